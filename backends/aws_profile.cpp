@@ -1,0 +1,94 @@
+#include "backends/aws_profile.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+constexpr uint64_t kMaxFileSize = 16 * kMiB;
+
+std::string_view Unquote(std::string_view text) {
+  const bool quoted = text.size() >= 2 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+// No setting that feedfs reads can hold a comment mark after a space.
+std::string_view CleanValue(std::string_view value) {
+  for (const std::string_view mark : {" #", " ;", "\t#", "\t;"}) value = value.substr(0, value.find(mark));
+  return Unquote(Trim(value));
+}
+
+std::string ProfileName(std::string_view section) {
+  section = Trim(section);
+  if (section.starts_with("profile ") || section.starts_with("profile\t")) section = Trim(section.substr(8));
+  return std::string(Unquote(section));
+}
+
+// Drops a byte-order mark, and gives every line a Unix ending.
+std::string Normalise(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::string normal;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") normal += text[i] == '\r' ? '\n' : text[i];
+  }
+  return normal;
+}
+
+}  // namespace
+
+Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    return Status(Code::kInvalid, "it is in UTF-16 or is not text; save it as UTF-8");
+  }
+  const std::string normal = Normalise(text);
+  AwsProfiles profiles;
+  AwsProfile* profile = nullptr;
+  std::string parent;  // The last setting, if it had no value and so may have sub-settings.
+  size_t parent_indent = 0;
+  int number = 0;
+  for (const std::string_view raw : Split(normal, '\n')) {
+    ++number;
+    const std::string_view line = Trim(raw);
+    if (line.empty() || line[0] == '#' || line[0] == ';') continue;
+    if (const size_t close = line.find(']'); line[0] == '[' && close != std::string_view::npos) {
+      profile = &profiles[ProfileName(line.substr(1, close - 1))];
+      parent.clear();
+      continue;
+    }
+    const size_t equals = line.find_first_of("=:");
+    if (profile == nullptr || equals == std::string_view::npos) {
+      return Status(
+          Code::kInvalid,
+          fmt::format("line {} is neither a [profile] nor a 'name = value' below one; correct it", number));
+    }
+    const std::string name = ToLower(Trim(line.substr(0, equals)));
+    const std::string_view value = CleanValue(line.substr(equals + 1));
+    const size_t indent = raw.find_first_not_of(" \t");
+    if (!parent.empty() && indent > parent_indent) {
+      (*profile)[fmt::format("{}.{}", parent, name)] = value;
+      continue;
+    }
+    (*profile)[name] = value;
+    parent = value.empty() ? name : "";
+    parent_indent = indent;
+  }
+  return profiles;
+}
+
+Result<AwsProfiles> ReadAwsProfiles(const std::string& path) {
+  const Result<std::string> text = ReadFile(path, kMaxFileSize);
+  if (text.status().code() == Code::kNotFound) return AwsProfiles();
+  if (!text.ok()) return Status(Code::kInvalid, "cannot read the AWS settings: " + text.status().message());
+  Result<AwsProfiles> profiles = ParseAwsProfiles(*text);
+  if (!profiles.ok())
+    return Status(Code::kInvalid, "cannot use " + path + ": " + profiles.status().message());
+  return profiles;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,43 @@
+#include "backends/http_client.h"
+
+#include <curl/curl.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "backends/http_loop.h"
+#include "base/text.h"
+
+namespace feedfs {
+
+std::optional<std::string_view> HttpHead::Find(std::string_view name) const {
+  for (std::string_view rest = lines; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    if (line.size() > name.size() && line[name.size()] == ':' &&
+        strncasecmp(line.data(), name.data(), name.size()) == 0) {
+      return Trim(line.substr(name.size() + 1));
+    }
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+  }
+  return std::nullopt;
+}
+
+HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {}
+
+HttpClient::~HttpClient() = default;
+
+void HttpClient::Get(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
+  std::call_once(started_, [&] {
+    [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+    // TLS runs on the loop's thread, so one loop would cap the throughput at one core's.
+    const unsigned count = std::clamp(std::thread::hardware_concurrency(), 2U, 8U);
+    for (unsigned i = 0; i < count; ++i) loops_.push_back(std::make_unique<HttpLoop>(options_));
+  });
+  const auto least_busy = std::ranges::min_element(loops_, {}, [](const auto& loop) { return loop->load(); });
+  (*least_busy)->Add(std::move(request), std::move(handler));
+}
+
+void HttpClient::Stop() { loops_.clear(); }
+
+}  // namespace feedfs

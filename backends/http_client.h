@@ -1,0 +1,69 @@
+// Asynchronous HTTP GETs over a pool of kept-alive connections. It queues nothing and retries nothing:
+// callers decide how many requests are in flight.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/status.h"
+
+namespace feedfs {
+
+struct HttpRequest {
+  std::string url;                   // Sent exactly as it stands. Redirects are not followed.
+  std::vector<std::string> headers;  // "Name: value".
+  uint64_t expected_size = 0;        // Only sizes the receive buffer.
+};
+
+struct HttpHead {
+  int status = 0;
+  std::string lines;  // The header lines as they arrived.
+
+  // The value of the header `name`, in any letter case.
+  std::optional<std::string_view> Find(std::string_view name) const;
+};
+
+// Receives one response, on a network thread. No call may block.
+class HttpHandler {
+ public:
+  virtual ~HttpHandler() = default;
+  // Returning false from either ends the transfer, with kCancelled.
+  virtual bool OnHead(const HttpHead& head) = 0;
+  virtual bool OnBody(std::string_view bytes) = 0;
+  // The last call, made exactly once. Ok means that a whole response arrived, whatever its status code.
+  virtual void OnDone(const HttpHead& head, Status status) = 0;
+};
+
+struct HttpOptions {
+  std::string ca_bundle;  // Empty for the system's.
+  // A transfer that makes no progress for this long fails with kUnreachable.
+  Duration stall_timeout = std::chrono::seconds(20);
+};
+
+class HttpLoop;
+
+// Thread-safe. Its threads start with the first request.
+class HttpClient {
+ public:
+  explicit HttpClient(HttpOptions options);
+  ~HttpClient();
+
+  // Returns at once, without calling `handler`.
+  void Get(HttpRequest request, std::unique_ptr<HttpHandler> handler);
+  // Ends every transfer with kCancelled and waits for the handlers. No Get may overlap or follow it.
+  void Stop();
+
+ private:
+  const HttpOptions options_;
+  std::once_flag started_;
+  std::vector<std::unique_ptr<HttpLoop>> loops_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,146 @@
+#include "backends/local_walk.h"
+
+#include <dirent.h>
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/thread_pool.h"
+
+namespace feedfs {
+namespace {
+
+constexpr size_t kThreads = 32;
+constexpr size_t kNamesPerTask = 128;
+
+struct Folder {
+  std::string path;  // Relative to the root; empty, or ending in a slash.
+  dev_t device;
+  ino_t inode;
+  std::shared_ptr<const Folder> parent;
+};
+
+ListedObject Describe(std::string path, const struct stat& info) {
+  ListedObject object{.path = std::move(path),
+                      .mtime_ns = info.st_mtim.tv_sec * 1'000'000'000 + info.st_mtim.tv_nsec};
+  if (S_ISREG(info.st_mode)) {
+    object.version = LocalVersion(info);
+    object.size = info.st_size;
+  }
+  return object;
+}
+
+bool IsAncestor(const Folder* folder, const struct stat& info) {
+  for (; folder != nullptr; folder = folder->parent.get()) {
+    if (folder->device == info.st_dev && folder->inode == info.st_ino) return true;
+  }
+  return false;
+}
+
+Status ListFailure(int error, const std::string& path) {
+  const Status status = ErrnoStatus(error, "cannot list " + path);
+  return {status.code(), status.message() + "; check the path and its permissions"};
+}
+
+class Walker {
+ public:
+  Walker(std::string root, ListSink& sink) : root_(std::move(root)), sink_(sink) {}
+
+  Status Run(const struct stat& root) {
+    Enter(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, nullptr}));
+    pool_.Drain();
+    return status_;
+  }
+
+ private:
+  void Submit(std::function<Status()> step) {
+    pool_.Submit([this, step = std::move(step)] {
+      std::unique_lock lock(mutex_);
+      if (!status_.ok()) return;
+      lock.unlock();
+      Status status = step();
+      lock.lock();
+      if (status_.ok()) status_ = std::move(status);
+    });
+  }
+
+  void Enter(std::shared_ptr<const Folder> folder) {
+    Submit([this, folder = std::move(folder)] { return ReadNames(folder); });
+  }
+
+  Status ReadNames(const std::shared_ptr<const Folder>& folder) {
+    const std::string path = root_ + folder->path;
+    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(path.c_str()), closedir);
+    if (stream == nullptr) return ListFailure(errno, path);
+    std::vector<std::string> names;
+    while (true) {
+      errno = 0;
+      const dirent* entry = readdir(stream.get());
+      if (entry == nullptr) return errno == 0 ? Examine(folder, names) : ListFailure(errno, path);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+      if (names.size() == kNamesPerTask) {
+        Submit([this, folder, batch = std::exchange(names, {})] { return Examine(folder, batch); });
+      }
+    }
+  }
+
+  Status Examine(const std::shared_ptr<const Folder>& folder, const std::vector<std::string>& names) {
+    std::vector<ListedObject> objects;
+    for (const std::string& name : names) {
+      const std::string path = folder->path + name;
+      struct stat info {};
+      const bool found = stat((root_ + path).c_str(), &info) == 0;
+      if (!found && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        return ListFailure(errno, root_ + path);
+      if (found && S_ISREG(info.st_mode)) {
+        objects.push_back(Describe(path, info));
+      } else if (found && S_ISDIR(info.st_mode) && !IsAncestor(folder.get(), info)) {
+        objects.push_back(Describe(path + "/", info));
+        Enter(std::make_shared<Folder>(Folder{path + "/", info.st_dev, info.st_ino, folder}));
+      } else {
+        objects.push_back({.path = path, .readable = false});
+      }
+    }
+    const std::lock_guard lock(mutex_);
+    return sink_.Add(objects);
+  }
+
+  const std::string root_;
+  std::mutex mutex_;  // Guards sink_ and status_.
+  ListSink& sink_;
+  Status status_;
+  ThreadPool pool_{"feedfs-walk", kThreads};
+};
+
+}  // namespace
+
+std::string LocalVersion(const struct stat& info) {
+  return fmt::format("{:x}.{:x} {:x}.{:x}", info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
+                     info.st_ctim.tv_nsec);
+}
+
+Result<std::string> WalkLocalPath(const std::string& path, ListSink& sink) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0) {
+    if (errno != ENOENT) return ListFailure(errno, path);
+    return Status(Code::kNotFound,
+                  path + " does not exist; check the path, or write s3://bucket/prefix for a bucket");
+  }
+  if (S_ISDIR(info.st_mode)) {
+    std::string root = path == "/" ? path : path + "/";
+    FEEDFS_TRY(Walker(root, sink).Run(info));
+    return root;
+  }
+  if (!S_ISREG(info.st_mode))
+    return Status(Code::kInvalid, path + " is neither a folder nor a file; name one");
+  const size_t name_start = path.rfind('/') + 1;
+  const ListedObject object = Describe(path.substr(name_start), info);
+  FEEDFS_TRY(sink.Add({&object, 1}));
+  return path.substr(0, name_start);
+}
+
+}  // namespace feedfs

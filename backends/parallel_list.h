@@ -1,0 +1,38 @@
+// Lists a store that pages through sorted keys, many pages at a time.
+//
+// A lane lists the keys in (low, high], and stops at the first key above. While there is room for more
+// requests, a lane that returns a full page cuts what is left of its range into further lanes. The cuts are
+// guesses (key_cuts.h); a bad one costs a request, never a key.
+//
+// The result is only as right as the store's order, so that is checked: each page must ascend, and the first
+// key that a lane saw beyond its range must be the first that the next lane saw. If not, as with a store that
+// sorts otherwise or ignores the starting point, the listing starts again, one page after another.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/source.h"
+
+namespace feedfs {
+
+struct PageRequest {
+  std::string start_after;  // Exclusive; need not exist. Empty for the very beginning.
+  std::string token;        // From the page before. Overrides start_after.
+};
+
+struct Page {
+  std::vector<ListedObject> objects;
+  std::string next_token;  // Empty on the last page.
+};
+
+using PageCallback = std::function<void(Result<Page>)>;
+// Makes one attempt, and calls back exactly once, from any thread.
+using PageFetcher = std::function<void(const PageRequest&, PageCallback)>;
+
+// Blocks until `sink` has every object. A page is retried for `retry_for`; but a store that has never given
+// an intelligible answer gets only a few seconds, since its address is probably wrong.
+Status ListInParallel(const PageFetcher& fetch, Duration retry_for, ListSink& sink);
+
+}  // namespace feedfs

@@ -1,0 +1,72 @@
+// Owners of descriptors and mappings, and whole-buffer I/O. What is created here is private to the user.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+
+namespace feedfs {
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+  // A path that opens this very file again, even once it has been renamed or removed.
+  std::string ProcPath() const { return "/proc/self/fd/" + std::to_string(fd_); }
+
+ private:
+  int fd_ = -1;
+};
+
+// A whole file, mapped for reading.
+class Mapping {
+ public:
+  static Result<Mapping> Of(const Fd& file);
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping& operator=(Mapping&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string_view bytes_;
+};
+
+Result<Fd> OpenFile(const std::string& path, int flags);
+// An empty file with no name, on the disk of `directory`, or in memory if `directory` is empty.
+Result<Fd> OpenScratchFile(const std::string& directory);
+Result<uint64_t> FileSize(const Fd& file);
+// Fills all of `buffer`; a file that ends sooner is kCorrupt.
+Status ReadAt(const Fd& file, uint64_t offset, std::span<char> buffer);
+Status WriteAt(const Fd& file, uint64_t offset, std::string_view bytes);
+// Refuses a file of more than `limit` bytes with kInvalid.
+Result<std::string> ReadFile(const std::string& path, uint64_t limit);
+
+// Creates `path` and its missing parents.
+Status MakeDirectories(const std::string& path);
+// The names in `directory`, sorted. None if it cannot be read.
+std::vector<std::string> NamesIn(const std::string& directory);
+// Absolute, with no trailing slash, and with symbolic links resolved as far as the path can be reached.
+std::string ResolvePath(const std::string& path);
+// Whether the resolved path `inner` is `outer` or lies below it.
+bool IsWithin(std::string_view inner, std::string_view outer);
+
+}  // namespace feedfs

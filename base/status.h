@@ -1,0 +1,85 @@
+// Errors as values. A message names its cause and, where there is one, the remedy; never a secret.
+#pragma once
+
+#include <cassert>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace feedfs {
+
+enum class Code {
+  kOk,
+  kInvalid,      // The request or the configuration is wrong.
+  kNotFound,     // No such bucket, file or stored listing.
+  kDenied,       // The credentials are missing, wrong or insufficient.
+  kStale,        // The object changed or vanished since it was listed.
+  kCorrupt,      // Stored data failed its check.
+  kNoSpace,      // The disk or the cache has no room.
+  kIo,           // Any other failure that a retry will not mend.
+  kCancelled,    // The caller, or a shutdown, ended the work.
+  kThrottled,    // The store asks for fewer requests. Transient.
+  kUnavailable,  // The store answered with a failure of its own. Transient.
+  kUnreachable,  // No intelligible answer arrived. Transient.
+};
+
+class [[nodiscard]] Status {
+ public:
+  Status() = default;
+  Status(Code code, std::string message) : code_(code), message_(std::move(message)) {}
+
+  bool ok() const { return code_ == Code::kOk; }
+  // Whether the same request may succeed later.
+  bool transient() const {
+    return code_ == Code::kThrottled || code_ == Code::kUnavailable || code_ == Code::kUnreachable;
+  }
+  Code code() const { return code_; }
+  const std::string& message() const { return message_; }
+
+ private:
+  Code code_ = Code::kOk;
+  std::string message_;
+};
+
+// "`what`: <the system's text for `error`>", with the nearest code.
+Status ErrnoStatus(int error, std::string_view what);
+
+// A value, or the reason why there is none.
+template <typename T>
+class [[nodiscard]] Result {
+ public:
+  Result(T value) : value_(std::move(value)) {}
+  Result(Status status) : status_(std::move(status)) { assert(!status_.ok()); }
+
+  bool ok() const { return value_.has_value(); }
+  const Status& status() const { return status_; }
+  T& operator*() & { return value_.value(); }
+  const T& operator*() const& { return value_.value(); }
+  T&& operator*() && { return std::move(value_).value(); }
+  T* operator->() { return &value_.value(); }
+  const T* operator->() const { return &value_.value(); }
+
+ private:
+  Status status_;
+  std::optional<T> value_;
+};
+
+}  // namespace feedfs
+
+// Returns the Status of `expression` unless it is ok.
+#define FEEDFS_TRY(expression)                                            \
+  do {                                                                    \
+    if (::feedfs::Status tried = (expression); !tried.ok()) return tried; \
+  } while (false)
+
+// Moves the value of a Result into `target`, which may be a declaration, or returns its Status.
+#define FEEDFS_ASSIGN(target, ...) FEEDFS_ASSIGN_VIA(FEEDFS_JOIN(result_, __LINE__), target, __VA_ARGS__)
+#define FEEDFS_JOIN(a, b) FEEDFS_JOIN_TOKENS(a, b)
+#define FEEDFS_JOIN_TOKENS(a, b) a##b
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot stand in parentheses.
+#define FEEDFS_ASSIGN_VIA(result, target, ...) \
+  auto result = (__VA_ARGS__);                 \
+  if (!result.ok()) return result.status();    \
+  target = *std::move(result)
+// NOLINTEND(bugprone-macro-parentheses)

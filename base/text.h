@@ -1,0 +1,35 @@
+// Small operations on byte strings, which need not be UTF-8.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace feedfs {
+
+std::string_view Trim(std::string_view text);
+std::string ToLower(std::string_view text);
+// Keeps empty parts, so the result has one more element than `text` has separators.
+std::vector<std::string_view> Split(std::string_view text, char separator);
+std::string Hex(std::string_view bytes);
+// Digits only, and all of `text`.
+std::optional<uint64_t> ParseUnsigned(std::string_view text, int base = 10);
+
+// Removes one code point from the front of `text`. Leaves `text` alone if it does not begin with UTF-8.
+std::optional<char32_t> TakeCodePoint(std::string_view& text);
+void AppendCodePoint(std::string& text, char32_t code_point);
+bool IsUtf8(std::string_view text);
+
+// `text` with control characters and broken UTF-8 spelt as \n or \xNN, so that it is safe on a terminal.
+std::string Printable(std::string_view text);
+// `text` as one word of a shell command, for the remedies in messages.
+std::string ShellQuote(std::string_view text);
+
+// The variable's value, or "" if it is unset.
+std::string GetEnv(const char* name);
+// $HOME, else the user's entry in the password database, else "".
+std::string HomeDirectory();
+
+}  // namespace feedfs

@@ -1,0 +1,12 @@
+// The one way to start a thread.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+namespace feedfs {
+
+// The thread has `name` (at most 15 bytes) in ps and gdb, and leaves signals to the main thread.
+std::thread StartThread(const char* name, std::function<void()> body);
+
+}  // namespace feedfs

@@ -1,0 +1,142 @@
+// Opening, closing and reading the disk cache. Writing to it is in disk_cache_write.cpp.
+#include "cache/disk_cache.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cache/recovery.h"
+
+namespace feedfs {
+namespace {
+
+// Smaller extents share their pages with neighbours, which are worth keeping.
+constexpr uint64_t kDropPagesFrom = 16 * kKiB;
+constexpr size_t kExtentsPerVerifyStep = 1 << 16;
+
+}  // namespace
+
+DiskCache::DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks)
+    : options_(std::move(options)),
+      directory_(std::move(directory)),
+      index_path_(directory_.ProcPath() + "/index"),
+      locks_(std::move(locks)),
+      files_(directory_.ProcPath() + "/segments") {}
+
+Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
+  FEEDFS_TRY(MakeDirectories(options.directory + "/segments"));
+  FEEDFS_ASSIGN(Fd directory, OpenFile(options.directory, O_RDONLY | O_DIRECTORY));
+  FEEDFS_ASSIGN(CacheLocks locks, CacheLocks::Join(options.directory + "/users"));
+  std::unique_ptr<DiskCache> cache(new DiskCache(std::move(options), std::move(directory), std::move(locks)));
+  FEEDFS_TRY(cache->Checked(cache->OpenIndex()));
+  cache->locks_.ReleaseGate();
+  return cache;
+}
+
+Status DiskCache::OpenIndex() {
+  const bool alone = locks_.IsAlone();
+  if (!alone && access(index_path_.c_str(), F_OK) != 0) {
+    return {Code::kCorrupt, "its index was deleted while in use; unmount everything that uses it"};
+  }
+  FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_) : CacheIndex::Open(index_path_));
+  if (!options_.dataset) return {};
+  FEEDFS_ASSIGN(const bool shrunk, ApplyLimit());
+  if (shrunk && alone) {
+    // LMDB never gives space back, and the index of a larger cache could fill this one.
+    index_.reset();
+    FEEDFS_ASSIGN(index_, RebuildIndex(index_path_, files_));
+    FEEDFS_TRY(ApplyLimit().status());
+  }
+  locks_.MarkMounted(options_.dataset->id);
+  return {};
+}
+
+DiskCache::~DiskCache() {
+  if (!index_) return;
+  (void)RecordNotes();
+  const bool last = locks_.TakeGate().ok() && locks_.IsAlone();
+  const bool empty = Segments().empty();
+  index_.reset();
+  if (last && empty) RemoveIndex(index_path_);
+  if (last && !empty && !index_suspect_) SealIndex(index_path_);
+}
+
+Status DiskCache::Checked(Status status) {
+  if (status.code() == Code::kCorrupt) index_suspect_ = true;
+  return status;
+}
+
+std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
+  CacheIndex::Txn txn = index_->Read();
+  std::vector<Extent> extents = txn.Find(object, range);
+  (void)Checked(txn.status());
+  if (extents.empty()) return extents;
+  const WallTime now = WallNow();
+  const std::lock_guard lock(mutex_);
+  std::erase_if(extents, [&](const Extent& extent) {
+    return damaged_.contains({extent.segment, extent.position}) || lost_.contains(extent.segment);
+  });
+  for (const Extent& extent : extents) used_[extent.segment] = now;
+  return extents;
+}
+
+bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buffer) {
+  const uint64_t position = extent.position + (pieces.begin - extent.range.begin);
+  const auto file = files_.OpenData(extent.segment);
+  const Status read = file.ok() ? ReadAt(**file, position, buffer) : file.status();
+  if (read.ok() && extent.Matches(pieces.begin, {buffer.data(), buffer.size()})) {
+    if (buffer.size() >= kDropPagesFrom) {
+      posix_fadvise((*file)->get(), static_cast<off_t>(position), static_cast<off_t>(buffer.size()),
+                    POSIX_FADV_DONTNEED);
+    }
+    return true;
+  }
+  // A missing file may just have been evicted, and running out of descriptors says nothing of the data.
+  if (file.ok()) ++damaged_extents_;
+  const std::lock_guard lock(mutex_);
+  if (read.ok()) {
+    damaged_.emplace(std::pair(extent.segment, extent.position), extent);
+  } else if (file.ok() || read.code() == Code::kNotFound) {
+    lost_.insert(extent.segment);
+  }
+  return false;
+}
+
+void DiskCache::WillRead(const Extent& extent) {
+  if (const auto file = files_.OpenData(extent.segment); file.ok()) {
+    posix_fadvise((*file)->get(), static_cast<off_t>(extent.position),
+                  static_cast<off_t>(extent.range.size()), POSIX_FADV_WILLNEED);
+  }
+}
+
+std::vector<Segment> DiskCache::Segments() { return index_->Read().Segments(); }
+
+Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyReport&)>& progress) {
+  VerifyReport report;
+  std::vector<char> buffer(kMaxExtentSize);
+  for (std::string key;;) {
+    std::vector<Extent> extents;
+    {
+      CacheIndex::Txn txn = index_->Read();
+      extents = txn.ExtentsAfter(key, kExtentsPerVerifyStep);
+      FEEDFS_TRY(Checked(txn.status()));
+    }
+    if (extents.empty()) break;
+    key = extents.back().Key();
+    std::ranges::sort(extents, {},
+                      [](const Extent& extent) { return std::pair(extent.segment, extent.position); });
+    for (const Extent& extent : extents) {
+      const bool sound = Read(extent, extent.range, std::span(buffer).first(extent.range.size()));
+      const bool evicted_meanwhile = !sound && !index_->Read().GetSegment(extent.segment);
+      if (evicted_meanwhile) continue;
+      report.bytes += extent.range.size();
+      if (!sound) report.damaged_bytes += extent.range.size();
+      progress(report);
+    }
+  }
+  FEEDFS_TRY(RecordNotes());
+  return report;
+}
+
+}  // namespace feedfs

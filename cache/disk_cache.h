@@ -1,0 +1,113 @@
+// The persistent cache: checksummed extents, packed into segments, under one size limit that all the
+// processes using its directory share. Losing or damaging any of it costs a download and nothing else.
+//
+// A process may have a directory open only once. Insert, Maintain, Verify and Clear may wait for other
+// processes and are for one thread at a time; everything else is thread-safe and waits only for the disk.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cache/cache_index.h"
+#include "cache/cache_locks.h"
+#include "cache/eviction.h"
+#include "cache/segment_writer.h"
+
+namespace feedfs {
+
+struct DiskCacheOptions {
+  std::string directory;
+  // The dataset that a mount serves. None to look after the cache without using it: the limit is left alone.
+  std::optional<Dataset> dataset;
+  // Becomes the limit of all running mounts. Without it theirs holds, or else half of the disk's free space.
+  std::optional<uint64_t> limit;
+  // Space that lies beside the cache and counts against its limit, up to a quarter of it.
+  uint64_t other_bytes = 0;
+};
+
+struct CacheUsage {
+  uint64_t used = 0;
+  uint64_t limit = 0;
+  uint64_t capacity = 0;  // The limit, or less if the disk is nearly full.
+};
+
+struct VerifyReport {
+  uint64_t bytes = 0;
+  uint64_t damaged_bytes = 0;
+};
+
+// What caching `bytes` in `objects` objects takes on disk, erring high.
+constexpr uint64_t CacheFootprint(uint64_t bytes, uint64_t objects) {
+  return bytes + bytes / 64 + objects * 300;
+}
+
+class DiskCache {
+ public:
+  static Result<std::unique_ptr<DiskCache>> Open(DiskCacheOptions options);
+  ~DiskCache();
+
+  // The extents that overlap `range`, in order. They count as used.
+  std::vector<Extent> Find(const ObjectId& object, ByteRange range);
+  // Fills `buffer` with `pieces`, which came from extent.PiecesAround(). If they are damaged or gone, returns
+  // false and forgets the extent.
+  bool Read(const Extent& extent, ByteRange pieces, std::span<char> buffer);
+  // Starts the disk on an extent that is about to be read.
+  void WillRead(const Extent& extent);
+
+  // Stores as many of `extents`, from the front, as eviction.h finds room for, and counts them in `stored`.
+  // kNoSpace means that the cache or the disk is full.
+  Status Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored);
+  // How many bytes could be inserted.
+  uint64_t Room(WallTime stale_before);
+  // Records what was used and what was found damaged. To be called about once a second.
+  void Maintain();
+
+  CacheUsage Usage();
+  std::vector<Segment> Segments();
+  uint64_t damaged_extents() const { return damaged_extents_; }
+  // Reads and checks everything, and drops what fails.
+  Result<VerifyReport> Verify(const std::function<void(const VerifyReport&)>& progress);
+  // Removes the segments that `chosen` picks, and returns their size.
+  Result<uint64_t> Clear(const std::function<bool(const Segment&)>& chosen);
+
+ private:
+  DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks);
+
+  Status OpenIndex();
+  Result<bool> ApplyLimit();
+  CacheUsage Usage(CacheIndex::Txn& txn) const;
+  Victims FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime stale_before, SegmentId spared);
+  void Evict(CacheIndex::Txn& txn, SegmentId id);
+  Status Append(std::span<const NewExtent> extents, WallTime stale_before);
+  Status Reserve(const SegmentWriter::Batch& batch, WallTime stale_before);
+  Status Publish(const SegmentWriter::Batch& batch);
+  Status RecordNotes();
+  Status Checked(Status status);
+
+  const DiskCacheOptions options_;
+  // Every path leads through this, so a cache that is deleted and made anew by others is not meddled with.
+  const Fd directory_;
+  const std::string index_path_;
+  const CacheLocks locks_;
+  SegmentFiles files_;
+  std::optional<CacheIndex> index_;
+  std::atomic<bool> index_suspect_ = false;
+  std::atomic<uint64_t> damaged_extents_ = 0;
+
+  std::mutex mutex_;  // Guards the notes that readers leave for the writing thread.
+  std::map<SegmentId, WallTime> used_;
+  std::map<std::pair<SegmentId, uint64_t>, Extent> damaged_;  // By segment and position.
+  std::set<SegmentId> lost_;
+
+  std::optional<SegmentWriter> writer_;  // The writing thread's.
+};
+
+}  // namespace feedfs

@@ -1,0 +1,248 @@
+// Reading and downloading. Saving to the disk cache is in fetcher_save.cpp.
+#include "cache/fetcher.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/thread.h"
+
+namespace feedfs {
+
+// Pours one download into its chunks, and hands each over as soon as it is full.
+class Fetcher::Receiver : public ReadSink {
+ public:
+  Receiver(Fetcher& fetcher, std::vector<std::shared_ptr<Chunk>> chunks)
+      : fetcher_(fetcher), chunks_(std::move(chunks)) {}
+
+  void OnData(std::string_view bytes) override {
+    while (!bytes.empty() && next_ < chunks_.size()) {
+      Chunk& chunk = *chunks_[next_];
+      if (filled_ == 0) chunk.buffer = fetcher_.buffers_.Allocate(chunk.range.size());
+      const size_t count = std::min(bytes.size(), chunk.range.size() - filled_);
+      std::memcpy(chunk.buffer.get() + filled_, bytes.data(), count);
+      bytes.remove_prefix(count);
+      filled_ += count;
+      if (filled_ == chunk.range.size()) HandOver({});
+    }
+  }
+
+  void OnDone(Status status) override {
+    if (status.ok()) status = {Code::kIo, "internal error: the download ended early"};
+    while (next_ < chunks_.size()) HandOver(status);
+  }
+
+ private:
+  void HandOver(const Status& status) {
+    filled_ = 0;
+    fetcher_.OnDownloaded(std::exchange(chunks_[next_++], nullptr), status);
+  }
+
+  Fetcher& fetcher_;
+  std::vector<std::shared_ptr<Chunk>> chunks_;
+  size_t next_ = 0;
+  size_t filled_ = 0;
+};
+
+Fetcher::Fetcher(Source& source, DiskCache* disk, FetcherOptions options)
+    : source_(source),
+      disk_(disk),
+      options_(options),
+      scheduler_(source, {options.max_requests, options.memory / 2, options.retry_for}) {}
+
+void Fetcher::Start() {
+  scheduler_.Start();
+  saver_ = StartThread("feedfs-save", [this] { RunSaver(); });
+}
+
+void Fetcher::Stop() {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(stopping_, true)) return;
+  lock.unlock();
+  scheduler_.Stop();
+  lock.lock();
+  saver_stopping_ = true;
+  lock.unlock();
+  saver_needed_.notify_one();
+  if (saver_.joinable()) saver_.join();
+}
+
+void Fetcher::Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done) {
+  ++reads_;
+  read_bytes_ += range.size();
+  const ObjectId id = IdentifyObject(source_.store(), object);
+  const auto read = std::make_shared<PendingRead>(range, std::move(done));
+  // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
+  std::unique_lock lock(mutex_);
+  Ranges gaps = Attach(id, {range}, read);
+  lock.unlock();
+  gaps = ReadFromDisk(id, gaps, *read);
+
+  if (!gaps.empty()) {
+    const Ranges nearby = MissingOnDisk(id, {around}, false);
+    lock.lock();
+    if (stopping_) {
+      read->Fail({Code::kCancelled, "feedfs is stopping"});
+    } else if (options_.offline) {
+      read->Fail({Code::kIo, "it is not cached, and the mount is --offline"});
+    } else {
+      StartDownloads(object, id, nearby, {.priority = Priority::kReader});
+      StartDownloads(object, id, gaps, {.priority = Priority::kReader});
+      Attach(id, gaps, read);
+    }
+    lock.unlock();
+  }
+  if (read->waited()) ++waits_;
+  if (read->waited() || !gaps.empty()) scheduler_.Pump();
+  Fulfil(*read);
+}
+
+void Fetcher::Fulfil(PendingRead& read) { waited_ += read.Fulfil().count(); }
+
+// Gives `read` the parts of `ranges` that are in memory or on their way there, and returns the rest.
+Fetcher::Ranges Fetcher::Attach(const ObjectId& id, const Ranges& ranges,
+                                const std::shared_ptr<PendingRead>& read) {
+  Ranges gaps;
+  for (const ByteRange range : ranges) {
+    const ChunkTable::Coverage coverage = chunks_.Cover(id, range);
+    gaps.insert(gaps.end(), coverage.gaps.begin(), coverage.gaps.end());
+    for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
+      const ByteRange part = range.Intersect(chunk->range);
+      chunk->bytes_read += part.size();
+      if (chunk->state == Chunk::State::kDownloading) {
+        read->Expect();
+        chunk->waiters.emplace_back(read, part);
+        if (const auto download = chunk->download.lock()) scheduler_.Promote(download, Priority::kReader);
+      } else {
+        read->Add(part, chunk->buffer, chunk->range.begin);
+        chunks_.Review(*chunk);
+      }
+    }
+  }
+  return gaps;
+}
+
+Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read) {
+  if (disk_ == nullptr) return ranges;
+  Ranges gaps;
+  for (ByteRange rest : ranges) {
+    for (const Extent& extent : disk_->Find(id, rest)) {
+      const ByteRange part = rest.Intersect(extent.range);
+      if (part.empty()) continue;
+      const ByteRange pieces = extent.PiecesAround(part);
+      BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
+      if (!disk_->Read(extent, pieces, {buffer.get(), pieces.size()})) continue;
+      read.Add(part, std::move(buffer), pieces.begin);
+      if (part.begin > rest.begin) gaps.push_back({rest.begin, part.begin});
+      rest.begin = part.end;
+    }
+    if (!rest.empty()) gaps.push_back(rest);
+  }
+  return gaps;
+}
+
+Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read) {
+  if (disk_ == nullptr) return ranges;
+  Ranges missing;
+  for (const ByteRange range : ranges) {
+    const std::vector<Extent> extents = disk_->Find(id, range);
+    if (will_read) std::ranges::for_each(extents, [&](const Extent& extent) { disk_->WillRead(extent); });
+    std::ranges::copy(GapsBetween(extents, range), std::back_inserter(missing));
+  }
+  return missing;
+}
+
+uint64_t Fetcher::MissingBytes(const ObjectRef& object) {
+  uint64_t bytes = 0;
+  for (const ByteRange gap :
+       MissingOnDisk(IdentifyObject(source_.store(), object), {{0, object.size}}, false)) {
+    bytes += gap.size();
+  }
+  return bytes;
+}
+
+void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish) {
+  const ObjectId id = IdentifyObject(source_.store(), object);
+  std::unique_lock lock(mutex_);
+  Ranges gaps = Adopt(id, range, wish);
+  lock.unlock();
+  gaps = MissingOnDisk(id, gaps, wish.priority == Priority::kReadAhead);
+  lock.lock();
+  if (stopping_ || options_.offline) return;
+  StartDownloads(object, id, gaps, wish);
+  lock.unlock();
+  scheduler_.Pump();
+}
+
+// Applies `wish` to the chunks that overlap `range`, and returns the rest of it.
+Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const Wish& wish) {
+  ChunkTable::Coverage coverage = chunks_.Cover(id, range);
+  for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
+    if (wish.observer && chunk->state == Chunk::State::kSaved) {
+      // It may have been evicted since, which only the disk can tell.
+      coverage.gaps.push_back(range.Intersect(chunk->range));
+      chunks_.Remove(*chunk);
+      continue;
+    }
+    chunk->read_ahead = chunk->read_ahead || wish.priority == Priority::kReadAhead;
+    chunk->stale_before = std::max(chunk->stale_before, wish.stale_before);
+    if (const auto download = chunk->download.lock()) scheduler_.Promote(download, wish.priority);
+    if (wish.observer) {
+      wish.observer->OnStarted(chunk->range.size());
+      chunk->observers.push_back(wish.observer);
+      if (chunk->state == Chunk::State::kRefused) QueueForSaving(chunk);
+    }
+  }
+  return std::move(coverage.gaps);
+}
+
+void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
+                             const Wish& wish) {
+  for (const ByteRange range : ranges) {
+    // Chunks that others started since the caller looked are adopted instead.
+    for (ByteRange rest : Adopt(id, range, wish)) {
+      while (!rest.empty()) {
+        const ByteRange request = rest.Intersect({rest.begin, RoundUp(rest.begin + 1, wish.request_size)});
+        rest.begin = request.end;
+        std::vector<std::shared_ptr<Chunk>> chunks;
+        for (uint64_t at = request.begin; at < request.end; at = chunks.back()->range.end) {
+          chunks.push_back(chunks_.Add(id, request.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
+        }
+        const auto download =
+            scheduler_.Enqueue(object, request, wish.priority, std::make_shared<Receiver>(*this, chunks));
+        for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = download;
+        Adopt(id, request, wish);
+      }
+    }
+  }
+}
+
+void Fetcher::OnDownloaded(const std::shared_ptr<Chunk>& chunk, const Status& status) {
+  std::unique_lock lock(mutex_);
+  const auto waiters = std::exchange(chunk->waiters, {});
+  chunk->download.reset();
+  if (status.ok()) {
+    QueueForSaving(chunk);
+  } else {
+    for (const auto& observer : chunk->observers) observer->OnSettled(chunk->range.size(), status);
+    chunks_.Remove(*chunk);
+  }
+  while (buffers_.bytes_in_use() > options_.memory && chunks_.RemoveOneIdle()) {
+  }
+  lock.unlock();
+  for (const auto& [read, part] : waiters) {
+    status.ok() ? read->Add(part, chunk->buffer, chunk->range.begin) : read->Fail(status);
+    Fulfil(*read);
+  }
+}
+
+uint64_t Fetcher::Room(WallTime stale_before) {
+  return disk_ == nullptr ? 0 : disk_->Room(std::max<WallTime>(stale_before, stale_before_));
+}
+
+uint64_t Fetcher::Capacity() { return disk_ == nullptr ? 0 : disk_->Usage().capacity; }
+
+FetcherStats Fetcher::stats() const {
+  return {reads_, read_bytes_, waits_, Duration(waited_), scheduler_.stats()};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,126 @@
+// The one way to get an object's bytes: from memory, else from the disk cache, else from the source.
+// Everyone who wants the same missing bytes shares one download, and what arrives is saved in the background.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "cache/chunk_table.h"
+#include "cache/disk_cache.h"
+#include "cache/pending_read.h"
+#include "cache/scheduler.h"
+
+namespace feedfs {
+
+struct FetcherOptions {
+  int max_requests = SchedulerOptions().max_requests;
+  // For bytes in flight, unsaved or read ahead. Only readers' own downloads can exceed it.
+  uint64_t memory = 256 * kMiB;
+  Duration retry_for = SchedulerOptions().retry_for;
+  bool offline = false;  // What is not cached is an error.
+};
+
+// Follows prefetched bytes to the disk. It is called under the Fetcher's lock, so it must not call back.
+class PrefetchObserver {
+ public:
+  virtual ~PrefetchObserver() = default;
+  virtual void OnStarted(uint64_t bytes) = 0;
+  // Once for each OnStarted. Ok means that the bytes are in the disk cache.
+  virtual void OnSettled(uint64_t bytes, const Status& status) = 0;
+};
+
+// How something is to be prefetched.
+struct Wish {
+  Priority priority = Priority::kFill;
+  uint64_t request_size = 4 * kMiB;
+  // It may displace the dataset's bytes that were last used before this.
+  WallTime stale_before = 0;
+  std::shared_ptr<PrefetchObserver> observer;
+};
+
+struct FetcherStats {
+  uint64_t reads = 0;
+  uint64_t read_bytes = 0;
+  uint64_t waits = 0;  // Reads that waited for a download.
+  Duration waited{};
+  SchedulerStats downloads;
+};
+
+// Thread-safe.
+class Fetcher {
+ public:
+  // `disk` may be null: then nothing is kept. Both must outlive the Fetcher.
+  Fetcher(Source& source, DiskCache* disk, FetcherOptions options);
+  ~Fetcher() { Stop(); }
+
+  void Start();
+  // Fails what is waiting with kCancelled, and saves what has arrived.
+  void Stop();
+
+  // Blocks for the disk at most. `done` runs exactly once, here or on a thread of the source's, and must not
+  // block. If any of `range` has to be downloaded, so is what is missing of `around`, which contains it.
+  void Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done);
+  // Starts downloading what is missing of `range`.
+  void Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish);
+  // How much of `object` the disk cache lacks. What it has counts as used.
+  uint64_t MissingBytes(const ObjectRef& object);
+
+  // Lets all new bytes displace the dataset's bytes that were last used before `time`.
+  void SetStaleBefore(WallTime time) { stale_before_ = time; }
+  // How many more bytes the disk cache would take from a wish with this `stale_before`, and in all.
+  uint64_t Room(WallTime stale_before);
+  uint64_t Capacity();
+
+  const FetcherOptions& options() const { return options_; }
+  FetcherStats stats() const;
+  uint64_t waits() const { return waits_; }
+
+ private:
+  class Receiver;
+  using Ranges = std::vector<ByteRange>;
+
+  // These need mutex_.
+  Ranges Attach(const ObjectId& id, const Ranges& ranges, const std::shared_ptr<PendingRead>& read);
+  Ranges Adopt(const ObjectId& id, ByteRange range, const Wish& wish);
+  void StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, const Wish& wish);
+  void QueueForSaving(const std::shared_ptr<Chunk>& chunk);
+  void Settle(Chunk& chunk, const Status& status);
+
+  Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read);
+  Ranges MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read);
+  void Fulfil(PendingRead& read);
+  void OnDownloaded(const std::shared_ptr<Chunk>& chunk, const Status& status);
+
+  // In fetcher_save.cpp.
+  void RunSaver();
+  void SaveBatch(std::unique_lock<std::mutex>& lock);
+  void NoteSaveResult(const Status& status);
+
+  Source& source_;
+  DiskCache* const disk_;
+  const FetcherOptions options_;
+  BufferPool buffers_;
+  std::atomic<WallTime> stale_before_ = 0;
+  std::atomic<uint64_t> reads_ = 0;
+  std::atomic<uint64_t> read_bytes_ = 0;
+  std::atomic<uint64_t> waits_ = 0;
+  std::atomic<Duration::rep> waited_ = 0;
+
+  std::mutex mutex_;  // Guards the members down to stopping_, and every Chunk. Taken before the scheduler's.
+  ChunkTable chunks_;
+  std::deque<std::shared_ptr<Chunk>> unsaved_;
+  uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
+  std::condition_variable saver_needed_;
+  bool saver_stopping_ = false;
+  bool stopping_ = false;
+
+  Scheduler scheduler_;
+  std::string last_save_failure_;  // The saver's.
+  std::thread saver_;
+};
+
+}  // namespace feedfs

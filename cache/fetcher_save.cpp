@@ -1,0 +1,105 @@
+// The Fetcher's thread that saves downloaded chunks, in batches, since a write and a commit each would cost
+// more than downloading them. A slow disk holds back prefetching, never a reader.
+#include <malloc.h>
+
+#include "base/log.h"
+#include "cache/fetcher.h"
+
+namespace feedfs {
+namespace {
+
+constexpr uint64_t kEnoughForBatch = 4 * kMiB;
+constexpr uint64_t kMaxBatchBytes = 16 * kMiB;
+constexpr size_t kMaxBatchChunks = 4096;
+constexpr Duration kLinger = std::chrono::milliseconds(40);
+constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
+
+}  // namespace
+
+void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
+  if (disk_ == nullptr || saver_stopping_) return Settle(*chunk, {Code::kNoSpace, "there is no disk cache"});
+  if (unsaved_bytes_ > options_.memory && chunk->observers.empty()) {
+    return Settle(*chunk, {Code::kNoSpace, "the disk cannot keep up"});
+  }
+  chunk->state = Chunk::State::kUnsaved;
+  chunks_.Review(*chunk);
+  unsaved_.push_back(chunk);
+  const uint64_t before = std::exchange(unsaved_bytes_, unsaved_bytes_ + chunk->range.size());
+  if (before == 0 || (before < kEnoughForBatch && unsaved_bytes_ >= kEnoughForBatch))
+    saver_needed_.notify_one();
+  scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
+}
+
+void Fetcher::Settle(Chunk& chunk, const Status& status) {
+  chunk.state = status.ok() ? Chunk::State::kSaved : Chunk::State::kRefused;
+  for (const auto& observer : std::exchange(chunk.observers, {}))
+    observer->OnSettled(chunk.range.size(), status);
+  chunks_.Review(chunk);
+}
+
+void Fetcher::RunSaver() {
+  TimePoint next_maintenance = Clock::now() + kMaintenanceInterval;
+  uint64_t activity = 0;
+  bool trimmed = false;
+  std::unique_lock lock(mutex_);
+  while (!saver_stopping_ || !unsaved_.empty()) {
+    if (saver_needed_.wait_until(lock, next_maintenance,
+                                 [&] { return saver_stopping_ || !unsaved_.empty(); })) {
+      saver_needed_.wait_for(lock, kLinger,
+                             [&] { return saver_stopping_ || unsaved_bytes_ >= kEnoughForBatch; });
+      SaveBatch(lock);
+    }
+    if (Clock::now() < next_maintenance) continue;
+    next_maintenance = Clock::now() + kMaintenanceInterval;
+    chunks_.RemoveLongIdle();
+    lock.unlock();
+    if (disk_ != nullptr) disk_->Maintain();
+    const uint64_t before =
+        std::exchange(activity, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
+    if (activity == before && !trimmed) {
+      buffers_.ReleaseSpare();
+      malloc_trim(0);
+    }
+    trimmed = activity == before;
+    lock.lock();
+  }
+}
+
+void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
+  if (unsaved_.empty()) return;
+  std::vector<std::shared_ptr<Chunk>> batch;
+  std::vector<NewExtent> extents;
+  uint64_t bytes = 0;
+  WallTime stale_before = stale_before_;
+  while (!unsaved_.empty() && bytes < kMaxBatchBytes && batch.size() < kMaxBatchChunks) {
+    const Chunk& chunk = *batch.emplace_back(std::move(unsaved_.front()));
+    unsaved_.pop_front();
+    extents.push_back({chunk.object, chunk.range.begin, {chunk.buffer.get(), chunk.range.size()}});
+    bytes += chunk.range.size();
+    stale_before = std::max(stale_before, chunk.stale_before);
+  }
+  lock.unlock();
+  size_t stored = 0;
+  const Status status = disk_->Insert(extents, stale_before, stored);
+  NoteSaveResult(status);
+
+  lock.lock();
+  for (size_t i = 0; i < batch.size(); ++i) Settle(*batch[i], i < stored ? Status() : status);
+  unsaved_bytes_ -= bytes;
+  scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
+  lock.unlock();
+  batch.clear();
+  scheduler_.Pump();
+  lock.lock();
+}
+
+void Fetcher::NoteSaveResult(const Status& status) {
+  if (status.ok() || status.code() == Code::kCancelled) return;
+  // Paths differ from one segment to the next, but the cause at the end does not.
+  const std::string cause = status.message().substr(status.message().rfind(':') + 1);
+  if (std::exchange(last_save_failure_, cause) != cause) {
+    LogInfo("some downloads are served without being cached: " + status.message());
+  }
+}
+
+}  // namespace feedfs

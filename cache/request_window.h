@@ -1,0 +1,49 @@
+// Decides how many requests may be in flight, much as TCP does for packets.
+//
+// It judges in rounds, each of the first replies to requests sent since the last decision:
+//  - If the store throttled, or most requests failed, the window shrinks in proportion.
+//  - If replies took three times as long as in the best round, they are only queuing for a full link, where
+//    a reader's request would have to queue behind them. The window shrinks.
+//  - Otherwise, if the window was the bottleneck, it grows: doubling until the first setback, gently after.
+#pragma once
+
+#include <cstdint>
+
+#include "base/clock.h"
+#include "base/status.h"
+
+namespace feedfs {
+
+// Not thread-safe.
+class RequestWindow {
+ public:
+  explicit RequestWindow(int max_size);
+
+  int size() const { return size_; }
+  // To be noted when a request is sent, and passed to OnReply.
+  uint64_t round() const { return round_; }
+  // A request had to wait for the window.
+  void OnFull() { tally_.was_full = true; }
+  void OnReply(uint64_t round, const Status& status, uint64_t bytes, Duration took);
+
+ private:
+  struct Tally {
+    int replies = 0;
+    int throttled = 0;
+    int failed = 0;
+    int timed = 0;
+    double log_latency = 0;
+    bool was_full = false;
+  };
+
+  void Decide();
+
+  const int max_size_;
+  int size_;
+  bool doubling_ = true;
+  double best_latency_;
+  uint64_t round_ = 0;
+  Tally tally_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,96 @@
+// Decides when each download is sent to the source, and retries those that fail, from the byte they reached.
+//
+// A waiting reader goes first. Its download is sent even when prefetching has filled the window, nothing else
+// is sent while one is queued, and prefetching pauses while the store is throttling one.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "backends/source.h"
+#include "base/units.h"
+#include "cache/request_window.h"
+
+namespace feedfs {
+
+// Most urgent first.
+enum class Priority { kReader, kReadAhead, kFill };
+
+struct SchedulerOptions {
+  int max_requests = 512;
+  uint64_t max_prefetch_bytes = 128 * kMiB;  // In flight.
+  // How long a download may go without receiving a byte before it fails.
+  Duration retry_for = std::chrono::minutes(10);
+};
+
+struct SchedulerStats {
+  uint64_t requests = 0;
+  uint64_t bytes = 0;
+  uint64_t retries = 0;
+  uint64_t throttled = 0;
+  int in_flight = 0;
+  int window = 0;
+};
+
+// Thread-safe. It holds no lock while it calls a sink, and only Stop calls one on the caller's thread.
+class Scheduler {
+ public:
+  struct Download;
+
+  Scheduler(Source& source, SchedulerOptions options);
+  ~Scheduler() { Stop(); }
+
+  void Start();
+  // Stops the source and fails every download with kCancelled. No Enqueue may follow.
+  void Stop();
+
+  // These two only queue, so they are cheap under a lock. Pump() must follow.
+  // `sink` gets each byte of `range` once and in order, however many attempts that takes.
+  std::shared_ptr<Download> Enqueue(const ObjectRef& object, ByteRange range, Priority priority,
+                                    std::shared_ptr<ReadSink> sink);
+  void Promote(const std::shared_ptr<Download>& download, Priority priority);
+  // Sends whatever may be sent now.
+  void Pump();
+
+  // While held, only readers' downloads are sent. Pump() must follow a release.
+  void HoldPrefetching(bool hold) { held_ = hold; }
+  SchedulerStats stats() const;
+
+ private:
+  class Attempt;
+
+  void Queue(const std::shared_ptr<Download>& download);
+  std::shared_ptr<Download> TakeNext();
+  void OnAttemptDone(const std::shared_ptr<Download>& download, uint64_t received, Status status);
+  bool ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure);
+  void EndPause(const std::shared_ptr<Download>& download);
+  void RunTimer();
+
+  Source& source_;
+  const SchedulerOptions options_;
+  std::atomic<bool> held_ = false;
+  std::atomic<uint64_t> bytes_received_ = 0;
+
+  mutable std::mutex mutex_;  // Guards everything below, and the changing fields of every Download.
+  std::condition_variable changed_;
+  // By priority. A promoted download stays in its old queue too, and is skipped there.
+  std::array<std::deque<std::shared_ptr<Download>>, 3> queues_;
+  std::multimap<TimePoint, std::shared_ptr<Download>> paused_;
+  RequestWindow window_;
+  SchedulerStats stats_;
+  int readers_in_flight_ = 0;
+  int readers_throttled_ = 0;
+  uint64_t bytes_in_flight_ = 0;
+  int sending_ = 0;  // Threads inside Source::Read.
+  TimePoint last_warning_;
+  bool stopping_ = false;
+  std::thread timer_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,141 @@
+#include "catalog/catalog.h"
+
+#include "base/coding.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+using lmdb::Txn;
+namespace format = catalog_format;
+
+Status Damaged() { return {Code::kCorrupt, "the stored listing is damaged; mount again to list afresh"}; }
+
+Status Verify(const Fd& file) {
+  FEEDFS_ASSIGN(const Mapping mapping, Mapping::Of(file));
+  const std::string_view bytes = mapping.bytes();
+  if (bytes.size() <= format::kTrailerSize) return Damaged();
+  const size_t body_size = bytes.size() - format::kTrailerSize;
+  return bytes.substr(body_size) == format::Trailer(bytes.substr(0, body_size)) ? Status() : Damaged();
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Catalog>> Catalog::Open(const Fd& file) {
+  FEEDFS_TRY(Verify(file));
+  std::unique_ptr<Catalog> catalog(new Catalog());
+  FEEDFS_ASSIGN(catalog->env_, lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kFrozen, 0));
+  Txn txn(catalog->env_, Txn::Mode::kRead);
+  catalog->entries_ = txn.OpenTable(format::kEntriesTable);
+  catalog->serials_ = txn.OpenTable(format::kSerialsTable);
+  catalog->left_out_ = txn.OpenTable(format::kLeftOutTable);
+  auto info = format::DecodeInfo(txn.Get(txn.OpenTable(format::kInfoTable), format::kInfoKey).value_or(""));
+  if (!info) return Damaged();
+  catalog->info_ = *std::move(info);
+  FEEDFS_ASSIGN(catalog->root_, catalog->Get(txn, kRootEntry));
+  FEEDFS_TRY(txn.Commit());
+  return catalog;
+}
+
+Result<Entry> Catalog::Get(Txn& txn, EntryId id) const {
+  const std::optional<Entry> entry =
+      format::DecodeEntry(id, txn.Get(entries_, format::EntryKey(id)).value_or(""));
+  if (!entry) return Damaged();
+  return *entry;
+}
+
+Result<Entry> Catalog::Get(EntryId id) const {
+  Txn txn(env_, Txn::Mode::kRead);
+  return Get(txn, id);
+}
+
+Result<Entry> Catalog::Lookup(const Entry& folder, std::string_view name) const {
+  const uint64_t serial = format::SerialOf(folder.serial, name);
+  Txn txn(env_, Txn::Mode::kRead);
+  lmdb::Cursor cursor(txn, serials_);
+  for (bool found = cursor.Seek(format::SerialKey(serial, 0)); found; found = cursor.Next()) {
+    Decoder key(cursor.key());
+    if (key.Fixed64() != serial) break;
+    FEEDFS_ASSIGN(const Entry entry, Get(txn, key.Varint()));
+    if (entry.parent == folder.id && entry.name == name) return entry;
+  }
+  if (!txn.status().ok()) return Damaged();
+  return Status(Code::kNotFound, "no such file");
+}
+
+Result<Entry> Catalog::Resolve(std::string_view path) const {
+  Entry entry = root_;
+  for (const std::string_view name : Split(path, '/')) {
+    if (name.empty()) continue;
+    FEEDFS_ASSIGN(entry, Lookup(entry, name));
+  }
+  return entry;
+}
+
+Result<std::string> Catalog::PathOf(Txn& txn, Entry entry) const {
+  std::string path(entry.name);
+  while (entry.parent != kRootEntry) {
+    FEEDFS_ASSIGN(entry, Get(txn, entry.parent));
+    path.insert(0, 1, '/').insert(0, entry.name);
+  }
+  return path;
+}
+
+Result<std::string> Catalog::PathOf(const Entry& entry) const {
+  Txn txn(env_, Txn::Mode::kRead);
+  return PathOf(txn, entry);
+}
+
+ObjectRef Catalog::ObjectOf(const Entry& file, std::string_view path) const {
+  return {std::string(info_.root).append(path), std::string(file.version), file.size};
+}
+
+Result<ObjectRef> Catalog::ObjectOf(const Entry& file) const {
+  FEEDFS_ASSIGN(const std::string path, PathOf(file));
+  return ObjectOf(file, path);
+}
+
+Status Catalog::ForEachChild(const Entry& folder, EntryId from, const Visitor& visit) const {
+  Txn txn(env_, Txn::Mode::kRead);
+  for (EntryId id = from; id < folder.end;) {
+    FEEDFS_ASSIGN(const Entry child, Get(txn, id));
+    if (child.parent != folder.id || id == folder.id)
+      return {Code::kInvalid, "not a position in this folder"};
+    if (!visit(child)) break;
+    id = child.end;
+  }
+  return {};
+}
+
+Status Catalog::ForEachFile(EntryId begin, EntryId end, const PathVisitor& visit) const {
+  Txn txn(env_, Txn::Mode::kRead);
+  std::string path;
+  std::optional<EntryId> folder;  // Whose path the first `folder_size` bytes of `path` are.
+  size_t folder_size = 0;
+  for (EntryId id = begin; id < end; ++id) {
+    FEEDFS_ASSIGN(const Entry entry, Get(txn, id));
+    if (entry.is_folder) continue;
+    if (entry.parent == folder) {
+      path.replace(folder_size, std::string::npos, entry.name);
+    } else {
+      FEEDFS_ASSIGN(path, PathOf(txn, entry));
+      folder = entry.parent;
+      folder_size = path.size() - entry.name.size();
+    }
+    if (!visit(entry, path)) break;
+  }
+  return {};
+}
+
+Status Catalog::ForEachLeftOut(LeftOut reason,
+                               const std::function<bool(std::string_view path)>& visit) const {
+  Txn txn(env_, Txn::Mode::kRead);
+  for (uint64_t number = 0; number < info_.left_out.at(static_cast<size_t>(reason)); ++number) {
+    const std::optional<std::string_view> path = txn.Get(left_out_, format::LeftOutKey(reason, number));
+    if (!path) return Damaged();
+    if (!visit(*path)) break;
+  }
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,58 @@
+// A snapshot's tree: which files there are, and which object versions hold their bytes.
+// It is one immutable file, verified whole before LMDB sees it. Any number of threads may share a Catalog,
+// and no call waits for anything but the file's pages.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "backends/source.h"
+#include "base/file.h"
+#include "base/lmdb.h"
+#include "catalog/catalog_format.h"
+
+namespace feedfs {
+
+class Catalog {
+ public:
+  // kCorrupt if `file` is damaged, unfinished or in another format.
+  static Result<std::unique_ptr<Catalog>> Open(const Fd& file);
+
+  const CatalogInfo& info() const { return info_; }
+  const Entry& root() const { return root_; }
+
+  Result<Entry> Get(EntryId id) const;
+  // kNotFound from these two means that the snapshot has no such entry, and never that something failed.
+  Result<Entry> Lookup(const Entry& folder, std::string_view name) const;
+  // `path` is relative to the root, and "" is the root.
+  Result<Entry> Resolve(std::string_view path) const;
+
+  Result<std::string> PathOf(const Entry& entry) const;
+  Result<ObjectRef> ObjectOf(const Entry& file) const;
+  ObjectRef ObjectOf(const Entry& file, std::string_view path) const;
+
+  // Each visit returns whether to go on.
+  using Visitor = std::function<bool(const Entry&)>;
+  using PathVisitor = std::function<bool(const Entry&, std::string_view path)>;
+  // The children of `folder`, beginning with the child `from`, or with the first if `from` is folder.id + 1.
+  Status ForEachChild(const Entry& folder, EntryId from, const Visitor& visit) const;
+  // The files among the entries from `begin` up to `end`, which is in the byte order of their paths.
+  Status ForEachFile(EntryId begin, EntryId end, const PathVisitor& visit) const;
+  Status ForEachLeftOut(LeftOut reason, const std::function<bool(std::string_view path)>& visit) const;
+
+ private:
+  Catalog() = default;
+  Result<Entry> Get(lmdb::Txn& txn, EntryId id) const;
+  Result<std::string> PathOf(lmdb::Txn& txn, Entry entry) const;
+
+  lmdb::Env env_;
+  lmdb::Table entries_ = 0;
+  lmdb::Table serials_ = 0;
+  lmdb::Table left_out_ = 0;
+  CatalogInfo info_;
+  Entry root_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,115 @@
+#include "catalog/catalog_writer.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+namespace format = catalog_format;
+
+// Enough for two billion entries.
+constexpr uint64_t kMaxCatalogSize = 256 * kGiB;
+// LMDB holds a transaction's pages in memory.
+constexpr size_t kRecordsPerTransaction = 50'000;
+
+}  // namespace
+
+Result<std::unique_ptr<CatalogWriter>> CatalogWriter::Create(const Fd& file) {
+  std::unique_ptr<CatalogWriter> writer(new CatalogWriter(file));
+  FEEDFS_ASSIGN(writer->env_, lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kBuild, kMaxCatalogSize));
+  lmdb::Txn& txn = writer->txn_.emplace(writer->env_, lmdb::Txn::Mode::kWrite);
+  writer->entries_ = txn.OpenTable(format::kEntriesTable);
+  writer->left_out_ = txn.OpenTable(format::kLeftOutTable);
+  const Entry root{.serial = format::kRootSerial, .is_folder = true};
+  txn.Append(writer->entries_, format::EntryKey(root.id), format::EncodeEntry(root));
+  writer->open_.push_back({root});
+  return writer;
+}
+
+Entry CatalogWriter::NewEntry(std::string_view name, int64_t mtime_ns) {
+  const Entry& parent = open_.back().entry;
+  const Entry entry{.id = serials_.size() + 1,
+                    .parent = parent.id,
+                    .serial = format::SerialOf(parent.serial, name),
+                    .name = name,
+                    .mtime_ns = mtime_ns};
+  serials_.emplace_back(entry.serial, entry.id);
+  return entry;
+}
+
+void CatalogWriter::EnterFolder(std::string_view name) {
+  Entry entry = NewEntry(name, 0);
+  entry.is_folder = true;
+  txn_->Append(entries_, format::EntryKey(entry.id), format::EncodeEntry(entry));
+  ++open_.back().entry.subfolders;
+  open_path_.append(name).append("/");
+  open_.push_back({entry, std::string(name), open_path_.size()});
+}
+
+void CatalogWriter::LeaveFolder() {
+  OpenFolder folder = std::move(open_.back());
+  open_.pop_back();
+  folder.entry.name = folder.name;
+  folder.entry.end = serials_.size() + 1;
+  txn_->Put(entries_, format::EntryKey(folder.entry.id), format::EncodeEntry(folder.entry));
+  if (open_.empty()) return;
+  Entry& parent = open_.back().entry;
+  parent.files += folder.entry.files;
+  parent.size += folder.entry.size;
+  parent.mtime_ns = std::max(parent.mtime_ns, folder.entry.mtime_ns);
+  open_path_.resize(open_.back().path_size);
+}
+
+Status CatalogWriter::Add(const ListedObject& object) {
+  while (!object.path.starts_with(open_path_)) LeaveFolder();
+  std::string_view name = std::string_view(object.path).substr(open_path_.size());
+  for (size_t slash = name.find('/'); slash != std::string_view::npos; slash = name.find('/')) {
+    EnterFolder(name.substr(0, slash));
+    name.remove_prefix(slash + 1);
+  }
+  Entry& folder = open_.back().entry;
+  folder.mtime_ns = std::max(folder.mtime_ns, object.mtime_ns);
+  if (!name.empty()) {
+    Entry file = NewEntry(name, object.mtime_ns);
+    file.size = object.size;
+    file.version = object.version;
+    txn_->Append(entries_, format::EntryKey(file.id), format::EncodeEntry(file));
+    ++folder.files;
+    folder.size += file.size;
+  }
+  return CommitIfLarge();
+}
+
+Status CatalogWriter::AddLeftOut(LeftOut reason, std::string_view path) {
+  txn_->Put(left_out_, format::LeftOutKey(reason, left_out_counts_.at(static_cast<size_t>(reason))++), path);
+  return CommitIfLarge();
+}
+
+Status CatalogWriter::CommitIfLarge() {
+  if (++uncommitted_ < kRecordsPerTransaction) return txn_->status();
+  uncommitted_ = 0;
+  FEEDFS_TRY(txn_->Commit());
+  return txn_.emplace(env_, lmdb::Txn::Mode::kWrite).status();
+}
+
+Status CatalogWriter::Finish(CatalogInfo info) {
+  while (!open_.empty()) LeaveFolder();
+  const lmdb::Table serials = txn_->OpenTable(format::kSerialsTable);
+  std::ranges::sort(serials_);
+  for (size_t i = 0; i < serials_.size(); ++i) {
+    const auto [serial, id] = serials_[i];
+    const std::string key = format::SerialKey(serial, id);
+    // Varints do not sort, which matters only when two paths have one hash.
+    (i > 0 && serials_[i - 1].first == serial) ? txn_->Put(serials, key, "") : txn_->Append(serials, key, "");
+    FEEDFS_TRY(CommitIfLarge());
+  }
+  info.left_out = left_out_counts_;
+  txn_->Put(txn_->OpenTable(format::kInfoTable), format::kInfoKey, format::EncodeInfo(info));
+  FEEDFS_TRY(txn_->Commit());
+  FEEDFS_ASSIGN(const Mapping body, Mapping::Of(file_));
+  return WriteAt(file_, body.bytes().size(), format::Trailer(body.bytes()));
+}
+
+}  // namespace feedfs

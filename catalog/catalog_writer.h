@@ -1,0 +1,53 @@
+// Writes a catalog from paths that arrive in byte order. It holds 16 bytes an entry in memory.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/source.h"
+#include "base/file.h"
+#include "base/lmdb.h"
+#include "catalog/catalog_format.h"
+
+namespace feedfs {
+
+class CatalogWriter {
+ public:
+  // `file` is empty, and outlives the writer. It is no catalog until Finish succeeds.
+  static Result<std::unique_ptr<CatalogWriter>> Create(const Fd& file);
+
+  // A file, or a folder if its path ends in a slash. Folders above it are implied. Paths must ascend and be
+  // spellable, and no file may have a folder's name.
+  Status Add(const ListedObject& object);
+  Status AddLeftOut(LeftOut reason, std::string_view path);
+  // The counts of what was left out are filled in.
+  Status Finish(CatalogInfo info);
+
+ private:
+  struct OpenFolder {
+    Entry entry;
+    std::string name;
+    size_t path_size = 0;
+  };
+
+  explicit CatalogWriter(const Fd& file) : file_(file) {}
+  Entry NewEntry(std::string_view name, int64_t mtime_ns);
+  void EnterFolder(std::string_view name);
+  void LeaveFolder();
+  Status CommitIfLarge();
+
+  const Fd& file_;
+  lmdb::Env env_;
+  std::optional<lmdb::Txn> txn_;
+  lmdb::Table entries_ = 0;
+  lmdb::Table left_out_ = 0;
+  size_t uncommitted_ = 0;
+  std::vector<OpenFolder> open_;  // From the root down.
+  std::string open_path_;         // Of the last of them, with its slash.
+  std::vector<std::pair<uint64_t, EntryId>> serials_;
+  decltype(CatalogInfo::left_out) left_out_counts_{};
+};
+
+}  // namespace feedfs

@@ -1,0 +1,33 @@
+// A file or folder of a snapshot.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace feedfs {
+
+// Entries are numbered in the byte order of their paths, a folder's path ending in a slash. So a folder is
+// followed by everything below it, and its next sibling is numbered `end`.
+using EntryId = uint64_t;
+inline constexpr EntryId kRootEntry = 0;
+
+// The strings of one that came from a Catalog live as long as that does.
+struct Entry {
+  EntryId id = kRootEntry;
+  EntryId parent = kRootEntry;
+  EntryId end = 0;  // One past the last entry below it.
+  // A hash of the path: the inode number that stat shows, the same in every listing and on every machine.
+  uint64_t serial = 0;
+  bool is_folder = false;
+  std::string_view name;
+  uint64_t size = 0;     // For a folder, of all the files below it.
+  int64_t mtime_ns = 0;  // For a folder, the latest below it.
+
+  std::string_view version;  // Files only.
+  uint64_t files = 0;        // Folders only: at any depth.
+  uint64_t subfolders = 0;   // Folders only: directly inside.
+
+  bool Contains(EntryId other) const { return id <= other && other < end; }
+};
+
+}  // namespace feedfs

@@ -1,0 +1,107 @@
+#include "catalog/listing_spool.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+constexpr size_t kFlushSize = kMiB;
+
+std::string_view PathAt(std::string_view records, uint64_t offset) {
+  return Decoder(records.substr(offset)).String();
+}
+
+// Fills `object` in place, which spares its strings from being allocated again.
+void ReadRecord(std::string_view records, uint64_t offset, ListedObject& object) {
+  Decoder fields(records.substr(offset));
+  object.path = fields.String();
+  object.version = fields.String();
+  object.size = fields.Varint();
+  object.mtime_ns = static_cast<int64_t>(fields.Fixed64());
+  object.readable = fields.Varint() != 0;
+}
+
+// Whether any of the sorted records `later` puts a folder named `path` into the tree.
+bool HasFolder(std::string_view records, std::span<const uint64_t> later, const std::string& path,
+               bool keep_junk) {
+  if (later.empty() || !PathAt(records, later.front()).starts_with(path)) return false;
+  const std::string folder = path + "/";
+  const auto path_at = [&](uint64_t offset) { return PathAt(records, offset); };
+  ListedObject object;
+  for (auto it = std::ranges::lower_bound(later, folder, {}, path_at); it != later.end(); ++it) {
+    ReadRecord(records, *it, object);
+    if (!object.path.starts_with(folder)) break;
+    if (!ReasonToLeaveOut(object, keep_junk)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+ListingSpool::ListingSpool(Fd scratch, bool keep_junk, std::function<void(uint64_t)> progress)
+    : scratch_(std::move(scratch)), keep_junk_(keep_junk), progress_(std::move(progress)) {}
+
+Status ListingSpool::Add(std::span<const ListedObject> objects) {
+  if (objects.empty()) return {};
+  runs_.emplace_back(offsets_.size(), offsets_.size() + objects.size());
+  for (const ListedObject& object : objects) {
+    offsets_.push_back(flushed_ + buffer_.bytes().size());
+    buffer_.String(object.path).String(object.version).Varint(object.size).Fixed64(object.mtime_ns);
+    buffer_.Varint(object.readable ? 1 : 0);
+  }
+  if (progress_) progress_(offsets_.size());
+  return buffer_.bytes().size() >= kFlushSize ? Flush() : Status();
+}
+
+void ListingSpool::Restart() {
+  buffer_.Clear();
+  flushed_ = 0;
+  offsets_.clear();
+  runs_.clear();
+}
+
+Status ListingSpool::Flush() {
+  Status status = WriteAt(scratch_, flushed_, buffer_.bytes());
+  failed_ = failed_ || !status.ok();
+  flushed_ += buffer_.bytes().size();
+  buffer_.Clear();
+  return status;
+}
+
+void ListingSpool::Sort(std::string_view records) {
+  const auto path_at = [&](uint64_t offset) { return PathAt(records, offset); };
+  // Pages of an object store are sorted and do not overlap, so putting them in order is usually all it takes.
+  std::ranges::sort(runs_, {}, [&](const auto& run) { return path_at(offsets_[run.first]); });
+  std::vector<uint64_t> sorted;
+  sorted.reserve(offsets_.size());
+  for (const auto& [begin, end] : runs_) {
+    std::ranges::copy(std::span(offsets_).subspan(begin, end - begin), std::back_inserter(sorted));
+  }
+  if (!std::ranges::is_sorted(sorted, {}, path_at)) std::ranges::stable_sort(sorted, {}, path_at);
+  offsets_ = std::move(sorted);
+  runs_.clear();
+}
+
+Status ListingSpool::WriteTo(CatalogWriter& writer) {
+  FEEDFS_TRY(Flush());
+  FEEDFS_ASSIGN(const Mapping mapping, Mapping::Of(scratch_));
+  const std::string_view records = mapping.bytes();
+  Sort(records);
+  ListedObject object;
+  for (size_t i = 0; i < offsets_.size(); ++i) {
+    const std::span<const uint64_t> later = std::span(offsets_).subspan(i + 1);
+    ReadRecord(records, offsets_[i], object);
+    if (!later.empty() && PathAt(records, later.front()) == object.path) continue;  // Listed twice.
+    const bool is_folder = object.path.empty() || object.path.ends_with('/');
+    std::optional<LeftOut> reason = ReasonToLeaveOut(object, keep_junk_);
+    if (!reason && !is_folder && HasFolder(records, later, object.path, keep_junk_))
+      reason = LeftOut::kShadowed;
+    if (is_folder && reason == LeftOut::kJunk) continue;  // What is in it is counted instead.
+    FEEDFS_TRY(reason ? writer.AddLeftOut(*reason, object.path) : writer.Add(object));
+  }
+  return {};
+}
+
+}  // namespace feedfs

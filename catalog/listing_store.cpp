@@ -1,0 +1,130 @@
+#include "catalog/listing_store.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "catalog/listing_spool.h"
+
+namespace feedfs {
+namespace {
+
+constexpr std::string_view kSuffix = ".catalog";
+// A file that is being written is never left alone for this many seconds.
+constexpr time_t kAbandonedAfter = 600;
+
+Result<std::unique_ptr<Catalog>> OpenCatalog(const std::string& path) {
+  FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
+  return Catalog::Open(file);
+}
+
+Status WriteCatalog(ListingSpool& spool, const CatalogInfo& info, const Fd& file) {
+  FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
+  FEEDFS_TRY(spool.WriteTo(*writer));
+  return writer->Finish(info);
+}
+
+// Written aside and renamed. Not synced: after a power cut the checksum tells.
+Result<Fd> Publish(ListingSpool& spool, const CatalogInfo& info, const std::string& path) {
+  std::string aside = path + ".XXXXXX";
+  Fd file(mkostemp(aside.data(), O_CLOEXEC));
+  if (!file.valid()) return ErrnoStatus(errno, aside);
+  Status status = WriteCatalog(spool, info, file);
+  if (status.ok() && rename(aside.c_str(), path.c_str()) != 0) status = ErrnoStatus(errno, path);
+  if (status.ok()) return file;
+  unlink(aside.c_str());
+  return status;
+}
+
+// Lists into `path` in `directory`, or into memory if both are empty. Sets `disk_failed` if a failure is the
+// directory's rather than the source's.
+Result<Fd> ListInto(const std::string& directory, const std::string& path, Source& source,
+                    const ListingOptions& options, bool& disk_failed) {
+  disk_failed = true;
+  FEEDFS_ASSIGN(Fd scratch, OpenScratchFile(directory));
+  ListingSpool spool(std::move(scratch), options.keep_junk, options.progress);
+  CatalogInfo info{.source = source.name(), .identity = source.identity(), .listed_at = WallNow()};
+  Result<std::string> root = source.List(spool);
+  disk_failed = root.ok() || spool.failed();
+  FEEDFS_ASSIGN(info.root, std::move(root));
+  if (!path.empty()) return Publish(spool, info, path);
+  FEEDFS_ASSIGN(Fd file, OpenScratchFile(""));
+  FEEDFS_TRY(WriteCatalog(spool, info, file));
+  return file;
+}
+
+}  // namespace
+
+Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& options) const {
+  const std::string path = fmt::format(
+      "{}/{}{}", directory_, HashTo128(source.identity(), options.keep_junk ? 1 : 0).ToHex(), kSuffix);
+  if (options.offline || options.max_age > Duration::zero()) {
+    Result<std::unique_ptr<Catalog>> stored = OpenCatalog(path);
+    if (stored.ok()) {
+      const std::chrono::milliseconds age(WallNow() - (*stored)->info().listed_at);
+      if (options.offline || (age >= age.zero() && age < options.max_age))
+        return Snapshot{*std::move(stored), true};
+    } else if (stored.status().code() == Code::kCorrupt) {
+      const std::string damaged = "the stored listing of " + source.name() + " is damaged; ";
+      if (options.offline) return Status(Code::kCorrupt, damaged + "run once without --offline");
+      LogWarning(damaged + "listing afresh");
+    } else if (options.offline) {
+      return Status(Code::kNotFound,
+                    fmt::format("no listing of {} is stored in {}; run once without --offline, "
+                                "with the same --endpoint-url and --cache-dir",
+                                source.name(), directory_));
+    }
+  }
+
+  RemoveAbandoned();
+  bool disk_failed = false;
+  Result<Fd> file = ListInto(directory_, path, source, options, disk_failed);
+  if (!file.ok() && disk_failed) {
+    LogWarning("keeping the listing in memory, since it cannot be stored: " + file.status().message());
+    file = ListInto("", "", source, options, disk_failed);
+  }
+  FEEDFS_TRY(file.status());
+  FEEDFS_ASSIGN(std::unique_ptr<Catalog> catalog, Catalog::Open(*file));
+  return Snapshot{std::move(catalog), false};
+}
+
+void ListingStore::RemoveAbandoned() const {
+  for (const std::string& name : NamesIn(directory_)) {
+    const std::string path = directory_ + "/" + name;
+    struct stat info {};
+    if (!name.ends_with(kSuffix) && stat(path.c_str(), &info) == 0 &&
+        time(nullptr) - info.st_mtime > kAbandonedAfter) {
+      unlink(path.c_str());
+    }
+  }
+}
+
+std::vector<StoredListing> ListingStore::List() const {
+  RemoveAbandoned();
+  std::vector<StoredListing> listings;
+  for (const std::string& name : NamesIn(directory_)) {
+    StoredListing listing{.path = directory_ + "/" + name};
+    struct stat info {};
+    if (!name.ends_with(kSuffix) || stat(listing.path.c_str(), &info) != 0) continue;
+    listing.bytes = info.st_size;
+    if (auto catalog = OpenCatalog(listing.path); catalog.ok()) listing.catalog = *std::move(catalog);
+    listings.push_back(std::move(listing));
+  }
+  return listings;
+}
+
+uint64_t ListingStore::TotalBytes() const {
+  uint64_t bytes = 0;
+  for (const std::string& name : NamesIn(directory_)) {
+    if (struct stat info{}; stat((directory_ + "/" + name).c_str(), &info) == 0) bytes += info.st_size;
+  }
+  return bytes;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,36 @@
+#include "catalog/path_rules.h"
+
+#include <algorithm>
+
+namespace feedfs {
+namespace {
+
+bool IsJunk(std::string_view name) {
+  return name.starts_with("._") || name == "__MACOSX" || name == ".DS_Store" || name == "Thumbs.db" ||
+         name == ".ipynb_checkpoints";
+}
+
+bool IsSpellable(std::string_view name) {
+  return !name.empty() && name != "." && name != ".." && name.size() <= kMaxNameSize &&
+         name.find('\0') == std::string_view::npos;
+}
+
+}  // namespace
+
+std::optional<LeftOut> ReasonToLeaveOut(const ListedObject& object, bool keep_junk) {
+  std::string_view rest = object.path;
+  // A key that ends in a slash marks a folder, and a folder has no bytes to read.
+  if ((rest.empty() || rest.ends_with('/')) && object.size > 0) return LeftOut::kUnspellable;
+  bool junk = false;
+  while (!rest.empty()) {
+    const std::string_view name = rest.substr(0, rest.find('/'));
+    if (!IsSpellable(name)) return LeftOut::kUnspellable;
+    junk = junk || IsJunk(name);
+    rest.remove_prefix(std::min(rest.size(), name.size() + 1));
+  }
+  if (junk && !keep_junk) return LeftOut::kJunk;
+  if (!object.readable) return LeftOut::kUnreadable;
+  return std::nullopt;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,33 @@
+// Which listed objects are left out of the tree, and why.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "backends/source.h"
+
+namespace feedfs {
+
+// The longest name that FUSE carries, which is also the longest S3 key.
+inline constexpr size_t kMaxNameSize = 1024;
+
+// The values are stored in catalogs.
+enum class LeftOut { kJunk, kUnspellable, kShadowed, kUnreadable };
+
+struct LeftOutText {
+  std::string_view key;  // For JSON.
+  std::string_view explanation;
+};
+inline constexpr std::array<LeftOutText, 4> kLeftOutTexts = {{
+    {"junk", "junk such as .DS_Store, which --keep-junk shows"},
+    {"unspellable", "no path can spell the key"},
+    {"shadowed", "a folder has the same name"},
+    {"unreadable", "a special file, a broken link or a link that loops"},
+}};
+
+// Judges an object by itself, so never as kShadowed.
+std::optional<LeftOut> ReasonToLeaveOut(const ListedObject& object, bool keep_junk);
+
+}  // namespace feedfs

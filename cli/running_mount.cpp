@@ -1,0 +1,39 @@
+#include "cli/running_mount.h"
+
+#include <fmt/core.h>
+#include <sys/statvfs.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "fs/mount_point.h"
+
+namespace feedfs {
+
+Result<MountEntry> FindMount(const std::string& path) {
+  std::optional<MountEntry> mount = MountHolding(ResolvePath(path));
+  if (mount && mount->is_feedfs()) return *std::move(mount);
+  return Status(Code::kNotFound, path + " is not a feedfs mount; 'feedfs status' lists those there are");
+}
+
+Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request) {
+  Result<ControlConnection> connection = ControlConnection::To(mount);
+  if (connection.status().code() == Code::kNotFound) {
+    if (struct statvfs totals{}; statvfs(mount.point.c_str(), &totals) != 0) {
+      return Status(Code::kStale, StaleMount(mount.point).message());
+    }
+    return Status(Code::kIo, "the daemon of " + mount.point + " is in another container; run this there");
+  }
+  if (connection.ok()) connection->Send(request);  // A failure shows as a missing answer.
+  return connection;
+}
+
+Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection) {
+  if (std::optional<std::string> line = connection.Receive()) return *std::move(line);
+  return Status(Code::kIo,
+                fmt::format("the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount "
+                            "--lazy {}",
+                            mount.point, connection.peer_pid(), ShellQuote(mount.point)));
+}
+
+}  // namespace feedfs

@@ -1,0 +1,18 @@
+// How commands find and reach a running mount.
+#pragma once
+
+#include <string>
+
+#include "fs/control_socket.h"
+#include "fs/mount_table.h"
+
+namespace feedfs {
+
+// The feedfs mount that `path` lies in, or is the point of.
+Result<MountEntry> FindMount(const std::string& path);
+// Sends `request`. kStale means that the mount's daemon is gone.
+Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request);
+// The next line of the answer.
+Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection);
+
+}  // namespace feedfs

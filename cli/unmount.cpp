@@ -1,0 +1,49 @@
+// feedfs unmount
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/running_mount.h"
+#include "fs/mount_point.h"
+
+namespace feedfs {
+namespace {
+
+constexpr int kExitTimeoutMs = 30'000;
+
+// Becomes readable when the daemon exits. Invalid if there is none, or the kernel is older than 5.3.
+Fd WatchDaemon(const ControlConnection& connection) {
+  return Fd(static_cast<int>(syscall(SYS_pidfd_open, connection.peer_pid(), 0)));
+}
+
+}  // namespace
+
+Status RunUnmount(const UnmountArguments& arguments) {
+  FEEDFS_ASSIGN(const MountEntry mount, FindMount(arguments.point));
+  if (mount.point != ResolvePath(arguments.point)) {
+    return {Code::kInvalid, fmt::format("{} is inside a mount; run: feedfs unmount {}", arguments.point,
+                                        ShellQuote(mount.point))};
+  }
+  const Result<ControlConnection> connection = ControlConnection::To(mount);
+  const Fd daemon = connection.ok() ? WatchDaemon(*connection) : Fd();
+  // Whatever still uses a dead mount has nothing to lose.
+  const bool lazy = arguments.lazy || connection.status().code() == Code::kNotFound;
+  FEEDFS_TRY(Unmount(mount.point, lazy));
+
+  const std::vector<MountEntry> others = ReadMountTable();
+  if (lazy || !daemon.valid() || std::ranges::find(others, mount.device, &MountEntry::device) != others.end())
+    return {};
+  // So that what was downloaded is in the cache by the time that this returns.
+  pollfd exit{.fd = daemon.get(), .events = POLLIN, .revents = 0};
+  if (poll(&exit, 1, kExitTimeoutMs) == 0) {
+    LogInfo(fmt::format("unmounted, but its daemon (pid {}) goes on; a container may still have the mount",
+                        connection->peer_pid()));
+  }
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,53 @@
+// feedfs warm
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/progress.h"
+#include "cli/running_mount.h"
+
+namespace feedfs {
+namespace {
+
+// Follows the fill until it ends, and returns its last report.
+Result<nlohmann::json> Follow(const MountEntry& mount, ControlConnection& connection) {
+  Progress progress("warming");
+  while (true) {
+    FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(mount, connection));
+    nlohmann::json report = nlohmann::json::parse(line);
+    if (report.at("state") == "measuring") {
+      progress.Count(report.at("files"), "file");
+    } else if (report.at("state") == "running") {
+      progress.Bytes(report.at("cached_bytes"), report.at("bytes"));
+    } else {
+      return report;
+    }
+  }
+}
+
+Status Warm(const std::string& path) {
+  FEEDFS_ASSIGN(const MountEntry mount, FindMount(path));
+  const std::string inside = mount.root + "/" + ResolvePath(path).substr(mount.point.size());
+  FEEDFS_ASSIGN(ControlConnection connection, Ask(mount, "warm " + Hex(inside)));
+  FEEDFS_ASSIGN(const nlohmann::json report, Follow(mount, connection));
+  if (report.at("state") == "done") {
+    fmt::print("{} is cached: {}, {}.\n", Printable(path), FormatCount(report.at("files"), "file"),
+               FormatSize(report.at("bytes")));
+    return {};
+  }
+  const std::string failure =
+      fmt::format("cannot warm {}: {}", path, report.at("problem").get<std::string>());
+  if (report.at("state") != "too_large") return {Code::kIo, failure};
+  return {Code::kNoSpace, failure + "; warm a part of it, or mount with a larger --cache-size"};
+}
+
+}  // namespace
+
+Status RunWarm(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) FEEDFS_TRY(Warm(path));
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,121 @@
+#include "fs/control_service.h"
+
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kExamplesOfLeftOut = 20;
+constexpr Duration kProgressInterval = std::chrono::milliseconds(50);
+
+std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+double UnixTime(WallTime time) { return static_cast<double>(time) / 1000; }
+
+Json Describe(const FillProgress& progress) {
+  constexpr std::array kStates = {"measuring", "running", "paused", "done", "too_large", "failed"};
+  return {{"state", kStates.at(static_cast<size_t>(progress.state))},
+          {"files", progress.files},
+          {"bytes", progress.bytes},
+          {"cached_bytes", progress.cached_bytes},
+          {"problem", progress.problem}};
+}
+
+Json DescribeFills(const Tree& tree) {
+  Json fills = Json::array();
+  for (const auto& fill : tree.prefetcher.Fills()) {
+    const Result<std::string> path = tree.catalog.PathOf(fill->request().scope.top);
+    Json item = {{"path", path.ok() && !path->empty() ? *path : "."}};
+    item.update(Describe(fill->progress()));
+    fills.push_back(std::move(item));
+  }
+  return fills;
+}
+
+Json DescribeLeftOut(const Catalog& catalog) {
+  Json reasons = Json::object();
+  for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
+    Json examples = Json::array();
+    (void)catalog.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {
+      examples.push_back(path);
+      return examples.size() < kExamplesOfLeftOut;
+    });
+    reasons[std::string(kLeftOutTexts[reason].key)] = {{"count", catalog.info().left_out[reason]},
+                                                       {"examples", examples}};
+  }
+  return reasons;
+}
+
+Json Report(const ControlService& mount) {
+  const Catalog& catalog = mount.tree.catalog;
+  const FetcherStats stats = mount.fetcher.stats();
+  const ErrorLog::Summary errors = mount.session.errors();
+  const CacheUsage usage = mount.disk != nullptr ? mount.disk->Usage() : CacheUsage();
+  return {
+      {"mount_point", mount.mount_point},
+      {"source", catalog.info().source},
+      {"state", "serving"},
+      {"pid", getpid()},
+      {"version", FEEDFS_VERSION},
+      {"offline", mount.fetcher.options().offline},
+      {"mounted_at", UnixTime(mount.mounted_at)},
+      {"listed_at", UnixTime(catalog.info().listed_at)},
+      {"files", catalog.root().files},
+      {"bytes", catalog.root().size},
+      {"left_out", DescribeLeftOut(catalog)},
+      {"reads",
+       {{"count", stats.reads},
+        {"bytes", stats.read_bytes},
+        {"waited", stats.waits},
+        {"wait_seconds", Seconds(stats.waited)},
+        {"open", mount.session.open_reads()}}},
+      {"downloads",
+       {{"requests", stats.downloads.requests},
+        {"bytes", stats.downloads.bytes},
+        {"retries", stats.downloads.retries},
+        {"throttled", stats.downloads.throttled},
+        {"in_flight", stats.downloads.in_flight},
+        {"window", stats.downloads.window}}},
+      {"cache",
+       {{"directory", mount.cache_directory},
+        {"used_bytes", usage.used},
+        {"limit_bytes", usage.limit},
+        {"damaged_extents", mount.disk != nullptr ? mount.disk->damaged_extents() : 0}}},
+      {"fills", DescribeFills(mount.tree)},
+      {"errors", {{"eio", errors.io}, {"estale", errors.stale}, {"latest", errors.latest}}},
+      {"log_file", mount.log_file.empty() ? Json() : Json(mount.log_file)},
+  };
+}
+
+void Warm(const Tree& tree, std::string_view hex_path, const ControlConnection& connection) {
+  std::string path;
+  for (size_t i = 0; i < hex_path.size(); i += 2) {
+    path += static_cast<char>(ParseUnsigned(hex_path.substr(i, 2), 16).value_or(0));
+  }
+  const Result<Entry> entry = tree.catalog.Resolve(path);
+  if (!entry.ok()) {
+    connection.Send(
+        Dump(Describe({.state = FillProgress::State::kFailed, .problem = entry.status().message()})));
+    return;
+  }
+  const std::shared_ptr<Fill> fill = tree.prefetcher.Warm(*entry);
+  for (FillProgress progress; !progress.finished();) {
+    std::this_thread::sleep_for(kProgressInterval);
+    progress = fill->progress();
+    if (!connection.Send(Dump(Describe(progress)))) return fill->Cancel();
+  }
+}
+
+}  // namespace
+
+void ControlService::Handle(const std::string& request, const ControlConnection& connection) const {
+  if (request == "status") connection.Send(Dump(Report(*this)));
+  if (request.starts_with("warm ")) Warm(tree, std::string_view(request).substr(5), connection);
+}
+
+}  // namespace feedfs

@@ -1,0 +1,31 @@
+// What a daemon answers on its control socket.
+//
+//   status      One line: the report that `feedfs status --json` prints.
+//   warm PATH   A line of progress now and then, until one whose state is final. PATH is relative to the
+//   mount
+//               and in hexadecimal. The fill ends if the asker goes away.
+#pragma once
+
+#include <string>
+
+#include "cache/fetcher.h"
+#include "fs/control_socket.h"
+#include "fs/session.h"
+
+namespace feedfs {
+
+struct ControlService {
+  // May be called from any thread.
+  void Handle(const std::string& request, const ControlConnection& connection) const;
+
+  Tree tree;
+  const Session& session;
+  Fetcher& fetcher;
+  DiskCache* disk;  // Null if the mount has no disk cache.
+  std::string mount_point;
+  std::string cache_directory;
+  std::string log_file;  // Empty in the foreground.
+  WallTime mounted_at = WallNow();
+};
+
+}  // namespace feedfs

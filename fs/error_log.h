@@ -1,0 +1,32 @@
+// Where a failure becomes an errno. Loaders often swallow errors, so each is also counted and logged.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+namespace feedfs {
+
+// Thread-safe.
+class ErrorLog {
+ public:
+  struct Summary {
+    uint64_t io = 0;
+    uint64_t stale = 0;
+    std::deque<std::string> latest;  // Oldest first.
+  };
+
+  // Never ENOENT: a fault is not an absence.
+  int Report(const std::string& path, const Status& failure);
+  Summary summary() const;
+
+ private:
+  mutable std::mutex mutex_;  // Guards summary_.
+  Summary summary_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,62 @@
+// What the FUSE operations share. Private to fs/.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <exception>
+#include <functional>
+#include <vector>
+
+#include "fs/error_log.h"
+#include "fs/fuse_api.h"
+#include "fs/open_reads.h"
+#include "fs/session.h"
+
+namespace feedfs {
+
+// A snapshot never changes, so the kernel may keep names and attributes for as long as it likes.
+inline constexpr double kForever = 1e9;
+
+// An entry of one of the mount's trees. Its node id holds both numbers and stays valid for the life of the
+// mount, so nothing is kept for it and the kernel's lookups need no counting.
+struct Node {
+  size_t slot = 0;
+  Entry entry;
+};
+
+struct Filesystem {
+  Result<Node> Find(fuse_ino_t inode) const;
+  const Catalog& CatalogOf(const Node& node) const { return trees[node.slot].catalog; }
+  fuse_entry_param Describe(const Node& node) const;
+  // Counts and logs the failure, and returns its errno.
+  int Report(fuse_ino_t inode, const Status& failure);
+
+  std::vector<Tree> trees;  // By slot. The first is the mount's root.
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::function<void()> on_serving;
+  bool kernel_can_skip_opens = false;
+  ErrorLog errors;
+  OpenReads reads;
+};
+
+// Runs an operation on the node `inode`. The operation either replies and returns ok, or returns a failure.
+// No exception gets back into libfuse.
+template <typename Operation>
+void Serve(fuse_req_t request, fuse_ino_t inode, const Operation& operation) noexcept {
+  auto& fs = *static_cast<Filesystem*>(fuse_req_userdata(request));
+  Status status;
+  try {
+    const Result<Node> node = fs.Find(inode);
+    status = node.ok() ? operation(fs, *node) : node.status();
+  } catch (const std::exception& error) {
+    status = {Code::kIo, error.what()};
+  }
+  if (!status.ok()) fuse_reply_err(request, fs.Report(inode, status));
+}
+
+void AddLookupOperations(fuse_lowlevel_ops& operations);
+void AddReaddirOperations(fuse_lowlevel_ops& operations);
+void AddReadOperations(fuse_lowlevel_ops& operations);
+
+}  // namespace feedfs

@@ -1,0 +1,132 @@
+#include "fs/mount_point.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+Status CheckDevice() {
+  const Result<Fd> device = OpenFile("/dev/fuse", O_RDWR);
+  if (device.ok()) return {};
+  const std::string container = "in a container, start it with --device /dev/fuse --cap-add SYS_ADMIN";
+  if (device.status().code() == Code::kDenied) {
+    return {Code::kDenied,
+            "this user may not open /dev/fuse; have root run 'chmod 666 /dev/fuse', or, " + container};
+  }
+  return {Code::kNotFound, "/dev/fuse is missing; have root run 'modprobe fuse', or, " + container};
+}
+
+bool HasFusermount() {
+  const std::string path = GetEnv("PATH") + ":/usr/bin:/bin";
+  return std::ranges::any_of(Split(path, ':'), [](std::string_view folder) {
+    return access((std::string(folder) + "/fusermount3").c_str(), X_OK) == 0;
+  });
+}
+
+bool UsersMayAllowOthers() {
+  const Result<std::string> text = ReadFile("/etc/fuse.conf", kMiB);
+  if (!text.ok()) return text.status().code() == Code::kDenied;  // Then only fusermount3 can tell.
+  return std::ranges::any_of(Split(*text, '\n'), [](std::string_view line) {
+    return Trim(line.substr(0, line.find('#'))) == "user_allow_other";
+  });
+}
+
+Status CheckUnprivileged(const std::string& point, bool allow_others) {
+  if (!HasFusermount()) return {Code::kNotFound, "fusermount3 is missing; install the package fuse3"};
+  if (access(point.c_str(), W_OK) != 0) {
+    return {Code::kDenied,
+            "mounting on " + point + " needs write permission for it; choose a directory of your own"};
+  }
+  if (allow_others && !UsersMayAllowOthers()) {
+    return {Code::kDenied,
+            "only root may let other users in; have root add user_allow_other to /etc/fuse.conf"};
+  }
+  return {};
+}
+
+// Returns what fusermount3 said if it failed.
+Status RunFusermount(const std::string& point, bool lazy) {
+  FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
+  const std::array<const char*, 5> arguments = {"fusermount3", lazy ? "-uz" : "-u", "--", point.c_str(),
+                                                nullptr};
+  pid_t child = 0;
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, nullptr, const_cast<char**>(arguments.data()), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return ErrnoStatus(error, "cannot run fusermount3, from the package fuse3");
+  int result = 0;
+  if (waitpid(child, &result, 0) == child && result == 0) return {};
+  FEEDFS_ASSIGN(const std::string said, ReadFile(output.ProcPath(), kMiB));
+  return {Code::kIo, std::string(Trim(said))};
+}
+
+}  // namespace
+
+Status StaleMount(const std::string& point) {
+  return {Code::kIo, fmt::format("{} is a stale mount whose daemon is gone; run: feedfs unmount {}", point,
+                                 ShellQuote(point))};
+}
+
+Status CheckMountPoint(const std::string& point, bool allow_others) {
+  // Unlike stat, this is never answered from the kernel's cache.
+  struct statvfs disk {};
+  const int error = statvfs(point.c_str(), &disk) == 0 ? 0 : errno;
+  const std::optional<MountEntry> mount = MountHolding(point);
+  if (mount && mount->is_feedfs()) {
+    if (error == ENOTCONN) return StaleMount(mount->point);
+    return {Code::kInvalid,
+            fmt::format("{} is already mounted on {}; choose another directory, or run: feedfs unmount {}",
+                        mount->source, mount->point, ShellQuote(mount->point))};
+  }
+  if (error == ENOTCONN) {
+    return {Code::kIo, fmt::format("{} is a stale mount of another program; run: fusermount3 -uz {}", point,
+                                   ShellQuote(mount ? mount->point : point))};
+  }
+  if (error == ENOENT) {
+    return {Code::kNotFound, fmt::format("the mount point {} does not exist; create it with: mkdir -p {}",
+                                         point, ShellQuote(point))};
+  }
+  if (error != 0)
+    return ErrnoStatus(error, "choose another mount point, since this cannot be used: " + point);
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(point, ignored)) {
+    return {Code::kInvalid, "the mount point " + point + " is not a directory; choose an empty directory"};
+  }
+  const std::filesystem::directory_iterator first(point, ignored);
+  if (first != std::filesystem::directory_iterator()) {
+    return {Code::kInvalid, "the mount point " + point +
+                                " is not empty, and a mount would hide its files; choose an empty directory"};
+  }
+  FEEDFS_TRY(CheckDevice());
+  return geteuid() == 0 ? Status() : CheckUnprivileged(point, allow_others);
+}
+
+Status Unmount(const std::string& point, bool lazy) {
+  if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
+  Status status = errno == EPERM ? RunFusermount(point, lazy) : ErrnoStatus(errno, "cannot unmount " + point);
+  if (!status.message().ends_with("busy")) return status;
+  return {Code::kIo,
+          fmt::format("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}",
+                      point, ShellQuote(point))};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,128 @@
+#include "fs/session.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "fs/filesystem.h"
+
+namespace feedfs {
+namespace {
+
+// Buffered reads arrive as background requests, and the default would allow 12 cold ones across the mount.
+constexpr unsigned kMaxBackgroundRequests = 1024;
+// Threads wait only for the cache's disk, and are started as they are needed.
+constexpr unsigned kMaxThreads = 64;
+
+// While this is set, libfuse's complaints are collected for an error message instead of being logged.
+thread_local std::string* complaints = nullptr;
+
+void OnLibraryMessage(fuse_log_level, const char* format, va_list arguments) {
+  std::array<char, 1024> text{};
+  (void)std::vsnprintf(text.data(), text.size(), format, arguments);
+  if (complaints != nullptr) {
+    *complaints += text.data();
+  } else {
+    LogWarning(Trim(text.data()));
+  }
+}
+
+template <typename Call>
+std::string ComplaintsOf(const Call& call) {
+  std::string text;
+  complaints = &text;
+  call();
+  complaints = nullptr;
+  return std::string(Trim(text));
+}
+
+void Initialise(void* userdata, fuse_conn_info* connection) {
+  auto& fs = *static_cast<Filesystem*>(userdata);
+  fs.kernel_can_skip_opens = (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0;
+  // Every listing carries attributes; pages never go out of date; and the kernel waits for an asynchronous
+  // direct read in a way that no signal ends.
+  connection->want &= ~(FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
+  // Splicing pays for large requests, which only writes are.
+  connection->want &= ~FUSE_CAP_SPLICE_READ;
+  connection->max_background = kMaxBackgroundRequests;
+  connection->congestion_threshold = kMaxBackgroundRequests;
+  fs.on_serving();
+}
+
+std::string EscapeOption(std::string_view value) {
+  std::string escaped;
+  for (const char c : value) escaped += c == ',' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  return escaped;
+}
+
+}  // namespace
+
+Session::Session() : fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse_session_destroy) {}
+
+Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
+                                                 const std::vector<std::string>& options) {
+  fuse_set_log_func(OnLibraryMessage);
+  fuse_lowlevel_ops operations{};
+  operations.init = Initialise;
+  AddLookupOperations(operations);
+  AddReaddirOperations(operations);
+  AddReadOperations(operations);
+
+  std::vector<std::string> words = {"feedfs",
+                                    "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};
+  for (const std::string& option : options) words.push_back("-o" + option);
+  words.emplace_back("-oro,default_permissions,subtype=feedfs");  // Last, so that they hold.
+  std::vector<char*> pointers;
+  pointers.reserve(words.size());
+  for (std::string& word : words) pointers.push_back(word.data());
+  fuse_args arguments = FUSE_ARGS_INIT(static_cast<int>(pointers.size()), pointers.data());
+
+  std::unique_ptr<Session> session(new Session());
+  const std::string said = ComplaintsOf([&] {
+    session->session_.reset(fuse_session_new(&arguments, &operations, sizeof operations, session->fs_.get()));
+  });
+  fuse_opt_free_args(&arguments);
+  if (session->session_ == nullptr) {
+    return Status(Code::kInvalid, said + "; -o takes the options in 'man mount.fuse3', such as allow_root");
+  }
+  return session;
+}
+
+Status Session::Mount(const std::string& point, Tree root) {
+  fs_->trees.push_back(root);
+  fs_->uid = getuid();
+  fs_->gid = getgid();
+  const std::string said = ComplaintsOf([&] {
+    mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
+               fuse_session_mount(session_.get(), point.c_str()) == 0;
+  });
+  if (mounted_) return {};
+  return {Code::kIo, fmt::format("cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
+                                 "--security-opt apparmor=unconfined",
+                                 point, said.empty() ? "" : ": ", said)};
+}
+
+Status Session::Run(std::function<void()> on_serving) {
+  fs_->on_serving = std::move(on_serving);
+  fs_->reads.Start();
+  const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
+                                                                                   fuse_loop_cfg_destroy);
+  fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);
+  const int result = fuse_session_loop_mt(session_.get(), config.get());
+  return result < 0 ? ErrnoStatus(-result, "the connection to the kernel failed") : Status();
+}
+
+Session::~Session() {
+  fs_->reads.Stop();
+  if (mounted_) fuse_session_unmount(session_.get());
+  if (!fs_->trees.empty()) fuse_remove_signal_handlers(session_.get());
+}
+
+ErrorLog::Summary Session::errors() const { return fs_->errors.summary(); }
+size_t Session::open_reads() const { return fs_->reads.size(); }
+
+}  // namespace feedfs

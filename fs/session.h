@@ -1,0 +1,50 @@
+// One FUSE mount, from mounting to unmounting.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "fs/error_log.h"
+#include "prefetch/prefetcher.h"
+
+struct fuse_session;
+
+namespace feedfs {
+
+// A catalog, and the way to its files' bytes.
+struct Tree {
+  const Catalog& catalog;
+  Prefetcher& prefetcher;
+};
+
+struct Filesystem;
+
+class Session {
+ public:
+  // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet.
+  static Result<std::unique_ptr<Session>> Create(const std::string& source_name,
+                                                 const std::vector<std::string>& options);
+  // Unmounts. Every read must have been answered by then, so the Fetcher is stopped first.
+  ~Session();
+
+  // From here on SIGHUP, SIGINT and SIGTERM end Run. What `root` refers to must outlive the Session.
+  Status Mount(const std::string& point, Tree root);
+  // Serves until the mount is removed or a signal arrives. Calls `on_serving` at the kernel's first request.
+  Status Run(std::function<void()> on_serving);
+
+  // These may be called from any thread.
+  ErrorLog::Summary errors() const;
+  size_t open_reads() const;
+
+ private:
+  Session();
+
+  const std::unique_ptr<Filesystem> fs_;
+  std::unique_ptr<fuse_session, void (*)(fuse_session*)> session_;
+  bool mounted_ = false;
+};
+
+}  // namespace feedfs

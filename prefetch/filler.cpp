@@ -1,0 +1,253 @@
+#include "prefetch/filler.h"
+
+#include <fmt/core.h>
+
+#include "base/thread.h"
+
+namespace feedfs {
+namespace {
+
+using State = FillProgress::State;
+
+constexpr uint64_t kRequestSize = 4 * kMiB;
+constexpr uint64_t kEntriesPerMeasuringTurn = 4096;
+constexpr uint64_t kEntriesPerRequestingTurn = 128;
+// Long enough to outlast a model's compilation; short enough to bound what a wrong guess downloads.
+constexpr Duration kPauseAfter = std::chrono::minutes(2);
+constexpr Duration kPollInterval = std::chrono::milliseconds(250);
+
+}  // namespace
+
+// What all fills together have handed to the Fetcher that is not yet on disk.
+struct Filler::Window {
+  const uint64_t max_chunks;
+  const uint64_t max_bytes;
+
+  std::mutex mutex;  // Guards the rest, and the counters of every Job.
+  std::condition_variable changed;
+  uint64_t chunks = 0;
+  uint64_t bytes = 0;
+  std::vector<std::shared_ptr<Job>> arrivals;
+  bool woken = false;
+  bool stopping = false;
+
+  bool IsFull() {
+    const std::lock_guard lock(mutex);
+    return chunks >= max_chunks || bytes >= max_bytes;
+  }
+  void Wake() {
+    if (!std::exchange(woken, true)) changed.notify_one();
+  }
+};
+
+class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this<Job> {
+ public:
+  Job(const FillRequest& request, std::shared_ptr<Window> window, const Fetcher& fetcher)
+      : fill(std::make_shared<Fill>(request)),
+        next(request.scope.top.id),
+        window_(std::move(window)),
+        fetcher_(fetcher) {}
+
+  void OnStarted(uint64_t bytes) override {
+    const std::lock_guard lock(window_->mutex);
+    ++unsettled_;
+    ++window_->chunks;
+    window_->bytes += bytes;
+  }
+
+  void OnSettled(uint64_t bytes, const Status& status) override {
+    fill->Update([&](FillProgress& progress) {
+      if (status.ok()) progress.cached_bytes = std::min(progress.bytes, progress.cached_bytes + bytes);
+      if (!status.ok() && progress.problem.empty()) progress.problem = status.message();
+    });
+    // One object that has changed is no reason to give up on the others. A full cache or an outage is.
+    if (!status.ok() && status.code() != Code::kStale && status.code() != Code::kDenied) fill->Cancel();
+    const std::lock_guard lock(window_->mutex);
+    --window_->chunks;
+    window_->bytes -= bytes;
+    const bool has_room =
+        4 * window_->chunks < 3 * window_->max_chunks && 4 * window_->bytes < 3 * window_->max_bytes;
+    if (--unsettled_ == 0 || has_room) window_->Wake();
+  }
+
+  bool HasUnsettled() const {
+    const std::lock_guard lock(window_->mutex);
+    return unsettled_ > 0;
+  }
+
+  void Finish(State state, const std::string& problem) const {
+    fill->Update([&](FillProgress& progress) {
+      if (progress.problem.empty()) progress.problem = problem;
+      progress.state = state == State::kDone && !progress.problem.empty() ? State::kFailed : state;
+      if (progress.state == State::kDone) progress.cached_bytes = progress.bytes;
+      progress.finished_at = Clock::now();
+      progress.waits_at_finish = fetcher_.waits();
+    });
+  }
+
+  // The rest belongs to the Filler's thread.
+  const std::shared_ptr<Fill> fill;
+  EntryId next;
+  uint64_t next_offset = 0;
+  uint64_t entries_left = 0;  // To request.
+  uint64_t missing_files = 0;
+
+ private:
+  const std::shared_ptr<Window> window_;
+  const Fetcher& fetcher_;
+  uint64_t unsettled_ = 0;
+};
+
+// The window is several times what can be in flight, because chunks stay in it while they wait for the disk.
+Filler::Filler(const Catalog& catalog, Fetcher& fetcher)
+    : catalog_(catalog),
+      fetcher_(fetcher),
+      window_(
+          new Window{6 * static_cast<uint64_t>(fetcher.options().max_requests), fetcher.options().memory}) {}
+
+void Filler::Start() {
+  thread_ = StartThread("feedfs-fill", [this] { Run(); });
+}
+
+void Filler::Stop() {
+  std::unique_lock lock(window_->mutex);
+  window_->stopping = true;
+  window_->Wake();
+  lock.unlock();
+  if (thread_.joinable()) thread_.join();
+}
+
+std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
+  const auto job = std::make_shared<Job>(request, window_, fetcher_);
+  const std::lock_guard lock(window_->mutex);
+  if (window_->stopping) {
+    job->Finish(State::kFailed, "feedfs is stopping");
+  } else {
+    window_->arrivals.push_back(job);
+    window_->Wake();
+  }
+  return job->fill;
+}
+
+void Filler::Run() {
+  bool busy = false;
+  while (true) {
+    std::unique_lock lock(window_->mutex);
+    const auto woken = [&] { return window_->woken; };
+    if (jobs_.empty()) window_->changed.wait(lock, woken);
+    if (!busy) window_->changed.wait_for(lock, kPollInterval, woken);
+    window_->woken = false;
+    std::ranges::move(std::exchange(window_->arrivals, {}), std::back_inserter(jobs_));
+    if (window_->stopping) break;
+    lock.unlock();
+
+    busy = false;
+    for (const std::shared_ptr<Job>& job : jobs_) busy = Step(*job) || busy;
+    jobs_.remove_if([](const auto& job) { return job->fill->progress().finished(); });
+    if (!jobs_.empty()) jobs_.splice(jobs_.end(), jobs_, jobs_.begin());  // Another gets the window first.
+  }
+  for (const std::shared_ptr<Job>& job : std::exchange(jobs_, {}))
+    job->Finish(State::kFailed, "feedfs is stopping");
+}
+
+// Returns whether the job could do more at once.
+bool Filler::Step(Job& job) {
+  Fill& fill = *job.fill;
+  if (fill.cancelled()) {
+    job.Finish(State::kFailed, "it was cancelled");
+    return false;
+  }
+  if (fill.state() == State::kMeasuring) {
+    Measure(job);
+    return true;
+  }
+  if (job.entries_left == 0) {
+    if (!job.HasUnsettled()) job.Finish(State::kDone, "");
+    return false;
+  }
+  const bool pause = !fill.request().explicit_request && Clock::now() - fill.last_read() > kPauseAfter;
+  fill.Update([&](FillProgress& progress) { progress.state = pause ? State::kPaused : State::kRunning; });
+  if (pause || window_->IsFull()) return false;
+  Request(job);
+  return true;
+}
+
+void Filler::Measure(Job& job) {
+  const Scope& scope = job.fill->request().scope;
+  // The catalog has a folder's totals, so a hopeless one need not be gone through.
+  if (const uint64_t capacity = fetcher_.Capacity(); !scope.shallow && scope.top.size > capacity) {
+    job.fill->Update([&](FillProgress& progress) { progress.bytes = scope.top.size; });
+    return job.Finish(State::kTooLarge, fmt::format("its {} do not fit a cache of {}",
+                                                    FormatSize(scope.top.size), FormatSize(capacity)));
+  }
+  FillProgress found;
+  const EntryId end = std::min(scope.top.end, job.next + kEntriesPerMeasuringTurn);
+  const Status status = catalog_.ForEachFile(job.next, end, [&](const Entry& file, std::string_view path) {
+    if (!scope.Covers(file)) return true;
+    const uint64_t missing = fetcher_.MissingBytes(catalog_.ObjectOf(file, path));
+    ++found.files;
+    found.bytes += file.size;
+    found.cached_bytes += file.size - missing;
+    job.missing_files += missing > 0 ? 1 : 0;
+    return true;
+  });
+  if (!status.ok()) return job.Finish(State::kFailed, status.message());
+  job.fill->Update([&](FillProgress& progress) {
+    progress.files += found.files;
+    progress.bytes += found.bytes;
+    progress.cached_bytes += found.cached_bytes;
+  });
+  job.next = end;
+  if (end == scope.top.end) CheckFit(job);
+}
+
+void Filler::CheckFit(Job& job) {
+  const FillRequest& request = job.fill->request();
+  const FillProgress own = job.fill->progress();
+  const uint64_t missing = own.bytes - own.cached_bytes;
+  if (missing == 0) return job.Finish(State::kDone, "");
+  if (fetcher_.options().offline) {
+    return job.Finish(State::kFailed, FormatSize(missing) + " are not cached, and the mount is --offline");
+  }
+  uint64_t room = fetcher_.Room(request.stale_before);
+  for (const std::shared_ptr<Job>& other : jobs_) {
+    const FillProgress theirs = other->fill->progress();
+    const Scope& scope = other->fill->request().scope;
+    if (theirs.state == State::kRunning && !scope.Covers(request.scope) && !request.scope.Covers(scope)) {
+      room = Excess(room, theirs.bytes - theirs.cached_bytes);
+    }
+  }
+  if (const uint64_t needed = CacheFootprint(missing, job.missing_files); needed > room) {
+    return job.Finish(State::kTooLarge, fmt::format("it needs {} more, and the cache has room for {}",
+                                                    FormatSize(needed), FormatSize(room)));
+  }
+  job.next = request.scope.top.Contains(request.start) ? request.start : request.scope.top.id;
+  job.entries_left = request.scope.top.end - request.scope.top.id;
+  job.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
+}
+
+void Filler::Request(Job& job) {
+  const FillRequest& request = job.fill->request();
+  const Wish wish{Priority::kFill, kRequestSize, request.stale_before, job.shared_from_this()};
+  const EntryId begin = job.next;
+  EntryId end =
+      std::min(request.scope.top.end, begin + std::min(job.entries_left, kEntriesPerRequestingTurn));
+  const Status status = catalog_.ForEachFile(begin, end, [&](const Entry& file, std::string_view path) {
+    if (!request.scope.Covers(file)) return true;
+    const ObjectRef object = catalog_.ObjectOf(file, path);
+    for (; job.next_offset < file.size; job.next_offset += kRequestSize) {
+      if (window_->IsFull()) {
+        end = file.id;
+        return false;
+      }
+      fetcher_.Prefetch(object, {job.next_offset, std::min(file.size, job.next_offset + kRequestSize)}, wish);
+    }
+    job.next_offset = 0;
+    return true;
+  });
+  if (!status.ok()) return job.Finish(State::kFailed, status.message());
+  job.entries_left -= end - begin;
+  job.next = end == request.scope.top.end ? request.scope.top.id : end;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,49 @@
+// Runs fills on one thread, taking turns among them.
+//
+// A fill first looks up all of its files. That tells what is missing, and marks what is there as in use, so
+// the fill cannot evict what it is about to need. If the rest fits, it is handed to the Fetcher a window at a
+// time.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "cache/fetcher.h"
+#include "catalog/catalog.h"
+#include "prefetch/fill.h"
+
+namespace feedfs {
+
+// Thread-safe.
+class Filler {
+ public:
+  // Both must outlive the Filler.
+  Filler(const Catalog& catalog, Fetcher& fetcher);
+  ~Filler() { Stop(); }
+
+  void Start();
+  // Fails the fills that have not finished.
+  void Stop();
+  std::shared_ptr<Fill> Add(const FillRequest& request);
+
+ private:
+  struct Window;
+  class Job;
+
+  void Run();
+  bool Step(Job& job);
+  void Measure(Job& job);
+  void CheckFit(Job& job);
+  void Request(Job& job);
+
+  const Catalog& catalog_;
+  Fetcher& fetcher_;
+  const std::shared_ptr<Window> window_;  // Shared with the downloads, which may outlive the Filler.
+  std::list<std::shared_ptr<Job>> jobs_;  // The thread's.
+  std::thread thread_;
+};
+
+}  // namespace feedfs

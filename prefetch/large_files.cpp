@@ -1,0 +1,92 @@
+#include "prefetch/large_files.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+constexpr uint64_t kNearBehind = 4 * kMiB;
+constexpr uint64_t kNearAhead = 512 * kKiB;
+constexpr uint64_t kShortestStream = 384 * kKiB;
+constexpr uint64_t kWindowPerByteRead = 4;
+constexpr uint64_t kRequestsPerWindow = 32;
+constexpr uint64_t kSmallestRequest = 512 * kKiB;
+constexpr uint64_t kLargestRequest = 8 * kMiB;
+constexpr uint64_t kUsedFrom = kMiB;
+constexpr size_t kMaxStreamsPerFile = 64;
+constexpr int kJumpsToScatter = 32;
+constexpr Duration kStreamPause = std::chrono::seconds(10);
+constexpr Duration kForgetFileAfter = std::chrono::seconds(60);
+
+}  // namespace
+
+LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now) {
+  Sweep(now);
+  File& file = files_[entry.id];
+  file.last_read = now;
+  Advice advice{.newly_used = file.bytes_read < kUsedFrom && file.bytes_read + range.size() >= kUsedFrom};
+  file.bytes_read += range.size();
+
+  const auto found = std::ranges::find_if(file.streams, [&](const Stream& stream) {
+    // The longer a stream, the more it takes to be sure that a read is not part of it.
+    const uint64_t slack = std::max(stream.length, range.size());
+    return range.end + std::min(slack, kNearBehind) >= stream.next &&
+           range.begin <= stream.next + std::min(slack, kNearAhead);
+  });
+  Stream& stream = found != file.streams.end() ? *found : StartStream(file, range.begin);
+  stream.next = std::max(stream.next, range.end);
+  stream.length += range.size();
+  stream.last_read = now;
+  if (stream.length > kShortestStream) ExtendWindow(stream, entry.size, advice);
+
+  if (file.jumps >= kJumpsToScatter) {
+    advice.scattered = 5 * file.backward_jumps >= file.jumps;
+    file.jumps = file.backward_jumps = 0;
+  }
+  return advice;
+}
+
+LargeFiles::Stream& LargeFiles::StartStream(File& file, uint64_t offset) {
+  ++file.jumps;
+  if (offset < std::exchange(file.last_jump, offset)) ++file.backward_jumps;
+  if (file.streams.size() < kMaxStreamsPerFile) return file.streams.emplace_back();
+  Stream& least = *std::ranges::min_element(
+      file.streams, {}, [](const Stream& stream) { return std::pair(stream.running, stream.last_read); });
+  SetRunning(least, false);
+  return least = Stream();
+}
+
+void LargeFiles::ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice) {
+  SetRunning(stream, stream.next < file_size);
+  if (!stream.running) return;
+  const uint64_t share = std::max(kSmallestRequest, window_budget_ / running_streams_);
+  const uint64_t window = std::min(kWindowPerByteRead * stream.length, share);
+  advice.request_size =
+      std::clamp(std::bit_floor(window / kRequestsPerWindow), kSmallestRequest, kLargestRequest);
+  // Moving in whole requests keeps them large.
+  const uint64_t target = std::min(file_size, RoundDown(stream.next + window, advice.request_size));
+  advice.ahead = {std::max(stream.fetched_to, stream.next), target};
+  stream.fetched_to = std::max(stream.fetched_to, target);
+}
+
+void LargeFiles::SetRunning(Stream& stream, bool running) {
+  if (std::exchange(stream.running, running) != running) running ? ++running_streams_ : --running_streams_;
+}
+
+void LargeFiles::Sweep(TimePoint now) {
+  if (now < next_sweep_) return;
+  next_sweep_ = now + std::chrono::seconds(1);
+  for (auto& [id, file] : files_) {
+    for (Stream& stream : file.streams) {
+      if (now - stream.last_read <= kStreamPause) continue;
+      SetRunning(stream, false);
+      stream.fetched_to = 0;  // What was fetched may not be kept for ever.
+    }
+  }
+  std::erase_if(files_, [&](const auto& item) { return now - item.second.last_read > kForgetFileAfter; });
+}
+
+}  // namespace feedfs
