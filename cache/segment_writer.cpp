@@ -91,7 +91,7 @@ Status SegmentWriter::WriteData(const Batch& batch) {
         packing_.data() + (RoundUp(Address(packing_.data()), kDiskBlock) - Address(packing_.data()));
     char* end = begin;
     for (const NewExtent& content : batch.contents) {
-      if (!IsAligned(content.bytes)) end = std::ranges::copy(content.bytes, end).out;
+      if (!IsAligned(content.bytes)) end += content.bytes.copy(end, content.bytes.size());
     }
     std::fill(end, begin + packed_size, '\0');
     parts.push_back({begin, packed_size});

@@ -30,13 +30,7 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   Advice advice{.newly_used = file.bytes_read < kUsedFrom && file.bytes_read + range.size() >= kUsedFrom};
   file.bytes_read += range.size();
 
-  const auto found = std::ranges::find_if(file.streams, [&](const Stream& stream) {
-    // The longer a stream, the more it takes to be sure that a read is not part of it.
-    const uint64_t slack = std::max(stream.length, range.size());
-    return range.end + std::min(slack, kNearBehind) >= stream.next &&
-           range.begin <= stream.next + std::min(slack, kNearAhead);
-  });
-  Stream& stream = found != file.streams.end() ? *found : StartStream(file, range.begin);
+  Stream& stream = StreamOf(file, range);
   stream.next = std::max(stream.next, range.end);
   stream.length += range.size();
   stream.last_read = now;
@@ -47,6 +41,26 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
     file.jumps = file.backward_jumps = 0;
   }
   return advice;
+}
+
+// Reads that arrive out of order start streams of their own, which the read that fills the gap joins up.
+LargeFiles::Stream& LargeFiles::StreamOf(File& file, ByteRange range) {
+  const auto apart = [&](const Stream& stream) {
+    // The longer a stream, the more it takes to be sure that a read is not part of it.
+    const uint64_t slack = std::max(stream.length, range.size());
+    return range.end + std::min(slack, kNearBehind) < stream.next ||
+           range.begin > stream.next + std::min(slack, kNearAhead);
+  };
+  const auto near = std::partition(file.streams.begin(), file.streams.end(), apart);
+  if (near == file.streams.end()) return StartStream(file, range.begin);
+  for (; &file.streams.back() != &*near; file.streams.pop_back()) {
+    Stream& other = file.streams.back();
+    SetRunning(other, false);
+    near->next = std::max(near->next, other.next);
+    near->length += other.length;
+    near->fetched_to = std::max(near->fetched_to, other.fetched_to);
+  }
+  return *near;
 }
 
 LargeFiles::Stream& LargeFiles::StartStream(File& file, uint64_t offset) {

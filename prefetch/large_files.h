@@ -49,6 +49,7 @@ class LargeFiles {
     TimePoint last_read;
   };
 
+  Stream& StreamOf(File& file, ByteRange range);
   Stream& StartStream(File& file, uint64_t offset);
   void ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice);
   void SetRunning(Stream& stream, bool running);

@@ -35,24 +35,28 @@ void Prefetcher::Start() {
 void Prefetcher::Read(const Entry& file, ByteRange range, ReadCallback done) {
   const Result<ObjectRef> object = catalog_.ObjectOf(file);
   if (!object.ok()) return done(object.status(), {});
-  const bool small = file.size <= kSmallFile;
+  // Before the answer, which lets the reader go on: its next reads must not be observed ahead of this one.
+  const LargeFiles::Advice advice = Observe(file, range);
   const ByteRange whole{0, file.size};
   const ByteRange pieces{RoundDown(range.begin, kPieceSize), RoundUp(range.end, kPieceSize)};
-  fetcher_.Read(*object, range, small ? whole : whole.Intersect(pieces), std::move(done));
+  fetcher_.Read(*object, range, file.size <= kSmallFile ? whole : whole.Intersect(pieces), std::move(done));
+  if (!advice.ahead.empty()) {
+    fetcher_.Prefetch(*object, advice.ahead, {Priority::kReadAhead, advice.request_size});
+  }
+}
 
-  std::unique_lock lock(mutex_);
+LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range) {
+  const std::lock_guard lock(mutex_);
   const TimePoint now = Clock::now();
   CountPasses(range.size());
+  const bool small = file.size <= kSmallFile;
   const LargeFiles::Advice advice = small ? LargeFiles::Advice() : large_files_.OnRead(file, range, now);
-  if (!fetcher_.options().offline && !NoteRead(file, now)) {
-    if (advice.scattered) StartFill({file}, file.id, true, now);
-    if (const auto epoch = small || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {
-      for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);
-    }
+  if (fetcher_.options().offline || NoteRead(file, now)) return advice;
+  if (advice.scattered) StartFill({file}, file.id, true, now);
+  if (const auto epoch = small || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {
+    for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);
   }
-  lock.unlock();
-  if (!advice.ahead.empty())
-    fetcher_.Prefetch(*object, advice.ahead, {Priority::kReadAhead, advice.request_size});
+  return advice;
 }
 
 // Returns whether a fill is seeing to the file. Once a fill has ended its reads are judged afresh, because

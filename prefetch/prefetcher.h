@@ -44,6 +44,7 @@ class Prefetcher {
     bool has_displaced = false;  // This scope has had its one chance to push out the dataset's other bytes.
   };
 
+  LargeFiles::Advice Observe(const Entry& file, ByteRange range);
   // These need mutex_.
   bool NoteRead(const Entry& file, TimePoint now);
   bool IsWorthRepeating(const Guess& guess, TimePoint now) const;
