@@ -142,6 +142,9 @@ class S3Source : public Source {
           fmt::format("; check the network and the endpoint ({}; set with --endpoint-url)", bucket_.where());
     } else if (status.transient()) {
       message += "; try again later, or wait longer with --retry-for";
+    } else if (status.code() == Code::kStale) {
+      // The store took the bucket for a key.
+      message += "; check that --endpoint-url does not end in the bucket's name";
     }
     return {status.code(), message};
   }

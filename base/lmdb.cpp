@@ -1,6 +1,9 @@
 #include "base/lmdb.h"
 
+#include <fcntl.h>
 #include <lmdb.h>
+
+#include "base/file.h"
 
 namespace feedfs::lmdb {
 namespace {
@@ -18,6 +21,13 @@ Status ToStatus(int code) {
   return {exhausted ? Code::kNoSpace : Code::kCorrupt, mdb_strerror(code)};
 }
 
+// LMDB maps its table of readers from a sparse file, where a full disk would be SIGBUS.
+Status AllocateLockFile(const std::string& path) {
+  constexpr off_t kSlotSize = 64;
+  FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDWR | O_CREAT));
+  return ToStatus(posix_fallocate(file.get(), 0, (kMaxReaders + 4) * kSlotSize));
+}
+
 }  // namespace
 
 void Closer::operator()(MDB_env* env) const { mdb_env_close(env); }
@@ -25,6 +35,7 @@ void Closer::operator()(MDB_txn* txn) const { mdb_txn_abort(txn); }
 void Closer::operator()(MDB_cursor* cursor) const { mdb_cursor_close(cursor); }
 
 Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
+  if (mode == Mode::kShared) FEEDFS_TRY(AllocateLockFile(path + "-lock"));
   MDB_env* handle = nullptr;
   FEEDFS_TRY(ToStatus(mdb_env_create(&handle)));
   Env env;

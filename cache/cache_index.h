@@ -41,6 +41,9 @@ class CacheIndex {
 
     uint64_t Limit() { return GetNumber("limit"); }
     void SetLimit(uint64_t limit) { PutNumber("limit", limit); }
+    // DiskCacheOptions::other_bytes, as the latest mount found it.
+    uint64_t OtherBytes() { return GetNumber("other bytes"); }
+    void SetOtherBytes(uint64_t bytes) { PutNumber("other bytes", bytes); }
 
     Status Commit() { return txn_.Commit(); }
     const Status& status() const { return txn_.status(); }

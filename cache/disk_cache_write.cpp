@@ -17,6 +17,9 @@ constexpr uint64_t kEverything = std::numeric_limits<uint64_t>::max();
 // About what an extent adds to the index, whose pages are not full and are copied when written.
 constexpr uint64_t kIndexBytesPerExtent = 200;
 
+// The lock files, the seal and the folders.
+constexpr uint64_t kFixedOverhead = 96 * kKiB;
+
 // What the cache may still take of its disk: all that is free but a reserve.
 uint64_t SpareDiskSpace(const Fd& directory) {
   struct statvfs disk {};
@@ -26,7 +29,7 @@ uint64_t SpareDiskSpace(const Fd& directory) {
 }
 
 // Small enough that one eviction takes little of the cache.
-uint64_t SegmentSize(uint64_t limit) { return std::clamp(limit / 64, 128 * kKiB, 64 * kMiB); }
+uint64_t SegmentSize(uint64_t capacity) { return std::clamp(capacity / 64, 128 * kKiB, 64 * kMiB); }
 
 }  // namespace
 
@@ -34,7 +37,8 @@ CacheUsage DiskCache::Usage(CacheIndex::Txn& txn) const {
   struct stat index {};
   (void)stat(index_path_.c_str(), &index);
   CacheUsage usage{.limit = txn.Limit()};
-  usage.used = txn.SegmentBytes() + index.st_size + std::min(options_.other_bytes, usage.limit / 4);
+  usage.used =
+      txn.SegmentBytes() + index.st_size + kFixedOverhead + std::min(txn.OtherBytes(), usage.limit / 4);
   usage.capacity = std::min(usage.limit, usage.used + SpareDiskSpace(directory_));
   return usage;
 }
@@ -47,6 +51,7 @@ CacheUsage DiskCache::Usage() {
 // Returns whether anything had to go.
 Result<bool> DiskCache::ApplyLimit() {
   CacheIndex::Txn txn = index_->Write();
+  txn.SetOtherBytes(options_.other_bytes);
   if (options_.limit) {
     txn.SetLimit(*options_.limit);
   } else if (!locks_.HasOtherMounts()) {
@@ -106,7 +111,7 @@ Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime stale_befo
     uint64_t segment_size = 0;
     {
       CacheIndex::Txn txn = index_->Read();
-      segment_size = SegmentSize(txn.Limit());
+      segment_size = SegmentSize(Usage(txn).capacity);
       if (!writer_ || writer_->data_size() >= segment_size || !txn.GetSegment(writer_->id())) {
         writer_.emplace(files_, *options_.dataset);
       }

@@ -11,8 +11,8 @@ namespace feedfs {
 // Pours one download into its chunks, and hands each over as soon as it is full.
 class Fetcher::Receiver : public ReadSink {
  public:
-  Receiver(Fetcher& fetcher, std::vector<std::shared_ptr<Chunk>> chunks)
-      : fetcher_(fetcher), chunks_(std::move(chunks)) {}
+  Receiver(Fetcher& fetcher, std::string key, std::vector<std::shared_ptr<Chunk>> chunks)
+      : fetcher_(fetcher), key_(std::move(key)), chunks_(std::move(chunks)) {}
 
   void OnData(std::string_view bytes) override {
     while (!bytes.empty() && next_ < chunks_.size()) {
@@ -27,6 +27,7 @@ class Fetcher::Receiver : public ReadSink {
   }
 
   void OnDone(Status status) override {
+    if (next_ == chunks_.size()) return;
     if (status.ok()) status = {Code::kIo, "internal error: the download ended early"};
     while (next_ < chunks_.size()) HandOver(status);
   }
@@ -34,10 +35,11 @@ class Fetcher::Receiver : public ReadSink {
  private:
   void HandOver(const Status& status) {
     filled_ = 0;
-    fetcher_.OnDownloaded(std::exchange(chunks_[next_++], nullptr), status);
+    fetcher_.OnDownloaded(key_, std::exchange(chunks_[next_++], nullptr), status);
   }
 
   Fetcher& fetcher_;
+  const std::string key_;
   std::vector<std::shared_ptr<Chunk>> chunks_;
   size_t next_ = 0;
   size_t filled_ = 0;
@@ -207,8 +209,8 @@ void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const 
         for (uint64_t at = request.begin; at < request.end; at = chunks.back()->range.end) {
           chunks.push_back(chunks_.Add(id, request.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
         }
-        const auto download =
-            scheduler_.Enqueue(object, request, wish.priority, std::make_shared<Receiver>(*this, chunks));
+        const auto download = scheduler_.Enqueue(object, request, wish.priority,
+                                                 std::make_shared<Receiver>(*this, object.key, chunks));
         for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = download;
         Adopt(id, request, wish);
       }
@@ -216,14 +218,16 @@ void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const 
   }
 }
 
-void Fetcher::OnDownloaded(const std::shared_ptr<Chunk>& chunk, const Status& status) {
+void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk,
+                           const Status& status) {
   std::unique_lock lock(mutex_);
   const auto waiters = std::exchange(chunk->waiters, {});
   chunk->download.reset();
   if (status.ok()) {
     QueueForSaving(chunk);
   } else {
-    for (const auto& observer : chunk->observers) observer->OnSettled(chunk->range.size(), status);
+    const Status named(status.code(), key + ": " + status.message());
+    for (const auto& observer : chunk->observers) observer->OnSettled(chunk->range.size(), named);
     chunks_.Remove(*chunk);
   }
   while (buffers_.bytes_in_use() > options_.memory && chunks_.RemoveOneIdle()) {

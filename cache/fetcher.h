@@ -93,7 +93,7 @@ class Fetcher {
   Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read);
   Ranges MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read);
   void Fulfil(PendingRead& read);
-  void OnDownloaded(const std::shared_ptr<Chunk>& chunk, const Status& status);
+  void OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk, const Status& status);
 
   // In fetcher_save.cpp.
   void RunSaver();

@@ -37,7 +37,7 @@ Result<uint64_t> ParseBufferSize(std::string_view text) {
 Result<uint64_t> ParseCacheSize(std::string_view text) {
   Result<uint64_t> size = ParseSize(text);
   // More likely a forgotten unit than a wish, and obeying it would empty the cache.
-  if (size.ok() && *size > 0 && *size < 64 * kKiB) {
+  if (size.ok() && *size > 0 && *size < 256 * kKiB) {
     return Status(Code::kInvalid,
                   FormatSize(*size) + " is too small; add a unit, as in 50G, or give 0 for no cache");
   }

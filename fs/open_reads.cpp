@@ -75,24 +75,24 @@ void OpenReads::ForgetOldFailures() {
     failures_.pop_front();
 }
 
-void OpenReads::NoteFailure(fuse_ino_t inode, ByteRange range, int error) {
+void OpenReads::NoteFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range, int error) {
   const std::lock_guard lock(mutex_);
   ForgetOldFailures();
-  failures_.push_back({inode, range, error, Clock::now()});
+  failures_.push_back({fuse_req_ctx(request)->pid, inode, range, error, Clock::now()});
 }
 
 std::optional<int> OpenReads::RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range) {
   if (range.size() > static_cast<uint64_t>(getpagesize())) return std::nullopt;
-  const pid_t reader = fuse_req_ctx(request)->pid;
   const std::lock_guard lock(mutex_);
   ForgetOldFailures();
-  for (Failure& failure : failures_) {
-    if (failure.inode != inode || !failure.range.Contains(range)) continue;
-    if (std::ranges::find(failure.told, reader) != failure.told.end()) continue;
-    failure.told.push_back(reader);
-    return failure.error;
-  }
-  return std::nullopt;
+  const auto repeated = std::ranges::find_if(failures_, [&](const Failure& failure) {
+    return failure.reader == fuse_req_ctx(request)->pid && failure.inode == inode &&
+           failure.range.Contains(range);
+  });
+  if (repeated == failures_.end()) return std::nullopt;
+  const int error = repeated->error;
+  failures_.erase(repeated);
+  return error;
 }
 
 }  // namespace feedfs

@@ -33,8 +33,8 @@ class OpenReads {
 
   // After a read-ahead fails, the kernel asks again for the one page that a reader wants, at once. Without
   // these, that would wait through the same outage a second time.
-  void NoteFailure(fuse_ino_t inode, ByteRange range, int error);
-  // The errno of the failure that this request repeats, once for each reader.
+  void NoteFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range, int error);
+  // The errno of the failure that this request repeats. A failure is repeated once, to the same reader.
   std::optional<int> RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range);
 
  private:
@@ -43,11 +43,11 @@ class OpenReads {
     TimePoint since;
   };
   struct Failure {
+    pid_t reader;
     fuse_ino_t inode;
     ByteRange range;
     int error;
     TimePoint time;
-    std::vector<pid_t> told;
   };
 
   void Watch();

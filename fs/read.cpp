@@ -31,7 +31,7 @@ void Answer(Filesystem& fs, uint64_t ticket, fuse_ino_t inode, ByteRange range, 
     return;
   }
   const int error = fs.Report(inode, status);
-  fs.reads.NoteFailure(inode, range, error);
+  fs.reads.NoteFailure(request, inode, range, error);
   fuse_reply_err(request, error);
 }
 

@@ -8,11 +8,11 @@
 namespace feedfs {
 namespace {
 
-constexpr uint64_t kNearBehind = 4 * kMiB;
-constexpr uint64_t kNearAhead = 512 * kKiB;
+constexpr uint64_t kWidestSlack = 4 * kMiB;
+constexpr uint64_t kUsualGap = 512 * kKiB;
 constexpr uint64_t kShortestStream = 384 * kKiB;
 constexpr uint64_t kWindowPerByteRead = 4;
-constexpr uint64_t kRequestsPerWindow = 32;
+constexpr uint64_t kRequestsPerWindow = 48;
 constexpr uint64_t kSmallestRequest = 512 * kKiB;
 constexpr uint64_t kLargestRequest = 8 * kMiB;
 constexpr uint64_t kUsedFrom = kMiB;
@@ -46,16 +46,17 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
 // Reads that arrive out of order start streams of their own, which the read that fills the gap joins up.
 LargeFiles::Stream& LargeFiles::StreamOf(File& file, ByteRange range) {
   const auto apart = [&](const Stream& stream) {
-    // The longer a stream, the more it takes to be sure that a read is not part of it.
-    const uint64_t slack = std::max(stream.length, range.size());
-    return range.end + std::min(slack, kNearBehind) < stream.next ||
-           range.begin > stream.next + std::min(slack, kNearAhead);
+    // The longer a stream, the more it takes to be sure that a read is not part of it. Gaps ahead are
+    // tolerated less, since they may be what a reader of columns skips on purpose.
+    const uint64_t behind = std::max(range.size(), std::min(stream.length, kWidestSlack));
+    const uint64_t ahead = std::min(behind, std::max({range.size(), kUsualGap, stream.length / 8}));
+    return range.end + behind < stream.next || range.begin > stream.next + ahead;
   };
   const auto near = std::partition(file.streams.begin(), file.streams.end(), apart);
   if (near == file.streams.end()) return StartStream(file, range.begin);
   for (; &file.streams.back() != &*near; file.streams.pop_back()) {
     Stream& other = file.streams.back();
-    SetRunning(other, false);
+    SetClaim(other, 0);
     near->next = std::max(near->next, other.next);
     near->length += other.length;
     near->fetched_to = std::max(near->fetched_to, other.fetched_to);
@@ -68,26 +69,28 @@ LargeFiles::Stream& LargeFiles::StartStream(File& file, uint64_t offset) {
   if (offset < std::exchange(file.last_jump, offset)) ++file.backward_jumps;
   if (file.streams.size() < kMaxStreamsPerFile) return file.streams.emplace_back();
   Stream& least = *std::ranges::min_element(
-      file.streams, {}, [](const Stream& stream) { return std::pair(stream.running, stream.last_read); });
-  SetRunning(least, false);
+      file.streams, {}, [](const Stream& stream) { return std::pair(stream.claim > 0, stream.last_read); });
+  SetClaim(least, 0);
   return least = Stream();
 }
 
 void LargeFiles::ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice) {
-  SetRunning(stream, stream.next < file_size);
-  if (!stream.running) return;
-  const uint64_t share = std::max(kSmallestRequest, window_budget_ / running_streams_);
-  const uint64_t window = std::min(kWindowPerByteRead * stream.length, share);
+  SetClaim(stream,
+           stream.next < file_size ? std::min(kWindowPerByteRead * stream.length, window_budget_) : 0);
+  if (stream.claim == 0) return;
+  const double granted = std::min(1.0, static_cast<double>(window_budget_) / static_cast<double>(claims_));
+  const uint64_t window =
+      std::max(kSmallestRequest, static_cast<uint64_t>(static_cast<double>(stream.claim) * granted));
   advice.request_size =
-      std::clamp(std::bit_floor(window / kRequestsPerWindow), kSmallestRequest, kLargestRequest);
+      std::clamp(std::bit_ceil(window / kRequestsPerWindow), kSmallestRequest, kLargestRequest);
   // Moving in whole requests keeps them large.
   const uint64_t target = std::min(file_size, RoundDown(stream.next + window, advice.request_size));
   advice.ahead = {std::max(stream.fetched_to, stream.next), target};
   stream.fetched_to = std::max(stream.fetched_to, target);
 }
 
-void LargeFiles::SetRunning(Stream& stream, bool running) {
-  if (std::exchange(stream.running, running) != running) running ? ++running_streams_ : --running_streams_;
+void LargeFiles::SetClaim(Stream& stream, uint64_t claim) {
+  claims_ += claim - std::exchange(stream.claim, claim);
 }
 
 void LargeFiles::Sweep(TimePoint now) {
@@ -96,7 +99,7 @@ void LargeFiles::Sweep(TimePoint now) {
   for (auto& [id, file] : files_) {
     for (Stream& stream : file.streams) {
       if (now - stream.last_read <= kStreamPause) continue;
-      SetRunning(stream, false);
+      SetClaim(stream, 0);
       stream.fetched_to = 0;  // What was fetched may not be kept for ever.
     }
   }

@@ -38,7 +38,7 @@ class LargeFiles {
     uint64_t length = 0;  // What it has read.
     uint64_t fetched_to = 0;
     TimePoint last_read;
-    bool running = false;  // It has a share of the budget.
+    uint64_t claim = 0;  // The window that it would have if it were alone; 0 unless it is running.
   };
   struct File {
     std::vector<Stream> streams;
@@ -52,12 +52,12 @@ class LargeFiles {
   Stream& StreamOf(File& file, ByteRange range);
   Stream& StartStream(File& file, uint64_t offset);
   void ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice);
-  void SetRunning(Stream& stream, bool running);
+  void SetClaim(Stream& stream, uint64_t claim);
   void Sweep(TimePoint now);
 
   const uint64_t window_budget_;
   std::map<EntryId, File> files_;
-  uint64_t running_streams_ = 0;
+  uint64_t claims_ = 0;  // Of all streams.
   TimePoint next_sweep_;
 };
 
