@@ -60,3 +60,6 @@ add_executable(feedfs ${cli_sources})
 target_link_libraries(feedfs PRIVATE feedfs_fs CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing the command line is not worth optimising, and doing so doubles this file's long compile time.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,126 @@
+"""What the benchmarks and the demo share: a far-away bucket on loopback, mounts of it, and a timed loader."""
+
+import contextlib
+import http.client
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+BIN = Path(os.environ.get("FEEDFS_BUILD_DIR", HERE.parents[1] / "build")).resolve() / "bin"
+WORK = Path(tempfile.gettempdir()) / f"feedfs-bench-{os.getuid()}"
+SOURCE = "s3://data/train"
+DELAY_MS = 30
+CONNECTION_MB_PER_S = 90
+
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Origin:
+    address: str
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}"
+
+    def stats(self) -> Report:
+        """The requests and bytes served so far."""
+        with contextlib.closing(http.client.HTTPConnection(self.address)) as connection:
+            connection.request("GET", "/-/stats")
+            stats: Report = json.load(connection.getresponse())
+        return stats
+
+
+@contextlib.contextmanager
+def serve(dataset: Path) -> Iterator[Origin]:
+    """Serves a folder from `datasets.make` as SOURCE."""
+    command = [str(BIN / "origin"), str(dataset.parents[1]), str(DELAY_MS), str(CONNECTION_MB_PER_S)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout
+            yield Origin(f"127.0.0.1:{int(server.stdout.readline())}")
+        finally:
+            server.terminate()
+
+
+def feedfs(*arguments: str | Path) -> str:
+    """Runs the command, and returns what it printed."""
+    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    return subprocess.run(
+        [BIN / "feedfs", *arguments], check=True, stdout=subprocess.PIPE, text=True, env=environment
+    ).stdout
+
+
+def feedfs_flags(origin: Origin, scratch: Path) -> list[str]:
+    places = ["--cache-dir", str(scratch / "cache"), "--data-dir", str(scratch / "data")]
+    return ["--endpoint-url", origin.url, "--no-sign-request", *places]
+
+
+def peer_command(peer: str, origin: Origin, point: Path, scratch: Path) -> list[str]:
+    """Each has the fastest settings found for a cold read; rclone's disk cache halves its speed."""
+    if peer == "rclone":
+        remote = f":s3,provider=Other,no_head_object=true,endpoint='{origin.url}':data/train"
+        flags = (
+            "--daemon --read-only --config= --vfs-cache-mode=off --use-server-modtime --dir-cache-time=24h "
+            "--attr-timeout=24h --vfs-read-chunk-streams=32 --vfs-read-chunk-size=8M"
+        )
+        return ["rclone", "mount", remote, str(point), *flags.split()]
+    options = (
+        f"ro,url={origin.url},use_path_request_style,public_bucket=1,use_cache={scratch / 'cache'},"
+        "complement_stat,max_stat_cache_size=2000000,multireq_max=200,parallel_count=30"
+    )
+    return ["s3fs", "data:/train", str(point), "-o", options]
+
+
+@dataclass(frozen=True)
+class Mount:
+    point: Path
+    scratch: Path
+    seconds: float  # That mounting took.
+
+
+@contextlib.contextmanager
+def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) -> Iterator[Mount]:
+    """Mounts SOURCE with an empty cache."""
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        scratch, point = Path(folder), Path(folder) / "mount"
+        point.mkdir()
+        start = time.monotonic()
+        if system == "feedfs":
+            summary = feedfs("mount", SOURCE, point, *feedfs_flags(origin, scratch), *flags)
+            print(summary, end="", file=sys.stderr)
+        else:
+            environment = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"}
+            subprocess.run(peer_command(system, origin, point, scratch), check=True, env=environment)
+        try:
+            yield Mount(point, scratch, round(time.monotonic() - start, 2))
+        finally:
+            if system != "feedfs" or subprocess.run([BIN / "feedfs", "unmount", point]).returncode != 0:
+                subprocess.run(["fusermount3", "-uz", point], check=True)
+                time.sleep(2)  # Lets the daemon leave its cache before that is removed.
+
+
+def train(root: Path, flags: Sequence[str]) -> Report:
+    """Runs loader.py, in a process of its own so that no run inherits another's state."""
+    command = [sys.executable, "-W", "ignore", str(HERE / "loader.py"), str(root), *flags]
+    report: Report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return report
+
+
+def total_seconds(report: Report) -> float:
+    return float(report.get("mount_s", 0) + report["scan_s"] + sum(epoch["s"] for epoch in report["epochs"]))
+
+
+def load_into_page_cache(dataset: Path) -> None:
+    for path in dataset.rglob("*.*"):
+        with open(path, "rb", buffering=0) as file:
+            while file.read(1 << 24):
+                pass

@@ -1,0 +1,121 @@
+"""Runs one case on the local disk, then through each named mount, and prints a JSON line for each.
+
+docs/benchmarks.md has the method and the figures.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import secrets
+import sys
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import datasets
+import harness
+from harness import Report
+
+# The samples a second that the training step allows.
+RATES = {"fashion": 2500, "random": 1000}
+CASES = [*RATES, "big", "wide"]
+
+
+def one_pass(start: float, checksum: int) -> Report:
+    return {"scan_s": 0, "epochs": [{"s": round(time.monotonic() - start, 2), "checksum": checksum}]}
+
+
+def read_through(path: Path) -> Report:
+    start, checksum = time.monotonic(), 0
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block[:4096], checksum)
+    return one_pass(start, checksum)
+
+
+def walk(root: Path) -> Report:
+    """Lists every folder, as ImageFolder does."""
+    start, checksum = time.monotonic(), 0
+    for folder, _, names in sorted(os.walk(root)):
+        checksum = zlib.crc32("/".join([os.path.relpath(folder, root), *sorted(names)]).encode(), checksum)
+    return one_pass(start, checksum)
+
+
+def consume(case: str, root: Path, loader_flags: list[str]) -> Report:
+    if case in RATES:
+        return harness.train(root, ["--rate", str(RATES[case]), *loader_flags])
+    return read_through(root / "blob.bin") if case == "big" else walk(root)
+
+
+@contextlib.contextmanager
+def watch_heap(report: Report) -> Iterator[None]:
+    """Records the most anonymous memory that a feedfs process is seen to hold, from its very start."""
+    done = threading.Event()
+
+    def heaps() -> Iterator[int]:
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError, IndexError):
+                if os.readlink(f"/proc/{pid}/exe") == str(harness.BIN / "feedfs"):
+                    yield int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) << 10
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            report["heap_mb"] = max([report.get("heap_mb", 0), *(round(heap / 1e6) for heap in heaps())])
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def through_mount(case: str, system: str, dataset: Path, work: Path, loader_flags: list[str]) -> Report:
+    report: Report = {"system": system}
+    with contextlib.ExitStack() as stack:
+        origin = stack.enter_context(harness.serve(dataset))
+        if case == "wide" and system == "feedfs":
+            stack.enter_context(watch_heap(report))
+        mount = stack.enter_context(harness.mount(system, origin, work))
+        report.update(
+            mount_s=mount.seconds, **consume(case, mount.point, loader_flags), origin=origin.stats()
+        )
+    return report
+
+
+def compare(report: Report, local: Report) -> None:
+    pairs = list(zip(report["epochs"], local["epochs"], strict=False))
+    if any(not ours.get("projected") and ours["checksum"] != theirs["checksum"] for ours, theirs in pairs):
+        sys.exit(f"{report['system']} delivered other data than the local disk")
+    report["epoch_ratios"] = [round(ours["s"] / theirs["s"], 3) for ours, theirs in pairs]
+    if len(pairs) == len(local["epochs"]):
+        report["total_ratio"] = round(harness.total_seconds(report) / harness.total_seconds(local), 3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=CASES)
+    parser.add_argument("systems", nargs="+", choices=["feedfs", "rclone", "s3fs"])
+    parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 7 GB")
+    parser.add_argument("--peer-limit", default="20", help="seconds of a peer's epoch; the rest is projected")
+    args = parser.parse_args()
+    dataset = datasets.make(args.case, args.work)
+    if args.case != "wide":
+        harness.load_into_page_cache(dataset)
+    seed = ["--seed", str(secrets.randbits(63))]
+
+    local = consume(args.case, dataset, seed)
+    print(json.dumps({"system": "local", **local}), flush=True)
+    for system in args.systems:
+        limit = [] if system == "feedfs" else ["--limit", args.peer_limit]
+        report = through_mount(args.case, system, dataset, args.work, seed + limit)
+        compare(report, local)
+        print(json.dumps(report), flush=True)
+
+
+if __name__ == "__main__":
+    main()

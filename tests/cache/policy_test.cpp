@@ -1,0 +1,93 @@
+// The cache's two policies, which are pure: what is evicted, and how many requests are in flight.
+#include "cache/eviction.h"
+#include "cache/request_window.h"
+#include "tests/support/support.h"
+
+namespace feedfs::test {
+namespace {
+
+constexpr uint64_t kUs = 1;
+constexpr uint64_t kMounted = 2;
+constexpr uint64_t kUnmounted = 3;
+
+// Each segment is one byte, and was last used at the time that is its id.
+std::vector<SegmentId> Evicted(const std::vector<uint64_t>& owners, Claim claim) {
+  std::vector<Segment> segments;
+  for (size_t i = owners.size(); i-- > 0;) segments.push_back({i, {owners[i]}, 1, static_cast<WallTime>(i)});
+  claim.dataset = kUs;
+  return ChooseVictims(segments, claim, [](uint64_t dataset) { return dataset == kMounted; }).segments;
+}
+
+TEST(Eviction, TakesUnmountedAndStaleSegmentsOldestFirst) {
+  const std::vector<uint64_t> owners = {kMounted, kUnmounted, kUs, kUs, kUnmounted};
+  EXPECT_THAT(Evicted(owners, {.bytes = 1}), ElementsAre(1));
+  EXPECT_THAT(Evicted(owners, {.bytes = 9}), ElementsAre(1, 4));
+  EXPECT_THAT(Evicted(owners, {.bytes = 9, .stale_before = 3}), ElementsAre(1, 2, 4));
+}
+
+TEST(Eviction, MountsInUseEndUpWithEqualShares) {
+  EXPECT_THAT(Evicted(std::vector<uint64_t>(7, kMounted), {.bytes = 9}), ElementsAre(0, 1, 2));
+  EXPECT_THAT(Evicted({kMounted, kMounted, kMounted, kUs, kUs}, {.bytes = 9}), ElementsAre());
+}
+
+TEST(Eviction, AMountThatNobodyReadsKeepsNothing) {
+  EXPECT_THAT(Evicted({kMounted, kUs, kUs}, {.bytes = 9, .now = int64_t{2} * 3600 * 1000}), ElementsAre(0));
+}
+
+// Keeps the window full for some rounds. `reply` gives the outcome of the nth of `in_flight` requests.
+using Reply = std::pair<Code, double>;
+std::vector<int> Drive(RequestWindow& window, int rounds,
+                       const std::function<Reply(int n, int in_flight)>& reply) {
+  std::vector<int> sizes;
+  Random random(1);
+  for (int i = 0; i < rounds; ++i) {
+    window.OnFull();
+    for (const uint64_t round = window.round(); window.round() == round;) {
+      const auto [code, seconds] = reply(static_cast<int>(random.Below(window.size())), window.size());
+      window.OnReply(round, {code, ""}, 1000,
+                     std::chrono::round<Duration>(std::chrono::duration<double>(seconds)));
+    }
+    sizes.push_back(window.size());
+  }
+  return sizes;
+}
+
+TEST(RequestWindow, OpensQuicklyOnAFreePath) {
+  RequestWindow window(512);
+  EXPECT_THAT(Drive(window, 5, [](int, int) { return Reply(Code::kOk, 0.03); }),
+              ElementsAre(64, 128, 256, 512, 512));
+}
+
+TEST(RequestWindow, SettlesAtWhatTheStoreAllowsAndRecovers) {
+  RequestWindow window(512);
+  const auto sizes =
+      Drive(window, 100, [](int n, int) { return Reply(n < 40 ? Code::kOk : Code::kThrottled, 0.03); });
+  for (const int size : std::span(sizes).subspan(10)) EXPECT_TRUE(size >= 20 && size <= 52) << size;
+  EXPECT_EQ(Drive(window, 60, [](int, int) { return Reply(Code::kOk, 0.03); }).back(), 512);
+}
+
+TEST(RequestWindow, DoesNotPileRequestsOntoAFullLink) {
+  RequestWindow window(512);
+  const auto full_at_20 = [](int, int in_flight) {
+    return Reply(Code::kOk, 0.03 * std::max(1.0, in_flight / 20.0));
+  };
+  EXPECT_LE(Drive(window, 100, full_at_20).back(), 100);
+}
+
+TEST(RequestWindow, ReopensAfterThePathItselfSlows) {
+  RequestWindow window(512);
+  Drive(window, 10, [](int, int) { return Reply(Code::kOk, 0.02); });
+  EXPECT_EQ(Drive(window, 100, [](int, int) { return Reply(Code::kOk, 0.2); }).back(), 512);
+}
+
+TEST(RequestWindow, ClosesInAnOutageButNotForStrayFailures) {
+  RequestWindow window(512);
+  EXPECT_EQ(
+      Drive(window, 20, [](int n, int) { return Reply(n % 10 == 0 ? Code::kUnavailable : Code::kOk, 0.03); })
+          .back(),
+      512);
+  EXPECT_EQ(Drive(window, 20, [](int, int) { return Reply(Code::kUnreachable, 0); }).back(), 2);
+}
+
+}  // namespace
+}  // namespace feedfs::test

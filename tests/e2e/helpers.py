@@ -1,0 +1,147 @@
+"""Runs the feedfs command and looks at mounts."""
+
+import json
+import os
+import random
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("FEEDFS_BUILD_DIR", ROOT / "build")).resolve()
+MIB = 1 << 20
+
+
+def unavailable(reason):
+    """Skips a test for lack of a tool; but CI has to run everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+class Feedfs:
+    """The command, with a home and a cache of its own."""
+
+    def __init__(self, home):
+        self.home = home
+        self.cache = home / "cache"
+        self.program = BUILD / "bin" / "feedfs"
+        self.env = os.environ | {"HOME": str(home), "FEEDFS_CACHE_DIR": str(self.cache)}
+        self.flags = []  # Added to the commands that take a source.
+        self.points = []
+
+    def command(self, *arguments):
+        return [
+            self.program,
+            *arguments[:1],
+            *(self.flags if arguments[0] in ("mount", "ls") else []),
+            *arguments[1:],
+        ]
+
+    def run(self, *arguments, code=0, env=None, **options):
+        result = subprocess.run(
+            self.command(*arguments),
+            env=self.env | (env or {}),
+            capture_output=True,
+            timeout=120,
+            encoding="utf-8",
+            errors="surrogateescape",
+            **options,
+        )
+        assert result.returncode == code, result.stderr
+        return result
+
+    def fail(self, *arguments, code=1, **options):
+        """Runs a command that has to fail with one line, and returns that."""
+        result = self.run(*arguments, code=code, **options)
+        assert result.stdout == ""
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        return result.stderr
+
+    def new_point(self, name=None):
+        self.points.append(self.home / (name or f"mount-{len(self.points)}"))
+        self.points[-1].mkdir()
+        return self.points[-1]
+
+    def mount(self, *flags, source="s3://data", **options):
+        point = self.new_point()
+        self.run("mount", source, point, *flags, **options)
+        return point
+
+    def unmount(self, point):
+        self.run("unmount", point)
+
+    def status(self, point):
+        return json.loads(self.run("status", point, "--json").stdout)
+
+    def wait_for_fills(self, point):
+        eventually(
+            lambda: all(fill["state"] not in ("measuring", "running") for fill in self.status(point)["fills"])
+        )
+        return self.status(point)["fills"]
+
+    def clean_up(self):
+        for point in filter(is_mounted, self.points):
+            if (
+                subprocess.run(self.command("unmount", point), capture_output=True, timeout=60).returncode
+                != 0
+            ):
+                subprocess.run(["fusermount3", "-uz", point], check=True, timeout=60)
+
+
+def is_mounted(point):
+    escaped = str(point).replace("\\", "\\134").replace(" ", "\\040")
+    return any(
+        line.split(" ")[4] == escaped for line in Path("/proc/self/mountinfo").read_text().splitlines()
+    )
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def eventually(condition):
+    """Gives up only after long enough that nothing but a hang explains it."""
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def make_files(count, size, folder="train", seed=0):
+    generator = random.Random(f"{folder} {seed}")
+    return {f"{folder}/{i % 10}/{i:05}.bin": generator.randbytes(size) for i in range(count)}
+
+
+def shuffled(paths, seed=0):
+    return random.Random(seed).sample(sorted(paths), len(paths))
+
+
+def check_files(point, files, paths=None, readers=4):
+    """Reads `paths`, or else all files in a shuffled order, and compares them."""
+    paths = shuffled(files) if paths is None else paths
+    with ThreadPoolExecutor(readers) as pool:
+        right = pool.map(lambda path: (point / path).read_bytes() == files[path], paths)
+        assert [path for path, ok in zip(paths, right, strict=True) if not ok] == []
+
+
+def files_below(point):
+    def refuse(error):
+        raise error
+
+    walk = os.walk(point, onerror=refuse)
+    return sorted(os.path.relpath(f"{folder}/{name}", point) for folder, _, names in walk for name in names)
+
+
+def errno_of(action):
+    with pytest.raises(OSError) as raised:
+        action()
+    return raised.value.errno
+
+
+def disk_usage(folder):
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*") if path.is_file())

@@ -1,0 +1,110 @@
+"""A real MinIO on loopback."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+from functools import cache
+
+import boto3
+from botocore.config import Config
+from helpers import ROOT, eventually, unavailable
+
+REGION = "eu-central-2"
+# Taken before the tests clear the environment, since micromamba needs the user's proxy and settings.
+USERS_ENVIRONMENT = dict(os.environ)
+
+
+@cache
+def find_minio():
+    prefix = ROOT / "build" / "tools" / "minio"
+    if found := shutil.which("minio") or shutil.which("minio", path=prefix / "bin"):
+        return found
+    if not shutil.which("micromamba"):
+        unavailable("the tests against MinIO need minio or micromamba on PATH")
+    command = [
+        "micromamba",
+        "create",
+        "-qy",
+        "-p",
+        prefix,
+        "--override-channels",
+        "-c",
+        "conda-forge",
+        "minio-server",
+    ]
+    subprocess.run(command, check=True, env=USERS_ENVIRONMENT, timeout=280)
+    return prefix / "bin" / "minio"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Minio:
+    def __init__(self, folder, tls):
+        program = find_minio()
+        self.access_key, self.secret_key = "feedfs-tests", secrets.token_urlsafe(24) + "/+"
+        self.certificate = folder / "certs" / "public.crt"
+        self.certificate.parent.mkdir()
+        if tls:
+            request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout private.key -out public.crt"
+            names = "-subj /CN=feedfs-tests -addext subjectAltName=IP:127.0.0.1"
+            subprocess.run(
+                f"{request} {names}".split(), cwd=folder / "certs", check=True, capture_output=True
+            )
+        address = f"127.0.0.1:{free_port()}"
+        self.url = f"{'https' if tls else 'http'}://{address}"
+        settings = {
+            "MINIO_ROOT_USER": self.access_key,
+            "MINIO_ROOT_PASSWORD": self.secret_key,
+            "MINIO_SITE_REGION": REGION,
+            "MINIO_BROWSER": "off",
+            "MINIO_UPDATE": "off",  # It would look for a new release on the internet.
+            "MINIO_CI_CD": "1",
+        }
+        self.log = folder / "log"
+        with open(self.log, "w") as log:
+            self.process = subprocess.Popen(
+                [
+                    program,
+                    "server",
+                    "--quiet",
+                    "--address",
+                    address,
+                    "--certs-dir",
+                    folder / "certs",
+                    folder / "data",
+                ],
+                env=os.environ | settings,
+                stdout=log,
+                stderr=log,
+            )
+        self.s3 = self.client("s3")
+
+    def client(self, service):
+        return boto3.client(
+            service,
+            REGION,
+            endpoint_url=self.url,
+            aws_access_key_id=self.access_key,
+            aws_secret_access_key=self.secret_key,
+            verify=str(self.certificate) if self.certificate.exists() else None,
+            config=Config(retries={"max_attempts": 0}, max_pool_connections=16),
+        )
+
+    def wait_until_ready(self):
+        def ready():
+            assert self.process.poll() is None, self.log.read_text()
+            try:
+                return "Buckets" in self.s3.list_buckets()
+            except Exception:
+                return False
+
+        eventually(ready)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,212 @@
+"""The disk cache across mounts, processes, kills and damage."""
+
+import errno
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import stat
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from helpers import (
+    MIB,
+    check_files,
+    disk_usage,
+    errno_of,
+    eventually,
+    files_below,
+    is_running,
+    make_files,
+    shuffled,
+    unavailable,
+)
+
+
+def warm_and_unmount(feedfs, *flags, **options):
+    point = feedfs.mount(*flags, **options)
+    feedfs.run("warm", point)
+    feedfs.unmount(point)
+
+
+def test_only_changed_objects_are_downloaded_again_under_any_prefix(feedfs, s3):
+    files = s3.put(make_files(100, 5000))
+    warm_and_unmount(feedfs, source="s3://data/train")
+    s3.requests.clear()
+    files |= s3.put({min(files): b"changed"})
+    check_files(feedfs.mount(), files)
+    assert [request.key for request in s3.gets()] == [min(files)]
+
+
+def test_max_age_and_offline(feedfs, s3):
+    assert "without --offline" in feedfs.fail("mount", "s3://data", feedfs.new_point(), "--offline")
+    files = s3.put({"cached": b"1", "uncached": b"2"})
+    point = feedfs.mount()
+    check_files(point, files, ["cached"])
+    feedfs.unmount(point)
+    s3.put({"new": b"3"})
+    s3.requests.clear()
+
+    assert files_below(feedfs.mount("--max-age", "1h")) == sorted(files)
+    offline = feedfs.mount("--offline")
+    check_files(offline, files, ["cached"])
+    assert errno_of((offline / "uncached").read_bytes) == errno.EIO
+    assert s3.requests == []
+    assert "new" in files_below(feedfs.mount())
+    assert files_below(offline) == sorted(files)
+
+
+def test_a_cache_of_half_the_data_hits_about_half_the_time(feedfs, s3):
+    files = s3.put(make_files(512, 32 * 1024))
+    for epoch in range(3):
+        s3.requests.clear()
+        point = feedfs.mount("--cache-size", "8M")
+        check_files(point, files, shuffled(files, epoch))
+        feedfs.unmount(point)
+        assert disk_usage(feedfs.cache) <= 8 * MIB
+        assert epoch == 0 or len(s3.gets()) < 0.57 * len(files)
+
+
+def test_running_mounts_share_bytes(feedfs, s3):
+    files = s3.put(make_files(100, 5000))
+    first, second = feedfs.mount(), feedfs.mount()
+    feedfs.run("warm", first)
+    check_files(second, files)
+    assert len(s3.gets()) == len(files)
+
+
+def test_four_mounts_keep_to_one_limit_and_each_gets_a_share(feedfs, s3):
+    def read(name):
+        check_files(points[name], {path.partition("/")[2]: data for path, data in datasets[name].items()})
+
+    datasets = {name: s3.put(make_files(300, 40_000, name)) for name in "abcd"}
+    points = {"a": feedfs.mount("--cache-size", "12M", source="s3://data/a")}
+    points |= {name: feedfs.mount(source=f"s3://data/{name}") for name in "bcd"}
+    read("a")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(read, "bcd"))
+    for point in points.values():
+        feedfs.unmount(point)
+    assert disk_usage(feedfs.cache) <= 12 * MIB
+    sources = json.loads(feedfs.run("cache", "ls", "--json").stdout)["sources"]
+    assert [source["cached_bytes"] > MIB for source in sources] == [True] * 4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kill_during_a_fill_costs_only_downloads(feedfs, s3, seed):
+    files = s3.put(make_files(600, 30_000))
+    s3.delay = 0.01
+    point = feedfs.mount("--max-requests", "8")
+    daemon = feedfs.status(point)["pid"]
+    with subprocess.Popen(feedfs.command("warm", point), stderr=subprocess.DEVNULL):
+        eventually(lambda: len(s3.gets()) > 300 + 60 * seed)
+        os.kill(daemon, signal.SIGKILL)
+    eventually(lambda: not is_running(daemon))
+    feedfs.unmount(point)
+    s3.requests.clear()
+    feedfs.run("cache", "verify")
+    check_files(feedfs.mount(), files)
+    assert len(s3.gets()) < len(files)
+
+
+@pytest.mark.parametrize("damage", ["flip", "truncate", "zero"])
+@pytest.mark.parametrize("pattern", ["*.data", "*.toc", "index", "*.catalog", "*"])
+def test_damage_between_mounts_changes_no_byte(feedfs, s3, pattern, damage):
+    files = s3.put(make_files(40, 20_000) | {"big": random.Random(0).randbytes(5 * MIB)})
+    warm_and_unmount(feedfs)
+    victims = [path for path in feedfs.cache.rglob(pattern) if path.is_file()]
+    assert victims
+    for path in victims:
+        data = bytearray(path.read_bytes())
+        if damage == "flip":
+            data[::997] = bytes(byte ^ 4 for byte in data[::997])
+        path.write_bytes({"flip": data, "truncate": data[: len(data) // 2], "zero": bytes(len(data))}[damage])
+    check_files(feedfs.mount("--max-age", "1h"), files)
+
+
+@pytest.mark.parametrize("loss", ["clear", "delete"])
+def test_the_cache_may_vanish_under_a_running_mount(feedfs, s3, loss):
+    files = s3.put(make_files(200, 20_000))
+    point = feedfs.mount()
+    feedfs.run("warm", point)
+    feedfs.run("cache", "clear") if loss == "clear" else shutil.rmtree(feedfs.cache)
+    newcomer = feedfs.mount()
+    check_files(point, files)
+    check_files(newcomer, files)
+
+
+def test_writes_that_fail_cost_only_downloads(feedfs, s3):
+    files = s3.put(make_files(100, 50_000))
+    point = feedfs.mount(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)))
+    check_files(point, files)
+
+
+@pytest.fixture
+def small_disk(feedfs):
+    feedfs.cache.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8M", "none", feedfs.cache]).returncode != 0:
+        unavailable("making a small disk takes root")
+    yield feedfs.cache
+    feedfs.clean_up()
+    subprocess.run(["umount", "--lazy", feedfs.cache], check=True)
+
+
+def test_the_cache_leaves_its_disk_a_reserve(feedfs, s3, small_disk):
+    files = s3.put(make_files(200, 50_000))
+    point = feedfs.mount()
+    assert 3 * MIB < feedfs.status(point)["cache"]["limit_bytes"] <= 4 * MIB
+    feedfs.unmount(point)
+    point = feedfs.mount("--cache-size", "1G")
+    check_files(point, files)
+    feedfs.unmount(point)
+    assert 300_000 < shutil.disk_usage(small_disk).free < 2 * MIB
+
+
+@pytest.mark.parametrize("trouble", ["full", "read-only"])
+def test_a_mount_works_on_a_disk_that_is(feedfs, s3, small_disk, trouble):
+    files = s3.put(make_files(100, 50_000))
+    if trouble == "full":
+        assert errno_of(lambda: (small_disk / "ballast").write_bytes(bytes(9 * MIB))) == errno.ENOSPC
+    else:
+        subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    check_files(feedfs.mount(), files)
+
+
+def test_cache_commands(feedfs, s3):
+    assert "0 B" in feedfs.run("cache", "ls").stdout
+    assert not feedfs.cache.exists()
+    s3.put(make_files(20, 100_000) | make_files(10, 100_000, "val"))
+    for name in ("train", "val"):
+        warm_and_unmount(feedfs, source=f"s3://data/{name}")
+
+    def cached():
+        sources = json.loads(feedfs.run("cache", "ls", "--json").stdout)["sources"]
+        return {source["source"]: round(source["cached_bytes"], -6) for source in sources}
+
+    assert cached() == {"s3://data/train": 2_000_000, "s3://data/val": 1_000_000}
+    assert "all sound" in feedfs.run("cache", "verify").stdout
+    with open(next(feedfs.cache.rglob("*.data")), "r+b") as segment:
+        segment.write(b"damage")
+    assert "97.7 KiB of data" in feedfs.run("cache", "verify", code=1).stderr
+    feedfs.run("cache", "verify")
+
+    assert "nothing of s3://data/typo" in feedfs.fail("cache", "clear", "s3://data/typo")
+    feedfs.run("cache", "clear", "s3://data/train/")
+    assert list(cached()) == ["s3://data/val"]
+    (feedfs.cache / "the user's own").write_text("")
+    feedfs.run("cache", "clear")
+    assert cached() == {}
+    assert disk_usage(feedfs.cache) < 20_000
+    assert (feedfs.cache / "the user's own").exists()
+
+
+def test_the_cache_is_private(feedfs, s3):
+    s3.put(make_files(5, 100))
+    warm_and_unmount(feedfs, umask=0)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in [feedfs.cache, *feedfs.cache.rglob("*")]} == {
+        0o600,
+        0o700,
+    }

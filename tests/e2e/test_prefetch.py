@@ -1,0 +1,93 @@
+"""What is downloaded ahead of the reader, counted at the store."""
+
+import random
+import subprocess
+import sys
+
+from fake_s3 import error
+from helpers import MIB, check_files, eventually, make_files, shuffled
+
+
+def test_an_epoch_fills_its_folder_in_parallel_and_only_once(feedfs, s3):
+    train = s3.put(make_files(1500, 2000))
+    s3.put(make_files(100, 2000, "test"))
+    s3.delay = 0.1
+    point = feedfs.mount()
+    check_files(point, train, shuffled(train)[:60])
+    assert [(fill["path"], fill["state"]) for fill in feedfs.wait_for_fills(point)] == [("train", "done")]
+    assert s3.most_in_flight > 32
+    waited = feedfs.status(point)["reads"]["waited"]
+    check_files(point, train)
+    assert feedfs.status(point)["reads"]["waited"] == waited
+    assert sorted(request.key for request in s3.gets()) == sorted(train)
+
+
+def test_a_stream_is_read_ahead_in_parallel_and_a_peek_is_not(feedfs, s3):
+    files = s3.put({"big": random.Random(0).randbytes(64 * MIB)})
+    s3.delay = 0.05
+    point = feedfs.mount()
+    with open(point / "big", "rb") as file:
+        file.read(100)
+        file.seek(-100, 2)
+        file.read()
+    assert s3.bytes_sent < MIB
+    check_files(point, files)
+    assert s3.bytes_sent == 64 * MIB
+    assert s3.most_in_flight >= 8
+
+
+def test_scattered_reads_of_a_mapped_file_fill_it(feedfs, s3):
+    data = s3.put({"tokens.bin": random.Random(0).randbytes(128 * MIB), "other.bin": bytes(8 * MIB)})[
+        "tokens.bin"
+    ]
+    point = feedfs.mount()
+    offsets = random.Random(1).sample(range(len(data) - 2048), 64)
+    script = f"""import mmap, sys
+tokens = mmap.mmap(0, 0, prot=mmap.PROT_READ)
+sys.stdout.buffer.write(b"".join(tokens[at : at + 2048] for at in {offsets}))"""
+    with open(point / "tokens.bin", "rb") as file:
+        read = subprocess.run(
+            [sys.executable, "-c", script], stdin=file, capture_output=True, timeout=60
+        ).stdout
+    assert read == b"".join(data[at : at + 2048] for at in offsets)
+    assert [(fill["path"], fill["state"]) for fill in feedfs.wait_for_fills(point)] == [
+        ("tokens.bin", "done")
+    ]
+    assert s3.bytes_sent == len(data)
+
+
+def test_a_fill_backs_off_to_what_a_throttling_store_allows(feedfs, s3):
+    files = s3.put(make_files(1500, 100))
+    s3.delay = 0.01
+    point = feedfs.mount()
+    s3.tamper = lambda request, reply: error(503, "SlowDown") if s3.in_flight > 12 else reply
+    feedfs.run("warm", point)
+    downloads = feedfs.status(point)["downloads"]
+    assert 0 < downloads["throttled"] < len(files) / 2
+    assert downloads["window"] < 64
+    check_files(point, files)
+
+
+def test_a_reader_does_not_queue_behind_a_fill(feedfs, s3):
+    files = s3.put(make_files(500, 100))
+    last = max(files)
+    point = feedfs.mount("--max-requests", "8")
+    s3.tamper = lambda request, reply: reply if request.key == last else s3.stall(request, reply)
+    with subprocess.Popen(feedfs.command("warm", point)) as warm:
+        eventually(lambda: s3.in_flight == 8)
+        check_files(point, files, [last])
+        warm.kill()
+    assert len(s3.gets()) == 9
+
+
+def test_warm_fetches_a_folder_or_says_why_not(feedfs, s3):
+    val = s3.put(make_files(100, 10_000, "val"))
+    s3.put(make_files(100, 100_000))
+    point = feedfs.mount("--cache-size", "4M")
+    assert "100 files" in feedfs.run("warm", "val", cwd=point).stdout
+    assert "--cache-size" in feedfs.fail("warm", point / "train")
+    assert "no such file" in feedfs.fail("warm", point / "typo")
+    assert "not a feedfs mount" in feedfs.fail("warm", feedfs.home)
+    feedfs.run("warm", point / "val")
+    assert sorted(request.key for request in s3.gets()) == sorted(val)
+    check_files(feedfs.mount("--offline"), val)
