@@ -1,4 +1,4 @@
-"""Trains on Fashion-MNIST from the local disk, then from a mount of a far-away bucket, and compares the two."""
+"""Trains on Fashion-MNIST from the local disk, then from a mount of a far-away bucket, and compares."""
 
 import signal
 import sys

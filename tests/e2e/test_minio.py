@@ -52,7 +52,8 @@ def test_a_profile_with_temporary_keys_which_are_stored_nowhere(client, minio, b
     ]
     (client.home / ".aws").mkdir()
     (client.home / ".aws/credentials").write_text(
-        f"[lab]\naws_access_key_id = {role['AccessKeyId']}\naws_secret_access_key = {role['SecretAccessKey']}\n"
+        f"[lab]\naws_access_key_id = {role['AccessKeyId']}\n"
+        f"aws_secret_access_key = {role['SecretAccessKey']}\n"
         f"aws_session_token = {role['SessionToken']}\n"
     )
     (client.home / ".aws/config").write_text(f"[profile lab]\nendpoint_url = {minio.url}\n")

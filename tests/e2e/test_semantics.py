@@ -98,7 +98,7 @@ def test_mapped_direct_and_positioned_reads(feedfs, s3):
     generator = random.Random(1)
     for flags in (0, os.O_DIRECT):
         fd = os.open(feedfs.mount("--cache-size", "0") / "blob", os.O_RDONLY | flags)
-        for offset in [len(data) - 1, len(data), len(data) + 5000] + generator.sample(range(len(data)), 20):
+        for offset in [len(data) - 1, len(data), len(data) + 5000, *generator.sample(range(len(data)), 20)]:
             size = generator.randrange(1, 2 * MIB)
             assert os.pread(fd, size, offset) == data[offset : offset + size]
         os.close(fd)
