@@ -20,6 +20,8 @@ struct HttpRequest {
   std::string url;                   // Sent exactly as it stands. Redirects are not followed.
   std::vector<std::string> headers;  // "Name: value".
   uint64_t expected_size = 0;        // Only sizes the receive buffer.
+  // A transfer that makes no progress for this long fails with kUnreachable.
+  Duration stall_timeout = std::chrono::seconds(20);
 };
 
 struct HttpHead {
@@ -43,8 +45,6 @@ class HttpHandler {
 
 struct HttpOptions {
   std::string ca_bundle;  // Empty for the system's.
-  // A transfer that makes no progress for this long fails with kUnreachable.
-  Duration stall_timeout = std::chrono::seconds(20);
 };
 
 class HttpLoop;

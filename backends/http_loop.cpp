@@ -121,10 +121,11 @@ void HttpLoop::FinishStalled() {
   next_stall_check_ = now + kStallCheckInterval;
   std::vector<CURL*> stalled;
   for (const auto& [easy, transfer] : active_) {
-    if (now - transfer->last_progress() > options_.stall_timeout) stalled.push_back(easy);
+    if (now - transfer->last_progress() > transfer->stall_timeout()) stalled.push_back(easy);
   }
   for (CURL* easy : stalled) {
-    Finish(easy, {Code::kUnreachable, "nothing arrived for " + FormatDuration(options_.stall_timeout)});
+    Finish(easy,
+           {Code::kUnreachable, "nothing arrived for " + FormatDuration(active_.at(easy)->stall_timeout())});
   }
 }
 

@@ -35,6 +35,7 @@ HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions) : e
 
 void HttpTransfer::Begin(const HttpRequest& request, std::unique_ptr<HttpHandler> handler) {
   handler_ = std::move(handler);
+  stall_timeout_ = request.stall_timeout;
   head_.status = 0;
   head_.lines.clear();
   head_complete_ = false;

@@ -29,6 +29,7 @@ class HttpTransfer {
 
   CURL* easy() const { return easy_.get(); }
   TimePoint last_progress() const { return last_progress_; }
+  Duration stall_timeout() const { return stall_timeout_; }
 
  private:
   static size_t OnHeaderLine(char* data, size_t, size_t size, void* self) noexcept;
@@ -42,6 +43,7 @@ class HttpTransfer {
   HttpHead head_;
   bool head_complete_ = false;
   TimePoint last_progress_;
+  Duration stall_timeout_{};
 };
 
 }  // namespace feedfs

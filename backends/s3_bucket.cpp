@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include "backends/s3_xml.h"
+#include "base/hash.h"
 #include "base/units.h"
 
 namespace feedfs {
 namespace {
 
+constexpr size_t kMaxSlowSubjects = 4096;
 constexpr size_t kMaxErrorBodySize = 64 * kKiB;
 
 bool IsSuccess(const HttpHead& head) { return head.status / 100 == 2; }
@@ -17,8 +19,15 @@ bool IsSuccess(const HttpHead& head) { return head.status / 100 == 2; }
 // Passes a success on to the handler, and turns anything else into a Status.
 class S3Bucket::Exchange : public HttpHandler {
  public:
-  Exchange(S3Bucket& bucket, std::string region, std::unique_ptr<S3Handler> handler)
-      : bucket_(bucket), region_(std::move(region)), handler_(std::move(handler)) {}
+  Exchange(S3Bucket& bucket, std::string region, const S3Request& request, std::unique_ptr<S3Handler> handler)
+      : bucket_(bucket),
+        region_(std::move(region)),
+        for_object_(!request.key.empty()),
+        subject_(HashTo64(request.key, HashTo64(request.query))),
+        patience_(bucket.PatienceFor(subject_)),
+        handler_(std::move(handler)) {}
+
+  Duration patience() const { return patience_; }
 
   bool OnHead(const HttpHead& head) override {
     refused_ = !IsSuccess(head);
@@ -33,25 +42,33 @@ class S3Bucket::Exchange : public HttpHandler {
   }
 
   void OnDone(const HttpHead& head, Status status) override {
+    if (head.status == 0 && Clock::now() - sent_at_ >= patience_) bucket_.NoteSilence(subject_, patience_);
     // A refusal that was cut short may have lost the code that marks it as transient.
-    if (refused_ && !status.transient()) status = bucket_.Explain(head, std::move(error_body_), region_);
+    if (refused_ && !status.transient())
+      status = bucket_.Explain(head, std::move(error_body_), region_, for_object_);
     handler_->OnDone(verdict_.ok() ? std::move(status) : std::move(verdict_));
   }
 
  private:
   S3Bucket& bucket_;
   const std::string region_;
+  const bool for_object_;
+  const uint64_t subject_;
+  const Duration patience_;
+  const TimePoint sent_at_ = Clock::now();
   const std::unique_ptr<S3Handler> handler_;
   bool refused_ = false;
   std::string error_body_;
   Status verdict_;
 };
 
-S3Bucket::S3Bucket(S3Config config, std::string name, Duration stall_timeout)
+S3Bucket::S3Bucket(S3Config config, std::string name, Duration retry_for)
     : config_(std::move(config)),
       name_(std::move(name)),
+      first_patience_(std::clamp<Duration>(retry_for, std::chrono::seconds(2), std::chrono::seconds(15))),
+      most_patience_(std::clamp<Duration>(retry_for, first_patience_, std::chrono::minutes(2))),
       region_(config_.region),
-      http_({config_.ca_bundle, stall_timeout}) {
+      http_({config_.ca_bundle}) {
   if (config_.credentials) signer_.emplace(*config_.credentials);
 }
 
@@ -71,7 +88,21 @@ void S3Bucket::Get(S3Request request, std::unique_ptr<S3Handler> handler) {
     http.headers.push_back(fmt::format("{}: {}", name, value));
   // Left out of the signature, because proxies rewrite it.
   http.headers.emplace_back("accept-encoding: identity");
-  http_.Get(std::move(http), std::make_unique<Exchange>(*this, std::move(region), std::move(handler)));
+  auto exchange = std::make_unique<Exchange>(*this, std::move(region), request, std::move(handler));
+  http.stall_timeout = exchange->patience();
+  http_.Get(std::move(http), std::move(exchange));
+}
+
+Duration S3Bucket::PatienceFor(uint64_t subject) {
+  const std::lock_guard lock(mutex_);
+  const auto found = slow_subjects_.find(subject);
+  return found == slow_subjects_.end() ? first_patience_ : found->second;
+}
+
+void S3Bucket::NoteSilence(uint64_t subject, Duration waited) {
+  const std::lock_guard lock(mutex_);
+  if (slow_subjects_.size() >= kMaxSlowSubjects) slow_subjects_.clear();
+  slow_subjects_[subject] = std::min(2 * waited, most_patience_);
 }
 
 bool S3Bucket::MoveToRegion(const std::string& from, const std::string& to) {
@@ -92,7 +123,8 @@ std::string S3Bucket::AccessRemedy() const {
       config_.credentials_origin);
 }
 
-Status S3Bucket::Explain(const HttpHead& head, std::string body, const std::string& region_used) {
+Status S3Bucket::Explain(const HttpHead& head, std::string body, const std::string& region_used,
+                         bool for_object) {
   const S3Error error = ParseS3Error(std::move(body));
   const std::string& code = error.code;
   const int status = head.status;
@@ -114,6 +146,8 @@ Status S3Bucket::Explain(const HttpHead& head, std::string body, const std::stri
         fmt::format("there is no bucket '{}' at {}; check its name and --endpoint-url", name_, where()));
   }
   if (code == "NoSuchKey" || status == 412 || status == 416) return {Code::kStale, cause};
+  // As from a proxy while the store behind it restarts. It says nothing of the object.
+  if (status == 404 && for_object && code.empty()) return refusal(Code::kUnavailable, "not from the store");
   if (code == "InvalidAccessKeyId") {
     return refusal(Code::kDenied,
                    fmt::format("{} does not know the access key in {}; check it and --endpoint-url", where(),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -32,7 +33,7 @@ class S3Handler {
 // Thread-safe.
 class S3Bucket {
  public:
-  S3Bucket(S3Config config, std::string name, Duration stall_timeout);
+  S3Bucket(S3Config config, std::string name, Duration retry_for);
   ~S3Bucket() { Stop(); }
 
   // Makes one attempt. If that reveals the bucket's region it fails as transient, and the next goes there.
@@ -45,14 +46,20 @@ class S3Bucket {
  private:
   class Exchange;
 
-  Status Explain(const HttpHead& head, std::string body, const std::string& region_used);
+  Status Explain(const HttpHead& head, std::string body, const std::string& region_used, bool for_object);
+  // How long to wait for a byte. It doubles for an object or page that was silent for that long.
+  Duration PatienceFor(uint64_t subject);
+  void NoteSilence(uint64_t subject, Duration waited);
   std::string AccessRemedy() const;
   bool MoveToRegion(const std::string& from, const std::string& to);
 
   const S3Config config_;
   const std::string name_;
   std::optional<SigV4Signer> signer_;
-  std::mutex mutex_;  // Guards the region.
+  const Duration first_patience_;
+  const Duration most_patience_;
+  std::mutex mutex_;  // Guards the next three.
+  std::map<uint64_t, Duration> slow_subjects_;
   std::string region_;
   bool region_discovered_ = false;
   HttpClient http_;

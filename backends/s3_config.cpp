@@ -77,8 +77,9 @@ Status FindCredentials(const SourceOptions& options, const std::string& profile_
   for (const std::string setting : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
     if (profile[setting].empty() || (has_keys && setting == "credential_process")) continue;
     return {Code::kInvalid, fmt::format("{} uses {}, but feedfs reads only keys; put them in the environment "
-                                        "with: eval \"$(aws configure export-credentials --format env)\"",
-                                        origin, setting)};
+                                        "with eval \"$(aws configure export-credentials --profile {} "
+                                        "--format env)\", and give feedfs no --profile",
+                                        origin, setting, ShellQuote(FirstOf({profile_name, "default"})))};
   }
   return has_keys ? SetCredentials(keys, origin, config) : Status();
 }

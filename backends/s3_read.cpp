@@ -43,11 +43,21 @@ class ObjectReader : public S3Handler {
       return {Code::kUnavailable, "the store sent another size than it listed"};
     }
     coming_ = sent->range;
+    // With no length it may be the object transcoded, which shows only where the body ends.
+    if (head.status == 200 && !length) {
+      if (wanted_.size() != size_) return {Code::kUnavailable, "the store sent neither a range nor a length"};
+      unproven_.emplace();
+    }
     return {};
   }
 
   Status OnBody(std::string_view bytes) override {
     if (bytes.size() > coming_.size()) return {Code::kUnavailable, "the store sent more than it announced"};
+    if (unproven_) {
+      unproven_->append(bytes);
+      coming_.begin += bytes.size();
+      return {};
+    }
     const ByteRange useful = wanted_.Intersect({coming_.begin, coming_.begin + bytes.size()});
     if (!useful.empty()) {
       sink_->OnData(bytes.substr(useful.begin - coming_.begin, useful.size()));
@@ -59,6 +69,10 @@ class ObjectReader : public S3Handler {
   }
 
   void OnDone(Status status) override {
+    if (unproven_ && status.ok() && coming_.empty()) {
+      sink_->OnData(*unproven_);
+      wanted_ = {};
+    }
     if (wanted_.empty()) return sink_->OnDone({});
     if (status.ok()) status = {Code::kUnavailable, "the reply ended early"};
     if (status.code() == Code::kStale || status.code() == Code::kNotFound) {
@@ -85,8 +99,9 @@ class ObjectReader : public S3Handler {
 
   const std::string version_;
   const uint64_t size_;
-  ByteRange wanted_;  // What the sink still lacks.
-  ByteRange coming_;  // What is left of the reply's body.
+  ByteRange wanted_;                     // What the sink still lacks.
+  ByteRange coming_;                     // What is left of the reply's body.
+  std::optional<std::string> unproven_;  // A body that is held back until it has ended at the right size.
   const std::shared_ptr<ReadSink> sink_;
 };
 

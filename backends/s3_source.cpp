@@ -74,8 +74,7 @@ class S3Source : public Source {
         store_(fmt::format("s3 {} {}", config.endpoint ? config.endpoint->ToString() : "aws", bucket)),
         prefix_(std::move(prefix)),
         retry_for_(retry_for),
-        bucket_(std::move(config), bucket,
-                std::clamp<Duration>(retry_for, std::chrono::seconds(2), std::chrono::seconds(15))) {}
+        bucket_(std::move(config), bucket, retry_for) {}
 
   const std::string& name() const override { return name_; }
   const std::string& store() const override { return store_; }

@@ -64,10 +64,10 @@ bool CacheDirectory::IsOnNetwork() const {
          std::ranges::find(kNetworkTypes, static_cast<uint32_t>(disk.f_type)) != kNetworkTypes.end();
 }
 
-std::string CacheDirectory::blocks() const {
+std::string CacheDirectory::HostSuffix() const {
   utsname host{};
-  if (!IsOnNetwork() || uname(&host) != 0) return root + "/blocks-v1";
-  return root + "/blocks-v1-" + HashTo128(host.nodename).ToHex();
+  if (!IsOnNetwork() || uname(&host) != 0) return "";
+  return "-" + HashTo128(host.nodename).ToHex();
 }
 
 }  // namespace feedfs

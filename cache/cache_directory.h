@@ -17,10 +17,13 @@ struct CacheDirectory {
   Status Prepare() const;
   bool IsOnNetwork() const;
 
-  // On a network filesystem each host has its own, since LMDB's locks do not reach between hosts.
-  std::string blocks() const;
-  std::string listings() const { return root + "/listings-v1"; }
+  // On a network filesystem each host has its own of these two: LMDB's locks do not reach between hosts, and
+  // a file that one host replaces vanishes under the others.
+  std::string blocks() const { return root + "/blocks-v1" + HostSuffix(); }
+  std::string listings() const { return root + "/listings-v1" + HostSuffix(); }
   std::string logs() const { return root + "/logs"; }
+
+  std::string HostSuffix() const;
 
   std::string root;
 };

@@ -40,6 +40,11 @@ Status DiskCache::OpenIndex() {
     return {Code::kCorrupt, "its index was deleted while in use; unmount everything that uses it"};
   }
   FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_) : CacheIndex::Open(index_path_));
+  // LMDB tells readers apart by process id.
+  if (!index_->Read().status().ok()) {
+    index_.reset();
+    return {Code::kIo, "a process in another container uses it under the same process id"};
+  }
   if (!options_.dataset) return {};
   FEEDFS_ASSIGN(const bool shrunk, ApplyLimit());
   if (shrunk && alone) {

@@ -83,6 +83,7 @@ std::shared_ptr<Scheduler::Download> Scheduler::Enqueue(const ObjectRef& object,
                                                         Priority priority, std::shared_ptr<ReadSink> sink) {
   auto download = std::make_shared<Download>(Download{object, std::move(sink), range, priority});
   const std::lock_guard lock(mutex_);
+  download->patience_from = Clock::now();
   Queue(download);
   return download;
 }
@@ -124,7 +125,11 @@ std::shared_ptr<Scheduler::Download> Scheduler::TakeNext() {
     queue.pop_front();
     download->state = Download::State::kInFlight;
     download->sent_at = Clock::now();
-    if (download->failures == 0) download->patience_from = download->sent_at;
+    if (download->failures == 0) {
+      // Queuing behind an outage counts against a reader's patience. Queuing behind progress does not.
+      download->patience_from =
+          for_reader ? std::max(download->patience_from, last_progress_) : download->sent_at;
+    }
     download->round = window_.round();
     download->sent_for_reader = for_reader;
     readers_in_flight_ += for_reader ? 1 : 0;
@@ -160,10 +165,15 @@ void Scheduler::OnAttemptDone(const std::shared_ptr<Download>& download, uint64_
   if (download->range.empty()) status = {};
   if (received > 0) {
     download->failures = 0;
-    download->patience_from = now;
+    download->patience_from = last_progress_ = now;
   }
   const bool retrying = status.transient() && ScheduleRetry(download, status);
-  if (!retrying) download->state = Download::State::kDone;
+  std::vector<std::shared_ptr<Download>> ended;
+  if (!retrying) {
+    download->state = Download::State::kDone;
+    if (status.transient()) ended = TakeOverdueReaders(now);
+    ended.push_back(download);
+  }
   lock.unlock();
 
   Pump();
@@ -172,7 +182,19 @@ void Scheduler::OnAttemptDone(const std::shared_ptr<Download>& download, uint64_
     status = {status.code(), fmt::format("gave up after {} (see --retry-for): {}",
                                          FormatDuration(options_.retry_for), status.message())};
   }
-  download->sink->OnDone(std::move(status));
+  for (const std::shared_ptr<Download>& each : ended) each->sink->OnDone(status);
+}
+
+// In an outage the window is so small that most readers' downloads would never get a turn to give up in.
+std::vector<std::shared_ptr<Scheduler::Download>> Scheduler::TakeOverdueReaders(TimePoint now) {
+  std::vector<std::shared_ptr<Download>> overdue;
+  for (const std::shared_ptr<Download>& download : queues_[static_cast<size_t>(Priority::kReader)]) {
+    const bool patient = now < std::max(download->patience_from, last_progress_) + options_.retry_for;
+    if (download->state != Download::State::kQueued || patient) continue;
+    download->state = Download::State::kDone;
+    overdue.push_back(download);
+  }
+  return overdue;
 }
 
 bool Scheduler::ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure) {

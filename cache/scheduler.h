@@ -12,6 +12,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "backends/source.h"
 #include "base/units.h"
@@ -69,6 +70,7 @@ class Scheduler {
   std::shared_ptr<Download> TakeNext();
   void OnAttemptDone(const std::shared_ptr<Download>& download, uint64_t received, Status status);
   bool ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure);
+  std::vector<std::shared_ptr<Download>> TakeOverdueReaders(TimePoint now);
   void EndPause(const std::shared_ptr<Download>& download);
   void RunTimer();
 
@@ -87,7 +89,8 @@ class Scheduler {
   int readers_in_flight_ = 0;
   int readers_throttled_ = 0;
   uint64_t bytes_in_flight_ = 0;
-  int sending_ = 0;  // Threads inside Source::Read.
+  int sending_ = 0;          // Threads inside Source::Read.
+  TimePoint last_progress_;  // Of any download.
   TimePoint last_warning_;
   bool stopping_ = false;
   std::thread timer_;

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
@@ -68,8 +70,10 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
     Result<std::unique_ptr<Catalog>> stored = OpenCatalog(path);
     if (stored.ok()) {
       const std::chrono::milliseconds age(WallNow() - (*stored)->info().listed_at);
-      if (options.offline || (age >= age.zero() && age < options.max_age))
+      if (options.offline || (age >= age.zero() && age < options.max_age)) {
+        utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // For Prune.
         return Snapshot{*std::move(stored), true};
+      }
     } else if (stored.status().code() == Code::kCorrupt) {
       const std::string damaged = "the stored listing of " + source.name() + " is damaged; ";
       if (options.offline) return Status(Code::kCorrupt, damaged + "run once without --offline");
@@ -90,8 +94,31 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
     file = ListInto("", "", source, options, disk_failed);
   }
   FEEDFS_TRY(file.status());
+  // A quarter of the cache's default size.
+  if (struct statvfs disk{}; statvfs(directory_.c_str(), &disk) == 0) {
+    Prune((disk.f_bavail * disk.f_frsize + TotalBytes()) / 8);
+  }
   FEEDFS_ASSIGN(std::unique_ptr<Catalog> catalog, Catalog::Open(*file));
   return Snapshot{std::move(catalog), false};
+}
+
+void ListingStore::Prune(uint64_t budget) const {
+  std::vector<std::tuple<time_t, int64_t, uint64_t, std::string>> listings;
+  for (const std::string& name : NamesIn(directory_)) {
+    const std::string path = directory_ + "/" + name;
+    if (struct stat info{}; name.ends_with(kSuffix) && stat(path.c_str(), &info) == 0) {
+      listings.emplace_back(info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_blocks * 512, path);
+    }
+  }
+  std::ranges::sort(listings, std::greater());
+  uint64_t kept = 0;
+  for (const auto& [seconds, nanoseconds, bytes, path] : listings) {
+    if (kept > 0 && kept + bytes > budget) {
+      unlink(path.c_str());
+    } else {
+      kept += bytes;
+    }
+  }
 }
 
 void ListingStore::RemoveAbandoned() const {
@@ -122,7 +149,8 @@ std::vector<StoredListing> ListingStore::List() const {
 uint64_t ListingStore::TotalBytes() const {
   uint64_t bytes = 0;
   for (const std::string& name : NamesIn(directory_)) {
-    if (struct stat info{}; stat((directory_ + "/" + name).c_str(), &info) == 0) bytes += info.st_size;
+    if (struct stat info{}; stat((directory_ + "/" + name).c_str(), &info) == 0)
+      bytes += info.st_blocks * 512;
   }
   return bytes;
 }

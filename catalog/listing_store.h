@@ -40,6 +40,8 @@ class ListingStore {
   // Verifies each.
   std::vector<StoredListing> List() const;
   uint64_t TotalBytes() const;
+  // Removes the listings used longest ago until the rest fit `budget`. The latest always stays.
+  void Prune(uint64_t budget) const;
 
  private:
   void RemoveAbandoned() const;

@@ -44,6 +44,9 @@ Status CheckPlaces(const MountArguments& arguments, const std::string& point, co
 // A mount works without a disk cache, so failing to open one is a warning.
 std::unique_ptr<DiskCache> OpenDiskCache(const CacheDirectory& cache, const Source& source,
                                          std::optional<uint64_t> limit) {
+  if (limit == 0) return nullptr;  // And the cache is left as it is, for other mounts.
+  const ListingStore listings(cache.listings());
+  if (limit) listings.Prune(*limit / 4);
   if (cache.IsOnNetwork()) {
     LogWarning("the cache in " + cache.root +
                " is on a network filesystem, which is slow; put it on a local disk "
@@ -53,7 +56,7 @@ std::unique_ptr<DiskCache> OpenDiskCache(const CacheDirectory& cache, const Sour
       DiskCache::Open({.directory = cache.blocks(),
                        .dataset = Dataset{HashTo64(source.identity()), source.name()},
                        .limit = limit,
-                       .other_bytes = ListingStore(cache.listings()).TotalBytes()});
+                       .other_bytes = listings.TotalBytes()});
   if (disk.ok()) return *std::move(disk);
   LogWarning(
       fmt::format("nothing will be cached, since the cache in {} cannot be used ({}); choose another with "

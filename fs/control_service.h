@@ -1,9 +1,8 @@
 // What a daemon answers on its control socket.
 //
 //   status      One line: the report that `feedfs status --json` prints.
-//   warm PATH   A line of progress now and then, until one whose state is final. PATH is relative to the
-//   mount
-//               and in hexadecimal. The fill ends if the asker goes away.
+//   warm PATH   A line of progress now and then, until one whose state is final. PATH is relative to
+//               the mount and in hexadecimal. The fill ends if the asker goes away.
 #pragma once
 
 #include <string>

@@ -74,7 +74,13 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 
   std::vector<std::string> words = {"feedfs",
                                     "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};
-  for (const std::string& option : options) words.push_back("-o" + option);
+  for (const std::string& option : options) {
+    // libfuse would find this wrong only once the mount had been announced.
+    if (("," + option).find(",max_read=") != std::string::npos) {
+      return Status(Code::kInvalid, "-o max_read is not supported; leave it out");
+    }
+    words.push_back("-o" + option);
+  }
   words.emplace_back("-oro,default_permissions,subtype=feedfs");  // Last, so that they hold.
   std::vector<char*> pointers;
   pointers.reserve(words.size());
@@ -87,7 +93,8 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   });
   fuse_opt_free_args(&arguments);
   if (session->session_ == nullptr) {
-    return Status(Code::kInvalid, said + "; -o takes the options in 'man mount.fuse3', such as allow_root");
+    return Status(Code::kInvalid,
+                  said + "; -o takes the kernel's options, such as allow_root, noexec or noatime");
   }
   return session;
 }
@@ -100,7 +107,10 @@ Status Session::Mount(const std::string& point, Tree root) {
     mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
                fuse_session_mount(session_.get(), point.c_str()) == 0;
   });
-  if (mounted_) return {};
+  if (mounted_) {
+    mount_ = MountHolding(point);
+    return {};
+  }
   return {Code::kIo, fmt::format("cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
                                  "--security-opt apparmor=unconfined",
                                  point, said.empty() ? "" : ": ", said)};
@@ -118,7 +128,9 @@ Status Session::Run(std::function<void()> on_serving) {
 
 Session::~Session() {
   fs_->reads.Stop();
-  if (mounted_) fuse_session_unmount(session_.get());
+  // libfuse unmounts by path, and after a lazy unmount that may be another daemon's.
+  const std::optional<MountEntry> there = mount_ ? MountHolding(mount_->point) : std::nullopt;
+  if (mounted_ && (!there || there->device == mount_->device)) fuse_session_unmount(session_.get());
   if (!fs_->trees.empty()) fuse_remove_signal_handlers(session_.get());
 }
 

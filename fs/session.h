@@ -8,6 +8,7 @@
 
 #include "catalog/catalog.h"
 #include "fs/error_log.h"
+#include "fs/mount_table.h"
 #include "prefetch/prefetcher.h"
 
 struct fuse_session;
@@ -45,6 +46,7 @@ class Session {
   const std::unique_ptr<Filesystem> fs_;
   std::unique_ptr<fuse_session, void (*)(fuse_session*)> session_;
   bool mounted_ = false;
+  std::optional<MountEntry> mount_;
 };
 
 }  // namespace feedfs

@@ -10,6 +10,7 @@ namespace {
 using State = FillProgress::State;
 
 constexpr uint64_t kRequestSize = 4 * kMiB;
+constexpr uint64_t kMaxFailuresInARow = 1000;
 constexpr uint64_t kEntriesPerMeasuringTurn = 4096;
 constexpr uint64_t kEntriesPerRequestingTurn = 128;
 // Long enough to outlast a model's compilation; short enough to bound what a wrong guess downloads.
@@ -60,9 +61,13 @@ class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this
       if (status.ok()) progress.cached_bytes = std::min(progress.bytes, progress.cached_bytes + bytes);
       if (!status.ok() && progress.problem.empty()) progress.problem = status.message();
     });
-    // One object that has changed is no reason to give up on the others. A full cache or an outage is.
-    if (!status.ok() && status.code() != Code::kStale && status.code() != Code::kDenied) fill->Cancel();
     const std::lock_guard lock(window_->mutex);
+    // One object that has changed or is archived is no reason to give up on the others. A full cache, an
+    // outage or a long run of refusals is.
+    failures_in_a_row_ = status.ok() ? 0 : failures_in_a_row_ + 1;
+    if (status.transient() || status.code() == Code::kNoSpace || failures_in_a_row_ > kMaxFailuresInARow) {
+      fill->Cancel();
+    }
     --window_->chunks;
     window_->bytes -= bytes;
     const bool has_room =
@@ -96,6 +101,7 @@ class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this
   const std::shared_ptr<Window> window_;
   const Fetcher& fetcher_;
   uint64_t unsettled_ = 0;
+  uint64_t failures_in_a_row_ = 0;
 };
 
 // The window is several times what can be in flight, because chunks stay in it while they wait for the disk.

@@ -30,7 +30,7 @@ class LargeFiles {
     // forward.
     bool scattered = false;
   };
-  Advice OnRead(const Entry& file, ByteRange range, TimePoint now);
+  Advice OnRead(const Entry& entry, ByteRange range, TimePoint now);
 
  private:
   struct Stream {

@@ -119,8 +119,8 @@ void Prefetcher::StartFill(const Scope& scope, EntryId start, bool shuffled, Tim
   guesses_.push_back({filler_.Add({scope, start, may_displace ? WallNow() : 0}), now, has_displaced});
 }
 
-// An epoch touches every byte that is in use, so what was not touched while twice the dataset was read is
-// not.
+// An epoch touches every byte that is in use, so what was not touched during a whole pass is not. Passes are
+// not aligned with epochs, so bytes that this mount has used get two.
 void Prefetcher::CountPasses(uint64_t bytes_read) {
   read_in_pass_ += bytes_read;
   if (read_in_pass_ < catalog_.root().size) return;

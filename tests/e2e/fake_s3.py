@@ -141,7 +141,8 @@ class Handler(BaseHTTPRequestHandler):
             return
         self.send_response(reply.status)
         for name, value in ({"Content-Length": len(reply.body)} | reply.headers).items():
-            self.send_header(name, value)
+            if value is not None:
+                self.send_header(name, value)
         self.end_headers()
         body = reply.body[: reply.cut_after]
         if key and reply.status < 300:

@@ -210,3 +210,21 @@ def test_the_cache_is_private(feedfs, s3):
         0o600,
         0o700,
     }
+
+
+def test_a_mount_with_no_cache_leaves_the_cache_alone(feedfs, s3):
+    files = s3.put(make_files(20, 1000))
+    feedfs.run("warm", feedfs.mount())
+    check_files(feedfs.mount("--cache-size", "0"), files)
+    check_files(feedfs.mount("--offline"), files)
+
+
+def test_old_listings_make_way(feedfs, s3):
+    s3.put(make_files(20, 10))
+    for folder in range(10):
+        feedfs.run("ls", f"s3://data/train/{folder}")
+    feedfs.mount("--cache-size", "512K")
+    assert disk_usage(feedfs.cache / "listings-v1") <= 128 * 1024
+    feedfs.run("ls", "s3://data", "--offline")
+    feedfs.run("ls", "s3://data/train/9", "--offline")
+    assert "no listing" in feedfs.fail("ls", "s3://data/train/0", "--offline")

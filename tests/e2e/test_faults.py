@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -30,7 +31,16 @@ def first_half(s3, request, reply):
     return s3.get_object(replace(request, headers={"range": f"bytes={first}-{first + len(reply.body) // 2}"}))
 
 
+def unsized(s3, request, before):
+    """The whole object after `before`, with nothing to say how long it is."""
+    reply = s3.get_object(without("range", request))
+    return Reply(200, before + reply.body, reply.headers | {"Content-Length": None}, cut_after=1 << 40)
+
+
 READ_FAULTS = {
+    "proxy's 404": lambda s3, request, reply: Reply(404, b"404 page not found"),
+    "no length": lambda s3, request, reply: unsized(s3, request, b""),
+    "transcoded": lambda s3, request, reply: unsized(s3, request, b"inflated"),
     "500": lambda s3, request, reply: error(500, "InternalError"),
     "503": lambda s3, request, reply: error(503, "SlowDown"),
     "request timeout": lambda s3, request, reply: error(400, "RequestTimeout"),
@@ -118,6 +128,36 @@ def test_a_long_outage_is_eio_and_then_forgotten(feedfs, s3, outage):
     with open(status["log_file"]) as log:
         assert f"EIO on {path}: gave up after 500 ms" in log.read()
     s3.tamper = lambda request, reply: reply
+    check_files(point, files)
+
+
+def test_readers_that_queue_behind_an_outage_give_up_with_it(feedfs, s3):
+    files = s3.put(make_files(40, 1000))
+    point = feedfs.mount("--retry-for", "500ms", "--max-requests", "1")
+    s3.tamper = s3.stall
+    with ThreadPoolExecutor(len(files)) as pool:
+        assert set(pool.map(lambda path: errno_of((point / path).read_bytes), files)) == {errno.EIO}
+    assert len(s3.gets()) < len(files) / 2
+
+
+def test_an_archived_object_does_not_stop_a_fill(feedfs, s3):
+    files = s3.put(make_files(400, 100))
+    archived = error(403, "InvalidObjectState")
+    s3.tamper = lambda request, reply: archived if request.key == min(files) else reply
+    point = feedfs.mount("--max-requests", "2")
+    assert "restore it first" in feedfs.fail("warm", point)
+    assert len(s3.gets()) == len(files)
+
+
+def test_a_lazily_unmounted_daemon_leaves_its_successor_alone(feedfs, s3):
+    files = s3.put({"file": b"1"})
+    point = feedfs.mount()
+    daemon = feedfs.status(point)["pid"]
+    with open(point / "file"):
+        feedfs.run("unmount", "--lazy", point)
+        feedfs.run("mount", "s3://data", point)
+        os.kill(daemon, signal.SIGTERM)
+        eventually(lambda: not is_running(daemon))
     check_files(point, files)
 
 

@@ -133,7 +133,7 @@ TEST_F(PrefetcherTest, AFillIsRepeatedIfTheCacheLosesIt) {
   random_.Shuffle(train);
   Mount(kGiB);
   ReadAll(std::span(train).first(60));
-  for (const std::string& path : FilesBelow(dir_.path(), ".data")) std::remove(path.c_str());
+  for (const std::string& path : FilesBelow(dir_.path(), ".data")) (void)std::remove(path.c_str());
   ReadAll(std::span(train).subspan(60, 200));
   EXPECT_EQ(ReadAll(std::span(train).subspan(260)), 0);
 }
