@@ -7,6 +7,7 @@
 #include <functional>
 #include <vector>
 
+#include "fs/attribute_budget.h"
 #include "fs/error_log.h"
 #include "fs/fuse_api.h"
 #include "fs/open_reads.h"
@@ -36,6 +37,7 @@ struct Filesystem {
   gid_t gid = 0;
   std::function<void()> on_serving;
   bool kernel_can_skip_opens = false;
+  AttributeBudget attributes;
   ErrorLog errors;
   OpenReads reads;
 };

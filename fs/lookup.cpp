@@ -8,9 +8,10 @@ namespace feedfs {
 namespace {
 
 void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
-  Serve(request, parent, [&](const Filesystem& fs, const Node& folder) {
+  Serve(request, parent, [&](Filesystem& fs, const Node& folder) {
     const Result<Entry> entry = fs.CatalogOf(folder).Lookup(folder.entry, name);
     if (!entry.ok() && entry.status().code() != Code::kNotFound) return entry.status();
+    if (entry.ok() && !entry->is_folder) fs.attributes.NoteLookup();
     // Node id 0 is an absence that the kernel remembers, which ENOENT is not.
     const fuse_entry_param reply =
         entry.ok() ? fs.Describe({folder.slot, *entry}) : fuse_entry_param{.entry_timeout = kForever};

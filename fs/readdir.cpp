@@ -34,7 +34,7 @@ class Listing {
   size_t used_ = 0;
 };
 
-Status Fill(const Filesystem& fs, const Node& folder, off_t position, Listing& listing) {
+Status Fill(Filesystem& fs, const Node& folder, off_t position, Listing& listing) {
   const Catalog& catalog = fs.CatalogOf(folder);
   if (position < kAfterDot && !listing.Add(".", fs.Describe(folder), kAfterDot)) return {};
   if (position < kAfterDots) {
@@ -43,14 +43,15 @@ Status Fill(const Filesystem& fs, const Node& folder, off_t position, Listing& l
   }
   const EntryId from = position <= kAfterDots ? folder.entry.id + 1 : position - kAfterDots;
   return catalog.ForEachChild(folder.entry, from, [&](const Entry& child) {
-    return listing.Add(child.name, fs.Describe({folder.slot, child}),
-                       static_cast<off_t>(child.end) + kAfterDots);
+    fuse_entry_param entry = fs.Describe({folder.slot, child});
+    if (!child.is_folder && !fs.attributes.Spend()) entry.ino = 0;  // Only its name, type and number.
+    return listing.Add(child.name, entry, static_cast<off_t>(child.end) + kAfterDots);
   });
 }
 
 template <bool kPlus>
 void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t position, fuse_file_info*) {
-  Serve(request, inode, [&](const Filesystem& fs, const Node& folder) {
+  Serve(request, inode, [&](Filesystem& fs, const Node& folder) {
     Listing listing(request, size, kPlus);
     Status status = Fill(fs, folder, position, listing);
     if (status.ok()) listing.Reply();
