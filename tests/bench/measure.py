@@ -13,6 +13,7 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import datasets
@@ -47,7 +48,10 @@ def walk(root: Path) -> Report:
 def consume(case: str, root: Path, loader_flags: list[str]) -> Report:
     if case in RATES:
         return harness.train(root, ["--rate", str(RATES[case]), *loader_flags])
-    return read_through(root / "blob.bin") if case == "big" else walk(root)
+    if case == "big":
+        return read_through(root / "blob.bin")
+    with ProcessPoolExecutor(1) as pool:  # Out of the way of the thread that watches the heap.
+        return pool.submit(walk, root).result()
 
 
 @contextlib.contextmanager
