@@ -29,7 +29,12 @@ pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3>=3.12)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.38)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+find_library(CSV_LIBRARY csv REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -46,6 +51,8 @@ feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgCo
 feedfs_layer(backends PUBLIC feedfs_base PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml)
 feedfs_layer(cache PUBLIC feedfs_backends)
 feedfs_layer(catalog PUBLIC feedfs_cache)
+feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
+             PkgConfig::sqlite PkgConfig::utf8proc PkgConfig::zstd)
 feedfs_layer(prefetch PUBLIC feedfs_catalog)
 feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse nlohmann_json::nlohmann_json)
 
@@ -57,7 +64,7 @@ target_compile_definitions(feedfs_base PRIVATE $<$<BOOL:${FEEDFS_XXH_DISPATCH}>:
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(feedfs ${cli_sources})
-target_link_libraries(feedfs PRIVATE feedfs_fs CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(feedfs PRIVATE feedfs_fs feedfs_views CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing the command line is not worth optimising, and doing so doubles this file's long compile time.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

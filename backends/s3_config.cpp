@@ -22,8 +22,7 @@ std::string FirstOf(std::initializer_list<std::string> choices) {
 }
 
 std::string AwsFile(const char* variable, const std::string& name) {
-  const std::string path = FirstOf({GetEnv(variable), "~/.aws/" + name});
-  return path.starts_with("~/") ? HomeDirectory() + path.substr(1) : path;
+  return ExpandTilde(FirstOf({GetEnv(variable), "~/.aws/" + name}));
 }
 
 // The settings of one profile from both files. Only a profile that was asked for by name has to exist.

@@ -9,6 +9,7 @@
 #include "backends/s3_bucket.h"
 #include "backends/s3_read.h"
 #include "backends/s3_xml.h"
+#include "base/file.h"
 #include "base/units.h"
 
 namespace feedfs {
@@ -66,18 +67,27 @@ class KeepFirstSink : public ListSink {
   std::optional<ListedObject> first;
 };
 
+// The endpoint is part of the data's address, wherever it came from. The rest is kept only if it was a flag.
+SourceSettings ToRemember(const S3Config& config, SourceOptions options) {
+  if (config.endpoint) options.endpoint_url = config.endpoint->ToString();
+  if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(options.ca_bundle);
+  return options.ToSettings();
+}
+
 class S3Source : public Source {
  public:
-  S3Source(S3Config config, const std::string& bucket, std::string prefix, Duration retry_for)
+  S3Source(S3Config config, const std::string& bucket, std::string prefix, const SourceOptions& options)
       : name_("s3://" + bucket + (prefix.empty() ? "" : "/") + prefix),
         // A bucket's name is unique across the regions of one AWS partition.
         store_(fmt::format("s3 {} {}", config.endpoint ? config.endpoint->ToString() : "aws", bucket)),
         prefix_(std::move(prefix)),
-        retry_for_(retry_for),
-        bucket_(std::move(config), bucket, retry_for) {}
+        settings_(ToRemember(config, options)),
+        retry_for_(options.retry_for),
+        bucket_(std::move(config), bucket, options.retry_for) {}
 
   const std::string& name() const override { return name_; }
   const std::string& store() const override { return store_; }
+  SourceSettings settings() const override { return settings_; }
 
   Result<std::string> List(ListSink& sink) override {
     const std::string root = prefix_.empty() ? "" : prefix_ + "/";
@@ -151,6 +161,7 @@ class S3Source : public Source {
   const std::string name_;
   const std::string store_;
   const std::string prefix_;  // With no slash at the end.
+  const SourceSettings settings_;
   const Duration retry_for_;
   S3Bucket bucket_;
 };
@@ -172,7 +183,7 @@ Result<std::unique_ptr<Source>> NewS3Source(const std::string& location, const S
   std::string prefix = location.substr(std::min(slash + 1, location.size()));
   if (prefix.ends_with('/')) prefix.pop_back();
   FEEDFS_ASSIGN(S3Config config, LoadS3Config(options));
-  return {std::make_unique<S3Source>(std::move(config), bucket, std::move(prefix), options.retry_for)};
+  return {std::make_unique<S3Source>(std::move(config), bucket, std::move(prefix), options)};
 }
 
 }  // namespace feedfs

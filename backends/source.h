@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +19,7 @@ struct ObjectRef {
   std::string key;      // Its full name in the store.
   std::string version;  // Opaque. Whenever the bytes differ, so does this.
   uint64_t size = 0;
+  uint32_t source = 0;  // Its number in a SourceSet.
 };
 
 struct ListedObject {
@@ -48,26 +50,49 @@ class ReadSink {
   virtual void OnDone(Status status) = 0;
 };
 
-// The objects of one dataset. Any number of threads may share a Source.
-class Source {
+// Where objects' bytes come from. Any number of threads may share one.
+class ByteSource {
  public:
-  virtual ~Source() = default;
+  virtual ~ByteSource() = default;
 
-  // The dataset as people write it, such as s3://bucket/prefix.
-  virtual const std::string& name() const = 0;
-  // Names the space in which keys are unique, such as one bucket at one endpoint. Holds no secret.
-  virtual const std::string& store() const = 0;
-  // Tells this dataset from every other.
-  std::string identity() const { return store() + '\n' + name(); }
-
-  // Blocks until `sink` has every object, retrying transient failures. Returns the listing's root: an
-  // object's key is the root followed by its path.
-  virtual Result<std::string> List(ListSink& sink) = 0;
+  // The Source::store() that holds `object`.
+  virtual const std::string& StoreOf(const ObjectRef& object) const = 0;
   // Makes one attempt to read `range`, which is not empty, and returns at once without calling `sink`.
   // kStale means that this version is gone.
   virtual void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) = 0;
   // Ends the reads in flight and waits for their sinks. No call may overlap or follow this one.
   virtual void Stop() = 0;
+};
+
+// What it takes to reach a source again, by the name of the flag. They are stored, and never hold a secret.
+using SourceSettings = std::map<std::string, std::string>;
+// Drops those that name something on this machine.
+void KeepPortable(SourceSettings& settings);
+
+struct SourceAddress {
+  std::string name;
+  std::string store;
+  SourceSettings settings;
+
+  bool operator==(const SourceAddress&) const = default;
+  // Tells this dataset from every other.
+  std::string identity() const { return store + '\n' + name; }
+};
+
+// The objects of one dataset.
+class Source : public ByteSource {
+ public:
+  // The dataset as people write it, such as s3://bucket/prefix.
+  virtual const std::string& name() const = 0;
+  // Names the space in which keys are unique, such as one bucket at one endpoint. Holds no secret.
+  virtual const std::string& store() const = 0;
+  const std::string& StoreOf(const ObjectRef&) const final { return store(); }
+  virtual SourceSettings settings() const { return {}; }
+  SourceAddress address() const { return {name(), store(), settings()}; }
+
+  // Blocks until `sink` has every object, retrying transient failures. Returns the listing's root: an
+  // object's key is the root followed by its path.
+  virtual Result<std::string> List(ListSink& sink) = 0;
 };
 
 struct SourceOptions {
@@ -79,7 +104,15 @@ struct SourceOptions {
   // Reads will not be asked for, so the source needs no credentials.
   bool offline = false;
   Duration retry_for = std::chrono::minutes(10);
+
+  // The flags that were given.
+  SourceSettings ToSettings() const;
+  // With `settings` in place of its flags; or if `keep_flags`, only of those that were not given.
+  SourceOptions With(const SourceSettings& settings, bool keep_flags) const;
 };
+
+// Whether a SOURCE argument is a path rather than a URL.
+bool IsLocalPath(std::string_view spelling);
 
 // Understands a SOURCE argument. Touches no network.
 Result<std::unique_ptr<Source>> OpenSource(const std::string& spelling, const SourceOptions& options);

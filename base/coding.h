@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace feedfs {
 
@@ -24,6 +25,8 @@ class Encoder {
   Encoder& String(std::string_view text) { return Varint(text.size()).Raw(text); }
 
   const std::string& bytes() const { return bytes_; }
+  // Leaves it empty.
+  std::string Take() { return std::exchange(bytes_, {}); }
   void Clear() { bytes_.clear(); }
 
  private:

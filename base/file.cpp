@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/text.h"
 #include "base/units.h"
 
 namespace feedfs {
@@ -79,16 +81,23 @@ Status WriteAt(const Fd& file, uint64_t offset, std::string_view bytes) {
 
 Result<std::string> ReadFile(const std::string& path, uint64_t limit) {
   FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
+  return ReadToEnd(file.get(), path, limit);
+}
+
+Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit) {
+  struct stat info {};
+  const uint64_t size = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0;
   std::string text;
-  std::array<char, 16 * kKiB> buffer{};
-  while (text.size() <= limit) {
-    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
+  if (size <= limit) text.reserve(size);
+  std::array<char, 64 * kKiB> buffer{};
+  while (size <= limit && text.size() <= limit) {
+    const ssize_t count = read(fd, buffer.data(), buffer.size());
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return ErrnoStatus(errno, path);
+    if (count < 0) return ErrnoStatus(errno, name);
     if (count == 0) return text;
     text.append(buffer.data(), count);
   }
-  return Status(Code::kInvalid, path + " is larger than the limit of " + FormatSize(limit));
+  return Status(Code::kInvalid, name + " is larger than the limit of " + FormatSize(limit));
 }
 
 Status MakeDirectories(const std::string& path) {
@@ -127,6 +136,37 @@ std::string ResolvePath(const std::string& path) {
     if (auto real = std::filesystem::canonical(resolved, error); !error) resolved = std::move(real);
   }
   return resolved;
+}
+
+Result<std::string> LocateUserDirectory(const std::string& path, const char* flag, const char* variable,
+                                        const char* xdg_variable, const char* xdg_default) {
+  std::string root = path.empty() ? GetEnv(variable) : path;
+  if (root.empty()) {
+    const std::string xdg = GetEnv(xdg_variable);
+    root = (xdg.starts_with('/') ? xdg : xdg_default) + "/feedfs";
+  }
+  if (root.starts_with("~/") && HomeDirectory().empty()) {
+    return Status(Code::kInvalid, std::string("this user has no home directory; set ") + flag);
+  }
+  return ResolvePath(ExpandTilde(root));
+}
+
+bool IsOnNetwork(const std::string& path) {
+  constexpr std::array<uint32_t, 10> kNetworkTypes = {
+      0x6969,      // NFS
+      0xff534d42,  // CIFS
+      0xfe534d42,  // SMB2
+      0x0bd00bd0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0x00c36400,  // CephFS
+      0x18031977,  // Weka
+      0x5346414f,  // AFS
+      0x01021997,  // 9P
+  };
+  struct statfs disk {};
+  return statfs(path.c_str(), &disk) == 0 &&
+         std::ranges::find(kNetworkTypes, static_cast<uint32_t>(disk.f_type)) != kNetworkTypes.end();
 }
 
 bool IsWithin(std::string_view inner, std::string_view outer) {

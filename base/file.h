@@ -59,6 +59,8 @@ Status ReadAt(const Fd& file, uint64_t offset, std::span<char> buffer);
 Status WriteAt(const Fd& file, uint64_t offset, std::string_view bytes);
 // Refuses a file of more than `limit` bytes with kInvalid.
 Result<std::string> ReadFile(const std::string& path, uint64_t limit);
+// Likewise, what is left of the descriptor `fd`. `name` is for messages.
+Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit);
 
 // Creates `path` and its missing parents.
 Status MakeDirectories(const std::string& path);
@@ -66,6 +68,11 @@ Status MakeDirectories(const std::string& path);
 std::vector<std::string> NamesIn(const std::string& directory);
 // Absolute, with no trailing slash, and with symbolic links resolved as far as the path can be reached.
 std::string ResolvePath(const std::string& path);
+// One of feedfs's own directories, resolved: `path`, the value of `flag`, if it is not empty; else the
+// variable `variable`; else feedfs in the variable `xdg_variable` or in `xdg_default`. Creates nothing.
+Result<std::string> LocateUserDirectory(const std::string& path, const char* flag, const char* variable,
+                                        const char* xdg_variable, const char* xdg_default);
+bool IsOnNetwork(const std::string& path);
 // Whether the resolved path `inner` is `outer` or lies below it.
 bool IsWithin(std::string_view inner, std::string_view outer);
 

@@ -48,6 +48,13 @@ std::string Hex(std::string_view bytes) {
   return hex;
 }
 
+std::string FromHex(std::string_view hex) {
+  std::string bytes;
+  for (size_t i = 0; i < hex.size(); i += 2)
+    bytes += static_cast<char>(ParseUnsigned(hex.substr(i, 2), 16).value_or(0));
+  return bytes;
+}
+
 std::optional<uint64_t> ParseUnsigned(std::string_view text, int base) {
   uint64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
@@ -119,6 +126,10 @@ std::string ShellQuote(std::string_view text) {
 std::string GetEnv(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
+}
+
+std::string ExpandTilde(const std::string& path) {
+  return path.starts_with("~/") ? HomeDirectory() + path.substr(1) : path;
 }
 
 std::string HomeDirectory() {

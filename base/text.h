@@ -14,6 +14,7 @@ std::string ToLower(std::string_view text);
 // Keeps empty parts, so the result has one more element than `text` has separators.
 std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string Hex(std::string_view bytes);
+std::string FromHex(std::string_view hex);
 // Digits only, and all of `text`.
 std::optional<uint64_t> ParseUnsigned(std::string_view text, int base = 10);
 
@@ -31,5 +32,7 @@ std::string ShellQuote(std::string_view text);
 std::string GetEnv(const char* name);
 // $HOME, else the user's entry in the password database, else "".
 std::string HomeDirectory();
+// Shells leave the tilde of --flag=~/x alone.
+std::string ExpandTilde(const std::string& path);
 
 }  // namespace feedfs

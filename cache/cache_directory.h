@@ -15,7 +15,6 @@ struct CacheDirectory {
   // Creates the directory. Fails if that cannot be done or another user owns it; but not on a full disk,
   // where a mount goes on without a cache.
   Status Prepare() const;
-  bool IsOnNetwork() const;
 
   // On a network filesystem each host has its own of these two: LMDB's locks do not reach between hosts, and
   // a file that one host replaces vanishes under the others.

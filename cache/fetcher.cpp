@@ -45,7 +45,7 @@ class Fetcher::Receiver : public ReadSink {
   size_t filled_ = 0;
 };
 
-Fetcher::Fetcher(Source& source, DiskCache* disk, FetcherOptions options)
+Fetcher::Fetcher(ByteSource& source, DiskCache* disk, FetcherOptions options)
     : source_(source),
       disk_(disk),
       options_(options),
@@ -71,7 +71,7 @@ void Fetcher::Stop() {
 void Fetcher::Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done) {
   ++reads_;
   read_bytes_ += range.size();
-  const ObjectId id = IdentifyObject(source_.store(), object);
+  const ObjectId id = IdentifyObject(source_.StoreOf(object), object);
   const auto read = std::make_shared<PendingRead>(range, std::move(done));
   // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
   std::unique_lock lock(mutex_);
@@ -156,14 +156,14 @@ Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges,
 uint64_t Fetcher::MissingBytes(const ObjectRef& object) {
   uint64_t bytes = 0;
   for (const ByteRange gap :
-       MissingOnDisk(IdentifyObject(source_.store(), object), {{0, object.size}}, false)) {
+       MissingOnDisk(IdentifyObject(source_.StoreOf(object), object), {{0, object.size}}, false)) {
     bytes += gap.size();
   }
   return bytes;
 }
 
 void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish) {
-  const ObjectId id = IdentifyObject(source_.store(), object);
+  const ObjectId id = IdentifyObject(source_.StoreOf(object), object);
   std::unique_lock lock(mutex_);
   Ranges gaps = Adopt(id, range, wish);
   lock.unlock();

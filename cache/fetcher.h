@@ -54,7 +54,7 @@ struct FetcherStats {
 class Fetcher {
  public:
   // `disk` may be null: then nothing is kept. Both must outlive the Fetcher.
-  Fetcher(Source& source, DiskCache* disk, FetcherOptions options);
+  Fetcher(ByteSource& source, DiskCache* disk, FetcherOptions options);
   ~Fetcher() { Stop(); }
 
   void Start();
@@ -100,7 +100,7 @@ class Fetcher {
   void SaveBatch(std::unique_lock<std::mutex>& lock);
   void NoteSaveResult(const Status& status);
 
-  Source& source_;
+  ByteSource& source_;
   DiskCache* const disk_;
   const FetcherOptions options_;
   BufferPool buffers_;

@@ -49,7 +49,7 @@ class Scheduler::Attempt : public ReadSink {
   uint64_t received_ = 0;
 };
 
-Scheduler::Scheduler(Source& source, SchedulerOptions options)
+Scheduler::Scheduler(ByteSource& source, SchedulerOptions options)
     : source_(source), options_(options), window_(options.max_requests) {}
 
 void Scheduler::Start() {

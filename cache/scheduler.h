@@ -44,7 +44,7 @@ class Scheduler {
  public:
   struct Download;
 
-  Scheduler(Source& source, SchedulerOptions options);
+  Scheduler(ByteSource& source, SchedulerOptions options);
   ~Scheduler() { Stop(); }
 
   void Start();
@@ -74,7 +74,7 @@ class Scheduler {
   void EndPause(const std::shared_ptr<Download>& download);
   void RunTimer();
 
-  Source& source_;
+  ByteSource& source_;
   const SchedulerOptions options_;
   std::atomic<bool> held_ = false;
   std::atomic<uint64_t> bytes_received_ = 0;

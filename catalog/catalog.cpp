@@ -1,5 +1,7 @@
 #include "catalog/catalog.h"
 
+#include <fcntl.h>
+
 #include "base/coding.h"
 #include "base/text.h"
 
@@ -24,17 +26,27 @@ Status Verify(const Fd& file) {
 Result<std::unique_ptr<Catalog>> Catalog::Open(const Fd& file) {
   FEEDFS_TRY(Verify(file));
   std::unique_ptr<Catalog> catalog(new Catalog());
+  FEEDFS_ASSIGN(catalog->file_, OpenFile(file.ProcPath(), O_RDONLY));
   FEEDFS_ASSIGN(catalog->env_, lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kFrozen, 0));
   Txn txn(catalog->env_, Txn::Mode::kRead);
   catalog->entries_ = txn.OpenTable(format::kEntriesTable);
   catalog->serials_ = txn.OpenTable(format::kSerialsTable);
   catalog->left_out_ = txn.OpenTable(format::kLeftOutTable);
+  catalog->attachments_ = txn.OpenTable(format::kAttachmentsTable);
   auto info = format::DecodeInfo(txn.Get(txn.OpenTable(format::kInfoTable), format::kInfoKey).value_or(""));
   if (!info) return Damaged();
   catalog->info_ = *std::move(info);
+  catalog->source_numbers_.resize(catalog->info_.origins.size());
   FEEDFS_ASSIGN(catalog->root_, catalog->Get(txn, kRootEntry));
   FEEDFS_TRY(txn.Commit());
   return catalog;
+}
+
+Result<std::string_view> Catalog::Attachment(std::string_view name) const {
+  Txn txn(env_, Txn::Mode::kRead);
+  const std::string_view bytes = txn.Get(attachments_, name).value_or("");
+  if (!txn.status().ok()) return Damaged();
+  return bytes;
 }
 
 Result<Entry> Catalog::Get(Txn& txn, EntryId id) const {
@@ -87,10 +99,12 @@ Result<std::string> Catalog::PathOf(const Entry& entry) const {
 }
 
 ObjectRef Catalog::ObjectOf(const Entry& file, std::string_view path) const {
-  return {std::string(info_.root).append(path), std::string(file.version), file.size};
+  return {std::string(info_.origins.at(file.origin).root).append(file.key.empty() ? path : file.key),
+          std::string(file.version), file.size, source_numbers_.at(file.origin)};
 }
 
 Result<ObjectRef> Catalog::ObjectOf(const Entry& file) const {
+  if (!file.key.empty()) return ObjectOf(file, "");
   FEEDFS_ASSIGN(const std::string path, PathOf(file));
   return ObjectOf(file, path);
 }
@@ -112,8 +126,13 @@ Status Catalog::ForEachFile(EntryId begin, EntryId end, const PathVisitor& visit
   std::string path;
   std::optional<EntryId> folder;  // Whose path the first `folder_size` bytes of `path` are.
   size_t folder_size = 0;
+  lmdb::Cursor cursor(txn, entries_);
   for (EntryId id = begin; id < end; ++id) {
-    FEEDFS_ASSIGN(const Entry entry, Get(txn, id));
+    const bool found = id == begin ? cursor.Seek(format::EntryKey(id)) : cursor.Next();
+    // The record's checksum covers its number.
+    const std::optional<Entry> decoded = found ? format::DecodeEntry(id, cursor.value()) : std::nullopt;
+    if (!decoded) return Damaged();
+    const Entry& entry = *decoded;
     if (entry.is_folder) continue;
     if (entry.parent == folder) {
       path.replace(folder_size, std::string::npos, entry.name);

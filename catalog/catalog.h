@@ -22,6 +22,11 @@ class Catalog {
 
   const CatalogInfo& info() const { return info_; }
   const Entry& root() const { return root_; }
+  const Fd& file() const { return file_; }
+  // Empty if there is none. It lives as long as the catalog.
+  Result<std::string_view> Attachment(std::string_view name) const;
+  // Sets the ObjectRef::source of each origin's objects, before the catalog is shared.
+  void NumberSources(std::vector<uint32_t> numbers) { source_numbers_ = std::move(numbers); }
 
   Result<Entry> Get(EntryId id) const;
   // kNotFound from these two means that the snapshot has no such entry, and never that something failed.
@@ -47,11 +52,14 @@ class Catalog {
   Result<Entry> Get(lmdb::Txn& txn, EntryId id) const;
   Result<std::string> PathOf(lmdb::Txn& txn, Entry entry) const;
 
+  Fd file_;
   lmdb::Env env_;
   lmdb::Table entries_ = 0;
   lmdb::Table serials_ = 0;
   lmdb::Table left_out_ = 0;
+  lmdb::Table attachments_ = 0;
   CatalogInfo info_;
+  std::vector<uint32_t> source_numbers_;
   Entry root_;
 };
 

@@ -7,7 +7,7 @@ namespace feedfs::catalog_format {
 namespace {
 
 constexpr std::string_view kMagic = "feedfs catalog 1";
-enum Kind : uint64_t { kFile = 0, kFolder = 1 };
+enum Kind : uint64_t { kFile = 0, kFolder = 1, kFileOfView = 2 };
 
 uint32_t Checksum(EntryId id, std::string_view fields) { return static_cast<uint32_t>(HashTo64(fields, id)); }
 
@@ -26,14 +26,20 @@ std::string LeftOutKey(LeftOut reason, uint64_t number) {
 
 std::string EncodeEntry(const Entry& entry) {
   Encoder record;
-  record.Varint(entry.is_folder ? kFolder : kFile).Varint(entry.id - entry.parent).Fixed64(entry.serial);
+  const bool plain = entry.origin == 0 && entry.key.empty() && entry.group == 0 && entry.rank == 0;
+  record.Varint(entry.is_folder ? kFolder
+                : plain         ? kFile
+                                : kFileOfView)
+      .Varint(entry.id - entry.parent)
+      .Fixed64(entry.serial);
   record.String(entry.name).Fixed64(entry.mtime_ns);
   if (entry.is_folder) {
     record.Fixed64(entry.size).Fixed64(entry.end).Fixed64(entry.files).Fixed64(entry.subfolders);
   } else {
     record.Varint(entry.size).String(entry.version);
+    if (!plain) record.Varint(entry.origin).String(entry.key).Varint(entry.group).Varint(entry.rank);
   }
-  return record.Fixed32(Checksum(entry.id, record.bytes())).bytes();
+  return record.Fixed32(Checksum(entry.id, record.bytes())).Take();
 }
 
 std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
@@ -54,24 +60,55 @@ std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
     entry.size = fields.Varint();
     entry.version = fields.String();
   }
+  if (kind == kFileOfView) {
+    entry.origin = fields.Varint();
+    entry.key = fields.String();
+    entry.group = fields.Varint();
+    entry.rank = fields.Varint();
+  }
   const uint32_t expected = Checksum(id, record.substr(0, record.size() - fields.rest().size()));
-  if (fields.Fixed32() != expected || !fields.ok() || kind > kFolder) return std::nullopt;
+  if (fields.Fixed32() != expected || !fields.ok() || kind > kFileOfView) return std::nullopt;
   return entry;
+}
+
+void EncodeSettings(const SourceSettings& settings, Encoder& out) {
+  out.Varint(settings.size());
+  for (const auto& [name, value] : settings) out.String(name).String(value);
+}
+
+SourceSettings DecodeSettings(Decoder& in) {
+  SourceSettings settings;
+  for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
+    const std::string name(in.String());
+    settings[name] = in.String();
+  }
+  return settings;
 }
 
 std::string EncodeInfo(const CatalogInfo& info) {
   Encoder record;
-  record.String(info.source).String(info.identity).String(info.root).Fixed64(info.listed_at);
+  record.String(info.source).Fixed64(info.listed_at).Varint(info.origins.size());
+  for (const Origin& origin : info.origins) {
+    record.String(origin.address.name).String(origin.address.store);
+    EncodeSettings(origin.address.settings, record);
+    record.String(origin.root);
+  }
+  record.Varint(info.left_out.size());
   for (const uint64_t count : info.left_out) record.Varint(count);
-  return record.bytes();
+  return record.Take();
 }
 
 std::optional<CatalogInfo> DecodeInfo(std::string_view record) {
   Decoder fields(record);
-  CatalogInfo info{std::string(fields.String()), std::string(fields.String()), std::string(fields.String()),
-                   static_cast<WallTime>(fields.Fixed64())};
-  for (uint64_t& count : info.left_out) count = fields.Varint();
-  if (!fields.ok()) return std::nullopt;
+  const auto text = [&] { return std::string(fields.String()); };
+  CatalogInfo info{.source = text(), .listed_at = static_cast<WallTime>(fields.Fixed64())};
+  for (uint64_t left = fields.Varint(); left > 0 && fields.ok(); --left) {
+    info.origins.push_back({{text(), text(), DecodeSettings(fields)}, text()});
+  }
+  const uint64_t reasons = fields.Varint();
+  if (reasons > info.left_out.size()) return std::nullopt;
+  for (size_t reason = 0; reason < reasons; ++reason) info.left_out[reason] = fields.Varint();
+  if (!fields.ok() || info.origins.empty()) return std::nullopt;
   return info;
 }
 

@@ -5,17 +5,26 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/clock.h"
+#include "base/coding.h"
 #include "catalog/entry.h"
 #include "catalog/path_rules.h"
 
 namespace feedfs {
 
+// A source that some of a catalog's files come from.
+struct Origin {
+  SourceAddress address;
+  std::string root;  // What begins the keys of its objects.
+
+  bool operator==(const Origin&) const = default;
+};
+
 struct CatalogInfo {
-  std::string source;    // Source::name().
-  std::string identity;  // Source::identity().
-  std::string root;      // What precedes an entry's path in its object's key.
+  std::string source;  // As people would call it: a source's name, view://NAME, or several of those.
+  std::vector<Origin> origins;
   WallTime listed_at = 0;
   std::array<uint64_t, kLeftOutTexts.size()> left_out{};  // Counts, by LeftOut.
 };
@@ -25,6 +34,7 @@ namespace catalog_format {
 inline constexpr const char* kEntriesTable = "entries";
 inline constexpr const char* kSerialsTable = "serials";
 inline constexpr const char* kLeftOutTable = "left out";
+inline constexpr const char* kAttachmentsTable = "attachments";
 inline constexpr const char* kInfoTable = "info";
 inline constexpr std::string_view kInfoKey = "info";
 
@@ -41,6 +51,8 @@ std::string EncodeEntry(const Entry& entry);
 // Each record has a checksum of its own, against damage while the file is in use.
 std::optional<Entry> DecodeEntry(EntryId id, std::string_view record);
 
+void EncodeSettings(const SourceSettings& settings, Encoder& out);
+SourceSettings DecodeSettings(Decoder& in);
 std::string EncodeInfo(const CatalogInfo& info);
 std::optional<CatalogInfo> DecodeInfo(std::string_view record);
 

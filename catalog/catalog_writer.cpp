@@ -22,26 +22,25 @@ Result<std::unique_ptr<CatalogWriter>> CatalogWriter::Create(const Fd& file) {
   lmdb::Txn& txn = writer->txn_.emplace(writer->env_, lmdb::Txn::Mode::kWrite);
   writer->entries_ = txn.OpenTable(format::kEntriesTable);
   writer->left_out_ = txn.OpenTable(format::kLeftOutTable);
+  writer->attachments_ = txn.OpenTable(format::kAttachmentsTable);
   const Entry root{.serial = format::kRootSerial, .is_folder = true};
   txn.Append(writer->entries_, format::EntryKey(root.id), format::EncodeEntry(root));
   writer->open_.push_back({root});
   return writer;
 }
 
-Entry CatalogWriter::NewEntry(std::string_view name, int64_t mtime_ns) {
+void CatalogWriter::GiveNextPlace(std::string_view name, Entry& entry) {
   const Entry& parent = open_.back().entry;
-  const Entry entry{.id = serials_.size() + 1,
-                    .parent = parent.id,
-                    .serial = format::SerialOf(parent.serial, name),
-                    .name = name,
-                    .mtime_ns = mtime_ns};
+  entry.id = serials_.size() + 1;
+  entry.parent = parent.id;
+  entry.serial = format::SerialOf(parent.serial, name);
+  entry.name = name;
   serials_.emplace_back(entry.serial, entry.id);
-  return entry;
 }
 
 void CatalogWriter::EnterFolder(std::string_view name) {
-  Entry entry = NewEntry(name, 0);
-  entry.is_folder = true;
+  Entry entry{.is_folder = true};
+  GiveNextPlace(name, entry);
   txn_->Append(entries_, format::EntryKey(entry.id), format::EncodeEntry(entry));
   ++open_.back().entry.subfolders;
   open_path_.append(name).append("/");
@@ -63,22 +62,31 @@ void CatalogWriter::LeaveFolder() {
 }
 
 Status CatalogWriter::Add(const ListedObject& object) {
-  while (!object.path.starts_with(open_path_)) LeaveFolder();
-  std::string_view name = std::string_view(object.path).substr(open_path_.size());
+  return AddFile(object.path, {.size = object.size, .mtime_ns = object.mtime_ns, .version = object.version});
+}
+
+Status CatalogWriter::AddFile(std::string_view path, Entry file) {
+  if (file.key == path) file.key = {};
+  while (!path.starts_with(open_path_)) LeaveFolder();
+  std::string_view name = path.substr(open_path_.size());
   for (size_t slash = name.find('/'); slash != std::string_view::npos; slash = name.find('/')) {
     EnterFolder(name.substr(0, slash));
     name.remove_prefix(slash + 1);
   }
   Entry& folder = open_.back().entry;
-  folder.mtime_ns = std::max(folder.mtime_ns, object.mtime_ns);
+  folder.mtime_ns = std::max(folder.mtime_ns, file.mtime_ns);
   if (!name.empty()) {
-    Entry file = NewEntry(name, object.mtime_ns);
-    file.size = object.size;
-    file.version = object.version;
+    GiveNextPlace(name, file);
     txn_->Append(entries_, format::EntryKey(file.id), format::EncodeEntry(file));
     ++folder.files;
     folder.size += file.size;
   }
+  return CommitIfLarge();
+}
+
+Status CatalogWriter::Attach(std::string_view name, std::string_view bytes) {
+  txn_->Put(attachments_, name, bytes);
+  uncommitted_ = kRecordsPerTransaction;
   return CommitIfLarge();
 }
 

@@ -21,6 +21,10 @@ class CatalogWriter {
   // A file, or a folder if its path ends in a slash. Folders above it are implied. Paths must ascend and be
   // spellable, and no file may have a folder's name.
   Status Add(const ListedObject& object);
+  // Likewise. Of `file`, the fields of the object count, and not those of its place in a tree.
+  Status AddFile(std::string_view path, Entry file);
+  // Bytes that the catalog keeps for a layer above.
+  Status Attach(std::string_view name, std::string_view bytes);
   Status AddLeftOut(LeftOut reason, std::string_view path);
   // The counts of what was left out are filled in.
   Status Finish(CatalogInfo info);
@@ -33,7 +37,7 @@ class CatalogWriter {
   };
 
   explicit CatalogWriter(const Fd& file) : file_(file) {}
-  Entry NewEntry(std::string_view name, int64_t mtime_ns);
+  void GiveNextPlace(std::string_view name, Entry& entry);
   void EnterFolder(std::string_view name);
   void LeaveFolder();
   Status CommitIfLarge();
@@ -43,6 +47,7 @@ class CatalogWriter {
   std::optional<lmdb::Txn> txn_;
   lmdb::Table entries_ = 0;
   lmdb::Table left_out_ = 0;
+  lmdb::Table attachments_ = 0;
   size_t uncommitted_ = 0;
   std::vector<OpenFolder> open_;  // From the root down.
   std::string open_path_;         // Of the last of them, with its slash.

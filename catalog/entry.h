@@ -23,9 +23,16 @@ struct Entry {
   uint64_t size = 0;     // For a folder, of all the files below it.
   int64_t mtime_ns = 0;  // For a folder, the latest below it.
 
-  std::string_view version;  // Files only.
-  uint64_t files = 0;        // Folders only: at any depth.
-  uint64_t subfolders = 0;   // Folders only: directly inside.
+  // Files only.
+  std::string_view version;
+  uint32_t origin = 0;   // In CatalogInfo::origins.
+  std::string_view key;  // What follows the origin's root in its object's key. Empty if that is its path.
+  uint64_t group = 0;    // The same for the files of one sample, if a view's --group says which those are.
+  uint64_t rank = 0;     // The number of its first row in a view's table, from 1; or 0.
+
+  // Folders only.
+  uint64_t files = 0;       // At any depth.
+  uint64_t subfolders = 0;  // Directly inside.
 
   bool Contains(EntryId other) const { return id <= other && other < end; }
 };

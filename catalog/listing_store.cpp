@@ -51,10 +51,10 @@ Result<Fd> ListInto(const std::string& directory, const std::string& path, Sourc
   disk_failed = true;
   FEEDFS_ASSIGN(Fd scratch, OpenScratchFile(directory));
   ListingSpool spool(std::move(scratch), options.keep_junk, options.progress);
-  CatalogInfo info{.source = source.name(), .identity = source.identity(), .listed_at = WallNow()};
+  CatalogInfo info{.source = source.name(), .origins = {{source.address()}}, .listed_at = WallNow()};
   Result<std::string> root = source.List(spool);
   disk_failed = root.ok() || spool.failed();
-  FEEDFS_ASSIGN(info.root, std::move(root));
+  FEEDFS_ASSIGN(info.origins.front().root, std::move(root));
   if (!path.empty()) return Publish(spool, info, path);
   FEEDFS_ASSIGN(Fd file, OpenScratchFile(""));
   FEEDFS_TRY(WriteCatalog(spool, info, file));
@@ -64,8 +64,9 @@ Result<Fd> ListInto(const std::string& directory, const std::string& path, Sourc
 }  // namespace
 
 Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& options) const {
-  const std::string path = fmt::format(
-      "{}/{}{}", directory_, HashTo128(source.identity(), options.keep_junk ? 1 : 0).ToHex(), kSuffix);
+  const std::string path =
+      fmt::format("{}/{}{}", directory_,
+                  HashTo128(source.address().identity(), options.keep_junk ? 1 : 0).ToHex(), kSuffix);
   if (options.offline || options.max_age > Duration::zero()) {
     Result<std::unique_ptr<Catalog>> stored = OpenCatalog(path);
     if (stored.ok()) {

@@ -10,12 +10,20 @@ bool IsJunk(std::string_view name) {
          name == ".ipynb_checkpoints";
 }
 
+}  // namespace
+
 bool IsSpellable(std::string_view name) {
   return !name.empty() && name != "." && name != ".." && name.size() <= kMaxNameSize &&
          name.find('\0') == std::string_view::npos;
 }
 
-}  // namespace
+bool IsSpellablePath(std::string_view path) {
+  for (size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
+    if (!IsSpellable(path.substr(0, slash))) return false;
+    path.remove_prefix(slash + 1);
+  }
+  return IsSpellable(path);
+}
 
 std::optional<LeftOut> ReasonToLeaveOut(const ListedObject& object, bool keep_junk) {
   std::string_view rest = object.path;

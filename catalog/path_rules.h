@@ -14,18 +14,23 @@ namespace feedfs {
 inline constexpr size_t kMaxNameSize = 1024;
 
 // The values are stored in catalogs.
-enum class LeftOut { kJunk, kUnspellable, kShadowed, kUnreadable };
+enum class LeftOut { kJunk, kUnspellable, kShadowed, kUnreadable, kNoValue };
 
 struct LeftOutText {
   std::string_view key;  // For JSON.
   std::string_view explanation;
 };
-inline constexpr std::array<LeftOutText, 4> kLeftOutTexts = {{
+inline constexpr std::array<LeftOutText, 5> kLeftOutTexts = {{
     {"junk", "junk such as .DS_Store, which --keep-junk shows"},
     {"unspellable", "no path can spell the key"},
     {"shadowed", "a folder has the same name"},
     {"unreadable", "a special file, a broken link or a link that loops"},
+    {"no_value", "a template needs a value that it lacks"},
 }};
+
+bool IsSpellable(std::string_view name);
+// Of a file: names with one slash between them and none at either end.
+bool IsSpellablePath(std::string_view path);
 
 // Judges an object by itself, so never as kShadowed.
 std::optional<LeftOut> ReasonToLeaveOut(const ListedObject& object, bool keep_junk);

@@ -1,22 +1,27 @@
 // The commands, and their arguments once parsed. Results go to stdout; progress and notices to stderr.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "backends/source.h"
 #include "cache/fetcher.h"
+#include "views/recipe.h"
 
 namespace feedfs {
 
-// What it takes to get a source's snapshot.
+// What it takes to get a tree of files.
 struct SnapshotArguments {
-  std::string source;
+  std::vector<std::string> sources;
   SourceOptions source_options;
   std::string cache_dir;
+  std::string data_dir;
   Duration max_age{};
-  bool keep_junk = false;
+  Recipe recipe;           // With no sources yet.
+  std::string default_on;  // An --on that comes before every --labels.
 };
 
 struct MountArguments {
@@ -47,6 +52,15 @@ struct ListArguments {
   bool left_out = false;
 };
 
+struct ViewArguments {
+  SnapshotArguments snapshot;
+  std::string name;
+  std::string file;
+  bool force = false;
+  bool json = false;
+  mode_t umask = 0;  // The user's, which this process has replaced.
+};
+
 struct CacheArguments {
   std::string cache_dir;
   bool json = false;
@@ -58,6 +72,13 @@ Status RunUnmount(const UnmountArguments& arguments);
 Status RunStatus(const StatusArguments& arguments);
 Status RunList(const ListArguments& arguments);
 Status RunWarm(const std::vector<std::string>& paths);
+Status RunViewCreate(const ViewArguments& arguments);
+Status RunViewList(const ViewArguments& arguments);
+Status RunViewShow(const ViewArguments& arguments);
+Status RunViewRefresh(const ViewArguments& arguments);
+Status RunViewRemove(const ViewArguments& arguments);
+Status RunViewExport(const ViewArguments& arguments);
+Status RunViewImport(const ViewArguments& arguments);
 Status RunCacheList(const CacheArguments& arguments);
 Status RunCacheVerify(const CacheArguments& arguments);
 Status RunCacheClear(const CacheArguments& arguments);

@@ -50,10 +50,11 @@ class Printer {
 }  // namespace
 
 Status RunList(const ListArguments& arguments) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.snapshot.cache_dir));
-  FEEDFS_ASSIGN(const auto source, OpenSource(arguments.snapshot.source, arguments.snapshot.source_options));
-  FEEDFS_ASSIGN(const Snapshot snapshot, LoadSnapshot(*source, cache, arguments.snapshot));
-  const Catalog& catalog = *snapshot.catalog;
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  SourceSet sources;
+  FEEDFS_ASSIGN(const ShownTree tree, LoadTree(std::move(recipe), arguments.snapshot, sources));
+  const Catalog& catalog = *tree.catalog;
+  if (catalog.root().files == 0 && tree.spelling.empty()) LogInfo("no file is left");
   Printer printer(arguments);
   if (!arguments.left_out) {
     return catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view path) {

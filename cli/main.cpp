@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
 
@@ -15,6 +16,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
+constexpr size_t kHelpColumn = 30;
 
 // An option whose text `parse` turns into `target`.
 template <typename Target, typename Parse>
@@ -44,15 +46,34 @@ Result<uint64_t> ParseCacheSize(std::string_view text) {
   return size;
 }
 
+Result<uint64_t> ParseSeed(std::string_view text) {
+  if (const std::optional<uint64_t> seed = ParseUnsigned(text)) return *seed;
+  return Status(Code::kInvalid, "it must be a whole number from 0 up");
+}
+
+// An empty value is likelier a shell variable that is not set than a wish for the default.
+Result<std::string> NonEmpty(std::string_view text) {
+  if (Trim(text).empty()) return Status(Code::kInvalid, "it is empty; give a value, or leave the flag out");
+  return std::string(text);
+}
+
+// For a command whose last word is required, though CLI11 must not know it.
+class AllRequiredFormatter : public CLI::Formatter {
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return option->get_required() ? Formatter::make_option_usage(option) : option->get_name();
+  }
+};
+
 class CommandLine {
  public:
-  CommandLine() {
+  explicit CommandLine(mode_t users_umask) : view_{.umask = users_umask} {
     app_.set_version_flag("--version", "feedfs " FEEDFS_VERSION);
     app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-    app_.get_formatter()->column_width(30);
+    app_.get_formatter()->column_width(kHelpColumn);
     app_.require_subcommand(0, 1);
     app_.footer(R"(Examples:
   feedfs mount s3://bucket/imagenet ~/data     then train on ~/data/train
+  feedfs view create small s3://bucket/imagenet/train --sample 10%     then on ~/data/.views/small
   feedfs status
   feedfs unmount ~/data
 'feedfs COMMAND --help' tells more.)");
@@ -61,6 +82,7 @@ class CommandLine {
     AddStatus();
     AddList();
     AddWarm();
+    AddView();
     AddCache();
   }
 
@@ -69,9 +91,12 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
-      const auto chosen = app_.get_subcommands();
-      LogError(std::string(error.what()) + "; see 'feedfs " +
-               (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help'");
+      std::string words = "feedfs ";
+      for (const CLI::App* app = &app_; !app->get_subcommands().empty();) {
+        app = app->get_subcommands().front();
+        words += app->get_name() + " ";
+      }
+      LogError(std::string(error.what()) + "; see '" + words + "--help'");
       return kUsageError;
     }
     if (!run_) {
@@ -95,27 +120,81 @@ class CommandLine {
     return command;
   }
 
-  void AddPlaces(CLI::App& command, std::string& cache_dir, bool shown) {
-    const std::string group = shown ? "Options" : "";
-    command.add_option("--cache-dir", cache_dir, "The cache [$FEEDFS_CACHE_DIR, else ~/.cache/feedfs]")
-        ->type_name("DIR")
-        ->group(group);
-    // The data directory is for what users create. No command stores anything there yet.
-    command.add_option("--data-dir", unused_)->group("");
+  // Every command takes both, so that one set of flags serves all. Those that it has no use for are hidden.
+  void AddPlaces(CLI::App& command, std::string* cache_dir, std::string* data_dir) {
+    const auto add = [&](const char* name, std::string* value, const char* help) {
+      command.add_option(name, value != nullptr ? *value : unused_, help)
+          ->type_name("DIR")
+          ->group(value != nullptr ? "Options" : "");
+    };
+    add("--cache-dir", cache_dir, "The cache [$FEEDFS_CACHE_DIR, else ~/.cache/feedfs]");
+    add("--data-dir", data_dir, "Where views are kept [$FEEDFS_DATA_DIR, else ~/.local/share/feedfs]");
   }
 
-  void AddSnapshot(CLI::App& command, SnapshotArguments& snapshot) {
-    SourceOptions& options = snapshot.source_options;
-    command.add_option("SOURCE", snapshot.source, "s3://bucket/prefix, or a local path")
+  // Accepts the flags of a source, which would make no difference.
+  void IgnoreSourceFlags(CLI::App& command) {
+    for (const char* name : {"--endpoint-url", "--region", "--profile", "--ca-bundle", "--retry-for"}) {
+      command.add_option(name, unused_)->group("");
+    }
+    command.add_flag("--no-sign-request")->group("");
+  }
+
+  static void AddRecipe(CLI::App& command, SnapshotArguments& snapshot) {
+    Recipe& recipe = snapshot.recipe;
+    command
+        .add_option("SOURCE", snapshot.sources,
+                    "s3://bucket/prefix, a path, a mount point or view://NAME. Several merge; FOLDER=SOURCE "
+                    "puts one under a folder")
         ->required()
-        ->type_name("");
-    AddPlaces(command, snapshot.cache_dir, true);
+        ->type_name("")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    const std::string group = "Recipe, in the order applied";
+    const auto add_text = [&](const char* name, std::string& value, const char* type, const char* help) {
+      AddParsed(command, name, value, NonEmpty, help)->type_name(type)->group(group);
+    };
+    const auto add_each = [&](const char* name, const char* type, const char* help,
+                              const std::function<void(const std::string&)>& take) {
+      const auto checked = [name, take](const std::string& text) {
+        if (const auto value = NonEmpty(text); !value.ok())
+          throw CLI::ValidationError(name, value.status().message());
+        take(text);
+      };
+      command.add_option_function<std::string>(name, checked, help)
+          ->trigger_on_parse()
+          ->type_name(type)
+          ->group(group);
+    };
+    command.add_flag("--keep-junk", recipe.keep_junk, "Show .DS_Store, ._*, __MACOSX and the like")
+        ->group(group);
+    add_each("--labels", "TABLE", "Join CSV, TSV, JSON, JSON Lines or COCO: a file, a URL or -. Repeatable",
+             [&recipe](const std::string& table) { recipe.tables.push_back({table}); });
+    add_each("--on", "COLUMN", "The column of the table before it that names the files [found]",
+             [&snapshot](const std::string& on) {
+               (snapshot.recipe.tables.empty() ? snapshot.default_on : snapshot.recipe.tables.back().on) = on;
+             });
+    add_text("--label-from", recipe.label_from, "COLUMN",
+             "Take label from this column or SQL [label, else the top folder]");
+    add_each("--where", "SQL",
+             "Keep the files for which this SQLite expression holds. Columns: path dir name stem ext size "
+             "mtime label, and the tables'",
+             [&recipe](const std::string& condition) { recipe.where.push_back(condition); });
+    add_text("--group", recipe.group, "TEMPLATE", "Files with one value are one sample [{dir}/{stem}]");
+    add_text("--sample", recipe.sample, "N|P%", "Keep that many samples, in each label's proportion");
+    AddParsed(command, "--seed", recipe.seed, ParseSeed, "For --sample and --split [0]")
+        ->type_name("N")
+        ->group(group);
+    add_text("--layout", recipe.layout, "TEMPLATE", "Rename, as in '{label}/{name}' [{path}]");
+    add_text("--split", recipe.split, "PARTS", "Put each sample under a top folder, as in train=80,val=20");
+  }
+
+  void AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot) {
+    SourceOptions& options = snapshot.source_options;
+    AddPlaces(command, &snapshot.cache_dir, &snapshot.data_dir);
     AddParsed(command, "--max-age", snapshot.max_age, ParseDuration,
               "Reuse a listing younger than this, such as 12h")
         ->type_name("TIME");
     command.add_flag("--offline", options.offline,
                      "Use the stored listing and the cache, and never the source");
-    command.add_flag("--keep-junk", snapshot.keep_junk, "Show .DS_Store, ._*, __MACOSX and the like");
     AddParsed(command, "--retry-for", options.retry_for, ParseDuration, "How long to wait out a fault [10m]")
         ->type_name("TIME");
     const auto add_s3 = [&](const char* name, std::string& value, const char* type, const char* help) {
@@ -136,9 +215,20 @@ class CommandLine {
         app_, "mount", "Show a dataset as a read-only directory", [this] { return RunMount(mount_); },
         R"(  feedfs mount s3://bucket/imagenet ~/data
   feedfs mount s3://bucket/coco ~/coco --endpoint-url http://minio:9000 --profile lab
-  feedfs mount /nfs/datasets/places ~/places --cache-dir /nvme/feedfs --cache-size 500G)");
-    AddSnapshot(command, mount_.snapshot);
-    command.add_option("MOUNTPOINT", mount_.point, "An empty directory")->required()->type_name("");
+  feedfs mount /nfs/datasets/places ~/places --cache-dir /nvme/feedfs --cache-size 500G
+  feedfs mount view://dogs ~/dogs
+  feedfs mount train=s3://bucket/a val=s3://bucket/b ~/data --where "ext = 'jpg'")");
+    AddSourceFlags(command, mount_.snapshot);
+    AddRecipe(command, mount_.snapshot);
+    // The sources take every word, so the mount point is taken back from them.
+    command.add_option("MOUNTPOINT", unused_, "An empty directory")->type_name("");
+    command.formatter(std::make_shared<AllRequiredFormatter>())->get_formatter()->column_width(kHelpColumn);
+    command.parse_complete_callback([this] {
+      std::vector<std::string>& words = mount_.snapshot.sources;
+      if (words.size() < 2) throw CLI::RequiredError("MOUNTPOINT");
+      mount_.point = words.back();
+      words.pop_back();
+    });
     AddParsed(command, "--cache-size", mount_.cache_size, ParseCacheSize,
               "Such as 50G [half of the disk's free space]")
         ->type_name("SIZE");
@@ -165,7 +255,7 @@ class CommandLine {
     command.alias("umount");
     command.add_option("MOUNTPOINT", unmount_.point, "Where it is mounted")->required()->type_name("");
     command.add_flag("-l,--lazy", unmount_.lazy, "Even if it is in use; those using it can finish");
-    AddPlaces(command, unused_, false);
+    AddPlaces(command, nullptr, nullptr);
   }
 
   void AddStatus() {
@@ -174,7 +264,7 @@ class CommandLine {
         [this] { return RunStatus(status_); }, "  feedfs status\n  feedfs status ~/data --json");
     command.add_option("MOUNTPOINT", status_.point, "One mount [all of yours]")->type_name("");
     command.add_flag("--json", status_.json, "An object for one mount, an array for all");
-    AddPlaces(command, unused_, false);
+    AddPlaces(command, nullptr, nullptr);
   }
 
   void AddList() {
@@ -183,8 +273,10 @@ class CommandLine {
         [this] { return RunList(list_); },
         R"(  feedfs ls s3://bucket/imagenet | wc -l
   feedfs ls s3://bucket/imagenet --max-age 1d --json
-  feedfs ls s3://bucket/imagenet --left-out)");
-    AddSnapshot(command, list_.snapshot);
+  feedfs ls s3://bucket/imagenet --left-out
+  feedfs ls s3://bucket/imagenet --where 'size > 1000000')");
+    AddSourceFlags(command, list_.snapshot);
+    AddRecipe(command, list_.snapshot);
     CLI::Option* json =
         command.add_flag("--json", list_.json, "A JSON object a line, with size, mtime and version");
     command.add_flag("-0,--null", list_.null, "End each path with a NUL byte, for xargs -0")->excludes(json);
@@ -200,7 +292,57 @@ class CommandLine {
         ->required()
         ->type_name("")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    AddPlaces(command, unused_, false);
+    AddPlaces(command, nullptr, nullptr);
+  }
+
+  void AddView() {
+    CLI::App& view = *app_.add_subcommand(
+        "view", "Filter, label, sample, split or re-arrange a dataset, without copying it");
+    view.require_subcommand(1);
+    view.footer(
+        "Examples:\n  feedfs view create small s3://bucket/imagenet/train --sample 10%\n  feedfs view show "
+        "small\n  feedfs mount view://small ~/small");
+    const auto add = [&](const char* name, const char* help, Status (*run)(const ViewArguments&),
+                         const char* examples) -> CLI::App& {
+      return AddCommand(
+          view, name, help, [this, run] { return run(view_); }, examples);
+    };
+    const auto add_name = [&](CLI::App& command) {
+      command.add_option("NAME", view_.name, "The view's name")->required()->type_name("");
+    };
+    CLI::App& create =
+        add("create", "Make a view, and freeze its files", RunViewCreate,
+            R"-(  feedfs view create shoes s3://bucket/fashion --where "label IN ('sandal', 'boot')"
+  feedfs view create breeds s3://bucket/dogs --labels labels.csv --layout '{breed}/{name}' --split train=80,val=20
+  feedfs view create dogs s3://bucket/coco/train2017 --labels instances_train2017.json --where "label = 'dog'")-");
+    add_name(create);
+    AddRecipe(create, view_.snapshot);
+    CLI::App& list = add("list", "Name the stored views", RunViewList, "  feedfs view list");
+    list.alias("ls");
+    CLI::App& show =
+        add("show", "Print a view's recipe, totals and labels", RunViewShow, "  feedfs view show dogs");
+    CLI::App& refresh = add("refresh", "Run a view's recipe again, and report what changed", RunViewRefresh,
+                            "  feedfs view refresh dogs");
+    CLI::App& remove =
+        add("rm", "Remove a view; its source is not touched", RunViewRemove, "  feedfs view rm dogs");
+    CLI::App& save = add("export", "Write a view as one file, with no secrets", RunViewExport,
+                         "  feedfs view export dogs dogs.feedfs");
+    CLI::App& load =
+        add("import", "Add a view from an exported file", RunViewImport, "  feedfs view import dogs.feedfs");
+    for (CLI::App* command : {&show, &refresh, &remove, &save}) add_name(*command);
+    for (CLI::App* command : {&save, &load})
+      command->add_option("FILE", view_.file, "A path, or -")->required()->type_name("");
+    load.add_option("NAME", view_.name, "Its name here [the exporter's]")->type_name("");
+    for (CLI::App* command : {&create, &load})
+      command->add_flag("--force", view_.force, "Replace a view of that name");
+    for (CLI::App* command : {&list, &show}) command->add_flag("--json", view_.json, "Print JSON");
+    for (CLI::App* command : {&create, &refresh}) AddSourceFlags(*command, view_.snapshot);
+    for (CLI::App* command : {&list, &show, &remove, &save, &load}) {
+      AddPlaces(*command, nullptr, &view_.snapshot.data_dir);
+      IgnoreSourceFlags(*command);
+    }
+    for (CLI::App* command : view.get_subcommands({}))
+      command->add_option("--cache-size", unused_)->group("");
   }
 
   void AddCache() {
@@ -208,7 +350,7 @@ class CommandLine {
     cache.require_subcommand(1);
     cache.footer(
         "Examples:\n  feedfs cache ls\n  feedfs cache verify\n  feedfs cache clear s3://bucket/imagenet");
-    AddPlaces(cache, cache_.cache_dir, false);
+    AddPlaces(cache, &cache_.cache_dir, nullptr);
     CLI::App& list = AddCommand(
         cache, "ls", "Show what is cached of each source", [this] { return RunCacheList(cache_); },
         "  feedfs cache ls --cache-dir /nvme/feedfs");
@@ -220,7 +362,7 @@ class CommandLine {
         cache, "clear", "Remove cached data and listings", [this] { return RunCacheClear(cache_); },
         "  feedfs cache clear\n  feedfs cache clear s3://bucket/imagenet");
     clear.add_option("SOURCE", cache_.source, "Only this source's [everything]")->type_name("");
-    for (CLI::App* command : {&list, &verify, &clear}) AddPlaces(*command, cache_.cache_dir, true);
+    for (CLI::App* command : {&list, &verify, &clear}) AddPlaces(*command, &cache_.cache_dir, nullptr);
   }
 
   CLI::App app_{"Shows remote datasets as local directories, fast enough to train from.", "feedfs"};
@@ -230,12 +372,12 @@ class CommandLine {
   StatusArguments status_;
   ListArguments list_;
   std::vector<std::string> warm_;
+  ViewArguments view_;
   CacheArguments cache_;
   std::string unused_;
 };
 
 void PrepareProcess() {
-  umask(077);
   // A file-size limit is to be a failed write, like a full disk.
   (void)std::signal(SIGXFSZ, SIG_IGN);
   // If a standard stream is closed, the next file opened would take its place, and be written over.
@@ -251,7 +393,7 @@ void PrepareProcess() {
 int main(int argc, char** argv) {
   try {
     feedfs::PrepareProcess();
-    return feedfs::CommandLine().Run(argc, argv);
+    return feedfs::CommandLine(umask(077)).Run(argc, argv);
   } catch (const std::exception& error) {
     feedfs::LogError(error.what());
     return feedfs::kFailure;

@@ -16,6 +16,10 @@ Result<MountEntry> FindMount(const std::string& path) {
   return Status(Code::kNotFound, path + " is not a feedfs mount; 'feedfs status' lists those there are");
 }
 
+std::string PathInMount(const MountEntry& mount, const std::string& path) {
+  return mount.root + "/" + ResolvePath(path).substr(mount.point.size());
+}
+
 Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request) {
   Result<ControlConnection> connection = ControlConnection::To(mount);
   if (connection.status().code() == Code::kNotFound) {

@@ -10,6 +10,8 @@ namespace feedfs {
 
 // The feedfs mount that `path` lies in, or is the point of.
 Result<MountEntry> FindMount(const std::string& path);
+// Of `path`, which lies in `mount`, from the root of its filesystem.
+std::string PathInMount(const MountEntry& mount, const std::string& path);
 // Sends `request`. kStale means that the mount's daemon is gone.
 Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request);
 // The next line of the answer.

@@ -1,15 +1,20 @@
-// The first steps of the commands that take a SOURCE.
+// The tree that `mount` and `ls` show: a listing, a stored view, or an unnamed view made for the occasion.
 #pragma once
 
-#include "cache/cache_directory.h"
-#include "catalog/listing_store.h"
-#include "cli/commands.h"
+#include "cli/inputs.h"
 
 namespace feedfs {
 
-// Prepares the cache directory, and lists the source with progress unless a stored listing will do.
-// Says what was left out.
-Result<Snapshot> LoadSnapshot(Source& source, const CacheDirectory& cache,
-                              const SnapshotArguments& arguments);
+struct ShownTree {
+  std::shared_ptr<Catalog> catalog;
+  std::vector<Origin> origins;  // As for Tree, and likewise the next.
+  std::string spelling;
+};
+
+// As GatherIngredients.
+Result<ShownTree> LoadTree(Recipe recipe, const SnapshotArguments& arguments, SourceSet& opened);
+
+// What to say of a recipe that leaves no file.
+Status NothingIsLeft();
 
 }  // namespace feedfs

@@ -29,8 +29,7 @@ Result<nlohmann::json> Follow(const MountEntry& mount, ControlConnection& connec
 
 Status Warm(const std::string& path) {
   FEEDFS_ASSIGN(const MountEntry mount, FindMount(path));
-  const std::string inside = mount.root + "/" + ResolvePath(path).substr(mount.point.size());
-  FEEDFS_ASSIGN(ControlConnection connection, Ask(mount, "warm " + Hex(inside)));
+  FEEDFS_ASSIGN(ControlConnection connection, Ask(mount, "warm " + Hex(PathInMount(mount, path))));
   FEEDFS_ASSIGN(const nlohmann::json report, Follow(mount, connection));
   if (report.at("state") == "done") {
     fmt::print("{} is cached: {}, {}.\n", Printable(path), FormatCount(report.at("files"), "file"),

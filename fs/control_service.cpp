@@ -26,13 +26,16 @@ Json Describe(const FillProgress& progress) {
           {"problem", progress.problem}};
 }
 
-Json DescribeFills(const Tree& tree) {
+Json DescribeFills(const ControlService& mount) {
+  std::vector<const Tree*> trees = mount.views.Opened();
+  trees.insert(trees.begin(), &mount.tree);
   Json fills = Json::array();
-  for (const auto& fill : tree.prefetcher.Fills()) {
-    const Result<std::string> path = tree.catalog.PathOf(fill->request().scope.top);
-    Json item = {{"path", path.ok() && !path->empty() ? *path : "."}};
-    item.update(Describe(fill->progress()));
-    fills.push_back(std::move(item));
+  for (const Tree* tree : trees) {
+    for (const auto& fill : tree->prefetcher.Fills()) {
+      Json item = {{"path", tree->PathInMount(fill->request().scope.top)}};
+      item.update(Describe(fill->progress()));
+      fills.push_back(std::move(item));
+    }
   }
   return fills;
 }
@@ -86,24 +89,46 @@ Json Report(const ControlService& mount) {
         {"used_bytes", usage.used},
         {"limit_bytes", usage.limit},
         {"damaged_extents", mount.disk != nullptr ? mount.disk->damaged_extents() : 0}}},
-      {"fills", DescribeFills(mount.tree)},
+      {"fills", DescribeFills(mount)},
       {"errors", {{"eio", errors.io}, {"estale", errors.stale}, {"latest", errors.latest}}},
       {"log_file", mount.log_file.empty() ? Json() : Json(mount.log_file)},
   };
 }
 
-void Warm(const Tree& tree, std::string_view hex_path, const ControlConnection& connection) {
-  std::string path;
-  for (size_t i = 0; i < hex_path.size(); i += 2) {
-    path += static_cast<char>(ParseUnsigned(hex_path.substr(i, 2), 16).value_or(0));
+struct Place {
+  const Tree* tree;
+  Entry entry;
+};
+
+Result<Place> Locate(const ControlService& mount, std::string_view path) {
+  std::vector<std::string_view> names = Split(path, '/');
+  std::erase(names, "");
+  const Tree* tree = &mount.tree;
+  if (!names.empty() && names[0] == kViewsFolder && !tree->catalog.Resolve(kViewsFolder).ok()) {
+    if (names.size() == 1) return Status(Code::kInvalid, "it holds views, and is none itself");
+    FEEDFS_ASSIGN(tree, mount.views.Find(std::string(names[1])));
+    path.remove_prefix(names[1].end() - path.begin());
   }
-  const Result<Entry> entry = tree.catalog.Resolve(path);
-  if (!entry.ok()) {
+  FEEDFS_ASSIGN(const Entry entry, tree->catalog.Resolve(path));
+  return Place{tree, entry};
+}
+
+Json LendCatalog(const Result<Place>& place) {
+  const Result<std::string> path = place.ok() ? place->tree->catalog.PathOf(place->entry) : place.status();
+  if (!path.ok()) return {{"problem", path.status().message()}};
+  return {{"fd", place->tree->catalog.file().get()},
+          {"path", Hex(*path)},
+          {"spelling", Hex(place->tree->spelling)},
+          {"info", Hex(catalog_format::EncodeInfo({.origins = place->tree->origins}))}};
+}
+
+void Warm(const Result<Place>& place, const ControlConnection& connection) {
+  if (!place.ok()) {
     connection.Send(
-        Dump(Describe({.state = FillProgress::State::kFailed, .problem = entry.status().message()})));
+        Dump(Describe({.state = FillProgress::State::kFailed, .problem = place.status().message()})));
     return;
   }
-  const std::shared_ptr<Fill> fill = tree.prefetcher.Warm(*entry);
+  const std::shared_ptr<Fill> fill = place->tree->prefetcher.Warm(place->entry);
   for (FillProgress progress; !progress.finished();) {
     std::this_thread::sleep_for(kProgressInterval);
     progress = fill->progress();
@@ -115,7 +140,13 @@ void Warm(const Tree& tree, std::string_view hex_path, const ControlConnection& 
 
 void ControlService::Handle(const std::string& request, const ControlConnection& connection) const {
   if (request == "status") connection.Send(Dump(Report(*this)));
-  if (request.starts_with("warm ")) Warm(tree, std::string_view(request).substr(5), connection);
+  const std::string argument = FromHex(std::string_view(request).substr(request.find(' ') + 1));
+  if (request.starts_with("warm ")) Warm(Locate(*this, argument), connection);
+  if (request.starts_with("catalog ")) connection.Send(Dump(LendCatalog(Locate(*this, argument))));
+  if (request.starts_with("forget ")) {
+    session.ForgetView(argument);
+    connection.Send("{}");
+  }
 }
 
 }  // namespace feedfs

@@ -1,8 +1,10 @@
-// What a daemon answers on its control socket.
+// What a daemon answers on its control socket. Arguments are in hexadecimal, and paths relative to the mount.
 //
-//   status      One line: the report that `feedfs status --json` prints.
-//   warm PATH   A line of progress now and then, until one whose state is final. PATH is relative to
-//               the mount and in hexadecimal. The fill ends if the asker goes away.
+//   status        One line: the report that `feedfs status --json` prints.
+//   warm PATH     A line of progress now and then, until one whose state is final. The fill ends if the asker
+//                 goes away.
+//   catalog PATH  One line: the daemon's descriptor of the catalog that holds PATH, and how to read from it.
+//   forget NAME   One line, once the kernel has dropped what it knew of that view.
 #pragma once
 
 #include <string>
@@ -17,7 +19,8 @@ struct ControlService {
   // May be called from any thread.
   void Handle(const std::string& request, const ControlConnection& connection) const;
 
-  Tree tree;
+  const Tree& tree;
+  ViewResolver& views;
   const Session& session;
   Fetcher& fetcher;
   DiskCache* disk;  // Null if the mount has no disk cache.

@@ -1,19 +1,35 @@
 #include "fs/filesystem.h"
 
+#include <algorithm>
+
 #include "base/units.h"
 
 namespace feedfs {
-namespace {
 
-constexpr int kEntryBits = 44;
-
-}  // namespace
+uint64_t SerialOfView(std::string_view name) {
+  return catalog_format::SerialOf(catalog_format::SerialOf(catalog_format::kRootSerial, kViewsFolder), name);
+}
 
 Result<Node> Filesystem::Find(fuse_ino_t inode) const {
   const uint64_t number = inode - FUSE_ROOT_ID;
   Node node{.slot = number >> kEntryBits};
-  FEEDFS_ASSIGN(node.entry, trees.at(node.slot).catalog.Get(number & ((uint64_t{1} << kEntryBits) - 1)));
+  std::shared_lock lock(trees_mutex);
+  if (node.slot == kViewsSlot) {
+    node.entry = {
+        .serial = SerialOfView(""), .is_folder = true, .mtime_ns = trees.front()->catalog.root().mtime_ns};
+    return node;
+  }
+  node.tree = trees.at(node.slot);
+  lock.unlock();
+  FEEDFS_ASSIGN(node.entry, node.tree->catalog.Get(number & ((uint64_t{1} << kEntryBits) - 1)));
   return node;
+}
+
+size_t Filesystem::SlotOf(const Tree& tree) {
+  const std::lock_guard lock(trees_mutex);
+  const size_t slot = std::ranges::find(trees, &tree) - trees.begin();
+  if (slot == trees.size()) trees.push_back(&tree);
+  return slot;
 }
 
 fuse_entry_param Filesystem::Describe(const Node& node) const {
@@ -23,9 +39,13 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
   reply.attr_timeout = reply.entry_timeout = kForever;
   struct stat& info = reply.attr;
   info.st_ino = entry.serial;
+  if (node.tree != nullptr && node.slot > 0) {
+    info.st_ino = (entry.serial - catalog_format::kRootSerial) ^ SerialOfView(node.tree->view_name);
+  }
   // As on a local disk that is mounted read-only, so that a copy is writable.
   info.st_mode = entry.is_folder ? S_IFDIR | 0755 : S_IFREG | 0644;
-  info.st_nlink = entry.is_folder ? 2 + entry.subfolders : 1;
+  info.st_nlink =
+      entry.is_folder && node.tree != nullptr ? 2 + entry.subfolders : 1;  // For a folder, 1 is unknown.
   info.st_uid = uid;
   info.st_gid = gid;
   info.st_size = static_cast<off_t>(entry.is_folder ? 4 * kKiB : entry.size);
@@ -39,8 +59,9 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
 
 int Filesystem::Report(fuse_ino_t inode, const Status& failure) {
   const Result<Node> node = Find(inode);
-  const Result<std::string> path = node.ok() ? CatalogOf(*node).PathOf(node->entry) : node.status();
-  return errors.Report(path.ok() ? *path : "an entry", failure);
+  if (!node.ok()) return errors.Report("an entry", failure);
+  return errors.Report(
+      node->tree == nullptr ? std::string(kViewsFolder) : node->tree->PathInMount(node->entry), failure);
 }
 
 }  // namespace feedfs

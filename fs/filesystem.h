@@ -5,6 +5,7 @@
 
 #include <exception>
 #include <functional>
+#include <shared_mutex>
 #include <vector>
 
 #include "fs/attribute_budget.h"
@@ -22,17 +23,27 @@ inline constexpr double kForever = 1e9;
 // mount, so nothing is kept for it and the kernel's lookups need no counting.
 struct Node {
   size_t slot = 0;
+  const Tree* tree = nullptr;  // Null for .views, which is in no tree.
   Entry entry;
+
+  Node With(const Entry& other) const { return {slot, tree, other}; }
 };
+
+inline constexpr int kEntryBits = 44;
+inline constexpr size_t kViewsSlot = (size_t{1} << (63 - kEntryBits)) - 1;
+inline constexpr fuse_ino_t kViewsInode = (fuse_ino_t{kViewsSlot} << kEntryBits) + FUSE_ROOT_ID;
 
 struct Filesystem {
   Result<Node> Find(fuse_ino_t inode) const;
-  const Catalog& CatalogOf(const Node& node) const { return trees[node.slot].catalog; }
+  // Gives a tree its slot the first time. The first is the mount's root.
+  size_t SlotOf(const Tree& tree);
   fuse_entry_param Describe(const Node& node) const;
   // Counts and logs the failure, and returns its errno.
   int Report(fuse_ino_t inode, const Status& failure);
 
-  std::vector<Tree> trees;  // By slot. The first is the mount's root.
+  mutable std::shared_mutex trees_mutex;
+  std::vector<const Tree*> trees;  // By slot.
+  ViewResolver* views = nullptr;
   uid_t uid = 0;
   gid_t gid = 0;
   std::function<void()> on_serving;
@@ -41,6 +52,9 @@ struct Filesystem {
   ErrorLog errors;
   OpenReads reads;
 };
+
+// What sets the inode numbers of a view apart from those of the same paths elsewhere in the mount.
+uint64_t SerialOfView(std::string_view name);
 
 // Runs an operation on the node `inode`. The operation either replies and returns ok, or returns a failure.
 // No exception gets back into libfuse.

@@ -1,5 +1,7 @@
-// Names and attributes. They come from the catalog, so none of this waits for the network.
+// Names and attributes. They come from the catalog, so none of this waits for a source.
 #include <sys/statvfs.h>
+
+#include <cerrno>
 
 #include "base/units.h"
 #include "fs/filesystem.h"
@@ -7,14 +9,35 @@
 namespace feedfs {
 namespace {
 
+// How soon a view that was removed or replaced is noticed, if the command that did so cannot tell the daemon.
+constexpr double kViewTimeout = 1;
+
+Status LookUpView(fuse_req_t request, Filesystem& fs, const char* name) {
+  const Result<const Tree*> tree = fs.views->Find(name);
+  if (tree.status().code() == Code::kNotFound) {
+    fuse_reply_err(request, ENOENT);
+    return {};
+  }
+  FEEDFS_TRY(tree.status());
+  fuse_entry_param reply = fs.Describe({fs.SlotOf(**tree), *tree, (*tree)->catalog.root()});
+  reply.entry_timeout = kViewTimeout;
+  fuse_reply_entry(request, &reply);
+  return {};
+}
+
 void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
   Serve(request, parent, [&](Filesystem& fs, const Node& folder) {
-    const Result<Entry> entry = fs.CatalogOf(folder).Lookup(folder.entry, name);
+    if (folder.tree == nullptr) return LookUpView(request, fs, name);
+    const Result<Entry> entry = folder.tree->catalog.Lookup(folder.entry, name);
     if (!entry.ok() && entry.status().code() != Code::kNotFound) return entry.status();
     if (entry.ok() && !entry->is_folder) fs.attributes.NoteLookup();
     // Node id 0 is an absence that the kernel remembers, which ENOENT is not.
-    const fuse_entry_param reply =
-        entry.ok() ? fs.Describe({folder.slot, *entry}) : fuse_entry_param{.entry_timeout = kForever};
+    fuse_entry_param reply{.entry_timeout = kForever};
+    if (entry.ok()) {
+      reply = fs.Describe(folder.With(*entry));
+    } else if (parent == FUSE_ROOT_ID && name == kViewsFolder) {
+      reply = fs.Describe(*fs.Find(kViewsInode));
+    }
     fuse_reply_entry(request, &reply);
     return Status();
   });

@@ -50,7 +50,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
         Answer(fs, ticket, inode, range, status, parts);
       };
       try {
-        fs.trees[file.slot].prefetcher.Read(file.entry, range, answer);
+        file.tree->prefetcher.Read(file.entry, range, answer);
       } catch (const std::exception& thrown) {
         answer({Code::kIo, thrown.what()}, {});  // Does nothing if the read has been answered.
       }

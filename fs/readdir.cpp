@@ -35,31 +35,69 @@ class Listing {
 };
 
 Status Fill(Filesystem& fs, const Node& folder, off_t position, Listing& listing) {
-  const Catalog& catalog = fs.CatalogOf(folder);
+  const Catalog& catalog = folder.tree->catalog;
   if (position < kAfterDot && !listing.Add(".", fs.Describe(folder), kAfterDot)) return {};
   if (position < kAfterDots) {
     FEEDFS_ASSIGN(const Entry parent, catalog.Get(folder.entry.parent));
-    if (!listing.Add("..", fs.Describe({folder.slot, parent}), kAfterDots)) return {};
+    if (!listing.Add("..", fs.Describe(folder.With(parent)), kAfterDots)) return {};
   }
   const EntryId from = position <= kAfterDots ? folder.entry.id + 1 : position - kAfterDots;
   return catalog.ForEachChild(folder.entry, from, [&](const Entry& child) {
-    fuse_entry_param entry = fs.Describe({folder.slot, child});
+    fuse_entry_param entry = fs.Describe(folder.With(child));
     if (!child.is_folder && !fs.attributes.Spend()) entry.ino = 0;  // Only its name, type and number.
     return listing.Add(child.name, entry, static_cast<off_t>(child.end) + kAfterDots);
   });
 }
 
+// An open .views holds the names that it had then, with the dots first, so that positions stay valid.
+using ViewNames = std::vector<std::string>;
+
+ViewNames* NamesOf(const fuse_file_info* file) {
+  return reinterpret_cast<ViewNames*>(file->fh);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// With no attributes, since those would open every view.
+void FillViews(const ViewNames& names, off_t position, Listing& listing) {
+  for (; position >= 0 && static_cast<size_t>(position) < names.size(); ++position) {
+    fuse_entry_param entry{};
+    entry.attr.st_mode = S_IFDIR;
+    entry.attr.st_ino = SerialOfView(position < kAfterDots ? "" : names[position]);
+    if (!listing.Add(names[position], entry, position + 1)) break;
+  }
+}
+
 template <bool kPlus>
-void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t position, fuse_file_info*) {
+void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t position, fuse_file_info* file) {
   Serve(request, inode, [&](Filesystem& fs, const Node& folder) {
     Listing listing(request, size, kPlus);
-    Status status = Fill(fs, folder, position, listing);
-    if (status.ok()) listing.Reply();
-    return status;
+    if (folder.tree == nullptr) {
+      FillViews(*NamesOf(file), position, listing);
+    } else {
+      FEEDFS_TRY(Fill(fs, folder, position, listing));
+    }
+    listing.Reply();
+    return Status();
   });
 }
 
-void OpenFolder(fuse_req_t request, fuse_ino_t, fuse_file_info* file) {
+Status OpenViews(fuse_req_t request, const Filesystem& fs, fuse_file_info* file) {
+  FEEDFS_ASSIGN(ViewNames names, fs.views->Names());
+  names.insert(names.begin(), {".", ".."});
+  file->fh = reinterpret_cast<uint64_t>(new ViewNames(std::move(names)));
+  if (fuse_reply_open(request, file) != 0) delete NamesOf(file);
+  return {};
+}
+
+void CloseFolder(fuse_req_t request, fuse_ino_t, fuse_file_info* file) {
+  delete NamesOf(file);
+  fuse_reply_err(request, 0);
+}
+
+void OpenFolder(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
+  if (inode == kViewsInode) {
+    return Serve(request, inode,
+                 [&](const Filesystem& fs, const Node&) { return OpenViews(request, fs, file); });
+  }
   file->keep_cache = 1;
   file->cache_readdir = 1;
   fuse_reply_open(request, file);
@@ -69,6 +107,7 @@ void OpenFolder(fuse_req_t request, fuse_ino_t, fuse_file_info* file) {
 
 void AddReaddirOperations(fuse_lowlevel_ops& operations) {
   operations.opendir = OpenFolder;
+  operations.releasedir = CloseFolder;
   operations.readdir = ReadFolder<false>;
   operations.readdirplus = ReadFolder<true>;
 }

@@ -99,8 +99,9 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   return session;
 }
 
-Status Session::Mount(const std::string& point, Tree root) {
-  fs_->trees.push_back(root);
+Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& views) {
+  fs_->SlotOf(root);
+  fs_->views = &views;
   fs_->uid = getuid();
   fs_->gid = getgid();
   const std::string said = ComplaintsOf([&] {
@@ -131,10 +132,13 @@ Session::~Session() {
   // libfuse unmounts by path, and after a lazy unmount that may be another daemon's.
   const std::optional<MountEntry> there = mount_ ? MountHolding(mount_->point) : std::nullopt;
   if (mounted_ && (!there || there->device == mount_->device)) fuse_session_unmount(session_.get());
-  if (!fs_->trees.empty()) fuse_remove_signal_handlers(session_.get());
+  if (fs_->views != nullptr) fuse_remove_signal_handlers(session_.get());
 }
 
 ErrorLog::Summary Session::errors() const { return fs_->errors.summary(); }
+void Session::ForgetView(const std::string& name) const {
+  fuse_lowlevel_notify_inval_entry(session_.get(), kViewsInode, name.c_str(), name.size());
+}
 size_t Session::open_reads() const { return fs_->reads.size(); }
 
 }  // namespace feedfs

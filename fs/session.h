@@ -6,20 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "catalog/catalog.h"
 #include "fs/error_log.h"
 #include "fs/mount_table.h"
-#include "prefetch/prefetcher.h"
+#include "fs/tree.h"
 
 struct fuse_session;
 
 namespace feedfs {
-
-// A catalog, and the way to its files' bytes.
-struct Tree {
-  const Catalog& catalog;
-  Prefetcher& prefetcher;
-};
 
 struct Filesystem;
 
@@ -31,14 +24,16 @@ class Session {
   // Unmounts. Every read must have been answered by then, so the Fetcher is stopped first.
   ~Session();
 
-  // From here on SIGHUP, SIGINT and SIGTERM end Run. What `root` refers to must outlive the Session.
-  Status Mount(const std::string& point, Tree root);
+  // From here on SIGHUP, SIGINT and SIGTERM end Run. `root` and `views` must outlive the Session.
+  Status Mount(const std::string& point, const Tree& root, ViewResolver& views);
   // Serves until the mount is removed or a signal arrives. Calls `on_serving` at the kernel's first request.
   Status Run(std::function<void()> on_serving);
 
   // These may be called from any thread.
   ErrorLog::Summary errors() const;
   size_t open_reads() const;
+  // Has the kernel look up the view `name` afresh.
+  void ForgetView(const std::string& name) const;
 
  private:
   Session();

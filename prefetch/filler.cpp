@@ -111,10 +111,6 @@ Filler::Filler(const Catalog& catalog, Fetcher& fetcher)
       window_(
           new Window{6 * static_cast<uint64_t>(fetcher.options().max_requests), fetcher.options().memory}) {}
 
-void Filler::Start() {
-  thread_ = StartThread("feedfs-fill", [this] { Run(); });
-}
-
 void Filler::Stop() {
   std::unique_lock lock(window_->mutex);
   window_->stopping = true;
@@ -129,6 +125,7 @@ std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
   if (window_->stopping) {
     job->Finish(State::kFailed, "feedfs is stopping");
   } else {
+    if (!thread_.joinable()) thread_ = StartThread("feedfs-fill", [this] { Run(); });
     window_->arrivals.push_back(job);
     window_->Wake();
   }

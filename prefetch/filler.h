@@ -24,9 +24,9 @@ class Filler {
   Filler(const Catalog& catalog, Fetcher& fetcher);
   ~Filler() { Stop(); }
 
-  void Start();
   // Fails the fills that have not finished.
   void Stop();
+  // The first starts the thread.
   std::shared_ptr<Fill> Add(const FillRequest& request);
 
  private:

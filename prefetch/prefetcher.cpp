@@ -25,11 +25,11 @@ Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher)
       large_files_(fetcher.options().memory / 2),
       epochs_(catalog) {}
 
-void Prefetcher::Start() {
+void Prefetcher::JudgeStaleness() {
   // If the whole snapshot fits, then a cache that is full of this dataset is full of its earlier versions.
   const bool fits = Footprint(catalog_.root()) <= fetcher_.Capacity();
   fetcher_.SetStaleBefore(fits ? pass_began_ : pass_began_ - kLongUnused);
-  filler_.Start();
+  judges_staleness_ = true;
 }
 
 void Prefetcher::Read(const Entry& file, ByteRange range, ReadCallback done) {
@@ -48,7 +48,7 @@ void Prefetcher::Read(const Entry& file, ByteRange range, ReadCallback done) {
 LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range) {
   const std::lock_guard lock(mutex_);
   const TimePoint now = Clock::now();
-  CountPasses(range.size());
+  if (judges_staleness_) CountPasses(range.size());
   const bool small = file.size <= kSmallFile;
   const LargeFiles::Advice advice = small ? LargeFiles::Advice() : large_files_.OnRead(file, range, now);
   if (fetcher_.options().offline || NoteRead(file, now)) return advice;

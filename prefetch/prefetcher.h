@@ -27,7 +27,9 @@ class Prefetcher {
   // Both must outlive the Prefetcher.
   Prefetcher(const Catalog& catalog, Fetcher& fetcher);
 
-  void Start();
+  // For the one Prefetcher whose catalog is all that the mount is for, before any read. Passes over a part,
+  // such as a view beside it, say nothing of which of the dataset's bytes are out of use.
+  void JudgeStaleness();
   void Stop() { filler_.Stop(); }
 
   // As Fetcher::Read. `range` lies within the file and is not empty.
@@ -60,6 +62,7 @@ class Prefetcher {
   LargeFiles large_files_;
   EpochDetector epochs_;
   std::vector<Guess> guesses_;
+  bool judges_staleness_ = false;
   uint64_t read_in_pass_ = 0;
   WallTime pass_began_ = WallNow();
   WallTime previous_pass_began_ = pass_began_;

@@ -8,6 +8,7 @@ import harness
 from harness import Report
 
 LOADER = ["--rate", "2500", "--seed", "0"]
+SHOES = ["--where", "label IN ('sandal', 'sneaker', 'boot')", "--sample", "10%", "--split", "train=80,val=20"]
 
 
 def step(text: str) -> None:
@@ -39,6 +40,21 @@ def main() -> None:
     with harness.serve(dataset) as origin, harness.mount("feedfs", origin, harness.WORK) as mount:
         step("The same loader on the mount (a minute)")
         mounted = {"mount_s": mount.seconds, **harness.train(mount.point, LOADER)}
+        step("A view: a tenth of the shoes, split for training and validation")
+        flags = harness.feedfs_flags(origin, mount.scratch)
+        for command in (["create", "shoes", harness.SOURCE, *SHOES], ["show", "shoes"]):
+            print(
+                "$ feedfs view",
+                " ".join(f'"{word}"' if " " in word else word for word in command),
+                file=sys.stderr,
+            )
+            print(harness.feedfs("view", *command, *flags), end="", file=sys.stderr)
+        before = origin.stats()["gets"]
+        samples = harness.train(mount.point / ".views/shoes/train", [*LOADER, "--epochs", "1"])["samples"]
+        downloads = origin.stats()["gets"] - before
+        print(
+            f"An epoch over .views/shoes/train: {samples:,} samples, {downloads} downloads.", file=sys.stderr
+        )
         step("feedfs status")
         print(harness.feedfs("status", mount.point), end="", file=sys.stderr)
 

@@ -69,6 +69,12 @@ class Feedfs:
         self.run("mount", source, point, *flags, **options)
         return point
 
+    def ls(self, *arguments, **options):
+        return self.run("ls", *arguments, **options).stdout.splitlines()
+
+    def create(self, name, *arguments, **options):
+        return self.run("view", "create", name, *arguments, **options)
+
     def unmount(self, point):
         self.run("unmount", point)
 
@@ -135,6 +141,10 @@ def files_below(point):
 
     walk = os.walk(point, onerror=refuse)
     return sorted(os.path.relpath(f"{folder}/{name}", point) for folder, _, names in walk for name in names)
+
+
+def contents(point):
+    return {path: (point / path).read_bytes() for path in files_below(point)}
 
 
 def errno_of(action):

@@ -72,7 +72,9 @@ def test_a_terminal_gets_progress_and_no_escapes_from_names(feedfs, s3):
     assert feedfs.run("ls", "s3://data").stderr == ""
 
 
-@pytest.mark.parametrize("command", ["", "mount", "unmount", "status", "ls", "warm", "cache", "cache clear"])
+@pytest.mark.parametrize(
+    "command", ["", "mount", "unmount", "status", "ls", "warm", "cache", "cache clear", "view", "view create"]
+)
 def test_help_has_examples(feedfs, command):
     assert f"Examples:\n  feedfs {command}" in feedfs.run(*command.split(), "--help").stdout
 
@@ -86,6 +88,7 @@ def test_help_has_examples(feedfs, command):
         ("mount s3://data here --cache-size 50", "add a unit"),
         ("mount s3://data here --max-age 12", "12h"),
         ("ls s3://data --bogus", "feedfs ls --help"),
+        ("view create v s3://data --seed -1", "feedfs view create --help"),
     ],
 )
 def test_usage_errors(feedfs, arguments, words):

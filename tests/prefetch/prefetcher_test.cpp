@@ -29,7 +29,7 @@ class PrefetcherTest : public ::testing::Test {
     fetcher_.emplace(source_, disk_.get(), FetcherOptions());
     prefetcher_.emplace(*catalog_, *fetcher_);
     fetcher_->Start();
-    prefetcher_->Start();
+    prefetcher_->JudgeStaleness();
   }
   std::string Read(const std::string& path, ByteRange range = {0, kFileSize}) {
     Answer answer;

@@ -173,7 +173,7 @@ std::unique_ptr<Catalog> CatalogOf(const std::vector<ListedObject>& objects, boo
   const Fd file = Must(OpenScratchFile(""));
   const auto writer = Must(CatalogWriter::Create(file));
   EXPECT_OK(spool.WriteTo(*writer));
-  EXPECT_OK(writer->Finish({.source = "test", .root = "root/"}));
+  EXPECT_OK(writer->Finish({.source = "test", .origins = {{.root = "root/"}}}));
   return Must(Catalog::Open(file));
 }
 

@@ -1,0 +1,204 @@
+#include "cli/inputs.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cache/cache_directory.h"
+#include "catalog/listing_store.h"
+#include "cli/progress.h"
+#include "cli/running_mount.h"
+#include "cli/tables.h"
+#include "views/view_store.h"
+
+namespace feedfs {
+namespace {
+
+bool IsView(std::string_view spelling) {
+  return ToLower(spelling.substr(0, kViewScheme.size())) == kViewScheme;
+}
+
+// Paths have equals signs too, as in split=train. One that exists, or begins as a path does, is taken whole.
+Recipe::Source SplitOffFolder(const std::string& argument) {
+  const size_t mark = argument.find('=');
+  const bool is_path = argument.starts_with('/') || argument.starts_with("./") ||
+                       argument.starts_with("../") || argument.starts_with("~/");
+  if (mark == std::string::npos || mark == 0 || mark > argument.find("://") ||
+      (argument.find("://") == std::string::npos && (is_path || access(argument.c_str(), F_OK) == 0))) {
+    return {.spelling = argument};
+  }
+  std::string folder = argument.substr(0, mark);
+  while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
+  return {folder == "." ? "" : folder, argument.substr(mark + 1)};
+}
+
+Result<Input> Within(Input input, std::string_view path) {
+  const Result<Entry> top = input.catalog->Resolve(path);
+  if (top.status().code() == Code::kNotFound) {
+    return Status(Code::kNotFound, fmt::format("there is nothing at {}; check the path", input.name));
+  }
+  FEEDFS_ASSIGN(input.top, top);
+  return input;
+}
+
+Result<Input> OpenView(const Recipe::Source& source, const SnapshotArguments& arguments) {
+  const std::string rest = source.spelling.substr(kViewScheme.size());
+  const size_t slash = std::min(rest.find('/'), rest.size());
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
+  FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, store.Open(rest.substr(0, slash)));
+  return Within({.name = source.spelling, .catalog = view, .origins = view->info().origins},
+                rest.substr(slash));
+}
+
+// Borrows the catalog that a mount shows, and respells `source` as what the mount was made from. None if the
+// path is to be listed like any other.
+Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
+  const Result<MountEntry> mount = FindMount(source.spelling);
+  Result<ControlConnection> connection =
+      mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.spelling))) : mount.status();
+  if (!connection.ok()) {
+    if (connection.status().code() == Code::kStale) return connection.status();
+    if (!source.live) return std::optional<Input>();
+    return Status(Code::kNotFound,
+                  source.spelling + " was a feedfs mount when the view was made; mount it again");
+  }
+  FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(*mount, *connection));
+  const nlohmann::json answer = nlohmann::json::parse(line);
+  if (answer.contains("problem")) {
+    return Status(Code::kNotFound, fmt::format("cannot use {}: {}; check the path", source.spelling,
+                                               answer.at("problem").get<std::string>()));
+  }
+  const auto bytes = [&](const char* key) { return FromHex(answer.at(key).get<std::string>()); };
+  FEEDFS_ASSIGN(
+      const Fd file,
+      OpenFile(fmt::format("/proc/{}/fd/{}", connection->peer_pid(), answer.at("fd").dump()), O_RDONLY));
+  FEEDFS_ASSIGN(const std::shared_ptr<Catalog> catalog, Catalog::Open(file));
+  const std::vector<Origin> origins = catalog_format::DecodeInfo(bytes("info")).value().origins;
+  const std::string path = bytes("path");
+  FEEDFS_ASSIGN(Input input, Within({.name = source.spelling, .catalog = catalog, .origins = origins}, path));
+
+  const std::string spelling = bytes("spelling");
+  // A source of one object has no folder to name.
+  source.live = spelling.empty() || (!IsView(spelling) && !input.top.is_folder);
+  if (!source.live) source.spelling = input.name = path.empty() ? spelling : spelling + "/" + path;
+  if (!source.live && !IsView(spelling))
+    source.settings.merge(SourceSettings(origins.front().address.settings));
+  return std::optional(std::move(input));
+}
+
+Status SayWhatWasLeftOut(const Catalog& catalog) {
+  for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
+    const uint64_t count = catalog.info().left_out[reason];
+    FEEDFS_TRY(catalog.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {
+      LogInfo(fmt::format("left out {} ({}): '{}'{}", FormatCount(count, "object"),
+                          kLeftOutTexts[reason].explanation, path,
+                          count > 1 ? " and others, which 'feedfs ls --left-out' names" : ""));
+      return false;
+    }));
+  }
+  return {};
+}
+
+Result<Input> List(Recipe::Source& source, bool keep_junk, const SnapshotArguments& arguments,
+                   SourceSet& opened) {
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  FEEDFS_ASSIGN(std::unique_ptr<Source> fresh,
+                OpenSource(source.spelling, arguments.source_options.With(source.settings, true)));
+  Source& store = opened[opened.Add(std::move(fresh))];
+  source.settings = store.settings();
+  FEEDFS_TRY(cache.Prepare());
+  std::optional<Progress> progress("listing");
+  const ListingOptions options{.max_age = arguments.max_age,
+                               .offline = arguments.source_options.offline,
+                               .keep_junk = keep_junk,
+                               .progress = [&](uint64_t objects) { progress->Count(objects, "object"); }};
+  FEEDFS_ASSIGN(Snapshot snapshot, ListingStore(cache.listings()).Load(store, options));
+  progress.reset();
+  const std::shared_ptr<Catalog> catalog = std::move(snapshot.catalog);
+  if (snapshot.reused) LogInfo("using the listing from " + FormatAge(catalog->info().listed_at));
+  FEEDFS_TRY(SayWhatWasLeftOut(*catalog));
+  return Input{
+      store.name(), catalog, catalog->root(), "", {{store.address(), catalog->info().origins.front().root}}};
+}
+
+// `steer` tells whether the flags are meant for this input's origins, which have settings of their own.
+Result<Input> Load(Recipe::Source& source, bool keep_junk, bool steer, const SnapshotArguments& arguments,
+                   SourceSet& opened) {
+  if (steer) source.settings = arguments.source_options.With(source.settings, true).ToSettings();
+  SourceOptions flags = SourceOptions{.offline = true}.With(source.settings, false);
+  std::optional<Input> input;
+  if (IsView(source.spelling)) {
+    FEEDFS_ASSIGN(input, OpenView(source, arguments));
+  } else if (IsLocalPath(source.spelling)) {
+    FEEDFS_ASSIGN(input, OpenMount(source));
+  }
+  if (!input) return List(source, keep_junk, arguments, opened);
+  for (Origin& origin : input->origins) {
+    if (flags.ToSettings().empty()) break;
+    FEEDFS_ASSIGN(const auto store,
+                  OpenSource(origin.address.name, flags.With(origin.address.settings, true)));
+    origin.address = store->address();
+  }
+  return *std::move(input);
+}
+
+}  // namespace
+
+Result<Recipe> RecipeOf(const SnapshotArguments& arguments) {
+  Recipe recipe = arguments.recipe;
+  for (const std::string& argument : arguments.sources) {
+    Recipe::Source& source = recipe.sources.emplace_back(SplitOffFolder(argument));
+    if (IsView(source.spelling)) {
+      source.spelling.replace(0, kViewScheme.size(), kViewScheme);
+      while (source.spelling.ends_with('/') && source.spelling != kViewScheme) source.spelling.pop_back();
+    } else {
+      FEEDFS_ASSIGN(const auto store, OpenSource(ExpandTilde(source.spelling), arguments.source_options));
+      source.spelling = store->name();
+    }
+  }
+  for (Recipe::Table& table : recipe.tables) {
+    if (table.on.empty()) table.on = arguments.default_on;
+  }
+  if (recipe.tables.empty() && !arguments.default_on.empty()) {
+    return Status(Code::kInvalid,
+                  "--on names a column of a table, and there is none; give one with --labels");
+  }
+  if (std::ranges::count(recipe.tables, kStandardInput, &Recipe::Table::spelling) > 1) {
+    return Status(Code::kInvalid, "only one table can come from standard input; give the others as files");
+  }
+  FEEDFS_TRY(recipe.Check());
+  return recipe;
+}
+
+std::string NameOf(const Recipe& recipe) {
+  std::string name;
+  for (const Recipe::Source& source : recipe.sources) name += (name.empty() ? "" : " + ") + source.spelling;
+  return name;
+}
+
+Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
+                                      const Catalog* previous, SourceSet& opened) {
+  Ingredients ingredients{.name = NameOf(recipe)};
+  for (size_t i = 0; i < recipe.tables.size(); ++i) {
+    FEEDFS_ASSIGN(Table table, LoadTable(recipe.tables[i], arguments.source_options, previous, i));
+    ingredients.tables.push_back(std::move(table));
+  }
+  // Beside a bucket, --endpoint-url and the like are that bucket's.
+  const bool steer = std::ranges::all_of(recipe.sources, [](const Recipe::Source& source) {
+    return IsView(source.spelling) || IsLocalPath(source.spelling);
+  });
+  for (Recipe::Source& source : recipe.sources) {
+    FEEDFS_ASSIGN(Input input, Load(source, recipe.keep_junk, steer, arguments, opened));
+    if (!source.folder.empty()) input.folder = source.folder + "/";
+    ingredients.inputs.push_back(std::move(input));
+  }
+  ingredients.recipe = std::move(recipe);
+  return ingredients;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,21 @@
+// From SOURCE arguments to catalogs.
+#pragma once
+
+#include "backends/source_set.h"
+#include "cli/commands.h"
+#include "views/view.h"
+
+namespace feedfs {
+
+// The arguments' recipe, with its sources spelt in full. Touches no network and opens no catalog.
+Result<Recipe> RecipeOf(const SnapshotArguments& arguments);
+// Its sources, for messages.
+std::string NameOf(const Recipe& recipe);
+
+// Reads the tables and lists the sources, with progress, and says what was left out. Flags in `arguments`
+// override the settings that the recipe remembers. A table that is gone is taken from `previous`, if that is
+// not null. The sources that were opened for listing are added to `opened`.
+Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
+                                      const Catalog* previous, SourceSet& opened);
+
+}  // namespace feedfs

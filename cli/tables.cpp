@@ -1,0 +1,101 @@
+#include "cli/tables.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cache/fetcher.h"
+#include "cli/progress.h"
+#include "views/view.h"
+
+namespace feedfs {
+namespace {
+
+class OneObject : public ListSink {
+ public:
+  Status Add(std::span<const ListedObject> objects) override {
+    found.insert(found.end(), objects.begin(), objects.end());
+    return found.size() > 1 ? Status(Code::kInvalid, "it is a folder") : Status();
+  }
+  void Restart() override { found.clear(); }
+
+  std::vector<ListedObject> found;
+};
+
+Result<std::string> Download(Source& source, Duration retry_for) {
+  constexpr uint64_t kStep = 64 * kMiB;
+  OneObject listing;
+  const Result<std::string> root = source.List(listing);
+  if (listing.found.size() > 1 || (root.ok() && !source.name().ends_with("/" + listing.found.at(0).path))) {
+    return Status(Code::kInvalid, "it is a folder; name the table in it");
+  }
+  FEEDFS_TRY(root.status());
+  const ObjectRef object{*root + listing.found[0].path, listing.found[0].version, listing.found[0].size};
+  if (object.size > kMaxTableSize)
+    return Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kMaxTableSize));
+  std::string bytes;
+  bytes.reserve(object.size);
+  Progress progress("reading the table");
+  Fetcher fetcher(source, nullptr, {.retry_for = retry_for});
+  fetcher.Start();
+  while (bytes.size() < object.size) {
+    const ByteRange step{bytes.size(), std::min(object.size, bytes.size() + kStep)};
+    const auto done = std::make_shared<std::promise<Status>>();
+    fetcher.Read(object, step, step,
+                 [&bytes, done](const Status& status, std::span<const std::string_view> parts) {
+                   for (const std::string_view part : parts) bytes += part;
+                   done->set_value(status);
+                 });
+    FEEDFS_TRY(done->get_future().get());
+    progress.Bytes(bytes.size(), object.size);
+  }
+  return bytes;
+}
+
+Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options) {
+  if (table.spelling == kStandardInput) return ReadToEnd(STDIN_FILENO, "it", kMaxTableSize);
+  if (!IsLocalPath(table.spelling)) {
+    FEEDFS_ASSIGN(const auto source, OpenSource(table.spelling, options.With(table.settings, true)));
+    table.spelling = source->name();
+    if (IsLocalPath(table.spelling)) return ReadBytes(table, options);
+    if (options.offline) return Status(Code::kInvalid, "--offline allows no download; give a local copy");
+    table.settings = source->settings();
+    return Download(*source, options.retry_for);
+  }
+  const std::string path = ExpandTilde(table.spelling);
+  FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
+  struct stat info {};
+  // A pipe, as from <(command), cannot be read again.
+  const bool lasting = fstat(file.get(), &info) == 0 && !S_ISFIFO(info.st_mode) && !S_ISCHR(info.st_mode);
+  table.spelling = lasting ? ResolvePath(path) : kStandardInput;
+  return ReadToEnd(file.get(), path, kMaxTableSize);
+}
+
+}  // namespace
+
+Result<Table> LoadTable(Recipe::Table& table, const SourceOptions& options, const Catalog* previous,
+                        size_t number) {
+  const auto stored = [&](const char* reason) {
+    LogInfo(fmt::format("using the view's copy of {}, since that {}", table.name(), reason));
+    return StoredTable(*previous, number);
+  };
+  if (previous != nullptr && table.spelling == kStandardInput) return stored("cannot be read again");
+  if (previous != nullptr && options.offline && !IsLocalPath(table.spelling))
+    return stored("takes a download");
+  Result<std::string> bytes = ReadBytes(table, options);
+  if (bytes.ok()) return ParseTable(*std::move(bytes), table.name(), table.on);
+  const bool gone = bytes.status().code() == Code::kNotFound;
+  if (previous != nullptr && gone) return stored("is gone");
+  // A URL that was not understood may hold a secret.
+  const bool shown = IsLocalPath(table.spelling) || !table.settings.empty();
+  return Status(bytes.status().code(),
+                fmt::format("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
+                            bytes.status().message(), gone ? "; check --labels" : ""));
+}
+
+}  // namespace feedfs

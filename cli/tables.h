@@ -1,0 +1,15 @@
+// Gets the table of a --labels argument: from a file, a source's URL or standard input.
+#pragma once
+
+#include "catalog/catalog.h"
+#include "views/recipe.h"
+#include "views/table.h"
+
+namespace feedfs {
+
+// Respells `table` so that it can be found again. If `previous` is not null, it is the view whose table
+// `number` this is, and its copy stands in for one that cannot be had again.
+Result<Table> LoadTable(Recipe::Table& table, const SourceOptions& options, const Catalog* previous,
+                        size_t number);
+
+}  // namespace feedfs

@@ -1,0 +1,185 @@
+// feedfs view create, refresh, rm, export and import: the commands that change or carry views.
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/running_mount.h"
+#include "cli/snapshot.h"
+#include "cli/view_report.h"
+#include "views/view_changes.h"
+#include "views/view_export.h"
+#include "views/view_store.h"
+
+namespace feedfs {
+namespace {
+
+constexpr uint64_t kMaxExportSize = 16 * kGiB;
+
+uint64_t NewViewId() {
+  std::random_device device;
+  return (uint64_t{device()} << 32) | device();
+}
+
+Status HasFiles(const Catalog& view) { return view.root().files > 0 ? Status() : NothingIsLeft(); }
+
+// Mounts would notice within a second anyway, so a failure here is of no account.
+void TellMounts(const std::string& name) {
+  for (const MountEntry& mount : ReadMountTable()) {
+    if (!mount.is_feedfs() || mount.owner != geteuid()) continue;
+    Result<ControlConnection> connection = ControlConnection::To(mount);
+    if (connection.ok() && connection->Send("forget " + Hex(name))) connection->Receive();
+  }
+}
+
+void PrintSummary(const char* verb, const std::string& name, const Catalog& view) {
+  fmt::print("{} {}: {}, {}.\n", verb, name, FormatCount(view.root().files, "file"),
+             FormatSize(view.root().size));
+}
+
+Result<std::shared_ptr<Catalog>> Make(const ViewStore& store, const std::string& name, bool replace,
+                                      Ingredients ingredients) {
+  ingredients.name = std::string(kViewScheme) + name;
+  return store.Save(
+      name, replace, [&](const Fd& file) { return MakeView(std::move(ingredients), file); }, HasFiles);
+}
+
+void PrintChange(const char* word, const ViewChange& change) {
+  if (change.files == 0) return;
+  fmt::print("  {} {}: {}{}\n", FormatCount(change.files), word,
+             Printable(fmt::format("{}", fmt::join(change.examples, ", "))),
+             change.files > change.examples.size() ? " and others" : "");
+}
+
+// Whole or not at all, unless `path` is a pipe or a device.
+Status WriteExport(const std::string& path, std::string_view bytes, mode_t mask) {
+  if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
+    const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(path.c_str(), "we"), std::fclose);
+    const bool written = stream && std::fwrite(bytes.data(), 1, bytes.size(), stream.get()) == bytes.size() &&
+                         std::fflush(stream.get()) == 0;
+    return written ? Status() : ErrnoStatus(errno, path);
+  }
+  const std::string target = ResolvePath(path);
+  std::string aside = target + ".XXXXXX";
+  const Fd file(mkostemp(aside.data(), O_CLOEXEC));
+  if (!file.valid()) return ErrnoStatus(errno, path);
+  (void)fchmod(file.get(), 0666 & ~mask);  // It is for others to read.
+  Status status = WriteAt(file, 0, bytes);
+  if (status.ok() && (fsync(file.get()) != 0 || rename(aside.c_str(), target.c_str()) != 0))
+    status = ErrnoStatus(errno, path);
+  if (!status.ok()) unlink(aside.c_str());
+  return status;
+}
+
+}  // namespace
+
+Status RunViewCreate(const ViewArguments& arguments) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_TRY(arguments.force ? ViewStore::CheckName(arguments.name) : store.CheckFree(arguments.name));
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  SourceSet sources;
+  FEEDFS_ASSIGN(Ingredients ingredients,
+                GatherIngredients(std::move(recipe), arguments.snapshot, nullptr, sources));
+  ingredients.id = NewViewId();
+  ingredients.created_at = WallNow();
+  FEEDFS_ASSIGN(const auto view, Make(store, arguments.name, arguments.force, std::move(ingredients)));
+  if (arguments.force) TellMounts(arguments.name);
+  PrintSummary("Created", arguments.name, *view);
+  fmt::print("Mount it as view://{0}, or find it at .views/{0} in a mount of its source.\n", arguments.name);
+  return {};
+}
+
+Status RunViewRefresh(const ViewArguments& arguments) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const auto before, store.Open(arguments.name));
+  FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*before));
+  const std::string own = fmt::format("{}{}", kViewScheme, arguments.name);
+  for (const Recipe::Source& source : description.recipe.sources) {
+    if (!IsWithin(source.spelling, own)) continue;
+    return {
+        Code::kInvalid,
+        arguments.name + " replaced the view that it was made from; create it anew from that one's source"};
+  }
+  SourceSet sources;
+  FEEDFS_ASSIGN(Ingredients ingredients,
+                GatherIngredients(description.recipe, arguments.snapshot, before.get(), sources));
+  ingredients.id = description.id;
+  ingredients.created_at = description.created_at;
+  FEEDFS_ASSIGN(const auto after, Make(store, arguments.name, true, std::move(ingredients)));
+  FEEDFS_ASSIGN(const ViewChanges changes, CompareViews(before, after));
+  PrintSummary("Refreshed", arguments.name, *after);
+  if (changes.added.files + changes.removed.files + changes.changed.files + changes.relabelled.files == 0) {
+    fmt::print("Nothing changed.\n");
+    return {};
+  }
+  PrintChange("added", changes.added);
+  PrintChange("removed", changes.removed);
+  PrintChange("changed", changes.changed);
+  PrintChange("with other values", changes.relabelled);
+  fmt::print("Mounts that have it open keep the old version until they are mounted again.\n");
+  return {};
+}
+
+Status RunViewRemove(const ViewArguments& arguments) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_TRY(store.Remove(arguments.name));
+  TellMounts(arguments.name);
+  fmt::print("Removed {}.\n", arguments.name);
+  return {};
+}
+
+Status RunViewExport(const ViewArguments& arguments) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const auto view, store.Open(arguments.name));
+  if (!IsLocalPath(arguments.file))
+    return {Code::kInvalid, "a view is exported to a local file; copy that to the URL"};
+  if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0) {
+    return {Code::kInvalid, "an export is not text; name a file, or redirect the output"};
+  }
+  FEEDFS_ASSIGN(const std::string bytes, ExportView(*view, arguments.name));
+  if (arguments.file == kStandardInput) {
+    (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
+    return {};
+  }
+  if (const Status written = WriteExport(ExpandTilde(arguments.file), bytes, arguments.umask);
+      !written.ok()) {
+    return {written.code(), fmt::format("cannot write {}; choose another place", written.message())};
+  }
+  LogInfo(fmt::format("wrote {} to {}", FormatSize(bytes.size()), arguments.file));
+  return {};
+}
+
+Status RunViewImport(const ViewArguments& arguments) {
+  const auto refusal = [&](const Status& status) {
+    return Status(status.code(), fmt::format("cannot import {}: {}", arguments.file, status.message()));
+  };
+  if (!IsLocalPath(arguments.file))
+    return {Code::kInvalid, "a view is imported from a local file; download it first"};
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  const Result<std::string> bytes = arguments.file == kStandardInput
+                                        ? ReadToEnd(STDIN_FILENO, "standard input", kMaxExportSize)
+                                        : ReadFile(ExpandTilde(arguments.file), kMaxExportSize);
+  if (!bytes.ok())
+    return {bytes.status().code(),
+            fmt::format("cannot read {}; check the file's name", bytes.status().message())};
+  const Result<std::string> exported_as = NameOfExport(*bytes);
+  if (!exported_as.ok()) return refusal(exported_as.status());
+  const std::string name = arguments.name.empty() ? *exported_as : arguments.name;
+  FEEDFS_TRY(arguments.force ? ViewStore::CheckName(name) : store.CheckFree(name));
+  const auto view = store.Save(
+      name, arguments.force, [&](const Fd& file) { return ImportView(*bytes, name, NewViewId(), file); },
+      HasFiles);
+  if (!view.ok()) return refusal(view.status());
+  if (arguments.force) TellMounts(name);
+  PrintSummary("Imported", name, **view);
+  for (const Origin& origin : (*view)->info().origins)
+    fmt::print("It reads from {}.\n", Printable(DescribeOrigin(origin)));
+  return {};
+}
+
+}  // namespace feedfs

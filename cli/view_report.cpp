@@ -1,0 +1,180 @@
+// feedfs view list and show.
+#include "cli/view_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/inputs.h"
+#include "views/stored_values.h"
+#include "views/view_store.h"
+
+namespace feedfs {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct OpenView {
+  std::string name;
+  std::shared_ptr<Catalog> catalog;
+  ViewDescription description;
+};
+
+Result<OpenView> Open(const ViewStore& store, const std::string& name) {
+  FEEDFS_ASSIGN(std::shared_ptr<Catalog> catalog, store.Open(name));
+  FEEDFS_ASSIGN(ViewDescription description, ViewDescription::Of(*catalog));
+  return OpenView{name, std::move(catalog), std::move(description)};
+}
+
+void PrintJson(const Json& json) {
+  fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
+}
+
+void Row(std::string_view label, const std::string& text) {
+  fmt::print("  {:<10}{}\n", label, Printable(text));
+}
+
+size_t Width(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xc0) != 0x80; });
+}
+
+Json Summarise(const OpenView& view) {
+  Json sources = Json::array();
+  for (const Recipe::Source& source : view.description.recipe.sources) sources.push_back(source.spelling);
+  return {{"name", view.name},
+          {"files", view.catalog->root().files},
+          {"bytes", view.catalog->root().size},
+          {"sources", sources},
+          {"created_at", view.description.created_at / 1000},
+          {"listed_at", view.catalog->info().listed_at / 1000}};
+}
+
+// The files in each part of its split.
+Result<LabelCounts> PartsOf(const OpenView& view) {
+  LabelCounts parts;
+  if (view.description.recipe.split.empty()) return parts;
+  FEEDFS_TRY(view.catalog->ForEachChild(view.catalog->root(), kRootEntry + 1, [&](const Entry& part) {
+    parts.emplace_back(part.name, part.files);
+    return true;
+  }));
+  return parts;
+}
+
+void PrintChart(std::string_view title, const LabelCounts& counts, uint64_t total) {
+  constexpr size_t kMostBars = 40;
+  constexpr size_t kLongestBar = 40;
+  constexpr size_t kLongestName = 32;
+  const std::span<const LabelCounts::value_type> shown =
+      std::span(counts).first(std::min(counts.size(), kMostBars));
+  std::vector<std::string> names;
+  size_t width = 0;
+  uint64_t most = 1;
+  for (const auto& [label, files] : shown) {
+    names.push_back(label.empty() ? "(none)" : Printable(label));
+    width = std::max(width, std::min(kLongestName, Width(names.back())));
+    most = std::max(most, files);
+  }
+  for (size_t i = 0; i < shown.size(); ++i) {
+    const auto files = static_cast<double>(shown[i].second);
+    std::string bar;
+    do {
+      bar += "\u2588";
+    } while (static_cast<double>(Width(bar)) + 0.5 < kLongestBar * files / static_cast<double>(most));
+    Row(i == 0 ? title : "",
+        fmt::format("{}{:{}}  {:>{}}  {:5.1f}%  {}", names[i], "", Excess(width, Width(names[i])),
+                    FormatCount(shown[i].second), FormatCount(most).size(),
+                    100 * files / static_cast<double>(total), bar));
+  }
+  if (counts.size() > shown.size())
+    Row("", fmt::format("and {} more, which --json gives", FormatCount(counts.size() - shown.size())));
+}
+
+Json DescribeInJson(const OpenView& view, const std::vector<std::string>& columns, const LabelCounts& parts) {
+  Json report = Summarise(view);
+  report["recipe"] = fmt::format("{}", fmt::join(view.description.recipe.Spell(), " "));
+  report["columns"] = columns;
+  for (const Origin& origin : view.catalog->info().origins) {
+    report["origins"].push_back({{"source", origin.address.name}, {"settings", origin.address.settings}});
+  }
+  report["parts"] = Json::object();
+  for (const auto& [part, files] : parts) report["parts"][part] = files;
+  report["labels"] = Json::array();
+  for (const auto& [label, files] : view.description.labels) {
+    report["labels"].push_back({{"label", label.empty() ? Json() : Json(label)}, {"files", files}});
+  }
+  for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
+    report["left_out"][std::string(kLeftOutTexts[reason].key)] = view.catalog->info().left_out[reason];
+  }
+  return report;
+}
+
+}  // namespace
+
+std::string DescribeOrigin(const Origin& origin) {
+  const std::string endpoint = SourceOptions().With(origin.address.settings, false).endpoint_url;
+  return origin.address.name + (endpoint.empty() ? "" : " at " + endpoint);
+}
+
+Status RunViewList(const ViewArguments& arguments) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const std::vector<std::string> names, store.Names());
+  size_t width = 4;
+  for (const std::string& name : names) width = std::max(width, Width(name));
+  const auto print = [&](const std::string& name, const auto&... rest) {
+    fmt::print("{}{:{}}  {:>11}  {:>10}  {:<14}  {}\n", name, "", width - Width(name), rest...);
+  };
+  if (!arguments.json && names.empty())
+    LogInfo("there are no views in " + store.directory() + "; 'feedfs view create' makes one");
+  if (!arguments.json && !names.empty()) print("NAME", "FILES", "SIZE", "LISTED", "SOURCE");
+  Json reports = Json::array();
+  for (const std::string& name : names) {
+    const Result<OpenView> view = Open(store, name);
+    if (arguments.json) {
+      reports.push_back(view.ok() ? Summarise(*view)
+                                  : Json{{"name", name}, {"problem", view.status().message()}});
+    } else if (view.ok()) {
+      print(name, FormatCount(view->catalog->root().files), FormatSize(view->catalog->root().size),
+            FormatAge(view->catalog->info().listed_at), Printable(NameOf(view->description.recipe)));
+    } else {
+      print(name, "?", "?", "?", Printable(view.status().message()));
+    }
+  }
+  if (arguments.json) PrintJson(reports);
+  return {};
+}
+
+Status RunViewShow(const ViewArguments& arguments) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const OpenView view, Open(store, arguments.name));
+  FEEDFS_ASSIGN(const LabelCounts parts, PartsOf(view));
+  FEEDFS_ASSIGN(const StoredValues values, StoredValues::Of(*view.catalog));
+  std::vector<std::string> columns;
+  for (const Column& column : values.columns) columns.push_back(column.name);
+  if (arguments.json) {
+    PrintJson(DescribeInJson(view, columns, parts));
+    return {};
+  }
+  const Entry& root = view.catalog->root();
+  const CatalogInfo& info = view.catalog->info();
+  fmt::print("{}\n", view.name);
+  const std::vector<std::string> words = view.description.recipe.Spell();
+  for (const std::string& word : words) Row(&word == &words.front() ? "recipe" : "", word);
+  for (const Origin& origin : info.origins)
+    Row(&origin == &info.origins.front() ? "reads" : "", DescribeOrigin(origin));
+  Row("data", fmt::format("{}, {}, listed {}", FormatCount(root.files, "file"), FormatSize(root.size),
+                          FormatAge(info.listed_at)));
+  for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
+    if (info.left_out[reason] == 0) continue;
+    Row("left out", fmt::format("{} ({})", FormatCount(info.left_out[reason], "object"),
+                                kLeftOutTexts[reason].explanation));
+  }
+  if (!columns.empty()) Row("columns", fmt::format("{}", fmt::join(columns, ", ")));
+  PrintChart("parts", parts, root.files);
+  PrintChart("labels", view.description.labels, root.files);
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,208 @@
+#include "views/file_set.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "views/stored_values.h"
+#include "views/unicode.h"
+
+namespace feedfs {
+namespace {
+
+// In the order of Field::Kind.
+constexpr std::array<std::string_view, 7> kBuiltInNames = {"path", "dir",  "name", "stem",
+                                                           "ext",  "size", "mtime"};
+
+// A catalog's values are by the number of the file, counting from its very first.
+Result<uint64_t> FilesBefore(const Input& input) {
+  uint64_t count = 0;
+  FEEDFS_TRY(input.catalog->ForEachFile(kRootEntry, input.top.id, [&](const Entry&, std::string_view) {
+    ++count;
+    return true;
+  }));
+  return count;
+}
+
+// Gives the files from `first` on the rows that their view stored.
+Status Inherit(const StoredValues& stored, const Input& input, FileId first, FileSet& set) {
+  FEEDFS_ASSIGN(const uint64_t skipped, FilesBefore(input));
+  const RowId rows_before = set.rows();
+  for (FileId file = first; file < set.size(); ++file) {
+    const uint64_t number = skipped + file - first;
+    set.file_of_row.insert(set.file_of_row.end(), stored.first_row[number + 1] - stored.first_row[number],
+                           file);
+  }
+  for (const Column& theirs : stored.columns) {
+    Column* ours = set.FindColumn(theirs.name);
+    if (ours == nullptr) ours = &set.columns.emplace_back(theirs.name);
+    ours->inherited = true;
+    ours->is_key |= theirs.is_key;
+    if (ours->ambiguous.empty()) ours->ambiguous = theirs.ambiguous;
+    ours->value_of_row.resize(rows_before, Column::kNull);
+    for (RowId row = 0; row < set.rows() - rows_before; ++row) {
+      ours->value_of_row.push_back(ours->AddValue(theirs[stored.first_row[skipped] + row]));
+    }
+  }
+  return {};
+}
+
+// Returns whether the input has a column of labels.
+Result<bool> AddInput(uint32_t number, FileSet& set) {
+  const Input& input = set.inputs[number];
+  const FileId first = set.size();
+  FEEDFS_ASSIGN(const std::string top, input.catalog->PathOf(input.top));
+  const size_t cut =
+      input.top.is_folder ? top.size() + (top.empty() ? 0 : 1) : top.size() - input.top.name.size();
+  std::string placed = input.folder;
+  FEEDFS_TRY(
+      input.catalog->ForEachFile(input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
+        set.paths.Add(placed.replace(input.folder.size(), std::string::npos, path.substr(cut)));
+        set.files.push_back({file.id, file.size, file.mtime_ns, number, static_cast<uint32_t>(file.rank)});
+        return true;
+      }));
+  FEEDFS_ASSIGN(const StoredValues stored, StoredValues::Of(*input.catalog));
+  if (stored.columns.empty()) {
+    for (FileId file = first; file < set.size(); ++file) set.file_of_row.push_back(file);
+  } else {
+    FEEDFS_TRY(Inherit(stored, input, first, set));
+  }
+  return std::ranges::any_of(stored.columns,
+                             [](const Column& column) { return FoldCase(column.name) == "label"; });
+}
+
+void IndexRows(FileSet& set) {
+  set.first_row.assign(set.size() + 1, set.rows());
+  for (RowId row = set.rows(); row-- > 0;) set.first_row[set.file_of_row[row]] = row;
+}
+
+}  // namespace
+
+Result<FileSet> FileSet::Load(std::vector<Input> inputs) {
+  FileSet set{.inputs = std::move(inputs)};
+  uint64_t total = 0;
+  for (const Input& input : set.inputs) total += input.top.is_folder ? input.top.files : 1;
+  if (total > kMaxRows) {
+    return Status(Code::kInvalid, fmt::format("a recipe takes at most {}; choose a part of the source",
+                                              FormatCount(kMaxRows, "file")));
+  }
+  set.files.reserve(total);
+  set.file_of_row.reserve(total);
+  std::vector<bool> labelled;
+  for (uint32_t number = 0; number < set.inputs.size(); ++number) {
+    FEEDFS_ASSIGN(const bool has_labels, AddInput(number, set));
+    labelled.push_back(has_labels);
+  }
+  IndexRows(set);
+  for (Column& column : set.columns) column.value_of_row.resize(set.rows(), Column::kNull);
+  Column* label = set.FindColumn("label");
+  for (RowId row = 0; label != nullptr && row < set.rows(); ++row) {
+    const FileId file = set.file_of_row[row];
+    if (!labelled[set.files[file].input])
+      label->value_of_row[row] = label->AddValue(TopFolderOf(set.paths[file]));
+  }
+  return set;
+}
+
+Column* FileSet::FindColumn(std::string_view name) {
+  const std::string wanted = FoldCase(name);
+  const auto found =
+      std::ranges::find(columns, wanted, [](const Column& column) { return FoldCase(column.name); });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+void FileSet::RepeatRows(const std::vector<RowId>& old_rows) {
+  if (old_rows.size() == rows()) return;
+  const auto gather = [&](std::vector<uint32_t>& by_row) {
+    std::vector<uint32_t> gathered(old_rows.size());
+    std::ranges::transform(old_rows, gathered.begin(), [&](RowId row) { return by_row[row]; });
+    by_row = std::move(gathered);
+  };
+  for (Column& column : columns) gather(column.value_of_row);
+  gather(file_of_row);
+  IndexRows(*this);
+}
+
+std::string FileSet::Describe(FileId file) const {
+  return fmt::format("'{}'{}", paths[file], inputs.size() > 1 ? " of " + inputs[files[file].input].name : "");
+}
+
+std::string_view DirOf(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+}
+
+std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view WithoutExtension(std::string_view path) {
+  const std::string_view name = NameOf(path);
+  const size_t dot = name.rfind('.');
+  return dot == 0 || dot == std::string_view::npos ? path : path.substr(0, path.size() - name.size() + dot);
+}
+
+std::string_view TopFolderOf(std::string_view path) {
+  const size_t slash = path.find('/');
+  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+}
+
+std::vector<Field> Field::AllOf(const FileSet& files) {
+  std::vector<Field> fields;
+  for (size_t i = 0; i < kBuiltInNames.size(); ++i)
+    fields.push_back({files, static_cast<Kind>(i), kBuiltInNames[i]});
+  bool has_label = false;
+  for (const Column& column : files.columns) {
+    fields.emplace_back(files, column);
+    has_label |= FoldCase(column.name) == "label";
+  }
+  if (!has_label) fields.push_back({files, Kind::kTopFolder, "label"});
+  return fields;
+}
+
+std::optional<Field> Field::Find(const FileSet& files, std::string_view name) {
+  const std::string wanted = FoldCase(Trim(name));
+  for (const Field& field : AllOf(files)) {
+    if (FoldCase(field.name()) == wanted) return field;
+  }
+  return std::nullopt;
+}
+
+bool Field::IsBuiltIn(std::string_view name) {
+  return std::ranges::find(kBuiltInNames, FoldCase(name)) != kBuiltInNames.end();
+}
+
+int64_t Field::GetInteger(RowId row) const {
+  const FileSet::File& file = files_->files[files_->file_of_row[row]];
+  return kind_ == Kind::kSize ? static_cast<int64_t>(file.size) : file.mtime_ns / 1'000'000'000;
+}
+
+std::optional<std::string_view> Field::Get(RowId row, std::string& scratch) const {
+  const std::string_view path = files_->paths[files_->file_of_row[row]];
+  const auto unless_empty = [](std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+  };
+  switch (kind_) {
+    case Kind::kPath:
+      return path;
+    case Kind::kDir:
+      return DirOf(path);
+    case Kind::kName:
+      return NameOf(path);
+    case Kind::kStem:
+      return NameOf(WithoutExtension(path));
+    case Kind::kExt:
+      return scratch = ToLower(path.substr(std::min(path.size(), WithoutExtension(path).size() + 1)));
+    case Kind::kSize:
+    case Kind::kMtime:
+      return scratch = std::to_string(GetInteger(row));
+    case Kind::kTopFolder:
+      return unless_empty(TopFolderOf(path));
+    case Kind::kColumn:
+      break;
+  }
+  return unless_empty((*column_)[row]);
+}
+
+}  // namespace feedfs

@@ -1,0 +1,115 @@
+// The files that a recipe works on, as a table. Each file has one row or more: one for each of its labels.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "views/string_list.h"
+
+namespace feedfs {
+
+using FileId = uint32_t;
+using RowId = uint32_t;
+inline constexpr uint64_t kMaxRows = 1'000'000'000;
+
+// One SOURCE of a recipe, listed.
+struct Input {
+  std::string name;  // For messages.
+  std::shared_ptr<Catalog> catalog;
+  Entry top;                    // The folder or file that is meant.
+  std::string folder;           // Where it is put, with a slash; or empty.
+  std::vector<Origin> origins;  // The catalog's, as they are to be reached now.
+};
+
+// A column that came from a table.
+struct Column {
+  static constexpr uint32_t kNull = 0;
+  explicit Column(std::string column_name) : name(std::move(column_name)) { values.Add(""); }
+
+  // Empty for NULL.
+  std::string_view operator[](RowId row) const { return values[value_of_row[row]]; }
+  uint32_t AddValue(std::string_view value) {
+    if (value.empty()) return kNull;
+    values.Add(value);
+    return values.size() - 1;
+  }
+
+  std::string name;
+  StringList values;
+  std::vector<uint32_t> value_of_row;
+  bool is_key = false;     // It is text, even if it looks like numbers.
+  bool inherited = false;  // From an input that is a view.
+  std::string ambiguous;   // A value that can be read as two different numbers, if there is one.
+};
+
+struct FileSet {
+  struct File {
+    EntryId entry = 0;
+    uint64_t size = 0;
+    int64_t mtime_ns = 0;
+    uint32_t input = 0;
+    uint32_t rank = 0;  // As Entry::rank.
+  };
+
+  // The files of each input in turn, with the columns of those that are views.
+  static Result<FileSet> Load(std::vector<Input> inputs);
+
+  FileId size() const { return files.size(); }
+  RowId rows() const { return file_of_row.size(); }
+  // In any letter case. Null if there is none.
+  Column* FindColumn(std::string_view name);
+  // Replaces the rows. `old_rows` ascends, and has a row of every file.
+  void RepeatRows(const std::vector<RowId>& old_rows);
+  // For messages: its path, and its input if there are several.
+  std::string Describe(FileId file) const;
+
+  std::vector<Input> inputs;
+  StringList paths;
+  std::vector<File> files;
+  std::vector<RowId> first_row;  // Of each file, and then the number of rows.
+  std::vector<FileId> file_of_row;
+  std::vector<Column> columns;
+};
+
+// The parts of a path. The dot that begins a name starts no extension.
+std::string_view DirOf(std::string_view path);
+std::string_view NameOf(std::string_view path);
+std::string_view WithoutExtension(std::string_view path);
+std::string_view TopFolderOf(std::string_view path);
+
+// Any column that a filter or a template can name. It ends when the set's columns change.
+class Field {
+ public:
+  enum class Kind { kPath, kDir, kName, kStem, kExt, kSize, kMtime, kTopFolder, kColumn };
+
+  static std::vector<Field> AllOf(const FileSet& files);
+  static std::optional<Field> Find(const FileSet& files, std::string_view name);
+  // Whether every file has it, so that a table's column cannot take its name. `label` can be taken.
+  static bool IsBuiltIn(std::string_view name);
+  Field(const FileSet& files, const Column& column) : Field(files, Kind::kColumn, column.name, &column) {}
+
+  // None for NULL. The text may lie in `scratch`.
+  std::optional<std::string_view> Get(RowId row, std::string& scratch) const;
+  // Of kSize and kMtime.
+  int64_t GetInteger(RowId row) const;
+
+  Kind kind() const { return kind_; }
+  std::string_view name() const { return name_; }
+  const Column* column() const { return column_; }
+
+ private:
+  Field(const FileSet& files, Kind kind, std::string_view name, const Column* column = nullptr)
+      : files_(&files), kind_(kind), name_(name), column_(column) {}
+
+  const FileSet* files_;
+  Kind kind_;
+  std::string_view name_;
+  const Column* column_;
+};
+
+}  // namespace feedfs

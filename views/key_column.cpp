@@ -1,0 +1,122 @@
+#include "views/key_column.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "views/hash_chains.h"
+#include "views/key_match.h"
+#include "views/unicode.h"
+
+namespace feedfs {
+namespace {
+
+std::string_view LastPart(std::string_view key) {
+  while (key.ends_with('/') || key.ends_with('\\')) key.remove_suffix(1);
+  const auto separator = std::find_if(key.rbegin(), key.rend(), [](char c) { return c == '/' || c == '\\'; });
+  return key.substr(key.rend() - separator);
+}
+
+// Items below files.size() are names, and the rest are stems.
+HashChains IndexNames(const FileSet& files) {
+  std::vector<uint64_t> hashes(2 * size_t{files.size()});
+  for (FileId file = 0; file < files.size(); ++file) {
+    const std::string_view name = NameOf(files.paths[file]);
+    hashes[file] = HashOfAnyCase(name);
+    hashes[files.size() + file] = HashOfAnyCase(WithoutExtension(name));
+  }
+  return HashChains(std::move(hashes));
+}
+
+struct Score {
+  size_t column = 0;
+  uint64_t points = 0;
+  uint64_t bytes = 0;
+};
+
+Score ScoreColumn(const FileSet& files, const HashChains& names, const Table& table, size_t column) {
+  constexpr uint64_t kPerName = 16;
+  constexpr uint64_t kPerStem = 4;
+  const StringList& values = table.columns[column].values;
+  Score score{column};
+  std::vector<bool> seen(2 * size_t{files.size()});
+  for (size_t row = 0; row < values.size(); ++row) {
+    const uint32_t item =
+        values[row].empty() ? HashChains::kEnd : names.First(HashOfAnyCase(LastPart(values[row])));
+    if (item == HashChains::kEnd || seen[item]) continue;
+    seen[item] = true;
+    score.points += item < files.size() ? kPerName : kPerStem;
+    score.bytes += values[row].size();
+  }
+  // pandas saves its row numbers under no name.
+  if (table.columns[column].name.empty()) score.points /= kPerStem;
+  return score;
+}
+
+bool Agree(const StringList& a, const StringList& b) {
+  for (size_t row = 0; row < a.size(); ++row) {
+    const std::string_view x = LastPart(a[row]);
+    const std::string_view y = LastPart(b[row]);
+    if (x != y && WithoutExtension(x) != y && x != WithoutExtension(y)) return false;
+  }
+  return true;
+}
+
+bool IsKeyRatherThanName(const HashChains& names, const Table::Column& column) {
+  const std::string_view name = LastPart(column.name);
+  if (name.empty()) return false;
+  const std::string_view extension = name.substr(WithoutExtension(name).size());
+  const bool like_the_rest =
+      !extension.empty() && column.values.size() > 0 && column.values[0].ends_with(extension);
+  // A file may happen to be called label.csv or image.png.
+  const bool may_be_a_word =
+      std::ranges::none_of(name, [](char c) { return c == '.' || (c >= '0' && c <= '9'); });
+  const bool words_below =
+      column.values.size() == 0 || column.values[0].find_first_of(".0123456789") == std::string_view::npos;
+  return like_the_rest ||
+         (names.First(HashOfAnyCase(name)) != HashChains::kEnd && (!may_be_a_word || words_below));
+}
+
+void TurnHeaderIntoRow(Table& table) {
+  for (Table::Column& column : table.columns) {
+    StringList values;
+    values.Add(column.name);
+    for (size_t row = 0; row < column.values.size(); ++row) values.Add(column.values[row]);
+    column = {"", std::move(values)};
+  }
+  table.header = Table::Header::kNone;
+}
+
+}  // namespace
+
+Result<std::vector<size_t>> FindKeyColumns(const FileSet& files, Table& table) {
+  const HashChains names = IndexNames(files);
+  std::vector<Score> scores;
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    scores.push_back(ScoreColumn(files, names, table, column));
+  }
+  const Score best = *std::ranges::max_element(scores, {}, &Score::points);
+  if (table.header == Table::Header::kFirstRow && IsKeyRatherThanName(names, table.columns[best.column])) {
+    TurnHeaderIntoRow(table);
+  } else if (best.points == 0) {
+    return std::vector<size_t>();
+  }
+  std::erase_if(scores, [&](const Score& score) {
+    return score.column != best.column && 3 * score.points <= 2 * best.points;
+  });
+  std::ranges::stable_sort(scores, std::greater(), &Score::bytes);
+  const auto name_of = [&](size_t i) {
+    return table.columns[i].name.empty() ? fmt::format("column{}", i + 1) : table.columns[i].name;
+  };
+  std::vector<size_t> columns;
+  for (const Score& score : scores) {
+    if (!Agree(table.columns[score.column].values, table.columns[best.column].values)) {
+      return Status(Code::kInvalid, fmt::format("both {} and {} name files; choose one with --on",
+                                                Quoted(name_of(best.column)), Quoted(name_of(score.column))));
+    }
+    columns.push_back(score.column);
+  }
+  return columns;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,179 @@
+#include "views/key_match.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "views/hash_chains.h"
+#include "views/unicode.h"
+
+namespace feedfs {
+namespace {
+
+// Merits of a pair, the greatest last.
+enum Merit : uint8_t { kWholePath = 1, kWithExtension = 2, kSameCase = 4 };
+
+struct Candidate {
+  KeyMatches::Pair pair;
+  uint8_t merit;
+};
+
+uint64_t DepthBit(size_t slashes) { return uint64_t{1} << std::min<size_t>(slashes, 63); }
+
+std::string_view CommonFolder(const StringList& keys) {
+  std::optional<std::string_view> common;
+  for (size_t row = 0; row < keys.size(); ++row) {
+    if (keys[row].empty()) continue;
+    if (!common) common = keys[row];
+    common = common->substr(0, std::ranges::mismatch(*common, keys[row]).in1 - common->begin());
+  }
+  return common ? common->substr(0, common->rfind('/') + 1) : "";
+}
+
+// One attempt, with the first `cut` bytes of every key ignored.
+class Matcher {
+ public:
+  Matcher(const FileSet& files, const StringList& keys, size_t cut, bool only_whole_paths)
+      : files_(files), keys_(keys), cut_(cut), only_whole_paths_(only_whole_paths), index_(HashKeys()) {}
+
+  Result<KeyMatches> Run() {
+    std::vector<std::string> contexts;
+    for (const Input& input : files_.inputs) {
+      contexts.push_back(NormaliseKey(input.top.is_folder ? input.name : DirOf(input.name)) + "/");
+    }
+    std::string located;
+    for (FileId file = 0; file < files_.size(); ++file) {
+      const uint32_t input = files_.files[file].input;
+      const std::string_view path = files_.paths[file];
+      const std::string_view inner = path.substr(files_.inputs[input].folder.size());
+      TryEndings(file, path, 0, inner.size());
+      if (depths_ > 1)
+        TryEndings(file, located.assign(contexts[input]).append(inner), inner.size(), inner.size());
+      if (candidates_.size() > kMaxRows)
+        return Status(Code::kInvalid, "its keys match too many files; choose another");
+    }
+    return KeepBest();
+  }
+
+ private:
+  std::string_view Key(uint32_t row) const { return keys_[row].substr(std::min(cut_, keys_[row].size())); }
+
+  std::vector<uint64_t> HashKeys() {
+    std::vector<uint64_t> hashes(keys_.size());
+    for (uint32_t row = 0; row < keys_.size(); ++row) {
+      if (!Key(row).empty()) hashes[row] = HashOfAnyCase(Key(row));
+      depths_ |= DepthBit(std::ranges::count(Key(row), '/'));
+    }
+    return hashes;
+  }
+
+  void TryEndings(FileId file, std::string_view path, size_t longer_than, size_t whole_size) {
+    size_t slashes = 0;
+    for (size_t begin = path.size(); begin-- > 0;) {
+      if (begin > 0 && path[begin - 1] != '/') continue;
+      const std::string_view ending = path.substr(begin);
+      const bool whole = ending.size() >= whole_size;
+      if ((depths_ & DepthBit(slashes++)) == 0 || ending.size() <= longer_than ||
+          (only_whole_paths_ && !whole))
+        continue;
+      // In a table of bare names, a file at the top is no better a partner than one in a folder.
+      const uint8_t merit = whole && depths_ > 1 ? kWholePath : 0;
+      Try(file, ending, merit | kWithExtension);
+      if (const std::string_view stem = WithoutExtension(ending); stem != ending) Try(file, stem, merit);
+    }
+  }
+
+  void Try(FileId file, std::string_view ending, uint8_t merit) {
+    for (uint32_t row = index_.First(HashOfAnyCase(ending)); row != HashChains::kEnd;
+         row = index_.Next(row)) {
+      const bool same = Key(row) == ending;
+      if (same || FoldCase(Key(row)) == FoldCase(ending)) {
+        candidates_.push_back({{file, row}, static_cast<uint8_t>(same ? merit | kSameCase : merit)});
+      }
+    }
+  }
+
+  // The part of the file's path that the key matched.
+  std::string_view Ending(const Candidate& candidate) const {
+    std::string_view path = files_.paths[candidate.pair.file];
+    if ((candidate.merit & kWithExtension) == 0) path = WithoutExtension(path);
+    return Key(candidate.pair.row).find('/') == std::string_view::npos ? NameOf(path) : path;
+  }
+
+  Result<KeyMatches> KeepBest() {
+    std::vector<uint32_t> best(keys_.size(), HashChains::kEnd);
+    std::vector<bool> has_same_case(files_.size());
+    for (uint32_t i = 0; i < candidates_.size(); ++i) {
+      const auto& [pair, merit] = candidates_[i];
+      if (best[pair.row] == HashChains::kEnd || merit > candidates_[best[pair.row]].merit) best[pair.row] = i;
+      if (merit >= kSameCase) has_same_case[pair.file] = true;
+    }
+    KeyMatches matches;
+    uint8_t merits = 0;
+    for (const Candidate& candidate : candidates_) {
+      const auto& [pair, merit] = candidate;
+      const Candidate& first = candidates_[best[pair.row]];
+      if (merit < first.merit || (merit < kSameCase && has_same_case[pair.file])) continue;
+      if (merit < kSameCase && Ending(candidate) != Ending(first)) {
+        return Status(Code::kInvalid,
+                      fmt::format("the key {} could be {} or {}; spell it in the file's letter case",
+                                  Quoted(keys_[pair.row]), files_.Describe(first.pair.file),
+                                  files_.Describe(pair.file)));
+      }
+      matches.in_other_case += merit < kSameCase ? 1 : 0;
+      matches.pairs.push_back(pair);
+      merits |= merit;
+    }
+    if (!std::ranges::is_sorted(matches.pairs)) std::ranges::sort(matches.pairs);
+    matches.pairs.erase(std::ranges::unique(matches.pairs).begin(), matches.pairs.end());
+    matches.by = depths_ > 1 ? "path" : (merits & kWithExtension) != 0 ? "name" : "stem";
+    return matches;
+  }
+
+  const FileSet& files_;
+  const StringList& keys_;
+  const size_t cut_;
+  const bool only_whole_paths_;
+  uint64_t depths_ = 0;  // A bit for each number of slashes that some key has.
+  const HashChains index_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace
+
+std::string NormaliseKey(std::string_view key) {
+  std::string plain;
+  while (!key.empty()) {
+    const std::string_view part =
+        key.substr(0, std::ranges::find_if(key, [](char c) { return c == '/' || c == '\\'; }) - key.begin());
+    if (!part.empty() && part != ".") plain.append(plain.empty() ? "" : "/").append(part);
+    key.remove_prefix(std::min(key.size(), part.size() + 1));
+  }
+  return plain;
+}
+
+uint64_t HashOfAnyCase(std::string_view text) {
+  const bool folded =
+      std::ranges::none_of(text, [](unsigned char c) { return c >= 0x80 || (c >= 'A' && c <= 'Z'); });
+  return std::max<uint64_t>(1, folded ? HashTo64(text) : HashTo64(FoldCase(text)));
+}
+
+Result<KeyMatches> MatchKeys(const FileSet& files, const StringList& keys, bool stems) {
+  StringList plain;
+  bool absolute = false;
+  for (size_t row = 0; row < keys.size(); ++row) {
+    const std::string key = NormaliseKey(keys[row]);
+    plain.Add(stems ? WithoutExtension(key) : key);
+    absolute |= keys[row].starts_with('/') || keys[row].starts_with('\\') || TopFolderOf(key).ends_with(':');
+  }
+  const std::string_view common = CommonFolder(plain);
+  for (size_t cut = 0;; cut = common.find('/', cut) + 1) {
+    // What is left of train/1.jpg must not match val/1.jpg.
+    FEEDFS_ASSIGN(KeyMatches matches, Matcher(files, plain, cut, cut > 0 && !absolute).Run());
+    matches.ignored_prefix = common.substr(0, cut);
+    if (!matches.pairs.empty() || cut == common.size()) return matches;
+  }
+}
+
+}  // namespace feedfs

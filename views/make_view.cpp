@@ -1,0 +1,151 @@
+// From ingredients to a catalog: the joins, the selection, and the writing.
+#include <algorithm>
+
+#include "catalog/catalog_writer.h"
+#include "views/compression.h"
+#include "views/join.h"
+#include "views/query.h"
+#include "views/stored_values.h"
+#include "views/view.h"
+
+namespace feedfs {
+namespace {
+
+Status TakeLabelsFrom(const std::string& source, FileSet& files) {
+  Column label("label");
+  if (const std::optional<Field> field = Field::Find(files, source)) {
+    std::string scratch;
+    for (RowId row = 0; row < files.rows(); ++row)
+      label.value_of_row.push_back(label.AddValue(field->Get(row, scratch).value_or("")));
+  } else {
+    FEEDFS_ASSIGN(label, EvaluateRows(files, "--label-from", source, std::vector<bool>(files.size(), true)));
+    label.name = "label";
+  }
+  Column* old = files.FindColumn("label");
+  old != nullptr ? void(*old = std::move(label)) : files.columns.push_back(std::move(label));
+  return SpreadLabelLists(files);
+}
+
+Result<uint64_t> SplitDepthOf(const std::vector<Input>& inputs) {
+  uint64_t depth = 0;
+  for (const Input& input : inputs) {
+    const Result<ViewDescription> view = ViewDescription::Of(*input.catalog);
+    if (view.ok()) depth = std::max(depth, view->split_depth);
+    if (!view.ok() && view.status().code() != Code::kNotFound) return view.status();
+  }
+  return depth;
+}
+
+// Adds the inputs' origins to `origins`, each once, and returns their new numbers by input.
+std::vector<std::vector<uint32_t>> MergeOrigins(const std::vector<Input>& inputs,
+                                                std::vector<Origin>& origins) {
+  std::vector<std::vector<uint32_t>> numbers(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (const Origin& origin : inputs[i].origins) {
+      numbers[i].push_back(std::ranges::find(origins, origin) - origins.begin());
+      if (numbers[i].back() == origins.size()) origins.push_back(origin);
+    }
+  }
+  return numbers;
+}
+
+Status WriteFiles(const FileSet& files, const Selection& selection,
+                  const std::vector<std::vector<uint32_t>>& origins, CatalogWriter& writer) {
+  // The inputs are read in their own order, which is much quicker than in the view's.
+  struct Source {
+    std::string_view version;
+    std::string_view key;
+    uint64_t group = 0;
+    uint32_t origin = 0;
+  };
+  std::vector<uint32_t> source_of(files.size(), UINT32_MAX);
+  for (const Selection::Placed& placed : selection.files) source_of[placed.file] = 0;
+  std::vector<Source> sources;
+  sources.reserve(selection.files.size());
+  std::vector<std::string> tops;
+  for (const Input& input : files.inputs) {
+    FEEDFS_ASSIGN(const std::string top, input.catalog->PathOf(input.top));
+    const std::string_view folder = input.top.is_folder ? top : DirOf(top);
+    tops.push_back(folder.empty() ? "" : std::string(folder) + "/");
+  }
+  for (FileId file = 0; file < files.size(); ++file) {
+    if (source_of[file] == UINT32_MAX) continue;
+    const uint32_t input = files.files[file].input;
+    FEEDFS_ASSIGN(const Entry entry, files.inputs[input].catalog->Get(files.files[file].entry));
+    source_of[file] = sources.size();
+    sources.push_back({entry.version, entry.key, entry.group, origins[input][entry.origin]});
+  }
+
+  std::string key;
+  for (const Selection::Placed& placed : selection.files) {
+    const FileSet::File& file = files.files[placed.file];
+    const Source& source = sources[source_of[placed.file]];
+    if (source.key.empty())
+      key.assign(tops[file.input])
+          .append(files.paths[placed.file].substr(files.inputs[file.input].folder.size()));
+    FEEDFS_TRY(writer.AddFile(selection.paths[placed.path],
+                              {.size = file.size,
+                               .mtime_ns = file.mtime_ns,
+                               .version = source.version,
+                               .origin = source.origin,
+                               .key = source.key.empty() ? key : source.key,
+                               .group = placed.group != 0 ? placed.group : source.group,
+                               .rank = file.rank}));
+  }
+  return {};
+}
+
+Status WriteLeftOut(const FileSet& files, const Selection& selection, CatalogWriter& writer) {
+  Status status;
+  for (const Input& input : files.inputs) {
+    FEEDFS_ASSIGN(const std::string top, input.catalog->PathOf(input.top));
+    const std::string inside = top.empty() ? "" : top + "/";
+    for (size_t number = 0; number < kLeftOutTexts.size() && status.ok(); ++number) {
+      const auto reason = static_cast<LeftOut>(number);
+      FEEDFS_TRY(input.catalog->ForEachLeftOut(reason, [&](std::string_view path) {
+        if (path.starts_with(inside))
+          status = writer.AddLeftOut(reason, input.folder + std::string(path.substr(inside.size())));
+        return status.ok();
+      }));
+    }
+    FEEDFS_TRY(status);
+  }
+  for (const FileId file : selection.lacking)
+    FEEDFS_TRY(writer.AddLeftOut(LeftOut::kNoValue, files.paths[file]));
+  return {};
+}
+
+}  // namespace
+
+Status MakeView(Ingredients ingredients, const Fd& file) {
+  const Recipe& recipe = ingredients.recipe;
+  FEEDFS_TRY(recipe.Check());
+  FEEDFS_ASSIGN(const uint64_t split_depth, SplitDepthOf(ingredients.inputs));
+  FEEDFS_ASSIGN(FileSet files, FileSet::Load(std::move(ingredients.inputs)));
+  FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
+  for (size_t i = 0; i < recipe.tables.size(); ++i) {
+    FEEDFS_TRY(writer->Attach(TableAttachment(i), Compress(ingredients.tables[i].Encode())));
+    FEEDFS_TRY(
+        JoinTable(files, std::move(ingredients.tables[i]), recipe.tables[i].name(), recipe.tables[i].on));
+  }
+  FEEDFS_TRY(SpreadLabelLists(files));
+  if (!recipe.label_from.empty()) FEEDFS_TRY(TakeLabelsFrom(recipe.label_from, files));
+  FEEDFS_ASSIGN(Selection selection, Select(files, recipe, split_depth));
+
+  CatalogInfo info{.source = ingredients.name, .listed_at = WallNow()};
+  for (const Input& input : files.inputs)
+    info.listed_at = std::min(info.listed_at, input.catalog->info().listed_at);
+  FEEDFS_TRY(WriteFiles(files, selection, MergeOrigins(files.inputs, info.origins), *writer));
+  FEEDFS_TRY(WriteLeftOut(files, selection, *writer));
+  if (!files.columns.empty()) {
+    FEEDFS_TRY(writer->Attach(kValuesAttachment,
+                              StoredValues::Encode(files.columns, selection.rows, selection.first_row)));
+  }
+  const ViewDescription description{recipe, ingredients.id, ingredients.created_at,
+                                    split_depth + (recipe.split.empty() ? 0 : 1),
+                                    std::move(selection.labels)};
+  FEEDFS_TRY(writer->Attach(ViewDescription::kAttachment, description.Encode()));
+  return writer->Finish(std::move(info));
+}
+
+}  // namespace feedfs

@@ -1,0 +1,212 @@
+#include "views/query.h"
+
+#include <fmt/core.h>
+#include <sqlite3.h>
+
+#include <array>
+#include <functional>
+#include <memory>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "views/sql_regexp.h"
+#include "views/sql_table.h"
+#include "views/unicode.h"
+
+namespace feedfs {
+namespace {
+
+constexpr int kLargestValue = 16 * kMiB;
+constexpr int64_t kMostMemory = 2 * kGiB;
+// Steps of SQLite's machine. There are enough at the start for some subqueries over all rows, and each row
+// that is done earns more. So one that goes over all rows for each row is stopped within a few.
+constexpr uint64_t kStepsAtStart = 100'000'000;
+constexpr uint64_t kStepsAtStartPerRow = 100;
+constexpr uint64_t kStepsPerRowDone = 20'000;
+constexpr int kStepsPerCheck = 10'000;
+
+using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
+
+class Query {
+ public:
+  Query(const FileSet& files, const std::string& flag, const std::string& expression,
+        const std::vector<bool>* wanted)
+      : files_(files),
+        flag_(flag),
+        expression_(expression),
+        wanted_(wanted),
+        table_(files, expression),
+        label_(*Field::Find(files, "label")) {}
+
+  // `before` and `after` go round the expression. `visit` gets each row's result in turn.
+  Status Run(std::string_view before, std::string_view after,
+             const std::function<void(sqlite3_stmt*)>& visit) {
+    FEEDFS_TRY(Open());
+    // The first of these allows no aggregate. It parses without parentheses too only if it is one expression.
+    FEEDFS_TRY(Prepare(fmt::format("SELECT 1 FROM files WHERE (\n{}\n)", expression_)).status());
+    FEEDFS_TRY(Prepare(fmt::format("SELECT 1 FROM files WHERE \n{}\n", expression_)).status());
+    FEEDFS_ASSIGN(const Statement statement,
+                  Prepare(fmt::format("SELECT {} (\n{}\n) {} FROM files", before, expression_, after)));
+    if (!table_.error.empty()) return Failure(table_.error);
+    if (!table_.warning.empty()) LogWarning(flag_ + ": " + table_.warning);
+    for (; row_ < files_.rows(); ++row_) {
+      const int result = sqlite3_step(statement.get());
+      if (result == SQLITE_INTERRUPT) {
+        return Failure("it takes too many steps; a subquery must not go over all files for each file");
+      }
+      if (result != SQLITE_ROW) {
+        return Failure(fmt::format("{}, at {}", sqlite3_errmsg(database_.get()),
+                                   files_.Describe(files_.file_of_row[row_])));
+      }
+      visit(statement.get());
+    }
+    return {};
+  }
+
+ private:
+  Status Failure(const std::string& cause) const {
+    return {Code::kInvalid, fmt::format("{} {}: {}", flag_, ShellQuote(expression_.substr(0, 200)), cause)};
+  }
+
+  Status Open() {
+    sqlite3* database = nullptr;
+    const int opened =
+        sqlite3_open_v2(":memory:", &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+    database_.reset(database);
+    std::array<const char*, 3> modules = {"json_each", "json_tree", nullptr};
+    const auto add = [&](const char* name, int arguments,
+                         void (*call)(sqlite3_context*, int, sqlite3_value**)) {
+      return sqlite3_create_function(database, name, arguments, SQLITE_UTF8, this, call, nullptr, nullptr);
+    };
+    // Virtual tables are first used here, because setting one up counts as writing.
+    constexpr const char* kSetUp =
+        "PRAGMA temp_store = MEMORY; SELECT 1 FROM files, json_each(0), json_tree(0) LIMIT 0";
+    // A misspelt "column" would otherwise be taken for text.
+    if (opened != SQLITE_OK ||
+        sqlite3_db_config(database, SQLITE_DBCONFIG_DQS_DML, 0, nullptr) != SQLITE_OK ||
+        sqlite3_drop_modules(database, modules.data()) != SQLITE_OK || table_.AddTo(database) != SQLITE_OK ||
+        AddRegexpFunctions(database) != SQLITE_OK || add("has_label", 1, HasLabel) != SQLITE_OK ||
+        add("is_wanted", 0, IsWanted) != SQLITE_OK ||
+        sqlite3_exec(database, kSetUp, nullptr, nullptr, nullptr) != SQLITE_OK) {
+      return Failure(fmt::format("SQLite failed: {}", sqlite3_errmsg(database)));
+    }
+    sqlite3_limit(database, SQLITE_LIMIT_LENGTH, kLargestValue);
+    sqlite3_hard_heap_limit64(kMostMemory);
+    sqlite3_set_authorizer(database, Authorize, this);
+    sqlite3_progress_handler(database, kStepsPerCheck, IsOverBudget, this);
+    return {};
+  }
+
+  Result<Statement> Prepare(const std::string& sql) {
+    sqlite3_stmt* prepared = nullptr;
+    const char* rest = nullptr;
+    const int result = sqlite3_prepare_v2(database_.get(), sql.c_str(), -1, &prepared, &rest);
+    Statement statement(prepared, sqlite3_finalize);
+    if (!refusal_.empty()) return Failure(refusal_);
+    if (result != SQLITE_OK) return Failure(Explain(sqlite3_errmsg(database_.get())));
+    if (rest != sql.data() + sql.size() || sqlite3_bind_parameter_count(prepared) > 0) {
+      return Failure("it must be one expression, with no semicolon and no parameter");
+    }
+    return statement;
+  }
+
+  std::string Explain(std::string_view said) const {
+    constexpr std::string_view kNoColumn = "no such column: ";
+    if (!said.starts_with(kNoColumn))
+      return fmt::format("{}; write an SQLite expression, such as \"ext = 'jpg'\"", said);
+    std::vector<std::string> names;
+    for (const SqlTable::Column& column : table_.columns) names.emplace_back(column.field.name());
+    std::string_view name = said.substr(kNoColumn.size());
+    name = name.substr(0, name.find(" - should this be"));
+    return fmt::format(
+        "there is no column {} (text goes in single quotes, a name with spaces in double ones); {}",
+        Quoted(name), SuggestColumns(name, names));
+  }
+
+  static int Authorize(void* self, int action, const char* first, const char* second, const char*,
+                       const char*) noexcept {
+    Query& query = *static_cast<Query*>(self);
+    const std::string_view name = second != nullptr ? second : "";
+    if (action == SQLITE_READ && std::string_view(first) == "files") {
+      const std::optional<Field> field = Field::Find(query.files_, name);
+      if (!field || field->column() == nullptr || field->column()->ambiguous.empty()) return SQLITE_OK;
+      query.refusal_ = fmt::format(
+          "in the column {}, {} may have a decimal mark or a separator of thousands; save the "
+          "table as comma-separated, with decimal points and no separators",
+          Quoted(name), field->column()->ambiguous);
+    } else if (action == SQLITE_FUNCTION && name.starts_with("random")) {
+      query.refusal_ = "random() would differ from run to run; use --sample and --seed";
+    } else if (action == SQLITE_READ || action == SQLITE_SELECT || action == SQLITE_RECURSIVE ||
+               (action == SQLITE_FUNCTION && name != "load_extension" && !name.starts_with("fts"))) {
+      return SQLITE_OK;
+    } else {
+      query.refusal_ = "it may only read the files' columns";
+    }
+    return SQLITE_DENY;
+  }
+
+  static int IsOverBudget(void* self) noexcept {
+    Query& query = *static_cast<Query*>(self);
+    query.steps_ += kStepsPerCheck;
+    return query.steps_ >
+                   kStepsAtStart + kStepsAtStartPerRow * query.files_.rows() + kStepsPerRowDone * query.row_
+               ? 1
+               : 0;
+  }
+
+  static void IsWanted(sqlite3_context* context, int, sqlite3_value**) noexcept {
+    const Query& query = *static_cast<Query*>(sqlite3_user_data(context));
+    sqlite3_result_int(
+        context, query.wanted_ == nullptr || (*query.wanted_)[query.files_.file_of_row[query.row_]] ? 1 : 0);
+  }
+
+  static void HasLabel(sqlite3_context* context, int, sqlite3_value** arguments) noexcept {
+    const Query& query = *static_cast<Query*>(sqlite3_user_data(context));
+    const auto* wanted = reinterpret_cast<const char*>(sqlite3_value_text(arguments[0]));
+    const FileId file = query.files_.file_of_row[query.row_];
+    std::string scratch;
+    bool found = false;
+    for (RowId row = query.files_.first_row[file]; row < query.files_.first_row[file + 1] && !found; ++row) {
+      found = wanted != nullptr && query.label_.Get(row, scratch) == wanted;
+    }
+    sqlite3_result_int(context, found ? 1 : 0);
+  }
+
+  const FileSet& files_;
+  const std::string& flag_;
+  const std::string& expression_;
+  const std::vector<bool>* const wanted_;
+  SqlTable table_;
+  const Field label_;
+  std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_{nullptr, sqlite3_close};
+  std::string refusal_;
+  RowId row_ = 0;  // That the outermost query is at.
+  uint64_t steps_ = 0;
+};
+
+}  // namespace
+
+Result<std::vector<bool>> TestRows(const FileSet& files, const std::string& flag,
+                                   const std::string& expression) {
+  std::vector<bool> holds;
+  holds.reserve(files.rows());
+  FEEDFS_TRY(Query(files, flag, expression, nullptr).Run("CASE WHEN", "THEN 1 END", [&](sqlite3_stmt* row) {
+    holds.push_back(sqlite3_column_int(row, 0) != 0);
+  }));
+  return holds;
+}
+
+Result<Column> EvaluateRows(const FileSet& files, const std::string& flag, const std::string& expression,
+                            const std::vector<bool>& wanted) {
+  Column column(expression);
+  FEEDFS_TRY(Query(files, flag, expression, &wanted)
+                 .Run("CASE WHEN is_wanted() THEN", "END", [&](sqlite3_stmt* row) {
+                   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(row, 0));
+                   column.value_of_row.push_back(
+                       column.AddValue({text, static_cast<size_t>(sqlite3_column_bytes(row, 0))}));
+                 }));
+  return column;
+}
+
+}  // namespace feedfs

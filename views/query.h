@@ -1,0 +1,22 @@
+// Evaluates users' SQLite expressions on every row of a FileSet.
+//
+// An expression may have come from anyone, in an imported view. It runs in an empty in-memory database, can
+// only read the one table `files`, and is stopped if it takes too many steps or builds too large a value.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "views/file_set.h"
+
+namespace feedfs {
+
+// Both name `flag` in their messages.
+// Whether the expression holds, for each row.
+Result<std::vector<bool>> TestRows(const FileSet& files, const std::string& flag,
+                                   const std::string& expression);
+// Its value as text for each row of the `wanted` files, and NULL for the others.
+Result<Column> EvaluateRows(const FileSet& files, const std::string& flag, const std::string& expression,
+                            const std::vector<bool>& wanted);
+
+}  // namespace feedfs

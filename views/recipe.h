@@ -1,0 +1,58 @@
+// What a view is made from, and how: the command line of `view create`, in a form that can be run again.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/source.h"
+#include "base/coding.h"
+
+namespace feedfs {
+
+inline constexpr std::string_view kViewScheme = "view://";
+inline constexpr std::string_view kStandardInput = "-";
+
+struct Recipe {
+  struct Source {
+    std::string folder;    // Empty for the root.
+    std::string spelling;  // A URL or an absolute path.
+    SourceSettings settings;
+    // It has to be a feedfs mount. Were it listed as a folder once unmounted, every file would be gone.
+    bool live = false;
+  };
+  struct Table {
+    std::string spelling;  // As a source's, or kStandardInput.
+    std::string on;
+    SourceSettings settings;
+
+    std::string name() const { return spelling == kStandardInput ? "standard input" : spelling; }
+  };
+
+  // Whether it does anything to its sources but list and merge them.
+  bool HasSteps() const;
+  // Finds the mistakes that show without data.
+  Status Check() const;
+  // The arguments of `view create` after the name, a flag and its value to an element, quoted for a shell.
+  std::vector<std::string> Spell() const;
+
+  void EncodeTo(Encoder& out) const;
+  static Recipe DecodeFrom(Decoder& in);
+
+  std::vector<Source> sources;
+  bool keep_junk = false;
+  std::vector<Table> tables;
+  // For each of these, empty means that it was not given.
+  std::string label_from;
+  std::vector<std::string> where;
+  std::string group;
+  std::string sample;
+  std::string layout;
+  std::string split;
+  uint64_t seed = 0;
+};
+
+// For the FOLDER of FOLDER=SOURCE.
+Status CheckFolder(std::string_view folder);
+
+}  // namespace feedfs

@@ -1,0 +1,269 @@
+#include "views/selection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "views/folder_watch.h"
+#include "views/path_checker.h"
+#include "views/query.h"
+#include "views/strata.h"
+#include "views/template.h"
+#include "views/unicode.h"
+
+namespace feedfs {
+namespace {
+
+// A row and the path that it gives.
+struct Placement {
+  uint64_t prefix;  // The path's first bytes, which settle most comparisons without a look at it.
+  uint32_t path;
+  RowId row;
+};
+
+uint64_t PrefixOf(std::string_view path) {
+  uint64_t prefix = 0;
+  for (size_t i = 0; i < sizeof prefix; ++i)
+    prefix = (prefix << 8) | (i < path.size() ? static_cast<unsigned char>(path[i]) : 0);
+  return prefix;
+}
+
+// Sorts by eight bytes at a time, so that each path is fetched once a round and not once a comparison.
+void SortByPath(std::span<Placement> placements, const StringList& paths, size_t depth) {
+  for (Placement& placement : placements) {
+    const std::string_view path = paths[placement.path];
+    placement.prefix = PrefixOf(path.substr(std::min(depth, path.size())));
+  }
+  const auto order = [](const Placement& placement) { return std::pair(placement.prefix, placement.row); };
+  if (!std::ranges::is_sorted(placements, {}, order)) std::ranges::sort(placements, {}, order);
+  while (!placements.empty()) {
+    const uint64_t prefix = placements.front().prefix;
+    const size_t same =
+        std::ranges::find_if(placements, [&](const Placement& p) { return p.prefix != prefix; }) -
+        placements.begin();
+    if (same > 1 && (prefix & 0xff) != 0) SortByPath(placements.first(same), paths, depth + sizeof prefix);
+    placements = placements.subspan(same);
+  }
+}
+
+class Selector {
+ public:
+  Selector(const FileSet& files, const Recipe& recipe, uint64_t split_depth)
+      : files_(files),
+        recipe_(recipe),
+        split_depth_(split_depth),
+        passing_(files.rows(), true),
+        wanted_(files.size()) {}
+
+  Result<Selection> Run() {
+    FEEDFS_TRY(Filter());
+    FEEDFS_ASSIGN(layout_, Template::Bind(files_, "--layout",
+                                          recipe_.layout.empty() ? "{path}" : recipe_.layout, wanted_));
+    FEEDFS_TRY(Group());
+    if (!recipe_.sample.empty()) {
+      FEEDFS_ASSIGN(const SampleSize size, SampleSize::Parse(recipe_.sample));
+      wanted_ = DrawSample(files_, passing_, keys_, size, recipe_.seed);
+    }
+    FEEDFS_ASSIGN(std::vector<Placement> placements, Place());
+    SortByPath(placements, selection_.paths, 0);
+    FEEDFS_TRY(Gather(placements));
+    CountLabels();
+    return std::move(selection_);
+  }
+
+ private:
+  Status Filter() {
+    for (const std::string& condition : recipe_.where) {
+      FEEDFS_ASSIGN(const std::vector<bool> holds, TestRows(files_, "--where", condition));
+      for (RowId row = 0; row < files_.rows(); ++row) passing_[row] = passing_[row] && holds[row];
+    }
+    for (RowId row = 0; row < files_.rows(); ++row) {
+      if (passing_[row]) wanted_[files_.file_of_row[row]] = true;
+    }
+    return {};
+  }
+
+  // Also drops the rows that a template cannot use, so that the sample's counts hold in the end.
+  Status Group() {
+    if ((recipe_.group + recipe_.sample + recipe_.split + recipe_.layout).empty()) return {};
+    FEEDFS_ASSIGN(
+        Template group,
+        Template::Bind(files_, "--group", recipe_.group.empty() ? "{dir}/{stem}" : recipe_.group, wanted_));
+    keys_.resize(files_.size());
+    std::string path;
+    std::string value;
+    std::string first_value;
+    std::string lack;
+    for (FileId file = 0; file < files_.size(); ++file) {
+      if (!wanted_[file]) continue;
+      wanted_[file] = false;
+      const Template* unmet = &layout_;
+      for (RowId row = files_.first_row[file]; row < files_.first_row[file + 1]; ++row) {
+        if (!passing_[row]) continue;
+        const bool has_path = recipe_.layout.empty() || layout_.Render(row, path);
+        passing_[row] = has_path && group.Render(row, value);
+        if (!passing_[row]) {
+          unmet = has_path ? &group : &layout_;
+        } else if (!wanted_[file]) {
+          wanted_[file] = true;
+          first_value.swap(value);
+          keys_[file] = SampleKey(first_value, recipe_.seed);
+        } else if (value != first_value) {
+          return {
+              Code::kInvalid,
+              fmt::format("--group puts {} into both {} and {}; group by a column that has one value a file",
+                          files_.Describe(file), Quoted(first_value), Quoted(value))};
+        }
+      }
+      if (wanted_[file]) continue;
+      if (selection_.lacking.empty())
+        lack = fmt::format("{} has none for {{{}}}", files_.Describe(file), unmet->missing());
+      selection_.lacking.push_back(file);
+    }
+    if (!lack.empty()) {
+      LogWarning(fmt::format("left out {} with no value for a template: {}",
+                             FormatCount(selection_.lacking.size(), "file"), lack));
+    }
+    return {};
+  }
+
+  Result<std::vector<Placement>> Place() {
+    std::optional<Splitter> splitter;
+    if (!recipe_.split.empty()) {
+      FEEDFS_ASSIGN(splitter, Splitter::Parse(recipe_.split));
+    }
+    std::vector<Placement> placements;
+    FolderWatch folders;
+    StringList& paths = selection_.paths;
+    std::string path;
+    for (RowId row = 0; row < files_.rows(); ++row) {
+      if (!layout_.RenderPath(row, path)) continue;
+      const FileId file = files_.file_of_row[row];
+      const size_t part = splitter && wanted_[file] ? splitter->PartOf(keys_[file], split_depth_) : 0;
+      const bool kept = wanted_[file] && passing_[row];
+      folders.Note(path, kept, part);
+      if (!wanted_[file]) continue;
+      if (!IsSpellablePath(path)) {
+        if (!kept) continue;
+        return Status(Code::kInvalid,
+                      fmt::format("--layout would put {} at {}, which is no path inside the view; "
+                                  "mend that value, or leave the file out with --where",
+                                  files_.Describe(file), Quoted(path)));
+      }
+      if (splitter) path.insert(0, 1, '/').insert(0, splitter->names()[part]);
+      if (paths.size() == 0 || paths[paths.size() - 1] != path) paths.Add(path);
+      placements.push_back({0, static_cast<uint32_t>(paths.size() - 1), row});
+    }
+    folders.Report(splitter ? splitter->names() : std::vector<std::string>());
+    if (const auto& [value, column] = layout_.flattened(); !value.empty()) {
+      LogInfo(fmt::format("slashes in values such as {} became _; {{({})}} would make folders of them",
+                          Quoted(value), column));
+    }
+    return placements;
+  }
+
+  // Views that overlap bring the same object twice.
+  Result<bool> AreOneObject(FileId a, FileId b) const {
+    if (a == b) return true;
+    std::vector<std::string> identities;
+    for (const FileId file : {a, b}) {
+      const Input& input = files_.inputs[files_.files[file].input];
+      FEEDFS_ASSIGN(const Entry entry, input.catalog->Get(files_.files[file].entry));
+      FEEDFS_ASSIGN(const ObjectRef object, input.catalog->ObjectOf(entry));
+      identities.push_back(Encoder()
+                               .String(input.origins[entry.origin].address.store)
+                               .String(object.key)
+                               .String(object.version)
+                               .Take());
+    }
+    return identities[0] == identities[1];
+  }
+
+  Status Collision(FileId a, FileId b, const std::string& how) const {
+    return {Code::kInvalid,
+            fmt::format("{} and {} {}; {}", files_.Describe(a), files_.Describe(b), how,
+                        recipe_.layout.empty()
+                            ? "put each source under a folder with FOLDER=SOURCE"
+                            : "give --layout more to tell them apart, such as {dir} or {name}")};
+  }
+
+  Status Gather(std::span<const Placement> placements) {
+    const StringList& paths = selection_.paths;
+    PathChecker checker;
+    selection_.first_row.push_back(0);
+    while (!placements.empty()) {
+      const std::string_view path = paths[placements.front().path];
+      const auto same = placements.first(
+          std::ranges::find_if(placements, [&](const Placement& p) { return paths[p.path] != path; }) -
+          placements.begin());
+      placements = placements.subspan(same.size());
+      const auto kept = std::ranges::find_if(same, [&](const Placement& p) { return bool(passing_[p.row]); });
+      if (kept == same.end()) continue;
+      const FileId file = files_.file_of_row[kept->row];
+      for (const Placement& placement : same) {
+        const FileId other = files_.file_of_row[placement.row];
+        FEEDFS_ASSIGN(const bool one, AreOneObject(file, other));
+        if (one) selection_.rows.push_back(placement.row);
+        if (!one && passing_[placement.row])
+          return Collision(file, other, "would both be at " + Quoted(path));
+      }
+      if (const std::optional<size_t> folder = checker.Add(path)) {
+        const Selection::Placed& other = selection_.files[*folder];
+        return Collision(other.file, file,
+                         fmt::format("would make {} both a file and a folder", Quoted(paths[other.path])));
+      }
+      selection_.files.push_back({file, kept->path, recipe_.group.empty() ? 0 : keys_[file].low | 1});
+      selection_.first_row.push_back(selection_.rows.size());
+    }
+    return {};
+  }
+
+  void CountLabels() {
+    LabelNumbers numbers(files_);
+    std::vector<uint64_t> counts;
+    std::vector<size_t> latest_file;
+    for (size_t file = 0; file < selection_.files.size(); ++file) {
+      for (RowId i = selection_.first_row[file]; i < selection_.first_row[file + 1]; ++i) {
+        const uint32_t label = numbers.Of(selection_.rows[i]);
+        counts.resize(numbers.names().size());
+        latest_file.resize(counts.size(), SIZE_MAX);
+        counts[label] += std::exchange(latest_file[label], file) != file ? 1 : 0;
+      }
+    }
+    std::unordered_map<std::string, std::string_view> folded;
+    bool warned = false;
+    for (size_t label = 0; label < counts.size(); ++label) {
+      if (counts[label] == 0) continue;
+      const std::string& name = numbers.names()[label];
+      selection_.labels.emplace_back(name, counts[label]);
+      const auto [twin, is_new] = folded.emplace(FoldCase(name), name);
+      if (is_new || std::exchange(warned, true)) continue;
+      LogWarning(fmt::format(
+          "{} and {} count as different labels; if they are one, give --label-from 'lower(label)'",
+          Quoted(twin->second), Quoted(name)));
+    }
+    std::ranges::sort(selection_.labels, [](const auto& a, const auto& b) {
+      return std::tie(b.second, a.first) < std::tie(a.second, b.first);
+    });
+  }
+
+  const FileSet& files_;
+  const Recipe& recipe_;
+  const uint64_t split_depth_;
+  std::vector<bool> passing_;  // By row.
+  std::vector<bool> wanted_;   // By file, as are the keys.
+  std::vector<Hash128> keys_;
+  Template layout_;
+  Selection selection_;
+};
+
+}  // namespace
+
+Result<Selection> Select(const FileSet& files, const Recipe& recipe, uint64_t split_depth) {
+  return Selector(files, recipe, split_depth).Run();
+}
+
+}  // namespace feedfs

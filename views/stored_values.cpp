@@ -1,0 +1,49 @@
+#include "views/stored_values.h"
+
+#include "views/compression.h"
+#include "views/table.h"
+
+namespace feedfs {
+
+std::string StoredValues::Encode(const std::vector<Column>& columns, std::span<const RowId> rows,
+                                 std::span<const RowId> first_row) {
+  Encoder out;
+  out.Varint(first_row.size() - 1);
+  for (size_t file = 1; file < first_row.size(); ++file) out.Varint(first_row[file] - first_row[file - 1]);
+  out.Varint(columns.size());
+  for (const Column& column : columns) {
+    out.String(column.name).Varint(column.is_key ? 1 : 0).String(column.ambiguous);
+    for (const RowId row : rows) out.String(column[row]);
+  }
+  return Compress(out.bytes());
+}
+
+Result<StoredValues> StoredValues::Of(const Catalog& catalog) {
+  FEEDFS_ASSIGN(const std::string_view attachment, catalog.Attachment(kValuesAttachment));
+  if (attachment.empty()) return StoredValues();
+  const Status damaged(Code::kCorrupt, "the view's values are damaged; create or import it again");
+  const std::string bytes = Decompress(attachment, kMaxAttachmentSize).value_or("");
+  Decoder in(bytes);
+  if (in.Varint() != catalog.root().files) return damaged;
+  StoredValues stored{.first_row = {0}};
+  for (uint64_t file = 0; file < catalog.root().files; ++file) {
+    const uint64_t rows = in.Varint();
+    if (rows == 0 || rows > kMaxRows - stored.first_row.back()) return damaged;
+    stored.first_row.push_back(stored.first_row.back() + rows);
+  }
+  const uint64_t columns = in.Varint();
+  if (columns > kMaxColumns) return damaged;
+  while (stored.columns.size() < columns) {
+    Column& column = stored.columns.emplace_back(std::string(in.String()));
+    column.is_key = in.Varint() != 0;
+    column.ambiguous = in.String();
+    for (RowId row = 0; row < stored.first_row.back() && in.ok(); ++row) {
+      column.value_of_row.push_back(column.AddValue(in.String()));
+    }
+    if (Field::IsBuiltIn(column.name)) return damaged;
+  }
+  if (!in.ok()) return damaged;
+  return stored;
+}
+
+}  // namespace feedfs

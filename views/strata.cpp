@@ -1,0 +1,88 @@
+#include "views/strata.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/log.h"
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+struct Member {
+  Hash128 key;
+  FileId file;
+  uint32_t stratum;
+};
+
+// Strata are numbered from the rarest label up, with NULL last.
+std::vector<uint32_t> NumberStrata(const std::vector<std::string>& labels, const std::vector<uint64_t>& files,
+                                   uint64_t seed) {
+  std::vector<std::tuple<bool, uint64_t, Hash128, uint32_t>> order;
+  for (uint32_t label = 0; label < labels.size(); ++label) {
+    order.emplace_back(label == 0, files[label], HashTo128(labels[label], seed), label);
+  }
+  std::ranges::sort(order);
+  std::vector<uint32_t> strata(labels.size());
+  for (uint32_t i = 0; i < order.size(); ++i) strata[std::get<3>(order[i])] = i;
+  return strata;
+}
+
+}  // namespace
+
+uint32_t LabelNumbers::Of(RowId row) {
+  const std::string_view label = label_.Get(row, scratch_).value_or("");
+  if (label == names_[latest_]) return latest_;
+  const auto [place, is_new] = numbers_.try_emplace(scratch_ = label, names_.size());
+  if (is_new) names_.push_back(place->first);
+  return latest_ = place->second;
+}
+
+std::vector<bool> DrawSample(const FileSet& files, const std::vector<bool>& rows,
+                             const std::vector<Hash128>& keys, const SampleSize& size, uint64_t seed) {
+  LabelNumbers labels(files);
+  std::vector<Member> members;  // One for each label of each file.
+  members.reserve(files.size());
+  std::vector<uint64_t> files_of_label(1);
+  std::vector<FileId> latest_file(1, UINT32_MAX);
+  for (RowId row = 0; row < files.rows(); ++row) {
+    if (!rows[row]) continue;
+    const FileId file = files.file_of_row[row];
+    const uint32_t label = labels.Of(row);
+    files_of_label.resize(labels.names().size());
+    latest_file.resize(labels.names().size(), UINT32_MAX);
+    if (std::exchange(latest_file[label], file) == file) continue;
+    ++files_of_label[label];
+    members.push_back({keys[file], file, label});
+  }
+  const std::vector<uint32_t> strata = NumberStrata(labels.names(), files_of_label, seed);
+  for (Member& member : members) member.stratum = strata[member.stratum];
+  std::ranges::sort(members, {}, [](const Member& m) { return std::tie(m.key.high, m.key.low, m.stratum); });
+
+  const auto leads = [&](size_t i) { return i == 0 || members[i].key != members[i - 1].key; };
+  std::vector<uint64_t> groups(strata.size());
+  for (size_t i = 0; i < members.size(); ++i) groups[members[i].stratum] += leads(i) ? 1 : 0;
+  const uint64_t available = std::reduce(groups.begin(), groups.end());
+  if (size.Of(available) > available) {
+    LogWarning(fmt::format("--sample asks for more than the {} that there are; all are kept",
+                           FormatCount(available, "sample")));
+  }
+  if (labels.names().size() == 1 && !files.columns.empty()) {
+    LogInfo("there are no labels to keep in proportion; --label-from names the column that has them");
+  }
+  std::vector<uint64_t> places = Apportion(groups, size.Of(available));
+  std::vector<bool> chosen(files.size());
+  bool taken = false;
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (leads(i)) {
+      taken = places[members[i].stratum] > 0;
+      places[members[i].stratum] -= taken ? 1 : 0;
+    }
+    chosen[members[i].file] = taken;
+  }
+  return chosen;
+}
+
+}  // namespace feedfs

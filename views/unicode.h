@@ -1,0 +1,27 @@
+// Text as people save and type it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace feedfs {
+
+// UTF-8 without a byte order mark, from UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252.
+Result<std::string> DecodeText(std::string bytes, const std::string& name);
+
+// The same for any letter case, and for composed and decomposed accents.
+std::string FoldCase(std::string_view text);
+
+// Without spaces, no-break spaces and invisible marks at either end.
+std::string_view TrimCell(std::string_view text);
+
+// The end of a message about the unknown column `wanted`: the nearest of `names`, or else all of them.
+std::string SuggestColumns(std::string_view wanted, const std::vector<std::string>& names);
+
+// `text` in quotes, shortened if it is long.
+std::string Quoted(std::string_view text);
+
+}  // namespace feedfs

@@ -1,0 +1,52 @@
+#include "views/view.h"
+
+#include <fmt/core.h>
+
+#include "views/compression.h"
+#include "views/stored_values.h"
+
+namespace feedfs {
+namespace {
+
+Status Damaged() { return {Code::kCorrupt, "the view's description is damaged; create or import it again"}; }
+
+}  // namespace
+
+std::string ViewDescription::Encode() const {
+  Encoder out;
+  recipe.EncodeTo(out);
+  out.Fixed64(id).Fixed64(created_at).Varint(split_depth).Varint(labels.size());
+  for (const auto& [label, files] : labels) out.String(label).Varint(files);
+  return out.Take();
+}
+
+std::optional<ViewDescription> ViewDescription::Decode(std::string_view bytes) {
+  Decoder in(bytes);
+  ViewDescription description{Recipe::DecodeFrom(in), in.Fixed64(), static_cast<WallTime>(in.Fixed64()),
+                              in.Varint()};
+  for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
+    std::string label(in.String());
+    description.labels.emplace_back(std::move(label), in.Varint());
+  }
+  if (!in.ok()) return std::nullopt;
+  return description;
+}
+
+Result<ViewDescription> ViewDescription::Of(const Catalog& catalog) {
+  FEEDFS_ASSIGN(const std::string_view bytes, catalog.Attachment(kAttachment));
+  if (bytes.empty()) return Status(Code::kNotFound, "it is not a view");
+  std::optional<ViewDescription> description = Decode(bytes);
+  if (!description) return Damaged();
+  return *std::move(description);
+}
+
+std::string TableAttachment(size_t number) { return fmt::format("table {}", number); }
+
+Result<Table> StoredTable(const Catalog& view, size_t number) {
+  FEEDFS_ASSIGN(const std::string_view attachment, view.Attachment(TableAttachment(number)));
+  std::optional<Table> table = Table::Decode(Decompress(attachment, kMaxAttachmentSize).value_or(""));
+  if (!table) return Damaged();
+  return *std::move(table);
+}
+
+}  // namespace feedfs

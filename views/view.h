@@ -1,0 +1,47 @@
+// A view is a catalog like any other, with attachments: this description, its files' values, and its tables.
+// docs/formats.md describes them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "views/recipe.h"
+#include "views/selection.h"
+#include "views/table.h"
+
+namespace feedfs {
+
+struct ViewDescription {
+  static constexpr std::string_view kAttachment = "view";
+
+  // kNotFound if `catalog` is a plain listing.
+  static Result<ViewDescription> Of(const Catalog& catalog);
+  std::string Encode() const;
+  static std::optional<ViewDescription> Decode(std::string_view bytes);
+
+  Recipe recipe;
+  uint64_t id = 0;  // Outlasts a refresh, and so tells one from a new view of the same name.
+  WallTime created_at = 0;
+  uint64_t split_depth = 0;  // The most splits that any file has been through.
+  LabelCounts labels;
+};
+
+std::string TableAttachment(size_t number);
+// The view's copy of one of its recipe's tables.
+Result<Table> StoredTable(const Catalog& view, size_t number);
+
+// All that it takes to make a view.
+struct Ingredients {
+  std::string name;  // For CatalogInfo::source.
+  Recipe recipe;
+  std::vector<Input> inputs;  // One for each of the recipe's sources, and likewise the tables.
+  std::vector<Table> tables;
+  uint64_t id = 0;
+  WallTime created_at = 0;
+};
+
+// Writes the view's catalog into the empty `file`. It may have no files. What the user should know of goes
+// into notices. Mistakes in the recipe are kInvalid.
+Status MakeView(Ingredients ingredients, const Fd& file);
+
+}  // namespace feedfs

@@ -1,0 +1,194 @@
+#include "views/view_export.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "catalog/catalog_writer.h"
+#include "views/compression.h"
+#include "views/path_checker.h"
+#include "views/stored_values.h"
+#include "views/view.h"
+
+namespace feedfs {
+namespace {
+
+constexpr std::string_view kMagic = "feedfs view export ";
+constexpr std::string_view kFirstLine = "feedfs view export 1\n";
+constexpr size_t kChecksumSize = 16;
+constexpr size_t kBatchSize = 4 * kMiB;
+constexpr uint64_t kLargestBlock = kGiB;
+constexpr uint64_t kLargestTotal = uint64_t{1} << 62;
+
+// The values are stored.
+enum Block : uint64_t { kName, kInfo, kDescription, kAttachment, kFiles, kLeftOut };
+
+Status Damaged() { return {Code::kCorrupt, "it is damaged or cut short; copy or export it again"}; }
+
+std::string Checksum(std::string_view body) {
+  const Hash128 hash = HashTo128(body);
+  return Encoder().Fixed64(hash.high).Fixed64(hash.low).Take();
+}
+
+void KeepPortableSettings(CatalogInfo& info) {
+  for (Origin& origin : info.origins) KeepPortable(origin.address.settings);
+}
+
+void KeepPortableSettings(Recipe& recipe) {
+  for (Recipe::Source& source : recipe.sources) KeepPortable(source.settings);
+  for (Recipe::Table& table : recipe.tables) KeepPortable(table.settings);
+}
+
+std::vector<std::string> AttachmentsOf(const Recipe& recipe) {
+  std::vector<std::string> names = {std::string(kValuesAttachment)};
+  for (size_t i = 0; i < recipe.tables.size(); ++i) names.push_back(TableAttachment(i));
+  return names;
+}
+
+// The blocks of an export whose checksum holds.
+Result<Decoder> BlocksOf(std::string_view bytes) {
+  if (!bytes.starts_with(kMagic))
+    return Status(Code::kInvalid, "it is not an exported view; make one with 'feedfs view export'");
+  if (bytes.size() < kFirstLine.size() + kChecksumSize) return Damaged();
+  if (!bytes.starts_with(kFirstLine)) {
+    if (!ParseUnsigned(bytes.substr(kMagic.size(), bytes.find('\n') - kMagic.size()))) return Damaged();
+    return Status(Code::kInvalid, "a newer version of feedfs wrote it; upgrade feedfs");
+  }
+  const std::string_view body = bytes.substr(0, bytes.size() - kChecksumSize);
+  if (!bytes.ends_with(Checksum(body))) return Damaged();
+  return Decoder(body.substr(kFirstLine.size()));
+}
+
+std::optional<std::string> TakeBlock(Decoder& blocks, Block kind) {
+  if (blocks.Varint() != kind) return std::nullopt;
+  return Decompress(blocks.String(), kLargestBlock);
+}
+
+class Importer {
+ public:
+  Importer(CatalogWriter& writer, size_t origins) : writer_(writer), origins_(origins) {}
+
+  Status AddFiles(Decoder in) {
+    while (!in.rest().empty()) {
+      const std::string_view path = in.String();
+      Entry file{.size = in.Varint(), .mtime_ns = static_cast<int64_t>(in.Fixed64()), .version = in.String()};
+      const uint64_t origin = in.Varint();
+      file.origin = origin;
+      file.key = in.String();
+      file.group = in.Varint();
+      file.rank = in.Varint();
+      // The version goes into a header.
+      const auto plain = [](unsigned char c) { return c >= ' ' && c != '"' && c != 0x7f; };
+      const bool sound = in.ok() && origin < origins_ && IsSpellablePath(path) && path > paths_.last() &&
+                         (file.key.empty() || IsSpellablePath(file.key)) &&
+                         std::ranges::all_of(file.version, plain) && file.size <= kLargestTotal - bytes_ &&
+                         !paths_.Add(path);
+      if (!sound) return Damaged();
+      bytes_ += file.size;
+      FEEDFS_TRY(writer_.AddFile(path, file));
+    }
+    return {};
+  }
+
+  Status AddLeftOut(Decoder in) {
+    while (!in.rest().empty()) {
+      const uint64_t reason = in.Varint();
+      const std::string_view path = in.String();
+      if (!in.ok() || reason >= kLeftOutTexts.size()) return Damaged();
+      FEEDFS_TRY(writer_.AddLeftOut(static_cast<LeftOut>(reason), path));
+    }
+    return {};
+  }
+
+ private:
+  CatalogWriter& writer_;
+  const size_t origins_;
+  PathChecker paths_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace
+
+Result<std::string> ExportView(const Catalog& view, const std::string& name) {
+  FEEDFS_ASSIGN(ViewDescription description, ViewDescription::Of(view));
+  CatalogInfo info = view.info();
+  KeepPortableSettings(info);
+  KeepPortableSettings(description.recipe);
+  Encoder out;
+  const auto add = [&](Block kind, std::string_view bytes) { out.Varint(kind).String(Compress(bytes)); };
+  out.Raw(kFirstLine);
+  add(kName, name);
+  add(kInfo, catalog_format::EncodeInfo(info));
+  add(kDescription, description.Encode());
+  for (const std::string& attachment : AttachmentsOf(description.recipe)) {
+    FEEDFS_ASSIGN(const std::string_view compressed, view.Attachment(attachment));
+    out.Varint(kAttachment).String(compressed);
+  }
+
+  Encoder batch;
+  const auto flush = [&](Block kind, size_t at_least) {
+    if (batch.bytes().size() >= at_least) add(kind, batch.Take());
+    return true;
+  };
+  FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view path) {
+    batch.String(path).Varint(file.size).Fixed64(file.mtime_ns).String(file.version);
+    batch.Varint(file.origin).String(file.key).Varint(file.group).Varint(file.rank);
+    return flush(kFiles, kBatchSize);
+  }));
+  flush(kFiles, 1);
+  for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
+    FEEDFS_TRY(view.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {
+      batch.Varint(reason).String(path);
+      return flush(kLeftOut, kBatchSize);
+    }));
+  }
+  flush(kLeftOut, 1);
+  return out.Raw(Checksum(out.bytes())).Take();
+}
+
+Result<std::string> NameOfExport(std::string_view bytes) {
+  FEEDFS_ASSIGN(Decoder blocks, BlocksOf(bytes));
+  std::optional<std::string> name = TakeBlock(blocks, kName);
+  if (!name) return Damaged();
+  return *std::move(name);
+}
+
+Status ImportView(std::string_view bytes, const std::string& name, uint64_t id, const Fd& file) {
+  FEEDFS_ASSIGN(Decoder blocks, BlocksOf(bytes));
+  if (!TakeBlock(blocks, kName)) return Damaged();
+  std::optional<CatalogInfo> info = catalog_format::DecodeInfo(TakeBlock(blocks, kInfo).value_or(""));
+  std::optional<ViewDescription> description =
+      ViewDescription::Decode(TakeBlock(blocks, kDescription).value_or(""));
+  if (!info || !description || !description->recipe.Check().ok()) return Damaged();
+  KeepPortableSettings(*info);
+  KeepPortableSettings(description->recipe);
+  info->source = std::string(kViewScheme) + name;
+  description->id = id;
+
+  FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
+  FEEDFS_TRY(writer->Attach(ViewDescription::kAttachment, description->Encode()));
+  for (const std::string& attachment : AttachmentsOf(description->recipe)) {
+    if (blocks.Varint() != kAttachment) return Damaged();
+    FEEDFS_TRY(writer->Attach(attachment, blocks.String()));
+  }
+  Importer importer(*writer, info->origins.size());
+  while (!blocks.rest().empty()) {
+    const Block kind = Decoder(blocks).Varint() == kFiles ? kFiles : kLeftOut;
+    const std::optional<std::string> batch = TakeBlock(blocks, kind);
+    if (!batch) return Damaged();
+    FEEDFS_TRY(kind == kFiles ? importer.AddFiles(Decoder(*batch)) : importer.AddLeftOut(Decoder(*batch)));
+  }
+  if (!blocks.ok()) return Damaged();
+  FEEDFS_TRY(writer->Finish(*std::move(info)));
+
+  FEEDFS_ASSIGN(const auto view, Catalog::Open(file));
+  if (!StoredValues::Of(*view).ok()) return Damaged();
+  for (size_t i = 0; i < description->recipe.tables.size(); ++i) {
+    if (!StoredTable(*view, i).ok()) return Damaged();
+  }
+  return {};
+}
+
+}  // namespace feedfs
