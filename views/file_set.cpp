@@ -179,7 +179,7 @@ int64_t Field::GetInteger(RowId row) const {
 }
 
 std::optional<std::string_view> Field::Get(RowId row, std::string& scratch) const {
-  const std::string_view path = files_->paths[files_->file_of_row[row]];
+  const std::string_view path = column_ != nullptr ? "" : files_->paths[files_->file_of_row[row]];
   const auto unless_empty = [](std::string_view text) {
     return text.empty() ? std::nullopt : std::optional(text);
   };

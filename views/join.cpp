@@ -82,18 +82,16 @@ void MakeNamesUnique(Table& table, size_t key, const std::string& name) {
   }
 }
 
-// The table's columns, with a value for each of its rows. Those that have no file, such as a total at the
-// foot, are NULL, so they have no say in a column's type.
+// The table's columns, with a value for each pair. Rows that have no file, such as a total at the foot, thus
+// have no say in a column's type.
 std::vector<Column> TakeColumns(Table& table, const Key& key) {
-  std::vector<bool> matched(table.rows());
-  for (const KeyMatches::Pair& pair : key.matches.pairs) matched[pair.row] = true;
+  std::vector<uint32_t> rows(key.matches.pairs.size());
+  std::ranges::transform(key.matches.pairs, rows.begin(), &KeyMatches::Pair::row);
   std::vector<Column> columns;
   for (Table::Column& given : table.columns) {
     Column& column = columns.emplace_back(given.name);
-    const StringList values = std::exchange(given.values, {});
-    for (size_t row = 0; row < matched.size(); ++row) {
-      column.value_of_row.push_back(matched[row] ? column.AddValue(values[row]) : Column::kNull);
-    }
+    const StringList values = std::exchange(given.values, {}).Gather(rows);
+    for (size_t i = 0; i < rows.size(); ++i) column.value_of_row.push_back(column.AddValue(values[i]));
   }
   columns[key.column].is_key = true;
   const bool commas = table.semicolons && std::ranges::any_of(columns, [](const Column& column) {
@@ -114,14 +112,14 @@ std::vector<Column> TakeColumns(Table& table, const Key& key) {
 
 // What each new row is made of.
 struct Combination {
-  static constexpr uint32_t kNoRow = UINT32_MAX;
+  static constexpr uint32_t kNoPair = UINT32_MAX;
   std::vector<RowId> old_rows;
-  std::vector<uint32_t> table_rows;
+  std::vector<uint32_t> pairs;
   std::vector<bool> table_wins;
 
-  void Add(RowId old_row, uint32_t table_row, bool wins) {
+  void Add(RowId old_row, uint32_t pair, bool wins) {
     old_rows.push_back(old_row);
-    table_rows.push_back(table_row);
+    pairs.push_back(pair);
     table_wins.push_back(wins);
   }
 };
@@ -133,20 +131,20 @@ Result<Combination> Combine(FileSet& files, const std::vector<Column>& columns,
     if (const Column* old = files.FindColumn(column.name)) shared.emplace_back(old, &column);
   }
   Combination rows;
+  uint32_t end = 0;
   for (FileId file = 0; file < files.size(); ++file) {
-    const auto own = pairs.first(
-        std::ranges::find_if(pairs, [&](const auto& pair) { return pair.file != file; }) - pairs.begin());
-    pairs = pairs.subspan(own.size());
+    const uint32_t begin = end;
+    while (end < pairs.size() && pairs[end].file == file) ++end;
     for (RowId old_row = files.first_row[file]; old_row < files.first_row[file + 1]; ++old_row) {
-      if (own.empty()) rows.Add(old_row, Combination::kNoRow, false);
-      for (const KeyMatches::Pair& pair : own) {
+      if (begin == end) rows.Add(old_row, Combination::kNoPair, false);
+      for (uint32_t pair = begin; pair < end; ++pair) {
         const bool disagree = std::ranges::any_of(shared, [&](const auto& both) {
           const std::string_view ours = (*both.first)[old_row];
-          const std::string_view theirs = (*both.second)[pair.row];
+          const std::string_view theirs = (*both.second)[pair];
           return !ours.empty() && !theirs.empty() && ours != theirs;
         });
-        rows.Add(old_row, pair.row, false);
-        if (disagree) rows.Add(old_row, pair.row, true);
+        rows.Add(old_row, pair, false);
+        if (disagree) rows.Add(old_row, pair, true);
       }
       if (rows.old_rows.size() > kMaxRows) return TooManyRows();
     }
@@ -157,8 +155,7 @@ Result<Combination> Combine(FileSet& files, const std::vector<Column>& columns,
 void AddColumn(FileSet& files, Column column, const Combination& rows) {
   std::vector<uint32_t> value_of_row(files.rows(), Column::kNull);
   for (RowId row = 0; row < files.rows(); ++row) {
-    if (rows.table_rows[row] != Combination::kNoRow)
-      value_of_row[row] = column.value_of_row[rows.table_rows[row]];
+    if (rows.pairs[row] != Combination::kNoPair) value_of_row[row] = column.value_of_row[rows.pairs[row]];
   }
   column.value_of_row = std::move(value_of_row);
   Column* old = files.FindColumn(column.name);

@@ -11,8 +11,6 @@
 namespace feedfs {
 namespace {
 
-constexpr FileId kNoFile = UINT32_MAX;
-
 // "3 files with no row (such as 'a.jpg')".
 template <typename Describe>
 std::string Unmatched(const std::vector<bool>& matched, const char* noun, const char* partner,
@@ -28,12 +26,14 @@ void ReportJoin(const FileSet& files, const Table::Column& key, const KeyMatches
                 const std::string& name) {
   std::vector<bool> file_matched(files.size());
   std::vector<bool> row_matched(key.values.size());
-  std::vector<FileId> first_file(key.values.size(), kNoFile);
+  std::vector<FileId> first_file(key.values.size());
   std::string namesakes;
   for (const auto& [file, row] : matches.pairs) {
+    const bool again = row_matched[row];
     file_matched[file] = row_matched[row] = true;
-    const FileId first = first_file[row] = std::min(first_file[row], file);
-    if (first != file && namesakes.empty() && NameOf(files.paths[first]) == NameOf(files.paths[file])) {
+    if (!again) first_file[row] = file;
+    if (!again || !namesakes.empty()) continue;
+    if (const FileId first = first_file[row]; NameOf(files.paths[first]) == NameOf(files.paths[file])) {
       namesakes = fmt::format("the key {} matches both {} and {}", Quoted(key.values[row]),
                               files.Describe(first), files.Describe(file));
     }

@@ -25,7 +25,7 @@ HashChains IndexNames(const FileSet& files) {
     hashes[file] = HashOfAnyCase(name);
     hashes[files.size() + file] = HashOfAnyCase(WithoutExtension(name));
   }
-  return HashChains(std::move(hashes));
+  return HashChains(hashes);
 }
 
 struct Score {
@@ -40,9 +40,11 @@ Score ScoreColumn(const FileSet& files, const HashChains& names, const Table& ta
   const StringList& values = table.columns[column].values;
   Score score{column};
   std::vector<bool> seen(2 * size_t{files.size()});
+  std::vector<uint64_t> hashes(values.size());
+  for (size_t row = 0; row < values.size(); ++row) hashes[row] = HashOfAnyCase(LastPart(values[row]));
+  const std::vector<uint32_t> items = names.FirstOfEach(hashes);
   for (size_t row = 0; row < values.size(); ++row) {
-    const uint32_t item =
-        values[row].empty() ? HashChains::kEnd : names.First(HashOfAnyCase(LastPart(values[row])));
+    const uint32_t item = items[row];
     if (item == HashChains::kEnd || seen[item]) continue;
     seen[item] = true;
     score.points += item < files.size() ? kPerName : kPerStem;

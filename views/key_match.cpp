@@ -11,6 +11,8 @@
 namespace feedfs {
 namespace {
 
+constexpr size_t kProbesAtOnce = 4096;
+
 // Merits of a pair, the greatest last.
 enum Merit : uint8_t { kWholePath = 1, kWithExtension = 2, kSameCase = 4 };
 
@@ -50,6 +52,7 @@ class Matcher {
       TryEndings(file, path, 0, inner.size());
       if (depths_ > 1)
         TryEndings(file, located.assign(contexts[input]).append(inner), inner.size(), inner.size());
+      if (probes_.size() >= kProbesAtOnce || file + 1 == files_.size()) RunProbes();
       if (candidates_.size() > kMaxRows)
         return Status(Code::kInvalid, "its keys match too many files; choose another");
     }
@@ -85,13 +88,29 @@ class Matcher {
   }
 
   void Try(FileId file, std::string_view ending, uint8_t merit) {
-    for (uint32_t row = index_.First(HashOfAnyCase(ending)); row != HashChains::kEnd;
-         row = index_.Next(row)) {
-      const bool same = Key(row) == ending;
-      if (same || FoldCase(Key(row)) == FoldCase(ending)) {
-        candidates_.push_back({{file, row}, static_cast<uint8_t>(same ? merit | kSameCase : merit)});
+    probes_.push_back({{file, 0}, merit});
+    endings_.Add(ending);
+  }
+
+  // Together, so that they wait for memory at the same time.
+  void RunProbes() {
+    std::vector<uint64_t> hashes(probes_.size());
+    for (size_t i = 0; i < probes_.size(); ++i) hashes[i] = HashOfAnyCase(endings_[i]);
+    const std::vector<uint32_t> firsts = index_.FirstOfEach(hashes);
+    for (size_t i = 0; i < probes_.size(); ++i) {
+      if (keys_.size() > 0) {
+        keys_.LookAhead(i, firsts.size(),
+                        [&](size_t ahead) { return firsts[ahead] == HashChains::kEnd ? 0 : firsts[ahead]; });
+      }
+      for (uint32_t row = firsts[i]; row != HashChains::kEnd; row = index_.Next(row)) {
+        const bool same = Key(row) == endings_[i];
+        if (!same && FoldCase(Key(row)) != FoldCase(endings_[i])) continue;
+        candidates_.push_back(
+            {{probes_[i].pair.file, row}, static_cast<uint8_t>(probes_[i].merit | (same ? kSameCase : 0))});
       }
     }
+    probes_.clear();
+    endings_ = {};
   }
 
   // The part of the file's path that the key matched.
@@ -102,24 +121,29 @@ class Matcher {
   }
 
   Result<KeyMatches> KeepBest() {
-    std::vector<uint32_t> best(keys_.size(), HashChains::kEnd);
+    std::vector<uint8_t> best(keys_.size());
     std::vector<bool> has_same_case(files_.size());
-    for (uint32_t i = 0; i < candidates_.size(); ++i) {
-      const auto& [pair, merit] = candidates_[i];
-      if (best[pair.row] == HashChains::kEnd || merit > candidates_[best[pair.row]].merit) best[pair.row] = i;
+    for (const auto& [pair, merit] : candidates_) {
+      best[pair.row] = std::max(best[pair.row], merit);
       if (merit >= kSameCase) has_same_case[pair.file] = true;
     }
     KeyMatches matches;
+    matches.pairs.reserve(candidates_.size());
+    std::vector<const Candidate*> first_in_other_case;  // By row.
     uint8_t merits = 0;
     for (const Candidate& candidate : candidates_) {
       const auto& [pair, merit] = candidate;
-      const Candidate& first = candidates_[best[pair.row]];
-      if (merit < first.merit || (merit < kSameCase && has_same_case[pair.file])) continue;
-      if (merit < kSameCase && Ending(candidate) != Ending(first)) {
-        return Status(Code::kInvalid,
-                      fmt::format("the key {} could be {} or {}; spell it in the file's letter case",
-                                  Quoted(keys_[pair.row]), files_.Describe(first.pair.file),
-                                  files_.Describe(pair.file)));
+      if (merit < best[pair.row] || (merit < kSameCase && has_same_case[pair.file])) continue;
+      if (merit < kSameCase) {
+        first_in_other_case.resize(keys_.size());
+        const Candidate*& first = first_in_other_case[pair.row];
+        if (first == nullptr) first = &candidate;
+        if (Ending(candidate) != Ending(*first)) {
+          return Status(Code::kInvalid,
+                        fmt::format("the key {} could be {} or {}; spell it in the file's letter case",
+                                    Quoted(keys_[pair.row]), files_.Describe(first->pair.file),
+                                    files_.Describe(pair.file)));
+        }
       }
       matches.in_other_case += merit < kSameCase ? 1 : 0;
       matches.pairs.push_back(pair);
@@ -137,6 +161,8 @@ class Matcher {
   const bool only_whole_paths_;
   uint64_t depths_ = 0;  // A bit for each number of slashes that some key has.
   const HashChains index_;
+  std::vector<Candidate> probes_;  // With no row yet.
+  StringList endings_;             // Of the probes.
   std::vector<Candidate> candidates_;
 };
 

@@ -49,48 +49,59 @@ std::vector<std::vector<uint32_t>> MergeOrigins(const std::vector<Input>& inputs
   return numbers;
 }
 
+// The object of each selected file, encoded. The inputs are read in their own order, which is much quicker
+// than in the view's. `record_of` gets each file's place in the list.
+Result<StringList> ReadObjects(const FileSet& files, const Selection& selection,
+                               const std::vector<std::vector<uint32_t>>& origins,
+                               std::vector<uint32_t>& record_of) {
+  std::vector<bool> selected(files.size());
+  for (const Selection::Placed& placed : selection.files) selected[placed.file] = true;
+  StringList records;
+  Encoder record;
+  record_of.reserve(files.size());
+  for (uint32_t number = 0; number < files.inputs.size(); ++number) {
+    const Input& input = files.inputs[number];
+    FEEDFS_TRY(input.catalog->ForEachFile(
+        input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
+          const FileId id = record_of.size();
+          record_of.push_back(records.size());
+          if (!selected[id]) return true;
+          record.Clear();
+          record.Varint(file.size)
+              .Fixed64(file.mtime_ns)
+              .String(file.version)
+              .Varint(origins[number][file.origin]);
+          records.Add(record.String(file.key.empty() ? path : file.key)
+                          .Varint(file.group)
+                          .Varint(files.files[id].rank)
+                          .bytes());
+          if (records.size() == 1)
+            records.Reserve(selection.files.size(), (record.bytes().size() + 16) * selection.files.size());
+          return true;
+        }));
+  }
+  return records;
+}
+
 Status WriteFiles(const FileSet& files, const Selection& selection,
                   const std::vector<std::vector<uint32_t>>& origins, CatalogWriter& writer) {
-  // The inputs are read in their own order, which is much quicker than in the view's.
-  struct Source {
-    std::string_view version;
-    std::string_view key;
-    uint64_t group = 0;
-    uint32_t origin = 0;
-  };
-  std::vector<uint32_t> source_of(files.size(), UINT32_MAX);
-  for (const Selection::Placed& placed : selection.files) source_of[placed.file] = 0;
-  std::vector<Source> sources;
-  sources.reserve(selection.files.size());
-  std::vector<std::string> tops;
-  for (const Input& input : files.inputs) {
-    FEEDFS_ASSIGN(const std::string top, input.catalog->PathOf(input.top));
-    const std::string_view folder = input.top.is_folder ? top : DirOf(top);
-    tops.push_back(folder.empty() ? "" : std::string(folder) + "/");
-  }
-  for (FileId file = 0; file < files.size(); ++file) {
-    if (source_of[file] == UINT32_MAX) continue;
-    const uint32_t input = files.files[file].input;
-    FEEDFS_ASSIGN(const Entry entry, files.inputs[input].catalog->Get(files.files[file].entry));
-    source_of[file] = sources.size();
-    sources.push_back({entry.version, entry.key, entry.group, origins[input][entry.origin]});
-  }
-
-  std::string key;
-  for (const Selection::Placed& placed : selection.files) {
-    const FileSet::File& file = files.files[placed.file];
-    const Source& source = sources[source_of[placed.file]];
-    if (source.key.empty())
-      key.assign(tops[file.input])
-          .append(files.paths[placed.file].substr(files.inputs[file.input].folder.size()));
-    FEEDFS_TRY(writer.AddFile(selection.paths[placed.path],
-                              {.size = file.size,
-                               .mtime_ns = file.mtime_ns,
-                               .version = source.version,
-                               .origin = source.origin,
-                               .key = source.key.empty() ? key : source.key,
-                               .group = placed.group != 0 ? placed.group : source.group,
-                               .rank = file.rank}));
+  std::vector<uint32_t> record_of;
+  FEEDFS_ASSIGN(const StringList records, ReadObjects(files, selection, origins, record_of));
+  std::vector<uint32_t> order(selection.files.size());
+  std::ranges::transform(selection.files, order.begin(),
+                         [&](const auto& placed) { return record_of[placed.file]; });
+  for (size_t i = 0; i < order.size(); ++i) {
+    records.LookAhead(i, order.size(), [&](size_t ahead) { return order[ahead]; });
+    Decoder in(records[order[i]]);
+    Entry file{.size = in.Varint(),
+               .mtime_ns = static_cast<int64_t>(in.Fixed64()),
+               .version = in.String(),
+               .origin = static_cast<uint32_t>(in.Varint()),
+               .key = in.String(),
+               .group = in.Varint(),
+               .rank = in.Varint()};
+    if (selection.files[i].group != 0) file.group = selection.files[i].group;
+    FEEDFS_TRY(writer.AddFile(selection.paths[selection.files[i].path], file));
   }
   return {};
 }

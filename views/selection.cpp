@@ -22,6 +22,9 @@ struct Placement {
   uint64_t prefix;  // The path's first bytes, which settle most comparisons without a look at it.
   uint32_t path;
   RowId row;
+  FileId file;
+  uint32_t label : 31;
+  uint32_t passes : 1;
 };
 
 uint64_t PrefixOf(std::string_view path) {
@@ -33,9 +36,10 @@ uint64_t PrefixOf(std::string_view path) {
 
 // Sorts by eight bytes at a time, so that each path is fetched once a round and not once a comparison.
 void SortByPath(std::span<Placement> placements, const StringList& paths, size_t depth) {
-  for (Placement& placement : placements) {
-    const std::string_view path = paths[placement.path];
-    placement.prefix = PrefixOf(path.substr(std::min(depth, path.size())));
+  for (size_t i = 0; i < placements.size(); ++i) {
+    paths.LookAhead(i, placements.size(), [&](size_t ahead) { return placements[ahead].path; });
+    const std::string_view path = paths[placements[i].path];
+    placements[i].prefix = PrefixOf(path.substr(std::min(depth, path.size())));
   }
   const auto order = [](const Placement& placement) { return std::pair(placement.prefix, placement.row); };
   if (!std::ranges::is_sorted(placements, {}, order)) std::ranges::sort(placements, {}, order);
@@ -47,6 +51,13 @@ void SortByPath(std::span<Placement> placements, const StringList& paths, size_t
     if (same > 1 && (prefix & 0xff) != 0) SortByPath(placements.first(same), paths, depth + sizeof prefix);
     placements = placements.subspan(same);
   }
+}
+
+void PutPathsInOrder(std::vector<Placement>& placements, StringList& paths) {
+  if (std::ranges::is_sorted(placements, {}, &Placement::path)) return;
+  std::vector<uint32_t> order(placements.size());
+  for (uint32_t i = 0; i < placements.size(); ++i) order[i] = std::exchange(placements[i].path, i);
+  paths = paths.Gather(order);
 }
 
 class Selector {
@@ -69,12 +80,18 @@ class Selector {
     }
     FEEDFS_ASSIGN(std::vector<Placement> placements, Place());
     SortByPath(placements, selection_.paths, 0);
+    PutPathsInOrder(placements, selection_.paths);
     FEEDFS_TRY(Gather(placements));
-    CountLabels();
+    RankLabels();
     return std::move(selection_);
   }
 
  private:
+  struct LabelTally {
+    uint64_t files = 0;
+    size_t latest_file = SIZE_MAX;
+  };
+
   Status Filter() {
     for (const std::string& condition : recipe_.where) {
       FEEDFS_ASSIGN(const std::vector<bool> holds, TestRows(files_, "--where", condition));
@@ -136,6 +153,7 @@ class Selector {
       FEEDFS_ASSIGN(splitter, Splitter::Parse(recipe_.split));
     }
     std::vector<Placement> placements;
+    placements.reserve(std::ranges::count(wanted_, true));
     FolderWatch folders;
     StringList& paths = selection_.paths;
     std::string path;
@@ -155,7 +173,7 @@ class Selector {
       }
       if (splitter) path.insert(0, 1, '/').insert(0, splitter->names()[part]);
       if (paths.size() == 0 || paths[paths.size() - 1] != path) paths.Add(path);
-      placements.push_back({0, static_cast<uint32_t>(paths.size() - 1), row});
+      placements.push_back({0, static_cast<uint32_t>(paths.size() - 1), row, file, labels_.Of(row), kept});
     }
     folders.Report(splitter ? splitter->names() : std::vector<std::string>());
     if (const auto& [value, column] = layout_.flattened(); !value.empty()) {
@@ -193,6 +211,8 @@ class Selector {
   Status Gather(std::span<const Placement> placements) {
     const StringList& paths = selection_.paths;
     PathChecker checker;
+    tallies_.resize(labels_.names().size());
+    selection_.files.reserve(placements.size());
     selection_.first_row.push_back(0);
     while (!placements.empty()) {
       const std::string_view path = paths[placements.front().path];
@@ -200,15 +220,14 @@ class Selector {
           std::ranges::find_if(placements, [&](const Placement& p) { return paths[p.path] != path; }) -
           placements.begin());
       placements = placements.subspan(same.size());
-      const auto kept = std::ranges::find_if(same, [&](const Placement& p) { return bool(passing_[p.row]); });
+      const auto kept = std::ranges::find_if(same, [&](const Placement& p) { return p.passes; });
       if (kept == same.end()) continue;
-      const FileId file = files_.file_of_row[kept->row];
+      const FileId file = kept->file;
       for (const Placement& placement : same) {
-        const FileId other = files_.file_of_row[placement.row];
+        const FileId other = placement.file;
         FEEDFS_ASSIGN(const bool one, AreOneObject(file, other));
-        if (one) selection_.rows.push_back(placement.row);
-        if (!one && passing_[placement.row])
-          return Collision(file, other, "would both be at " + Quoted(path));
+        if (one) AddRow(placement);
+        if (!one && placement.passes) return Collision(file, other, "would both be at " + Quoted(path));
       }
       if (const std::optional<size_t> folder = checker.Add(path)) {
         const Selection::Placed& other = selection_.files[*folder];
@@ -221,24 +240,21 @@ class Selector {
     return {};
   }
 
-  void CountLabels() {
-    LabelNumbers numbers(files_);
-    std::vector<uint64_t> counts;
-    std::vector<size_t> latest_file;
-    for (size_t file = 0; file < selection_.files.size(); ++file) {
-      for (RowId i = selection_.first_row[file]; i < selection_.first_row[file + 1]; ++i) {
-        const uint32_t label = numbers.Of(selection_.rows[i]);
-        counts.resize(numbers.names().size());
-        latest_file.resize(counts.size(), SIZE_MAX);
-        counts[label] += std::exchange(latest_file[label], file) != file ? 1 : 0;
-      }
-    }
+  // To the file that is about to be added.
+  void AddRow(const Placement& placement) {
+    selection_.rows.push_back(placement.row);
+    LabelTally& tally = tallies_[placement.label];
+    tally.files +=
+        std::exchange(tally.latest_file, selection_.files.size()) != selection_.files.size() ? 1 : 0;
+  }
+
+  void RankLabels() {
     std::unordered_map<std::string, std::string_view> folded;
     bool warned = false;
-    for (size_t label = 0; label < counts.size(); ++label) {
-      if (counts[label] == 0) continue;
-      const std::string& name = numbers.names()[label];
-      selection_.labels.emplace_back(name, counts[label]);
+    for (size_t label = 0; label < tallies_.size(); ++label) {
+      if (tallies_[label].files == 0) continue;
+      const std::string& name = labels_.names()[label];
+      selection_.labels.emplace_back(name, tallies_[label].files);
       const auto [twin, is_new] = folded.emplace(FoldCase(name), name);
       if (is_new || std::exchange(warned, true)) continue;
       LogWarning(fmt::format(
@@ -257,6 +273,8 @@ class Selector {
   std::vector<bool> wanted_;   // By file, as are the keys.
   std::vector<Hash128> keys_;
   Template layout_;
+  LabelNumbers labels_{files_};
+  std::vector<LabelTally> tallies_;
   Selection selection_;
 };
 

@@ -11,9 +11,14 @@ std::string StoredValues::Encode(const std::vector<Column>& columns, std::span<c
   out.Varint(first_row.size() - 1);
   for (size_t file = 1; file < first_row.size(); ++file) out.Varint(first_row[file] - first_row[file - 1]);
   out.Varint(columns.size());
+  std::vector<uint32_t> values(rows.size());
   for (const Column& column : columns) {
     out.String(column.name).Varint(column.is_key ? 1 : 0).String(column.ambiguous);
-    for (const RowId row : rows) out.String(column[row]);
+    std::ranges::transform(rows, values.begin(), [&](RowId row) { return column.value_of_row[row]; });
+    for (size_t i = 0; i < values.size(); ++i) {
+      column.values.LookAhead(i, values.size(), [&](size_t ahead) { return values[ahead]; });
+      out.String(column.values[values[i]]);
+    }
   }
   return Compress(out.bytes());
 }

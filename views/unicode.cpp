@@ -51,7 +51,11 @@ const char* WideEncoding(std::string_view bytes) {
 Result<std::string> DecodeNarrow(std::string bytes, const std::string& name) {
   std::string_view rest = bytes;
   bool has_utf8 = false;
-  while (const std::optional<char32_t> code_point = TakeCodePoint(rest)) has_utf8 |= *code_point >= 0x80;
+  while (true) {
+    rest.remove_prefix(std::ranges::find_if(rest, [](unsigned char c) { return c >= 0x80; }) - rest.begin());
+    if (!TakeCodePoint(rest)) break;
+    has_utf8 = true;
+  }
   if (rest.empty()) return bytes;
   if (has_utf8) {
     const auto line = 1 + std::count(bytes.begin(), bytes.end() - static_cast<ptrdiff_t>(rest.size()), '\n');
