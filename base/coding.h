@@ -27,6 +27,7 @@ class Encoder {
   const std::string& bytes() const { return bytes_; }
   // Leaves it empty.
   std::string Take() { return std::exchange(bytes_, {}); }
+  void Reserve(size_t size) { bytes_.reserve(size); }
   void Clear() { bytes_.clear(); }
 
  private:

@@ -25,6 +25,7 @@ class CatalogWriter {
   Status AddFile(std::string_view path, Entry file);
   // Bytes that the catalog keeps for a layer above.
   Status Attach(std::string_view name, std::string_view bytes);
+  void Reserve(size_t entries) { serials_.reserve(entries); }
   Status AddLeftOut(LeftOut reason, std::string_view path);
   // The counts of what was left out are filled in.
   Status Finish(CatalogInfo info);

@@ -114,7 +114,11 @@ Result<Table> ReadRows(std::string_view text, const Dialect& dialect, bool& bad_
     if (index++ < dialect.header || std::ranges::equal(cells, header)) return true;
     if (header.empty()) {
       header.assign(cells.begin(), cells.end());
+      const size_t lines = std::ranges::count(text, '\n');
       for (const std::string& cell : cells) table.columns.push_back({cell});
+      for (Table::Column& column : table.columns) {
+        if (cells.size() * lines <= text.size()) column.values.Reserve(lines, text.size() / cells.size());
+      }
     } else if (cells.size() > header.size()) {
       status = {Code::kInvalid,
                 fmt::format("line {} has {} cells, but the header has {} (the last is {}); put quotes around "

@@ -89,6 +89,8 @@ Result<FileSet> FileSet::Load(std::vector<Input> inputs) {
     return Status(Code::kInvalid, fmt::format("a recipe takes at most {}; choose a part of the source",
                                               FormatCount(kMaxRows, "file")));
   }
+  constexpr size_t kUsualPath = 48;
+  set.paths.Reserve(total, total * kUsualPath);
   set.files.reserve(total);
   set.file_of_row.reserve(total);
   std::vector<bool> labelled;

@@ -91,6 +91,8 @@ std::vector<Column> TakeColumns(Table& table, const Key& key) {
   for (Table::Column& given : table.columns) {
     Column& column = columns.emplace_back(given.name);
     const StringList values = std::exchange(given.values, {}).Gather(rows);
+    column.values.Reserve(rows.size() + 1, values.bytes());
+    column.value_of_row.reserve(rows.size());
     for (size_t i = 0; i < rows.size(); ++i) column.value_of_row.push_back(column.AddValue(values[i]));
   }
   columns[key.column].is_key = true;

@@ -197,6 +197,24 @@ Result<Table> ParseLines(std::string_view text) {
   return WithoutWrapper(flattener.listed.Finish());
 }
 
+// Python's json module writes NaN and Infinity, which are not JSON. None if `text` has neither.
+std::optional<std::string> QuoteNonFinite(std::string_view text) {
+  if (text.find("NaN") == std::string_view::npos && text.find("Infinity") == std::string_view::npos)
+    return std::nullopt;
+  std::string mended;
+  bool in_string = false;
+  while (!text.empty()) {
+    std::string_view piece = text.substr(0, in_string && text.front() == '\\' ? 2 : 1);
+    in_string ^= piece == "\"";
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!in_string && text.starts_with(word)) piece = word;
+    }
+    mended += piece == "NaN" ? "null" : piece.size() > 2 ? fmt::format("\"{}\"", piece) : std::string(piece);
+    text.remove_prefix(piece.size());
+  }
+  return mended;
+}
+
 bool IsLines(std::string_view text, const std::string& name) {
   text = Trim(text);
   const size_t end = text.find('\n');
@@ -207,6 +225,8 @@ bool IsLines(std::string_view text, const std::string& name) {
 }  // namespace
 
 Result<Table> ParseJson(std::string_view text, const std::string& name) {
+  const std::optional<std::string> mended = QuoteNonFinite(text);
+  if (mended) text = *mended;
   if (IsLines(text, name)) return ParseLines(text);
   Flattener flattener(false);
   FEEDFS_TRY(Flatten(text, 1, flattener));

@@ -44,6 +44,7 @@ class Matcher {
     for (const Input& input : files_.inputs) {
       contexts.push_back(NormaliseKey(input.top.is_folder ? input.name : DirOf(input.name)) + "/");
     }
+    candidates_.reserve(files_.size());
     std::string located;
     for (FileId file = 0; file < files_.size(); ++file) {
       const uint32_t input = files_.files[file].input;
@@ -187,6 +188,7 @@ uint64_t HashOfAnyCase(std::string_view text) {
 
 Result<KeyMatches> MatchKeys(const FileSet& files, const StringList& keys, bool stems) {
   StringList plain;
+  plain.Reserve(keys.size(), keys.bytes());
   bool absolute = false;
   for (size_t row = 0; row < keys.size(); ++row) {
     const std::string key = NormaliseKey(keys[row]);

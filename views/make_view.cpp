@@ -87,6 +87,7 @@ Status WriteFiles(const FileSet& files, const Selection& selection,
                   const std::vector<std::vector<uint32_t>>& origins, CatalogWriter& writer) {
   std::vector<uint32_t> record_of;
   FEEDFS_ASSIGN(const StringList records, ReadObjects(files, selection, origins, record_of));
+  writer.Reserve(2 * selection.files.size());
   std::vector<uint32_t> order(selection.files.size());
   std::ranges::transform(selection.files, order.begin(),
                          [&](const auto& placed) { return record_of[placed.file]; });

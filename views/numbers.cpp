@@ -20,7 +20,8 @@ bool IsWord(std::string_view text, std::string_view word) {
 bool IsMissingMark(std::string_view text) {
   constexpr std::array<std::string_view, 10> kMarks = {"na",   "n/a",  "#n/a", "<na>", "nan",
                                                        "null", "none", "\\n",  "-",    "?"};
-  return text.empty() ||
+  const bool spreadsheet_error = text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
+  return text.empty() || spreadsheet_error ||
          std::ranges::any_of(kMarks, [&](std::string_view mark) { return IsWord(text, mark); });
 }
 
@@ -67,17 +68,22 @@ struct Readings {
   bool point = true;
   bool comma = true;
   bool any_number = false;
-  std::string differing;  // A value that the two read differently.
+  bool any_to_change = false;  // If it is read with a point.
+  std::string differing;       // A value that the two read differently.
 };
 
 Readings Read(const StringList& values) {
   Readings readings;
   for (size_t i = 0; i < values.size() && (readings.point || readings.comma); ++i) {
-    if (IsMissingMark(values[i])) continue;
+    if (IsMissingMark(values[i])) {
+      readings.any_to_change |= !values[i].empty();
+      continue;
+    }
     readings.any_number = true;
     if (std::ranges::all_of(values[i], IsDigit)) continue;
     const auto point = readings.point ? Respell(values[i], '.') : std::nullopt;
     const auto comma = readings.comma ? Respell(values[i], ',') : std::nullopt;
+    readings.any_to_change |= point != values[i];
     readings.point = point.has_value();
     readings.comma = comma.has_value();
     if (point != comma && readings.differing.empty()) readings.differing = values[i];
@@ -89,7 +95,8 @@ Readings Read(const StringList& values) {
 
 std::optional<double> ParseNumber(std::string_view text) {
   const std::string_view digits = Unsigned(text);
-  if (digits.empty() || (!IsDigit(digits.front()) && digits.front() != '.')) return std::nullopt;
+  const bool infinite = IsWord(digits, "inf") || IsWord(digits, "infinity");
+  if (digits.empty() || (!IsDigit(digits.front()) && digits.front() != '.' && !infinite)) return std::nullopt;
   double value = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
   if (error != std::errc() || end != digits.end()) return std::nullopt;
@@ -116,6 +123,7 @@ std::optional<std::string> NormaliseNumbers(StringList& values, DecimalMark with
     mark = readings.differing.find(',') != std::string::npos ? with_comma : with_point;
     if (mark == DecimalMark::kUnknown) return readings.differing;
   }
+  if (!readings.any_to_change && mark == DecimalMark::kPoint) return std::nullopt;
   StringList plain;
   for (size_t i = 0; i < values.size(); ++i) {
     if (std::ranges::all_of(values[i], IsDigit)) {

@@ -154,6 +154,7 @@ class Selector {
     }
     std::vector<Placement> placements;
     placements.reserve(std::ranges::count(wanted_, true));
+    selection_.paths.Reserve(placements.capacity(), 2 * files_.paths.bytes());
     FolderWatch folders;
     StringList& paths = selection_.paths;
     std::string path;

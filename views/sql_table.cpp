@@ -86,16 +86,11 @@ void CheckComparison(SqlTable& table, SqlTable::Column& column, bool ordering, s
   }
   column.ordered_as_number |= ordering && number;
   const std::string& example = column.type.example_of_text();
-  if (!ordering || type == SQLITE_TEXT || example.empty() || column.kind == Kind::kBoolean) return;
-  if (column.kind == Kind::kText) {
+  if (ordering && type != SQLITE_TEXT && !example.empty() && column.kind == Kind::kText) {
     table.error = fmt::format(
         "{} is compared with a number, but holds text such as {}; mend the table, or write "
         "CAST({} AS REAL)",
         name, Quoted(example), column.field.name());
-  } else {
-    table.warning =
-        fmt::format("{} holds text among its numbers, such as {}, which counts as greater than any number",
-                    name, Quoted(example));
   }
 }
 
@@ -198,6 +193,13 @@ SqlTable::SqlTable(const FileSet& file_set, const std::string& expression) : fil
     for (RowId row = 0; row < files.rows(); ++row) column.type.Observe(field.Get(row, scratch).value_or(""));
     // The names of files and folders are text, as keys are.
     column.kind = column.type.kind(field.column() == nullptr || field.column()->is_key);
+    const bool arithmetic =
+        text.find_first_of("<>+*/") != std::string::npos || text.find("between") != std::string::npos;
+    if (arithmetic && column.kind == Kind::kNumberLike && !column.type.example_of_text().empty()) {
+      warning =
+          fmt::format("{} holds text among its numbers, such as {}, which counts as greater than any number",
+                      Quoted(field.name()), Quoted(column.type.example_of_text()));
+    }
   }
 }
 

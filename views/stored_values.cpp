@@ -8,6 +8,10 @@ namespace feedfs {
 std::string StoredValues::Encode(const std::vector<Column>& columns, std::span<const RowId> rows,
                                  std::span<const RowId> first_row) {
   Encoder out;
+  size_t size = first_row.size();
+  for (const Column& column : columns)
+    size += (column.values.bytes() / column.values.size() + 2) * rows.size();
+  out.Reserve(size);
   out.Varint(first_row.size() - 1);
   for (size_t file = 1; file < first_row.size(); ++file) out.Varint(first_row[file] - first_row[file - 1]);
   out.Varint(columns.size());

@@ -19,6 +19,7 @@ class StringList {
     ends_.push_back(bytes_.size());
   }
   size_t size() const { return ends_.size(); }
+  size_t bytes() const { return bytes_.size(); }
   std::string_view operator[](size_t i) const {
     const uint64_t begin = i == 0 ? 0 : ends_[i - 1];
     return {bytes_.data() + begin, ends_[i] - begin};

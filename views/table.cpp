@@ -73,6 +73,9 @@ Status Table::CheckLimits() const {
 
 std::string Table::Encode() const {
   Encoder out;
+  size_t size = 0;
+  for (const Column& column : columns) size += column.values.bytes() + 2 * rows();
+  out.Reserve(size);
   out.Varint(static_cast<uint64_t>(header)).Varint(semicolons ? 1 : 0).String(key).Varint(columns.size());
   for (const Column& column : columns) column.values.EncodeTo(out.String(column.name));
   return out.Take();

@@ -81,6 +81,7 @@ TEST(Join, SeveralLabelsAndSeveralTables) {
 
 TEST(Join, NumbersCompareAsNumbers) {
   EXPECT_EQ(Where("n > 9", "f,n\na,10\nb,9\nc,NA\nTotal,nineteen"), "a");
+  EXPECT_EQ(Where("n > 9", "f,n\na,inf\nb,-inf\nc,#DIV/0!"), "a");
   EXPECT_EQ(Where("n = '1.5' AND n = 1.5", "f,n\na,1.50\nb,15"), "a");
   EXPECT_EQ(Where("n BETWEEN 1.2 AND 1.3", "f;n\na;1,234\nb;2,000"), "a");
   EXPECT_EQ(Where("n < 0 OR n = 1234.5", "f;n\na;1.234,5\nb;-0,5\nc;7"), "a b");

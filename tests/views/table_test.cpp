@@ -133,6 +133,7 @@ TEST(Table, JsonShapes) {
   EXPECT_EQ(Read(R"({"a": {"n": 1}, "b": {"n": 2}})"), "key|n / a|1 / b|2");
   EXPECT_EQ(Read(R"({"a": [{"n": 1}, {"n": 2}], "b": [{"n": 3}]})"), "key|n / a|1 / a|2 / b|3");
   EXPECT_EQ(Read(R"([["a", 1], ["b", 2]])"), "column1|column2 / a|1 / b|2");
+  EXPECT_EQ(Read(R"([{"a": NaN, "b": -Infinity, "c": "\" NaN"}])"), "a|b|c / |-Infinity|\" NaN");
   EXPECT_THAT(ParseJsonList(R"(["a", 2])").value(), ElementsAre("a", "2"));
   EXPECT_FALSE(ParseJsonList("[draft]"));
   EXPECT_FALSE(ParseJsonList(R"([{"a": 1}])"));
