@@ -98,7 +98,7 @@ Result<S3Config> LoadS3Config(const SourceOptions& options) {
   const std::string url =
       FirstOf({options.endpoint_url, GetEnv("AWS_ENDPOINT_URL_S3"), GetEnv("AWS_ENDPOINT_URL"),
                profile["s3.endpoint_url"], profile["endpoint_url"]});
-  if (!url.empty()) {
+  if (!url.empty() && url != kAwsEndpoint) {
     FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(url));
   }
   config.region = FirstOf(

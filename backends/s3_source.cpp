@@ -69,7 +69,7 @@ class KeepFirstSink : public ListSink {
 
 // The endpoint is part of the data's address, wherever it came from. The rest is kept only if it was a flag.
 SourceSettings ToRemember(const S3Config& config, SourceOptions options) {
-  if (config.endpoint) options.endpoint_url = config.endpoint->ToString();
+  options.endpoint_url = config.endpoint ? config.endpoint->ToString() : std::string(kAwsEndpoint);
   if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(options.ca_bundle);
   return options.ToSettings();
 }

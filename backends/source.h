@@ -95,6 +95,9 @@ class Source : public ByteSource {
   virtual Result<std::string> List(ListSink& sink) = 0;
 };
 
+// As an endpoint: AWS itself, whatever the environment and the profile say.
+inline constexpr std::string_view kAwsEndpoint = "aws";
+
 struct SourceOptions {
   std::string endpoint_url;
   std::string region;

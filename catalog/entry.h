@@ -27,7 +27,7 @@ struct Entry {
   std::string_view version;
   uint32_t origin = 0;   // In CatalogInfo::origins.
   std::string_view key;  // What follows the origin's root in its object's key. Empty if that is its path.
-  uint64_t group = 0;    // The same for the files of one sample, if a view's --group says which those are.
+  uint64_t group = 0;    // The same for the files of one sample, if a view knows which those are; or 0.
   uint64_t rank = 0;     // The number of its first row in a view's table, from 1; or 0.
 
   // Folders only.

@@ -18,6 +18,8 @@ bool IsSpellable(std::string_view name) {
 }
 
 bool IsSpellablePath(std::string_view path) {
+  constexpr size_t kLongestPath = 16 << 10;
+  if (path.size() > kLongestPath) return false;
   for (size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
     if (!IsSpellable(path.substr(0, slash))) return false;
     path.remove_prefix(slash + 1);

@@ -29,7 +29,7 @@ inline constexpr std::array<LeftOutText, 5> kLeftOutTexts = {{
 }};
 
 bool IsSpellable(std::string_view name);
-// Of a file: names with one slash between them and none at either end.
+// Of a file: names with one slash between them and none at either end, of at most 16 KiB.
 bool IsSpellablePath(std::string_view path);
 
 // Judges an object by itself, so never as kShadowed.

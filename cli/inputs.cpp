@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "backends/url.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cache/cache_directory.h"
@@ -129,7 +130,14 @@ Result<Input> List(Recipe::Source& source, bool keep_junk, const SnapshotArgumen
 // `steer` tells whether the flags are meant for this input's origins, which have settings of their own.
 Result<Input> Load(Recipe::Source& source, bool keep_junk, bool steer, const SnapshotArguments& arguments,
                    SourceSet& opened) {
-  if (steer) source.settings = arguments.source_options.With(source.settings, true).ToSettings();
+  if (steer) {
+    SourceOptions given = arguments.source_options.With(source.settings, true);
+    // They are stored, even if no origin has a use for them.
+    if (!given.endpoint_url.empty() && given.endpoint_url != kAwsEndpoint)
+      FEEDFS_TRY(ParseEndpoint(given.endpoint_url).status());
+    if (!given.ca_bundle.empty()) given.ca_bundle = ResolvePath(given.ca_bundle);
+    source.settings = given.ToSettings();
+  }
   SourceOptions flags = SourceOptions{.offline = true}.With(source.settings, false);
   std::optional<Input> input;
   if (IsView(source.spelling)) {
@@ -171,6 +179,14 @@ Result<Recipe> RecipeOf(const SnapshotArguments& arguments) {
   if (std::ranges::count(recipe.tables, kStandardInput, &Recipe::Table::spelling) > 1) {
     return Status(Code::kInvalid, "only one table can come from standard input; give the others as files");
   }
+  for (const Recipe::Source& source : recipe.sources) {
+    const auto is = [&](const char* extension) { return ToLower(source.spelling).ends_with(extension); };
+    if (recipe.tables.empty() || recipe.sources.size() == 1 ||
+        !(is(".csv") || is(".tsv") || is(".json") || is(".jsonl")))
+      continue;
+    LogWarning(source.spelling +
+               " is taken as a source; if it is a table to join, give it a --labels of its own");
+  }
   FEEDFS_TRY(recipe.Check());
   return recipe;
 }
@@ -189,9 +205,10 @@ Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& ar
     ingredients.tables.push_back(std::move(table));
   }
   // Beside a bucket, --endpoint-url and the like are that bucket's.
-  const bool steer = std::ranges::all_of(recipe.sources, [](const Recipe::Source& source) {
-    return IsView(source.spelling) || IsLocalPath(source.spelling);
-  });
+  const bool steer = std::ranges::all_of(recipe.tables, IsLocalPath, &Recipe::Table::spelling) &&
+                     std::ranges::all_of(recipe.sources, [](const Recipe::Source& source) {
+                       return IsView(source.spelling) || IsLocalPath(source.spelling);
+                     });
   for (Recipe::Source& source : recipe.sources) {
     FEEDFS_ASSIGN(Input input, Load(source, recipe.keep_junk, steer, arguments, opened));
     if (!source.folder.empty()) input.folder = source.folder + "/";

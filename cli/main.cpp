@@ -335,6 +335,7 @@ class CommandLine {
     load.add_option("NAME", view_.name, "Its name here [the exporter's]")->type_name("");
     for (CLI::App* command : {&create, &load})
       command->add_flag("--force", view_.force, "Replace a view of that name");
+    save.add_flag("--force", view_.force, "Replace a file that is no export");
     for (CLI::App* command : {&list, &show}) command->add_flag("--json", view_.json, "Print JSON");
     for (CLI::App* command : {&create, &refresh}) AddSourceFlags(*command, view_.snapshot);
     for (CLI::App* command : {&list, &show, &remove, &save, &load}) {

@@ -70,7 +70,21 @@ Result<std::vector<std::string>> MountedViews::Names() {
 }
 
 Result<const Tree*> MountedViews::Find(const std::string& name) {
-  const std::lock_guard lock(disk_mutex_);
+  std::unique_lock lock(disk_mutex_, std::try_to_lock);
+  if (!lock) {
+    // A running job must not wait while others are being read.
+    std::unique_lock open_lock(mutex_);
+    if (const auto found = in_use_.find(name); found != in_use_.end()) return found->second;
+    open_lock.unlock();
+    lock.lock();
+  }
+  Result<const Tree*> tree = FindOnDisk(name);
+  const std::lock_guard open_lock(mutex_);
+  tree.ok() ? void(in_use_[name] = *tree) : void(in_use_.erase(name));
+  return tree;
+}
+
+Result<const Tree*> MountedViews::FindOnDisk(const std::string& name) {
   const Result<Known*> known = Inspect(name, true);
   if (known.ok() && !(*known)->belongs) return Status(Code::kNotFound, "the view is of another source");
   if (known.ok()) return (*known)->tree;

@@ -51,13 +51,16 @@ class MountedViews : public ViewResolver {
   const Reach* ReachOf(const Origin& origin) const;
   Result<Known*> Inspect(const std::string& name, bool open);
 
+  Result<const Tree*> FindOnDisk(const std::string& name);
+
   const std::optional<ViewStore> store_;  // None if the user has no data directory.
   const std::vector<Reach> reaches_;
   Fetcher& fetcher_;
   std::mutex disk_mutex_;  // Guards known_, and is held while reading the data directory.
   std::map<std::string, Known> known_;
-  std::mutex mutex_;  // Guards open_.
+  std::mutex mutex_;  // Guards the rest.
   std::list<OpenView> open_;
+  std::map<std::string, const Tree*> in_use_;  // What Find returned last.
 };
 
 }  // namespace feedfs

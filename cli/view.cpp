@@ -56,6 +56,13 @@ void PrintChange(const char* word, const ViewChange& change) {
              change.files > change.examples.size() ? " and others" : "");
 }
 
+bool HoldsSomethingElse(const std::string& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
+  const Result<std::string> bytes = ReadFile(path, kMaxExportSize);
+  return !bytes.ok() || !NameOfExport(*bytes).ok();
+}
+
 // Whole or not at all, unless `path` is a pipe or a device.
 Status WriteExport(const std::string& path, std::string_view bytes, mode_t mask) {
   if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
@@ -146,6 +153,10 @@ Status RunViewExport(const ViewArguments& arguments) {
     (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
     return {};
   }
+  if (!arguments.force && HoldsSomethingElse(ExpandTilde(arguments.file))) {
+    return {Code::kInvalid,
+            arguments.file + " exists and is no export; choose another name, or give --force"};
+  }
   if (const Status written = WriteExport(ExpandTilde(arguments.file), bytes, arguments.umask);
       !written.ok()) {
     return {written.code(), fmt::format("cannot write {}; choose another place", written.message())};
@@ -179,6 +190,15 @@ Status RunViewImport(const ViewArguments& arguments) {
   PrintSummary("Imported", name, **view);
   for (const Origin& origin : (*view)->info().origins)
     fmt::print("It reads from {}.\n", Printable(DescribeOrigin(origin)));
+  FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(**view));
+  std::vector<std::string> inputs;
+  const auto add = [&](const std::string& spelling, const SourceSettings& settings) {
+    const std::string endpoint = SourceOptions().With(settings, false).endpoint_url;
+    if (spelling != kStandardInput) inputs.push_back(spelling + (endpoint.empty() ? "" : " at " + endpoint));
+  };
+  for (const Recipe::Source& source : description.recipe.sources) add(source.spelling, source.settings);
+  for (const Recipe::Table& table : description.recipe.tables) add(table.spelling, table.settings);
+  fmt::print("A refresh would read {}.\n", Printable(fmt::format("{}", fmt::join(inputs, ", "))));
   return {};
 }
 

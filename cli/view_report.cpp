@@ -115,7 +115,16 @@ Json DescribeInJson(const OpenView& view, const std::vector<std::string>& column
 
 std::string DescribeOrigin(const Origin& origin) {
   const std::string endpoint = SourceOptions().With(origin.address.settings, false).endpoint_url;
-  return origin.address.name + (endpoint.empty() ? "" : " at " + endpoint);
+  const std::string& name = origin.address.name;
+  const auto is_root_of = [&](std::string_view folder) {
+    const size_t keys = IsLocalPath(name) ? 0 : folder.find('/', folder.find("://") + 3) + 1;
+    return folder.substr(keys) == origin.root;
+  };
+  // Only a hand-made export has a root that its name does not show.
+  const bool plain =
+      is_root_of(name.ends_with('/') ? name : name + "/") || is_root_of(name.substr(0, name.rfind('/') + 1));
+  return name + (plain ? "" : fmt::format(" (keys under '{}')", origin.root)) +
+         (endpoint.empty() ? "" : " at " + endpoint);
 }
 
 Status RunViewList(const ViewArguments& arguments) {

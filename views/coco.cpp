@@ -6,6 +6,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "views/unicode.h"
 
 namespace feedfs {
@@ -50,7 +51,8 @@ void AddFields(const Table& elements, const Rows& rows, const std::string& kind,
     if (std::ranges::all_of(rows, [&](size_t row) { return row == kNone || field.values[row].empty(); }))
       continue;
     std::string name = kind == "category" && field.name == "name" ? "label" : field.name;
-    if (name == "id" || (table.Find(name) && name != "image_id")) name = fmt::format("{}_{}", kind, name);
+    if (name == "id" || ToLower(field.name) == "label" || (table.Find(name) && name != "image_id"))
+      name = fmt::format("{}_{}", kind, name);
     if (table.Find(name)) continue;  // An id, which the list that refers to it has added.
     Table::Column& column = table.columns.emplace_back(Table::Column{name});
     for (const size_t row : rows) column.values.Add(row == kNone ? "" : field.values[row]);

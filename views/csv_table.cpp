@@ -91,6 +91,19 @@ std::optional<Dialect> TryDelimiter(std::string_view text, char delimiter, std::
   return best->usual_names > 0 || 2 * divided >= rows.size() ? best : std::nullopt;
 }
 
+// As in "a.jpg 0", and not as in "my cat.jpg".
+bool IsListWithSpaces(std::string_view text) {
+  size_t rows = 0;
+  size_t fitting = 0;
+  const Status read =
+      ForEachCsvRow(text, ' ', Quoting::kLenient, [&](std::span<const std::string> cells, size_t) {
+        const bool ends_in_name = cells.back().find('.') != std::string::npos && !ParseNumber(cells.back());
+        fitting += cells.size() > 1 && cells.front().find('.') != std::string::npos && !ends_in_name ? 1 : 0;
+        return ++rows < kRowsSampled;
+      });
+  return read.ok() && fitting > 0 && fitting + 1 >= rows;
+}
+
 Dialect FindDialect(std::string_view text, std::string_view delimiters, std::string_view known_column) {
   std::optional<Dialect> best;
   const auto merit = [](const Dialect& dialect) {
@@ -100,6 +113,7 @@ Dialect FindDialect(std::string_view text, std::string_view delimiters, std::str
     const std::optional<Dialect> dialect = TryDelimiter(text, delimiter, known_column);
     if (dialect && (!best || merit(*dialect) > merit(*best))) best = dialect;
   }
+  if (!best && IsListWithSpaces(text)) best = TryDelimiter(text, ' ', known_column);
   if (!best) best = TryDelimiter(text, kNoDelimiter, known_column);
   return best.value_or(Dialect());
 }

@@ -62,6 +62,10 @@ Result<bool> AddInput(uint32_t number, FileSet& set) {
       input.catalog->ForEachFile(input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
         set.paths.Add(placed.replace(input.folder.size(), std::string::npos, path.substr(cut)));
         set.files.push_back({file.id, file.size, file.mtime_ns, number, static_cast<uint32_t>(file.rank)});
+        if (file.group != 0) {
+          set.groups.resize(set.size());
+          set.groups.back() = file.group;
+        }
         return true;
       }));
   FEEDFS_ASSIGN(const StoredValues stored, StoredValues::Of(*input.catalog));
@@ -98,6 +102,7 @@ Result<FileSet> FileSet::Load(std::vector<Input> inputs) {
     FEEDFS_ASSIGN(const bool has_labels, AddInput(number, set));
     labelled.push_back(has_labels);
   }
+  if (!set.groups.empty()) set.groups.resize(set.size());
   IndexRows(set);
   for (Column& column : set.columns) column.value_of_row.resize(set.rows(), Column::kNull);
   Column* label = set.FindColumn("label");

@@ -71,6 +71,7 @@ struct FileSet {
   std::vector<Input> inputs;
   StringList paths;
   std::vector<File> files;
+  std::vector<uint64_t> groups;  // Of each file, as Entry::group. Empty if all are 0.
   std::vector<RowId> first_row;  // Of each file, and then the number of rows.
   std::vector<FileId> file_of_row;
   std::vector<Column> columns;

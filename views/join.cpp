@@ -104,6 +104,7 @@ std::vector<Column> TakeColumns(Table& table, const Key& key) {
     const bool list =
         FoldCase(column.name) == "label" && !table.semicolons && HasDecimalCommas(column.values);
     if (column.is_key || list) continue;
+    NormaliseBooleans(column.values);
     column.ambiguous =
         NormaliseNumbers(column.values, table.semicolons ? DecimalMark::kComma : DecimalMark::kUnknown,
                          commas ? DecimalMark::kUnknown : DecimalMark::kPoint)
@@ -171,6 +172,14 @@ void AddColumn(FileSet& files, Column column, const Combination& rows) {
   }
 }
 
+// In JSON, or as pandas saves a list.
+std::optional<std::vector<std::string>> ParseList(std::string_view text) {
+  if (!text.starts_with("['") || text.find('"') != std::string_view::npos) return ParseJsonList(text);
+  std::string json(text);
+  std::ranges::replace(json, '\'', '"');
+  return ParseJsonList(json);
+}
+
 Status Join(FileSet& files, Table& table, const std::string& name, const std::string& on) {
   FEEDFS_ASSIGN(const Key key, FindKey(files, table, on));
   ReportJoin(files, table.columns[key.column], key.matches, name);
@@ -207,7 +216,7 @@ Status SpreadLabelLists(FileSet& files) {
   if (!any_list) return {};
   for (RowId row = 0; row < files.rows(); ++row) {
     std::vector<std::string> elements =
-        ParseJsonList((*label)[row]).value_or(std::vector{std::string((*label)[row])});
+        ParseList((*label)[row]).value_or(std::vector{std::string((*label)[row])});
     if (elements.empty()) elements.emplace_back();
     for (const std::string& element : elements) {
       old_rows.push_back(row);

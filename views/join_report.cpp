@@ -20,6 +20,15 @@ std::string Unmatched(const std::vector<bool>& matched, const char* noun, const 
                      first == matched.end() ? "" : " (such as " + describe(first - matched.begin()) + ")");
 }
 
+// "train", "val" or "test", if the last folder of `path` is named for one.
+std::string PartOfSplit(std::string_view path) {
+  const std::string name = FoldCase(NameOf(NormaliseKey(path)));
+  for (const char* part : {"train", "val", "test"}) {
+    if (name.starts_with(part)) return part;
+  }
+  return "";
+}
+
 }  // namespace
 
 void ReportJoin(const FileSet& files, const Table::Column& key, const KeyMatches& matches,
@@ -44,6 +53,12 @@ void ReportJoin(const FileSet& files, const Table::Column& key, const KeyMatches
       matches.ignored_prefix.empty() ? "" : ", ignoring its leading " + Quoted(matches.ignored_prefix),
       Unmatched(file_matched, "file", "row", [&](FileId file) { return files.Describe(file); }),
       Unmatched(row_matched, "row", "file", [&](size_t row) { return Quoted(key.values[row]); })));
+  if (const std::string part = PartOfSplit(matches.ignored_prefix); !part.empty() && !files.inputs.empty()) {
+    if (const std::string ours = PartOfSplit(files.inputs[0].name); !ours.empty() && ours != part) {
+      LogWarning(fmt::format("{} names files in {}, but the source is {}; check that they belong together",
+                             name, Quoted(matches.ignored_prefix), files.inputs[0].name));
+    }
+  }
   if (matches.in_other_case > 0) {
     LogInfo(fmt::format("{}: {} matched only in another letter case or form of accents", name,
                         FormatCount(matches.in_other_case, "key")));

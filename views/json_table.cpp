@@ -144,6 +144,7 @@ class Flattener : public nlohmann::json_sax<Json> {
     } else {
       StartRow(role == Role::kMembers ? mapped : listed);
       roles_.push_back(object ? Role::kObjectRow : Role::kArrayRow);
+      if (const Status limits = row_->table().CheckLimits(); !limits.ok()) return Fail(limits.message());
     }
     return true;
   }
@@ -230,15 +231,28 @@ Result<Table> ParseJson(std::string_view text, const std::string& name) {
   if (IsLines(text, name)) return ParseLines(text);
   Flattener flattener(false);
   FEEDFS_TRY(Flatten(text, 1, flattener));
-  if (Table listed = flattener.listed.Finish(); listed.rows() > 0) {
-    return IsCoco(listed) ? FlattenCoco(listed) : WithoutWrapper(std::move(listed));
-  }
   Table mapped = flattener.mapped.Finish();
+  if (Table listed = flattener.listed.Finish(); listed.rows() > 0) {
+    if (IsCoco(listed)) return FlattenCoco(listed);
+    for (size_t row = 0; row < mapped.rows(); ++row) {
+      const std::string_view member = mapped.columns[0].values[row];
+      if (member.find('.') == std::string_view::npos) continue;
+      return Status(Code::kInvalid,
+                    fmt::format("some members hold a list of rows, and {} does not; give all one form",
+                                Quoted(member)));
+    }
+    return WithoutWrapper(std::move(listed));
+  }
   if (mapped.rows() == 0) return Table();
   // No file is called label, so the members are columns: of one row, or each with all its values.
   size_t labels = 0;
-  for (size_t row = 0; row < mapped.rows(); ++row)
-    labels += ToLower(mapped.columns[0].values[row]) == "label" ? 1 : 0;
+  for (size_t row = 0; row < mapped.rows(); ++row) {
+    const std::string member = ToLower(mapped.columns[0].values[row]);
+    labels += member == "label" || member == "labels" || member == "class" || member == "category" ||
+                      member == "target"
+                  ? 1
+                  : 0;
+  }
   if (labels == 0) return mapped;
   if (labels == 1 && mapped.header == Table::Header::kNone) {
     Flattener single(true);

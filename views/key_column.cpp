@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
 
+#include "base/text.h"
 #include "views/hash_chains.h"
 #include "views/key_match.h"
 #include "views/unicode.h"
@@ -28,6 +31,23 @@ HashChains IndexNames(const FileSet& files) {
   return HashChains(hashes);
 }
 
+bool IsDigits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, FoldCase(name)) != names.end();
+}
+
+// As pandas and R save them.
+bool IsNamedAsRowNumbers(const Table::Column& column) {
+  return IsAnyOf(column.name, {"", "unnamed: 0", "index", "level_0", "...1"});
+}
+
+bool IsLabels(const Table::Column& column) {
+  return IsAnyOf(column.name, {"label", "labels", "class", "target"});
+}
+
 struct Score {
   size_t column = 0;
   uint64_t points = 0;
@@ -50,9 +70,52 @@ Score ScoreColumn(const FileSet& files, const HashChains& names, const Table& ta
     score.points += item < files.size() ? kPerName : kPerStem;
     score.bytes += values[row].size();
   }
-  // pandas saves its row numbers under no name.
-  if (table.columns[column].name.empty()) score.points /= kPerStem;
+  if (IsNamedAsRowNumbers(table.columns[column])) score.points /= kPerStem;
+  if (table.columns.size() > 1 && IsLabels(table.columns[column])) score.points = 0;
   return score;
+}
+
+// What is left of a key that is slightly off: 17 of 017, of 17.0 and of 17.png.
+std::string_view Gist(std::string_view key) {
+  key = WithoutExtension(LastPart(key));
+  while (key.size() > 1 && key.front() == '0') key.remove_prefix(1);
+  return key;
+}
+
+// Numbers match numbered files by chance. Returns a column that has as good a claim as `numbers`, and says
+// otherwise.
+std::optional<size_t> FindRival(const FileSet& files, const Table& table, size_t numbers) {
+  constexpr size_t kLookedAt = 200;
+  const StringList& keys = table.columns[numbers].values;
+  const size_t rows = std::min(kLookedAt, keys.size());
+  for (size_t row = 0; row < rows; ++row) {
+    if (!IsDigits(keys[row])) return std::nullopt;
+  }
+  std::unordered_map<std::string_view, bool> is_file;
+  for (const Table::Column& column : table.columns) {
+    for (size_t row = 0; row < rows; ++row) is_file[Gist(column.values[row])] = false;
+  }
+  for (FileId file = 0; file < files.size(); ++file) {
+    if (const auto found = is_file.find(Gist(files.paths[file])); found != is_file.end())
+      found->second = true;
+  }
+  for (size_t number = 0; number < table.columns.size(); ++number) {
+    const StringList& values = table.columns[number].values;
+    std::unordered_set<std::string_view> claimed;
+    bool differs = false;
+    for (size_t row = 0; row < rows; ++row) {
+      const std::string_view value = values[row];
+      const bool has_extension =
+          WithoutExtension(value) != value && std::isalpha(static_cast<unsigned char>(value.back())) != 0;
+      const bool off = has_extension || value.ends_with(".0") ||
+                       (value.size() > 1 && value.starts_with('0') && IsDigits(value));
+      const bool counting = IsNamedAsRowNumbers(table.columns[numbers]);
+      if (is_file[Gist(value)] ? off || counting : has_extension && counting) claimed.insert(value);
+      differs |= Gist(value) != Gist(keys[row]);
+    }
+    if (differs && !IsLabels(table.columns[number]) && 3 * claimed.size() > 2 * rows) return number;
+  }
+  return std::nullopt;
 }
 
 bool Agree(const StringList& a, const StringList& b) {
@@ -75,7 +138,9 @@ bool IsKeyRatherThanName(const HashChains& names, const Table::Column& column) {
       std::ranges::none_of(name, [](char c) { return c == '.' || (c >= '0' && c <= '9'); });
   const bool words_below =
       column.values.size() == 0 || column.values[0].find_first_of(".0123456789") == std::string_view::npos;
-  return like_the_rest ||
+  const bool numbered =
+      IsDigits(name) && name != "0" && column.values.size() > 0 && IsDigits(column.values[0]);
+  return like_the_rest || numbered ||
          (names.First(HashOfAnyCase(name)) != HashChains::kEnd && (!may_be_a_word || words_below));
 }
 
@@ -110,6 +175,14 @@ Result<std::vector<size_t>> FindKeyColumns(const FileSet& files, Table& table) {
   const auto name_of = [&](size_t i) {
     return table.columns[i].name.empty() ? fmt::format("column{}", i + 1) : table.columns[i].name;
   };
+  if (const std::optional<size_t> rival = FindRival(files, table, best.column)) {
+    return Status(
+        Code::kInvalid,
+        fmt::format("{} matches the files, but may only number the rows, and {} has values such as {}; "
+                    "choose one with --on, or ignore its extensions with --on {}",
+                    Quoted(name_of(best.column)), Quoted(name_of(*rival)),
+                    Quoted(table.columns[*rival].values[0]), ShellQuote("stem(" + name_of(*rival) + ")")));
+  }
   std::vector<size_t> columns;
   for (const Score& score : scores) {
     if (!Agree(table.columns[score.column].values, table.columns[best.column].values)) {

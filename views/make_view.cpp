@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "catalog/catalog_writer.h"
+#include "views/advice.h"
 #include "views/compression.h"
 #include "views/join.h"
 #include "views/query.h"
@@ -26,14 +27,14 @@ Status TakeLabelsFrom(const std::string& source, FileSet& files) {
   return SpreadLabelLists(files);
 }
 
-Result<uint64_t> SplitDepthOf(const std::vector<Input>& inputs) {
-  uint64_t depth = 0;
+Result<std::vector<uint64_t>> SplitDepthsOf(const std::vector<Input>& inputs) {
+  std::vector<uint64_t> depths;
   for (const Input& input : inputs) {
     const Result<ViewDescription> view = ViewDescription::Of(*input.catalog);
-    if (view.ok()) depth = std::max(depth, view->split_depth);
+    depths.push_back(view.ok() ? view->split_depth : 0);
     if (!view.ok() && view.status().code() != Code::kNotFound) return view.status();
   }
-  return depth;
+  return depths;
 }
 
 // Adds the inputs' origins to `origins`, each once, and returns their new numbers by input.
@@ -132,7 +133,7 @@ Status WriteLeftOut(const FileSet& files, const Selection& selection, CatalogWri
 Status MakeView(Ingredients ingredients, const Fd& file) {
   const Recipe& recipe = ingredients.recipe;
   FEEDFS_TRY(recipe.Check());
-  FEEDFS_ASSIGN(const uint64_t split_depth, SplitDepthOf(ingredients.inputs));
+  FEEDFS_ASSIGN(const std::vector<uint64_t> split_depths, SplitDepthsOf(ingredients.inputs));
   FEEDFS_ASSIGN(FileSet files, FileSet::Load(std::move(ingredients.inputs)));
   FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
   for (size_t i = 0; i < recipe.tables.size(); ++i) {
@@ -142,7 +143,10 @@ Status MakeView(Ingredients ingredients, const Fd& file) {
   }
   FEEDFS_TRY(SpreadLabelLists(files));
   if (!recipe.label_from.empty()) FEEDFS_TRY(TakeLabelsFrom(recipe.label_from, files));
-  FEEDFS_ASSIGN(Selection selection, Select(files, recipe, split_depth));
+  FEEDFS_ASSIGN(Selection selection, Select(files, recipe, split_depths));
+  AdviseOnLabels(selection.labels);
+  AdviseOnGroups(files, recipe);
+  AdviseOnStacking(files, recipe);
 
   CatalogInfo info{.source = ingredients.name, .listed_at = WallNow()};
   for (const Input& input : files.inputs)
@@ -154,7 +158,7 @@ Status MakeView(Ingredients ingredients, const Fd& file) {
                               StoredValues::Encode(files.columns, selection.rows, selection.first_row)));
   }
   const ViewDescription description{recipe, ingredients.id, ingredients.created_at,
-                                    split_depth + (recipe.split.empty() ? 0 : 1),
+                                    std::ranges::max(split_depths) + (recipe.split.empty() ? 0 : 1),
                                     std::move(selection.labels)};
   FEEDFS_TRY(writer->Attach(ViewDescription::kAttachment, description.Encode()));
   return writer->Finish(std::move(info));

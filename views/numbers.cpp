@@ -17,14 +17,6 @@ bool IsWord(std::string_view text, std::string_view word) {
   return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
 }
 
-bool IsMissingMark(std::string_view text) {
-  constexpr std::array<std::string_view, 10> kMarks = {"na",   "n/a",  "#n/a", "<na>", "nan",
-                                                       "null", "none", "\\n",  "-",    "?"};
-  const bool spreadsheet_error = text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
-  return text.empty() || spreadsheet_error ||
-         std::ranges::any_of(kMarks, [&](std::string_view mark) { return IsWord(text, mark); });
-}
-
 std::string_view Unsigned(std::string_view text) {
   return text.starts_with('-') || text.starts_with('+') ? text.substr(1) : text;
 }
@@ -109,6 +101,27 @@ std::optional<bool> ParseBoolean(std::string_view text) {
   return std::nullopt;
 }
 
+bool IsMissingMark(std::string_view text) {
+  constexpr std::array<std::string_view, 10> kMarks = {"na",   "n/a",  "#n/a", "<na>", "nan",
+                                                       "null", "none", "\\n",  "-",    "?"};
+  const bool spreadsheet_error = text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
+  return text.empty() || spreadsheet_error ||
+         std::ranges::any_of(kMarks, [&](std::string_view mark) { return IsWord(text, mark); });
+}
+
+void NormaliseBooleans(StringList& values) {
+  bool any = false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const bool boolean = ParseBoolean(values[i]).has_value();
+    if (!boolean && !IsMissingMark(values[i])) return;
+    any |= boolean;
+  }
+  if (!any) return;
+  StringList plain;
+  for (size_t i = 0; i < values.size(); ++i) plain.Add(IsMissingMark(values[i]) ? "" : values[i]);
+  values = std::move(plain);
+}
+
 bool HasDecimalCommas(const StringList& values) {
   const Readings readings = Read(values);
   return readings.comma && !readings.point;
@@ -143,6 +156,7 @@ void ValueType::Observe(std::string_view value) {
     ++numbers_;
     const std::string_view digits = Unsigned(value);
     const bool leading_zero = digits.size() > 1 && digits[0] == '0' && IsDigit(digits[1]);
+    if (leading_zero && example_of_code_.empty()) example_of_code_ = value;
     loses_digits_ |=
         leading_zero || (digits.size() > kMostIntegerDigits && std::ranges::all_of(digits, IsDigit));
     return;

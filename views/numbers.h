@@ -12,6 +12,10 @@ namespace feedfs {
 // Decimal, with a point and an optional exponent, and all of `text`.
 std::optional<double> ParseNumber(std::string_view text);
 std::optional<bool> ParseBoolean(std::string_view text);
+// Empty, NA, null and the like.
+bool IsMissingMark(std::string_view text);
+// If `values` are all booleans or such marks, empties the marks.
+void NormaliseBooleans(StringList& values);
 
 // Which way to read a number such as 1,234 or 1.234 when its column does not show it.
 enum class DecimalMark { kUnknown, kPoint, kComma };
@@ -40,12 +44,16 @@ class ValueType {
   // Empty if every value is a number.
   const std::string& example_of_text() const { return example_of_text_; }
 
+  // Empty if no number has a leading zero.
+  const std::string& example_of_code() const { return example_of_code_; }
+
  private:
   uint64_t values_ = 0;
   uint64_t numbers_ = 0;
   uint64_t booleans_ = 0;
   bool loses_digits_ = false;
   std::string example_of_text_;
+  std::string example_of_code_;
 };
 
 }  // namespace feedfs

@@ -28,6 +28,28 @@ constexpr int kStepsPerCheck = 10'000;
 
 using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
 
+// split('a|b', '|') is the JSON list ["a","b"].
+void SplitIntoList(sqlite3_context* context, int, sqlite3_value** arguments) noexcept {
+  const auto* text = reinterpret_cast<const char*>(sqlite3_value_text(arguments[0]));
+  const auto* separator = reinterpret_cast<const char*>(sqlite3_value_text(arguments[1]));
+  if (text == nullptr) return;
+  if (separator == nullptr || std::string_view(separator).size() != 1) {
+    return sqlite3_result_error(context, "split takes a separator of one byte, such as '|'", -1);
+  }
+  std::string list;
+  for (const std::string_view part : Split(text, *separator)) {
+    if (Trim(part).empty()) continue;
+    list += list.empty() ? "\"" : ",\"";
+    for (const unsigned char c : Trim(part)) {
+      list += c < ' ' || c == '"' || c == '\\' ? fmt::format("\\u{:04x}", c)
+                                               : std::string(1, static_cast<char>(c));
+    }
+    list += '"';
+  }
+  list = fmt::format("[{}]", list);
+  sqlite3_result_text64(context, list.data(), list.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+}
+
 class Query {
  public:
   Query(const FileSet& files, const std::string& flag, const std::string& expression,
@@ -87,7 +109,7 @@ class Query {
         sqlite3_db_config(database, SQLITE_DBCONFIG_DQS_DML, 0, nullptr) != SQLITE_OK ||
         sqlite3_drop_modules(database, modules.data()) != SQLITE_OK || table_.AddTo(database) != SQLITE_OK ||
         AddRegexpFunctions(database) != SQLITE_OK || add("has_label", 1, HasLabel) != SQLITE_OK ||
-        add("is_wanted", 0, IsWanted) != SQLITE_OK ||
+        add("split", 2, SplitIntoList) != SQLITE_OK || add("is_wanted", 0, IsWanted) != SQLITE_OK ||
         sqlite3_exec(database, kSetUp, nullptr, nullptr, nullptr) != SQLITE_OK) {
       return Failure(fmt::format("SQLite failed: {}", sqlite3_errmsg(database)));
     }
@@ -168,7 +190,8 @@ class Query {
     std::string scratch;
     bool found = false;
     for (RowId row = query.files_.first_row[file]; row < query.files_.first_row[file + 1] && !found; ++row) {
-      found = wanted != nullptr && query.label_.Get(row, scratch) == wanted;
+      const std::optional<std::string_view> label = query.label_.Get(row, scratch);
+      found = wanted != nullptr && label && query.table_.AreEqual(query.label_, *label, wanted);
     }
     sqlite3_result_int(context, found ? 1 : 0);
   }

@@ -62,10 +62,10 @@ void PutPathsInOrder(std::vector<Placement>& placements, StringList& paths) {
 
 class Selector {
  public:
-  Selector(const FileSet& files, const Recipe& recipe, uint64_t split_depth)
+  Selector(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths)
       : files_(files),
         recipe_(recipe),
-        split_depth_(split_depth),
+        split_depths_(split_depths),
         passing_(files.rows(), true),
         wanted_(files.size()) {}
 
@@ -82,6 +82,7 @@ class Selector {
     SortByPath(placements, selection_.paths, 0);
     PutPathsInOrder(placements, selection_.paths);
     FEEDFS_TRY(Gather(placements));
+    if (recipe_.group.empty() && !recipe_.layout.empty()) GroupCopies();
     RankLabels();
     return std::move(selection_);
   }
@@ -127,7 +128,10 @@ class Selector {
         } else if (!wanted_[file]) {
           wanted_[file] = true;
           first_value.swap(value);
-          keys_[file] = SampleKey(first_value, recipe_.seed);
+          const uint64_t inherited =
+              recipe_.group.empty() && !files_.groups.empty() ? files_.groups[file] : 0;
+          keys_[file] =
+              SampleKey(inherited != 0 ? Encoder().Fixed64(inherited).Take() : first_value, recipe_.seed);
         } else if (value != first_value) {
           return {
               Code::kInvalid,
@@ -152,6 +156,15 @@ class Selector {
     if (!recipe_.split.empty()) {
       FEEDFS_ASSIGN(splitter, Splitter::Parse(recipe_.split));
     }
+    // A sample that spans inputs goes by the one that has been split least.
+    std::unordered_map<uint64_t, uint64_t> depths;
+    const bool mixed = splitter && std::ranges::min(split_depths_) != std::ranges::max(split_depths_);
+    for (FileId file = 0; mixed && file < files_.size(); ++file) {
+      if (!wanted_[file]) continue;
+      uint64_t& depth = depths.try_emplace(keys_[file].low, UINT64_MAX).first->second;
+      depth = std::min(depth, split_depths_[files_.files[file].input]);
+    }
+    const auto depth_of = [&](FileId file) { return mixed ? depths.at(keys_[file].low) : split_depths_[0]; };
     std::vector<Placement> placements;
     placements.reserve(std::ranges::count(wanted_, true));
     selection_.paths.Reserve(placements.capacity(), 2 * files_.paths.bytes());
@@ -161,7 +174,7 @@ class Selector {
     for (RowId row = 0; row < files_.rows(); ++row) {
       if (!layout_.RenderPath(row, path)) continue;
       const FileId file = files_.file_of_row[row];
-      const size_t part = splitter && wanted_[file] ? splitter->PartOf(keys_[file], split_depth_) : 0;
+      const size_t part = splitter && wanted_[file] ? splitter->PartOf(keys_[file], depth_of(file)) : 0;
       const bool kept = wanted_[file] && passing_[row];
       folders.Note(path, kept, part);
       if (!wanted_[file]) continue;
@@ -241,6 +254,20 @@ class Selector {
     return {};
   }
 
+  // So that a view on top of this one keeps the paths of one file together.
+  void GroupCopies() {
+    std::vector<bool> seen(files_.size());
+    std::vector<bool> repeated(files_.size());
+    for (const Selection::Placed& placed : selection_.files) {
+      repeated[placed.file] = seen[placed.file];
+      seen[placed.file] = true;
+    }
+    for (Selection::Placed& placed : selection_.files) {
+      if (repeated[placed.file] && (files_.groups.empty() || files_.groups[placed.file] == 0))
+        placed.group = keys_[placed.file].low | 1;
+    }
+  }
+
   // To the file that is about to be added.
   void AddRow(const Placement& placement) {
     selection_.rows.push_back(placement.row);
@@ -250,17 +277,9 @@ class Selector {
   }
 
   void RankLabels() {
-    std::unordered_map<std::string, std::string_view> folded;
-    bool warned = false;
     for (size_t label = 0; label < tallies_.size(); ++label) {
-      if (tallies_[label].files == 0) continue;
-      const std::string& name = labels_.names()[label];
-      selection_.labels.emplace_back(name, tallies_[label].files);
-      const auto [twin, is_new] = folded.emplace(FoldCase(name), name);
-      if (is_new || std::exchange(warned, true)) continue;
-      LogWarning(fmt::format(
-          "{} and {} count as different labels; if they are one, give --label-from 'lower(label)'",
-          Quoted(twin->second), Quoted(name)));
+      if (tallies_[label].files > 0)
+        selection_.labels.emplace_back(labels_.names()[label], tallies_[label].files);
     }
     std::ranges::sort(selection_.labels, [](const auto& a, const auto& b) {
       return std::tie(b.second, a.first) < std::tie(a.second, b.first);
@@ -269,7 +288,7 @@ class Selector {
 
   const FileSet& files_;
   const Recipe& recipe_;
-  const uint64_t split_depth_;
+  const std::span<const uint64_t> split_depths_;
   std::vector<bool> passing_;  // By row.
   std::vector<bool> wanted_;   // By file, as are the keys.
   std::vector<Hash128> keys_;
@@ -281,8 +300,8 @@ class Selector {
 
 }  // namespace
 
-Result<Selection> Select(const FileSet& files, const Recipe& recipe, uint64_t split_depth) {
-  return Selector(files, recipe, split_depth).Run();
+Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths) {
+  return Selector(files, recipe, split_depths).Run();
 }
 
 }  // namespace feedfs

@@ -5,6 +5,7 @@
 // of its labels, and under dog/ it is only a dog.
 #pragma once
 
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -32,7 +33,7 @@ struct Selection {
   LabelCounts labels;
 };
 
-// `split_depth` is as for Splitter::PartOf. It may select nothing.
-Result<Selection> Select(const FileSet& files, const Recipe& recipe, uint64_t split_depth);
+// `split_depths` are the inputs', as for Splitter::PartOf. It may select nothing.
+Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths);
 
 }  // namespace feedfs

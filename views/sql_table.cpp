@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "base/text.h"
+#include "views/sql_pitfalls.h"
 #include "views/unicode.h"
 
 namespace feedfs {
@@ -46,13 +48,14 @@ int CompareNumberLike(void* column, int a_size, const void* a_bytes, int b_size,
   return equal ? 0 : a.compare(b);
 }
 
+std::string_view AsDigit(std::string_view text) {
+  const std::optional<bool> value = ParseBoolean(text);
+  return !value ? text : *value ? "1" : "0";
+}
+
 // The values are 0 and 1, so that a column can stand alone as a condition; this lets them equal 'True' too.
 int CompareBooleans(void*, int a_size, const void* a_bytes, int b_size, const void* b_bytes) {
-  const auto digit = [](std::string_view text) -> std::string_view {
-    const std::optional<bool> value = ParseBoolean(text);
-    return !value ? text : *value ? "1" : "0";
-  };
-  return digit(TextOf(a_bytes, a_size)).compare(digit(TextOf(b_bytes, b_size)));
+  return AsDigit(TextOf(a_bytes, a_size)).compare(AsDigit(TextOf(b_bytes, b_size)));
 }
 
 int Connect(sqlite3* database, void* self, int, const char* const*, sqlite3_vtab** made, char**) noexcept {
@@ -178,7 +181,8 @@ constexpr sqlite3_module kModule = {
 
 }  // namespace
 
-SqlTable::SqlTable(const FileSet& file_set, const std::string& expression) : files(file_set) {
+SqlTable::SqlTable(const FileSet& file_set, const std::string& expression)
+    : files(file_set), error(FindPitfall(expression)) {
   const std::string text = ToLower(expression);
   std::string scratch;
   for (const Field& field : Field::AllOf(files)) {
@@ -200,7 +204,21 @@ SqlTable::SqlTable(const FileSet& file_set, const std::string& expression) : fil
           fmt::format("{} holds text among its numbers, such as {}, which counts as greater than any number",
                       Quoted(field.name()), Quoted(column.type.example_of_text()));
     }
+    if (const std::string& code = column.type.example_of_code();
+        !code.empty() && IsEquatedWithNumber(expression, field.name())) {
+      warning = fmt::format("{0} holds codes such as {1}, which equal no number; write {1} in quotes",
+                            Quoted(field.name()), Quoted(code));
+    }
   }
+}
+
+bool SqlTable::AreEqual(const Field& field, std::string_view value, std::string_view other) const {
+  if (value == other) return true;
+  const Kind kind = std::ranges::find(columns, field.name(), [](const Column& column) {
+                      return column.field.name();
+                    })->kind;
+  if (kind == Kind::kNumber) return ParseNumber(value) == ParseNumber(other);
+  return kind == Kind::kBoolean && AsDigit(value) == AsDigit(other);
 }
 
 int SqlTable::AddTo(sqlite3* database) {

@@ -29,6 +29,8 @@ struct SqlTable {
   SqlTable(const FileSet& file_set, const std::string& expression);
   // Returns an SQLite result code.
   int AddTo(sqlite3* database);
+  // As `=` would have it, for a value of `field` and another.
+  bool AreEqual(const Field& field, std::string_view value, std::string_view other) const;
 
   const FileSet& files;
   std::deque<Column> columns;

@@ -14,9 +14,11 @@ namespace {
 // an apostrophe in a column's name.
 size_t ClosingBrace(std::string_view text) {
   bool quoted = false;
-  const bool sql = text.substr(0, text.find('\'')).find_first_of("(|>=") != std::string_view::npos;
+
   for (size_t i = 1; i < text.size(); ++i) {
-    if (text[i] == '\'' && sql) quoted = !quoted;
+    if (text[i] == '\'' &&
+        (quoted || std::string_view("{(,|<>= '").find(text[i - 1]) != std::string_view::npos))
+      quoted = !quoted;
     if (text[i] == '}' && !quoted) return i;
   }
   return std::string_view::npos;

@@ -303,3 +303,46 @@ def test_a_wrong_recipe(feedfs, s3, arguments, words):
 def test_a_name_cannot_leave_the_data_directory(feedfs, name):
     assert "cannot be a view's name" in feedfs.fail("view", "create", name, "s3://data")
     assert "no view" in feedfs.fail("view", "rm", name)
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "warning"),
+    [
+        ("f,label\n1,NA\n2,cat\n", [], "nullif(label, 'NA')"),
+        ("f,label\n1,cat|dog\n2,cat\n3,dog\n", [], "split(label, '|')"),
+        ("f,label\n1,01\n2,10\n", ["--where", "label IN (1, 10)"], "write '01' in quotes"),
+        ("f,label\n1,a\n2,b\n", ["--split", "a=1,b=1"], "--group '{stem}'"),
+    ],
+)
+def test_likely_mistakes_get_a_warning(feedfs, s3, tmp_path, table, flags, warning):
+    s3.put({name: b"x" for i in (1, 2, 3) for name in (f"images/{i}.jpg", f"labels/{i}.txt")})
+    (tmp_path / "t.csv").write_text(table)
+    assert warning in feedfs.run("ls", "s3://data", "--labels", tmp_path / "t.csv", *flags).stderr
+
+
+def test_an_export_replaces_only_an_export(feedfs, s3, tmp_path):
+    s3.put(PETS)
+    feedfs.create("v", "s3://data")
+    file = tmp_path / "labels.csv"
+    file.write_text(TABLE)
+    assert "--force" in feedfs.fail("view", "export", "v", file)
+    assert file.read_text() == TABLE
+    feedfs.run("view", "export", "v", file, "--force")
+    feedfs.run("view", "export", "v", file)
+
+
+def test_flags_neither_leak_into_a_view_nor_redirect_it(feedfs, s3, tmp_path):
+    (tmp_path / "a").write_bytes(b"1")
+    feedfs.create("local", tmp_path)
+    secret = ["--endpoint-url", "https://key:hunter2@127.0.0.1:1"]
+    assert "hunter2" not in feedfs.fail("view", "create", "v", "view://local", *secret)
+
+    files = s3.put(PETS)
+    feedfs.create("base", "s3://data")
+    other = FakeS3()
+    try:
+        other.put({"t.csv": TABLE.encode()})
+        feedfs.create("v", "view://base", "--labels", "s3://data/t.csv", "--endpoint-url", other.url)
+    finally:
+        other.close()
+    assert contents(feedfs.mount(source="view://v")) == files

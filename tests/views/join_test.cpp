@@ -54,7 +54,23 @@ TEST(Join, FindsTheKeyColumnOrSaysWhyNot) {
   EXPECT_THAT(Outcome(files, kByLabel, {"f,label\n"}), HasSubstr("no rows"));
 }
 
+TEST(Join, NumbersThatMatchByChanceAreNotTakenForKeys) {
+  const Paths files = {"0.jpg", "1.jpg", "2.jpg"};
+  for (const char* table :
+       {",f,label\n0,2.png,x\n1,0.png,y\n2,1.png,y", "n,f,label\n0,2.0,x\n1,0.0,y\n2,1.0,y",
+        "n,f,label\n0,002,x\n1,000,y\n2,001,y", "Unnamed: 0,f,label\n0,c.jpg,x\n1,a.jpg,y\n2,b.jpg,y"}) {
+    EXPECT_THAT(Outcome(files, kByLabel, {table}), HasSubstr("may only number the rows")) << table;
+  }
+  EXPECT_THAT(Outcome(files, kByLabel, {"f,label\na,0\nb,1"}), HasSubstr("no column holds"));
+  EXPECT_EQ(Outcome(files, kByLabel, {",label\n0,2\n1,0\n2,1"}), "0/1.jpg 1/2.jpg 2/0.jpg");
+  EXPECT_EQ(Outcome(files, kByLabel, {"id,url,label\n0,h/a.jpg,x\n1,h/b.jpg,y"}), "x/0.jpg y/1.jpg");
+}
+
 TEST(Join, ATableMayHaveNoHeader) {
+  EXPECT_EQ(Outcome({"1.jpg", "2.jpg"}, kByLabel, {"9,w\n1,x\n2,y"}), "x/1.jpg y/2.jpg");
+  EXPECT_EQ(Outcome({"a.jpg", "b.jpg"}, kByLabel, {"a.jpg 0\nb.jpg 1\n"}), "0/a.jpg 1/b.jpg");
+  EXPECT_EQ(Outcome({"v1.0 a.jpg", "b"}, {.where = {"column1 NOTNULL"}}, {"v1.0 a.jpg\nv1.0 c.jpg"}),
+            "v1.0 a.jpg");
   for (const char* table :
        {"a.jpg,x\nb.jpg,y", "z.jpg,w\na.jpg,x\nb.jpg,y", "x,a\ny,b", R"({"x": ["a.jpg"], "y": ["b.jpg"]})"}) {
     EXPECT_EQ(Outcome({"a.jpg", "b.jpg"}, kByLabel, {table}), "x/a.jpg y/b.jpg") << table;
@@ -67,6 +83,7 @@ TEST(Join, SeveralLabelsAndSeveralTables) {
   for (const std::vector<std::string>& tables : std::vector<std::vector<std::string>>{
            {"f,label\na,dog\na,cat\na,dog\nb,cat"},
            {R"([{"f": "a", "label": ["dog", "cat"]}, {"f": "b", "label": "cat"}, {"f": "c", "label": []}])"},
+           {"f,label\na,\"['dog', 'cat']\"\nb,['cat']\nc,[]"},
            {"f,label\na,dog", "file,Label,n\na,cat,1\nb,cat,2"}}) {
     EXPECT_EQ(Outcome(files, kByLabel, tables), "cat/a cat/b dog/a");
     EXPECT_EQ(Outcome(files, {.where = {"label = 'dog'"}}, tables), "a");
@@ -74,6 +91,9 @@ TEST(Join, SeveralLabelsAndSeveralTables) {
     EXPECT_EQ(Outcome(files, {.where = {"has_label('cat') AND NOT has_label('dog')"}}, tables), "b");
     EXPECT_EQ(Outcome(files, {.where = {"label IS NULL"}}, tables), "c");
   }
+  EXPECT_EQ(Outcome(files, {.label_from = "split(label, '|')", .layout = "{label}/{name}"},
+                    {"f,label\na,x | y\"\nb,x|"}),
+            "x/a x/b y\"/a");
   EXPECT_EQ(Outcome(files, {.layout = "{site}/{label}/{name}"}, {"f,label\na,x\nb,y", "f,site\nb,s\nc,t"}),
             "s/y/b");
   EXPECT_EQ(Outcome(files, {.where = {"size_2 = 'big' AND size = 1"}}, {"name,size\na,big\nb,small"}), "a");
@@ -99,6 +119,9 @@ TEST(Join, CodesStayText) {
   EXPECT_EQ(Where("n BETWEEN 5 AND 10", "f,n\na,05\nb,10\nc,100"), "a b");
   EXPECT_EQ(Where("n = '12345678901234567890'", "f,n\na,12345678901234567890\nb,12345678901234567891"), "a");
   EXPECT_EQ(Where("d < '2024'", "f,d\na,2023-12-31\nb,2024-01-01"), "a");
+  EXPECT_EQ(Where("NOT ok", "f,ok\na,True\nb,False\nc,NA"), "b");
+  EXPECT_EQ(Where("has_label(1)", "f,label\na,1.0\nb,2.0"), "a");
+  EXPECT_EQ(Where("has_label(1)", "f,label\na,True\nb,False"), "a");
   EXPECT_EQ(Where("n = 'None'", "f,n\na,None\nb,some"), "a");
   for (const char* condition : {"ok", "ok = 'true'", "ok = 1", "ok IS TRUE", "NOT ok = 'FALSE'"}) {
     EXPECT_EQ(Where(condition, "f,ok\na,True\nb,False"), "a") << condition;

@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include <filesystem>
+#include <set>
 
 #include "tests/views/cook.h"
 
@@ -36,6 +39,9 @@ TEST(Query, MistakesAreExplained) {
   EXPECT_THAT(Where("mtime < '2024-01-01'"), HasSubstr("unixepoch"));
   EXPECT_THAT(Where("name REGEXP '('"), HasSubstr("in the regular expression"));
   EXPECT_THAT(Where("name ->> 'a'"), HasSubstr("malformed JSON, at '.rc'"));
+  EXPECT_THAT(Where(R"(regexp_extract(path, '(\d+)') > 9)"), HasSubstr("CAST"));
+  EXPECT_EQ(Where(R"(CAST(regexp_extract(path, '(\d+)') AS INTEGER) > 9)"), "10/x/b.tar.gz");
+  EXPECT_THAT(Where("mtime > 2024-06-01"), HasSubstr("is a subtraction"));
   EXPECT_THAT(Where("random() > 0"), HasSubstr("--sample"));
   EXPECT_THAT(Where("count(*) > 0"), HasSubstr("aggregate"));
 }
@@ -61,6 +67,7 @@ TEST(Layout, ValuesCannotEscapeOrCollide) {
   EXPECT_EQ(laid_out("{label}/{name}", "../../etc"), ".._.._etc/a.jpg z/a.png");
   EXPECT_EQ(laid_out("{(label)}/{name}", "/abs//olute"), "abs/olute/a.jpg z/a.png");
   EXPECT_EQ(laid_out(R"({{{LABEL}}}{regexp_extract(name, '\w{3}$')})", "q"), "{q}jpg {z}png");
+  EXPECT_EQ(laid_out(R"({CASE WHEN label REGEXP 'q{2}' THEN 'a' ELSE 'b' END})", "qq"), "a b");
   for (const std::string& label : std::vector<std::string>{"..", ".", "a/../..", std::string(2000, 'x')}) {
     EXPECT_THAT(laid_out("{(label)}/{name}", label), HasSubstr("would put 'x/a.jpg' at"));
   }
@@ -73,6 +80,34 @@ TEST(Layout, ValuesCannotEscapeOrCollide) {
               HasSubstr("'y/a.png' and 'x/a.jpg' would make 'z' both a file and a folder"));
   EXPECT_THAT(Outcome(Cook({InputOf({"a", "a-b"}), InputOf(Paths{"a/b"})}, {})),
               HasSubstr("both a file and a folder"));
+}
+
+TEST(Stacking, TheSamplesOfAViewStayWhole) {
+  Paths files;
+  std::string table = "f,label\n";
+  for (int i = 10; i < 60; ++i) {
+    files.push_back(fmt::format("a/{}.jpg", i));
+    table += fmt::format("{0},x\n{0},y\n", i);
+  }
+  const auto parts_by = [&](const Recipe& parent, size_t digits) {
+    std::map<std::string, std::set<char>> parts;
+    const auto view =
+        Must(Cook({InputOf(Must(Cook({InputOf(files)}, parent, {table})))}, {.split = "p=1,q=1"}));
+    for (const auto& [path, source] : Contents(*view)) parts[source.substr(2, digits)].insert(path[0]);
+    return parts;
+  };
+  const auto whole = testing::Each(testing::Pair(testing::_, testing::SizeIs(1)));
+  EXPECT_THAT(parts_by({.layout = "{label}/{name}"}, 2), whole);
+  EXPECT_THAT(parts_by({.group = "{substr(name, 1, 1)}"}, 1), whole);
+}
+
+TEST(Stacking, ASplitViewBesideASourceMovesNoneOfItsSamples) {
+  Paths files;
+  for (int i = 0; i < 50; ++i) files.push_back(std::to_string(i));
+  const Recipe split{.split = "p=1,q=1"};
+  const auto alone = Contents(*Must(Cook({InputOf(files)}, split)));
+  EXPECT_THAT(Contents(*Must(Cook({InputOf(files), InputOf(Must(Cook({InputOf({"x"})}, split)))}, split))),
+              testing::IsSupersetOf(alone));
 }
 
 TEST(Stacking, AViewPassesOnTheRowsOfEachPath) {

@@ -153,5 +153,23 @@ TEST(Table, Coco) {
               HasSubstr("two images have the id '7'"));
 }
 
+TEST(Json, FormsThatWouldBeMisreadAreRefused) {
+  EXPECT_THAT(Read(R"({"file": ["a.jpg", "b.jpg"], "class": ["cat", "dog"]})"),
+              HasSubstr("stored by columns"));
+  EXPECT_THAT(Read(R"({"a.jpg": {"label": "cat"}, "b.jpg": [{"label": "dog"}]})"), HasSubstr("one form"));
+  std::string empty_rows = "[{";
+  for (int i = 0; i < 1800; ++i) empty_rows += fmt::format(R"({}"{}": 1)", i > 0 ? "," : "", i);
+  for (int i = 0; i < 300'000; ++i) empty_rows += "},{";
+  EXPECT_THAT(Read(empty_rows + "}]"), HasSubstr("limit"));
+}
+
+TEST(Coco, TheLabelIsTheCategorysName) {
+  const Table table =
+      Must(ParseTable(R"({"images": [{"id": 1, "file_name": "a"}], "categories": [{"id": 2, "name": "dog"}],
+      "annotations": [{"image_id": 1, "category_id": 2, "label": 3}]})",
+                      "t"));
+  EXPECT_EQ(table.columns[table.Find("label").value()].values[0], "dog");
+}
+
 }  // namespace
 }  // namespace feedfs::test
