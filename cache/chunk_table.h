@@ -28,6 +28,7 @@ struct Chunk {
   std::vector<std::shared_ptr<PrefetchObserver>> observers;
   WallTime stale_before = 0;
   bool read_ahead = false;  // A reader is expected soon.
+  bool passing = false;     // As Wish::passing.
   uint64_t bytes_read = 0;
 
   // Its place in one of the table's lists of idle chunks.

@@ -67,6 +67,8 @@ class DiskCache {
   Status Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored);
   // How many bytes could be inserted.
   uint64_t Room(WallTime stale_before);
+  // Lets the dataset's segments that are hardly due make way, unless another mount is using it too.
+  void SetDueBytes(DueBytes due);
   // Records what was used and what was found damaged. To be called about once a second.
   void Maintain();
 
@@ -106,6 +108,7 @@ class DiskCache {
   std::map<SegmentId, WallTime> used_;
   std::map<std::pair<SegmentId, uint64_t>, Extent> damaged_;  // By segment and position.
   std::set<SegmentId> lost_;
+  DueBytes due_;
 
   std::optional<SegmentWriter> writer_;  // The writing thread's.
 };

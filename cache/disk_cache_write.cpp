@@ -84,9 +84,17 @@ Victims DiskCache::FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime st
       if (!locks_.IsMountedByOthers(segment.owner.id)) segment.owner.id = options_.dataset->id;
     }
   }
+  due_.erase(spared);
+  if (!due_.empty() && !locks_.IsMountedByOthers(options_.dataset->id))
+    AgeSpareSegments(segments, options_.dataset->id, due_);
   lock.unlock();
   return ChooseVictims(std::move(segments), {options_.dataset->id, bytes, stale_before, now},
                        [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
+}
+
+void DiskCache::SetDueBytes(DueBytes due) {
+  const std::lock_guard lock(mutex_);
+  due_ = std::move(due);
 }
 
 uint64_t DiskCache::Room(WallTime stale_before) {

@@ -17,6 +17,14 @@ struct Holding {
 
 }  // namespace
 
+void AgeSpareSegments(std::vector<Segment>& segments, uint64_t dataset, const DueBytes& due) {
+  for (Segment& segment : segments) {
+    const auto found = due.find(segment.id);
+    if (segment.owner.id != dataset || found == due.end() || 2 * found->second >= segment.bytes) continue;
+    segment.last_used = static_cast<WallTime>(1000 * found->second / segment.bytes);
+  }
+}
+
 Victims ChooseVictims(std::vector<Segment> segments, const Claim& claim,
                       const std::function<bool(uint64_t dataset)>& is_mounted) {
   std::ranges::sort(segments, {}, &Segment::last_used);

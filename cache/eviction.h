@@ -10,11 +10,18 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "cache/segment.h"
 
 namespace feedfs {
+
+// By segment: how much of it will be read soon. Nothing is known of the others.
+using DueBytes = std::map<SegmentId, uint64_t>;
+
+// Makes the segments of `dataset` that are less than half due look stale, and the least due the stalest.
+void AgeSpareSegments(std::vector<Segment>& segments, uint64_t dataset, const DueBytes& due);
 
 struct Claim {
   uint64_t dataset = 0;

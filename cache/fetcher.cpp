@@ -211,7 +211,10 @@ void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const 
         }
         const auto download = scheduler_.Enqueue(object, request, wish.priority,
                                                  std::make_shared<Receiver>(*this, object.key, chunks));
-        for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = download;
+        for (const std::shared_ptr<Chunk>& chunk : chunks) {
+          chunk->download = download;
+          chunk->passing = wish.passing;
+        }
         Adopt(id, request, wish);
       }
     }
@@ -244,6 +247,28 @@ uint64_t Fetcher::Room(WallTime stale_before) {
 }
 
 uint64_t Fetcher::Capacity() { return disk_ == nullptr ? 0 : disk_->Usage().capacity; }
+
+bool Fetcher::IsNearlyFull() { return disk_ != nullptr && Room(0) < Capacity() / 8; }
+
+DueBytes Fetcher::StartTally() {
+  DueBytes due;
+  for (const Segment& segment : disk_ == nullptr ? std::vector<Segment>() : disk_->Segments())
+    due[segment.id] = 0;
+  return due;
+}
+
+void Fetcher::Tally(const ObjectRef& object, DueBytes& due) {
+  if (due.empty()) return;
+  for (const Extent& extent :
+       disk_->Find(IdentifyObject(source_.StoreOf(object), object), {0, object.size})) {
+    if (const auto segment = due.find(extent.segment); segment != due.end())
+      segment->second += CacheFootprint(extent.range.size(), 1);
+  }
+}
+
+void Fetcher::SetSpare(DueBytes due) {
+  if (disk_ != nullptr) disk_->SetDueBytes(std::move(due));
+}
 
 FetcherStats Fetcher::stats() const {
   return {reads_, read_bytes_, waits_, Duration(waited_), scheduler_.stats()};

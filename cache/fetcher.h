@@ -40,6 +40,7 @@ struct Wish {
   // It may displace the dataset's bytes that were last used before this.
   WallTime stale_before = 0;
   std::shared_ptr<PrefetchObserver> observer;
+  bool passing = false;  // It is to be held for one read, and not saved.
 };
 
 struct FetcherStats {
@@ -74,6 +75,13 @@ class Fetcher {
   // How many more bytes the disk cache would take from a wish with this `stale_before`, and in all.
   uint64_t Room(WallTime stale_before);
   uint64_t Capacity();
+  bool IsNearlyFull();
+
+  // Eviction by next use: begin a tally, add every object that will be read soon, and hand it in. Segments
+  // that hold little of those then make way for new bytes, until the next tally or an empty one is handed in.
+  DueBytes StartTally();
+  void Tally(const ObjectRef& object, DueBytes& due);
+  void SetSpare(DueBytes due);
 
   const FetcherOptions& options() const { return options_; }
   FetcherStats stats() const;

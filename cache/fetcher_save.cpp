@@ -18,6 +18,8 @@ constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
 
 void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
   if (disk_ == nullptr || saver_stopping_) return Settle(*chunk, {Code::kNoSpace, "there is no disk cache"});
+  if (chunk->passing && chunk->observers.empty())
+    return Settle(*chunk, {Code::kNoSpace, "it is not needed again"});
   if (unsaved_bytes_ > options_.memory && chunk->observers.empty()) {
     return Settle(*chunk, {Code::kNoSpace, "the disk cannot keep up"});
   }

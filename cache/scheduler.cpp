@@ -161,6 +161,7 @@ void Scheduler::OnAttemptDone(const std::shared_ptr<Download>& download, uint64_
   bytes_in_flight_ -= download->range.size();
   stats_.throttled += status.code() == Code::kThrottled ? 1 : 0;
   window_.OnReply(download->round, status, received, now - download->sent_at);
+  if (status.ok()) stats_.latency += (now - download->sent_at - stats_.latency) / 32;
   download->range.begin += received;
   if (download->range.empty()) status = {};
   if (received > 0) {

@@ -37,6 +37,7 @@ struct SchedulerStats {
   uint64_t throttled = 0;
   int in_flight = 0;
   int window = 0;
+  Duration latency = std::chrono::milliseconds(30);  // Of a request, lately.
 };
 
 // Thread-safe. It holds no lock while it calls a sink, and only Stop calls one on the caller's thread.

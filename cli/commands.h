@@ -61,6 +61,11 @@ struct ViewArguments {
   mode_t umask = 0;  // The user's, which this process has replaced.
 };
 
+struct WarmArguments {
+  std::vector<std::string> paths;
+  std::string order;
+};
+
 struct CacheArguments {
   std::string cache_dir;
   bool json = false;
@@ -71,7 +76,8 @@ Status RunMount(const MountArguments& arguments);
 Status RunUnmount(const UnmountArguments& arguments);
 Status RunStatus(const StatusArguments& arguments);
 Status RunList(const ListArguments& arguments);
-Status RunWarm(const std::vector<std::string>& paths);
+Status RunWarm(const WarmArguments& arguments);
+Status RunWarmOrder(const WarmArguments& arguments);
 Status RunViewCreate(const ViewArguments& arguments);
 Status RunViewList(const ViewArguments& arguments);
 Status RunViewShow(const ViewArguments& arguments);

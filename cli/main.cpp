@@ -286,12 +286,21 @@ class CommandLine {
 
   void AddWarm() {
     CLI::App& command = AddCommand(
-        app_, "warm", "Fetch a mounted file or folder into the cache now", [this] { return RunWarm(warm_); },
-        "  feedfs warm ~/data/val");
-    command.add_option("PATH", warm_, "A file or folder in a mount")
-        ->required()
+        app_, "warm", "Fetch a mounted file or folder into the cache now",
+        [this] { return warm_.order.empty() ? RunWarm(warm_) : RunWarmOrder(warm_); },
+        "  feedfs warm ~/data/val\n  feedfs warm --order epoch.txt ~/data/train");
+    command
+        .add_option(
+            "PATH", warm_.paths,
+            "A file or folder in a mount. With --order, the folder that its paths are relative to [.]")
         ->type_name("")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    AddParsed(command, "--order", warm_.order, NonEmpty,
+              "Announce the order of coming reads instead: one path a line, or - for a pipe")
+        ->type_name("FILE");
+    command.parse_complete_callback([this] {
+      if (warm_.paths.empty() && warm_.order.empty()) throw CLI::RequiredError("PATH");
+    });
     AddPlaces(command, nullptr, nullptr);
   }
 
@@ -372,7 +381,7 @@ class CommandLine {
   UnmountArguments unmount_;
   StatusArguments status_;
   ListArguments list_;
-  std::vector<std::string> warm_;
+  WarmArguments warm_;
   ViewArguments view_;
   CacheArguments cache_;
   std::string unused_;

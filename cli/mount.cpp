@@ -108,9 +108,12 @@ void PrintSummary(const ControlService& mount) {
   const bool fits = CacheFootprint(root.size, root.files) <= usage.capacity;
   fmt::print("Mounted {} on {}: {}, {}.\n", Printable(mount.tree.catalog.info().source),
              Printable(mount.mount_point), FormatCount(root.files, "file"), FormatSize(root.size));
-  fmt::print("Cache: {} in {}{}. The data {}\n", FormatSize(usage.limit), Printable(mount.cache_directory),
-             usage.capacity < usage.limit ? ", whose disk has room for " + FormatSize(usage.capacity) : "",
-             fits ? "fits." : "does not fit; for full speed, what you train on must (see --cache-size).");
+  fmt::print(
+      "Cache: {} in {}{}. The data {}\n", FormatSize(usage.limit), Printable(mount.cache_directory),
+      usage.capacity < usage.limit ? ", whose disk has room for " + FormatSize(usage.capacity) : "",
+      fits
+          ? "fits."
+          : "does not fit, so it is fetched just ahead of your loader; 'feedfs status' tells how that goes.");
   (void)std::fflush(stdout);
 }
 

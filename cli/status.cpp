@@ -51,6 +51,24 @@ void PrintFill(const Json& fill) {
                                           : ", " + problem));
 }
 
+void PrintJob(const Json& job) {
+  const std::string state = Text(job.at("state"));
+  const std::string order = state == "recognised"
+                                ? fmt::format("{}: {}", Text(job.at("path")), Text(job.at("order")))
+                            : state == "announced" ? "its order was announced"
+                            : state == "searching" ? "looking for its order"
+                            : state == "unknown"   ? "its order is not known"
+                                                   : "no order has been needed";
+  Row("job",
+      fmt::format("pid {}, {}; {}", job.at("pid").dump(), FormatCount(job.at("readers"), "reader"), order));
+  const std::chrono::duration<double> waited(job.at("wait_seconds").get<double>());
+  Row("", fmt::format("{}, {:.1f}% ready in time ({:.0f}% lately); readers waited {} in all",
+                      FormatCount(job.at("files"), "file"), 100 * job.at("hit_rate").get<double>(),
+                      100 * job.at("recent_hit_rate").get<double>(),
+                      FormatDuration(std::chrono::round<Duration>(waited))));
+  if (!job.at("advice").is_null()) Row("", Text(job.at("advice")));
+}
+
 void PrintReport(const Json& report) {
   fmt::print("{}\n", Printable(Text(report.at("mount_point"))));
   Row("source", Text(report.at("source")) + (report.value("offline", false) ? " (offline)" : ""));
@@ -76,6 +94,7 @@ void PrintReport(const Json& report) {
                   FormatCount(downloads.at("requests"), "request"), Count(downloads.at("retries")),
                   Count(downloads.at("throttled")), Count(downloads.at("in_flight"))));
   for (const Json& fill : report.at("fills")) PrintFill(fill);
+  for (const Json& job : report.value("jobs", Json::array())) PrintJob(job);
   Row("errors", errors.at("latest").empty()
                     ? "none"
                     : fmt::format("{} EIO, {} ESTALE; the latest:", Count(errors.at("eio")),

@@ -44,8 +44,8 @@ Status Warm(const std::string& path) {
 
 }  // namespace
 
-Status RunWarm(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) FEEDFS_TRY(Warm(path));
+Status RunWarm(const WarmArguments& arguments) {
+  for (const std::string& path : arguments.paths) FEEDFS_TRY(Warm(path));
   return {};
 }
 

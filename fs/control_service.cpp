@@ -26,11 +26,63 @@ Json Describe(const FillProgress& progress) {
           {"problem", progress.problem}};
 }
 
-Json DescribeFills(const ControlService& mount) {
+std::vector<const Tree*> TreesOf(const ControlService& mount) {
   std::vector<const Tree*> trees = mount.views.Opened();
   trees.insert(trees.begin(), &mount.tree);
+  return trees;
+}
+
+double HitRate(uint64_t waits, uint64_t all) {
+  return all == 0 ? 1 : static_cast<double>(Excess(all, waits)) / static_cast<double>(all);
+}
+
+// What to do if its readers are still waiting. Null if they are not.
+Json Advise(const JobReport& job, bool being_filled, const SchedulerStats& downloads) {
+  using State = JobReport::State;
+  if (job.recent_waits < 0.05) return {};
+  if (being_filled) return "the cache is being filled, and the waits will end with that";
+  if (job.state == State::kRecognised || job.state == State::kAnnounced) {
+    if (job.recent_strays > job.recent_waits / 2)
+      return "some of its reads follow no order; announce them all, with feedfs.announce(loader, paths=...)";
+    if (downloads.throttled > 0)
+      return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
+             "--cache-size";
+    return "downloads are behind; unless the network is full, mount with a larger --buffer-size or "
+           "--max-requests";
+  }
+  return std::string(job.state == State::kSearching
+                         ? "a seed can take a minute to find; to be spared that,"
+                         : "to end the waits, raise --cache-size until the data fits, or") +
+         " announce the order with feedfs.announce(loader) in Python, or with 'feedfs warm --order'";
+}
+
+Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) {
+  constexpr std::array kStates = {"watching", "searching", "recognised", "announced", "unknown"};
+  Json jobs = Json::array();
+  for (const Tree* tree : TreesOf(mount)) {
+    for (const JobReport& job : tree->prefetcher.Jobs()) {
+      const Result<Entry> scope = tree->catalog.Get(job.scope);
+      jobs.push_back({{"pid", job.process},
+                      {"readers", job.readers},
+                      {"state", kStates.at(static_cast<size_t>(job.state))},
+                      {"path", tree->PathInMount(scope.ok() ? *scope : tree->catalog.root())},
+                      {"order", job.order.empty() ? Json() : Json(job.order)},
+                      {"files", job.files},
+                      {"predicted", job.predicted},
+                      {"waited", job.waits},
+                      {"wait_seconds", Seconds(job.waited)},
+                      {"hit_rate", HitRate(job.waits, job.files)},
+                      {"recent_hit_rate", 1 - job.recent_waits},
+                      {"idle_seconds", Seconds(Clock::now() - job.last_read)},
+                      {"advice", Advise(job, tree->prefetcher.IsBeingFilled(job.latest_file), downloads)}});
+    }
+  }
+  return jobs;
+}
+
+Json DescribeFills(const ControlService& mount) {
   Json fills = Json::array();
-  for (const Tree* tree : trees) {
+  for (const Tree* tree : TreesOf(mount)) {
     for (const auto& fill : tree->prefetcher.Fills()) {
       Json item = {{"path", tree->PathInMount(fill->request().scope.top)}};
       item.update(Describe(fill->progress()));
@@ -76,6 +128,7 @@ Json Report(const ControlService& mount) {
         {"bytes", stats.read_bytes},
         {"waited", stats.waits},
         {"wait_seconds", Seconds(stats.waited)},
+        {"hit_rate", HitRate(stats.waits, stats.reads)},
         {"open", mount.session.open_reads()}}},
       {"downloads",
        {{"requests", stats.downloads.requests},
@@ -90,6 +143,7 @@ Json Report(const ControlService& mount) {
         {"limit_bytes", usage.limit},
         {"damaged_extents", mount.disk != nullptr ? mount.disk->damaged_extents() : 0}}},
       {"fills", DescribeFills(mount)},
+      {"jobs", DescribeJobs(mount, stats.downloads)},
       {"errors", {{"eio", errors.io}, {"estale", errors.stale}, {"latest", errors.latest}}},
       {"log_file", mount.log_file.empty() ? Json() : Json(mount.log_file)},
   };

@@ -1,32 +1,22 @@
 #include "fs/dying_process.h"
 
-#include <fmt/core.h>
-
 #include <cerrno>
 #include <csignal>
 
-#include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
-#include "base/units.h"
 
 namespace feedfs {
 namespace {
 
-std::string_view Field(std::string_view status, std::string_view name) {
-  const size_t at = status.find(fmt::format("\n{}:", name));
-  if (at == std::string_view::npos) return {};
-  status.remove_prefix(at + name.size() + 2);
-  return Trim(status.substr(0, status.find('\n')));
-}
-
 uint64_t Signals(std::string_view status, std::string_view name) {
-  return ParseUnsigned(Field(status, name), 16).value_or(0);
+  return ParseUnsigned(StatusField(status, name), 16).value_or(0);
 }
 
 }  // namespace
 
 bool StatusShowsDying(std::string_view status) {
-  if (const std::string_view state = Field(status, "State");
+  if (const std::string_view state = StatusField(status, "State");
       state.starts_with('Z') || state.starts_with('X')) {
     return true;
   }
@@ -38,9 +28,9 @@ bool StatusShowsDying(std::string_view status) {
 }
 
 bool IsDying(pid_t thread) {
-  const Result<std::string> status = ReadFile(fmt::format("/proc/{}/status", thread), kMiB);
+  const std::string status = ReadProcessStatus(thread);
   // /proc may hide other users' processes, but kill does not.
-  return status.ok() ? StatusShowsDying(*status) : kill(thread, 0) != 0 && errno == ESRCH;
+  return !status.empty() ? StatusShowsDying(status) : kill(thread, 0) != 0 && errno == ESRCH;
 }
 
 }  // namespace feedfs

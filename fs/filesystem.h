@@ -47,7 +47,7 @@ struct Filesystem {
   uid_t uid = 0;
   gid_t gid = 0;
   std::function<void()> on_serving;
-  bool kernel_can_skip_opens = false;
+  bool skip_opens = false;
   AttributeBudget attributes;
   ErrorLog errors;
   OpenReads reads;
@@ -73,6 +73,7 @@ void Serve(fuse_req_t request, fuse_ino_t inode, const Operation& operation) noe
 
 void AddLookupOperations(fuse_lowlevel_ops& operations);
 void AddReaddirOperations(fuse_lowlevel_ops& operations);
+void AddIoctlOperation(fuse_lowlevel_ops& operations);
 void AddReadOperations(fuse_lowlevel_ops& operations);
 
 }  // namespace feedfs

@@ -9,15 +9,18 @@
 namespace feedfs {
 namespace {
 
-void Open(fuse_req_t request, fuse_ino_t, fuse_file_info* file) {
-  // ENOSYS tells the kernel to stop asking, and to keep pages between opens. It makes a file that has been
-  // read before cost about what a local one does.
-  if (static_cast<Filesystem*>(fuse_req_userdata(request))->kernel_can_skip_opens) {
-    fuse_reply_err(request, ENOSYS);
-    return;
-  }
-  file->keep_cache = 1;
-  fuse_reply_open(request, file);
+void Open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
+  // ENOSYS tells the kernel to stop asking, for good, and to keep pages between opens. It makes a file that
+  // has been read before cost about what a local one does.
+  if (static_cast<Filesystem*>(fuse_req_userdata(request))->skip_opens)
+    return void(fuse_reply_err(request, ENOSYS));
+  Serve(request, inode, [&](const Filesystem&, const Node& file) {
+    file.tree->prefetcher.NoteOpen(file.entry, fuse_req_ctx(request)->pid);
+    info->keep_cache = 1;
+    info->noflush = 1;
+    fuse_reply_open(request, info);
+    return Status();
+  });
 }
 
 void Answer(Filesystem& fs, uint64_t ticket, fuse_ino_t inode, ByteRange range, const Status& status,
@@ -44,13 +47,14 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
     } else if (const std::optional<int> error = fs.reads.RepeatedFailure(request, inode, range)) {
       fuse_reply_err(request, *error);
     } else {
+      const pid_t reader = fuse_req_ctx(request)->pid;
       const uint64_t ticket = fs.reads.Add(request);
       const auto answer = [&fs, ticket, inode, range](const Status& status,
                                                       std::span<const std::string_view> parts) {
         Answer(fs, ticket, inode, range, status, parts);
       };
       try {
-        file.tree->prefetcher.Read(file.entry, range, answer);
+        file.tree->prefetcher.Read(file.entry, range, reader, answer);
       } catch (const std::exception& thrown) {
         answer({Code::kIo, thrown.what()}, {});  // Does nothing if the read has been answered.
       }
@@ -59,18 +63,11 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
   });
 }
 
-// Python's open() asks of every file whether it is a terminal.
-void Control(fuse_req_t request, fuse_ino_t, unsigned, void*, fuse_file_info*, unsigned, const void*, size_t,
-             size_t) {
-  fuse_reply_err(request, ENOTTY);
-}
-
 }  // namespace
 
 void AddReadOperations(fuse_lowlevel_ops& operations) {
   operations.open = Open;
   operations.read = Read;
-  operations.ioctl = Control;
 }
 
 }  // namespace feedfs

@@ -42,7 +42,8 @@ std::string ComplaintsOf(const Call& call) {
 
 void Initialise(void* userdata, fuse_conn_info* connection) {
   auto& fs = *static_cast<Filesystem*>(userdata);
-  fs.kernel_can_skip_opens = (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0;
+  fs.skip_opens =
+      (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0 && !fs.trees.front()->prefetcher.NeedsOpens();
   // Every listing carries attributes; pages never go out of date; and the kernel waits for an asynchronous
   // direct read in a way that no signal ends.
   connection->want &= ~(FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
@@ -71,6 +72,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   AddLookupOperations(operations);
   AddReaddirOperations(operations);
   AddReadOperations(operations);
+  AddIoctlOperation(operations);
 
   std::vector<std::string> words = {"feedfs",
                                     "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/units.h"
+#include "prefetch/companions.h"
 
 namespace feedfs {
 namespace {
 
 constexpr uint64_t kWidestSlack = 4 * kMiB;
 constexpr uint64_t kUsualGap = 512 * kKiB;
-constexpr uint64_t kShortestStream = 384 * kKiB;
+constexpr int kMostHeadStarts = 16;
+constexpr uint64_t kLongestHeadStart = 32 * kMiB;
 constexpr uint64_t kWindowPerByteRead = 4;
 constexpr uint64_t kRequestsPerWindow = 48;
 constexpr uint64_t kSmallestRequest = 512 * kKiB;
@@ -27,20 +28,46 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   Sweep(now);
   File& file = files_[entry.id];
   file.last_read = now;
-  Advice advice{.newly_used = file.bytes_read < kUsedFrom && file.bytes_read + range.size() >= kUsedFrom};
-  file.bytes_read += range.size();
+  Advice advice;
+  NoteRead(entry, file, range.size(), advice);
 
   Stream& stream = StreamOf(file, range);
+  if (range.begin == 0 && stream.length == 0) stream.length = file.head_start / kWindowPerByteRead;
   stream.next = std::max(stream.next, range.end);
   stream.length += range.size();
   stream.last_read = now;
-  if (stream.length > kShortestStream) ExtendWindow(stream, entry.size, advice);
+  if (stream.length > kShortestStream && advice.ahead.empty()) ExtendWindow(stream, entry.size, advice);
 
   if (file.jumps >= kJumpsToScatter) {
     advice.scattered = 5 * file.backward_jumps >= file.jumps;
     file.jumps = file.backward_jumps = 0;
   }
   return advice;
+}
+
+void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice& advice) {
+  const auto passes = [&](uint64_t mark) {
+    return file.bytes_read < mark && file.bytes_read + bytes >= mark;
+  };
+  advice.newly_used = passes(kUsedFrom);
+  if (file.bytes_read == 0 && IsLikelyReadWhole(entry)) {
+    --head_starts_.find(ExtensionOf(entry.name))->second;
+    file.head_start = std::min(
+        {entry.size, kLongestHeadStart, std::max(window_budget_ / 32, Excess(window_budget_, claims_) / 4)});
+    advice.ahead = {0, file.head_start};
+    advice.request_size = kMiB;
+  }
+  const bool whole = passes(entry.size / 10 * 9);
+  file.bytes_read += bytes;
+  if (!whole) return;
+  // The first may be a coincidence.
+  int& earned = head_starts_.try_emplace(std::string(ExtensionOf(entry.name)), -2).first->second;
+  earned = std::min(kMostHeadStarts, earned + 2);
+}
+
+bool LargeFiles::IsLikelyReadWhole(const Entry& entry) const {
+  const auto earned = head_starts_.find(ExtensionOf(entry.name));
+  return earned != head_starts_.end() && earned->second > 0;
 }
 
 // Reads that arrive out of order start streams of their own, which the read that fills the gap joins up.

@@ -5,16 +5,27 @@
 // stream is longer than the kernel would read for one touch, it gets a window of several times its length, so
 // the window grows quickly and what is wasted at a stream's end stays in proportion to what was read. All
 // running streams share one budget. A window is fetched as many requests, since one connection is slow.
+//
+// Where files of one extension have lately been read whole, as shards and videos are, the next gets its
+// window at the first touch. Each whole file earns two such head starts, which bounds what is wasted when the
+// habit ends.
 #pragma once
 
 #include <map>
+#include <string>
 #include <vector>
 
 #include "base/byte_range.h"
 #include "base/clock.h"
+#include "base/units.h"
 #include "catalog/entry.h"
 
 namespace feedfs {
+
+// A file up to this size is fetched whole.
+inline constexpr uint64_t kSmallFile = 4 * kMiB;
+// More than the kernel reads for one touch.
+inline constexpr uint64_t kShortestStream = 384 * kKiB;
 
 // Not thread-safe.
 class LargeFiles {
@@ -31,6 +42,8 @@ class LargeFiles {
     bool scattered = false;
   };
   Advice OnRead(const Entry& entry, ByteRange range, TimePoint now);
+  // Whether files like it are being read whole.
+  bool IsLikelyReadWhole(const Entry& entry) const;
 
  private:
   struct Stream {
@@ -43,12 +56,14 @@ class LargeFiles {
   struct File {
     std::vector<Stream> streams;
     uint64_t bytes_read = 0;
+    uint64_t head_start = 0;  // What was fetched at the first touch.
     uint64_t last_jump = 0;
     int jumps = 0;
     int backward_jumps = 0;
     TimePoint last_read;
   };
 
+  void NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice& advice);
   Stream& StreamOf(File& file, ByteRange range);
   Stream& StartStream(File& file, uint64_t offset);
   void ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice);
@@ -57,7 +72,8 @@ class LargeFiles {
 
   const uint64_t window_budget_;
   std::map<EntryId, File> files_;
-  uint64_t claims_ = 0;  // Of all streams.
+  std::map<std::string, int, std::less<>> head_starts_;  // Earned, by extension.
+  uint64_t claims_ = 0;                                  // Of all streams.
   TimePoint next_sweep_;
 };
 

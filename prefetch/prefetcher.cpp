@@ -22,8 +22,28 @@ Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher)
     : catalog_(catalog),
       fetcher_(fetcher),
       filler_(catalog, fetcher),
+      predicts_(!fetcher.options().offline && catalog.root().end <= UINT32_MAX),
       large_files_(fetcher.options().memory / 2),
-      epochs_(catalog) {}
+      parquet_files_(fetcher.options().memory / 16),
+      epochs_(catalog),
+      planner_(
+          catalog, fetcher,
+          {.part_of_large = [this](const Entry& file,
+                                   uint64_t most_bytes) { return PartOfLarge(file, most_bytes); },
+           .is_being_filled = [this](FileNumber file) { return IsBeingFilled(file); },
+           .speaks_for_dataset =
+               [this] { return judges_staleness_ && fetcher_.stats().reads <= reads_ + reads_ / 100; }}) {}
+
+bool Prefetcher::NeedsOpens() { return predicts_ && Footprint(catalog_.root()) > fetcher_.Capacity(); }
+
+void Prefetcher::NoteOpen(const Entry& file, int32_t thread) {
+  if (predicts_)
+    planner_.Observe({ReadEvent::Kind::kOpen, thread, static_cast<FileNumber>(file.id), Clock::now()});
+}
+
+void Prefetcher::Announce(uint64_t token, std::vector<FileNumber> files) {
+  if (predicts_) planner_.Announce(token, std::move(files));
+}
 
 void Prefetcher::JudgeStaleness() {
   // If the whole snapshot fits, then a cache that is full of this dataset is full of its earlier versions.
@@ -32,25 +52,68 @@ void Prefetcher::JudgeStaleness() {
   judges_staleness_ = true;
 }
 
-void Prefetcher::Read(const Entry& file, ByteRange range, ReadCallback done) {
+void Prefetcher::Read(const Entry& file, ByteRange range, int32_t thread, ReadCallback done) {
   const Result<ObjectRef> object = catalog_.ObjectOf(file);
   if (!object.ok()) return done(object.status(), {});
   // Before the answer, which lets the reader go on: its next reads must not be observed ahead of this one.
-  const LargeFiles::Advice advice = Observe(file, range);
+  ParquetFiles::Advice columns;
+  const LargeFiles::Advice advice = Observe(file, range, columns);
+  ++reads_;
+  if (predicts_) {
+    const auto number = static_cast<FileNumber>(file.id);
+    if (range.begin == 0 || (range.end == file.size && ParquetFiles::IsParquet(file)))
+      planner_.Observe({ReadEvent::Kind::kRead, thread, number, Clock::now()});
+    done = planner_.Timed(thread, number, std::move(done));
+  }
   const ByteRange whole{0, file.size};
   const ByteRange pieces{RoundDown(range.begin, kPieceSize), RoundUp(range.end, kPieceSize)};
   fetcher_.Read(*object, range, file.size <= kSmallFile ? whole : whole.Intersect(pieces), std::move(done));
   if (!advice.ahead.empty()) {
     fetcher_.Prefetch(*object, advice.ahead, {Priority::kReadAhead, advice.request_size});
   }
+  FollowColumns(*object, columns);
 }
 
-LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range) {
+void Prefetcher::FollowColumns(const ObjectRef& object, const ParquetFiles::Advice& columns) {
+  for (const ByteRange range : columns.ahead) fetcher_.Prefetch(object, range, {Priority::kReadAhead, kMiB});
+  if (columns.tail.empty()) return;
+  ++reads_;
+  fetcher_.Read(object, columns.tail, columns.tail,
+                [footer = columns.footer](const Status&, std::span<const std::string_view> parts) {
+                  std::string tail;
+                  for (const std::string_view part : parts) tail += part;
+                  footer->Set(std::move(tail));
+                });
+}
+
+ByteRange Prefetcher::PartOfLarge(const Entry& file, uint64_t most_bytes) const {
+  const std::lock_guard lock(mutex_);
+  if (large_files_.IsLikelyReadWhole(file)) return {0, std::min(file.size, RoundUp(most_bytes, kMiB))};
+  if (ParquetFiles::IsParquet(file))
+    return {RoundDown(file.size - ParquetFiles::kUsualFooter, kPieceSize), file.size};
+  return {0, kPieceSize};
+}
+
+bool Prefetcher::IsBeingFilled(EntryId file) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(guesses_, [&](const Guess& guess) {
+    return guess.fill->request().scope.top.Contains(file) && guess.fill->state() < State::kDone;
+  });
+}
+
+LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range, ParquetFiles::Advice& columns) {
   const std::lock_guard lock(mutex_);
   const TimePoint now = Clock::now();
   if (judges_staleness_) CountPasses(range.size());
   const bool small = file.size <= kSmallFile;
-  const LargeFiles::Advice advice = small ? LargeFiles::Advice() : large_files_.OnRead(file, range, now);
+  LargeFiles::Advice advice;
+  if (auto by_columns =
+          !small && ParquetFiles::IsParquet(file) ? parquet_files_.OnRead(file, range, now) : std::nullopt) {
+    columns = *std::move(by_columns);
+    advice.newly_used = columns.newly_used;
+  } else if (!small) {
+    advice = large_files_.OnRead(file, range, now);
+  }
   if (fetcher_.options().offline || NoteRead(file, now)) return advice;
   if (advice.scattered) StartFill({file}, file.id, true, now);
   if (const auto epoch = small || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {

@@ -1,6 +1,8 @@
 // Serves the reads of a catalog's files, and from them decides what to fetch before it is asked for:
 //  - a small file whole, at its first touch;
 //  - the bytes ahead of a stream in a large file (large_files.h);
+//  - the columns that are being read of a Parquet file (parquet_files.h);
+//  - the next files of a job whose order is known (predictor.h);
 //  - a large file whole, once its reads scatter;
 //  - the folders that an epoch runs over (epoch_detector.h).
 // The last two are fills, and happen only if they fit the cache. It also tells the cache which of the
@@ -16,28 +18,40 @@
 #include "prefetch/epoch_detector.h"
 #include "prefetch/filler.h"
 #include "prefetch/large_files.h"
+#include "prefetch/parquet_files.h"
+#include "prefetch/planner.h"
 
 namespace feedfs {
 
 // Thread-safe.
 class Prefetcher {
  public:
-  static constexpr uint64_t kSmallFile = 4 * kMiB;
-
   // Both must outlive the Prefetcher.
   Prefetcher(const Catalog& catalog, Fetcher& fetcher);
 
   // For the one Prefetcher whose catalog is all that the mount is for, before any read. Passes over a part,
   // such as a view beside it, say nothing of which of the dataset's bytes are out of use.
   void JudgeStaleness();
-  void Stop() { filler_.Stop(); }
+  void Stop() {
+    planner_.Stop();
+    filler_.Stop();
+  }
+
+  // Whether it has to be told of every open, since reads that the page cache absorbs would hide a job's
+  // order.
+  bool NeedsOpens();
+  void NoteOpen(const Entry& file, int32_t thread);
 
   // As Fetcher::Read. `range` lies within the file and is not empty.
-  void Read(const Entry& file, ByteRange range, ReadCallback done);
+  void Read(const Entry& file, ByteRange range, int32_t thread, ReadCallback done);
+  // Appends to the order that has this token.
+  void Announce(uint64_t token, std::vector<FileNumber> files);
   // Fills a file or a folder now, displacing whatever else of the dataset is in the way.
   std::shared_ptr<Fill> Warm(const Entry& entry);
   // The fills that reads have prompted, oldest first.
   std::vector<std::shared_ptr<const Fill>> Fills() const;
+  bool IsBeingFilled(EntryId file) const;
+  std::vector<JobReport> Jobs() { return planner_.Report(); }
 
  private:
   struct Guess {
@@ -46,7 +60,9 @@ class Prefetcher {
     bool has_displaced = false;  // This scope has had its one chance to push out the dataset's other bytes.
   };
 
-  LargeFiles::Advice Observe(const Entry& file, ByteRange range);
+  LargeFiles::Advice Observe(const Entry& file, ByteRange range, ParquetFiles::Advice& columns);
+  void FollowColumns(const ObjectRef& object, const ParquetFiles::Advice& columns);
+  ByteRange PartOfLarge(const Entry& file, uint64_t most_bytes) const;
   // These need mutex_.
   bool NoteRead(const Entry& file, TimePoint now);
   bool IsWorthRepeating(const Guess& guess, TimePoint now) const;
@@ -57,15 +73,20 @@ class Prefetcher {
   const Catalog& catalog_;
   Fetcher& fetcher_;
   Filler filler_;
+  const bool predicts_;
+  std::atomic<uint64_t> reads_ = 0;
 
   mutable std::mutex mutex_;  // Guards everything below.
   LargeFiles large_files_;
+  ParquetFiles parquet_files_;
   EpochDetector epochs_;
   std::vector<Guess> guesses_;
-  bool judges_staleness_ = false;
+  std::atomic<bool> judges_staleness_ = false;
   uint64_t read_in_pass_ = 0;
   WallTime pass_began_ = WallNow();
   WallTime previous_pass_began_ = pass_began_;
+
+  Planner planner_;  // Last, since its thread calls on the rest.
 };
 
 }  // namespace feedfs

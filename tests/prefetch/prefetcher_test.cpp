@@ -33,7 +33,7 @@ class PrefetcherTest : public ::testing::Test {
   }
   std::string Read(const std::string& path, ByteRange range = {0, kFileSize}) {
     Answer answer;
-    prefetcher_->Read(Must(catalog_->Resolve(path)), range, answer.callback());
+    prefetcher_->Read(Must(catalog_->Resolve(path)), range, 1, answer.callback());
     return Must(answer.Wait());
   }
   // Returns the bytes downloaded meanwhile.

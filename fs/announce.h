@@ -1,0 +1,28 @@
+// How a program announces the order of its reads: an ioctl on a folder of the mount. It thus needs nothing
+// but the right to read there. docs/formats.md describes the message.
+#pragma once
+
+#include <sys/ioctl.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/file.h"
+
+namespace feedfs {
+
+using AnnounceBuffer = std::array<char, 8000>;
+inline constexpr unsigned kAnnounceCommand = _IOWR(0xfe, 'A', AnnounceBuffer);
+inline constexpr uint32_t kAnnounceVersion = 1;
+
+struct Announced {
+  uint64_t unknown = 0;  // Paths that are no file.
+  std::string first_unknown;
+};
+
+// Appends `paths`, which are relative to the open `folder`, to the order that has this token.
+Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> paths, Announced& outcome);
+
+}  // namespace feedfs

@@ -1,0 +1,69 @@
+// The orders that are known and the lanes in them: all that is expected to be read.
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "prefetch/announcement.h"
+#include "prefetch/lane.h"
+
+namespace feedfs {
+
+// Which files the known orders will come to, by entry.
+struct NextUses {
+  std::vector<bool> due;    // In what is left of this epoch, or in the next.
+  std::vector<bool> again;  // In the next.
+  std::vector<CompanionRule> companions;
+};
+
+// Not thread-safe.
+class Forecast {
+ public:
+  // What explains a read. At most one is set.
+  struct Match {
+    std::weak_ptr<Lane> lane;
+    std::weak_ptr<Announcement> announcement;
+  };
+  using Fetch =
+      std::function<uint64_t(FileNumber file, const CompanionRules& companions, uint64_t most_bytes)>;
+
+  void AddOrder(const Order::Ptr& order, TimePoint now);
+  // Adds to the announcement that has this token.
+  void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now);
+
+  // Offers a sample to the reader's own lane, and then to all others. `strays` of its samples in a row were
+  // no one's. If it is taken, updates `match`.
+  bool Take(FileNumber file, Duration pause, size_t strays, const CompanionRules& companions, TimePoint now,
+            Match& match);
+  // Offers a file that is not the first of its sample.
+  void TakeCompanion(FileNumber file, TimePoint now);
+  // Starts a lane, if the last of `files` fit a known order.
+  bool Recognise(std::span<const FileNumber> files, const CompanionRules& companions, TimePoint now,
+                 Match& match);
+  // Tops up the windows, which share `most_bytes`.
+  void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch);
+  void ForgetUnused(TimePoint now);
+
+  // The latest first.
+  std::vector<Order::Ptr> Shuffles(size_t most) const;
+  // None if an announcement, which tells only of the near future, has a say. `entries` is the catalog's
+  // count.
+  std::optional<NextUses> FindNextUses(size_t entries);
+
+ private:
+  struct Known {
+    Order::Ptr order;
+    TimePoint last_used;
+    std::optional<Order::Ptr> next;  // Made when it is first needed. Null if it cannot be told.
+  };
+
+  Known& Remember(const Order::Ptr& order, TimePoint now);
+  static const Order::Ptr& NextOf(Known& known);
+  void AddLane(Lane lane);
+
+  std::list<Known> known_;  // The latest first.
+  std::list<std::shared_ptr<Lane>> lanes_;
+  std::map<uint64_t, std::shared_ptr<Announcement>> announcements_;
+};
+
+}  // namespace feedfs

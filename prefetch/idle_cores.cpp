@@ -1,0 +1,40 @@
+#include "prefetch/idle_cores.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <system_error>
+#include <vector>
+
+#include "base/thread.h"
+
+namespace feedfs {
+
+size_t IdleWorkers() {
+  constexpr int kMost = 32;
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), kMost) : kMost;
+}
+
+void RunOnIdleCores(size_t count, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  const auto drain = [&] {
+    for (size_t number = next++; number < count; number = next++) work(number);
+  };
+  std::vector<std::thread> threads;
+  try {
+    while (threads.size() < std::min(count, IdleWorkers())) {
+      threads.push_back(StartThread("feedfs-search", [&] {
+        const sched_param lowest{};
+        (void)sched_setscheduler(0, SCHED_IDLE, &lowest);
+        drain();
+      }));
+    }
+  } catch (const std::system_error&) {
+    if (threads.empty()) drain();
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+}  // namespace feedfs

@@ -1,0 +1,17 @@
+// The seeds that people and libraries choose.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "prefetch/shuffle.h"
+
+namespace feedfs {
+
+std::span<const uint32_t> PopularSeeds();
+bool IsUltralyticsSeed(uint32_t seed);
+
+// The likeliest first, each once.
+const std::vector<Shuffle>& LikelyShuffles();
+
+}  // namespace feedfs

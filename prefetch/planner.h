@@ -1,0 +1,76 @@
+// Runs the Predictor on threads of its own, so that all a read does for it is leave a note.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "base/thread_pool.h"
+#include "cache/fetcher.h"
+#include "prefetch/next_use_survey.h"
+#include "prefetch/predictor.h"
+
+namespace feedfs {
+
+// Thread-safe.
+class Planner : private Predictor::Host {
+ public:
+  struct Hooks {
+    // What is worth fetching of a large file that is about to be read.
+    std::function<ByteRange(const Entry& file, uint64_t most_bytes)> part_of_large;
+    std::function<bool(FileNumber file)> is_being_filled;
+    // Whether its jobs are all that read the dataset.
+    std::function<bool()> speaks_for_dataset;
+  };
+
+  // Both must outlive the Planner.
+  Planner(const Catalog& catalog, Fetcher& fetcher, Hooks hooks);
+  ~Planner() override { Stop(); }
+  void Stop();
+
+  // The first of either starts the thread.
+  void Observe(const ReadEvent& event) {
+    inbox_->Add(event);
+    Start();
+  }
+  void Announce(uint64_t token, std::vector<FileNumber> files);
+  // Adds a kWaited event if `done` has to wait. The result may outlive the Planner.
+  ReadCallback Timed(int32_t thread, FileNumber file, ReadCallback done) const;
+  // With all that has been observed.
+  std::vector<JobReport> Report();
+
+ private:
+  struct Inbox {
+    void Add(const ReadEvent& event);
+
+    std::mutex mutex;  // Guards the rest.
+    std::condition_variable changed;
+    std::vector<ReadEvent> events;
+    std::vector<std::pair<uint64_t, std::vector<FileNumber>>> announcements;
+    bool sleeping = false;
+    bool stopping = false;
+  };
+
+  void Start();
+  void Run();
+  bool Work();
+
+  uint64_t Fetch(const Entry& file, uint64_t most_bytes) override;
+  int64_t JobOf(int32_t thread) override;
+  void Solve(std::function<void()> task) override;
+  Duration Latency() override { return fetcher_.stats().downloads.latency; }
+  bool IsBeingFilled(FileNumber file) override { return hooks_.is_being_filled(file); }
+
+  const Catalog& catalog_;
+  Fetcher& fetcher_;
+  const Hooks hooks_;
+  const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+  std::once_flag started_;
+  std::thread thread_;
+
+  std::mutex mutex_;  // Guards these two. No read takes it.
+  Predictor predictor_;
+  NextUseSurvey survey_;
+  ThreadPool solver_{"feedfs-solve", 1};
+};
+
+}  // namespace feedfs
