@@ -1,6 +1,7 @@
 #include "fs/filesystem.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/units.h"
 
@@ -49,7 +50,10 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
   info.st_uid = uid;
   info.st_gid = gid;
   info.st_size = static_cast<off_t>(entry.is_folder ? 4 * kKiB : entry.size);
-  info.st_blksize = 4 * kKiB;
+  // Readers size their buffers by it, so a small file takes one request and not two.
+  const bool small = !entry.is_folder && entry.size <= kSmallFile;
+  info.st_blksize =
+      static_cast<blksize_t>(small ? std::clamp(std::bit_ceil(entry.size), 4 * kKiB, 128 * kKiB) : 4 * kKiB);
   info.st_blocks = static_cast<blkcnt_t>(entry.is_folder ? 0 : RoundUp(entry.size, 512) / 512);
   const std::chrono::nanoseconds time(entry.mtime_ns);
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);

@@ -15,7 +15,7 @@ namespace feedfs {
 namespace {
 
 // A try is what one seed or one pair takes. A slice has this many for each core.
-constexpr double kTriesPerSlice = 3e6;
+constexpr double kTriesPerSlice = 2e6;
 constexpr double kTriesPerSieveStep = 0.25;
 constexpr double kTriesPerSeeding = 150;
 constexpr size_t kSeedsPerChunk = 1 << 14;

@@ -18,7 +18,7 @@ constexpr Duration kForgetAfter = 1h;
 constexpr Duration kStillWaiting = 3s;
 // Most fills are done sooner than a search would be.
 constexpr Duration kFillsHeadStart = 5s;
-constexpr Duration kRestWhenIdle = 50ms;
+constexpr Duration kRestWhenIdle = 20ms;
 constexpr Duration kBetweenEpochs = 1s;
 // After this many files in a row came from the page cache, the others that have been served are taken to be
 // there.
@@ -198,7 +198,10 @@ Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
   const Reader& longest = *std::ranges::max(readers, {}, &Reader::strays);
   const Result<Entry> file = catalog_.Get(longest.trace().latest.back());
   const size_t fewest = file.ok() && file->size > kSmallFile ? kPlacesForStride : Inquiry::kReadsForShuffle;
-  if (std::min(longest.strays(), longest.trace().files.size()) < fewest) return {};
+  // Between them they show the folder, whose indexes can then be made while their reads come in.
+  size_t strays = 0;
+  for (const Reader* reader : readers) strays += std::min(reader->strays(), reader->trace().files.size());
+  if (strays < fewest) return {};
   if (now - longest.trace_began() < kFillsHeadStart && host_.IsBeingFilled(longest.latest_file())) return {};
 
   Evidence evidence{.companions = *longest.rules(), .earlier = forecast_.Shuffles(2)};
