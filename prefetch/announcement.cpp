@@ -6,6 +6,7 @@ namespace feedfs {
 namespace {
 
 constexpr double kLongestWindow = 16384;
+constexpr uint64_t kWindowOnTrust = 64;
 constexpr size_t kStraysForLeap = 16;
 // What the reads of others may cost, in places searched.
 constexpr uint64_t kMostSearched = 1 << 28;
@@ -13,6 +14,10 @@ constexpr uint64_t kMostSearched = 1 << 28;
 constexpr Duration kOvertakenFor = std::chrono::seconds(20);
 
 }  // namespace
+
+Announcement::Announcement(Order::Ptr order, uint32_t place, TimePoint now) : order_(std::move(order)) {
+  Append(std::span(order_->files()).subspan(place + 1), now);
+}
 
 void Announcement::Append(std::span<const FileNumber> files, TimePoint now) {
   queue_.insert(queue_.end(), files.begin(), files.end());
@@ -26,6 +31,7 @@ bool Announcement::Take(FileNumber file, TimePoint now) {
   unread_bytes_ -= found->second.bytes;
   latest_fetched_at_ = found->second.time;
   unread_.erase(found);
+  if (order_ && furthest_ > 2 * ++taken_ + 2 * kWindowOnTrust) queue_.clear();
   strays_.clear();
   searched_ = 0;
   last_used_ = now;
@@ -36,7 +42,7 @@ void Announcement::LookFor(FileNumber file, TimePoint now) {
   // Far only while nothing is being read where the window is.
   const bool stalled = now - last_used_ > std::chrono::seconds(1) || furthest_ == 0;
   const size_t reach = stalled ? queue_.size() : std::min(queue_.size(), static_cast<size_t>(kLongestWindow));
-  if (searched_ > kMostSearched) return;
+  if (searched_ > kMostSearched || (order_ && stalled)) return;
   const auto end = queue_.begin() + static_cast<ptrdiff_t>(reach);
   const auto found = std::find(queue_.begin(), end, file);
   const uint64_t distance = found - queue_.begin();
@@ -88,8 +94,9 @@ void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample&
     unread_bytes_ -= found->second.bytes;
     unread_.erase(found);
   }
-  for (; !queue_.empty() && unread_bytes_ < most_bytes &&
-         static_cast<double>(queue_place_) < static_cast<double>(furthest_) + window_;
+  const uint64_t window =
+      std::min(static_cast<uint64_t>(window_), order_ ? kWindowOnTrust + taken_ : UINT64_MAX);
+  for (; !queue_.empty() && unread_bytes_ < most_bytes && queue_place_ < furthest_ + window;
        queue_.pop_front(), ++queue_place_) {
     const FileNumber file = queue_.front();
     if (file == kRead || unread_.contains(file)) continue;

@@ -1,5 +1,7 @@
 // An order that a program has announced, and the window ahead of its reads.
 //
+// A known order that a pool of threads shares out as they come is followed in the same way.
+//
 // It goes by files and not by readers, so it needs no process ids, and the reads may come in about that order
 // rather than just that one. The window begins at the furthest file that has been read.
 #pragma once
@@ -14,6 +16,11 @@ namespace feedfs {
 // Not thread-safe.
 class Announcement {
  public:
+  Announcement() = default;
+  // Of what follows `place` in an order that was inferred. It earns its window, and ends if much is passed
+  // over.
+  Announcement(Order::Ptr order, uint32_t place, TimePoint now);
+
   void Append(std::span<const FileNumber> files, TimePoint now);
   // Returns whether `file` was in the window.
   bool Take(FileNumber file, TimePoint now);
@@ -23,6 +30,8 @@ class Announcement {
   void NoteWait(TimePoint now);
   void Extend(uint64_t most_bytes, TimePoint now, const FetchSample& fetch);
 
+  // Null unless it was inferred.
+  const Order::Ptr& order() const { return order_; }
   size_t files_left() const { return queue_.size() + unread_.size(); }
   TimePoint last_used() const { return last_used_; }
 
@@ -39,6 +48,8 @@ class Announcement {
 
   void ForgetFetched();
 
+  Order::Ptr order_;
+  uint64_t taken_ = 0;
   std::deque<FileNumber> queue_;  // Not yet fetched.
   uint64_t queue_place_ = 0;      // Of its first.
   std::unordered_map<FileNumber, Fetched> unread_;

@@ -27,6 +27,7 @@ struct CompanionRule {
 
   Form from;
   Form to;
+  bool innermost = false;  // The folders that it replaces are the last.
 };
 
 // `paths` were read one after another.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "prefetch/seed_search.h"
 
@@ -70,6 +71,20 @@ std::vector<double> ChancesOfBatchSizes(const std::vector<Trace>& workers) {
 }
 
 }  // namespace
+
+std::optional<uint32_t> EndOfStretch(const Order& order, std::span<const FileNumber> files) {
+  std::set<uint32_t> places;
+  for (const FileNumber file : files) {
+    const std::optional<uint32_t> place = order.PlaceOf(file);
+    if (!place) return std::nullopt;
+    places.insert(*place);
+  }
+  // Any files are a stretch of an order that is hardly longer.
+  if (places.empty() || 4 * places.size() < 3 * files.size() || order.size() < 4 * files.size())
+    return std::nullopt;
+  return 2 * (*places.rbegin() - *places.begin()) < 3 * places.size() ? std::optional(*places.rbegin())
+                                                                      : std::nullopt;
+}
 
 std::vector<std::pair<size_t, double>> GuessStarts(const Trace& trace) {
   constexpr size_t kMostStarts = 12;

@@ -16,11 +16,16 @@ struct Trace {
 };
 
 struct Evidence {
-  std::vector<Trace> workers;  // In the order in which they were started.
+  std::vector<Trace> workers;      // In the order in which they were started.
+  std::vector<FileNumber> latest;  // Of them all, if there are enough for EndOfStretch.
   std::vector<CompanionRule> companions;
   std::vector<Order::Ptr> earlier;  // Orders that have been followed, the latest first.
   Order::Ptr outrun;                // An index whose end the job has gone past, if there is one.
 };
+
+// The threads of a pool take files as they come. If `files` fill most of a stretch of `order`, returns its
+// last place.
+std::optional<uint32_t> EndOfStretch(const Order& order, std::span<const FileNumber> files);
 
 // Two files that may be at the places 0 and PairSearch::kSecondPlace.
 struct PairGuess {

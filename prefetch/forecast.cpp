@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "prefetch/evidence.h"
+
 namespace feedfs {
 namespace {
 
@@ -32,7 +34,17 @@ Forecast::Known& Forecast::Remember(const Order::Ptr& order, TimePoint now) {
   return known_.front();
 }
 
-void Forecast::AddOrder(const Order::Ptr& order, TimePoint now) { Remember(order, now); }
+void Forecast::AddOrder(const Order::Ptr& order, TimePoint now) {
+  // A pass in order is at first taken for one over the folder that it began in.
+  const auto is_part = [&](const Order::Ptr& other) {
+    return !order->shuffle() && !other->shuffle() && other->size() < order->size() &&
+           order->PlaceOf((*other)[0]);
+  };
+  known_.remove_if([&](const Known& known) { return is_part(known.order); });
+  lanes_.remove_if(
+      [&](const std::shared_ptr<Lane>& lane) { return lane->awaits_reader() && is_part(lane->order()); });
+  Remember(order, now);
+}
 
 const Order::Ptr& Forecast::NextOf(Known& known) {
   if (!known.next) {
@@ -64,7 +76,7 @@ bool Forecast::Take(FileNumber file, Duration pause, size_t strays, const Compan
   const auto take = [&](const std::shared_ptr<Announcement>& announcement) {
     if (!announcement || !announcement->Take(file, now)) return false;
     announcement->companions = companions;
-    match = {.announcement = announcement};
+    match = {match.reader, {}, announcement};
     return true;
   };
   if (take(match.announcement.lock()) ||
@@ -73,8 +85,9 @@ bool Forecast::Take(FileNumber file, Duration pause, size_t strays, const Compan
 
   std::shared_ptr<Lane> lane = match.lane.lock();
   if (!lane || !lane->Take(file, pause, now)) {
-    const auto other =
-        std::ranges::find_if(lanes_, [&](const auto& each) { return each->Take(file, pause, now); });
+    const auto other = std::ranges::find_if(lanes_, [&](const auto& each) {
+      return (each->awaits_reader() || each->reader == match.reader) && each->Take(file, pause, now);
+    });
     if (other != lanes_.end()) {
       lane = *other;
       Remember(lane->order(), now);
@@ -84,7 +97,8 @@ bool Forecast::Take(FileNumber file, Duration pause, size_t strays, const Compan
     }
   }
   lane->companions = companions;
-  match = {.lane = lane};
+  lane->reader = match.reader;
+  match = {match.reader, lane};
   return true;
 }
 
@@ -107,9 +121,24 @@ bool Forecast::Recognise(std::span<const FileNumber> files, const CompanionRules
   if (!lane) return false;
   Remember(lane->order(), now);
   lane->companions = companions;
+  if (const std::shared_ptr<Lane> earlier = match.lane.lock()) lane->TakeOverFrom(*earlier);
+  lane->reader = match.reader;
   AddLane(*std::move(lane));
-  match = {.lane = lanes_.back()};
+  match = {match.reader, lanes_.back()};
   return true;
+}
+
+bool Forecast::RecogniseCrowd(std::span<const FileNumber> files, TimePoint now, Match& match) {
+  for (const Known& known : known_) {
+    const std::optional<uint32_t> last = EndOfStretch(*known.order, files);
+    if (!last || *last + 1 == known.order->size()) continue;
+    const auto announcement = std::make_shared<Announcement>(known.order, *last, now);
+    announcements_[reinterpret_cast<uintptr_t>(known.order.get())] = announcement;
+    match = {match.reader, {}, announcement};
+    Remember(announcement->order(), now);
+    return true;
+  }
+  return false;
 }
 
 void Forecast::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch) {

@@ -19,8 +19,9 @@ struct NextUses {
 // Not thread-safe.
 class Forecast {
  public:
-  // What explains a read. At most one is set.
+  // What explains a reader's samples: a lane or an announcement.
   struct Match {
+    int32_t reader = 0;
     std::weak_ptr<Lane> lane;
     std::weak_ptr<Announcement> announcement;
   };
@@ -31,8 +32,8 @@ class Forecast {
   // Adds to the announcement that has this token.
   void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now);
 
-  // Offers a sample to the reader's own lane, and then to all others. `strays` of its samples in a row were
-  // no one's. If it is taken, updates `match`.
+  // Offers a sample to the reader's own lane, and then to those that it left or that await a reader. `strays`
+  // of its samples in a row were no one's. If it is taken, updates `match`.
   bool Take(FileNumber file, Duration pause, size_t strays, const CompanionRules& companions, TimePoint now,
             Match& match);
   // Offers a file that is not the first of its sample.
@@ -40,6 +41,8 @@ class Forecast {
   // Starts a lane, if the last of `files` fit a known order.
   bool Recognise(std::span<const FileNumber> files, const CompanionRules& companions, TimePoint now,
                  Match& match);
+  // Follows a known order as a whole, if `files` are a stretch of it, more or less.
+  bool RecogniseCrowd(std::span<const FileNumber> files, TimePoint now, Match& match);
   // Tops up the windows, which share `most_bytes`.
   void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch);
   void ForgetUnused(TimePoint now);

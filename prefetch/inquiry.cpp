@@ -151,6 +151,7 @@ Inquiry::Outcome Inquiry::Step(const Evidence& evidence) {
     };
     if (std::ranges::any_of(evidence.workers, follows))
       return fewest == SIZE_MAX ? Outcome{.idle = true} : found(index);
+    if (EndOfStretch(*index, evidence.latest)) return found(index);
   }
   if (readers.empty() || budget_ <= 0) return {.idle = true};
 

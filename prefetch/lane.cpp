@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kLongestTrail = 4096;
 constexpr size_t kLongestSkip = 32;
+constexpr uint64_t kHitsPerSkip = 4;
 constexpr double kRoundTrips = 4;
 constexpr double kShortestWindow = 16;
 constexpr double kLongestWindow = 2048;
@@ -67,11 +68,12 @@ bool Lane::Bend(FileNumber file, TimePoint now) {
       return true;
     }
   }
-  // A dataset may keep some samples in memory.
+  // A dataset may keep some samples in memory. Each is a download wasted, so it has to be earned.
   uint64_t turn = turn_;
-  for (size_t skipped = 0; skipped < kLongestSkip && stride_.At(turn) < *place; ++skipped)
-    turn = stride_.After(turn);
-  if (stride_.At(turn) != *place) return false;
+  size_t skipped = 0;
+  for (; skipped < kLongestSkip && stride_.At(turn) < *place; ++skipped) turn = stride_.After(turn);
+  if (stride_.At(turn) != *place || hits_ < kHitsPerSkip * skipped) return false;
+  hits_ -= kHitsPerSkip * skipped;
   trail_.clear();
   MovePast(turn, now);
   return true;

@@ -21,6 +21,9 @@ class Lane {
   // The same worker's lane in the next epoch, for whichever reader comes to take it.
   Lane InNextEpoch(Order::Ptr order, TimePoint now) const;
 
+  // Has the trust that the same reader earned in another lane.
+  void TakeOverFrom(Lane& earlier) { hits_ += std::exchange(earlier.hits_, earlier.hits_ / 2) / 2; }
+
   // Moves on if `file` is the next. `pause` is what the reader has spent since its last, apart from waiting.
   bool Take(FileNumber file, Duration pause, TimePoint now);
   // Moves on if `file` begins a run that the stride did not foresee, or comes a little later.
@@ -39,6 +42,7 @@ class Lane {
   TimePoint last_used() const { return last_used_; }
 
   CompanionRules companions;
+  int32_t reader = 0;
   bool has_sequel = false;  // InNextEpoch has been seen to.
 
  private:

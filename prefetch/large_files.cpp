@@ -10,6 +10,7 @@ namespace {
 
 constexpr uint64_t kWidestSlack = 4 * kMiB;
 constexpr uint64_t kUsualGap = 512 * kKiB;
+constexpr uint64_t kShortestStream = 384 * kKiB;
 constexpr int kMostHeadStarts = 16;
 constexpr uint64_t kLongestHeadStart = 32 * kMiB;
 constexpr uint64_t kWindowPerByteRead = 4;

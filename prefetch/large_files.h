@@ -24,8 +24,6 @@ namespace feedfs {
 
 // A file up to this size is fetched whole.
 inline constexpr uint64_t kSmallFile = 4 * kMiB;
-// More than the kernel reads for one touch.
-inline constexpr uint64_t kShortestStream = 384 * kKiB;
 
 // Not thread-safe.
 class LargeFiles {

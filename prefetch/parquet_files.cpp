@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "base/units.h"
-#include "prefetch/large_files.h"
 
 namespace feedfs {
 namespace {
 
 constexpr uint64_t kLargestFooter = 16 * kMiB;
+// A read of one chunk begins at a page's start, in the chunk before; and the kernel reads on into the one
+// after.
+constexpr uint64_t kLeastRead = 64 * kKiB;
+constexpr uint64_t kLongestOverrun = 2 * kMiB + kLeastRead;
 constexpr size_t kMostFiles = 256;
 constexpr uint64_t kMostChunksAhead = 16;
 
@@ -79,7 +82,9 @@ void ParquetFiles::Follow(File& file, Chunk& chunk, ByteRange part, Advice& advi
     which.fetched_to = range.end;
   };
   chunk.bytes_read += part.size();
-  if (chunk.bytes_read < std::min(kShortestStream, chunk.place.range.size())) return;
+  const bool overrun =
+      &chunk != file.chunks.data() && (&chunk - 1)->bytes_read > kLeastRead && chunk.in_a_row == 0;
+  if (chunk.bytes_read < std::min(overrun ? kLongestOverrun : kLeastRead, chunk.place.range.size())) return;
   fetch(chunk, part.end, window_);
   if (std::exchange(chunk.wanted, true) || chunk.next_in_column == SIZE_MAX) return;
   Chunk* next = &file.chunks[chunk.next_in_column];

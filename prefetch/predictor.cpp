@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 using State = JobReport::State;
 
 constexpr size_t kMostThreads = 4096;
+constexpr size_t kFilesForCrowd = 64;
 constexpr size_t kMostJobsReported = 32;
 constexpr Duration kForgetAfter = 1h;
 // A search runs only for a job that has waited this lately.
@@ -39,7 +40,7 @@ Predictor::Thread& Predictor::ThreadOf(int32_t id) {
   const int64_t process = host_.JobOf(id);
   Job& job = jobs_[process];
   job.report.process = process;
-  return threads_.emplace(id, Thread{Reader(catalog_, job.companions), &job}).first->second;
+  return threads_.emplace(id, Thread{Reader(catalog_, job.companions), &job, {id}}).first->second;
 }
 
 void Predictor::Observe(const ReadEvent& event) {
@@ -88,12 +89,15 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
     return forecast_.TakeCompanion(file, now);
   }
 
+  if (job.latest.size() == kFilesForCrowd) job.latest.erase(job.latest.begin());
+  job.latest.push_back(file);
   const std::shared_ptr<Lane> before = thread.match.lane.lock();
   const bool expected = forecast_.Take(file, *pause, reader.strays(), reader.rules(), now, thread.match);
   reader.NoteVerdict(expected, *pause, now);
   if (expected) {
     ++job.report.predicted;
-  } else if (forecast_.Recognise(reader.unbroken(), reader.rules(), now, thread.match)) {
+  } else if (forecast_.Recognise(reader.unbroken(), reader.rules(), now, thread.match) ||
+             RecogniseCrowd(thread, now)) {
     reader.ForgetTrace();
   } else {
     ++job.strays;
@@ -105,11 +109,21 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   NoteExplained(thread);
 }
 
+bool Predictor::RecogniseCrowd(Thread& thread, TimePoint now) {
+  constexpr size_t kTriedEvery = 8;
+  const Job& job = *thread.job;
+  const bool astray =
+      (job.report.files - job.report.predicted) % kTriedEvery == 0 && job.report.recent_strays > 0.1;
+  return astray && job.latest.size() == kFilesForCrowd &&
+         forecast_.RecogniseCrowd(job.latest, now, thread.match);
+}
+
 void Predictor::NoteExplained(Thread& thread) {
   Job& job = *thread.job;
   const std::shared_ptr<Lane> lane = thread.match.lane.lock();
-  job.order = lane ? lane->order() : nullptr;
-  job.report.state = lane ? State::kRecognised : State::kAnnounced;
+  const std::shared_ptr<Announcement> announcement = thread.match.announcement.lock();
+  job.order = lane ? lane->order() : announcement ? announcement->order() : nullptr;
+  job.report.state = job.order ? State::kRecognised : State::kAnnounced;
   job.strays = 0;
   job.in_vain = false;
 }
@@ -205,6 +219,7 @@ Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
   if (now - longest.trace_began() < kFillsHeadStart && host_.IsBeingFilled(longest.latest_file())) return {};
 
   Evidence evidence{.companions = *longest.rules(), .earlier = forecast_.Shuffles(2)};
+  if (job.latest.size() == kFilesForCrowd) evidence.latest = job.latest;
   for (const Reader* reader : readers) evidence.workers.push_back(reader->trace());
   for (const auto& [id, thread] : threads_) {
     const std::shared_ptr<Lane> lane = &thread.reader == &longest ? thread.match.lane.lock() : nullptr;

@@ -79,8 +79,9 @@ class Predictor {
     CompanionRules companions =
         std::make_shared<const std::vector<CompanionRule>>();  // For its next readers.
     std::shared_ptr<Search> search;
-    Order::Ptr order;   // The latest that it followed.
-    size_t strays = 0;  // In a row.
+    Order::Ptr order;                // The latest that it followed.
+    size_t strays = 0;               // In a row.
+    std::vector<FileNumber> latest;  // Samples, of all its readers.
     TimePoint last_wait;
     TimePoint next_step;
     bool in_vain = false;  // The search has nothing more to give for this epoch.
@@ -93,6 +94,7 @@ class Predictor {
 
   Thread& ThreadOf(int32_t id);
   void NoteFile(Thread& thread, FileNumber file, TimePoint now);
+  bool RecogniseCrowd(Thread& thread, TimePoint now);
   void NoteExplained(Thread& thread);
   void NoteWait(Thread& thread, const ReadEvent& event);
   void NoteAbsorption(const ReadEvent& event);

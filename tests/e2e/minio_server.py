@@ -9,33 +9,15 @@ from functools import cache
 
 import boto3
 from botocore.config import Config
-from helpers import ROOT, eventually, unavailable
+from helpers import eventually
+from tools import install_from_conda_forge
 
 REGION = "eu-central-2"
-# Taken before the tests clear the environment, since micromamba needs the user's proxy and settings.
-USERS_ENVIRONMENT = dict(os.environ)
 
 
 @cache
 def find_minio():
-    prefix = ROOT / "build" / "tools" / "minio"
-    if found := shutil.which("minio") or shutil.which("minio", path=prefix / "bin"):
-        return found
-    if not shutil.which("micromamba"):
-        unavailable("the tests against MinIO need minio or micromamba on PATH")
-    command = [
-        "micromamba",
-        "create",
-        "-qy",
-        "-p",
-        prefix,
-        "--override-channels",
-        "-c",
-        "conda-forge",
-        "minio-server",
-    ]
-    subprocess.run(command, check=True, env=USERS_ENVIRONMENT, timeout=280)
-    return prefix / "bin" / "minio"
+    return shutil.which("minio") or install_from_conda_forge("minio", "minio-server") / "minio"
 
 
 def free_port():

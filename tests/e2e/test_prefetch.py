@@ -1,11 +1,15 @@
 """What is downloaded ahead of the reader, counted at the store."""
 
+import os
 import random
 import subprocess
 import sys
+import time
 
+import torch
 from fake_s3 import error
 from helpers import MIB, check_files, eventually, make_files, shuffled
+from tools import python_with_current_torch
 
 
 def test_an_epoch_fills_its_folder_in_parallel_and_only_once(feedfs, s3):
@@ -91,3 +95,80 @@ def test_warm_fetches_a_folder_or_says_why_not(feedfs, s3):
     feedfs.run("warm", point / "val")
     assert sorted(request.key for request in s3.gets()) == sorted(val)
     check_files(feedfs.mount("--offline"), val)
+
+
+def drop_pages(point, paths):
+    for path in paths:
+        with open(point / path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def test_half_a_cache_hits_half_of_an_order_that_cannot_be_guessed(feedfs, s3):
+    files = s3.put(make_files(2000, 20_000))
+    for mounts in range(2):
+        point = feedfs.mount("--cache-size", "20000K")
+        for epoch in range(2):
+            before = len(s3.gets())
+            check_files(point, files, sorted(files, key=lambda _: os.urandom(8)))
+            assert mounts + epoch == 0 or len(s3.gets()) - before <= 0.58 * len(files)
+            drop_pages(point, sorted(files, key=hash))
+        feedfs.unmount(point)
+
+
+def test_status_says_what_to_do_about_such_an_order(feedfs, s3):
+    files = s3.put(make_files(300, 5000))
+    s3.delay = 0.01
+    point = feedfs.mount("--cache-size", "256K")
+    check_files(point, files, sorted(files, key=lambda _: os.urandom(8)))
+    (job,) = feedfs.status(point)["jobs"]
+    assert (job["files"], job["order"]) == (300, None)
+    assert job["hit_rate"] < 0.1 < job["wait_seconds"]
+    assert "feedfs.announce(loader)" in feedfs.run("status", point).stdout
+
+
+def test_one_rank_of_many_keeps_what_it_reads_next(feedfs, s3):
+    """The cache holds a fifteenth of the files, and a quarter of what the rank reads comes again in its next epoch."""
+    files = s3.put(make_files(6000, 10_000))
+    s3.delay = 0.005
+    point = feedfs.mount("--cache-size", "4500K")
+    paths = sorted(files)
+    hits = []
+    for epoch in range(5):
+        order = torch.randperm(len(paths), generator=torch.Generator().manual_seed(epoch))[::4]
+        share = [paths[index] for index in order]
+        before = len(s3.gets())
+        for path in share:
+            drop_pages(point, [path])
+            assert (point / path).read_bytes() == files[path]
+            time.sleep(0.001)
+        hits.append(1 - (len(s3.gets()) - before) / len(share))
+    assert sum(hits[2:]) / 3 > 0.11, hits
+
+
+def test_parquet_is_read_ahead_by_column(feedfs, s3, tmp_path):
+    def run(script, path):
+        start = "import sys, numpy, pyarrow as pa, pyarrow.parquet as pq\n"
+        command = [python_with_current_torch(), "-c", start + script, path]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=120).stdout
+
+    local = tmp_path / "t.parquet"
+    write = "pq.write_table(pa.table({f'c{i}': numpy.random.rand(1_600_000) for i in range(8)}), sys.argv[1], 400_000)"
+    run(write, local)
+    s3.put({"t.parquet": local.read_bytes()})
+    s3.delay = 0.03
+    point = feedfs.mount()
+    read = "print(pq.read_table(sys.argv[1], columns=['c2', 'c5']).to_pandas().sum().sum())"
+    assert run(read, point / "t.parquet") == run(read, local)
+    # A quarter, and what the kernel reads on past each chunk.
+    assert s3.bytes_sent < 1.05 * feedfs.status(point)["reads"]["bytes"] < 0.45 * local.stat().st_size
+    assert len(s3.gets()) < 100
+
+
+def test_large_files_that_are_read_whole_are_fetched_at_the_first_touch(feedfs, s3):
+    files = s3.put({f"{i}.npy": random.Random(i).randbytes(6 * MIB) for i in range(20)})
+    point = feedfs.mount("--cache-size", "8M")
+    check_files(point, files, ["7.npy", "2.npy", "11.npy"], readers=1)
+    with open(point / "5.npy", "rb") as file:
+        file.read(1)
+    eventually(lambda: s3.bytes_sent >= 4 * 6 * MIB)
+    assert s3.bytes_sent == 4 * 6 * MIB
