@@ -74,7 +74,10 @@ void Announcement::ForgetFetched() {
 
 void Announcement::NoteWait(TimePoint now) {
   window_ = std::min(kLongestWindow, window_ * 1.01);
-  if (now - std::exchange(latest_fetched_at_, now) <= kFetchedLongAgo) return;
+  if (now - std::exchange(latest_fetched_at_, now) > kFetchedLongAgo) FetchAnew();
+}
+
+void Announcement::FetchAnew() {
   for (; !fetch_order_.empty(); fetch_order_.pop_back()) {
     const auto [file, place] = fetch_order_.back();
     queue_.insert(queue_.begin(), queue_place_ - place, kRead);

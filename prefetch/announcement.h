@@ -28,6 +28,7 @@ class Announcement {
   void LookFor(FileNumber file, TimePoint now);
   // The reader of the file that was last taken had to wait.
   void NoteWait(TimePoint now);
+  void FetchAnew();
   void Extend(uint64_t most_bytes, TimePoint now, const FetchSample& fetch);
 
   // Null unless it was inferred.

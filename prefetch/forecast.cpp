@@ -175,6 +175,11 @@ void Forecast::Extend(Duration latency, uint64_t most_bytes, TimePoint now, cons
   }
 }
 
+void Forecast::FetchAnew() {
+  for (const std::shared_ptr<Lane>& lane : lanes_) lane->FetchAnew();
+  for (const auto& [token, announcement] : announcements_) announcement->FetchAnew();
+}
+
 void Forecast::ForgetUnused(TimePoint now) {
   for (const std::shared_ptr<Lane>& lane : lanes_) {
     const auto known = std::ranges::find(known_, lane->order(), &Known::order);

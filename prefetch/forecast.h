@@ -45,6 +45,8 @@ class Forecast {
   bool RecogniseCrowd(std::span<const FileNumber> files, TimePoint now, Match& match);
   // Tops up the windows, which share `most_bytes`.
   void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch);
+  // Has Extend go through the windows again.
+  void FetchAnew();
   void ForgetUnused(TimePoint now);
 
   // The latest first.

@@ -61,7 +61,7 @@ void Predictor::NoteAbsorption(const ReadEvent& event) {
     const bool again = thread != threads_.end() && thread->second.reader.latest_file() == event.file;
     absorbed_ += served_[event.file] && !again ? 1 : 0;
   } else if (event.kind == ReadEvent::Kind::kRead) {
-    if (served_[event.file]) absorbed_ = 0;
+    if (served_[event.file] && std::exchange(absorbed_, 0) >= kAbsorbedInARow) forecast_.FetchAnew();
     served_[event.file] = true;
   }
 }
@@ -221,13 +221,10 @@ Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
   Evidence evidence{.companions = *longest.rules(), .earlier = forecast_.Shuffles(2)};
   if (job.latest.size() == kFilesForCrowd) evidence.latest = job.latest;
   for (const Reader* reader : readers) evidence.workers.push_back(reader->trace());
-  for (const auto& [id, thread] : threads_) {
-    const std::shared_ptr<Lane> lane = &thread.reader == &longest ? thread.match.lane.lock() : nullptr;
-    if (lane && lane->ended() && !lane->order()->shuffle() &&
-        longest.trace().files.front() >= lane->order()->scope().end &&
-        longest.trace().files.size() < EpochDetector::kFilesForEpoch) {
-      evidence.outrun = lane->order();
-    }
+  const Trace& trace = longest.trace();
+  if (job.order && !job.order->shuffle() && trace.files.back() >= job.order->scope().end &&
+      trace.files.size() < kFilesForCrowd) {
+    evidence.outrun = job.order;
   }
   return evidence;
 }
@@ -236,14 +233,17 @@ void Predictor::Adopt(Job& job, const Order::Ptr& order, TimePoint now) {
   forecast_.AddOrder(order, now);
   for (auto& [id, thread] : threads_) {
     if (thread.reader.strays() == 0 || now - thread.reader.last_active() > kStillWaiting) continue;
-    if (!forecast_.Recognise(thread.reader.unbroken(), thread.reader.rules(), now, thread.match)) continue;
+    const bool may_be_crowd = thread.job == &job && job.strays > 0 && job.latest.size() == kFilesForCrowd;
+    if (!forecast_.Recognise(thread.reader.unbroken(), thread.reader.rules(), now, thread.match) &&
+        !(may_be_crowd && forecast_.RecogniseCrowd(job.latest, now, thread.match)))
+      continue;
     thread.reader.ForgetTrace();
     ++lanes_taken_;
     NoteExplained(thread);
   }
   // It may have been found too late, or be read in no way that a lane can follow.
   job.in_vain = job.strays > 0;
-  if (job.in_vain) job.next_step = now + 5 * kBetweenEpochs;
+  if (job.in_vain) job.next_step = now + kBetweenEpochs;
 }
 
 void Predictor::ForgetIdle(TimePoint now) {

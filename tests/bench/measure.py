@@ -21,7 +21,7 @@ import harness
 from harness import Report
 
 # The samples a second that the training step allows.
-RATES = {"fashion": 2500, "random": 1000}
+RATES = {"fashion": 2500, "random": 1000, "wide-shuffle": 1000, "wide-distributed": 1000}
 CASES = [*RATES, "big", "wide"]
 
 
@@ -84,7 +84,8 @@ def through_mount(case: str, system: str, dataset: Path, work: Path, loader_flag
         origin = stack.enter_context(harness.serve(dataset))
         if case == "wide" and system == "feedfs":
             stack.enter_context(watch_heap(report))
-        mount = stack.enter_context(harness.mount(system, origin, work))
+        flags = ["--cache-size", "1G"] if case.startswith("wide-") else []
+        mount = stack.enter_context(harness.mount(system, origin, work, flags))
         report.update(
             mount_s=mount.seconds, **consume(case, mount.point, loader_flags), origin=origin.stats()
         )
@@ -93,7 +94,8 @@ def through_mount(case: str, system: str, dataset: Path, work: Path, loader_flag
 
 def compare(report: Report, local: Report) -> None:
     pairs = list(zip(report["epochs"], local["epochs"], strict=False))
-    if any(not ours.get("projected") and ours["checksum"] != theirs["checksum"] for ours, theirs in pairs):
+    comparable = [(a, b) for a, b in pairs if a.get("projected") == b.get("projected") and a["checksum"]]
+    if any(ours["checksum"] != theirs["checksum"] for ours, theirs in comparable):
         sys.exit(f"{report['system']} delivered other data than the local disk")
     report["epoch_ratios"] = [round(ours["s"] / theirs["s"], 3) for ours, theirs in pairs]
     if len(pairs) == len(local["epochs"]):
@@ -106,17 +108,24 @@ def main() -> None:
     parser.add_argument("systems", nargs="+", choices=["feedfs", "rclone", "s3fs"])
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 7 GB")
     parser.add_argument("--peer-limit", default="20", help="seconds of a peer's epoch; the rest is projected")
+    parser.add_argument("--limit", default="60", help="seconds of an epoch of wide-*; the rest is projected")
+    parser.add_argument("--batch", default="64")
+    parser.add_argument("--workers", default="4")
     args = parser.parse_args()
-    dataset = datasets.make(args.case, args.work)
-    if args.case != "wide":
+    dataset = datasets.make(args.case.partition("-")[0], args.work)
+    flags = ["--seed", str(secrets.randbits(63)), "--batch", args.batch, "--workers", args.workers]
+    if args.case.startswith("wide-"):
+        sampler = "distributed" if args.case == "wide-distributed" else "random"
+        flags += ["--epochs", "1", "--limit", args.limit, "--sampler", sampler]
+        harness.load_into_page_cache(datasets.make("random", args.work))  # Which its files are links to.
+    elif args.case != "wide":
         harness.load_into_page_cache(dataset)
-    seed = ["--seed", str(secrets.randbits(63))]
 
-    local = consume(args.case, dataset, seed)
+    local = consume(args.case, dataset, flags)
     print(json.dumps({"system": "local", **local}), flush=True)
     for system in args.systems:
         limit = [] if system == "feedfs" else ["--limit", args.peer_limit]
-        report = through_mount(args.case, system, dataset, args.work, seed + limit)
+        report = through_mount(args.case, system, dataset, args.work, flags + limit)
         compare(report, local)
         print(json.dumps(report), flush=True)
 

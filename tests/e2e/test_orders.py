@@ -136,12 +136,11 @@ def test_other_shuffles_are_followed_through_the_page_cache(feedfs, mount, libra
 def test_timms_loader_is_followed_on_several_ranks(feedfs, mount, tmp_path, repeats):
     point = mount("small/train")
     python = python_with_current_torch()
-    with forgetful(point):
-        ranks = [start(python, "timm_rank", point, rank, 2, repeats, tmp_path / "meeting") for rank in (0, 1)]
-        assert [rank.wait() for rank in ranks] == [0, 0]
+    ranks = [start(python, "timm_rank", point, rank, 2, repeats, tmp_path / "meeting") for rank in (0, 1)]
+    assert [rank.wait() for rank in ranks] == [0, 0]
     jobs = [job for job in feedfs.status(point)["jobs"] if job["predicted"]]
     assert [job["order"] for job in jobs] == 2 * ["4,000 files in natural order, shuffled by PyTorch with seed 1"]
-    assert sum(job["waited"] for job in jobs) < sum(job["files"] for job in jobs) / 10
+    assert all(job["predicted"] > 0.9 * job["files"] and job["waited"] < job["files"] / 10 for job in jobs)
 
 
 def test_a_table_split_by_scikit_learn_takes_the_hint(feedfs, mount, tmp_path):

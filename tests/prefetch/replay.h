@@ -76,6 +76,7 @@ class Replay : Predictor::Host {
     now = time;
   }
 
+  void DropPages() { served_.clear(); }
   // Fetched and never read.
   size_t wasted() const { return arrivals_.size(); }
 

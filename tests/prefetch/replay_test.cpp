@@ -118,6 +118,21 @@ TEST(Replay, RepeatedAugmentationIsFollowed) {
   }
 }
 
+TEST(Replay, RanksThatRepeatEachOthersFilesKeepToTheirOwnLanes) {
+  Replay replay(*Small().catalog);
+  replay.kernel_keeps_pages = true;
+  for (uint32_t epoch = 0; epoch < 3; ++epoch) {
+    Files repeated;
+    for (const FileNumber file : Shuffled(Small().In("train"), {Kind::kTorch, epoch}))
+      repeated.insert(repeated.end(), 3, file);
+    replay.DropPages();
+    EXPECT_LT(replay.Run(
+                  {{Slice(repeated, 0, 7936, 2), 32, 2, 1, 10}, {Slice(repeated, 1, 7936, 2), 32, 2, 2, 20}}),
+              epoch == 0 ? 120 : 40)
+        << epoch;
+  }
+}
+
 TEST(Replay, AGeneratorThatRunsOnIsFollowedByWorkersThatPersist) {
   const Files all = Small().In("train");
   Shuffle shuffle{Kind::kTorch, static_cast<uint32_t>(6148914691236517205 - 1), kLoaderDraws};
@@ -165,6 +180,8 @@ TEST(Replay, WhatThePageCacheHoldsIsNotFetchedAgain) {
   const size_t before = replay.downloads;
   replay.Run({{Shuffled(all, {Kind::kTorch, 4})}});
   EXPECT_LT(replay.downloads - before, 1500);
+  replay.DropPages();
+  EXPECT_LT(replay.Run({{Shuffled(all, {Kind::kTorch, 5})}}), 30);
 }
 
 TEST(Replay, TheFilesOfOneSampleAreFetchedTogether) {
