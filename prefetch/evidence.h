@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/clock.h"
 #include "prefetch/companions.h"
 #include "prefetch/order.h"
 
@@ -16,6 +17,8 @@ struct Trace {
 };
 
 struct Evidence {
+  TimePoint time;
+  bool waiting = true;             // Otherwise no seed is worth a search.
   std::vector<Trace> workers;      // In the order in which they were started.
   std::vector<FileNumber> latest;  // Of them all, if there are enough for EndOfStretch.
   std::vector<CompanionRule> companions;

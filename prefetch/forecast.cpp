@@ -1,6 +1,7 @@
 #include "prefetch/forecast.h"
 
 #include <algorithm>
+#include <set>
 
 #include "prefetch/evidence.h"
 
@@ -15,6 +16,8 @@ constexpr size_t kMostAnnouncedFiles = 100'000'000;
 constexpr Duration kActiveFor = std::chrono::seconds(10);
 // Longer than most epochs, so that a validation pass is remembered from one to the next.
 constexpr Duration kRememberFor = std::chrono::hours(6);
+constexpr Duration kReplacedAfter = std::chrono::minutes(2);
+constexpr Duration kAbandonedAfter = std::chrono::minutes(30);
 
 void Mark(const Order& order, const Stride& stride, uint64_t turn, std::vector<bool>& marks) {
   for (; stride.At(turn) < order.size() / stride.repeats; turn = stride.After(turn))
@@ -28,6 +31,12 @@ Forecast::Known& Forecast::Remember(const Order::Ptr& order, TimePoint now) {
     known_.splice(known_.begin(), known_, found);
   } else {
     known_.push_front({order});
+    if (const std::optional<Order::Sequel> sequel = order->LikelySequel()) {
+      run_([order, sequel, made = known_.front().made] {
+        made->order = Order::After(order, *sequel);
+        made->ready = true;
+      });
+    }
     if (known_.size() > kMostOrders) known_.pop_back();
   }
   known_.front().last_used = now;
@@ -43,15 +52,9 @@ void Forecast::AddOrder(const Order::Ptr& order, TimePoint now) {
   known_.remove_if([&](const Known& known) { return is_part(known.order); });
   lanes_.remove_if(
       [&](const std::shared_ptr<Lane>& lane) { return lane->awaits_reader() && is_part(lane->order()); });
-  Remember(order, now);
-}
-
-const Order::Ptr& Forecast::NextOf(Known& known) {
-  if (!known.next) {
-    const std::optional<Order::Sequel> sequel = known.order->LikelySequel();
-    known.next = sequel ? Order::After(known.order, *sequel) : nullptr;
-  }
-  return *known.next;
+  const auto same = std::ranges::find_if(
+      known_, [&](const Known& known) { return known.order->files() == order->files(); });
+  Remember(same == known_.end() ? order : same->order, now);
 }
 
 void Forecast::Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now) {
@@ -79,12 +82,11 @@ bool Forecast::Take(FileNumber file, Duration pause, size_t strays, const Compan
     match = {match.reader, {}, announcement};
     return true;
   };
-  if (take(match.announcement.lock()) ||
-      std::ranges::any_of(announcements_, [&](const auto& item) { return take(item.second); }))
-    return true;
-
   std::shared_ptr<Lane> lane = match.lane.lock();
   if (!lane || !lane->Take(file, pause, now)) {
+    if (take(match.announcement.lock()) ||
+        std::ranges::any_of(announcements_, [&](const auto& item) { return take(item.second); }))
+      return true;
     const auto other = std::ranges::find_if(lanes_, [&](const auto& each) {
       return (each->awaits_reader() || each->reader == match.reader) && each->Take(file, pause, now);
     });
@@ -115,13 +117,16 @@ bool Forecast::Recognise(std::span<const FileNumber> files, const CompanionRules
     lane = Lane::Recognise(known->order, files, now);
   for (auto known = known_.begin(); known != known_.end() && !lane && files.size() >= kPlacesForStride;
        ++known) {
-    if (known->order->PlaceOf(files.back()) && NextOf(*known))
-      lane = Lane::Recognise(NextOf(*known), files, now);
+    if (known->order->PlaceOf(files.back()) && known->next())
+      lane = Lane::Recognise(known->next(), files, now);
   }
   if (!lane) return false;
   Remember(lane->order(), now);
   lane->companions = companions;
-  if (const std::shared_ptr<Lane> earlier = match.lane.lock()) lane->TakeOverFrom(*earlier);
+  if (const std::shared_ptr<Lane> earlier = match.lane.lock()) {
+    lane->TakeOverFrom(*earlier);
+    if (earlier->order() == lane->order()) lanes_.remove(earlier);
+  }
   lane->reader = match.reader;
   AddLane(*std::move(lane));
   match = {match.reader, lanes_.back()};
@@ -160,9 +165,11 @@ void Forecast::Extend(Duration latency, uint64_t most_bytes, TimePoint now, cons
   for (const std::shared_ptr<Lane>& lane : lanes_) {
     if (!is_active(lane)) continue;
     lane->Extend(latency, most_bytes / shares, now, with(lane->companions));
-    if (!lane->sees_end() || lane->awaits_reader() || std::exchange(lane->has_sequel, true)) continue;
-    if (const Order::Ptr& next = NextOf(Remember(lane->order(), now)))
+    if (!lane->sees_end() || lane->awaits_reader() || lane->has_sequel) continue;
+    if (const Order::Ptr next = Remember(lane->order(), now).next()) {
       sequels.push_back(lane->InNextEpoch(next, now));
+      lane->has_sequel = true;
+    }
   }
   for (Lane& sequel : sequels) {
     const auto same = [&](const std::shared_ptr<Lane>& lane) {
@@ -185,16 +192,22 @@ void Forecast::ForgetUnused(TimePoint now) {
     const auto known = std::ranges::find(known_, lane->order(), &Known::order);
     if (known != known_.end()) known->last_used = std::max(known->last_used, lane->last_used());
   }
-  known_.remove_if([&](const Known& known) { return now - known.last_used > kRememberFor; });
+  // Each takes 8 bytes a file, and a later shuffle of the same files is the next epoch or the next job.
+  std::set<EntryId> shuffled;
+  for (auto known = known_.begin(); known != known_.end();) {
+    const bool replaced = known->order->shuffle() && !shuffled.insert(known->order->scope().id).second;
+    known = now - known->last_used > (replaced ? kReplacedAfter : kRememberFor) ? known_.erase(known)
+                                                                                : std::next(known);
+  }
   // A lane keeps its order in memory.
   lanes_.remove_if([&](const std::shared_ptr<Lane>& lane) {
     const auto is_its = [&](const Known& known) {
-      return known.order == lane->order() || known.next == lane->order();
+      return known.order == lane->order() || known.next() == lane->order();
     };
     return now - lane->last_used() > kActiveFor && (lane->ended() || std::ranges::none_of(known_, is_its));
   });
   std::erase_if(announcements_, [&](const auto& item) {
-    return now - item.second->last_used() > (item.second->files_left() == 0 ? kActiveFor : kRememberFor);
+    return now - item.second->last_used() > (item.second->files_left() == 0 ? kActiveFor : kAbandonedAfter);
   });
 }
 
@@ -215,13 +228,14 @@ std::optional<NextUses> Forecast::FindNextUses(size_t entries) {
     for (const FileNumber file : known.order->files()) uses.again[file] = true;
   }
   for (const std::shared_ptr<Lane>& lane : lanes_) {
+    if (!lane->awaits_reader() && known_.front().last_used - lane->last_used() > kAbandonedAfter) continue;
     for (const CompanionRule& rule : *lane->companions) {
       if (std::ranges::find(uses.companions, rule) == uses.companions.end()) uses.companions.push_back(rule);
     }
     Mark(*lane->order(), lane->stride(), lane->turn(), lane->awaits_reader() ? uses.again : uses.due);
     const auto known = std::ranges::find(known_, lane->order(), &Known::order);
-    if (lane->awaits_reader() || lane->has_sequel || known == known_.end() || !NextOf(*known)) continue;
-    Mark(*NextOf(*known), lane->InNextEpoch(lane->order(), {}).stride(), 0, uses.again);
+    if (lane->awaits_reader() || lane->has_sequel || known == known_.end() || !known->next()) continue;
+    Mark(*known->next(), lane->InNextEpoch(lane->order(), {}).stride(), 0, uses.again);
   }
   for (size_t entry = 0; entry < entries; ++entry) uses.due[entry] = uses.due[entry] || uses.again[entry];
   return uses;

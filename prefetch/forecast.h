@@ -1,6 +1,7 @@
 // The orders that are known and the lanes in them: all that is expected to be read.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <map>
 
@@ -27,6 +28,9 @@ class Forecast {
   };
   using Fetch =
       std::function<uint64_t(FileNumber file, const CompanionRules& companions, uint64_t most_bytes)>;
+
+  // `run` does a task on any thread, since the next epoch of a large order takes a while to make.
+  explicit Forecast(std::function<void(std::function<void()>)> run) : run_(std::move(run)) {}
 
   void AddOrder(const Order::Ptr& order, TimePoint now);
   // Adds to the announcement that has this token.
@@ -56,16 +60,24 @@ class Forecast {
   std::optional<NextUses> FindNextUses(size_t entries);
 
  private:
+  struct Next {
+    Order::Ptr order;
+    std::atomic<bool> ready = false;
+  };
   struct Known {
     Order::Ptr order;
     TimePoint last_used;
-    std::optional<Order::Ptr> next;  // Made when it is first needed. Null if it cannot be told.
+    std::shared_ptr<Next> made = std::make_shared<Next>();
+
+    // The next epoch's. Null if it cannot be told, or not yet.
+    Order::Ptr next() const { return made->ready ? made->order : nullptr; }
   };
 
   Known& Remember(const Order::Ptr& order, TimePoint now);
-  static const Order::Ptr& NextOf(Known& known);
+
   void AddLane(Lane lane);
 
+  const std::function<void(std::function<void()>)> run_;
   std::list<Known> known_;  // The latest first.
   std::list<std::shared_ptr<Lane>> lanes_;
   std::map<uint64_t, std::shared_ptr<Announcement>> announcements_;

@@ -19,8 +19,13 @@ size_t IdleWorkers() {
 
 void RunOnIdleCores(size_t count, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
+  std::atomic<bool> short_of_memory = false;
   const auto drain = [&] {
-    for (size_t number = next++; number < count; number = next++) work(number);
+    try {
+      for (size_t number = next++; number < count; number = next++) work(number);
+    } catch (const std::bad_alloc&) {
+      short_of_memory = true;
+    }
   };
   std::vector<std::thread> threads;
   try {
@@ -35,6 +40,7 @@ void RunOnIdleCores(size_t count, const std::function<void(size_t)>& work) {
     if (threads.empty()) drain();
   }
   for (std::thread& thread : threads) thread.join();
+  if (short_of_memory) throw std::bad_alloc();
 }
 
 }  // namespace feedfs

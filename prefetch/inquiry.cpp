@@ -20,8 +20,10 @@ constexpr double kTriesPerSieveStep = 0.25;
 constexpr double kTriesPerSeeding = 150;
 constexpr size_t kSeedsPerChunk = 1 << 14;
 constexpr uint64_t kAllSeeds = uint64_t{1} << 32;
-// Each epoch renews this share of the budget, which is enough for what is cheap.
+// Each epoch renews this share of the budget, which is enough for what is cheap, unless it comes sooner than
+// this.
 constexpr double kRenewed = 1.0 / 32;
+constexpr double kSecondsToRenew = 120;
 // An epoch over fewer is over before a sweep is.
 constexpr uint32_t kFewestToSweep = 1000;
 constexpr size_t kMostSieved = 32;
@@ -125,21 +127,18 @@ std::vector<Order::Ptr> IndexCache::Of(const IndexClues& clues) {
 }
 
 Inquiry::Outcome Inquiry::Step(const Evidence& evidence) {
+  if (stop_) return {.idle = true};
   NoteBeginning(evidence);
   std::vector<const Trace*> readers;
   for (const Trace& worker : evidence.workers) {
     if (worker.files.size() >= kReadsForShuffle) readers.push_back(&worker);
   }
-  const auto found = [&](Order::Ptr order) {
-    budget_ = full_budget_;
-    beginning_ = 0;
-    return Outcome{std::move(order)};
-  };
+
   if (!readers.empty() && readers.front()->files.size() >= next_round_at_) {
     next_round_at_ = 6 * readers.front()->files.size();
     likely_tried_.clear();
     if (Order::Ptr order = TrySequels(evidence, *readers[++round_ % readers.size()]))
-      return found(std::move(order));
+      return {std::move(order)};
   }
 
   const Result<IndexClues> clues = CluesOf(indexes_.catalog(), evidence);
@@ -150,10 +149,10 @@ Inquiry::Outcome Inquiry::Step(const Evidence& evidence) {
       return IsFollowing(*index, worker, std::min(fewest, kReadsForShuffle));
     };
     if (std::ranges::any_of(evidence.workers, follows))
-      return fewest == SIZE_MAX ? Outcome{.idle = true} : found(index);
-    if (EndOfStretch(*index, evidence.latest)) return found(index);
+      return fewest == SIZE_MAX ? Outcome{.idle = true} : Outcome{index};
+    if (EndOfStretch(*index, evidence.latest)) return Outcome{index};
   }
-  if (readers.empty() || budget_ <= 0) return {.idle = true};
+  if (readers.empty() || budget_ <= 0 || !evidence.waiting) return {.idle = true};
 
   Task best;
   const std::vector<PairGuess> guesses = GuessPairs(evidence.workers);
@@ -166,14 +165,21 @@ Inquiry::Outcome Inquiry::Step(const Evidence& evidence) {
   }
   if (!best.run) return {.idle = true};
   const std::optional<Shuffle> shuffle = best.run();
-  return shuffle ? found(Order::Shuffled(best.index, *shuffle)) : Outcome();
+  return shuffle ? Outcome{Order::Shuffled(best.index, *shuffle)} : Outcome();
+}
+
+void Inquiry::NoteSuccess() {
+  budget_ = full_budget_;
+  beginning_ = kRootEntry;
 }
 
 void Inquiry::NoteBeginning(const Evidence& evidence) {
   if (std::exchange(beginning_, evidence.workers.front().files.front()) ==
       evidence.workers.front().files.front())
     return;
-  budget_ = std::min(full_budget_, std::max(budget_, 0.0) + kRenewed * full_budget_);
+  const double earned =
+      std::min(1.0, Seconds(evidence.time - std::exchange(renewed_at_, evidence.time)) / kSecondsToRenew);
+  budget_ = std::min(full_budget_, std::max(budget_, 0.0) + earned * kRenewed * full_budget_);
   next_round_at_ = 0;
   rows_tried_.clear();
   seeds_swept_.clear();
@@ -184,6 +190,7 @@ Order::Ptr Inquiry::TrySequels(const Evidence& evidence, const Trace& reader) {
   for (const Order::Ptr& earlier : evidence.earlier) {
     if (LatestPlaces(*earlier, reader.latest).size() < kReadsForShuffle) continue;
     for (const Order::Sequel sequel : earlier->Sequels()) {
+      if (stop_) break;
       if (Order::Ptr next = Order::After(earlier, sequel); IsFollowing(*next, reader, kReadsForShuffle))
         return next;
     }
@@ -221,7 +228,7 @@ void Inquiry::OfferLikelySeeds(const Order::Ptr& index, double chance, const Tra
                 InParallel((count + kAtOnce - 1) / kAtOnce, [&](size_t number, Found& found) {
                   Sieve own = sieve;
                   for (size_t i = number * kAtOnce; i < std::min(count, (number + 1) * kAtOnce); ++i) {
-                    if (own.Passes(candidates[i])) found.push_back(candidates[i]);
+                    if (!stop_ && own.Passes(candidates[i])) found.push_back(candidates[i]);
                   }
                 });
             return passed.empty() ? std::nullopt : std::optional(passed.front());

@@ -49,6 +49,8 @@ class Inquiry {
       : indexes_(indexes), stop_(stop), full_budget_(budget), budget_(budget) {}
 
   Outcome Step(const Evidence& evidence);
+  // The order that it found is being followed. Otherwise the next step goes on beyond it.
+  void NoteSuccess();
 
  private:
   // Something to try, of which a step does a slice.
@@ -76,6 +78,7 @@ class Inquiry {
   const Instructions instructions_ = AvailableInstructions().back();
   const double full_budget_;
   double budget_;
+  TimePoint renewed_at_;
 
   // How far each task has come, for the epoch that began with `beginning_`.
   FileNumber beginning_ = 0;

@@ -30,7 +30,11 @@ void NextUseSurvey::Advance(Predictor& predictor) {
   uses_ = std::make_shared<const NextUses>(*std::move(uses));
   running_ = true;
   pool_.Submit([this, surveyed = uses_] {
-    Survey(*surveyed);
+    try {
+      Survey(*surveyed);
+    } catch (const std::bad_alloc&) {
+      fetcher_.SetSpare({});
+    }
     running_ = false;
   });
 }

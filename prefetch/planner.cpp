@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -35,7 +36,21 @@ Planner::Planner(const Catalog& catalog, Fetcher& fetcher, Hooks hooks)
       survey_(catalog, fetcher) {}
 
 void Planner::Start() {
-  std::call_once(started_, [this] { thread_ = StartThread("feedfs-plan", [this] { Run(); }); });
+  std::call_once(started_, [this] {
+    Guard([this] { thread_ = StartThread("feedfs-plan", [this] { Guard([this] { Run(); }); }); });
+  });
+}
+
+// Reads do not depend on any of this, so running out of memory or threads here must not end the mount.
+void Planner::Guard(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    LogWarning(std::string("orders are no longer predicted; mount again with more memory or threads: ") +
+               error.what());
+    const std::lock_guard lock(inbox_->mutex);
+    inbox_->stopping = true;
+  }
 }
 
 void Planner::Stop() {
@@ -53,6 +68,7 @@ void Planner::Stop() {
 void Planner::Announce(uint64_t token, std::vector<FileNumber> files) {
   Start();
   const std::lock_guard lock(inbox_->mutex);
+  if (inbox_->stopping) return;
   inbox_->announcements.emplace_back(token, std::move(files));
   inbox_->sleeping = false;
   inbox_->changed.notify_one();
@@ -127,9 +143,9 @@ int64_t Planner::JobOf(int32_t thread) {
 }
 
 void Planner::Solve(std::function<void()> task) {
-  solver_.Submit([task = std::move(task)] {
+  solver_.Submit([this, task = std::move(task)] {
     (void)setpriority(PRIO_PROCESS, gettid(), kSolversNiceness);
-    task();
+    Guard(task);
   });
 }
 

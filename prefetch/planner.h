@@ -51,6 +51,7 @@ class Planner : private Predictor::Host {
   };
 
   void Start();
+  void Guard(const std::function<void()>& work);
   void Run();
   bool Work();
 

@@ -15,7 +15,7 @@ constexpr size_t kMostThreads = 4096;
 constexpr size_t kFilesForCrowd = 64;
 constexpr size_t kMostJobsReported = 32;
 constexpr Duration kForgetAfter = 1h;
-// A search runs only for a job that has waited this lately.
+// A seed is searched for only for a job that has waited this lately.
 constexpr Duration kStillWaiting = 3s;
 // Most fills are done sooner than a search would be.
 constexpr Duration kFillsHeadStart = 5s;
@@ -71,6 +71,7 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   Job& job = *thread.job;
   if (job.in_vain && now - job.report.last_read > kBetweenEpochs) {
     job.in_vain = false;
+    job.strays = std::min(job.strays, kFilesForCrowd);
     for (auto& [id, other] : threads_) {
       if (other.job == &job) other.reader.ForgetTrace();
     }
@@ -176,7 +177,10 @@ bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
       if (job.in_vain) job.next_step += kBetweenEpochs;
     }
   }
-  if (now - job.last_wait > kStillWaiting || now < job.next_step) return false;
+  // A pass that does not wait is worth telling from the epoch that follows it, if that is cheap.
+  const bool astray =
+      sees_opens_ && job.strays >= kFilesForCrowd && now - job.report.last_read < kStillWaiting;
+  if ((now - job.last_wait > kStillWaiting && !astray) || now < job.next_step) return false;
   Evidence evidence = GatherEvidence(job, now);
   if (evidence.workers.empty()) {
     job.next_step = now + kRestWhenIdle;
@@ -187,7 +191,7 @@ bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
   host_.Solve([search = job.search, evidence = std::move(evidence)] {
     try {
       search->outcome = search->inquiry.Step(evidence);
-    } catch (const std::bad_alloc&) {
+    } catch (const std::exception&) {
       search->outcome = {.idle = true};
     }
     search->running = false;
@@ -205,9 +209,7 @@ Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
     newest = std::max(newest, thread.reader.trace_began());
   }
   // Those that have not read since the newest began are an earlier epoch's.
-  std::erase_if(readers, [&](const Reader* reader) {
-    return reader->last_active() < newest || now - reader->last_active() > kStillWaiting;
-  });
+  std::erase_if(readers, [&](const Reader* reader) { return reader->last_active() < newest; });
   if (readers.empty()) return {};
   const Reader& longest = *std::ranges::max(readers, {}, &Reader::strays);
   const Result<Entry> file = catalog_.Get(longest.trace().latest.back());
@@ -218,7 +220,10 @@ Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
   if (strays < fewest) return {};
   if (now - longest.trace_began() < kFillsHeadStart && host_.IsBeingFilled(longest.latest_file())) return {};
 
-  Evidence evidence{.companions = *longest.rules(), .earlier = forecast_.Shuffles(2)};
+  Evidence evidence{.time = now,
+                    .waiting = now - job.last_wait <= kStillWaiting,
+                    .companions = *longest.rules(),
+                    .earlier = forecast_.Shuffles(2)};
   if (job.latest.size() == kFilesForCrowd) evidence.latest = job.latest;
   for (const Reader* reader : readers) evidence.workers.push_back(reader->trace());
   const Trace& trace = longest.trace();
@@ -232,7 +237,7 @@ Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
 void Predictor::Adopt(Job& job, const Order::Ptr& order, TimePoint now) {
   forecast_.AddOrder(order, now);
   for (auto& [id, thread] : threads_) {
-    if (thread.reader.strays() == 0 || now - thread.reader.last_active() > kStillWaiting) continue;
+    if (thread.reader.strays() == 0 || now - thread.reader.last_active() > 1min) continue;
     const bool may_be_crowd = thread.job == &job && job.strays > 0 && job.latest.size() == kFilesForCrowd;
     if (!forecast_.Recognise(thread.reader.unbroken(), thread.reader.rules(), now, thread.match) &&
         !(may_be_crowd && forecast_.RecogniseCrowd(job.latest, now, thread.match)))
@@ -243,7 +248,7 @@ void Predictor::Adopt(Job& job, const Order::Ptr& order, TimePoint now) {
   }
   // It may have been found too late, or be read in no way that a lane can follow.
   job.in_vain = job.strays > 0;
-  if (job.in_vain) job.next_step = now + kBetweenEpochs;
+  job.in_vain ? void(job.next_step = now + kBetweenEpochs) : job.search->inquiry.NoteSuccess();
 }
 
 void Predictor::ForgetIdle(TimePoint now) {

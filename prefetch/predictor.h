@@ -47,7 +47,12 @@ class Predictor {
 
   // The windows hold about `memory` at most.
   Predictor(const Catalog& catalog, Host& host, uint64_t memory, double search_budget = Inquiry::kBudget)
-      : catalog_(catalog), host_(host), memory_(memory), search_budget_(search_budget), indexes_(catalog) {}
+      : catalog_(catalog),
+        host_(host),
+        memory_(memory),
+        search_budget_(search_budget),
+        indexes_(catalog),
+        forecast_([&host](std::function<void()> task) { host.Solve(std::move(task)); }) {}
 
   void Observe(const ReadEvent& event);
   void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now) {

@@ -79,6 +79,12 @@ def test_the_files_of_common_datasets_are_found(feedfs, s3, files, point, tmp_pa
 def test_announcing_changes_nothing_that_the_loader_gives(point, files):
     dataset = Named(200, paths=[point / name for name in files])
 
+    def views_of_one_array():
+        indices = torch.arange(200).numpy()
+        for _ in range(3):
+            indices[:] = indices[::-1].copy()
+            yield indices[:5]
+
     def epochs(wrap):
         torch.manual_seed(1)
         sampler = wrap(data.DistributedSampler(dataset, 2, 0))
@@ -89,9 +95,13 @@ def test_announcing_changes_nothing_that_the_loader_gives(point, files):
             data.DataLoader(dataset, batch_sampler=wrap(data.BatchSampler(data.RandomSampler(dataset), 9, False))),
         ]
         for epoch in range(2):
-            sampler.set_epoch(epoch)
+            if isinstance(sampler, data.DistributedSampler):
+                sampler.set_epoch(epoch)
             yield [(len(loader), [torch.as_tensor(batch).tolist() for batch in loader]) for loader in loaders]
         yield list(pickle.loads(pickle.dumps(sampler)))
+        loader = wrap(data.DataLoader(dataset, 10, shuffle=True, generator=torch.Generator().manual_seed(0)))
+        yield [next(iter(loader)).tolist() for _ in range(2)]
+        yield [batch.tolist() for batch in wrap(data.DataLoader(dataset, batch_sampler=views_of_one_array()))]
 
     assert list(epochs(package.announce)) == list(epochs(lambda loader: loader))
 

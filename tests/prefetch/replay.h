@@ -17,8 +17,9 @@ struct Loader {
   size_t batch = 64;
   size_t workers = 4;
   int64_t job = 1;
-  int32_t first_thread = 0;  // 0 for new processes.
-  bool pooled = false;       // Each sample goes to whichever worker is free.
+  int32_t first_thread = 0;                           // 0 for new processes.
+  Duration collating = std::chrono::milliseconds(2);  // And waiting for the next batch.
+  bool pooled = false;                                // Each sample goes to whichever worker is free.
   std::function<Files(FileNumber)> files_of = [](FileNumber sample) { return Files{sample}; };
 };
 
@@ -113,7 +114,7 @@ class Replay : Predictor::Host {
         reads.emplace_back(file, std::chrono::milliseconds(1) +
                                      Jitter(std::chrono::milliseconds(random_.OneIn(20) ? 5 : 1)));
       }
-      if ((i + 1) % loader.batch == 0) reads.back().second += std::chrono::milliseconds(2);
+      if ((i + 1) % loader.batch == 0) reads.back().second += loader.collating;
     }
     while (workers.size() > first && workers.back().reads.empty()) workers.pop_back();
   }

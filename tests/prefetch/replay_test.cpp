@@ -90,6 +90,13 @@ TEST(Replay, ASmallDatasetsSeedIsFoundByASweep) {
   EXPECT_LT(replay.Run({{Shuffled(Small().In("train"), {Kind::kTorch, 5'551'212})}}), 1500);
 }
 
+TEST(Replay, WorkersThatRestForLongStayPartOfTheSearch) {
+  Replay replay(*Large().catalog);
+  const Files files = Slice(Shuffled(Large().In(""), {Kind::kTorch, 4'000'000'007}), 0, 1500);
+  EXPECT_LT(replay.Run({{.samples = files, .batch = 50, .workers = 3, .collating = std::chrono::seconds(4)}}),
+            500);
+}
+
 TEST(Replay, RanksAreFollowedAcrossEpochsAndValidation) {
   Replay replay(*Small().catalog);
   for (uint32_t epoch = 0; epoch < 3; ++epoch) {
