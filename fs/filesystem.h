@@ -11,6 +11,7 @@
 #include "fs/attribute_budget.h"
 #include "fs/error_log.h"
 #include "fs/fuse_api.h"
+#include "fs/linger.h"
 #include "fs/open_reads.h"
 #include "fs/session.h"
 
@@ -51,6 +52,7 @@ struct Filesystem {
   AttributeBudget attributes;
   ErrorLog errors;
   OpenReads reads;
+  Linger linger;
 };
 
 // What sets the inode numbers of a view apart from those of the same paths elsewhere in the mount.

@@ -49,7 +49,11 @@ Status TakeAnnouncement(fuse_req_t request, const Node& folder, std::string_view
 void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse_file_info*, unsigned,
              const void* input, size_t size, size_t) {
   // Python's open() asks of every file whether it is a terminal.
-  if (command != kAnnounceCommand) return void(fuse_reply_err(request, ENOTTY));
+  if (command != kAnnounceCommand) {
+    Linger& linger = static_cast<Filesystem*>(fuse_req_userdata(request))->linger;
+    fuse_reply_err(request, ENOTTY);
+    return linger.ForNextRequest();
+  }
   Serve(request, inode, [&](const Filesystem&, const Node& folder) {
     return TakeAnnouncement(request, folder, {static_cast<const char*>(input), size});
   });

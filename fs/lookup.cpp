@@ -39,6 +39,7 @@ void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
       reply = fs.Describe(*fs.Find(kViewsInode));
     }
     fuse_reply_entry(request, &reply);
+    if (entry.ok() && !entry->is_folder) fs.linger.ForNextRequest();
     return Status();
   });
 }

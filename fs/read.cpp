@@ -14,11 +14,13 @@ void Open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
   // has been read before cost about what a local one does.
   if (static_cast<Filesystem*>(fuse_req_userdata(request))->skip_opens)
     return void(fuse_reply_err(request, ENOSYS));
-  Serve(request, inode, [&](const Filesystem&, const Node& file) {
+  Serve(request, inode, [&](Filesystem& fs, const Node& file) {
     file.tree->prefetcher.NoteOpen(file.entry, fuse_req_ctx(request)->pid);
     info->keep_cache = 1;
     info->noflush = 1;
     fuse_reply_open(request, info);
+
+    fs.linger.ForNextRequest();
     return Status();
   });
 }

@@ -122,6 +122,7 @@ Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& 
 Status Session::Run(std::function<void()> on_serving) {
   fs_->on_serving = std::move(on_serving);
   fs_->reads.Start();
+  if (fs_->trees.front()->prefetcher.NeedsOpens()) fs_->linger.Enable(fuse_session_fd(session_.get()));
   const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
                                                                                    fuse_loop_cfg_destroy);
   fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);

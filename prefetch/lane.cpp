@@ -10,6 +10,7 @@ constexpr size_t kLongestTrail = 4096;
 constexpr size_t kLongestSkip = 32;
 constexpr uint64_t kHitsPerSkip = 4;
 constexpr double kRoundTrips = 4;
+constexpr Duration kRest = std::chrono::milliseconds(4);
 constexpr double kShortestWindow = 16;
 constexpr double kLongestWindow = 2048;
 constexpr double kMostWidening = 8;
@@ -110,7 +111,9 @@ void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fe
   const double needed =
       widening_ * std::max(kShortestWindow, kRoundTrips * Seconds(latency) / std::exp(log_pause_));
   const uint64_t earned = awaits_reader() ? std::min(kWindowForNextEpoch, earlier_hits_ / 4) : hits_;
-  const uint64_t window = std::min(earned, static_cast<uint64_t>(std::min(needed, kLongestWindow)));
+  const uint64_t window = std::min(earned, static_cast<uint64_t>(std::min(2 * needed, kLongestWindow)));
+  const bool ample = static_cast<double>(fetched_.size()) >= needed && 2 * fetched_.size() >= window;
+  if (ample && now - last_used_ < kRest) return;
   for (; fetched_.size() < window && fetched_bytes_ < most_bytes && stride_.At(fetch_turn_) < order_->size();
        fetch_turn_ = stride_.After(fetch_turn_)) {
     fetched_.push_back(

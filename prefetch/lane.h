@@ -1,8 +1,9 @@
 // One reader's way through an order, and the window ahead of it.
 //
-// The window holds what the reader would take, at its fastest, during several round trips. It moves only when
-// a prediction comes true, and is never much longer than the run of those that have. So a wrong guess costs
-// few files.
+// The window holds what the reader would take, at its fastest, during several round trips, and up to twice
+// that: it is topped up while the reader rests, when the downloads take no core from it, or else in bursts.
+// It moves only when a prediction comes true, and is never much longer than the run of those that have. So a
+// wrong guess costs few files.
 #pragma once
 
 #include <deque>

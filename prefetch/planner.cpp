@@ -94,8 +94,10 @@ void Planner::Run() {
     inbox_->changed.wait_for(lock, inbox_->sleeping ? kIdleInterval : kInterval);
     lock.unlock();
     const std::lock_guard working(mutex_);
-    busy = Work();
-    busy = predictor_.Advance(Clock::now()) || busy;
+    const bool worked = Work();
+    const bool searching = predictor_.Advance(Clock::now());
+    // A rest shows only by a round with no events.
+    busy = worked || searching;
     if (hooks_.speaks_for_dataset()) survey_.Advance(predictor_);
   }
 }

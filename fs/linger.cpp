@@ -1,0 +1,42 @@
+#include "fs/linger.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <utility>
+
+namespace feedfs {
+namespace {
+
+constexpr Duration kLongest = std::chrono::microseconds(100);
+constexpr Duration kLookEvery = std::chrono::milliseconds(500);
+constexpr double kIdleCoresNeeded = 0.55;
+
+}  // namespace
+
+void Linger::ForNextRequest() {
+  if (device_ < 0 || taken_.exchange(true)) return;
+  const TimePoint now = Clock::now();
+  if (now - looked_at_ > kLookEvery) LookAtLoad(now);
+  pollfd device{device_, POLLIN, 0};
+  while (core_to_spare_ && poll(&device, 1, 0) == 0 && Clock::now() - now < kLongest) {
+  }
+  taken_ = false;
+}
+
+void Linger::LookAtLoad(TimePoint now) {
+  std::string label;
+  uint64_t other = 0;
+  uint64_t idle = 0;
+  std::ifstream("/proc/stat") >> label >> other >> other >> other >> idle;
+  const double seconds = static_cast<double>(idle - std::exchange(idle_ticks_, idle)) /
+                         static_cast<double>(sysconf(_SC_CLK_TCK));
+  cpu_set_t cores;
+  const bool confined = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
+  core_to_spare_ = !confined && seconds > kIdleCoresNeeded * Seconds(now - looked_at_);
+  looked_at_ = now;
+}
+
+}  // namespace feedfs
