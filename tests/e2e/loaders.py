@@ -39,14 +39,20 @@ def distributed(root):
 def own_generator(root, persistent):
     generator = torch.Generator().manual_seed(6148914691236517205)
     dataset = ImageFolder(root, loader=load)
-    loader = DataLoader(dataset, 16, True, num_workers=3, generator=generator, persistent_workers=persistent == "persistent")
+    loader = DataLoader(
+        dataset, 16, True, num_workers=3, generator=generator, persistent_workers=persistent == "persistent"
+    )
     for _ in range(3):
         drain(loader)
 
 
 def by_hand(root, library):
     paths = sorted(f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names)
-    generator = {"python": random.Random(7), "legacy": np.random.RandomState(42), "numpy": np.random.default_rng(3)}[library]
+    generator = {
+        "python": random.Random(7),
+        "legacy": np.random.RandomState(42),
+        "numpy": np.random.default_rng(3),
+    }[library]
     for _ in range(2):
         generator.shuffle(paths)
         for path in paths:

@@ -50,7 +50,9 @@ class Named(data.Dataset):
         return index
 
 
-@pytest.mark.parametrize("kind", ["folder", "subset", "concat", "relative", "coco", "given", "function", "links", "view"])
+@pytest.mark.parametrize(
+    "kind", ["folder", "subset", "concat", "relative", "coco", "given", "function", "links", "view"]
+)
 def test_the_files_of_common_datasets_are_found(feedfs, s3, files, point, tmp_path, kind):
     names = sorted(files)
     paths = [point / name for name in names]
@@ -64,7 +66,10 @@ def test_the_files_of_common_datasets_are_found(feedfs, s3, files, point, tmp_pa
     coco = SimpleNamespace(imgs={7 * i: {"file_name": name} for i, name in enumerate(names)})
     dataset, given = {
         "folder": (DatasetFolder(point / "train", len, (".bin",)), None),
-        "subset": (data.Subset(data.Subset(Named(200, samples=[(p, 0) for p in paths]), range(100)), range(50)), None),
+        "subset": (
+            data.Subset(data.Subset(Named(200, samples=[(p, 0) for p in paths]), range(100)), range(50)),
+            None,
+        ),
         "concat": (data.ConcatDataset([Named(10, imgs=paths[:10]), Named(190, im_files=paths[10:])]), None),
         "relative": (Named(200, root=point, filenames=names), None),
         "coco": (Named(200, root=point, coco=coco, ids=list(coco.imgs)), None),
@@ -92,7 +97,9 @@ def test_announcing_changes_nothing_that_the_loader_gives(point, files):
             data.DataLoader(dataset, 7, sampler=sampler),
             wrap(wrap(data.DataLoader(dataset, 7, shuffle=True, drop_last=True, num_workers=2))),
             wrap(data.DataLoader(dataset, None, shuffle=True)),
-            data.DataLoader(dataset, batch_sampler=wrap(data.BatchSampler(data.RandomSampler(dataset), 9, False))),
+            data.DataLoader(
+                dataset, batch_sampler=wrap(data.BatchSampler(data.RandomSampler(dataset), 9, False))
+            ),
         ]
         for epoch in range(2):
             if isinstance(sampler, data.DistributedSampler):
@@ -165,10 +172,15 @@ def test_it_works_from_a_container(feedfs, s3, files):
     inside = feedfs.home / "my data"
     inside.mkdir()
     names = [name for name in files if name.startswith("train/3/")]
-    script = f"import feedfs; feedfs.announce_paths({[f'my data/{os.path.basename(name)}' for name in names]})"
-    shell = 'mount --bind "$1" "$2" && exec setpriv --reuid 65534 --regid 65534 --clear-groups "$3" -W error -c "$4"'
+    script = (
+        f"import feedfs; feedfs.announce_paths({[f'my data/{os.path.basename(name)}' for name in names]})"
+    )
+    as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    shell = f'mount --bind "$1" "$2" && exec {as_nobody} "$3" -W error -c "$4"'
     command = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", shell, "sh"]
-    subprocess.run([*command, point / "train/3", inside, sys.executable, script], cwd=feedfs.home, check=True, timeout=60)
+    subprocess.run(
+        [*command, point / "train/3", inside, sys.executable, script], cwd=feedfs.home, check=True, timeout=60
+    )
     expect_downloads(s3, names)
 
 

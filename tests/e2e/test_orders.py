@@ -60,7 +60,9 @@ def mount(feedfs, origin):
 
 def start(python, *arguments):
     command = [python, "-B", "-W", "ignore", Path(__file__).with_name("loaders.py"), *map(str, arguments)]
-    return subprocess.Popen(["timeout", "240", *command], env=os.environ | {"PYTHONPATH": str(ROOT / "python")})
+    return subprocess.Popen(
+        ["timeout", "240", *command], env=os.environ | {"PYTHONPATH": str(ROOT / "python")}
+    )
 
 
 def run(python, *arguments):
@@ -69,9 +71,10 @@ def run(python, *arguments):
 
 @contextlib.contextmanager
 def forgetful(point):
-    """Has the kernel drop the files' pages over and over, as it does when the data is larger than the memory."""
+    """Has the kernel drop the files' pages over and over, as it does when data outgrows the memory."""
     script = f"""import os, time
-files = [os.open(f"{{folder}}/{{name}}", os.O_RDONLY) for folder, _, names in os.walk({str(point)!r}) for name in sorted(names, key=hash)]
+paths = [f"{{folder}}/{{name}}" for folder, _, names in os.walk({str(point)!r}) for name in names]
+files = [os.open(path, os.O_RDONLY) for path in sorted(paths, key=hash)]
 print(flush=True)
 while True:
     for file in files:
@@ -139,7 +142,9 @@ def test_timms_loader_is_followed_on_several_ranks(feedfs, mount, tmp_path, repe
     ranks = [start(python, "timm_rank", point, rank, 2, repeats, tmp_path / "meeting") for rank in (0, 1)]
     assert [rank.wait() for rank in ranks] == [0, 0]
     jobs = [job for job in feedfs.status(point)["jobs"] if job["predicted"]]
-    assert [job["order"] for job in jobs] == 2 * ["4,000 files in natural order, shuffled by PyTorch with seed 1"]
+    assert [job["order"] for job in jobs] == 2 * [
+        "4,000 files in natural order, shuffled by PyTorch with seed 1"
+    ]
     assert all(job["predicted"] > 0.9 * job["files"] and job["waited"] < job["files"] / 10 for job in jobs)
 
 

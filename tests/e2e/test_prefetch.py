@@ -127,7 +127,7 @@ def test_status_says_what_to_do_about_such_an_order(feedfs, s3):
 
 
 def test_one_rank_of_many_keeps_what_it_reads_next(feedfs, s3):
-    """The cache holds a fifteenth of the files, and a quarter of what the rank reads comes again in its next epoch."""
+    """The cache holds a fifteenth of the files. A quarter of the rank's files come again in its next epoch."""
     files = s3.put(make_files(6000, 10_000))
     s3.delay = 0.005
     point = feedfs.mount("--cache-size", "4500K")
@@ -152,8 +152,8 @@ def test_parquet_is_read_ahead_by_column(feedfs, s3, tmp_path):
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=120).stdout
 
     local = tmp_path / "t.parquet"
-    write = "pq.write_table(pa.table({f'c{i}': numpy.random.rand(1_600_000) for i in range(8)}), sys.argv[1], 400_000)"
-    run(write, local)
+    columns = "{f'c{i}': numpy.random.rand(1_600_000) for i in range(8)}"
+    run(f"pq.write_table(pa.table({columns}), sys.argv[1], 400_000)", local)
     s3.put({"t.parquet": local.read_bytes()})
     s3.delay = 0.03
     point = feedfs.mount()
