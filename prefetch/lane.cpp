@@ -114,7 +114,8 @@ void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fe
   const uint64_t window = std::min(earned, static_cast<uint64_t>(std::min(2 * needed, kLongestWindow)));
   const bool ample = static_cast<double>(fetched_.size()) >= needed && 2 * fetched_.size() >= window;
   if (ample && now - last_used_ < kRest) return;
-  for (; fetched_.size() < window && fetched_bytes_ < most_bytes && stride_.At(fetch_turn_) < order_->size();
+  const uint64_t end = stride_.At(turn_) < EndOfEpoch() ? EndOfEpoch() : order_->size();
+  for (; fetched_.size() < window && fetched_bytes_ < most_bytes && stride_.At(fetch_turn_) < end;
        fetch_turn_ = stride_.After(fetch_turn_)) {
     fetched_.push_back(
         {fetch_turn_, fetch((*order_)[stride_.At(fetch_turn_)], most_bytes - fetched_bytes_), now});

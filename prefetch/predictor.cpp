@@ -17,6 +17,7 @@ constexpr size_t kMostJobsReported = 32;
 constexpr Duration kForgetAfter = 1h;
 // A seed is searched for only for a job that has waited this lately.
 constexpr Duration kStillWaiting = 3s;
+constexpr Duration kLongestRest = 15s;
 // Most fills are done sooner than a search would be.
 constexpr Duration kFillsHeadStart = 5s;
 constexpr Duration kRestWhenIdle = 20ms;
@@ -165,6 +166,13 @@ bool Predictor::Advance(TimePoint now) {
   return searching;
 }
 
+// Workers that have filled their queue rest while the model is compiled, which is the best time for a search.
+bool Predictor::IsWaiting(const Job& job, TimePoint now) {
+  const bool resting =
+      job.strays > PairSearch::kSecondPlace && !job.in_vain && now - job.report.last_read < kLongestRest;
+  return (resting ? job.report.last_read : now) - job.last_wait <= kStillWaiting;
+}
+
 // Returns whether a step is under way.
 bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
   if (job.search) {
@@ -180,7 +188,7 @@ bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
   // A pass that does not wait is worth telling from the epoch that follows it, if that is cheap.
   const bool astray =
       sees_opens_ && job.strays >= kFilesForCrowd && now - job.report.last_read < kStillWaiting;
-  if ((now - job.last_wait > kStillWaiting && !astray) || now < job.next_step) return false;
+  if ((!IsWaiting(job, now) && !astray) || now < job.next_step) return false;
   Evidence evidence = GatherEvidence(job, now);
   if (evidence.workers.empty()) {
     job.next_step = now + kRestWhenIdle;
@@ -221,7 +229,7 @@ Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
   if (now - longest.trace_began() < kFillsHeadStart && host_.IsBeingFilled(longest.latest_file())) return {};
 
   Evidence evidence{.time = now,
-                    .waiting = now - job.last_wait <= kStillWaiting,
+                    .waiting = IsWaiting(job, now),
                     .companions = *longest.rules(),
                     .earlier = forecast_.Shuffles(2)};
   if (job.latest.size() == kFilesForCrowd) evidence.latest = job.latest;
@@ -276,7 +284,7 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
           thread.job == &job && job.report.last_read - thread.reader.last_active() < kStillWaiting ? 1 : 0;
     }
     if (job.strays >= EpochDetector::kFilesForEpoch) {
-      const bool searching = !job.in_vain && now - job.last_wait <= kStillWaiting;
+      const bool searching = !job.in_vain && IsWaiting(job, now);
       report.state = !job.search ? State::kWatching : searching ? State::kSearching : State::kUnknown;
     }
     if (report.state != State::kRecognised) continue;

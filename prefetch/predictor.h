@@ -104,6 +104,7 @@ class Predictor {
   void NoteWait(Thread& thread, const ReadEvent& event);
   void NoteAbsorption(const ReadEvent& event);
   uint64_t FetchSample(FileNumber file, const CompanionRules& companions, uint64_t most_bytes);
+  static bool IsWaiting(const Job& job, TimePoint now);
   bool AdvanceSearch(Job& job, TimePoint now);
   Evidence GatherEvidence(const Job& job, TimePoint now) const;
   void Adopt(Job& job, const Order::Ptr& order, TimePoint now);

@@ -127,7 +127,7 @@ def test_status_says_what_to_do_about_such_an_order(feedfs, s3):
 
 
 def test_one_rank_of_many_keeps_what_it_reads_next(feedfs, s3):
-    """The cache holds a fifteenth of the files. A quarter of the rank's files come again in its next epoch."""
+    """The cache holds a fifteenth of the files. A quarter of what the rank reads recurs next epoch."""
     files = s3.put(make_files(6000, 10_000))
     s3.delay = 0.005
     point = feedfs.mount("--cache-size", "4500K")
