@@ -64,6 +64,7 @@ bool Lane::Bend(FileNumber file, TimePoint now) {
     trail_.pop_back();
     if (fit) {
       stride_ = fit->stride;
+      unbent_ = 0;
       MovePast(fit->turn, now);
       FetchAnew();
       return true;
@@ -85,6 +86,7 @@ void Lane::MovePast(uint64_t turn, TimePoint now) {
   trail_.push_back(stride_.At(turn));
   turn_ = stride_.After(turn);
   hits_ += 1 + std::exchange(earlier_hits_, 0);
+  ++unbent_;
   last_used_ = latest_fetched_at_ = now;
   for (; !fetched_.empty() && fetched_.front().turn < turn_; fetched_.pop_front()) {
     fetched_bytes_ -= fetched_.front().bytes;
@@ -111,7 +113,9 @@ void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fe
   const double needed =
       widening_ * std::max(kShortestWindow, kRoundTrips * Seconds(latency) / std::exp(log_pause_));
   const uint64_t earned = awaits_reader() ? std::min(kWindowForNextEpoch, earlier_hits_ / 4) : hits_;
-  const uint64_t window = std::min(earned, static_cast<uint64_t>(std::min(2 * needed, kLongestWindow)));
+  const uint64_t window =
+      std::min(earned, static_cast<uint64_t>(std::min(
+                           needed + std::min(needed, static_cast<double>(unbent_) / 4), kLongestWindow)));
   const bool ample = static_cast<double>(fetched_.size()) >= needed && 2 * fetched_.size() >= window;
   if (ample && now - last_used_ < kRest) return;
   const uint64_t end = stride_.At(turn_) < EndOfEpoch() ? EndOfEpoch() : order_->size();

@@ -65,6 +65,7 @@ class Lane {
   uint64_t turn_;                // Of the next read.
   std::vector<uint32_t> trail_;  // The places that it has taken, while the stride may still need mending.
   uint64_t hits_ = 0;
+  uint64_t unbent_ = 0;        // Hits since the stride was last mended.
   uint64_t earlier_hits_ = 0;  // In the epoch before.
   double log_pause_ = -7;      // A running mean, of seconds.
   double widening_ = 1;

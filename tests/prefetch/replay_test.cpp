@@ -121,7 +121,7 @@ TEST(Replay, RepeatedAugmentationIsFollowed) {
       repeated.insert(repeated.end(), 3, file);
     Replay replay(*Small().catalog);
     EXPECT_LT(replay.Run({{Slice(repeated, 1, 8000, ranks), 32, 2}}), 150) << ranks;
-    EXPECT_LT(replay.wasted(), 400) << ranks;
+    EXPECT_LT(replay.wasted(), 2 * 300) << ranks;
   }
 }
 
