@@ -118,7 +118,7 @@ void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fe
                            needed + std::min(needed, static_cast<double>(unbent_) / 4), kLongestWindow)));
   const bool ample = static_cast<double>(fetched_.size()) >= needed && 2 * fetched_.size() >= window;
   if (ample && now - last_used_ < kRest) return;
-  const uint64_t end = stride_.At(turn_) < EndOfEpoch() ? EndOfEpoch() : order_->size();
+  const uint64_t end = trail_.empty() || trail_.back() <= EndOfEpoch() ? EndOfEpoch() : order_->size();
   for (; fetched_.size() < window && fetched_bytes_ < most_bytes && stride_.At(fetch_turn_) < end;
        fetch_turn_ = stride_.After(fetch_turn_)) {
     fetched_.push_back(
