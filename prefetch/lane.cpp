@@ -11,6 +11,7 @@ constexpr size_t kLongestSkip = 32;
 constexpr uint64_t kHitsPerSkip = 4;
 constexpr double kRoundTrips = 4;
 constexpr Duration kRest = std::chrono::milliseconds(4);
+constexpr double kBatchesQueued = 2;
 constexpr double kShortestWindow = 16;
 constexpr double kLongestWindow = 2048;
 constexpr double kMostWidening = 8;
@@ -43,6 +44,7 @@ Lane Lane::InNextEpoch(Order::Ptr order, TimePoint now) const {
   next.companions = companions;
   next.earlier_hits_ = hits_;
   next.log_pause_ = log_pause_;
+  next.mean_pause_ = mean_pause_;
   next.widening_ = widening_;
   return next;
 }
@@ -51,6 +53,7 @@ bool Lane::Take(FileNumber file, Duration pause, TimePoint now) {
   if (ended() || (*order_)[stride_.At(turn_)] != file) return false;
   // Logarithms, so that the rest between batches does not hide the speed within one.
   log_pause_ += (std::log(std::clamp(Seconds(pause), 1e-5, 1.0)) - log_pause_) / 16;
+  mean_pause_ += (std::clamp(Seconds(pause), 1e-5, 0.1) - mean_pause_) / 128;
   MovePast(turn_, now);
   return true;
 }
@@ -110,8 +113,12 @@ void Lane::NoteWait(TimePoint now) {
 uint64_t Lane::EndOfEpoch() const { return order_->size() / stride_.repeats; }
 
 void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const FetchSample& fetch) {
-  const double needed =
-      widening_ * std::max(kShortestWindow, kRoundTrips * Seconds(latency) / std::exp(log_pause_));
+  const double horizon = kRoundTrips * Seconds(latency);
+  double files = horizon / std::exp(log_pause_);
+  // A worker runs at its fastest only until its queue is full.
+  if (stride_.run > 0)
+    files = std::min(files, horizon / mean_pause_ + kBatchesQueued * static_cast<double>(stride_.run));
+  const double needed = widening_ * std::max(kShortestWindow, files);
   const uint64_t earned = awaits_reader() ? std::min(kWindowForNextEpoch, earlier_hits_ / 4) : hits_;
   const uint64_t window =
       std::min(earned, static_cast<uint64_t>(std::min(

@@ -68,6 +68,7 @@ class Lane {
   uint64_t unbent_ = 0;        // Hits since the stride was last mended.
   uint64_t earlier_hits_ = 0;  // In the epoch before.
   double log_pause_ = -7;      // A running mean, of seconds.
+  double mean_pause_ = 1e-3;
   double widening_ = 1;
 
   std::deque<Fetched> fetched_;
