@@ -63,7 +63,8 @@ class Pcg {
   }
 
   uint32_t operator()() {
-    if (!(has_half_ = !has_half_)) return output_ >> 32;
+    has_half_ = !has_half_;
+    if (!has_half_) return output_ >> 32;
     Step();
     output_ = std::rotr(static_cast<uint64_t>(state_ ^ (state_ >> 64)), static_cast<int>(state_ >> 122));
     return output_;

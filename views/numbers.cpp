@@ -52,7 +52,8 @@ std::optional<std::string> Respell(std::string_view text, char decimal) {
     plain += '.';
     text.remove_prefix(1);
   }
-  if (!ParseNumber(plain += text)) return std::nullopt;
+  plain += text;
+  if (!ParseNumber(plain)) return std::nullopt;
   return plain;
 }
 

@@ -70,8 +70,9 @@ int Connect(sqlite3* database, void* self, int, const char* const*, sqlite3_vtab
       declaration += fmt::format(" COLLATE c{}", i);
   }
   const int result = sqlite3_declare_vtab(database, (declaration + ")").c_str());
-  if (result == SQLITE_OK) *made = new VirtualTable{{}, &table};
-  return result;
+  if (result != SQLITE_OK) return result;
+  *made = new (std::nothrow) VirtualTable{{}, &table};
+  return *made != nullptr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 void CheckComparison(SqlTable& table, SqlTable::Column& column, bool ordering, sqlite3_value* constant) {
@@ -148,8 +149,8 @@ constexpr sqlite3_module kModule = {
         },
     .xOpen =
         [](sqlite3_vtab* self, sqlite3_vtab_cursor** made) noexcept {
-          *made = new Cursor{{}, static_cast<VirtualTable*>(self)->table, 0};
-          return SQLITE_OK;
+          *made = new (std::nothrow) Cursor{{}, static_cast<VirtualTable*>(self)->table, 0};
+          return *made != nullptr ? SQLITE_OK : SQLITE_NOMEM;
         },
     .xClose =
         [](sqlite3_vtab_cursor* self) {

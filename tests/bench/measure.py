@@ -111,11 +111,9 @@ def main() -> None:
     parser.add_argument("--limit", default="60", help="seconds of an epoch of wide-*; the rest is projected")
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
-    parser.add_argument("--gpu", action="store_true", help="train ResNet-50 instead of sleeping")
     args = parser.parse_args()
     dataset = datasets.make(args.case.partition("-")[0], args.work)
     flags = ["--seed", str(secrets.randbits(63)), "--batch", args.batch, "--workers", args.workers]
-    flags += ["--gpu"] if args.gpu else []
     if args.case.startswith("wide-"):
         sampler = "distributed" if args.case == "wide-distributed" else "random"
         flags += ["--epochs", "1", "--limit", args.limit, "--sampler", sampler]

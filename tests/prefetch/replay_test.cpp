@@ -262,7 +262,7 @@ TEST(Replay, WindowsKeepWithinTheirMemory) {
   const Files val = Unguessable(Small().In("val"));
   replay.predictor.Announce(1, val, replay.now);
   replay.PassTo(replay.now + std::chrono::seconds(20));
-  EXPECT_NEAR(replay.wasted(), 4 * kMiB / 40'000, 2);
+  EXPECT_EQ(replay.wasted(), 4 * kMiB / 40'000 + 1);
   replay.Run({{.samples = Slice(Shuffled(Small().In("train"), {Kind::kTorch, 0}), 0, 2048), .workers = 0}});
   EXPECT_LT(replay.wasted(), 2 * (4 * kMiB / 40'000) + 4);
 }

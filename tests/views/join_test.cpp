@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "tests/views/cook.h"
 
 namespace feedfs::test {
@@ -13,8 +15,7 @@ TEST(Join, KeysAreSpeltInManyWays) {
   for (const std::string prefix : {"", "./", "img/", "data/img/", "s3://bucket/data/img/",
                                    R"(C:\Users\me\img\)", R"(D:\pics\)", "/mnt/x/", R"(.\img\)"}) {
     for (const std::string extension : {".jpg", ".JPG", ""}) {
-      const std::string table =
-          "n,f,label\n1," + prefix + "a" + extension + ",x\n2," + prefix + "b" + extension + ",y\n";
+      const std::string table = fmt::format("n,f,label\n1,{0}a{1},x\n2,{0}b{1},y\n", prefix, extension);
       EXPECT_EQ(Outcome({"img/a.jpg", "img/b.jpg", "img/c.jpg"}, kByLabel, {table}), "x/a.jpg y/b.jpg")
           << table;
     }
