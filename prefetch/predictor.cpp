@@ -285,7 +285,8 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
     }
     if (job.strays >= EpochDetector::kFilesForEpoch) {
       const bool searching = !job.in_vain && IsWaiting(job, now);
-      report.state = !job.search ? State::kWatching : searching ? State::kSearching : State::kUnknown;
+      const bool needed = job.search && report.recent_waits > 0.01;
+      report.state = !needed ? State::kWatching : searching ? State::kSearching : State::kUnknown;
     }
     if (report.state != State::kRecognised) continue;
     report.order = job.order->Describe();
