@@ -1,11 +1,12 @@
 #include "fs/linger.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <utility>
+
+#include "prefetch/idle_cores.h"
 
 namespace feedfs {
 namespace {
@@ -33,9 +34,7 @@ void Linger::LookAtLoad(TimePoint now) {
   std::ifstream("/proc/stat") >> label >> other >> other >> other >> idle;
   const double seconds = static_cast<double>(idle - std::exchange(idle_ticks_, idle)) /
                          static_cast<double>(sysconf(_SC_CLK_TCK));
-  cpu_set_t cores;
-  const bool confined = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
-  core_to_spare_ = !confined && seconds > kIdleCoresNeeded * Seconds(now - looked_at_);
+  core_to_spare_ = IdleWorkers() > 1 && seconds > kIdleCoresNeeded * Seconds(now - looked_at_);
   looked_at_ = now;
 }
 

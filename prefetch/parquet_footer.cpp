@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/coding.h"
+
 namespace feedfs {
 namespace {
 
@@ -31,11 +33,11 @@ class Thrift {
   // Returns whether it has read the field's value.
   using FieldVisitor = std::function<bool(int64_t id, int type)>;
 
-  explicit Thrift(std::string_view bytes) : rest_(bytes) {}
-  bool ok() const { return ok_; }
+  explicit Thrift(std::string_view bytes) : in_(bytes) {}
+  bool ok() const { return ok_ && in_.ok(); }
 
   int64_t Integer() {
-    const uint64_t zigzag = Varint();
+    const uint64_t zigzag = in_.Varint();
     return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
   }
 
@@ -54,58 +56,44 @@ class Thrift {
       if (id != wanted || type != kList) return false;
       const auto [count, element] = ListHead();
       ok_ = ok_ && (element == kStruct || count == 0);
-      for (uint64_t number = 0; number < count && ok_; ++number) visit(number);
+      for (uint64_t number = 0; number < count && ok(); ++number) visit(number);
       return true;
     });
   }
 
  private:
-  void Drop(uint64_t bytes) {
-    ok_ = ok_ && bytes <= rest_.size();
-    rest_.remove_prefix(ok_ ? bytes : rest_.size());
-  }
   uint8_t Byte() {
-    const uint8_t byte = ok_ && !rest_.empty() ? rest_.front() : 0;
-    Drop(1);
-    return byte;
-  }
-  uint64_t Varint() {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const uint8_t byte = Byte();
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) break;
-    }
-    return value;
+    const std::string_view byte = ok() ? in_.Raw(1) : "";
+    return byte.empty() ? 0 : byte.front();
   }
   std::pair<uint64_t, int> ListHead() {
     const uint8_t head = Byte();
-    return {(head >> 4) == 15 ? Varint() : head >> 4, head & 15};
+    return {(head >> 4) == 15 ? in_.Varint() : head >> 4, head & 15};
   }
 
   void Skip(int type) {
     ok_ = ok_ && ++depth_ < kDeepest && type >= kTrue && type <= kUuid;
-    if (!ok_) return;
+    if (!ok()) return;
     if (type <= kByte || type == kDouble || type == kUuid) {
-      Drop(type <= kByte ? 1 : type == kDouble ? 8 : 16);
+      in_.Raw(type <= kByte ? 1 : type == kDouble ? 8 : 16);
     } else if (type <= kI64) {
-      Varint();
+      in_.Varint();
     } else if (type == kBinary) {
-      Drop(Varint());
+      in_.Raw(in_.Varint());
     } else if (type == kStruct) {
       Struct([](int64_t, int) { return false; });
     } else if (type == kMap) {
-      const uint64_t count = Varint();
+      const uint64_t count = in_.Varint();
       const uint8_t types = count > 0 ? Byte() : 0;
-      for (uint64_t i = 0; i < count && ok_; ++i) Skip(types >> 4), Skip(types & 15);
+      for (uint64_t i = 0; i < count && ok(); ++i) Skip(types >> 4), Skip(types & 15);
     } else {
       const auto [count, element] = ListHead();
-      for (uint64_t i = 0; i < count && ok_; ++i) Skip(element);
+      for (uint64_t i = 0; i < count && ok(); ++i) Skip(element);
     }
     --depth_;
   }
 
-  std::string_view rest_;
+  Decoder in_;
   bool ok_ = true;
   int depth_ = 0;
 };

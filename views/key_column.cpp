@@ -99,6 +99,7 @@ std::optional<size_t> FindRival(const FileSet& files, const Table& table, size_t
     if (const auto found = is_file.find(Gist(files.paths[file])); found != is_file.end())
       found->second = true;
   }
+  const bool counting = IsNamedAsRowNumbers(table.columns[numbers]);
   for (size_t number = 0; number < table.columns.size(); ++number) {
     const StringList& values = table.columns[number].values;
     std::unordered_set<std::string_view> claimed;
@@ -109,7 +110,7 @@ std::optional<size_t> FindRival(const FileSet& files, const Table& table, size_t
           WithoutExtension(value) != value && std::isalpha(static_cast<unsigned char>(value.back())) != 0;
       const bool off = has_extension || value.ends_with(".0") ||
                        (value.size() > 1 && value.starts_with('0') && IsDigits(value));
-      const bool counting = IsNamedAsRowNumbers(table.columns[numbers]);
+
       if (is_file[Gist(value)] ? off || counting : has_extension && counting) claimed.insert(value);
       differs |= Gist(value) != Gist(keys[row]);
     }
