@@ -15,6 +15,7 @@ from PIL import Image
 from tools import python_with_current_torch
 
 TRAIN, VAL, WIDE = 4000, 1000, 600_000
+LONGEST_WINDOW = 2048
 
 
 @pytest.fixture(scope="module")
@@ -45,14 +46,15 @@ def python(request):
 
 @pytest.fixture
 def mount(feedfs, origin):
-    def gets():
-        with urllib.request.urlopen(f"{origin}/-/stats") as reply:
-            return json.load(reply)["gets"]
+    def stats(query=""):
+        with urllib.request.urlopen(f"{origin}/-/stats{query}") as reply:
+            return json.load(reply)
 
     def mount(folder):
         point = feedfs.mount("--endpoint-url", origin, "--cache-size", "512K", source=f"s3://data/{folder}")
-        before = gets()
-        mount.downloads = lambda: gets() - before
+        before = stats("?reset")
+        mount.downloads = lambda: stats()["gets"] - before["gets"]
+        mount.repeats = lambda: stats()["repeats"] - before["repeats"]
         return point
 
     return mount
@@ -101,7 +103,9 @@ def test_an_unknown_seed_is_recovered(feedfs, mount, python, batch, workers):
     assert job["order"].startswith("600,000 files in ImageFolder's order, shuffled by PyTorch with seed")
     assert (job["readers"], job["path"]) == (workers, ".")
     assert job["waited"] < job["files"] / 3
-    assert mount.downloads() < 1.5 * job["files"]
+    assert mount.repeats() < job["files"] / 20
+    # The loader stops in mid-epoch, with windows as long as the machine's speed has made them.
+    assert mount.downloads() < 1.05 * job["files"] + workers * LONGEST_WINDOW
 
 
 def test_a_rank_is_followed_through_epochs_and_validation(feedfs, mount, python):
