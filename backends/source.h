@@ -14,12 +14,16 @@
 
 namespace feedfs {
 
+struct Unpacking;
+
 // One version of one object.
 struct ObjectRef {
   std::string key;      // Its full name in the store.
   std::string version;  // Opaque. Whenever the bytes differ, so does this.
   uint64_t size = 0;
   uint32_t source = 0;  // Its number in a SourceSet.
+  // Set for one that is in no store, but is made from another. It never reaches a ByteSource.
+  std::shared_ptr<const Unpacking> unpacking;
 };
 
 struct ListedObject {

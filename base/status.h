@@ -16,6 +16,7 @@ enum class Code {
   kDenied,       // The credentials are missing, wrong or insufficient.
   kStale,        // The object changed or vanished since it was listed.
   kCorrupt,      // Stored data failed its check.
+  kBadArchive,   // An archive is damaged, unsupported or beyond a limit.
   kNoSpace,      // The disk or the cache has no room.
   kIo,           // Any other failure that a retry will not mend.
   kCancelled,    // The caller, or a shutdown, ended the work.

@@ -21,7 +21,7 @@ Status CacheDirectory::Prepare() const {
     return {made.code(), "cannot create the cache directory: " + made.message() + remedy};
   }
   // The root itself may be a scratch disk that everyone can write to.
-  for (const std::string& folder : {blocks(), listings(), logs()}) {
+  for (const std::string& folder : {blocks(), listings(), indexes(), logs()}) {
     const Status made = MakeDirectories(folder);
     if (made.code() == Code::kDenied)
       return {made.code(), "cannot use the cache directory: " + made.message() + remedy};

@@ -16,10 +16,11 @@ struct CacheDirectory {
   // where a mount goes on without a cache.
   Status Prepare() const;
 
-  // On a network filesystem each host has its own of these two: LMDB's locks do not reach between hosts, and
-  // a file that one host replaces vanishes under the others.
+  // On a network filesystem each host has its own of these three: LMDB's locks do not reach between hosts,
+  // and a file that one host replaces vanishes under the others.
   std::string blocks() const { return root + "/blocks-v1" + HostSuffix(); }
   std::string listings() const { return root + "/listings-v1" + HostSuffix(); }
+  std::string indexes() const { return root + "/indexes-v1" + HostSuffix(); }
   std::string logs() const { return root + "/logs"; }
 
   std::string HostSuffix() const;

@@ -29,6 +29,8 @@ struct Chunk {
   WallTime stale_before = 0;
   bool read_ahead = false;  // A reader is expected soon.
   bool passing = false;     // As Wish::passing.
+  bool urgent = false;      // An Unpacker has been told that a reader waits for it.
+  bool claimed = false;     // An Unpacker is filling or refusing it.
   uint64_t bytes_read = 0;
 
   // Its place in one of the table's lists of idle chunks.

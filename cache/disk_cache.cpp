@@ -11,7 +11,7 @@
 namespace feedfs {
 namespace {
 
-// Smaller extents share their pages with neighbours, which are worth keeping.
+// Smaller reads share their pages with neighbours, which are worth keeping.
 constexpr uint64_t kDropPagesFrom = 16 * kKiB;
 constexpr size_t kExtentsPerVerifyStep = 1 << 16;
 
@@ -90,13 +90,7 @@ bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buf
   const uint64_t position = extent.position + (pieces.begin - extent.range.begin);
   const auto file = files_.OpenData(extent.segment);
   const Status read = file.ok() ? ReadAt(**file, position, buffer) : file.status();
-  if (read.ok() && extent.Matches(pieces.begin, {buffer.data(), buffer.size()})) {
-    if (buffer.size() >= kDropPagesFrom) {
-      posix_fadvise((*file)->get(), static_cast<off_t>(position), static_cast<off_t>(buffer.size()),
-                    POSIX_FADV_DONTNEED);
-    }
-    return true;
-  }
+  if (read.ok() && extent.Matches(pieces.begin, {buffer.data(), buffer.size()})) return true;
   // A missing file may just have been evicted, and running out of descriptors says nothing of the data.
   if (file.ok()) ++damaged_extents_;
   const std::lock_guard lock(mutex_);
@@ -108,11 +102,20 @@ bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buf
   return false;
 }
 
-void DiskCache::WillRead(const Extent& extent) {
+void DiskCache::Advise(const Extent& extent, ByteRange range, int advice) {
+  const ByteRange pieces = extent.PiecesAround(range.Intersect(extent.range));
   if (const auto file = files_.OpenData(extent.segment); file.ok()) {
-    posix_fadvise((*file)->get(), static_cast<off_t>(extent.position),
-                  static_cast<off_t>(extent.range.size()), POSIX_FADV_WILLNEED);
+    posix_fadvise((*file)->get(), static_cast<off_t>(extent.position + (pieces.begin - extent.range.begin)),
+                  static_cast<off_t>(pieces.size()), advice);
   }
+}
+
+void DiskCache::WillRead(const Extent& extent, ByteRange range) {
+  Advise(extent, range, POSIX_FADV_WILLNEED);
+}
+
+void DiskCache::HasRead(const Extent& extent, ByteRange part) {
+  if (part.size() >= kDropPagesFrom) Advise(extent, part, POSIX_FADV_DONTNEED);
 }
 
 std::vector<Segment> DiskCache::Segments() { return index_->Read().Segments(); }
@@ -133,6 +136,7 @@ Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyRepo
                       [](const Extent& extent) { return std::pair(extent.segment, extent.position); });
     for (const Extent& extent : extents) {
       const bool sound = Read(extent, extent.range, std::span(buffer).first(extent.range.size()));
+      HasRead(extent, extent.range);
       const bool evicted_meanwhile = !sound && !index_->Read().GetSegment(extent.segment);
       if (evicted_meanwhile) continue;
       report.bytes += extent.range.size();

@@ -59,8 +59,10 @@ class DiskCache {
   // Fills `buffer` with `pieces`, which came from extent.PiecesAround(). If they are damaged or gone, returns
   // false and forgets the extent.
   bool Read(const Extent& extent, ByteRange pieces, std::span<char> buffer);
-  // Starts the disk on an extent that is about to be read.
-  void WillRead(const Extent& extent);
+  // Starts the disk on what `extent` has of `range`, which is about to be read.
+  void WillRead(const Extent& extent, ByteRange range);
+  // Lets the kernel drop the pages of `part`, since it keeps what the mount serves.
+  void HasRead(const Extent& extent, ByteRange part);
 
   // Stores as many of `extents`, from the front, as eviction.h finds room for, and counts them in `stored`.
   // kNoSpace means that the cache or the disk is full.
@@ -84,6 +86,7 @@ class DiskCache {
   DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks);
 
   Status OpenIndex();
+  void Advise(const Extent& extent, ByteRange range, int advice);
   Result<bool> ApplyLimit();
   CacheUsage Usage(CacheIndex::Txn& txn) const;
   Victims FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime stale_before, SegmentId spared);

@@ -18,8 +18,9 @@ std::string ChecksumPieces(const ObjectId& object, uint64_t offset, std::string_
 }  // namespace
 
 ObjectId IdentifyObject(std::string_view store, const ObjectRef& object) {
-  return HashTo128(
-      Encoder().String(store).String(object.key).String(object.version).Varint(object.size).bytes());
+  // An unpacked stream is cached before its size is known.
+  const uint64_t size = object.unpacking ? 0 : object.size;
+  return HashTo128(Encoder().String(store).String(object.key).String(object.version).Varint(size).bytes());
 }
 
 ByteRange Extent::PiecesAround(ByteRange part) const {

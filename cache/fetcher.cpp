@@ -1,4 +1,4 @@
-// Reading and downloading. Saving to the disk cache is in fetcher_save.cpp.
+// Reading and downloading. Saving to the disk cache is in fetcher_save.cpp, unpacking in fetcher_unpack.cpp.
 #include "cache/fetcher.h"
 
 #include <algorithm>
@@ -60,7 +60,10 @@ void Fetcher::Stop() {
   std::unique_lock lock(mutex_);
   if (std::exchange(stopping_, true)) return;
   lock.unlock();
+  saved_.notify_all();
   scheduler_.Stop();
+  if (unpacker_) unpacker_->Stop();
+  workers_.Drain();
   lock.lock();
   saver_stopping_ = true;
   lock.unlock();
@@ -71,38 +74,50 @@ void Fetcher::Stop() {
 void Fetcher::Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done) {
   ++reads_;
   read_bytes_ += range.size();
-  const ObjectId id = IdentifyObject(source_.StoreOf(object), object);
-  const auto read = std::make_shared<PendingRead>(range, std::move(done));
+  Collect(object, range, around, {.priority = Priority::kReader},
+          std::make_shared<PendingRead>(range, std::move(done), true));
+}
+
+void Fetcher::Gather(const ObjectRef& object, ByteRange range, const Wish& wish, ReadCallback done) {
+  Collect(object, range, range, wish, std::make_shared<PendingRead>(range, std::move(done), false));
+}
+
+void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
+                      const std::shared_ptr<PendingRead>& read) {
+  const ObjectId id = Identify(object);
   // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
   std::unique_lock lock(mutex_);
-  Ranges gaps = Attach(id, {range}, read);
+  Ranges gaps = Attach(object, id, {range}, wish.priority, read);
   lock.unlock();
   gaps = ReadFromDisk(id, gaps, *read);
 
   if (!gaps.empty()) {
-    const Ranges nearby = MissingOnDisk(id, {around}, false);
+    const Ranges nearby = MissingOnDisk(id, {Widen(object, around)}, false);
     lock.lock();
     if (stopping_) {
       read->Fail({Code::kCancelled, "feedfs is stopping"});
-    } else if (options_.offline) {
+    } else if (options_.offline && !object.unpacking) {
       read->Fail({Code::kIo, "it is not cached, and the mount is --offline"});
     } else {
-      StartDownloads(object, id, nearby, {.priority = Priority::kReader});
-      StartDownloads(object, id, gaps, {.priority = Priority::kReader});
-      Attach(id, gaps, read);
+      StartDownloads(object, id, nearby, wish);
+      StartDownloads(object, id, gaps, wish);
+      Attach(object, id, gaps, wish.priority, read);
     }
     lock.unlock();
   }
-  if (read->waited()) ++waits_;
+  if (read->waited() && read->counted()) ++waits_;
   if (read->waited() || !gaps.empty()) scheduler_.Pump();
   Fulfil(*read);
 }
 
-void Fetcher::Fulfil(PendingRead& read) { waited_ += read.Fulfil().count(); }
+void Fetcher::Fulfil(PendingRead& read) {
+  const Duration waited = read.Fulfil();
+  if (read.counted()) waited_ += waited.count();
+}
 
 // Gives `read` the parts of `ranges` that are in memory or on their way there, and returns the rest.
-Fetcher::Ranges Fetcher::Attach(const ObjectId& id, const Ranges& ranges,
-                                const std::shared_ptr<PendingRead>& read) {
+Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
+                                Priority priority, const std::shared_ptr<PendingRead>& read) {
   Ranges gaps;
   for (const ByteRange range : ranges) {
     const ChunkTable::Coverage coverage = chunks_.Cover(id, range);
@@ -113,7 +128,9 @@ Fetcher::Ranges Fetcher::Attach(const ObjectId& id, const Ranges& ranges,
       if (chunk->state == Chunk::State::kDownloading) {
         read->Expect();
         chunk->waiters.emplace_back(read, part);
-        if (const auto download = chunk->download.lock()) scheduler_.Promote(download, Priority::kReader);
+        if (const auto download = chunk->download.lock()) scheduler_.Promote(download, priority);
+        if (object.unpacking && priority == Priority::kReader && !std::exchange(chunk->urgent, true))
+          unpacker_->Want(object, chunk->range, priority);
       } else {
         read->Add(part, chunk->buffer, chunk->range.begin);
         chunks_.Review(*chunk);
@@ -133,6 +150,7 @@ Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, 
       const ByteRange pieces = extent.PiecesAround(part);
       BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
       if (!disk_->Read(extent, pieces, {buffer.get(), pieces.size()})) continue;
+      disk_->HasRead(extent, part);
       read.Add(part, std::move(buffer), pieces.begin);
       if (part.begin > rest.begin) gaps.push_back({rest.begin, part.begin});
       rest.begin = part.end;
@@ -147,27 +165,31 @@ Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges,
   Ranges missing;
   for (const ByteRange range : ranges) {
     const std::vector<Extent> extents = disk_->Find(id, range);
-    if (will_read) std::ranges::for_each(extents, [&](const Extent& extent) { disk_->WillRead(extent); });
+    if (will_read)
+      std::ranges::for_each(extents, [&](const Extent& extent) { disk_->WillRead(extent, range); });
     std::ranges::copy(GapsBetween(extents, range), std::back_inserter(missing));
   }
   return missing;
 }
 
-uint64_t Fetcher::MissingBytes(const ObjectRef& object) {
+uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range) {
   uint64_t bytes = 0;
-  for (const ByteRange gap :
-       MissingOnDisk(IdentifyObject(source_.StoreOf(object), object), {{0, object.size}}, false)) {
+  for (const ByteRange gap : MissingOnDisk(Identify(object), {range}, false)) {
     bytes += gap.size();
   }
   return bytes;
 }
 
 void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish) {
-  const ObjectId id = IdentifyObject(source_.StoreOf(object), object);
+  const ObjectId id = Identify(object);
   std::unique_lock lock(mutex_);
   Ranges gaps = Adopt(id, range, wish);
   lock.unlock();
   gaps = MissingOnDisk(id, gaps, wish.priority == Priority::kReadAhead);
+  if (object.unpacking && !gaps.empty()) {
+    for (ByteRange& gap : gaps) gap = Widen(object, gap);
+    gaps = MissingOnDisk(id, gaps, false);
+  }
   lock.lock();
   if (stopping_ || options_.offline) return;
   StartDownloads(object, id, gaps, wish);
@@ -197,25 +219,33 @@ Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const Wish& 
   return std::move(coverage.gaps);
 }
 
+std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const ObjectId& id, ByteRange range,
+                                                       const Wish& wish) {
+  std::vector<std::shared_ptr<Chunk>> chunks;
+  for (uint64_t at = range.begin; at < range.end; at = chunks.back()->range.end) {
+    chunks.push_back(chunks_.Add(id, range.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
+    chunks.back()->passing = wish.passing;
+  }
+  Adopt(id, range, wish);
+  return chunks;
+}
+
 void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
                              const Wish& wish) {
   for (const ByteRange range : ranges) {
     // Chunks that others started since the caller looked are adopted instead.
     for (ByteRange rest : Adopt(id, range, wish)) {
+      if (object.unpacking) {
+        StartUnpacking(object, id, rest, wish);
+        continue;
+      }
       while (!rest.empty()) {
         const ByteRange request = rest.Intersect({rest.begin, RoundUp(rest.begin + 1, wish.request_size)});
         rest.begin = request.end;
-        std::vector<std::shared_ptr<Chunk>> chunks;
-        for (uint64_t at = request.begin; at < request.end; at = chunks.back()->range.end) {
-          chunks.push_back(chunks_.Add(id, request.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
-        }
+        const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(id, request, wish);
         const auto download = scheduler_.Enqueue(object, request, wish.priority,
                                                  std::make_shared<Receiver>(*this, object.key, chunks));
-        for (const std::shared_ptr<Chunk>& chunk : chunks) {
-          chunk->download = download;
-          chunk->passing = wish.passing;
-        }
-        Adopt(id, request, wish);
+        for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = download;
       }
     }
   }
@@ -257,12 +287,11 @@ DueBytes Fetcher::StartTally() {
   return due;
 }
 
-void Fetcher::Tally(const ObjectRef& object, DueBytes& due) {
+void Fetcher::Tally(const ObjectRef& object, ByteRange range, DueBytes& due) {
   if (due.empty()) return;
-  for (const Extent& extent :
-       disk_->Find(IdentifyObject(source_.StoreOf(object), object), {0, object.size})) {
+  for (const Extent& extent : disk_->Find(Identify(object), range)) {
     if (const auto segment = due.find(extent.segment); segment != due.end())
-      segment->second += CacheFootprint(extent.range.size(), 1);
+      segment->second += CacheFootprint(range.Intersect(extent.range).size(), 1);
   }
 }
 

@@ -9,10 +9,12 @@
 #include <mutex>
 #include <thread>
 
+#include "base/thread_pool.h"
 #include "cache/chunk_table.h"
 #include "cache/disk_cache.h"
 #include "cache/pending_read.h"
 #include "cache/scheduler.h"
+#include "cache/unpacker.h"
 
 namespace feedfs {
 
@@ -58,6 +60,8 @@ class Fetcher {
   Fetcher(ByteSource& source, DiskCache* disk, FetcherOptions options);
   ~Fetcher() { Stop(); }
 
+  // Before Start, if any object is to be read that has to be unpacked.
+  void SetUnpacker(std::unique_ptr<Unpacker> unpacker) { unpacker_ = std::move(unpacker); }
   void Start();
   // Fails what is waiting with kCancelled, and saves what has arrived.
   void Stop();
@@ -65,10 +69,22 @@ class Fetcher {
   // Blocks for the disk at most. `done` runs exactly once, here or on a thread of the source's, and must not
   // block. If any of `range` has to be downloaded, so is what is missing of `around`, which contains it.
   void Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done);
+  // As Read, for feedfs's own purposes: it is not counted, and downloads as `wish` says.
+  void Gather(const ObjectRef& object, ByteRange range, const Wish& wish, ReadCallback done);
+  // For what a callback must not do itself. Stop waits for it.
+  void Defer(std::function<void()> task) { workers_.Submit(std::move(task)); }
   // Starts downloading what is missing of `range`.
   void Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish);
-  // How much of `object` the disk cache lacks. What it has counts as used.
-  uint64_t MissingBytes(const ObjectRef& object);
+  // How much of `range` the disk cache lacks. What it has counts as used.
+  uint64_t MissingBytes(const ObjectRef& object, ByteRange range);
+  // All that fetching `range` brings.
+  ByteRange Widen(const ObjectRef& object, ByteRange range) const;
+
+  // For unpacking. From the first to the last chunk in `range` that nobody has supplied yet; may be empty.
+  ByteRange Awaited(const ObjectRef& object, ByteRange range);
+  // Fills the awaited chunks that lie wholly within `bytes`, and caches the rest. Waits if the disk lags.
+  void Supply(const ObjectRef& object, uint64_t offset, std::string_view bytes);
+  void Refuse(const ObjectRef& object, ByteRange range, const Status& status);
 
   // Lets all new bytes displace the dataset's bytes that were last used before `time`.
   void SetStaleBefore(WallTime time) { stale_before_ = time; }
@@ -77,10 +93,10 @@ class Fetcher {
   uint64_t Capacity();
   bool IsNearlyFull();
 
-  // Eviction by next use: begin a tally, add every object that will be read soon, and hand it in. Segments
+  // Eviction by next use: begin a tally, add all that will be read soon, and hand it in. Segments
   // that hold little of those then make way for new bytes, until the next tally or an empty one is handed in.
   DueBytes StartTally();
-  void Tally(const ObjectRef& object, DueBytes& due);
+  void Tally(const ObjectRef& object, ByteRange range, DueBytes& due);
   void SetSpare(DueBytes due);
 
   const FetcherOptions& options() const { return options_; }
@@ -91,8 +107,16 @@ class Fetcher {
   class Receiver;
   using Ranges = std::vector<ByteRange>;
 
+  ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
+  void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
+               const std::shared_ptr<PendingRead>& read);
+
   // These need mutex_.
-  Ranges Attach(const ObjectId& id, const Ranges& ranges, const std::shared_ptr<PendingRead>& read);
+  Ranges Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, Priority priority,
+                const std::shared_ptr<PendingRead>& read);
+  std::vector<std::shared_ptr<Chunk>> AddChunks(const ObjectId& id, ByteRange range, const Wish& wish);
+  void StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const Wish& wish);
+  std::vector<std::shared_ptr<Chunk>> Claim(const ObjectId& id, ByteRange range);
   Ranges Adopt(const ObjectId& id, ByteRange range, const Wish& wish);
   void StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, const Wish& wish);
   void QueueForSaving(const std::shared_ptr<Chunk>& chunk);
@@ -123,10 +147,13 @@ class Fetcher {
   std::deque<std::shared_ptr<Chunk>> unsaved_;
   uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
   std::condition_variable saver_needed_;
+  std::condition_variable saved_;
   bool saver_stopping_ = false;
   bool stopping_ = false;
 
   Scheduler scheduler_;
+  std::unique_ptr<Unpacker> unpacker_;
+  ThreadPool workers_{"feedfs-work", 16};
   std::string last_save_failure_;  // The saver's.
   std::thread saver_;
 };

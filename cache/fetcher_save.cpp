@@ -90,6 +90,7 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
   unsaved_bytes_ -= bytes;
   scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
   lock.unlock();
+  saved_.notify_all();
   batch.clear();
   scheduler_.Pump();
   lock.lock();

@@ -17,7 +17,8 @@ using ReadCallback = std::function<void(const Status& status, std::span<const st
 class PendingRead {
  public:
   // It begins with one expectation, which its creator fulfils once all the others have been made.
-  PendingRead(ByteRange range, ReadCallback done) : range_(range), done_(std::move(done)) {}
+  PendingRead(ByteRange range, ReadCallback done, bool counted)
+      : range_(range), done_(std::move(done)), counted_(counted) {}
 
   // `buffer` begins at the object's offset `buffer_offset`, and holds `part`.
   void Add(ByteRange part, BufferPool::Buffer buffer, uint64_t buffer_offset);
@@ -27,6 +28,8 @@ class PendingRead {
   // If that was the last, returns how long the read waited for downloads; otherwise zero.
   Duration Fulfil();
 
+  // Whether it is a user's, and so belongs in the statistics.
+  bool counted() const { return counted_; }
   bool waited() const { return waiting_since_ != TimePoint(); }
 
  private:
@@ -38,6 +41,7 @@ class PendingRead {
 
   const ByteRange range_;
   const ReadCallback done_;
+  const bool counted_;
   TimePoint waiting_since_;  // Set by the creator alone.
   std::mutex mutex_;         // Guards everything below.
   std::vector<Part> parts_;

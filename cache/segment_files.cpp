@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/coding.h"
+#include "base/frame.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -14,26 +14,16 @@ namespace {
 constexpr size_t kMaxOpenSegments = 256;
 constexpr uint64_t kMaxTocSize = kGiB;
 
-std::string Frame(const Encoder& payload) {
-  return Encoder().String(payload.bytes()).Fixed64(HashTo64(payload.bytes())).bytes();
-}
-
-std::optional<Decoder> TakeFrame(Decoder& file) {
-  const std::string_view payload = file.String();
-  if (file.Fixed64() != HashTo64(payload) || !file.ok()) return std::nullopt;
-  return Decoder(payload);
-}
-
 }  // namespace
 
 std::string EncodeTocHeader(const Dataset& owner) {
-  return Frame(Encoder().Fixed64(owner.id).String(owner.name));
+  return Frame(Encoder().Fixed64(owner.id).String(owner.name).bytes());
 }
 
 std::string EncodeTocRun(std::span<const Extent> extents) {
   Encoder records;
   for (const Extent& extent : extents) records.String(extent.Key()).String(extent.Value());
-  return Frame(records);
+  return Frame(records.bytes());
 }
 
 std::string SegmentFiles::DataPath(SegmentId id) const {

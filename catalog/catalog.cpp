@@ -100,13 +100,40 @@ Result<std::string> Catalog::PathOf(const Entry& entry) const {
 
 ObjectRef Catalog::ObjectOf(const Entry& file, std::string_view path) const {
   return {std::string(info_.origins.at(file.origin).root).append(file.key.empty() ? path : file.key),
-          std::string(file.version), file.size, source_numbers_.at(file.origin)};
+          std::string(file.version), file.member.empty() ? file.size : Member::ObjectSizeOf(file.member),
+          source_numbers_.at(file.origin)};
 }
 
 Result<ObjectRef> Catalog::ObjectOf(const Entry& file) const {
   if (!file.key.empty()) return ObjectOf(file, "");
   FEEDFS_ASSIGN(const std::string path, PathOf(file));
   return ObjectOf(file, path);
+}
+
+Location Catalog::Locate(const Entry& file, std::string_view path, const FindSeekPoints& find_points) const {
+  if (file.member.empty()) return Location::Of(ObjectOf(file, path));
+  // The writer has decoded it.
+  return Location::Of(
+      ObjectOf(file, path), Member::Decode(file.member).value(),
+      find_points ? find_points : [this](uint64_t id) { return SeekPointsOf(id); });
+}
+
+Result<Location> Catalog::Locate(const Entry& file) const {
+  if (!file.key.empty()) return Locate(file, "");
+  FEEDFS_ASSIGN(const std::string path, PathOf(file));
+  return Locate(file, path);
+}
+
+// Without them a stream is unpacked from its start, which is slow but right.
+SeekPoints Catalog::SeekPointsOf(uint64_t id) const {
+  const Result<std::string_view> bytes = Attachment(format::SeekPointsName(id));
+  return SeekPoints(bytes.ok() ? *bytes : "");
+}
+
+uint64_t Catalog::CachedSize(const Entry& entry) const {
+  if (info_.cached_size == 0 || root_.size == 0 || !entry.is_folder) return entry.size;
+  return static_cast<uint64_t>(static_cast<double>(entry.size) / static_cast<double>(root_.size) *
+                               static_cast<double>(info_.cached_size));
 }
 
 Status Catalog::ForEachChild(const Entry& folder, EntryId from, const Visitor& visit) const {

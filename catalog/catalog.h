@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "archives/location.h"
 #include "backends/source.h"
 #include "base/file.h"
 #include "base/lmdb.h"
@@ -35,8 +36,16 @@ class Catalog {
   Result<Entry> Resolve(std::string_view path) const;
 
   Result<std::string> PathOf(const Entry& entry) const;
+  // For a member, its archive.
   Result<ObjectRef> ObjectOf(const Entry& file) const;
   ObjectRef ObjectOf(const Entry& file, std::string_view path) const;
+  // These may borrow from the catalog.
+  Result<Location> Locate(const Entry& file) const;
+  Location Locate(const Entry& file, std::string_view path,
+                  const FindSeekPoints& find_points = nullptr) const;
+  SeekPoints SeekPointsOf(uint64_t id) const;
+  // About how many bytes of the cache it takes, which for members need not be their size.
+  uint64_t CachedSize(const Entry& entry) const;
 
   // Each visit returns whether to go on.
   using Visitor = std::function<bool(const Entry&)>;

@@ -1,5 +1,7 @@
 #include "catalog/catalog_format.h"
 
+#include <fmt/core.h>
+
 #include "base/coding.h"
 #include "base/hash.h"
 
@@ -7,7 +9,13 @@ namespace feedfs::catalog_format {
 namespace {
 
 constexpr std::string_view kMagic = "feedfs catalog 1";
-enum Kind : uint64_t { kFile = 0, kFolder = 1, kFileOfView = 2 };
+enum Kind : uint64_t { kFile = 0, kFolder = 1, kFileOfView = 2, kMember = 3 };
+
+Kind KindOf(const Entry& entry) {
+  if (entry.is_folder) return kFolder;
+  if (!entry.member.empty()) return kMember;
+  return entry.origin == 0 && entry.key.empty() && entry.group == 0 && entry.rank == 0 ? kFile : kFileOfView;
+}
 
 uint32_t Checksum(EntryId id, std::string_view fields) { return static_cast<uint32_t>(HashTo64(fields, id)); }
 
@@ -24,20 +32,20 @@ std::string LeftOutKey(LeftOut reason, uint64_t number) {
   return Encoder().Varint(static_cast<uint64_t>(reason)).Fixed64(number).bytes();
 }
 
+std::string SeekPointsName(uint64_t id) { return fmt::format("points {:016x}", id); }
+
 std::string EncodeEntry(const Entry& entry) {
   Encoder record;
-  const bool plain = entry.origin == 0 && entry.key.empty() && entry.group == 0 && entry.rank == 0;
-  record.Varint(entry.is_folder ? kFolder
-                : plain         ? kFile
-                                : kFileOfView)
-      .Varint(entry.id - entry.parent)
-      .Fixed64(entry.serial);
+  const Kind kind = KindOf(entry);
+  record.Varint(kind).Varint(entry.id - entry.parent).Fixed64(entry.serial);
   record.String(entry.name).Fixed64(entry.mtime_ns);
   if (entry.is_folder) {
     record.Fixed64(entry.size).Fixed64(entry.end).Fixed64(entry.files).Fixed64(entry.subfolders);
   } else {
     record.Varint(entry.size).String(entry.version);
-    if (!plain) record.Varint(entry.origin).String(entry.key).Varint(entry.group).Varint(entry.rank);
+    if (kind >= kFileOfView)
+      record.Varint(entry.origin).String(entry.key).Varint(entry.group).Varint(entry.rank);
+    if (kind == kMember) record.String(entry.member);
   }
   return record.Fixed32(Checksum(entry.id, record.bytes())).Take();
 }
@@ -60,14 +68,15 @@ std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
     entry.size = fields.Varint();
     entry.version = fields.String();
   }
-  if (kind == kFileOfView) {
+  if (kind >= kFileOfView) {
     entry.origin = fields.Varint();
     entry.key = fields.String();
     entry.group = fields.Varint();
     entry.rank = fields.Varint();
   }
+  if (kind == kMember) entry.member = fields.String();
   const uint32_t expected = Checksum(id, record.substr(0, record.size() - fields.rest().size()));
-  if (fields.Fixed32() != expected || !fields.ok() || kind > kFileOfView) return std::nullopt;
+  if (fields.Fixed32() != expected || !fields.ok() || kind > kMember) return std::nullopt;
   return entry;
 }
 
@@ -95,6 +104,7 @@ std::string EncodeInfo(const CatalogInfo& info) {
   }
   record.Varint(info.left_out.size());
   for (const uint64_t count : info.left_out) record.Varint(count);
+  if (info.cached_size != 0) record.Varint(info.cached_size);
   return record.Take();
 }
 
@@ -108,6 +118,7 @@ std::optional<CatalogInfo> DecodeInfo(std::string_view record) {
   const uint64_t reasons = fields.Varint();
   if (reasons > info.left_out.size()) return std::nullopt;
   for (size_t reason = 0; reason < reasons; ++reason) info.left_out[reason] = fields.Varint();
+  if (!fields.rest().empty()) info.cached_size = fields.Varint();
   if (!fields.ok() || info.origins.empty()) return std::nullopt;
   return info;
 }

@@ -27,6 +27,8 @@ struct CatalogInfo {
   std::vector<Origin> origins;
   WallTime listed_at = 0;
   std::array<uint64_t, kLeftOutTexts.size()> left_out{};  // Counts, by LeftOut.
+  // If some files are members of archives, about how much of the cache all files take; otherwise 0.
+  uint64_t cached_size = 0;
 };
 
 namespace catalog_format {
@@ -45,6 +47,8 @@ std::string EntryKey(EntryId id);
 std::string SerialKey(uint64_t serial, EntryId id);
 // Ordered by reason, and then as added.
 std::string LeftOutKey(LeftOut reason, uint64_t number);
+// Of an attachment.
+std::string SeekPointsName(uint64_t id);
 
 // A folder's record has the same size whatever its totals are, so it can be rewritten in place.
 std::string EncodeEntry(const Entry& entry);

@@ -67,6 +67,11 @@ Status CatalogWriter::Add(const ListedObject& object) {
 
 Status CatalogWriter::AddFile(std::string_view path, Entry file) {
   if (file.key == path) file.key = {};
+  const std::optional<Member> member = file.member.empty() ? std::nullopt : Member::Decode(file.member);
+  if (!file.member.empty() && (!member || member->steps.back().size != file.size))
+    return {Code::kCorrupt, "the place of '" + std::string(path) + "' in its archive makes no sense"};
+  has_members_ = has_members_ || member;
+  cached_size_ += member ? member->CachedSize() : file.size;
   while (!path.starts_with(open_path_)) LeaveFolder();
   std::string_view name = path.substr(open_path_.size());
   for (size_t slash = name.find('/'); slash != std::string_view::npos; slash = name.find('/')) {
@@ -88,6 +93,36 @@ Status CatalogWriter::Attach(std::string_view name, std::string_view bytes) {
   txn_->Put(attachments_, name, bytes);
   uncommitted_ = kRecordsPerTransaction;
   return CommitIfLarge();
+}
+
+Status CatalogWriter::AddSeekPoints(const SeekPoints& points) {
+  const uint64_t id = points.id();
+  return id != 0 && seek_points_.insert(id).second ? Attach(format::SeekPointsName(id), points.bytes())
+                                                   : Status();
+}
+
+Status CatalogWriter::KeepSeekPoints(const Catalog& from, const Entry& file) {
+  for (const uint64_t id : Member::SeekPointsOf(file.member)) {
+    if (!seek_points_.contains(id)) FEEDFS_TRY(AddSeekPoints(from.SeekPointsOf(id)));
+  }
+  return {};
+}
+
+SeekPoints CatalogWriter::SeekPointsOf(uint64_t id) {
+  return SeekPoints::Owning(std::string(txn_->Get(attachments_, format::SeekPointsName(id)).value_or("")));
+}
+
+Status CatalogWriter::KeepLeftOut(const Catalog& from, std::string_view inside, const std::string& folder) {
+  Status status;
+  for (size_t number = 0; number < kLeftOutTexts.size() && status.ok(); ++number) {
+    const auto reason = static_cast<LeftOut>(number);
+    FEEDFS_TRY(from.ForEachLeftOut(reason, [&](std::string_view path) {
+      if (path.starts_with(inside))
+        status = AddLeftOut(reason, folder + std::string(path.substr(inside.size())));
+      return status.ok();
+    }));
+  }
+  return status;
 }
 
 Status CatalogWriter::AddLeftOut(LeftOut reason, std::string_view path) {
@@ -114,6 +149,7 @@ Status CatalogWriter::Finish(CatalogInfo info) {
     FEEDFS_TRY(CommitIfLarge());
   }
   info.left_out = left_out_counts_;
+  info.cached_size = has_members_ ? cached_size_ : 0;
   txn_->Put(txn_->OpenTable(format::kInfoTable), format::kInfoKey, format::EncodeInfo(info));
   FEEDFS_TRY(txn_->Commit());
   FEEDFS_ASSIGN(const Mapping body, Mapping::Of(file_));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,7 +10,7 @@
 #include "backends/source.h"
 #include "base/file.h"
 #include "base/lmdb.h"
-#include "catalog/catalog_format.h"
+#include "catalog/catalog.h"
 
 namespace feedfs {
 
@@ -25,9 +26,16 @@ class CatalogWriter {
   Status AddFile(std::string_view path, Entry file);
   // Bytes that the catalog keeps for a layer above.
   Status Attach(std::string_view name, std::string_view bytes);
+  // Members find them by their id. They are kept once, however often they are added.
+  Status AddSeekPoints(const SeekPoints& points);
+  // Adds those that a file of another catalog needs.
+  Status KeepSeekPoints(const Catalog& from, const Entry& file);
+  SeekPoints SeekPointsOf(uint64_t id);
+  // Adds what `from` left out of the folder `inside`, as left out of `folder`. Each is empty or has a slash.
+  Status KeepLeftOut(const Catalog& from, std::string_view inside, const std::string& folder);
   void Reserve(size_t entries) { serials_.reserve(entries); }
   Status AddLeftOut(LeftOut reason, std::string_view path);
-  // The counts of what was left out are filled in.
+  // The counts of what was left out and the cached size are filled in.
   Status Finish(CatalogInfo info);
 
  private:
@@ -54,6 +62,9 @@ class CatalogWriter {
   std::string open_path_;         // Of the last of them, with its slash.
   std::vector<std::pair<uint64_t, EntryId>> serials_;
   decltype(CatalogInfo::left_out) left_out_counts_{};
+  std::set<uint64_t> seek_points_;
+  uint64_t cached_size_ = 0;
+  bool has_members_ = false;
 };
 
 }  // namespace feedfs

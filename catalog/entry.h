@@ -29,6 +29,8 @@ struct Entry {
   std::string_view key;  // What follows the origin's root in its object's key. Empty if that is its path.
   uint64_t group = 0;    // The same for the files of one sample, if a view knows which those are; or 0.
   uint64_t rank = 0;     // The number of its first row in a view's table, from 1; or 0.
+  // An encoded Member, if it is one of an archive. The version, origin and key are then the archive's.
+  std::string_view member;
 
   // Folders only.
   uint64_t files = 0;       // At any depth.

@@ -13,14 +13,18 @@ std::string_view PathAt(std::string_view records, uint64_t offset) {
   return Decoder(records.substr(offset)).String();
 }
 
-// Fills `object` in place, which spares its strings from being allocated again.
-void ReadRecord(std::string_view records, uint64_t offset, ListedObject& object) {
+// Also fills in what judging `object` takes, in place, which spares its path from being allocated again.
+Entry ReadRecord(std::string_view records, uint64_t offset, ListedObject& object) {
   Decoder fields(records.substr(offset));
   object.path = fields.String();
-  object.version = fields.String();
-  object.size = fields.Varint();
-  object.mtime_ns = static_cast<int64_t>(fields.Fixed64());
   object.readable = fields.Varint() != 0;
+  object.size = fields.Varint();
+  return {.size = object.size,
+          .mtime_ns = static_cast<int64_t>(fields.Fixed64()),
+          .version = fields.String(),
+          .origin = static_cast<uint32_t>(fields.Varint()),
+          .key = fields.String(),
+          .member = fields.String()};
 }
 
 // Whether any of the sorted records `later` puts a folder named `path` into the tree.
@@ -47,12 +51,24 @@ Status ListingSpool::Add(std::span<const ListedObject> objects) {
   if (objects.empty()) return {};
   runs_.emplace_back(offsets_.size(), offsets_.size() + objects.size());
   for (const ListedObject& object : objects) {
-    offsets_.push_back(flushed_ + buffer_.bytes().size());
-    buffer_.String(object.path).String(object.version).Varint(object.size).Fixed64(object.mtime_ns);
-    buffer_.Varint(object.readable ? 1 : 0);
+    Append(object.path, {.size = object.size, .mtime_ns = object.mtime_ns, .version = object.version},
+           object.readable);
   }
   if (progress_) progress_(offsets_.size());
   return buffer_.bytes().size() >= kFlushSize ? Flush() : Status();
+}
+
+Status ListingSpool::AddFile(std::string_view path, const Entry& file) {
+  if (runs_.empty()) runs_.emplace_back();
+  Append(path, file, true);
+  runs_.back().second = offsets_.size();
+  return buffer_.bytes().size() >= kFlushSize ? Flush() : Status();
+}
+
+void ListingSpool::Append(std::string_view path, const Entry& file, bool readable) {
+  offsets_.push_back(flushed_ + buffer_.bytes().size());
+  buffer_.String(path).Varint(readable ? 1 : 0).Varint(file.size).Fixed64(file.mtime_ns).String(file.version);
+  buffer_.Varint(file.origin).String(file.key).String(file.member);
 }
 
 void ListingSpool::Restart() {
@@ -84,7 +100,7 @@ void ListingSpool::Sort(std::string_view records) {
   runs_.clear();
 }
 
-Status ListingSpool::WriteTo(CatalogWriter& writer) {
+Status ListingSpool::WriteTo(CatalogWriter& writer, const SettleClash& settle) {
   FEEDFS_TRY(Flush());
   FEEDFS_ASSIGN(const Mapping mapping, Mapping::Of(scratch_));
   const std::string_view records = mapping.bytes();
@@ -92,14 +108,21 @@ Status ListingSpool::WriteTo(CatalogWriter& writer) {
   ListedObject object;
   for (size_t i = 0; i < offsets_.size(); ++i) {
     const std::span<const uint64_t> later = std::span(offsets_).subspan(i + 1);
-    ReadRecord(records, offsets_[i], object);
-    if (!later.empty() && PathAt(records, later.front()) == object.path) continue;  // Listed twice.
+    const Entry file = ReadRecord(records, offsets_[i], object);
     const bool is_folder = object.path.empty() || object.path.ends_with('/');
     std::optional<LeftOut> reason = ReasonToLeaveOut(object, keep_junk_);
+    if (!later.empty() && PathAt(records, later.front()) == object.path) {
+      if (settle && !is_folder && !reason) {
+        const Entry twin = ReadRecord(records, later.front(), object);
+        FEEDFS_TRY(settle(object.path, file, twin));
+      }
+      // A store may list an object twice, but each member counts.
+      if (!settle || is_folder || !reason) continue;
+    }
     if (!reason && !is_folder && HasFolder(records, later, object.path, keep_junk_))
       reason = LeftOut::kShadowed;
     if (is_folder && reason == LeftOut::kJunk) continue;  // What is in it is counted instead.
-    FEEDFS_TRY(reason ? writer.AddLeftOut(*reason, object.path) : writer.Add(object));
+    FEEDFS_TRY(reason ? writer.AddLeftOut(*reason, object.path) : writer.AddFile(object.path, file));
   }
   return {};
 }

@@ -20,12 +20,18 @@ class ListingSpool : public ListSink {
   Status Add(std::span<const ListedObject> objects) override;
   void Restart() override;
 
+  // As CatalogWriter::AddFile, in any order.
+  Status AddFile(std::string_view path, const Entry& file);
+
+  // Of two files with one path, the later is kept, unless this fails.
+  using SettleClash = std::function<Status(std::string_view path, const Entry& earlier, const Entry& later)>;
   // Adds every object to `writer`, to the tree or as left out.
-  Status WriteTo(CatalogWriter& writer);
+  Status WriteTo(CatalogWriter& writer, const SettleClash& settle = nullptr);
   // Whether the scratch file failed, as opposed to the source.
   bool failed() const { return failed_; }
 
  private:
+  void Append(std::string_view path, const Entry& file, bool readable);
   Status Flush();
   void Sort(std::string_view records);
 

@@ -14,18 +14,20 @@ namespace feedfs {
 inline constexpr size_t kMaxNameSize = 1024;
 
 // The values are stored in catalogs.
-enum class LeftOut { kJunk, kUnspellable, kShadowed, kUnreadable, kNoValue };
+enum class LeftOut { kJunk, kUnspellable, kShadowed, kUnreadable, kNoValue, kDuplicate, kDamaged };
 
 struct LeftOutText {
   std::string_view key;  // For JSON.
   std::string_view explanation;
 };
-inline constexpr std::array<LeftOutText, 5> kLeftOutTexts = {{
+inline constexpr std::array<LeftOutText, 7> kLeftOutTexts = {{
     {"junk", "junk such as .DS_Store, which --keep-junk shows"},
     {"unspellable", "no path can spell the key"},
     {"shadowed", "a folder has the same name"},
-    {"unreadable", "a special file, a broken link or a link that loops"},
+    {"unreadable", "a special file, or a link that is broken, loops or leaves its archive"},
     {"no_value", "a template needs a value that it lacks"},
+    {"duplicate", "a later member of an archive has the same path"},
+    {"damaged", "damaged or unsupported, and skipped as --skip-damaged asks"},
 }};
 
 bool IsSpellable(std::string_view name);

@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "archives/index_file.h"
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "catalog/listing_store.h"
@@ -20,6 +21,7 @@ struct Contents {
   std::string root;
   std::unique_ptr<DiskCache> disk;  // Null if nothing was ever cached here.
   std::vector<StoredListing> listings;
+  std::vector<StoredIndex> indexes;
 
   std::vector<Segment> Segments() const { return disk ? disk->Segments() : std::vector<Segment>(); }
 };
@@ -37,6 +39,7 @@ Result<Contents> OpenContents(const CacheArguments& arguments) {
     contents.disk = *std::move(disk);
   }
   contents.listings = ListingStore(cache.listings()).List();
+  contents.indexes = ListIndexes(cache.indexes());
   return contents;
 }
 
@@ -72,6 +75,11 @@ Status RunCacheList(const CacheArguments& arguments) {
     usage.listing_bytes += listing.bytes;
     usage.data_bytes = listing.catalog->root().size;
     usage.last_used = std::max(usage.last_used, listing.catalog->info().listed_at);
+  }
+
+  for (const StoredIndex& index : contents.indexes) {
+    total += index.bytes;
+    if (!index.source.empty()) sources[index.source].listing_bytes += index.bytes;
   }
 
   if (arguments.json) {
@@ -132,6 +140,9 @@ Status RunCacheClear(const CacheArguments& arguments) {
   for (const StoredListing& listing : contents.listings) {
     const bool chosen = !arguments.source || (listing.catalog && listing.catalog->info().source == name);
     if (chosen && unlink(listing.path.c_str()) == 0) freed += listing.bytes;
+  }
+  for (const StoredIndex& index : contents.indexes) {
+    if ((!arguments.source || index.source == name) && unlink(index.path.c_str()) == 0) freed += index.bytes;
   }
   if (arguments.source && freed == 0) {
     return {Code::kNotFound,

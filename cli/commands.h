@@ -19,6 +19,9 @@ struct SnapshotArguments {
   SourceOptions source_options;
   std::string cache_dir;
   std::string data_dir;
+  std::optional<uint64_t> cache_size;
+  int max_requests = FetcherOptions().max_requests;
+  uint64_t buffer_size = FetcherOptions().memory;
   Duration max_age{};
   Recipe recipe;           // With no sources yet.
   std::string default_on;  // An --on that comes before every --labels.
@@ -30,9 +33,6 @@ struct MountArguments {
   std::vector<std::string> options;
   bool foreground = false;
   bool allow_other = false;
-  std::optional<uint64_t> cache_size;
-  int max_requests = FetcherOptions().max_requests;
-  uint64_t buffer_size = FetcherOptions().memory;
 };
 
 struct UnmountArguments {

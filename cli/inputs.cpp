@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "catalog/listing_store.h"
+#include "cli/expand.h"
 #include "cli/progress.h"
 #include "cli/running_mount.h"
 #include "cli/tables.h"
@@ -105,7 +106,7 @@ Status SayWhatWasLeftOut(const Catalog& catalog) {
   return {};
 }
 
-Result<Input> List(Recipe::Source& source, bool keep_junk, const SnapshotArguments& arguments,
+Result<Input> List(Recipe::Source& source, const Recipe& recipe, const SnapshotArguments& arguments,
                    SourceSet& opened) {
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
   FEEDFS_ASSIGN(std::unique_ptr<Source> fresh,
@@ -116,20 +117,20 @@ Result<Input> List(Recipe::Source& source, bool keep_junk, const SnapshotArgumen
   std::optional<Progress> progress("listing");
   const ListingOptions options{.max_age = arguments.max_age,
                                .offline = arguments.source_options.offline,
-                               .keep_junk = keep_junk,
+                               .keep_junk = recipe.keep_junk,
                                .progress = [&](uint64_t objects) { progress->Count(objects, "object"); }};
   FEEDFS_ASSIGN(Snapshot snapshot, ListingStore(cache.listings()).Load(store, options));
   progress.reset();
   const std::shared_ptr<Catalog> catalog = std::move(snapshot.catalog);
   if (snapshot.reused) LogInfo("using the listing from " + FormatAge(catalog->info().listed_at));
-  FEEDFS_TRY(SayWhatWasLeftOut(*catalog));
+  if (recipe.expand == Recipe::Expand::kNo) FEEDFS_TRY(SayWhatWasLeftOut(*catalog));
   return Input{
       store.name(), catalog, catalog->root(), "", {{store.address(), catalog->info().origins.front().root}}};
 }
 
 // `steer` tells whether the flags are meant for this input's origins, which have settings of their own.
-Result<Input> Load(Recipe::Source& source, bool keep_junk, bool steer, const SnapshotArguments& arguments,
-                   SourceSet& opened) {
+Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
+                   const SnapshotArguments& arguments, SourceSet& opened) {
   if (steer) {
     SourceOptions given = arguments.source_options.With(source.settings, true);
     // They are stored, even if no origin has a use for them.
@@ -145,7 +146,7 @@ Result<Input> Load(Recipe::Source& source, bool keep_junk, bool steer, const Sna
   } else if (IsLocalPath(source.spelling)) {
     FEEDFS_ASSIGN(input, OpenMount(source));
   }
-  if (!input) return List(source, keep_junk, arguments, opened);
+  if (!input) return List(source, recipe, arguments, opened);
   for (Origin& origin : input->origins) {
     if (flags.ToSettings().empty()) break;
     FEEDFS_ASSIGN(const auto store,
@@ -210,9 +211,13 @@ Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& ar
                        return IsView(source.spelling) || IsLocalPath(source.spelling);
                      });
   for (Recipe::Source& source : recipe.sources) {
-    FEEDFS_ASSIGN(Input input, Load(source, recipe.keep_junk, steer, arguments, opened));
+    FEEDFS_ASSIGN(Input input, Load(source, recipe, steer, arguments, opened));
     if (!source.folder.empty()) input.folder = source.folder + "/";
     ingredients.inputs.push_back(std::move(input));
+  }
+  if (recipe.expand != Recipe::Expand::kNo) {
+    FEEDFS_TRY(ExpandInputs(ingredients.inputs, recipe, arguments));
+    for (const Input& input : ingredients.inputs) FEEDFS_TRY(SayWhatWasLeftOut(*input.catalog));
   }
   ingredients.recipe = std::move(recipe);
   return ingredients;

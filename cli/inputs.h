@@ -12,9 +12,9 @@ Result<Recipe> RecipeOf(const SnapshotArguments& arguments);
 // Its sources, for messages.
 std::string NameOf(const Recipe& recipe);
 
-// Reads the tables and lists the sources, with progress, and says what was left out. Flags in `arguments`
-// override the settings that the recipe remembers. A table that is gone is taken from `previous`, if that is
-// not null. The sources that were opened for listing are added to `opened`.
+// Reads the tables and lists and expands the sources, with progress, and says what was left out. Flags in
+// `arguments` override the settings that the recipe remembers. A table that is gone is taken from `previous`,
+// if that is not null. The sources that were opened for listing are added to `opened`.
 Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
                                       const Catalog* previous, SourceSet& opened);
 

@@ -133,7 +133,8 @@ class CommandLine {
 
   // Accepts the flags of a source, which would make no difference.
   void IgnoreSourceFlags(CLI::App& command) {
-    for (const char* name : {"--endpoint-url", "--region", "--profile", "--ca-bundle", "--retry-for"}) {
+    for (const char* name :
+         {"--endpoint-url", "--region", "--profile", "--ca-bundle", "--retry-for", "--cache-size"}) {
       command.add_option(name, unused_)->group("");
     }
     command.add_flag("--no-sign-request")->group("");
@@ -164,6 +165,18 @@ class CommandLine {
           ->type_name(type)
           ->group(group);
     };
+    // As a flag, it takes a value only after an equals sign, and so never a SOURCE.
+    command.add_flag("--expand{folders}")
+        ->description("Show the members of tar and zip files: a/b.tar as a/b/, or with --expand=merge in a/")
+        ->each([&recipe](const std::string& how) {
+          if (how != "folders" && how != "merge") throw CLI::ValidationError("it takes =folders or =merge");
+          recipe.expand = how == "merge" ? Recipe::Expand::kMerge : Recipe::Expand::kFolders;
+        })
+        ->group(group);
+    command
+        .add_flag("--skip-damaged", recipe.skip_damaged,
+                  "Leave out archives and members that cannot be read, and count them")
+        ->group(group);
     command.add_flag("--keep-junk", recipe.keep_junk, "Show .DS_Store, ._*, __MACOSX and the like")
         ->group(group);
     add_each("--labels", "TABLE", "Join CSV, TSV, JSON, JSON Lines or COCO: a file, a URL or -. Repeatable",
@@ -197,6 +210,17 @@ class CommandLine {
                      "Use the stored listing and the cache, and never the source");
     AddParsed(command, "--retry-for", options.retry_for, ParseDuration, "How long to wait out a fault [10m]")
         ->type_name("TIME");
+    AddParsed(command, "--cache-size", snapshot.cache_size, ParseCacheSize,
+              "Such as 50G [half of the disk's free space]")
+        ->type_name("SIZE");
+    command
+        .add_option("--max-requests", snapshot.max_requests,
+                    "The most downloads at once; it adapts below this [512]")
+        ->type_name("N")
+        ->check(CLI::Range(1, 4096).description(""));
+    AddParsed(command, "--buffer-size", snapshot.buffer_size, ParseBufferSize,
+              "Memory for downloads and read-ahead [256M]")
+        ->type_name("SIZE");
     const auto add_s3 = [&](const char* name, std::string& value, const char* type, const char* help) {
       command.add_option(name, value, help)->type_name(type)->group("S3");
     };
@@ -216,6 +240,7 @@ class CommandLine {
         R"(  feedfs mount s3://bucket/imagenet ~/data
   feedfs mount s3://bucket/coco ~/coco --endpoint-url http://minio:9000 --profile lab
   feedfs mount /nfs/datasets/places ~/places --cache-dir /nvme/feedfs --cache-size 500G
+  feedfs mount s3://bucket/shards ~/data --expand=merge
   feedfs mount view://dogs ~/dogs
   feedfs mount train=s3://bucket/a val=s3://bucket/b ~/data --where "ext = 'jpg'")");
     AddSourceFlags(command, mount_.snapshot);
@@ -229,23 +254,12 @@ class CommandLine {
       mount_.point = words.back();
       words.pop_back();
     });
-    AddParsed(command, "--cache-size", mount_.cache_size, ParseCacheSize,
-              "Such as 50G [half of the disk's free space]")
-        ->type_name("SIZE");
     command.add_flag("-f,--foreground", mount_.foreground, "Stay in the foreground, and log to stderr");
     command.add_flag("--allow-other", mount_.allow_other, "Let other users read the mount");
     command.add_option("-o", mount_.options, "FUSE mount options, separated by commas")
         ->type_name("OPTIONS")
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    command
-        .add_option("--max-requests", mount_.max_requests,
-                    "The most downloads at once; it adapts below this [512]")
-        ->type_name("N")
-        ->check(CLI::Range(1, 4096).description(""));
-    AddParsed(command, "--buffer-size", mount_.buffer_size, ParseBufferSize,
-              "Memory for downloads and read-ahead [256M]")
-        ->type_name("SIZE");
   }
 
   void AddUnmount() {
@@ -281,7 +295,6 @@ class CommandLine {
         command.add_flag("--json", list_.json, "A JSON object a line, with size, mtime and version");
     command.add_flag("-0,--null", list_.null, "End each path with a NUL byte, for xargs -0")->excludes(json);
     command.add_flag("--left-out", list_.left_out, "Print what a mount would leave out instead");
-    command.add_option("--cache-size", unused_)->group("");  // So that one set of flags serves mount and ls.
   }
 
   void AddWarm() {
@@ -351,8 +364,6 @@ class CommandLine {
       AddPlaces(*command, nullptr, &view_.snapshot.data_dir);
       IgnoreSourceFlags(*command);
     }
-    for (CLI::App* command : view.get_subcommands({}))
-      command->add_option("--cache-size", unused_)->group("");
   }
 
   void AddCache() {

@@ -1,15 +1,14 @@
 // feedfs mount: assembles the layers, and is the daemon.
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <csignal>
 
+#include "archives/stream_unpacker.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cache/cache_directory.h"
-#include "catalog/listing_store.h"
 #include "cli/background.h"
+#include "cli/fetching.h"
 #include "cli/mounted_views.h"
 #include "cli/snapshot.h"
 #include "fs/control_service.h"
@@ -17,17 +16,6 @@
 
 namespace feedfs {
 namespace {
-
-// Each request in flight has a socket, and as many again may be kept alive. Returns how many can be afforded.
-int AffordableRequests(int wanted) {
-  constexpr uint64_t kOtherDescriptors = 400;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-  return static_cast<int>(
-      std::min<uint64_t>(wanted, std::max<uint64_t>(8, Excess(files.rlim_max, kOtherDescriptors) / 3)));
-}
 
 // `sources` are names; those that are paths must stay within reach.
 Status CheckPlaces(const MountArguments& arguments, const std::string& point,
@@ -50,50 +38,23 @@ Status CheckPlaces(const MountArguments& arguments, const std::string& point,
   return CheckMountPoint(point, allow_others);
 }
 
-// Opens the sources that the tree reads from, and tells its catalog their numbers.
-Result<std::vector<MountedViews::Reach>> OpenOrigins(const ShownTree& tree, const SourceOptions& options,
-                                                     SourceSet& sources) {
+std::vector<MountedViews::Reach> ReachesOf(const ShownTree& tree, const SourceSet& sources,
+                                           const std::vector<uint32_t>& numbers) {
   std::vector<MountedViews::Reach> reaches;
-  std::vector<uint32_t> numbers;
-  for (size_t i = 0; i < tree.origins.size(); ++i) {
-    const SourceAddress& address = tree.origins[i].address;
-    FEEDFS_ASSIGN(std::unique_ptr<Source> source,
-                  OpenSource(address.name, options.With(address.settings, false)));
-    numbers.push_back(sources.Add(std::move(source)));
-    for (const Origin& origin : {tree.origins[i], tree.catalog->info().origins.at(i)}) {
-      reaches.push_back({origin, numbers.back(), sources[numbers.back()].address()});
-    }
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    for (const Origin& origin : {tree.origins[i], tree.catalog->info().origins.at(i)})
+      reaches.push_back({origin, numbers[i], sources[numbers[i]].address()});
   }
-  tree.catalog->NumberSources(std::move(numbers));
   return reaches;
 }
 
-// A view's bytes count as its source's.
-Dataset DatasetOf(const std::vector<MountedViews::Reach>& reaches) {
-  std::map<std::string, std::string> names;
-  for (const MountedViews::Reach& reach : reaches) names[reach.live.identity()] = reach.live.name;
-  Dataset dataset;
-  for (const auto& [identity, name] : names) {
-    dataset = {HashTo64(identity, dataset.id), dataset.name.empty() ? name : dataset.name + " + " + name};
-  }
-  return dataset;
-}
-
-// A mount works without a disk cache, so failing to open one is a warning.
-std::unique_ptr<DiskCache> OpenDiskCache(const CacheDirectory& cache, const Dataset& dataset,
-                                         std::optional<uint64_t> limit) {
-  if (limit == 0) return nullptr;  // And the cache is left as it is, for other mounts.
-  const ListingStore listings(cache.listings());
-  if (limit) listings.Prune(*limit / 4);
-  if (IsOnNetwork(cache.root)) {
+std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
+                                               std::optional<uint64_t> limit) {
+  if (limit != 0 && IsOnNetwork(cache.root)) {
     LogWarning("the cache in " + cache.root +
-               " is on a network filesystem, which is slow; put it on a local disk "
-               "with --cache-dir");
+               " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
   }
-  Result<std::unique_ptr<DiskCache>> disk = DiskCache::Open({.directory = cache.blocks(),
-                                                             .dataset = dataset,
-                                                             .limit = limit,
-                                                             .other_bytes = listings.TotalBytes()});
+  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, limit);
   if (disk.ok()) return *std::move(disk);
   LogWarning(
       fmt::format("nothing will be cached, since the cache in {} cannot be used ({}); choose another with "
@@ -105,7 +66,7 @@ std::unique_ptr<DiskCache> OpenDiskCache(const CacheDirectory& cache, const Data
 void PrintSummary(const ControlService& mount) {
   const Entry& root = mount.tree.catalog.root();
   const CacheUsage usage = mount.disk != nullptr ? mount.disk->Usage() : CacheUsage();
-  const bool fits = CacheFootprint(root.size, root.files) <= usage.capacity;
+  const bool fits = CacheFootprint(mount.tree.catalog.CachedSize(root), root.files) <= usage.capacity;
   fmt::print("Mounted {} on {}: {}, {}.\n", Printable(mount.tree.catalog.info().source),
              Printable(mount.mount_point), FormatCount(root.files, "file"), FormatSize(root.size));
   fmt::print(
@@ -158,19 +119,21 @@ Status RunMount(const MountArguments& arguments) {
   std::vector<std::string> options = arguments.options;
   if (arguments.allow_other) options.emplace_back("allow_other");
   FEEDFS_ASSIGN(std::unique_ptr<Session> session, Session::Create(NameOf(recipe), options));
-  const FetcherOptions fetcher_options{AffordableRequests(arguments.max_requests), arguments.buffer_size,
-                                       source_options.retry_for, source_options.offline};
   FEEDFS_TRY(cache.Prepare());
   SourceSet sources;
   FEEDFS_ASSIGN(const ShownTree shown, LoadTree(recipe, arguments.snapshot, sources));
   if (recipe.HasSteps() && shown.catalog->root().files == 0) return NothingIsLeft();
-  FEEDFS_ASSIGN(const std::vector<MountedViews::Reach> reaches, OpenOrigins(shown, source_options, sources));
-  const std::unique_ptr<DiskCache> disk = OpenDiskCache(cache, DatasetOf(reaches), arguments.cache_size);
-  Fetcher fetcher(sources, disk.get(), fetcher_options);
+  FEEDFS_ASSIGN(const std::vector<uint32_t> numbers, OpenOrigins(shown.origins, source_options, sources));
+  shown.catalog->NumberSources(numbers);
+  // A view's bytes count as its source's.
+  const std::unique_ptr<DiskCache> disk =
+      OpenDiskCacheOrWarn(cache, DatasetOf(sources, numbers), arguments.snapshot.cache_size);
+  Fetcher fetcher(sources, disk.get(), FetcherOptionsOf(arguments.snapshot));
+  fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
   Prefetcher prefetcher(*shown.catalog, fetcher);
   prefetcher.JudgeStaleness();
   const Tree root{*shown.catalog, prefetcher, shown.origins, shown.spelling};
-  MountedViews views(store, reaches, fetcher);
+  MountedViews views(store, ReachesOf(shown, sources, numbers), fetcher);
   fetcher.Start();
 
   const std::string log_file = background ? fmt::format("{}/{:016x}.log", cache.logs(), HashTo64(point)) : "";

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/thread.h"
+#include "prefetch/member_ranges.h"
 
 namespace feedfs {
 namespace {
@@ -96,6 +97,8 @@ class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this
   uint64_t next_offset = 0;
   uint64_t entries_left = 0;  // To request.
   uint64_t missing_files = 0;
+  MemberRanges members;                                                          // While measuring.
+  std::deque<std::pair<std::shared_ptr<const ObjectRef>, ByteRange>> stretches;  // Of archives, to request.
 
  private:
   const std::shared_ptr<Window> window_;
@@ -164,37 +167,52 @@ bool Filler::Step(Job& job) {
     Measure(job);
     return true;
   }
-  if (job.entries_left == 0) {
+  if (job.entries_left == 0 && job.stretches.empty()) {
     if (!job.HasUnsettled()) job.Finish(State::kDone, "");
     return false;
   }
   const bool pause = !fill.request().explicit_request && Clock::now() - fill.last_read() > kPauseAfter;
   fill.Update([&](FillProgress& progress) { progress.state = pause ? State::kPaused : State::kRunning; });
   if (pause || window_->IsFull()) return false;
-  Request(job);
+  job.stretches.empty() ? Request(job) : RequestStretches(job);
   return true;
 }
 
 void Filler::Measure(Job& job) {
   const Scope& scope = job.fill->request().scope;
   // The catalog has a folder's totals, so a hopeless one need not be gone through.
-  if (const uint64_t capacity = fetcher_.Capacity(); !scope.shallow && scope.top.size > capacity) {
-    job.fill->Update([&](FillProgress& progress) { progress.bytes = scope.top.size; });
-    return job.Finish(State::kTooLarge, fmt::format("its {} do not fit a cache of {}",
-                                                    FormatSize(scope.top.size), FormatSize(capacity)));
+  if (const uint64_t capacity = fetcher_.Capacity(), size = catalog_.CachedSize(scope.top);
+      !scope.shallow && size > capacity) {
+    job.fill->Update([&](FillProgress& progress) { progress.bytes = size; });
+    return job.Finish(State::kTooLarge,
+                      fmt::format("its {} do not fit a cache of {}", FormatSize(size), FormatSize(capacity)));
   }
   FillProgress found;
+  const auto count_missing = [&](const ObjectRef& object, ByteRange range) {
+    const uint64_t missing = fetcher_.MissingBytes(object, range);
+    found.bytes += range.size();
+    found.cached_bytes += range.size() - missing;
+    job.missing_files += missing > 0 ? 1 : 0;
+    return missing;
+  };
   const EntryId end = std::min(scope.top.end, job.next + kEntriesPerMeasuringTurn);
   const Status status = catalog_.ForEachFile(job.next, end, [&](const Entry& file, std::string_view path) {
     if (!scope.Covers(file)) return true;
-    const uint64_t missing = fetcher_.MissingBytes(catalog_.ObjectOf(file, path));
     ++found.files;
-    found.bytes += file.size;
-    found.cached_bytes += file.size - missing;
-    job.missing_files += missing > 0 ? 1 : 0;
+    const Location at = catalog_.Locate(file, path);
+    file.member.empty()
+        ? void(count_missing(at.object, at.Holding()))
+        : job.members.Add(at.object, fetcher_.Widen(at.object, file.size > 0 ? at.Holding() : ByteRange()));
     return true;
   });
   if (!status.ok()) return job.Finish(State::kFailed, status.message());
+  for (const auto& [object, ranges] :
+       end == scope.top.end ? job.members.Take() : std::vector<MemberRanges::InObject>()) {
+    const auto shared = std::make_shared<const ObjectRef>(object);
+    for (const ByteRange range : ranges) {
+      if (count_missing(object, range) > 0) job.stretches.emplace_back(shared, range);
+    }
+  }
   job.fill->Update([&](FillProgress& progress) {
     progress.files += found.files;
     progress.bytes += found.bytes;
@@ -229,6 +247,19 @@ void Filler::CheckFit(Job& job) {
   job.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
 }
 
+void Filler::RequestStretches(Job& job) {
+  const Wish wish{Priority::kFill, kRequestSize, job.fill->request().stale_before, job.shared_from_this()};
+  for (uint64_t turn = 0; turn < kEntriesPerRequestingTurn && !job.stretches.empty() && !window_->IsFull();
+       ++turn) {
+    auto& [object, rest] = job.stretches.front();
+    const ByteRange part =
+        fetcher_.Widen(*object, rest.Intersect({rest.begin, RoundUp(rest.begin + 1, kRequestSize)}));
+    fetcher_.Prefetch(*object, part, wish);
+    rest.begin = part.end;
+    if (rest.empty()) job.stretches.pop_front();
+  }
+}
+
 void Filler::Request(Job& job) {
   const FillRequest& request = job.fill->request();
   const Wish wish{Priority::kFill, kRequestSize, request.stale_before, job.shared_from_this()};
@@ -236,7 +267,7 @@ void Filler::Request(Job& job) {
   EntryId end =
       std::min(request.scope.top.end, begin + std::min(job.entries_left, kEntriesPerRequestingTurn));
   const Status status = catalog_.ForEachFile(begin, end, [&](const Entry& file, std::string_view path) {
-    if (!request.scope.Covers(file)) return true;
+    if (!request.scope.Covers(file) || !file.member.empty()) return true;
     const ObjectRef object = catalog_.ObjectOf(file, path);
     for (; job.next_offset < file.size; job.next_offset += kRequestSize) {
       if (window_->IsFull()) {

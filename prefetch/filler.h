@@ -2,7 +2,7 @@
 //
 // A fill first looks up all of its files. That tells what is missing, and marks what is there as in use, so
 // the fill cannot evict what it is about to need. If the rest fits, it is handed to the Fetcher a window at a
-// time.
+// time. Members of archives go by where they lie, so that neighbours share a request.
 #pragma once
 
 #include <condition_variable>
@@ -38,6 +38,7 @@ class Filler {
   void Measure(Job& job);
   void CheckFit(Job& job);
   void Request(Job& job);
+  void RequestStretches(Job& job);
 
   const Catalog& catalog_;
   Fetcher& fetcher_;

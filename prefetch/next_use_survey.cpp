@@ -48,7 +48,8 @@ void NextUseSurvey::Survey(const NextUses& uses) {
     std::vector<Entry> files = CompanionsOf(catalog_, uses.companions, *first);
     files.push_back(*first);
     for (const Entry& file : files) {
-      if (const Result<ObjectRef> object = catalog_.ObjectOf(file); object.ok()) fetcher_.Tally(*object, due);
+      if (const Result<Location> at = catalog_.Locate(file); at.ok())
+        fetcher_.Tally(at->object, at->Holding(), due);
     }
   }
   if (!stop_) fetcher_.SetSpare(std::move(due));

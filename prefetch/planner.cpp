@@ -20,6 +20,10 @@ constexpr int kSolversNiceness = 10;
 // What a file in a window takes besides its bytes.
 constexpr uint64_t kOverhead = 512;
 
+Wish WishFor(bool passing) {
+  return {.priority = Priority::kReadAhead, .request_size = 2 * kMiB, .passing = passing};
+}
+
 }  // namespace
 
 void Planner::Inbox::Add(const ReadEvent& event) {
@@ -96,6 +100,7 @@ void Planner::Run() {
     const std::lock_guard working(mutex_);
     const bool worked = Work();
     const bool searching = predictor_.Advance(Clock::now());
+    FetchMembers();
     // A rest shows only by a round with no events.
     busy = worked || searching;
     if (hooks_.speaks_for_dataset()) survey_.Advance(predictor_);
@@ -122,21 +127,32 @@ std::vector<JobReport> Planner::Report() {
       inbox_->announcements.empty() ? std::exchange(inbox_->events, {}) : std::vector<ReadEvent>();
   inbox_lock.unlock();
   for (const ReadEvent& event : events) predictor_.Observe(event);
+  FetchMembers();
   return predictor_.Report(Clock::now());
 }
 
 uint64_t Planner::Fetch(const Entry& file, uint64_t most_bytes) {
   const ByteRange range =
       file.size <= kSmallFile ? ByteRange{0, file.size} : hooks_.part_of_large(file, most_bytes);
-  const Result<ObjectRef> object = catalog_.ObjectOf(file);
-  if (!object.ok() || range.empty()) return 0;
-  fetcher_.Prefetch(*object, range,
-                    {.priority = Priority::kReadAhead,
-                     .request_size = 2 * kMiB,
-                     .passing = !survey_.IsWorthKeeping(file.id)});
-  return range.size() + kOverhead;
+  const Result<Location> location = catalog_.Locate(file);
+  if (!location.ok() || range.empty()) return 0;
+  const bool passing = !survey_.IsWorthKeeping(file.id);
+  const ByteRange stored = fetcher_.Widen(location->object, location->Holding(range));
+  if (file.member.empty()) {
+    fetcher_.Prefetch(location->object, stored, WishFor(passing));
+  } else {
+    (passing ? passing_members_ : members_).Add(location->object, stored);
+  }
+  return stored.size() + kOverhead;
 }
 
+void Planner::FetchMembers() {
+  for (const bool passing : {false, true}) {
+    for (const auto& [object, ranges] : (passing ? passing_members_ : members_).Take()) {
+      for (const ByteRange range : ranges) fetcher_.Prefetch(object, range, WishFor(passing));
+    }
+  }
+}
 int64_t Planner::JobOf(int32_t thread) {
   const std::string status = ReadProcessStatus(thread);
   const std::optional<uint64_t> process = ParseUnsigned(StatusField(status, "Tgid"));

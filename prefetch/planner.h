@@ -6,6 +6,7 @@
 
 #include "base/thread_pool.h"
 #include "cache/fetcher.h"
+#include "prefetch/member_ranges.h"
 #include "prefetch/next_use_survey.h"
 #include "prefetch/predictor.h"
 
@@ -54,6 +55,7 @@ class Planner : private Predictor::Host {
   void Guard(const std::function<void()>& work);
   void Run();
   bool Work();
+  void FetchMembers();
 
   uint64_t Fetch(const Entry& file, uint64_t most_bytes) override;
   int64_t JobOf(int32_t thread) override;
@@ -68,9 +70,11 @@ class Planner : private Predictor::Host {
   std::once_flag started_;
   std::thread thread_;
 
-  std::mutex mutex_;  // Guards these two. No read takes it.
+  std::mutex mutex_;  // Guards these four. No read takes it.
   Predictor predictor_;
   NextUseSurvey survey_;
+  MemberRanges members_;  // Wanted in this round.
+  MemberRanges passing_members_;
   ThreadPool solver_{"feedfs-solve", 1};
 };
 

@@ -12,15 +12,12 @@ constexpr Duration kInUse = std::chrono::seconds(10);
 constexpr Duration kShortestRest = std::chrono::seconds(2);
 constexpr WallTime kLongUnused = std::chrono::milliseconds(std::chrono::days(7)).count();
 
-uint64_t Footprint(const Entry& entry) {
-  return CacheFootprint(entry.size, entry.is_folder ? entry.files : 1);
-}
-
 }  // namespace
 
 Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher)
     : catalog_(catalog),
       fetcher_(fetcher),
+      reader_(fetcher),
       filler_(catalog, fetcher),
       predicts_(!fetcher.options().offline && catalog.root().end <= UINT32_MAX),
       large_files_(fetcher.options().memory / 2),
@@ -33,6 +30,10 @@ Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher)
            .is_being_filled = [this](FileNumber file) { return IsBeingFilled(file); },
            .speaks_for_dataset =
                [this] { return judges_staleness_ && fetcher_.stats().reads <= reads_ + reads_ / 100; }}) {}
+
+uint64_t Prefetcher::Footprint(const Entry& entry) const {
+  return CacheFootprint(catalog_.CachedSize(entry), entry.is_folder ? entry.files : 1);
+}
 
 bool Prefetcher::NeedsOpens() { return predicts_ && Footprint(catalog_.root()) > fetcher_.Capacity(); }
 
@@ -53,8 +54,8 @@ void Prefetcher::JudgeStaleness() {
 }
 
 void Prefetcher::Read(const Entry& file, ByteRange range, int32_t thread, ReadCallback done) {
-  const Result<ObjectRef> object = catalog_.ObjectOf(file);
-  if (!object.ok()) return done(object.status(), {});
+  const Result<Location> location = catalog_.Locate(file);
+  if (!location.ok()) return done(location.status(), {});
   // Before the answer, which lets the reader go on: its next reads must not be observed ahead of this one.
   ParquetFiles::Advice columns;
   const LargeFiles::Advice advice = Observe(file, range, columns);
@@ -67,23 +68,25 @@ void Prefetcher::Read(const Entry& file, ByteRange range, int32_t thread, ReadCa
   }
   const ByteRange whole{0, file.size};
   const ByteRange pieces{RoundDown(range.begin, kPieceSize), RoundUp(range.end, kPieceSize)};
-  fetcher_.Read(*object, range, file.size <= kSmallFile ? whole : whole.Intersect(pieces), std::move(done));
+  reader_.Read(*location, range, file.size <= kSmallFile ? whole : whole.Intersect(pieces), std::move(done));
   if (!advice.ahead.empty()) {
-    fetcher_.Prefetch(*object, advice.ahead, {Priority::kReadAhead, advice.request_size});
+    fetcher_.Prefetch(location->object, location->Holding(advice.ahead),
+                      {Priority::kReadAhead, advice.request_size});
   }
-  FollowColumns(*object, columns);
+  FollowColumns(*location, columns);
 }
 
-void Prefetcher::FollowColumns(const ObjectRef& object, const ParquetFiles::Advice& columns) {
-  for (const ByteRange range : columns.ahead) fetcher_.Prefetch(object, range, {Priority::kReadAhead, kMiB});
+void Prefetcher::FollowColumns(const Location& file, const ParquetFiles::Advice& columns) {
+  for (const ByteRange range : columns.ahead)
+    fetcher_.Prefetch(file.object, file.Holding(range), {Priority::kReadAhead, kMiB});
   if (columns.tail.empty()) return;
   ++reads_;
-  fetcher_.Read(object, columns.tail, columns.tail,
-                [footer = columns.footer](const Status&, std::span<const std::string_view> parts) {
-                  std::string tail;
-                  for (const std::string_view part : parts) tail += part;
-                  footer->Set(std::move(tail));
-                });
+  reader_.Read(file, columns.tail, columns.tail,
+               [footer = columns.footer](const Status&, std::span<const std::string_view> parts) {
+                 std::string tail;
+                 for (const std::string_view part : parts) tail += part;
+                 footer->Set(std::move(tail));
+               });
 }
 
 ByteRange Prefetcher::PartOfLarge(const Entry& file, uint64_t most_bytes) const {

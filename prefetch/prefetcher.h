@@ -13,6 +13,7 @@
 #include <mutex>
 #include <vector>
 
+#include "archives/member_reader.h"
 #include "cache/fetcher.h"
 #include "catalog/catalog.h"
 #include "prefetch/epoch_detector.h"
@@ -26,7 +27,7 @@ namespace feedfs {
 // Thread-safe.
 class Prefetcher {
  public:
-  // Both must outlive the Prefetcher.
+  // Both must outlive the Prefetcher, and its reads must have been answered by the time it ends.
   Prefetcher(const Catalog& catalog, Fetcher& fetcher);
 
   // For the one Prefetcher whose catalog is all that the mount is for, before any read. Passes over a part,
@@ -60,8 +61,9 @@ class Prefetcher {
     bool has_displaced = false;  // This scope has had its one chance to push out the dataset's other bytes.
   };
 
+  uint64_t Footprint(const Entry& entry) const;
   LargeFiles::Advice Observe(const Entry& file, ByteRange range, ParquetFiles::Advice& columns);
-  void FollowColumns(const ObjectRef& object, const ParquetFiles::Advice& columns);
+  void FollowColumns(const Location& file, const ParquetFiles::Advice& columns);
   ByteRange PartOfLarge(const Entry& file, uint64_t most_bytes) const;
   // These need mutex_.
   bool NoteRead(const Entry& file, TimePoint now);
@@ -72,6 +74,7 @@ class Prefetcher {
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
+  MemberReader reader_;
   Filler filler_;
   const bool predicts_;
   std::atomic<uint64_t> reads_ = 0;

@@ -1,9 +1,9 @@
 // From ingredients to a catalog: the joins, the selection, and the writing.
 #include <algorithm>
 
+#include "base/compression.h"
 #include "catalog/catalog_writer.h"
 #include "views/advice.h"
-#include "views/compression.h"
 #include "views/join.h"
 #include "views/query.h"
 #include "views/stored_values.h"
@@ -51,14 +51,15 @@ std::vector<std::vector<uint32_t>> MergeOrigins(const std::vector<Input>& inputs
 }
 
 // The object of each selected file, encoded. The inputs are read in their own order, which is much quicker
-// than in the view's. `record_of` gets each file's place in the list.
+// than in the view's. `record_of` gets each file's place in the list, and `writer` the seek points.
 Result<StringList> ReadObjects(const FileSet& files, const Selection& selection,
                                const std::vector<std::vector<uint32_t>>& origins,
-                               std::vector<uint32_t>& record_of) {
+                               std::vector<uint32_t>& record_of, CatalogWriter& writer) {
   std::vector<bool> selected(files.size());
   for (const Selection::Placed& placed : selection.files) selected[placed.file] = true;
   StringList records;
   Encoder record;
+  Status status;
   record_of.reserve(files.size());
   for (uint32_t number = 0; number < files.inputs.size(); ++number) {
     const Input& input = files.inputs[number];
@@ -75,11 +76,14 @@ Result<StringList> ReadObjects(const FileSet& files, const Selection& selection,
           records.Add(record.String(file.key.empty() ? path : file.key)
                           .Varint(file.group)
                           .Varint(files.files[id].rank)
+                          .String(file.member)
                           .bytes());
           if (records.size() == 1)
             records.Reserve(selection.files.size(), (record.bytes().size() + 16) * selection.files.size());
-          return true;
+          if (!file.member.empty()) status = writer.KeepSeekPoints(*input.catalog, file);
+          return status.ok();
         }));
+    FEEDFS_TRY(status);
   }
   return records;
 }
@@ -87,7 +91,7 @@ Result<StringList> ReadObjects(const FileSet& files, const Selection& selection,
 Status WriteFiles(const FileSet& files, const Selection& selection,
                   const std::vector<std::vector<uint32_t>>& origins, CatalogWriter& writer) {
   std::vector<uint32_t> record_of;
-  FEEDFS_ASSIGN(const StringList records, ReadObjects(files, selection, origins, record_of));
+  FEEDFS_ASSIGN(const StringList records, ReadObjects(files, selection, origins, record_of, writer));
   writer.Reserve(2 * selection.files.size());
   std::vector<uint32_t> order(selection.files.size());
   std::ranges::transform(selection.files, order.begin(),
@@ -101,7 +105,8 @@ Status WriteFiles(const FileSet& files, const Selection& selection,
                .origin = static_cast<uint32_t>(in.Varint()),
                .key = in.String(),
                .group = in.Varint(),
-               .rank = in.Varint()};
+               .rank = in.Varint(),
+               .member = in.String()};
     if (selection.files[i].group != 0) file.group = selection.files[i].group;
     FEEDFS_TRY(writer.AddFile(selection.paths[selection.files[i].path], file));
   }
@@ -109,19 +114,9 @@ Status WriteFiles(const FileSet& files, const Selection& selection,
 }
 
 Status WriteLeftOut(const FileSet& files, const Selection& selection, CatalogWriter& writer) {
-  Status status;
   for (const Input& input : files.inputs) {
     FEEDFS_ASSIGN(const std::string top, input.catalog->PathOf(input.top));
-    const std::string inside = top.empty() ? "" : top + "/";
-    for (size_t number = 0; number < kLeftOutTexts.size() && status.ok(); ++number) {
-      const auto reason = static_cast<LeftOut>(number);
-      FEEDFS_TRY(input.catalog->ForEachLeftOut(reason, [&](std::string_view path) {
-        if (path.starts_with(inside))
-          status = writer.AddLeftOut(reason, input.folder + std::string(path.substr(inside.size())));
-        return status.ok();
-      }));
-    }
-    FEEDFS_TRY(status);
+    FEEDFS_TRY(writer.KeepLeftOut(*input.catalog, top.empty() ? "" : top + "/", input.folder));
   }
   for (const FileId file : selection.lacking)
     FEEDFS_TRY(writer.AddLeftOut(LeftOut::kNoValue, files.paths[file]));

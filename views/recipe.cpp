@@ -12,6 +12,10 @@
 namespace feedfs {
 namespace {
 
+constexpr uint64_t kKeepJunk = 1;
+constexpr uint64_t kSkipDamaged = 2;
+constexpr uint64_t kExpand = 4;
+
 Status CheckLayout(const std::string& layout) {
   FEEDFS_ASSIGN(const std::vector<Template::Piece> pieces, Template::Parse("--layout", layout));
   std::string example;
@@ -48,6 +52,8 @@ Status Recipe::Check() const {
   for (const Source& source : sources) {
     if (!source.folder.empty()) FEEDFS_TRY(CheckFolder(source.folder));
   }
+  if (skip_damaged && expand == Expand::kNo)
+    return {Code::kInvalid, "--skip-damaged is about archives; give --expand too"};
   if (!group.empty()) FEEDFS_TRY(Template::Parse("--group", group).status());
   if (!sample.empty()) FEEDFS_TRY(SampleSize::Parse(sample).status());
   if (!layout.empty()) FEEDFS_TRY(CheckLayout(layout));
@@ -63,6 +69,8 @@ std::vector<std::string> Recipe::Spell() const {
   for (const Source& source : sources) {
     words.push_back(ShellQuote((source.folder.empty() ? "" : source.folder + "=") + source.spelling));
   }
+  if (expand != Expand::kNo) words.emplace_back(expand == Expand::kMerge ? "--expand=merge" : "--expand");
+  if (skip_damaged) words.emplace_back("--skip-damaged");
   if (keep_junk) words.emplace_back("--keep-junk");
   for (const Table& table : tables) {
     add("--labels", table.spelling);
@@ -84,7 +92,9 @@ void Recipe::EncodeTo(Encoder& out) const {
     catalog_format::EncodeSettings(source.settings, out.String(source.folder).String(source.spelling));
     out.Varint(source.live ? 1 : 0);
   }
-  out.Varint(keep_junk ? 1 : 0).Varint(tables.size());
+  out.Varint((keep_junk ? kKeepJunk : 0) + (skip_damaged ? kSkipDamaged : 0) +
+             static_cast<uint64_t>(expand) * kExpand);
+  out.Varint(tables.size());
   for (const Table& table : tables)
     catalog_format::EncodeSettings(table.settings, out.String(table.spelling).String(table.on));
   out.String(label_from).Varint(where.size());
@@ -98,7 +108,10 @@ Recipe Recipe::DecodeFrom(Decoder& in) {
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     recipe.sources.push_back({text(), text(), catalog_format::DecodeSettings(in), in.Varint() != 0});
   }
-  recipe.keep_junk = in.Varint() != 0;
+  const uint64_t flags = in.Varint();
+  recipe.keep_junk = (flags & kKeepJunk) != 0;
+  recipe.skip_damaged = (flags & kSkipDamaged) != 0;
+  recipe.expand = static_cast<Expand>(flags / kExpand);
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     recipe.tables.push_back({text(), text(), catalog_format::DecodeSettings(in)});
   }

@@ -29,7 +29,9 @@ struct Recipe {
     std::string name() const { return spelling == kStandardInput ? "standard input" : spelling; }
   };
 
-  // Whether it does anything to its sources but list and merge them.
+  enum class Expand { kNo, kFolders, kMerge };  // The values are stored.
+
+  // Whether it does anything to its sources but list, expand and merge them.
   bool HasSteps() const;
   // Finds the mistakes that show without data.
   Status Check() const;
@@ -40,6 +42,8 @@ struct Recipe {
   static Recipe DecodeFrom(Decoder& in);
 
   std::vector<Source> sources;
+  Expand expand = Expand::kNo;
+  bool skip_damaged = false;
   bool keep_junk = false;
   std::vector<Table> tables;
   // For each of these, empty means that it was not given.

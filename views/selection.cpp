@@ -209,6 +209,7 @@ class Selector {
                                .String(input.origins[entry.origin].address.store)
                                .String(object.key)
                                .String(object.version)
+                               .String(entry.member)
                                .Take());
     }
     return identities[0] == identities[1];

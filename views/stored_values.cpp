@@ -1,6 +1,6 @@
 #include "views/stored_values.h"
 
-#include "views/compression.h"
+#include "base/compression.h"
 #include "views/table.h"
 
 namespace feedfs {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "views/compression.h"
+#include "base/compression.h"
 #include "views/stored_values.h"
 
 namespace feedfs {

@@ -26,7 +26,8 @@ Result<Digested> DigestView(const std::shared_ptr<Catalog>& view) {
   Digested digested{std::move(set.paths)};
   FEEDFS_TRY(view->ForEachFile(kRootEntry, view->root().end, [&](const Entry& file, std::string_view path) {
     const ObjectRef object = view->ObjectOf(file, path);
-    digested.files.push_back({HashTo64(object.key, HashTo64(object.version, object.size))});
+    digested.files.push_back(
+        {HashTo64(object.key, HashTo64(object.version, HashTo64(file.member, object.size)))});
     return true;
   }));
   for (RowId row = 0; row < set.rows(); ++row) {

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
+#include "base/compression.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "catalog/catalog_writer.h"
-#include "views/compression.h"
 #include "views/path_checker.h"
 #include "views/stored_values.h"
 #include "views/view.h"
@@ -23,7 +24,16 @@ constexpr uint64_t kLargestBlock = kGiB;
 constexpr uint64_t kLargestTotal = uint64_t{1} << 62;
 
 // The values are stored.
-enum Block : uint64_t { kName, kInfo, kDescription, kAttachment, kFiles, kLeftOut };
+enum Block : uint64_t {
+  kName,
+  kInfo,
+  kDescription,
+  kAttachment,
+  kFiles,
+  kLeftOut,
+  kFilesWithMembers,
+  kSeekPoints
+};
 
 Status Damaged() { return {Code::kCorrupt, "it is damaged or cut short; copy or export it again"}; }
 
@@ -63,14 +73,23 @@ Result<Decoder> BlocksOf(std::string_view bytes) {
 
 std::optional<std::string> TakeBlock(Decoder& blocks, Block kind) {
   if (blocks.Varint() != kind) return std::nullopt;
-  return Decompress(blocks.String(), kLargestBlock);
+  return Decompress(blocks.String(), kind == kSeekPoints ? kMaxAttachmentSize : kLargestBlock);
 }
 
 class Importer {
  public:
   Importer(CatalogWriter& writer, size_t origins) : writer_(writer), origins_(origins) {}
 
-  Status AddFiles(Decoder in) {
+  Status Add(Block kind, const std::string& block) {
+    if (kind == kFiles || kind == kFilesWithMembers)
+      return AddFiles(Decoder(block), kind == kFilesWithMembers);
+    if (kind == kLeftOut) return AddLeftOut(Decoder(block));
+    const SeekPoints points(block);
+    return kind == kSeekPoints && points.IsSound() ? writer_.AddSeekPoints(points) : Damaged();
+  }
+
+ private:
+  Status AddFiles(Decoder in, bool with_members) {
     while (!in.rest().empty()) {
       const std::string_view path = in.String();
       Entry file{.size = in.Varint(), .mtime_ns = static_cast<int64_t>(in.Fixed64()), .version = in.String()};
@@ -79,6 +98,7 @@ class Importer {
       file.key = in.String();
       file.group = in.Varint();
       file.rank = in.Varint();
+      if (with_members) file.member = in.String();
       // The version goes into a header.
       const auto plain = [](unsigned char c) { return c >= ' ' && c != '"' && c != 0x7f; };
       const bool sound = in.ok() && origin < origins_ && IsSpellablePath(path) && path > paths_.last() &&
@@ -102,7 +122,6 @@ class Importer {
     return {};
   }
 
- private:
   CatalogWriter& writer_;
   const size_t origins_;
   PathChecker paths_;
@@ -132,12 +151,17 @@ Result<std::string> ExportView(const Catalog& view, const std::string& name) {
     if (batch.bytes().size() >= at_least) add(kind, batch.Take());
     return true;
   };
+  const Block files = info.cached_size != 0 ? kFilesWithMembers : kFiles;
+  std::set<uint64_t> seek_points;
   FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view path) {
     batch.String(path).Varint(file.size).Fixed64(file.mtime_ns).String(file.version);
     batch.Varint(file.origin).String(file.key).Varint(file.group).Varint(file.rank);
-    return flush(kFiles, kBatchSize);
+    if (files == kFilesWithMembers) batch.String(file.member);
+    for (const uint64_t id : Member::SeekPointsOf(file.member)) seek_points.insert(id);
+    return flush(files, kBatchSize);
   }));
-  flush(kFiles, 1);
+  flush(files, 1);
+  for (const uint64_t id : seek_points) add(kSeekPoints, view.SeekPointsOf(id).bytes());
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     FEEDFS_TRY(view.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {
       batch.Varint(reason).String(path);
@@ -175,10 +199,10 @@ Status ImportView(std::string_view bytes, const std::string& name, uint64_t id, 
   }
   Importer importer(*writer, info->origins.size());
   while (!blocks.rest().empty()) {
-    const Block kind = Decoder(blocks).Varint() == kFiles ? kFiles : kLeftOut;
+    const auto kind = static_cast<Block>(Decoder(blocks).Varint());
     const std::optional<std::string> batch = TakeBlock(blocks, kind);
     if (!batch) return Damaged();
-    FEEDFS_TRY(kind == kFiles ? importer.AddFiles(Decoder(*batch)) : importer.AddLeftOut(Decoder(*batch)));
+    FEEDFS_TRY(importer.Add(kind, *batch));
   }
   if (!blocks.ok()) return Damaged();
   FEEDFS_TRY(writer->Finish(*std::move(info)));

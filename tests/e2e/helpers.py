@@ -135,6 +135,12 @@ def check_files(point, files, paths=None, readers=4):
         assert [path for path, ok in zip(paths, right, strict=True) if not ok] == []
 
 
+def drop_pages(point, paths):
+    for path in paths:
+        with open(point / path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def files_below(point):
     def refuse(error):
         raise error
@@ -155,3 +161,9 @@ def errno_of(action):
 
 def disk_usage(folder):
     return sum(path.stat().st_blocks * 512 for path in folder.rglob("*") if path.is_file())
+
+
+def left_out(feedfs, *flags):
+    """The reason for each path."""
+    records = map(json.loads, feedfs.ls("s3://data", "--left-out", "--json", *flags))
+    return {record["path"]: record["reason"] for record in records}

@@ -8,7 +8,7 @@ import time
 
 import torch
 from fake_s3 import error
-from helpers import MIB, check_files, eventually, make_files, shuffled
+from helpers import drop_pages, MIB, check_files, eventually, make_files, shuffled
 from tools import python_with_current_torch
 
 
@@ -95,12 +95,6 @@ def test_warm_fetches_a_folder_or_says_why_not(feedfs, s3):
     feedfs.run("warm", point / "val")
     assert sorted(request.key for request in s3.gets()) == sorted(val)
     check_files(feedfs.mount("--offline"), val)
-
-
-def drop_pages(point, paths):
-    for path in paths:
-        with open(point / path, "rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def test_half_a_cache_hits_half_of_an_order_that_cannot_be_guessed(feedfs, s3):

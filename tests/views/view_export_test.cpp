@@ -1,8 +1,8 @@
 #include "views/view_export.h"
 
+#include "base/compression.h"
 #include "base/hash.h"
 #include "tests/views/cook.h"
-#include "views/compression.h"
 
 namespace feedfs::test {
 namespace {

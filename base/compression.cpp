@@ -1,4 +1,4 @@
-#include "views/compression.h"
+#include "base/compression.h"
 
 #include <zstd.h>
 

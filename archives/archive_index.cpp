@@ -1,0 +1,87 @@
+#include "archives/archive_index.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+// More than deflate can achieve.
+constexpr uint64_t kGreatestInflation = 1100;
+constexpr uint64_t kAlwaysAllowed = kGiB;
+
+}  // namespace
+
+void ArchiveIndex::Append(ArchiveIndex later) {
+  std::ranges::move(later.members, std::back_inserter(members));
+  std::ranges::move(later.points, std::back_inserter(points));
+  later.members = std::move(members);
+  later.points = std::move(points);
+  *this = std::move(later);
+}
+
+void ArchiveIndex::EncodeTo(Encoder& out) const {
+  out.Varint(static_cast<uint64_t>(codec))
+      .Varint(position)
+      .Varint(complete ? 1 : 0)
+      .Varint(unterminated ? 1 : 0);
+  out.Varint(members.size());
+  for (const RawMember& member : members) {
+    out.String(member.name)
+        .Varint(static_cast<uint64_t>(member.kind))
+        .Fixed64(member.mtime_ns)
+        .String(member.detail);
+    if (member.kind == RawMember::Kind::kFile) member.step.EncodeTo(out);
+  }
+  out.Varint(points.size());
+  for (const SeekPoint& point : points)
+    out.Varint(point.unpacked).Varint(point.packed).Fixed32(point.crc).String(point.state);
+}
+
+std::optional<ArchiveIndex> ArchiveIndex::DecodeFrom(Decoder& in) {
+  const auto text = [&] { return std::string(in.String()); };
+  ArchiveIndex index{.codec = static_cast<Codec>(in.Varint()),
+                     .position = in.Varint(),
+                     .complete = in.Varint() != 0,
+                     .unterminated = in.Varint() != 0};
+  for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
+    RawMember& member =
+        index.members.emplace_back(RawMember{.name = text(),
+                                             .kind = static_cast<RawMember::Kind>(in.Varint()),
+                                             .mtime_ns = static_cast<int64_t>(in.Fixed64()),
+                                             .detail = text()});
+    const std::optional<Step> step = member.kind == RawMember::Kind::kFile ? Step::DecodeFrom(in) : Step();
+    if (!step) return std::nullopt;
+    member.step = *step;
+  }
+  for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left)
+    index.points.push_back({in.Varint(), in.Varint(), in.Fixed32(), text()});
+  if (!in.ok()) return std::nullopt;
+  return index;
+}
+
+int64_t NanosecondsOf(int64_t seconds, int64_t nanoseconds) {
+  constexpr int64_t kPerSecond = 1'000'000'000;
+  constexpr int64_t kFurthest = INT64_MAX / kPerSecond - 1;
+  return std::clamp(seconds, -kFurthest, kFurthest) * kPerSecond +
+         std::clamp<int64_t>(nanoseconds, 0, kPerSecond - 1);
+}
+
+Status TooManyMembers() {
+  return {Code::kBadArchive, "it has more than the limit of " + FormatCount(kMostMembers, "member")};
+}
+
+Status UnpacksTooFar() {
+  return {Code::kBadArchive,
+          fmt::format("it unpacks to more than the limit, which is {} and {} times the size of its object",
+                      FormatSize(kAlwaysAllowed), FormatCount(kGreatestInflation))};
+}
+
+uint64_t MostUnpacked(uint64_t size) {
+  return kAlwaysAllowed + kGreatestInflation * std::min(size, kUnknownSize / 2 / kGreatestInflation);
+}
+
+}  // namespace feedfs

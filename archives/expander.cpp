@@ -1,0 +1,265 @@
+#include "archives/expander.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "archives/archive_names.h"
+#include "archives/scanner.h"
+#include "archives/stream_unpacker.h"
+
+namespace feedfs {
+namespace {
+
+// What a nested archive counts for against the limit on unpacking, besides its size.
+constexpr uint64_t kCostOfNesting = 64 * kKiB;
+constexpr uint64_t kAmpleRoomPerByte = 4;
+
+bool CanBeSought(const Step& step, const SeekPoints& points) {
+  if (points.id() == 0) return step.codec == Codec::kGzip;
+  for (uint64_t at = 0; at < step.size; at = points.SpanAt(at, step.size).end) {
+    if (step.codec != Codec::kGzip && points.SpanAt(at, step.size).size() > kLongestSpan) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<std::string> FoldersFor(std::span<const std::string_view> archives, bool merge,
+                                    const std::function<bool(std::string_view path)>& is_taken) {
+  std::map<std::string_view, int> uses;
+  for (const std::string_view path : archives) ++uses[WithoutArchiveExtension(path).value()];
+  std::vector<std::string> folders;
+  for (const std::string_view path : archives) {
+    const std::string_view bare = WithoutArchiveExtension(path).value();
+    const size_t name_at = path.rfind('/') + 1;
+    const bool clear = !merge && uses[bare] == 1 &&
+                       bare.find_first_not_of('.', name_at) != std::string_view::npos && !is_taken(bare);
+    folders.push_back(merge ? std::string(path.substr(0, name_at)) : std::string(clear ? bare : path) + "/");
+  }
+  return folders;
+}
+
+// The expansion of one object.
+struct Expander::Job {
+  // Returns false if that is too much.
+  bool Spend(uint64_t bytes) { return (unpacked += std::min(bytes, most_unpacked + 1)) <= most_unpacked; }
+
+  IndexFile file;
+  const uint64_t object_size;
+  const uint64_t most_unpacked;
+  std::atomic<uint64_t> unpacked = 0;
+  std::atomic<uint64_t> done = 0;
+  const uint64_t size;
+};
+
+// An object, or what some steps unpack from it.
+struct Expander::Stream {
+  Stream Then(Step step, const SeekPoints& points) const {
+    step.points = points.id();
+    Stream next{Unpacked(object, step, points), steps};
+    next.steps.push_back(step);
+    return next;
+  }
+
+  ObjectRef object;
+  std::vector<Step> steps;
+};
+
+// One archive: `step` of `stream`.
+struct Expander::Task {
+  Stream stream;
+  Step step;
+  std::string name;
+  std::string path;
+  std::string folder;
+  size_t depth = 0;
+  std::string lineage;  // Its name in each archive around it.
+};
+
+void Expander::Contents::Append(Contents other) {
+  std::ranges::move(other.files, std::back_inserter(files));
+  std::ranges::move(other.omitted, std::back_inserter(omitted));
+  std::ranges::move(other.points, std::back_inserter(points));
+  std::ranges::move(other.warnings, std::back_inserter(warnings));
+  if (unseekable == 0) unseekable_name = std::move(other.unseekable_name);
+  unseekable += other.unseekable;
+  unseekable_bytes += other.unseekable_bytes;
+}
+
+Expander::Expander(Fetcher& fetcher, ExpandOptions options, uint64_t total)
+    : fetcher_(fetcher), options_(std::move(options)), roomy_(fetcher.Room(0) / kAmpleRoomPerByte > total) {
+  for (size_t depth = 0; depth < kDeepestNesting; ++depth) pools_.emplace_back("feedfs-scan", kScansAtOnce);
+}
+
+Result<Expander::Contents> Expander::Expand(const Archive& archive) {
+  const ObjectRef& object = archive.object;
+  Task task{{object}, Step::Slice(0, object.size), archive.name, archive.path, archive.folder};
+  if (const std::optional<Member> member = Member::Decode(archive.member)) {
+    task.step = member->steps.back();
+    for (const Step& step : std::span(member->steps).first(member->steps.size() - 1))
+      task.stream =
+          task.stream.Then(step, step.points == 0 ? SeekPoints() : archive.find_points(step.points));
+  }
+  const IndexFile::Subject subject{
+      Encoder().String(archive.source.store).String(object.key).String(archive.member).Take(),
+      Encoder().String(object.version).Varint(object.size).Take(), archive.source.name};
+  Job job{.file = {options_.index_directory, subject, cancelled_},
+          .object_size = object.size,
+          .most_unpacked = MostUnpacked(object.size),
+          .size = task.step.size};
+  FEEDFS_ASSIGN(Contents contents, ExpandOrSkip(job, task));
+  done_ += Excess(job.size, job.done);
+  if (const Status stored = job.file.failure(); !stored.ok())
+    contents.warnings.push_back("an archive will be scanned again, since its index cannot be stored: " +
+                                stored.message());
+  return contents;
+}
+
+Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
+  Contents contents;
+  Status status;
+  try {
+    status = ExpandInto(job, task, contents);
+  } catch (const std::exception& error) {
+    status = {Code::kIo, error.what()};
+  }
+  if (status.ok()) return contents;
+  const bool damaged = status.code() == Code::kBadArchive;
+  if (options_.skip_damaged && damaged) {
+    return Contents{.omitted = {{Omission::kDamaged, task.path}},
+                    .warnings = {fmt::format("skipping {}: {}", task.name, status.message())}};
+  }
+  // That of an archive inside has been put into words already.
+  if (status.message().starts_with("cannot expand ")) return status;
+  return Status(status.code(),
+                fmt::format("cannot expand {}: {}{}", task.name, status.message(),
+                            damaged ? "; replace it, or give --skip-damaged to leave it out" : ""));
+}
+
+// Of the archive that the slice `step` is, or else of opening the member of a zip that it is.
+Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream& stream, const Step& step,
+                                       std::optional<uint32_t> crc) {
+  const Hash128 key = HashTo128(task.lineage, step.in_zip ? 1 : 0);
+  ArchiveIndex index = job.file.Take(key);
+  if (index.complete) return index;
+  if (cancelled_) return Status(Code::kCancelled, "feedfs is stopping");
+  if (fetcher_.options().offline)
+    return Status(Code::kNotFound, "no index of it is stored; run once without --offline");
+  const auto progress = [&](uint64_t bytes) {
+    if (!stream.object.unpacking) done_ += std::min(bytes, Excess(job.size, job.done.fetch_add(bytes)));
+  };
+  const Scan scan{fetcher_,
+                  streams_,
+                  roomy_,
+                  stream.object,
+                  step.stored(),
+                  crc,
+                  Excess(job.most_unpacked, job.unpacked),
+                  [&](const ArchiveIndex& more) { job.file.Append(key, more); },
+                  progress};
+  FEEDFS_TRY(step.in_zip ? OpenZipMember(scan, step, index) : ScanArchive(scan, IsZipName(task.path), index));
+  return index;
+}
+
+Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents) {
+  if (task.depth >= kDeepestNesting || task.stream.steps.size() + 3 > Member::kMostSteps)
+    return {Code::kBadArchive,
+            fmt::format("it is nested deeper than the limit of {} archives", kDeepestNesting)};
+  Stream stream = task.stream;
+  Step archive = task.step;
+  std::optional<uint32_t> crc;
+  const auto unpack = [&](const Step& step, const ArchiveIndex& index) {
+    stream = stream.Then(step, contents.points.emplace_back(SeekPoints::Of(index.points)));
+    archive = Step::Slice(0, step.size);
+  };
+  if (task.step.in_zip) {
+    FEEDFS_ASSIGN(const ArchiveIndex opened, IndexOf(job, task, stream, task.step, {}));
+    if (task.step.codec == Codec::kStored) {
+      archive = Step::Slice(task.step.offset + opened.position, task.step.size);
+      crc = task.step.crc;
+    } else {
+      unpack(task.step, opened);
+    }
+  }
+  FEEDFS_ASSIGN(const ArchiveIndex index, IndexOf(job, task, stream, archive, crc));
+  if (index.codec != Codec::kStored) {
+    if (!job.Spend(index.position)) return UnpacksTooFar();
+    unpack({index.codec, false, archive.offset, archive.length, index.position}, index);
+    if (!CanBeSought(stream.steps.back(), contents.points.back())) {
+      contents.unseekable = 1;
+      contents.unseekable_name = task.name;
+      contents.unseekable_bytes = index.position;
+    }
+  }
+  if (index.unterminated)
+    contents.warnings.push_back(task.name +
+                                " does not end as a tar should, so it may have been cut between two members");
+  FEEDFS_ASSIGN(const MemberTree tree, MemberTree::Of(index.members));
+  return PlaceMembers(job, task, stream, archive.offset, tree, contents);
+}
+
+Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, uint64_t offset,
+                              const MemberTree& tree, Contents& contents) {
+  if (!task.folder.empty()) contents.files.push_back({task.folder});
+  for (const auto& [why, path] : tree.omitted) contents.omitted.emplace_back(why, task.folder + path);
+  std::vector<std::string_view> archives;
+  std::vector<Task> nested;
+  Member member{job.object_size, stream.steps};
+  Step& step = member.steps.emplace_back();
+  uint64_t unpacked = 0;
+  for (const auto& [path, raw] : tree.placed) {
+    step = raw->step;
+    step.offset += offset;
+    if (step.codec != Codec::kStored) unpacked = std::min(kUnknownSize, unpacked + step.size);
+    if (raw->kind == RawMember::Kind::kFolder) {
+      contents.files.push_back({task.folder + path + "/", 0, raw->mtime_ns});
+    } else if (raw->kind == RawMember::Kind::kUnsupported) {
+      if (!options_.skip_damaged)
+        return {Code::kBadArchive,
+                fmt::format("its member '{}' {}, which feedfs cannot read", path, raw->detail)};
+      contents.omitted.emplace_back(Omission::kDamaged, task.folder + path);
+    } else if (WithoutArchiveExtension(path)) {
+      archives.emplace_back(path);
+      nested.push_back({stream, step, fmt::format("'{}' in {}", path, task.name), task.folder + path, "",
+                        task.depth + 1, Encoder().Raw(task.lineage).String(path).Take()});
+    } else {
+      contents.files.push_back({task.folder + path, step.size, raw->mtime_ns, member.Encode()});
+    }
+  }
+  if (!job.Spend(unpacked + kCostOfNesting * nested.size())) return UnpacksTooFar();
+
+  const std::vector<std::string> folders = FoldersFor(archives, options_.merge, [&](std::string_view path) {
+    const std::string below = std::string(path) + "/";
+    const auto next = std::ranges::lower_bound(tree.placed, below, {}, &MemberTree::Placed::path);
+    return std::ranges::binary_search(tree.placed, path, {}, &MemberTree::Placed::path) ||
+           (next != tree.placed.end() && next->path.starts_with(below));
+  });
+  for (size_t i = 0; i < nested.size(); ++i) nested[i].folder = task.folder + folders[i];
+  return ExpandNested(job, nested, contents);
+}
+
+Status Expander::ExpandNested(Job& job, const std::vector<Task>& tasks, Contents& contents) {
+  std::atomic<bool> failed = false;
+  std::vector<std::future<Result<Contents>>> results;
+  results.reserve(tasks.size());
+  for (const Task& task : tasks) {
+    const auto work = std::make_shared<std::packaged_task<Result<Contents>()>>([&]() -> Result<Contents> {
+      if (failed) return Contents();
+      Result<Contents> result = ExpandOrSkip(job, task);
+      if (!result.ok()) failed = true;
+      return result;
+    });
+    results.push_back(work->get_future());
+    pools_[task.depth - 1].Submit([work] { (*work)(); });
+  }
+  for (const auto& result : results) result.wait();
+  for (auto& result : results) {
+    FEEDFS_ASSIGN(Contents more, result.get());
+    contents.Append(std::move(more));
+  }
+  return {};
+}
+
+}  // namespace feedfs

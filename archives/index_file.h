@@ -1,0 +1,52 @@
+// The stored indexes of one object: of the archive that it is, and of those nested in it. The file is only
+// appended to, in checksummed records, so a scan that is interrupted leaves what it had found.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "archives/archive_index.h"
+#include "base/file.h"
+#include "base/hash.h"
+
+namespace feedfs {
+
+// Thread-safe. If the file cannot be read or written, it holds nothing.
+class IndexFile {
+ public:
+  struct Subject {
+    std::string place;    // Tells the object from all others.
+    std::string version;  // When this differs, the file is emptied.
+    std::string source;   // For `feedfs cache`.
+  };
+
+  // Waits while another process has it open, unless `cancelled` turns true.
+  IndexFile(const std::string& directory, const Subject& subject, const std::atomic<bool>& cancelled);
+
+  // What was stored under `key` when the file was opened. It can be taken once.
+  ArchiveIndex Take(const Hash128& key);
+  void Append(const Hash128& key, const ArchiveIndex& more);
+  // Why something could not be stored.
+  Status failure();
+
+ private:
+  Status Load(const std::string& version);
+  void Write(std::string_view record);
+
+  std::mutex mutex_;  // Guards everything below.
+  Fd file_;
+  uint64_t size_ = 0;
+  std::map<Hash128, ArchiveIndex> stored_;
+  Status failure_;
+};
+
+struct StoredIndex {
+  std::string path;
+  std::string source;
+  uint64_t bytes = 0;
+};
+std::vector<StoredIndex> ListIndexes(const std::string& directory);
+
+}  // namespace feedfs

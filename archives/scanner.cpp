@@ -1,0 +1,185 @@
+#include "archives/scanner.h"
+
+#include "archives/archive_names.h"
+#include "archives/decompressor.h"
+#include "archives/location.h"
+#include "archives/tar_reader.h"
+#include "archives/zip_directory.h"
+#include "archives/zip_member.h"
+
+namespace feedfs {
+namespace {
+
+constexpr Duration kSaveEvery = std::chrono::seconds(1);
+constexpr uint64_t kSaveEveryBytes = 32 * kMiB;
+// A skip costs a round trip, in which parallel requests would have brought about this much. What they bring
+// is worth more if it is kept.
+constexpr uint64_t kShortestSkip = 4 * kMiB;
+constexpr uint64_t kShortestSkipIfKept = 16 * kMiB;
+
+bool HasSeekPoints(Codec codec) { return codec == Codec::kGzip || codec == Codec::kDeflate; }
+
+// Unpacks a step, notes its seek points, and puts its bytes into the cache.
+class UnpackedStream : public ByteStream {
+ public:
+  UnpackedStream(const Scan& scan, const Step& step, const SeekPoint& from)
+      : fetcher_(scan.fetcher),
+        object_(Unpacked(scan.object, step, {})),
+        // Without seek points, one piece that is evicted or one interruption would mean downloading it all.
+        input_(scan.fetcher, scan.streams, scan.object, {step.offset + from.packed, step.stored().end},
+               {.keep = scan.roomy && !HasSeekPoints(step.codec),
+                .crc = from.packed == 0 ? scan.crc : std::nullopt}),
+        decompressor_(step, input_, from) {
+    decompressor_.NotePoints(points_);
+  }
+
+  Result<std::string_view> Next() override {
+    const uint64_t offset = position();
+    piece_.resize(RoundUp(offset + 1, kMaxExtentSize) - offset);
+    FEEDFS_ASSIGN(const size_t size, decompressor_.Read(piece_));
+    const std::string_view bytes(piece_.data(), size);
+    if (size > 0) fetcher_.Supply(object_, offset, bytes);
+    return bytes;
+  }
+
+  uint64_t position() const { return decompressor_.position(); }
+  uint64_t packed_position() const { return decompressor_.packed_position(); }
+
+  // Those not yet taken that come after all of `known`.
+  std::vector<SeekPoint> TakePoints(const std::vector<SeekPoint>& known) {
+    std::vector<SeekPoint> points;
+    for (; taken_ < points_.size(); ++taken_) {
+      const SeekPoint& point = points_[taken_];
+      if (known.empty() || (point.unpacked > known.back().unpacked && point.packed > known.back().packed))
+        points.push_back(point);
+      if (taken_ > 0) points_[taken_ - 1].state = std::string();
+    }
+    return points;
+  }
+
+ private:
+  Fetcher& fetcher_;
+  const ObjectRef object_;
+  ObjectStream input_;
+  Decompressor decompressor_;
+  std::vector<SeekPoint> points_;
+  size_t taken_ = 0;
+  std::string piece_;
+};
+
+void Record(const Scan& scan, ArchiveIndex more, ArchiveIndex& index) {
+  scan.save(more);
+  index.Append(std::move(more));
+}
+
+// `unpacked` is what `stream` reads, if the tar is compressed.
+Status ScanTar(const Scan& scan, ByteStream& stream, UnpackedStream* unpacked, ArchiveIndex& index) {
+  ArchiveIndex more{.codec = index.codec, .position = index.position};
+  TimePoint saved_at = Clock::now();
+  const auto save = [&] {
+    if (unpacked != nullptr) more.points = unpacked->TakePoints(index.points);
+    Record(scan, std::exchange(more, {.codec = more.codec, .position = more.position}), index);
+    saved_at = Clock::now();
+  };
+  uint64_t reported = 0;
+  const auto take = [&](RawMember member, uint64_t next) {
+    const uint64_t reached = unpacked != nullptr ? unpacked->packed_position() : next;
+    const bool nested = unpacked == nullptr && WithoutArchiveExtension(member.name);
+    scan.progress(Excess(reached - std::exchange(reported, reached), nested ? member.step.size : 0));
+    if (index.members.size() + more.members.size() == kMostMembers) return TooManyMembers();
+    more.members.push_back(std::move(member));
+    more.position = next;
+    // A CRC cannot be taken up in the middle.
+    if (!scan.crc && (next - index.position > kSaveEveryBytes || Clock::now() - saved_at > kSaveEvery))
+      save();
+    return Status();
+  };
+  const TarBounds bounds = unpacked != nullptr
+                               ? TarBounds{.start = index.position, .most_unpacked = scan.most_unpacked}
+                               : TarBounds{.start = index.position, .size = scan.range.size()};
+  const Result<bool> terminated = ReadTar(stream, bounds, take);
+  more.complete = terminated.ok();
+  more.unterminated = terminated.ok() && !*terminated;
+  if (more.complete && unpacked != nullptr) more.position = unpacked->position();
+  if (more.complete || (!scan.crc && !more.members.empty())) save();
+  return terminated.status();
+}
+
+Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
+  const Step step{index.codec, false, scan.range.begin, scan.range.size(), kUnknownSize};
+  const SeekPoint from = SeekPoints::Of(index.points).Before(index.position);
+  UnpackedStream unpacked(scan, step, from);
+  StreamCursor cursor(unpacked);
+  for (uint64_t left = index.position - from.unpacked; left > 0;) {
+    FEEDFS_ASSIGN(const std::string_view bytes, cursor.Peek());
+    if (bytes.empty()) return DamagedAt(unpacked.packed_position(), "it ends sooner than it did before");
+    const uint64_t count = std::min<uint64_t>(left, bytes.size());
+    cursor.Consume(count);
+    left -= count;
+  }
+  const Status status = ScanTar(scan, cursor, &unpacked, index);
+  // The codec's own complaints name it, and count packed bytes.
+  if (status.code() != Code::kBadArchive || status.message().find(NameOf(index.codec)) != std::string::npos)
+    return status;
+  return {status.code(), "once unpacked, " + status.message()};
+}
+
+Status ScanZip(const Scan& scan, ArchiveIndex& index) {
+  const auto open = [&](ByteRange range) {
+    range = {scan.range.begin + range.begin, std::min(scan.range.end, scan.range.begin + range.end)};
+    auto stream = std::make_unique<ObjectStream>(scan.fetcher, scan.streams, scan.object, range,
+                                                 ObjectStream::Options());
+    stream->Expect(range.end);
+    return stream;
+  };
+  FEEDFS_ASSIGN(std::vector<RawMember> members, ReadZipDirectory(scan.range.size(), open));
+  uint64_t nested = 0;
+  for (const RawMember& member : members)
+    nested += WithoutArchiveExtension(member.name) ? member.step.length : 0;
+  scan.progress(Excess(scan.range.size(), nested));
+  Record(scan, {.members = std::move(members), .complete = true}, index);
+  return {};
+}
+
+}  // namespace
+
+Status ScanArchive(const Scan& scan, bool named_zip, ArchiveIndex& index) {
+  constexpr size_t kMagicOffset = 257;
+  if (named_zip) return ScanZip(scan, index);
+  if (index.position == 0) {
+    std::string start;
+    FEEDFS_TRY(ReadInto(start, scan.fetcher, scan.object, scan.range.Intersect({0, scan.range.begin + 512}),
+                        {.priority = Priority::kReadAhead}));
+    const bool plain = start.size() > kMagicOffset && start.substr(kMagicOffset).starts_with("ustar");
+    if (!plain && start.starts_with("PK\3\4")) return ScanZip(scan, index);
+    index.codec = plain ? Codec::kStored : CodecOfMagic(start);
+  }
+  if (index.codec != Codec::kStored) return ScanCompressedTar(scan, index);
+  ObjectStream stream(scan.fetcher, scan.streams, scan.object,
+                      {scan.range.begin + index.position, scan.range.end},
+                      {.shortest_skip = scan.roomy ? kShortestSkipIfKept : kShortestSkip, .crc = scan.crc});
+  return ScanTar(scan, stream, nullptr, index);
+}
+
+Status OpenZipMember(const Scan& scan, const Step& member, ArchiveIndex& index) {
+  ArchiveIndex found{.complete = true};
+  if (member.codec == Codec::kStored) {
+    std::string header;
+    FEEDFS_TRY(ReadInto(header, scan.fetcher, scan.object,
+                        scan.range.Intersect({0, member.offset + kLocalHeaderSize}),
+                        {.priority = Priority::kReadAhead}));
+    FEEDFS_ASSIGN(found.position, SizeOfLocalHeader(header, member));
+  } else {
+    UnpackedStream unpacked(scan, member, {});
+    while (unpacked.position() < member.size) {
+      const uint64_t before = unpacked.packed_position();
+      FEEDFS_TRY(unpacked.Next().status());
+      scan.progress(unpacked.packed_position() - before);
+    }
+    found.points = unpacked.TakePoints({});
+  }
+  Record(scan, std::move(found), index);
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,189 @@
+#include "archives/stream_unpacker.h"
+
+#include <algorithm>
+
+#include "archives/decompressor.h"
+
+namespace feedfs {
+namespace {
+
+constexpr size_t kThreadsForReaders = 64;
+constexpr size_t kThreadsForPrefetching = 32;
+constexpr size_t kMostResting = 64;
+
+bool AreOne(const ObjectRef& a, const ObjectRef& b) {
+  return a.source == b.source && a.version == b.version && a.key == b.key;
+}
+
+ByteRange SpanAt(const ObjectRef& object, uint64_t offset) {
+  return object.unpacking->points.SpanAt(offset, object.size);
+}
+
+// The span at `offset` if that is short, and otherwise one piece of it.
+ByteRange UnitAt(const ObjectRef& object, uint64_t offset) {
+  const ByteRange span = SpanAt(object, offset);
+  if (span.size() <= kLongestSpan) return span;
+  return span.Intersect({RoundDown(offset, kMaxExtentSize), RoundUp(offset + 1, kMaxExtentSize)});
+}
+
+}  // namespace
+
+struct StreamUnpacker::Run {
+  Run(Fetcher& fetcher, StreamCount& streams, ObjectRef unpacked, const SeekPoint& from)
+      : object(std::move(unpacked)),
+        input(fetcher, streams, object.unpacking->packed,
+              {object.unpacking->step.offset + from.packed, object.unpacking->step.stored().end},
+              {.priority = Priority::kReader, .keep = false}),
+        decompressor(object.unpacking->step, input, from),
+        position(from.unpacked) {}
+
+  const ObjectRef object;
+  ObjectStream input;  // These two are the driving thread's.
+  Decompressor decompressor;
+
+  uint64_t position;  // All before it has been supplied.
+  uint64_t until = 0;
+  std::vector<ByteRange> wants;
+  bool resting = false;
+};
+
+StreamUnpacker::StreamUnpacker(Fetcher& fetcher) : fetcher_(fetcher) {
+  for (size_t depth = 0; depth < Member::kMostSteps; ++depth) {
+    pools_.emplace_back("feedfs-unpack", kThreadsForReaders);
+    pools_.emplace_back("feedfs-unpack", kThreadsForPrefetching);
+  }
+}
+
+StreamUnpacker::~StreamUnpacker() = default;
+
+void StreamUnpacker::Stop() {
+  stopping_ = true;
+  for (ThreadPool& pool : pools_) pool.Drain();
+}
+
+ByteRange StreamUnpacker::Widen(const ObjectRef& object, ByteRange range) const {
+  if (range.empty()) return range;
+  return {UnitAt(object, range.begin).begin, UnitAt(object, range.end - 1).end};
+}
+
+void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority priority) {
+  size_t depth = 0;
+  for (const ObjectRef* outer = &object.unpacking->packed; outer->unpacking;
+       outer = &outer->unpacking->packed)
+    ++depth;
+  pools_.at(2 * depth + (priority == Priority::kReader ? 0 : 1)).Submit([this, object, range] {
+    try {
+      Serve(object, range);
+    } catch (const std::exception& error) {
+      fetcher_.Refuse(object, range, {Code::kIo, error.what()});
+    }
+  });
+}
+
+void StreamUnpacker::Serve(const ObjectRef& object, ByteRange range) {
+  std::shared_ptr<Run> run;
+  // A run may pass the beginning between the question and the lock, which is no reason to start another.
+  for (uint64_t asked_from = UINT64_MAX;; asked_from = range.begin) {
+    range = fetcher_.Awaited(object, range);
+    if (range.empty()) return;
+    const std::lock_guard lock(mutex_);
+    const bool passed = std::ranges::any_of(runs_, [&](const std::shared_ptr<Run>& other) {
+      return AreOne(other->object, object) && other->position > range.begin;
+    });
+    if (passed && range.begin != asked_from) continue;
+    run = Assign(object, range);
+    break;
+  }
+  if (!run) return;
+  for (bool retired = false; !retired;) {
+    Status status;
+    try {
+      status = Drive(*run);
+    } catch (const std::exception& error) {
+      status = {Code::kIo, error.what()};
+    }
+    retired = Retire(*run, status);
+  }
+}
+
+std::shared_ptr<StreamUnpacker::Run> StreamUnpacker::Assign(const ObjectRef& object, ByteRange range) {
+  const uint64_t point = SpanAt(object, range.begin).begin;
+  std::shared_ptr<Run> run;
+  for (const std::shared_ptr<Run>& other : runs_) {
+    const bool serves = AreOne(other->object, object) && other->position <= range.begin &&
+                        (other->position >= point || other->until >= range.end);
+    if (serves && (!run || other->position > run->position)) run = other;
+  }
+  const bool driven = run && !run->resting;
+  if (!run) {
+    run = runs_.emplace_back(
+        std::make_shared<Run>(fetcher_, streams_, object, object.unpacking->points.Before(range.begin)));
+  }
+  run->resting = false;
+  run->until = std::max(run->until, range.end);
+  run->wants.push_back(range);
+  return driven ? nullptr : run;
+}
+
+Status StreamUnpacker::Drive(Run& run) {
+  const Unpacking& unpacking = *run.object.unpacking;
+  std::string piece;
+  while (!stopping_) {
+    std::unique_lock lock(mutex_);
+    const ByteRange rest{run.position, run.until};
+    if (run.wants.empty() || rest.empty()) return {};
+    lock.unlock();
+    const bool bounded = SpanAt(run.object, rest.end - 1).end - rest.end <= kLongestSpan;
+    run.input.Expect(bounded ? std::optional(unpacking.step.offset +
+                                             unpacking.points.PackedEnd(rest.end, unpacking.step.length))
+                             : std::nullopt);
+    // No chunk crosses a multiple of this size.
+    piece.resize(std::min(rest.end, RoundUp(rest.begin + 1, kMaxExtentSize)) - rest.begin);
+    FEEDFS_TRY(run.decompressor.Read(piece).status());
+    fetcher_.Supply(run.object, rest.begin, piece);
+    ReviewWants(run, rest.begin + piece.size());
+  }
+  return {Code::kCancelled, "feedfs is stopping"};
+}
+
+// A chunk that was made while its piece was being supplied has been passed, and needs another run.
+void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
+  std::unique_lock lock(mutex_);
+  run.position = position;
+  const auto reached = std::partition(run.wants.begin(), run.wants.end(),
+                                      [&](ByteRange want) { return want.begin >= position; });
+  const std::vector<ByteRange> wants(reached, run.wants.end());
+  run.wants.erase(reached, run.wants.end());
+  lock.unlock();
+  for (const ByteRange want : wants) {
+    const ByteRange left = fetcher_.Awaited(run.object, want);
+    if (left.empty()) continue;
+    lock.lock();
+    const bool ahead = left.begin >= position;
+    if (ahead) {
+      run.wants.push_back(left);
+      run.until = std::max(run.until, left.end);
+    }
+    lock.unlock();
+    if (!ahead) Want(run.object, left, Priority::kReader);
+  }
+}
+
+// Returns false if more has been wanted of it meanwhile.
+bool StreamUnpacker::Retire(Run& run, const Status& status) {
+  std::unique_lock lock(mutex_);
+  if (status.ok() && !run.wants.empty()) return false;
+  const std::vector<ByteRange> wants = std::exchange(run.wants, {});
+  const auto place = std::ranges::find(runs_, &run, &std::shared_ptr<Run>::get);
+  run.until = run.position;
+  run.resting =
+      status.ok() && run.position < run.object.size && SpanAt(run.object, run.position).size() > kLongestSpan;
+  run.resting ? runs_.splice(runs_.end(), runs_, place) : void(runs_.erase(place));
+  if (static_cast<size_t>(std::ranges::count_if(runs_, &Run::resting)) > kMostResting)
+    runs_.erase(std::ranges::find_if(runs_, &Run::resting));
+  lock.unlock();
+  for (const ByteRange want : wants) fetcher_.Refuse(run.object, want, status);
+  return true;
+}
+
+}  // namespace feedfs

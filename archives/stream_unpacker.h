@@ -1,0 +1,51 @@
+// Unpacks the parts of compressed streams that the Fetcher awaits.
+//
+// A run is one decoder on its way through a stream, from the seek point before what is wanted. It supplies
+// all that it passes, so the unpacked bytes are cached, and the packed ones need not be. A want joins a run
+// that will come to it sooner than a new one would. Where seek points are far apart or there are none, a run
+// that has finished is kept for a while, since its state is the only way on.
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "archives/location.h"
+#include "archives/object_stream.h"
+
+namespace feedfs {
+
+// Seek points further apart than this do not serve for random access.
+inline constexpr uint64_t kLongestSpan = 8 * kMiB;
+
+class StreamUnpacker : public Unpacker {
+ public:
+  // It is to be given to `fetcher`.
+  explicit StreamUnpacker(Fetcher& fetcher);
+  ~StreamUnpacker() override;
+
+  ByteRange Widen(const ObjectRef& object, ByteRange range) const override;
+  void Want(const ObjectRef& object, ByteRange range, Priority priority) override;
+  void Stop() override;
+
+ private:
+  struct Run;
+
+  void Serve(const ObjectRef& object, ByteRange range);
+  // Returns the run that the caller is to drive, if any. Needs mutex_.
+  std::shared_ptr<Run> Assign(const ObjectRef& object, ByteRange range);
+  Status Drive(Run& run);
+  void ReviewWants(Run& run, uint64_t position);
+  bool Retire(Run& run, const Status& status);
+
+  Fetcher& fetcher_;
+  StreamCount streams_ = 0;
+  std::atomic<bool> stopping_ = false;
+  // A run blocks on the stream that its own is packed in, so each depth has its own threads; and readers
+  // have theirs.
+  std::deque<ThreadPool> pools_;
+
+  std::mutex mutex_;                      // Guards runs_, and their fields. No call to the Fetcher holds it.
+  std::list<std::shared_ptr<Run>> runs_;  // Those that rest are in the order that they finished.
+};
+
+}  // namespace feedfs

@@ -1,0 +1,73 @@
+#include "cli/fetching.h"
+
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+
+#include "archives/index_file.h"
+#include "catalog/listing_store.h"
+
+namespace feedfs {
+namespace {
+
+// Each request in flight has a socket, and as many again may be kept alive. Returns how many can be afforded.
+int AffordableRequests(int wanted) {
+  constexpr uint64_t kOtherDescriptors = 400;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return static_cast<int>(
+      std::min<uint64_t>(wanted, std::max<uint64_t>(8, Excess(files.rlim_max, kOtherDescriptors) / 3)));
+}
+
+}  // namespace
+
+FetcherOptions FetcherOptionsOf(const SnapshotArguments& arguments) {
+  return {AffordableRequests(arguments.max_requests), arguments.buffer_size,
+          arguments.source_options.retry_for, arguments.source_options.offline};
+}
+
+Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options,
+                                          SourceSet& sources) {
+  std::vector<uint32_t> numbers;
+  for (const Origin& origin : origins) {
+    FEEDFS_ASSIGN(std::unique_ptr<Source> source,
+                  OpenSource(origin.address.name, options.With(origin.address.settings, false)));
+    numbers.push_back(sources.Add(std::move(source)));
+  }
+  return numbers;
+}
+
+Dataset DatasetOf(const SourceSet& sources, const std::vector<uint32_t>& numbers) {
+  std::map<std::string, std::string> names;
+  for (const uint32_t number : numbers) names[sources[number].address().identity()] = sources[number].name();
+  Dataset dataset;
+  for (const auto& [identity, name] : names) {
+    dataset = {HashTo64(identity, dataset.id), dataset.name.empty() ? name : dataset.name + " + " + name};
+  }
+  return dataset;
+}
+
+Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const Dataset& dataset,
+                                                 std::optional<uint64_t> limit) {
+  if (limit == 0) return std::unique_ptr<DiskCache>();  // And the cache is left as it is, for other mounts.
+  const ListingStore listings(cache.listings());
+  if (limit) listings.Prune(*limit / 4);
+  uint64_t other_bytes = listings.TotalBytes();
+  for (const StoredIndex& index : ListIndexes(cache.indexes())) other_bytes += index.bytes;
+  return DiskCache::Open(
+      {.directory = cache.blocks(), .dataset = dataset, .limit = limit, .other_bytes = other_bytes});
+}
+
+Result<Fd> OpenScratch(const SnapshotArguments& arguments) {
+  constexpr uint64_t kAmpleRoom = 4 * kGiB;
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  FEEDFS_TRY(cache.Prepare());
+  if (struct statvfs disk{};
+      statvfs(cache.root.c_str(), &disk) == 0 && disk.f_bavail * disk.f_frsize > kAmpleRoom) {
+    if (Result<Fd> file = OpenScratchFile(cache.listings()); file.ok()) return file;
+  }
+  return OpenScratchFile("");
+}
+
+}  // namespace feedfs

@@ -1,0 +1,27 @@
+// What the commands that read objects' bytes need to do so.
+#pragma once
+
+#include "backends/source_set.h"
+#include "cache/cache_directory.h"
+#include "catalog/catalog_format.h"
+#include "cli/commands.h"
+
+namespace feedfs {
+
+// Also raises the limit on descriptors.
+FetcherOptions FetcherOptionsOf(const SnapshotArguments& arguments);
+
+// Adds the sources of `origins` to `sources`, and returns their numbers.
+Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options,
+                                          SourceSet& sources);
+// Whose bytes those of these sources count as.
+Dataset DatasetOf(const SourceSet& sources, const std::vector<uint32_t>& numbers);
+
+// Null if there is to be none. Reading works without one, so a failure is only for a warning.
+Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const Dataset& dataset,
+                                                 std::optional<uint64_t> limit);
+
+// For a tree that is made for the occasion: beside the listings, or in memory if that disk is about full.
+Result<Fd> OpenScratch(const SnapshotArguments& arguments);
+
+}  // namespace feedfs

@@ -1,0 +1,174 @@
+"""Archives that are cut, damaged, unsupported or hostile."""
+
+import errno
+import gzip
+import random
+import subprocess
+import tarfile
+import zipfile
+import zlib
+
+import pytest
+import zstandard
+from fake_s3 import error
+from helpers import MIB, errno_of, is_mounted, left_out
+from packing import COMPRESSORS, entry, flipped, link, pack, prose, raw_zip, tar_of, zip_of
+
+FILES = {f"f{i}": random.Random(i).randbytes(3584) for i in range(100)}
+# A header is at each multiple of 4,096.
+TAR = tar_of(FILES)
+ZIP = zip_of(FILES)
+DIRECTORY = ZIP.index(b"PK\1\2")
+GZIP = gzip.compress(TAR)
+ZEROS = zstandard.compress(bytes(64 * MIB))
+
+
+def nested(depth):
+    return {"f": b"x"} if depth == 0 else {"n.zip": zip_of(nested(depth - 1))}
+
+
+def header_of(size):
+    (info := tarfile.TarInfo("f")).size = size
+    return info.tobuf()
+
+
+def link_bomb():
+    links = {f"{level}/{name}": link(f"../{level + 1}") for level in range(9) for name in "abcdefgh"}
+    return tar_of(links | {"9/f": b""})
+
+
+BAD = {
+    "in-data.tar": (TAR[:10_000], "cut short at offset 10000, in 'f2'"),
+    "in-header.tar": (TAR[:8300], "cut short at offset 8300, in the header at 8192"),
+    "checksum.tar": (flipped(TAR, 8200), "damaged at offset 8192"),
+    "wiped.tar": (TAR[:8192] + bytes(4096) + TAR[12288:], "damaged at offset 8192"),
+    "joined.tar": (TAR + TAR, "damaged at offset 409600"),
+    "empty.tar": (b"", "offset 0 (it is empty"),
+    "page.tar": (b"<html>Not found</html>" * 50, "offset 0 (no tar header"),
+    "pointer.tar.gz": (b"version https://git-lfs.github.com/spec/v1\n", "offset 0 (no tar header"),
+    "crc.tar.gz": (flipped(GZIP, 200_000), "damaged at offset"),
+    "trailer.tar.gz": (GZIP[:-3], f"cut short at offset {len(GZIP) - 3}"),
+    "inside.tar.gz": (gzip.compress(TAR[:10_000]), "once unpacked, it is cut short at offset 10000"),
+    **{
+        f"cut.{kind}": (compress(TAR)[:150_000], "cut short at offset 150000")
+        for kind, compress in COMPRESSORS.items()
+    },
+    **{f"flip.{kind}": (flipped(COMPRESSORS[kind](TAR), 150_000), "damaged at offset") for kind in ("tar.zst", "tar.bz2", "tar.xz")},
+    "cut.zip": (ZIP[:-30], f"cut short at offset {len(ZIP) - 30}"),
+    "cut-after-inner.zip": (zip_of({"in": ZIP, "x": bytes(900)}, zipfile.ZIP_STORED)[: len(ZIP) + 32], "cut short"),
+    "directory.zip": (flipped(ZIP, DIRECTORY), f"damaged at offset {DIRECTORY}"),
+    "count.zip": (flipped(ZIP, len(ZIP) - 12), "has 100 entries"),
+    "overlap.zip": (raw_zip(entry(b"a", b"1"), entry(b"b", b"1", offset=0)), "overlaps"),
+    "holds-bad.zip": (flipped(zip_of({"in.tar": TAR}, zipfile.ZIP_STORED), 1000), "CRC"),
+    "holds-cut.tar": (tar_of({"in.tar": TAR[:10_000]}), "'in.tar' in s3://data/holds-cut.tar: it is cut short at offset 10000"),
+    "header.tar": (tar_of({"f": {"pax_headers": {"comment": "x" * 2 * MIB}}}), "limit of 1 MiB"),
+    "deep.zip": (zip_of(nested(8)), "deeper than the limit of 8"),
+    "bomb.tar.zst": (zstandard.compress(header_of(64 << 30)) + 1025 * ZEROS, "more than the limit"),
+    "endless.tar.zst": (zstandard.compress(tar_of({"f": b""})) + 100 * ZEROS, "more than the limit"),
+    "bomb.zip": (raw_zip(entry(b"a", b"1", method=8, size=4 * 10**9)), "more than the limit"),
+    "links.tar": (link_bomb(), "links to folders"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_archive_fails_the_command_unless_it_is_skipped(feedfs, s3, name):
+    data, complaint = BAD[name]
+    s3.put({name: data, "good.tar": tar_of({"f": b"1"})})
+    flags = ["--expand", "--cache-size", "4M"]
+    point = feedfs.new_point()
+    # The second time, a part of its index is stored.
+    for command in (["mount", "s3://data", point], ["ls", "s3://data"]):
+        said = feedfs.run(*command, *flags, code=1).stderr.splitlines()[-1]
+        assert (f"s3://data/{name}" in said, complaint in said, "--skip-damaged" in said) == (True,) * 3, said
+    assert not is_mounted(point)
+    skipped = feedfs.run("ls", "s3://data", *flags, "--skip-damaged")
+    assert (skipped.stdout, complaint in skipped.stderr) == ("good/f\n", True)
+
+
+def test_eight_levels_of_nesting_are_allowed(feedfs, s3):
+    s3.put({"a.zip": zip_of(nested(7))})
+    assert (feedfs.mount("--expand") / "a/n/n/n/n/n/n/n/f").read_bytes() == b"x"
+
+
+def test_a_tar_without_its_end_is_taken_with_a_warning(feedfs, s3):
+    s3.put({"a.tar": TAR[:8192]})
+    result = feedfs.run("ls", "s3://data", "--expand")
+    assert (result.stdout, "may have been cut" in result.stderr) == ("a/f0\na/f1\n", True)
+
+
+def sparse_tar(folder, *flags, tail=b"tail"):
+    with open(folder / "odd", "wb") as file:
+        file.seek(MIB)
+        file.write(tail)
+        file.truncate()
+    (folder / "fine").write_bytes(b"fine")
+    command = ["tar", "-cS", *flags, "odd", "fine"]
+    return "a.tar", subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
+
+
+def odd_zip(**fields):
+    return "a.zip", raw_zip(entry(b"odd", b"raw", **fields), entry(b"fine", b"fine"))
+
+
+@pytest.mark.parametrize(
+    ("make", "named"),
+    [
+        (lambda folder: sparse_tar(folder, "--format=gnu"), "is a sparse file"),
+        (lambda folder: sparse_tar(folder, "--format=gnu", tail=b""), "is a sparse file"),
+        (lambda folder: sparse_tar(folder, "--format=pax", tail=b""), "is a sparse file"),
+        *[
+            (lambda folder, v=version: sparse_tar(folder, "--format=pax", f"--sparse-version={v}"), "is a sparse file")
+            for version in ("0.0", "0.1", "1.0")
+        ],
+        (lambda _: odd_zip(flags=1), "is encrypted"),
+        (lambda _: odd_zip(method=9), "is compressed with Deflate64"),
+        (lambda _: odd_zip(method=98), "is compressed with method 98"),
+    ],
+)
+def test_an_unsupported_member_is_refused_by_name(feedfs, s3, tmp_path, make, named):
+    s3.put(dict([make(tmp_path)]))
+    assert f"its member 'odd' {named}" in feedfs.fail("ls", "s3://data", "--expand")
+    point = feedfs.mount("--expand", "--skip-damaged")
+    assert [path.read_bytes() for path in (point / "a").iterdir()] == [b"fine"]
+    assert left_out(feedfs, "--expand", "--skip-damaged") == {"a/odd": "damaged"}
+    assert "a/odd" in feedfs.run("status", point).stdout
+
+
+@pytest.mark.parametrize("size", [1000, 300_000, 10 * MIB])
+@pytest.mark.parametrize("kind", ["zip", "stored.zip"])
+def test_a_member_that_fails_its_crc_cannot_be_read_to_its_end(feedfs, s3, kind, size):
+    data = random.Random(0).randbytes(size)
+    s3.put({f"a.{kind}": flipped(pack(kind, {"bad": data, "good": data}), size // 2)})
+    for _ in range(2):  # The second finds it in the cache.
+        point = feedfs.mount("--expand=merge")
+        assert [errno_of((point / "bad").read_bytes) for _ in range(2)] == 2 * [errno.EIO]
+        assert (point / "good").read_bytes() == data
+        assert "CRC" in feedfs.run("status", point).stdout
+        feedfs.unmount(point)
+
+
+@pytest.mark.parametrize("size", [1000, 9 * MIB])
+@pytest.mark.parametrize("lie", [-1, 1])
+def test_a_member_of_another_size_than_declared_is_an_error(feedfs, s3, size, lie):
+    data = prose(size)
+    claimed = (data + b"\0")[: size + lie]
+    s3.put({"a.zip": raw_zip(entry(b"f", claimed, method=8, packed=zlib.compress(data, 1, -15)))})
+    assert errno_of((feedfs.mount("--expand") / "a/f").read_bytes) == errno.EIO
+
+
+@pytest.mark.parametrize("status", [400, 403, 500])
+@pytest.mark.parametrize("kind", ["tar", "tar.gz", "zip"])
+def test_the_stores_faults_are_never_skipped(feedfs, s3, kind, status):
+    s3.put({f"a.{kind}": pack(kind, FILES)})
+    s3.tamper = lambda request, reply: error(status, "Fault") if request.key else reply
+    said = feedfs.fail("ls", "s3://data", "--expand", "--skip-damaged", "--retry-for", "100ms")
+    assert f"cannot expand s3://data/a.{kind}" in said
+
+
+@pytest.mark.parametrize("kind", ["tar", "tar.gz", "tar.zst", "zip"])
+def test_an_archive_that_changes_under_a_mount_is_stale(feedfs, s3, kind):
+    s3.put({f"a.{kind}": pack(kind, FILES)})
+    point = feedfs.mount("--expand", "--cache-size", "0")
+    s3.put({f"a.{kind}": pack(kind, FILES | {"f0": b"new"})})
+    assert errno_of((point / "a/f0").read_bytes) == errno.ESTALE
+    assert (feedfs.mount("--expand") / "a/f0").read_bytes() == b"new"
