@@ -28,7 +28,7 @@ void ArchiveIndex::EncodeTo(Encoder& out) const {
       .Varint(position)
       .Varint(complete ? 1 : 0)
       .Varint(unterminated ? 1 : 0);
-  out.Varint(members.size());
+  out.String(damage).Varint(members.size());
   for (const RawMember& member : members) {
     out.String(member.name)
         .Varint(static_cast<uint64_t>(member.kind))
@@ -46,7 +46,8 @@ std::optional<ArchiveIndex> ArchiveIndex::DecodeFrom(Decoder& in) {
   ArchiveIndex index{.codec = static_cast<Codec>(in.Varint()),
                      .position = in.Varint(),
                      .complete = in.Varint() != 0,
-                     .unterminated = in.Varint() != 0};
+                     .unterminated = in.Varint() != 0,
+                     .damage = text()};
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     RawMember& member =
         index.members.emplace_back(RawMember{.name = text(),

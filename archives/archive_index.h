@@ -11,6 +11,7 @@
 namespace feedfs {
 
 inline constexpr uint64_t kMostMembers = 100'000'000;
+inline constexpr size_t kLongestLink = 4096;
 
 struct RawMember {
   // The values are stored.
@@ -35,7 +36,8 @@ struct ArchiveIndex {
   // Where a tar's scan goes on. Once complete, its unpacked size; or where a stored member's data begins.
   uint64_t position = 0;
   bool complete = false;
-  bool unterminated = false;  // A tar that lacks the blocks that mark its end.
+  bool unterminated = false;  // A tar that lacks the zeros that mark its end, or has too many.
+  std::string damage;         // What the latest scan failed on.
 };
 
 // Times that 64 bits of nanoseconds cannot hold become the nearest that they can.

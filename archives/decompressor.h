@@ -24,6 +24,7 @@ class Decompressor {
   // the stream's end before it returns. kBadArchive names the packed offset.
   Result<size_t> Read(std::span<char> out);
 
+  uint64_t memory() const { return frame_ ? frame_->memory() : 0; }
   uint64_t position() const { return position_; }
   uint64_t packed_position() const { return from_.packed + input_.consumed(); }
 

@@ -14,12 +14,14 @@ namespace {
 
 // What a nested archive counts for against the limit on unpacking, besides its size.
 constexpr uint64_t kCostOfNesting = 64 * kKiB;
-constexpr uint64_t kAmpleRoomPerByte = 4;
+// And a member, besides its path.
+constexpr uint64_t kCostOfMember = 256;
 
 bool CanBeSought(const Step& step, const SeekPoints& points) {
-  if (points.id() == 0) return step.codec == Codec::kGzip;
+  if (step.codec == Codec::kGzip || step.codec == Codec::kDeflate) return true;
+  if (points.id() == 0) return false;
   for (uint64_t at = 0; at < step.size; at = points.SpanAt(at, step.size).end) {
-    if (step.codec != Codec::kGzip && points.SpanAt(at, step.size).size() > kLongestSpan) return false;
+    if (points.SpanAt(at, step.size).size() > kLongestSpan) return false;
   }
   return true;
 }
@@ -83,13 +85,18 @@ void Expander::Contents::Append(Contents other) {
   std::ranges::move(other.omitted, std::back_inserter(omitted));
   std::ranges::move(other.points, std::back_inserter(points));
   std::ranges::move(other.warnings, std::back_inserter(warnings));
-  if (unseekable == 0) unseekable_name = std::move(other.unseekable_name);
-  unseekable += other.unseekable;
-  unseekable_bytes += other.unseekable_bytes;
+  unseekable_archives.Add(other.unseekable_archives);
+  unseekable_members.Add(other.unseekable_members);
+}
+
+void Expander::Tally::Add(const Tally& other) {
+  if (count == 0) example = other.example;
+  count += other.count;
+  bytes += other.bytes;
 }
 
 Expander::Expander(Fetcher& fetcher, ExpandOptions options, uint64_t total)
-    : fetcher_(fetcher), options_(std::move(options)), roomy_(fetcher.Room(0) / kAmpleRoomPerByte > total) {
+    : fetcher_(fetcher), options_(std::move(options)), room_(fetcher.Room(0) / (total + 1)) {
   for (size_t depth = 0; depth < kDeepestNesting; ++depth) pools_.emplace_back("feedfs-scan", kScansAtOnce);
 }
 
@@ -144,22 +151,30 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
   const Hash128 key = HashTo128(task.lineage, step.in_zip ? 1 : 0);
   ArchiveIndex index = job.file.Take(key);
   if (index.complete) return index;
+  // Unless it is to be skipped, it gets another chance.
+  if (!index.damage.empty() && (options_.skip_damaged || fetcher_.options().offline))
+    return Status(Code::kBadArchive, index.damage);
   if (cancelled_) return Status(Code::kCancelled, "feedfs is stopping");
   if (fetcher_.options().offline)
     return Status(Code::kNotFound, "no index of it is stored; run once without --offline");
   const auto progress = [&](uint64_t bytes) {
     if (!stream.object.unpacking) done_ += std::min(bytes, Excess(job.size, job.done.fetch_add(bytes)));
   };
-  const Scan scan{fetcher_,
-                  streams_,
-                  roomy_,
-                  stream.object,
-                  step.stored(),
-                  crc,
-                  Excess(job.most_unpacked, job.unpacked),
-                  [&](const ArchiveIndex& more) { job.file.Append(key, more); },
-                  progress};
-  FEEDFS_TRY(step.in_zip ? OpenZipMember(scan, step, index) : ScanArchive(scan, IsZipName(task.path), index));
+  const Scan scan{.fetcher = fetcher_,
+                  .streams = streams_,
+                  .room = room_,
+                  .object = stream.object,
+                  .range = step.stored(),
+                  .crc = crc,
+                  .most_unpacked = Excess(job.most_unpacked, job.unpacked),
+                  .spend = [&](uint64_t bytes) { return job.Spend(bytes); },
+                  .save = [&](const ArchiveIndex& more) { job.file.Append(key, more); },
+                  .progress = progress};
+  const Status status =
+      step.in_zip ? OpenZipMember(scan, step, index) : ScanArchive(scan, IsZipName(task.path), index);
+  if (status.code() == Code::kBadArchive && status.message() != index.damage)
+    scan.save({.codec = index.codec, .position = index.position, .damage = status.message()});
+  FEEDFS_TRY(status);
   return index;
 }
 
@@ -173,6 +188,8 @@ Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents) {
   const auto unpack = [&](const Step& step, const ArchiveIndex& index) {
     stream = stream.Then(step, contents.points.emplace_back(SeekPoints::Of(index.points)));
     archive = Step::Slice(0, step.size);
+    if (!CanBeSought(step, contents.points.back()))
+      contents.unseekable_archives.Add({1, step.size, task.name});
   };
   if (task.step.in_zip) {
     FEEDFS_ASSIGN(const ArchiveIndex opened, IndexOf(job, task, stream, task.step, {}));
@@ -184,18 +201,10 @@ Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents) {
     }
   }
   FEEDFS_ASSIGN(const ArchiveIndex index, IndexOf(job, task, stream, archive, crc));
-  if (index.codec != Codec::kStored) {
-    if (!job.Spend(index.position)) return UnpacksTooFar();
+  if (index.codec != Codec::kStored)
     unpack({index.codec, false, archive.offset, archive.length, index.position}, index);
-    if (!CanBeSought(stream.steps.back(), contents.points.back())) {
-      contents.unseekable = 1;
-      contents.unseekable_name = task.name;
-      contents.unseekable_bytes = index.position;
-    }
-  }
   if (index.unterminated)
-    contents.warnings.push_back(task.name +
-                                " does not end as a tar should, so it may have been cut between two members");
+    contents.warnings.push_back(task.name + " does not end as a tar should, so it may have been cut short");
   FEEDFS_ASSIGN(const MemberTree tree, MemberTree::Of(index.members));
   return PlaceMembers(job, task, stream, archive.offset, tree, contents);
 }
@@ -208,11 +217,12 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
   std::vector<Task> nested;
   Member member{job.object_size, stream.steps};
   Step& step = member.steps.emplace_back();
-  uint64_t unpacked = 0;
   for (const auto& [path, raw] : tree.placed) {
     step = raw->step;
     step.offset += offset;
-    if (step.codec != Codec::kStored) unpacked = std::min(kUnknownSize, unpacked + step.size);
+    const uint64_t cost =
+        kCostOfMember + task.folder.size() + path.size() + (step.codec == Codec::kStored ? 0 : step.size);
+    if (!job.Spend(cost + (WithoutArchiveExtension(path) ? kCostOfNesting : 0))) return UnpacksTooFar();
     if (raw->kind == RawMember::Kind::kFolder) {
       contents.files.push_back({task.folder + path + "/", 0, raw->mtime_ns});
     } else if (raw->kind == RawMember::Kind::kUnsupported) {
@@ -226,9 +236,10 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
                         task.depth + 1, Encoder().Raw(task.lineage).String(path).Take()});
     } else {
       contents.files.push_back({task.folder + path, step.size, raw->mtime_ns, member.Encode()});
+      if (step.codec != Codec::kStored && !IsUnzippedWhole(step))
+        contents.unseekable_members.Add({1, step.size, fmt::format("'{}' in {}", path, task.name)});
     }
   }
-  if (!job.Spend(unpacked + kCostOfNesting * nested.size())) return UnpacksTooFar();
 
   const std::vector<std::string> folders = FoldersFor(archives, options_.merge, [&](std::string_view path) {
     const std::string below = std::string(path) + "/";

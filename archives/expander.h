@@ -39,6 +39,14 @@ class Expander {
     FindSeekPoints find_points;
   };
 
+  struct Tally {
+    void Add(const Tally& other);
+
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+    std::string example;
+  };
+
   struct Contents {
     struct File {
       std::string path;  // A folder's ends in a slash.
@@ -52,10 +60,9 @@ class Expander {
     std::vector<std::pair<Omission, std::string>> omitted;
     std::vector<SeekPoints> points;
     std::vector<std::string> warnings;
-    // The archives that cannot be sought: how many, one's name, and their size once unpacked.
-    uint64_t unseekable = 0;
-    std::string unseekable_name;
-    uint64_t unseekable_bytes = 0;
+    // What can be unpacked only from its start.
+    Tally unseekable_archives;
+    Tally unseekable_members;
   };
 
   // `fetcher` has an Unpacker. `total` is the size of all that is going to be expanded.
@@ -83,7 +90,7 @@ class Expander {
 
   Fetcher& fetcher_;
   const ExpandOptions options_;
-  const bool roomy_;
+  const uint64_t room_;
   StreamCount streams_ = 0;
   std::atomic<bool> cancelled_ = false;
   std::atomic<uint64_t> done_ = 0;

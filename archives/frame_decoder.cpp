@@ -40,6 +40,8 @@ class ZstdDecoder : public FrameDecoder {
     return result == 0 ? Event::kFrameEnd : Event::kNone;
   }
 
+  uint64_t memory() const override { return ZSTD_sizeof_DCtx(context_.get()); }
+
  private:
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
@@ -63,6 +65,8 @@ class Bzip2Decoder : public FrameDecoder {
     if (result < 0) return Corrupt(result == BZ_DATA_ERROR_MAGIC ? "no header" : "a block fails its check");
     return result == BZ_STREAM_END ? Event::kFrameEnd : Event::kNone;
   }
+
+  uint64_t memory() const override { return 4 * kMiB; }
 
  private:
   bz_stream stream_{};
@@ -94,6 +98,8 @@ class LzmaDecoder : public FrameDecoder {
     return Corrupt(result == LZMA_MEMLIMIT_ERROR ? "a dictionary of over 2 GiB" : "invalid data");
   }
 
+  uint64_t memory() const override { return std::max(raw_memory_, lzma_memusage(&stream_)); }
+
  private:
   Status TakeProperties(std::string_view& in) {
     constexpr size_t kBefore = 4;
@@ -104,15 +110,16 @@ class LzmaDecoder : public FrameDecoder {
     if (header_.size() < kBefore + kSize) return {};
     std::array<lzma_filter, 2> filters = {{{LZMA_FILTER_LZMA1, nullptr}, {LZMA_VLI_UNKNOWN, nullptr}}};
     const auto* properties = reinterpret_cast<const uint8_t*>(header_.data()) + kBefore;
-    started_ = lzma_properties_decode(filters.data(), nullptr, properties, kSize) == LZMA_OK &&
-               lzma_raw_decoder_memusage(filters.data()) <= kMostMemory &&
-               lzma_raw_decoder(&stream_, filters.data()) == LZMA_OK;
+    const bool valid = lzma_properties_decode(filters.data(), nullptr, properties, kSize) == LZMA_OK;
+    raw_memory_ = valid ? lzma_raw_decoder_memusage(filters.data()) : UINT64_MAX;
+    started_ = raw_memory_ <= kMostMemory && lzma_raw_decoder(&stream_, filters.data()) == LZMA_OK;
     std::free(filters[0].options);
     return started_ ? Status() : Corrupt("invalid properties");
   }
 
   lzma_stream stream_{};
   bool started_;
+  uint64_t raw_memory_ = 0;
   std::string header_;
 };
 

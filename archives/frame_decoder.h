@@ -23,6 +23,8 @@ class FrameDecoder {
 
   // Takes from the front of `in`, and fills the front of `out`; both shrink. kBadArchive tells what is wrong.
   virtual Result<Event> Run(std::string_view& in, std::span<char>& out) = 0;
+  // About how much it holds.
+  virtual uint64_t memory() const = 0;
   // After kBlockEnd: what it takes to go on from here, if that can be told from the `upcoming` input.
   virtual std::optional<std::string> SaveState(std::string_view /*upcoming*/) { return std::nullopt; }
 };

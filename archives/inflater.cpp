@@ -147,6 +147,8 @@ class Inflater : public FrameDecoder {
         .Take();
   }
 
+  uint64_t memory() const override { return 2 * kWindowSize; }
+
  private:
   enum class Phase { kHeader, kBody, kTrailer };
 

@@ -15,9 +15,13 @@ using Kind = RawMember::Kind;
 constexpr size_t kMostLinksFollowed = 40;
 constexpr uint64_t kCopiesAlwaysAllowed = 1'000'000;
 constexpr uint64_t kCopiesPerMember = 16;
+// A copy with a longer path counts for several.
+constexpr uint64_t kUsualPath = 256;
+constexpr size_t kLongestName = 16 * kKiB;
 
-// None if it would leave the archive.
+// None if it would leave the archive, or is too long for a path.
 std::optional<std::string> Normalise(std::string_view name) {
+  if (name.size() > kLongestName) return std::nullopt;
   std::string path;
   for (const std::string_view part : Split(name, '/')) {
     if (part == "..") return std::nullopt;
@@ -41,7 +45,7 @@ class TreeBuilder {
       if (path && !path->empty()) {
         named_.push_back({*std::move(path), &member, &member});
       } else if (member.kind != Kind::kFolder) {
-        tree_.omitted.emplace_back(Omission::kEscapes, member.name);
+        tree_.omitted.emplace_back(Omission::kEscapes, member.name.substr(0, kLongestName));
       }
     }
     std::ranges::stable_sort(named_, {}, &Named::path);
@@ -107,7 +111,9 @@ class TreeBuilder {
 
   // Where `target` leads from `folder`, as a path with no link in it.
   std::optional<std::string> Follow(std::string folder, std::string_view target, size_t& followed) const {
-    if (target.empty() || target.starts_with('/') || ++followed > kMostLinksFollowed) return std::nullopt;
+    if (target.empty() || target.size() > kLongestLink || target.starts_with('/') ||
+        ++followed > kMostLinksFollowed)
+      return std::nullopt;
     for (const std::string_view part : Split(target, '/')) {
       if (part.empty() || part == ".") continue;
       if (part == ".." && folder.empty()) return std::nullopt;
@@ -147,7 +153,8 @@ class TreeBuilder {
         std::ranges::any_of(entered_, [&](const Named* each) { return IsWithin(each->path, folder); });
     if (loops) FEEDFS_TRY(Omit(Omission::kNoFile, path));
     for (const Named& named : loops ? std::span<const Named>() : Below(folder)) {
-      if (copies_left_-- == 0) {
+      copies_left_ = Excess(copies_left_, 1 + (path.size() + named.path.size()) / kUsualPath);
+      if (copies_left_ == 0) {
         return {Code::kBadArchive, "its links to folders repeat more than the limit, which is " +
                                        FormatCount(kCopiesAlwaysAllowed, "member") + " and " +
                                        FormatCount(kCopiesPerMember) + " for each that it has"};

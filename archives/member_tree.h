@@ -8,7 +8,7 @@
 namespace feedfs {
 
 enum class Omission {
-  kEscapes,   // Its name has "..", or is none.
+  kEscapes,   // Its name has "..", or is empty or too long.
   kReplaced,  // By a later member of its name.
   kNoFile,    // A device, or a link that leads out, to nothing or round in a circle.
   kShadowed,  // A link that other members lie below.

@@ -39,11 +39,14 @@ ObjectStream::ObjectStream(Fetcher& fetcher, StreamCount& streams, ObjectRef obj
       options_(options),
       position_(range.begin),
       requested_to_(range.begin),
-      run_(kFirstWindow / kWindowPerByteRead) {
-  ++streams_;
+      run_(kFirstWindow / kWindowPerByteRead) {}
+
+void ObjectStream::Rest() {
+  if (std::exchange(counted_, false)) --streams_;
 }
 
 void ObjectStream::ReadAhead() {
+  if (!std::exchange(counted_, true)) ++streams_;
   const uint64_t share = std::max(kMiB, fetcher_.options().memory / 2 / streams_);
   const uint64_t wanted = expected_end_ ? Excess(*expected_end_, position_) : kWindowPerByteRead * run_;
   const uint64_t window = wanted == 0 ? kShortestWindow : std::min(wanted, share);

@@ -28,7 +28,10 @@ class ObjectStream : public ByteStream {
 
   ObjectStream(Fetcher& fetcher, StreamCount& streams, ObjectRef object, ByteRange range, Options options);
   ObjectStream(const ObjectStream&) = delete;
-  ~ObjectStream() override { --streams_; }
+  ~ObjectStream() override { Rest(); }
+
+  // Gives up its share of the memory until it is next read.
+  void Rest();
 
   // Says that all up to the object's offset `end` will be read, and probably no more. Without that, the
   // window grows with what has been read since the last skip.
@@ -49,6 +52,7 @@ class ObjectStream : public ByteStream {
   uint64_t position_;
   uint64_t requested_to_;
   uint64_t run_;  // Read since the last skip.
+  bool counted_ = false;
   uint32_t crc_ = 0;
   std::string block_;
 };

@@ -17,17 +17,20 @@ constexpr uint64_t kSaveEveryBytes = 32 * kMiB;
 constexpr uint64_t kShortestSkip = 4 * kMiB;
 constexpr uint64_t kShortestSkipIfKept = 16 * kMiB;
 
+// Packed bytes must not crowd out what they unpack to, whose size is not yet known.
+constexpr uint64_t kRoomToKeepPacked = 32;
+
 bool HasSeekPoints(Codec codec) { return codec == Codec::kGzip || codec == Codec::kDeflate; }
 
 // Unpacks a step, notes its seek points, and puts its bytes into the cache.
 class UnpackedStream : public ByteStream {
  public:
   UnpackedStream(const Scan& scan, const Step& step, const SeekPoint& from)
-      : fetcher_(scan.fetcher),
+      : scan_(scan),
         object_(Unpacked(scan.object, step, {})),
         // Without seek points, one piece that is evicted or one interruption would mean downloading it all.
         input_(scan.fetcher, scan.streams, scan.object, {step.offset + from.packed, step.stored().end},
-               {.keep = scan.roomy && !HasSeekPoints(step.codec),
+               {.keep = scan.room >= kRoomToKeepPacked && !HasSeekPoints(step.codec),
                 .crc = from.packed == 0 ? scan.crc : std::nullopt}),
         decompressor_(step, input_, from) {
     decompressor_.NotePoints(points_);
@@ -38,7 +41,9 @@ class UnpackedStream : public ByteStream {
     piece_.resize(RoundUp(offset + 1, kMaxExtentSize) - offset);
     FEEDFS_ASSIGN(const size_t size, decompressor_.Read(piece_));
     const std::string_view bytes(piece_.data(), size);
-    if (size > 0) fetcher_.Supply(object_, offset, bytes);
+    if (!object_.unpacking->step.in_zip && !scan_.spend(size)) return UnpacksTooFar();
+    if (size > 0) scan_.fetcher.Supply(object_, offset, bytes);
+    scan_.progress(packed_position() - std::exchange(reported_, packed_position()));
     return bytes;
   }
 
@@ -58,12 +63,13 @@ class UnpackedStream : public ByteStream {
   }
 
  private:
-  Fetcher& fetcher_;
+  const Scan& scan_;
   const ObjectRef object_;
   ObjectStream input_;
   Decompressor decompressor_;
   std::vector<SeekPoint> points_;
   size_t taken_ = 0;
+  uint64_t reported_ = 0;
   std::string piece_;
 };
 
@@ -83,9 +89,9 @@ Status ScanTar(const Scan& scan, ByteStream& stream, UnpackedStream* unpacked, A
   };
   uint64_t reported = 0;
   const auto take = [&](RawMember member, uint64_t next) {
-    const uint64_t reached = unpacked != nullptr ? unpacked->packed_position() : next;
-    const bool nested = unpacked == nullptr && WithoutArchiveExtension(member.name);
-    scan.progress(Excess(reached - std::exchange(reported, reached), nested ? member.step.size : 0));
+    if (unpacked == nullptr)
+      scan.progress(Excess(next - std::exchange(reported, next),
+                           WithoutArchiveExtension(member.name) ? member.step.size : 0));
     if (index.members.size() + more.members.size() == kMostMembers) return TooManyMembers();
     more.members.push_back(std::move(member));
     more.position = next;
@@ -125,14 +131,20 @@ Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
 }
 
 Status ScanZip(const Scan& scan, ArchiveIndex& index) {
+  const auto place = [&](ByteRange range) {
+    return scan.range.Intersect({scan.range.begin + range.begin, scan.range.begin + range.end});
+  };
+  const auto prefetch = [&](ByteRange range) {
+    scan.fetcher.Prefetch(scan.object, place(range), {.priority = Priority::kReadAhead});
+  };
   const auto open = [&](ByteRange range) {
-    range = {scan.range.begin + range.begin, std::min(scan.range.end, scan.range.begin + range.end)};
+    range = place(range);
     auto stream = std::make_unique<ObjectStream>(scan.fetcher, scan.streams, scan.object, range,
                                                  ObjectStream::Options());
     stream->Expect(range.end);
     return stream;
   };
-  FEEDFS_ASSIGN(std::vector<RawMember> members, ReadZipDirectory(scan.range.size(), open));
+  FEEDFS_ASSIGN(std::vector<RawMember> members, ReadZipDirectory(scan.range.size(), open, prefetch));
   uint64_t nested = 0;
   for (const RawMember& member : members)
     nested += WithoutArchiveExtension(member.name) ? member.step.length : 0;
@@ -155,9 +167,9 @@ Status ScanArchive(const Scan& scan, bool named_zip, ArchiveIndex& index) {
     index.codec = plain ? Codec::kStored : CodecOfMagic(start);
   }
   if (index.codec != Codec::kStored) return ScanCompressedTar(scan, index);
-  ObjectStream stream(scan.fetcher, scan.streams, scan.object,
-                      {scan.range.begin + index.position, scan.range.end},
-                      {.shortest_skip = scan.roomy ? kShortestSkipIfKept : kShortestSkip, .crc = scan.crc});
+  ObjectStream stream(
+      scan.fetcher, scan.streams, scan.object, {scan.range.begin + index.position, scan.range.end},
+      {.shortest_skip = scan.room > 0 ? kShortestSkipIfKept : kShortestSkip, .crc = scan.crc});
   return ScanTar(scan, stream, nullptr, index);
 }
 
@@ -171,11 +183,7 @@ Status OpenZipMember(const Scan& scan, const Step& member, ArchiveIndex& index) 
     FEEDFS_ASSIGN(found.position, SizeOfLocalHeader(header, member));
   } else {
     UnpackedStream unpacked(scan, member, {});
-    while (unpacked.position() < member.size) {
-      const uint64_t before = unpacked.packed_position();
-      FEEDFS_TRY(unpacked.Next().status());
-      scan.progress(unpacked.packed_position() - before);
-    }
+    while (unpacked.position() < member.size) FEEDFS_TRY(unpacked.Next().status());
     found.points = unpacked.TakePoints({});
   }
   Record(scan, std::move(found), index);

@@ -11,13 +11,15 @@ namespace feedfs {
 struct Scan {
   Fetcher& fetcher;
   StreamCount& streams;
-  // Whether the cache has ample room for all that is being scanned.
-  bool roomy = false;
+  // How many times over the cache has room for all that is being scanned.
+  uint64_t room = 0;
 
   ObjectRef object;
   ByteRange range;              // The archive's, in `object`.
   std::optional<uint32_t> crc;  // Of `range`, if a zip holds it.
   uint64_t most_unpacked = 0;
+  // Gets how much more of a compressed tar has been unpacked, and returns false if that is too much.
+  std::function<bool(uint64_t bytes)> spend;
 
   // Gets what has been found since its last call, every second or so and at the end.
   std::function<void(const ArchiveIndex& more)> save;

@@ -9,7 +9,9 @@ namespace {
 
 constexpr size_t kThreadsForReaders = 64;
 constexpr size_t kThreadsForPrefetching = 32;
-constexpr size_t kMostResting = 64;
+// For the runs that rest, apart from the latest. Each holds a block of input, too.
+constexpr uint64_t kMostRestingMemory = 512 * kMiB;
+constexpr uint64_t kMemoryOfRun = 4 * kMiB;
 
 bool AreOne(const ObjectRef& a, const ObjectRef& b) {
   return a.source == b.source && a.version == b.version && a.key == b.key;
@@ -58,7 +60,8 @@ StreamUnpacker::~StreamUnpacker() = default;
 
 void StreamUnpacker::Stop() {
   stopping_ = true;
-  for (ThreadPool& pool : pools_) pool.Drain();
+  // A run may hand a want to the pool before its own.
+  for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool) pool->Drain();
 }
 
 ByteRange StreamUnpacker::Widen(const ObjectRef& object, ByteRange range) const {
@@ -80,7 +83,15 @@ void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority pri
   });
 }
 
+Status StreamUnpacker::DamageOf(const ObjectRef& object) {
+  const std::lock_guard lock(mutex_);
+  const auto found =
+      std::ranges::find_if(damaged_, [&](const auto& damaged) { return AreOne(damaged.first, object); });
+  return found == damaged_.end() ? Status() : found->second;
+}
+
 void StreamUnpacker::Serve(const ObjectRef& object, ByteRange range) {
+  if (const Status damage = DamageOf(object); !damage.ok()) return fetcher_.Refuse(object, range, damage);
   std::shared_ptr<Run> run;
   // A run may pass the beginning between the question and the lock, which is no reason to start another.
   for (uint64_t asked_from = UINT64_MAX;; asked_from = range.begin) {
@@ -169,6 +180,16 @@ void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
   }
 }
 
+void StreamUnpacker::LimitResting() {
+  uint64_t memory = 0;
+  for (auto run = runs_.end(); run != runs_.begin();) {
+    if (!(*--run)->resting) continue;
+    const bool latest = memory == 0;
+    memory += kMemoryOfRun + (*run)->decompressor.memory();
+    if (!latest && memory > kMostRestingMemory) run = runs_.erase(run);
+  }
+}
+
 // Returns false if more has been wanted of it meanwhile.
 bool StreamUnpacker::Retire(Run& run, const Status& status) {
   std::unique_lock lock(mutex_);
@@ -179,8 +200,11 @@ bool StreamUnpacker::Retire(Run& run, const Status& status) {
   run.resting =
       status.ok() && run.position < run.object.size && SpanAt(run.object, run.position).size() > kLongestSpan;
   run.resting ? runs_.splice(runs_.end(), runs_, place) : void(runs_.erase(place));
-  if (static_cast<size_t>(std::ranges::count_if(runs_, &Run::resting)) > kMostResting)
-    runs_.erase(std::ranges::find_if(runs_, &Run::resting));
+  run.input.Rest();
+  LimitResting();
+  // Finding a member's damage again would take all of it again.
+  if (status.code() == Code::kBadArchive && run.object.unpacking->step.in_zip)
+    damaged_.emplace_back(run.object, status);
   lock.unlock();
   for (const ByteRange want : wants) fetcher_.Refuse(run.object, want, status);
   return true;

@@ -30,9 +30,11 @@ class StreamUnpacker : public Unpacker {
  private:
   struct Run;
 
+  Status DamageOf(const ObjectRef& object);
   void Serve(const ObjectRef& object, ByteRange range);
   // Returns the run that the caller is to drive, if any. Needs mutex_.
   std::shared_ptr<Run> Assign(const ObjectRef& object, ByteRange range);
+  void LimitResting();  // Needs mutex_.
   Status Drive(Run& run);
   void ReviewWants(Run& run, uint64_t position);
   bool Retire(Run& run, const Status& status);
@@ -40,12 +42,14 @@ class StreamUnpacker : public Unpacker {
   Fetcher& fetcher_;
   StreamCount streams_ = 0;
   std::atomic<bool> stopping_ = false;
+
+  std::mutex mutex_;                      // Guards the next two. No call to the Fetcher holds it.
+  std::list<std::shared_ptr<Run>> runs_;  // Those that rest are in the order that they finished.
+  std::vector<std::pair<ObjectRef, Status>> damaged_;
+
   // A run blocks on the stream that its own is packed in, so each depth has its own threads; and readers
   // have theirs.
   std::deque<ThreadPool> pools_;
-
-  std::mutex mutex_;                      // Guards runs_, and their fields. No call to the Fetcher holds it.
-  std::list<std::shared_ptr<Run>> runs_;  // Those that rest are in the order that they finished.
 };
 
 }  // namespace feedfs

@@ -13,6 +13,9 @@ namespace feedfs {
 namespace {
 
 constexpr uint64_t kBlockSize = 512;
+// Writers pad to a record, which is 10 KiB unless they are told otherwise.
+constexpr uint64_t kUsualPadding = 10 * kKiB + 2 * kBlockSize;
+constexpr uint64_t kMostPadding = 16 * kMiB;
 
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
@@ -128,6 +131,9 @@ class TarReader {
     const bool skipped = archive_read_data_skip(archive_.get()) == ARCHIVE_OK;
     FEEDFS_TRY(failure_);
     if (!skipped) return cut_short(given_);
+    // libarchive believes a link's size in a pax archive, and other readers do not.
+    if (member.kind == RawMember::Kind::kHardLink && Position() != member.step.offset)
+      return DamagedAt(member.step.offset, fmt::format("the link '{}' claims to have data", member.name));
     // A file that is all hole has no map to tell by.
     if (member.kind == RawMember::Kind::kFile && (sparse || Position() != end)) {
       member.kind = RawMember::Kind::kUnsupported;
@@ -137,8 +143,12 @@ class TarReader {
   }
 
   Result<bool> CheckEnd(uint64_t mark) {
-    while (!ended_ && zeros_from_ <= mark) FEEDFS_TRY(Next().status());
-    if (zeros_from_ <= mark) return given_ > mark;
+    while (!ended_ && zeros_from_ <= mark) {
+      if (given_ - mark > kMostPadding)
+        return DamagedAt(mark, "only zeros follow, as in a download that did not finish");
+      FEEDFS_TRY(Next().status());
+    }
+    if (zeros_from_ <= mark) return given_ > mark && given_ - mark <= kUsualPadding;
     return DamagedAt(
         mark, "data follows what looks like its end, so a header is lost or tars were joined with cat");
   }

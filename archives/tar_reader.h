@@ -17,8 +17,8 @@ struct TarBounds {
 // `next` is the offset of the header after it.
 using TakeMember = std::function<Status(RawMember member, uint64_t next)>;
 
-// Reads `stream` to its end, and returns whether the tar marks its end. Damage is kBadArchive, and that
-// includes anything but zeros after that mark, since a header that has been wiped looks just like it.
+// Reads `stream` to its end, and returns whether the tar ends as usual. Damage is kBadArchive, and that
+// includes anything but zeros after its end mark, since a header that has been wiped looks just like it.
 Result<bool> ReadTar(ByteStream& stream, const TarBounds& bounds, const TakeMember& take);
 
 }  // namespace feedfs

@@ -26,7 +26,7 @@ constexpr uint64_t kIn64 = 0xffffffff;
 constexpr unsigned kZip64Field = 0x0001;
 constexpr unsigned kTimeField = 0x5455;
 constexpr unsigned kUnix = 3;
-constexpr uint64_t kLongestLink = 4096;
+constexpr size_t kLinksAtOnce = 256;
 
 Result<std::string> ReadRange(const OpenRange& open, ByteRange range) {
   const std::unique_ptr<ByteStream> stream = open(range);
@@ -71,6 +71,9 @@ Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_off
       end.find_first_not_of('\0', kEndSize + LittleEndian(end, 20, 2)) == std::string_view::npos;
   if (disk != 0 && is_last)
     return Status(Code::kBadArchive, "it is one part of a split zip, which 'zip -s 0' can join");
+  // Were zips joined with cat, the first would pass for the whole.
+  if (!is_last && end.find("PK\5\6", kEndSize + LittleEndian(end, 20, 2)) != std::string_view::npos)
+    return none;
   if (size > directory_end || offset > directory_end - size) return none;
   directory.range = {directory_end - size, directory_end};
   directory.shift = directory.range.begin - offset;
@@ -178,7 +181,8 @@ Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const Ope
         members.emplace_back(Describe(entry, rest.substr(0, name_size), rest.substr(name_size, extras_size)));
     const Step& step = member.step;
     if (std::max({step.offset, step.length, step.size}) >= kUnknownSize ||
-        (member.kind == Kind::kFile && step.codec == Codec::kStored && step.length != step.size)) {
+        (member.kind == Kind::kFile &&
+         (step.codec == Codec::kStored ? step.length != step.size : step.size == 0 && step.crc != 0))) {
       return DamagedAt(at, fmt::format("the sizes of '{}' make no sense", member.name));
     }
     member.step.offset += directory.shift;
@@ -209,7 +213,6 @@ Status FindExtents(std::vector<RawMember>& members, uint64_t end) {
 }
 
 Status ReadLink(RawMember& link, const OpenRange& open) {
-  if (link.step.size > kLongestLink || link.step.length > kMiB) return {};  // It leads nowhere.
   FEEDFS_ASSIGN(const std::string stored, ReadRange(open, link.step.stored()));
   Result<std::string> target = Unzip(link.step, stored);
   if (!target.ok())
@@ -220,12 +223,21 @@ Status ReadLink(RawMember& link, const OpenRange& open) {
 
 }  // namespace
 
-Result<std::vector<RawMember>> ReadZipDirectory(uint64_t size, const OpenRange& open) {
+Result<std::vector<RawMember>> ReadZipDirectory(uint64_t size, const OpenRange& open,
+                                                const std::function<void(ByteRange)>& prefetch) {
   FEEDFS_ASSIGN(const Directory directory, FindDirectory(size, open));
   FEEDFS_ASSIGN(std::vector<RawMember> members, ReadEntries(directory, open));
   FEEDFS_TRY(FindExtents(members, directory.range.begin));
+  std::vector<RawMember*> links;
   for (RawMember& member : members) {
-    if (member.kind == Kind::kSymbolicLink) FEEDFS_TRY(ReadLink(member, open));
+    // A longer one leads nowhere.
+    if (member.kind == Kind::kSymbolicLink && member.step.size <= kLongestLink && member.step.length <= kMiB)
+      links.push_back(&member);
+  }
+  for (size_t next = 0, ahead = 0; next < links.size(); ++next) {
+    for (; ahead < std::min(links.size(), next + kLinksAtOnce); ++ahead)
+      prefetch(links[ahead]->step.stored());
+    FEEDFS_TRY(ReadLink(*links[next], open));
   }
   return members;
 }

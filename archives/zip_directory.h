@@ -14,6 +14,7 @@ namespace feedfs {
 using OpenRange = std::function<std::unique_ptr<ByteStream>(ByteRange range)>;
 
 // Nothing else is read, but for the targets of symbolic links. Damage is kBadArchive.
-Result<std::vector<RawMember>> ReadZipDirectory(uint64_t size, const OpenRange& open);
+Result<std::vector<RawMember>> ReadZipDirectory(uint64_t size, const OpenRange& open,
+                                                const std::function<void(ByteRange)>& prefetch);
 
 }  // namespace feedfs

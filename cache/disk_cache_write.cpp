@@ -16,6 +16,7 @@ namespace {
 constexpr uint64_t kEverything = std::numeric_limits<uint64_t>::max();
 // About what an extent adds to the index, whose pages are not full and are copied when written.
 constexpr uint64_t kIndexBytesPerExtent = 200;
+constexpr uint64_t kBytesPerIndexByte = 1024;  // For its checksums.
 
 // The lock files, the seal and the folders.
 constexpr uint64_t kFixedOverhead = 96 * kKiB;
@@ -152,8 +153,9 @@ Status DiskCache::Reserve(const SegmentWriter::Batch& batch, WallTime stale_befo
   const CacheUsage usage = Usage(txn);
   const uint64_t growth =
       Excess(batch.segment_bytes, txn.GetSegment(writer_->id()).value_or(Segment()).bytes);
-  const uint64_t lacking =
-      Excess(usage.used + growth + batch.extents.size() * kIndexBytesPerExtent, usage.capacity);
+  const uint64_t lacking = Excess(usage.used + growth + batch.extents.size() * kIndexBytesPerExtent +
+                                      batch.data_size / kBytesPerIndexByte,
+                                  usage.capacity);
   if (lacking > 0) {
     const Victims victims = FindVictims(txn, lacking, stale_before, writer_->id());
     FEEDFS_TRY(txn.status());

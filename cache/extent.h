@@ -20,7 +20,8 @@ ObjectId IdentifyObject(std::string_view store, const ObjectRef& object);
 
 using SegmentId = uint64_t;
 
-inline constexpr uint64_t kPieceSize = 64 * kKiB;
+// Reading a member out of a cached archive takes whole pieces, so they are smaller than most samples.
+inline constexpr uint64_t kPieceSize = 16 * kKiB;
 inline constexpr uint64_t kMaxExtentSize = kMiB;
 
 struct Extent {

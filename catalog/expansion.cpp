@@ -62,14 +62,20 @@ Status Sort(const Expansion& expansion, bool merge, ExpandedTree& tree, std::deq
   return top.is_folder ? tree.KeepLeftOut(catalog, inside) : Status();
 }
 
+std::string DescribeUnseekable(const Expander::Tally& tally, std::string_view noun) {
+  const bool one = tally.count == 1;
+  return fmt::format("{}{} cannot be read from the middle, so {} unpacked into the cache ({})", tally.example,
+                     one ? "" : " and " + FormatCount(tally.count - 1, noun), one ? "it is" : "they are",
+                     FormatSize(tally.bytes));
+}
+
 void SayWhatCannotBeSought(const Expander::Contents& all, uint64_t capacity) {
-  if (all.unseekable == 0) return;
-  const bool one = all.unseekable == 1;
-  const std::string fact =
-      fmt::format("{}{} cannot be read from the middle, so {} unpacked into the cache ({})",
-                  all.unseekable_name, one ? "" : " and " + FormatCount(all.unseekable - 1, "other archive"),
-                  one ? "it is" : "they are", FormatSize(all.unseekable_bytes));
-  if (CacheFootprint(all.unseekable_bytes, all.unseekable) <= capacity) return LogInfo(fact);
+  if (all.unseekable_members.count > 0)
+    LogInfo(DescribeUnseekable(all.unseekable_members, "other large member"));
+  if (all.unseekable_archives.count == 0) return;
+  const std::string fact = DescribeUnseekable(all.unseekable_archives, "other archive");
+  if (CacheFootprint(all.unseekable_archives.bytes, all.unseekable_archives.count) <= capacity)
+    return LogInfo(fact);
   LogWarning(
       fmt::format("{}, which holds only {}; reading out of order will be very slow, so raise --cache-size or "
                   "repack as .tar, .tar.gz or .zip",
@@ -97,9 +103,8 @@ Status ExpandAll(std::deque<Work>& work, uint64_t total, Expander& expander, Thr
     for (const std::string& warning : contents.warnings) {
       if (++warnings <= kMostWarnings) LogWarning(warning);
     }
-    summary.Append({.unseekable = contents.unseekable,
-                    .unseekable_name = contents.unseekable_name,
-                    .unseekable_bytes = contents.unseekable_bytes});
+    summary.unseekable_archives.Add(contents.unseekable_archives);
+    summary.unseekable_members.Add(contents.unseekable_members);
   }
   if (warnings > kMostWarnings)
     LogWarning(FormatCount(warnings - kMostWarnings, "more warning") + " about archives followed");

@@ -24,6 +24,8 @@ namespace feedfs {
 
 // A file up to this size is fetched whole.
 inline constexpr uint64_t kSmallFile = 4 * kMiB;
+// Of a larger one, a read fetches whole blocks of this size.
+inline constexpr uint64_t kTouchSize = 64 * kKiB;
 
 // Not thread-safe.
 class LargeFiles {

@@ -67,7 +67,7 @@ void Prefetcher::Read(const Entry& file, ByteRange range, int32_t thread, ReadCa
     done = planner_.Timed(thread, number, std::move(done));
   }
   const ByteRange whole{0, file.size};
-  const ByteRange pieces{RoundDown(range.begin, kPieceSize), RoundUp(range.end, kPieceSize)};
+  const ByteRange pieces{RoundDown(range.begin, kTouchSize), RoundUp(range.end, kTouchSize)};
   reader_.Read(*location, range, file.size <= kSmallFile ? whole : whole.Intersect(pieces), std::move(done));
   if (!advice.ahead.empty()) {
     fetcher_.Prefetch(location->object, location->Holding(advice.ahead),
@@ -93,8 +93,8 @@ ByteRange Prefetcher::PartOfLarge(const Entry& file, uint64_t most_bytes) const 
   const std::lock_guard lock(mutex_);
   if (large_files_.IsLikelyReadWhole(file)) return {0, std::min(file.size, RoundUp(most_bytes, kMiB))};
   if (ParquetFiles::IsParquet(file))
-    return {RoundDown(file.size - ParquetFiles::kUsualFooter, kPieceSize), file.size};
-  return {0, kPieceSize};
+    return {RoundDown(file.size - ParquetFiles::kUsualFooter, kTouchSize), file.size};
+  return {0, kTouchSize};
 }
 
 bool Prefetcher::IsBeingFilled(EntryId file) const {

@@ -26,6 +26,7 @@ Report = dict[str, Any]
 @dataclass(frozen=True)
 class Origin:
     address: str
+    dataset: Path
 
     @property
     def url(self) -> str:
@@ -46,16 +47,19 @@ def serve(dataset: Path) -> Iterator[Origin]:
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout
-            yield Origin(f"127.0.0.1:{int(server.stdout.readline())}")
+            yield Origin(f"127.0.0.1:{int(server.stdout.readline())}", dataset)
         finally:
             server.terminate()
 
 
+def without_proxies() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+
+
 def feedfs(*arguments: str | Path) -> str:
     """Runs the command, and returns what it printed."""
-    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     return subprocess.run(
-        [BIN / "feedfs", *arguments], check=True, stdout=subprocess.PIPE, text=True, env=environment
+        [BIN / "feedfs", *arguments], check=True, stdout=subprocess.PIPE, text=True, env=without_proxies()
     ).stdout
 
 
@@ -66,6 +70,10 @@ def feedfs_flags(origin: Origin, scratch: Path) -> list[str]:
 
 def peer_command(peer: str, origin: Origin, point: Path, scratch: Path) -> list[str]:
     """Each has the fastest settings found for a cold read; rclone's disk cache halves its speed."""
+    if peer.startswith("ratarmount"):
+        base = f"{origin.url}/data/train" if peer == "ratarmount-http" else SOURCE
+        archives = [f"{base}/{path.name}" for path in sorted(origin.dataset.iterdir())]
+        return ["ratarmount", f"--index-folders={scratch}", "--parallelization=0", *archives, str(point)]
     if peer == "rclone":
         remote = f":s3,provider=Other,no_head_object=true,endpoint='{origin.url}':data/train"
         flags = (
@@ -98,8 +106,15 @@ def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) ->
             summary = feedfs("mount", SOURCE, point, *feedfs_flags(origin, scratch), *flags)
             print(summary, end="", file=sys.stderr)
         else:
-            environment = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"}
-            subprocess.run(peer_command(system, origin, point, scratch), check=True, env=environment)
+            environment = without_proxies() | {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+            if system == "ratarmount-s3":
+                environment |= {
+                    "FSSPEC_S3_ENDPOINT_URL": origin.url,
+                    "AWS_ACCESS_KEY_ID": "any",
+                    "AWS_SECRET_ACCESS_KEY": "any",
+                }
+            command = peer_command(system, origin, point, scratch)
+            subprocess.run(command, check=True, env=environment, stdout=sys.stderr)
         try:
             yield Mount(point, scratch, round(time.monotonic() - start, 2))
         finally:

@@ -21,7 +21,9 @@ import harness
 from harness import Report
 
 # The samples a second that the training step allows.
-RATES = {"fashion": 2500, "random": 1000, "wide-shuffle": 1000, "wide-distributed": 1000}
+RATES = {"fashion": 2500} | dict.fromkeys(
+    ["random", *datasets.ARCHIVES, "wide-shuffle", "wide-distributed"], 1000
+)
 CASES = [*RATES, "big", "wide"]
 
 
@@ -85,6 +87,7 @@ def through_mount(case: str, system: str, dataset: Path, work: Path, loader_flag
         if case == "wide" and system == "feedfs":
             stack.enter_context(watch_heap(report))
         flags = ["--cache-size", "1G"] if case.startswith("wide-") else []
+        flags += ["--expand=merge"] if case in datasets.ARCHIVES else []
         mount = stack.enter_context(harness.mount(system, origin, work, flags))
         report.update(
             mount_s=mount.seconds, **consume(case, mount.point, loader_flags), origin=origin.stats()
@@ -112,16 +115,18 @@ def main() -> None:
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()
-    dataset = datasets.make(args.case.partition("-")[0], args.work)
+    dataset = datasets.make("wide" if args.case.startswith("wide") else args.case, args.work)
+    loose = datasets.make("random", args.work) if args.case in datasets.ARCHIVES else dataset
     flags = ["--seed", str(secrets.randbits(63)), "--batch", args.batch, "--workers", args.workers]
     if args.case.startswith("wide-"):
         sampler = "distributed" if args.case == "wide-distributed" else "random"
         flags += ["--epochs", "1", "--limit", args.limit, "--sampler", sampler]
         harness.load_into_page_cache(datasets.make("random", args.work))  # Which its files are links to.
     elif args.case != "wide":
-        harness.load_into_page_cache(dataset)
+        for folder in {dataset, loose}:
+            harness.load_into_page_cache(folder)
 
-    local = consume(args.case, dataset, flags)
+    local = consume(args.case, loose, flags)
     print(json.dumps({"system": "local", **local}), flush=True)
     for system in args.systems:
         limit = [] if system == "feedfs" else ["--limit", args.peer_limit]

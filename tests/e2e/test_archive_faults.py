@@ -32,9 +32,15 @@ def header_of(size):
     return info.tobuf()
 
 
-def link_bomb():
+def sized_link():
+    info = tarfile.TarInfo("link")
+    info.type, info.linkname, info.size, info.mtime = tarfile.LNKTYPE, "f0", 4096, 0.5
+    return info.tobuf()
+
+
+def link_bomb(last="f"):
     links = {f"{level}/{name}": link(f"../{level + 1}") for level in range(9) for name in "abcdefgh"}
-    return tar_of(links | {"9/f": b""})
+    return tar_of(links | {f"9/{last}": b""})
 
 
 BAD = {
@@ -53,18 +59,31 @@ BAD = {
         f"cut.{kind}": (compress(TAR)[:150_000], "cut short at offset 150000")
         for kind, compress in COMPRESSORS.items()
     },
-    **{f"flip.{kind}": (flipped(COMPRESSORS[kind](TAR), 150_000), "damaged at offset") for kind in ("tar.zst", "tar.bz2", "tar.xz")},
+    **{
+        f"flip.{kind}": (flipped(COMPRESSORS[kind](TAR), 150_000), "damaged at offset")
+        for kind in ("tar.zst", "tar.bz2", "tar.xz")
+    },
     "cut.zip": (ZIP[:-30], f"cut short at offset {len(ZIP) - 30}"),
-    "cut-after-inner.zip": (zip_of({"in": ZIP, "x": bytes(900)}, zipfile.ZIP_STORED)[: len(ZIP) + 32], "cut short"),
+    "cut-after-inner.zip": (
+        zip_of({"in": ZIP, "x": bytes(900)}, zipfile.ZIP_STORED)[: len(ZIP) + 32],
+        "cut short",
+    ),
     "directory.zip": (flipped(ZIP, DIRECTORY), f"damaged at offset {DIRECTORY}"),
     "count.zip": (flipped(ZIP, len(ZIP) - 12), "has 100 entries"),
     "overlap.zip": (raw_zip(entry(b"a", b"1"), entry(b"b", b"1", offset=0)), "overlaps"),
     "holds-bad.zip": (flipped(zip_of({"in.tar": TAR}, zipfile.ZIP_STORED), 1000), "CRC"),
-    "holds-cut.tar": (tar_of({"in.tar": TAR[:10_000]}), "'in.tar' in s3://data/holds-cut.tar: it is cut short at offset 10000"),
+    "holds-cut.tar": (
+        tar_of({"in.tar": TAR[:10_000]}),
+        "'in.tar' in s3://data/holds-cut.tar: it is cut short at offset 10000",
+    ),
     "header.tar": (tar_of({"f": {"pax_headers": {"comment": "x" * 2 * MIB}}}), "limit of 1 MiB"),
     "deep.zip": (zip_of(nested(8)), "deeper than the limit of 8"),
     "bomb.tar.zst": (zstandard.compress(header_of(64 << 30)) + 1025 * ZEROS, "more than the limit"),
-    "endless.tar.zst": (zstandard.compress(tar_of({"f": b""})) + 100 * ZEROS, "more than the limit"),
+    "unfinished.tar.zst": (zstandard.compress(TAR[:8192]) + 100 * ZEROS, "offset 8192 (only zeros follow"),
+    "sized-link.tar": (sized_link() + TAR, "claims to have data"),
+    "joined.zip": (ZIP + zip_of({"b": b""}), "no directory ends there"),
+    "emptied.zip": (raw_zip(entry(b"a", b"1", method=8, size=0)), "make no sense"),
+    "long-links.tar": (link_bomb("n" * 15_000), "links to folders"),
     "bomb.zip": (raw_zip(entry(b"a", b"1", method=8, size=4 * 10**9)), "more than the limit"),
     "links.tar": (link_bomb(), "links to folders"),
 }
@@ -81,8 +100,9 @@ def test_a_bad_archive_fails_the_command_unless_it_is_skipped(feedfs, s3, name):
         said = feedfs.run(*command, *flags, code=1).stderr.splitlines()[-1]
         assert (f"s3://data/{name}" in said, complaint in said, "--skip-damaged" in said) == (True,) * 3, said
     assert not is_mounted(point)
-    skipped = feedfs.run("ls", "s3://data", *flags, "--skip-damaged")
-    assert (skipped.stdout, complaint in skipped.stderr) == ("good/f\n", True)
+    for more in ([], ["--offline"]):
+        skipped = feedfs.run("ls", "s3://data", *flags, "--skip-damaged", *more)
+        assert (skipped.stdout, complaint in skipped.stderr) == ("good/f\n", True)
 
 
 def test_eight_levels_of_nesting_are_allowed(feedfs, s3):
@@ -90,8 +110,9 @@ def test_eight_levels_of_nesting_are_allowed(feedfs, s3):
     assert (feedfs.mount("--expand") / "a/n/n/n/n/n/n/n/f").read_bytes() == b"x"
 
 
-def test_a_tar_without_its_end_is_taken_with_a_warning(feedfs, s3):
-    s3.put({"a.tar": TAR[:8192]})
+@pytest.mark.parametrize("zeros", [0, 20_000])
+def test_a_tar_that_ends_oddly_is_taken_with_a_warning(feedfs, s3, zeros):
+    s3.put({"a.tar": TAR[:8192] + bytes(zeros)})
     result = feedfs.run("ls", "s3://data", "--expand")
     assert (result.stdout, "may have been cut" in result.stderr) == ("a/f0\na/f1\n", True)
 
@@ -117,7 +138,10 @@ def odd_zip(**fields):
         (lambda folder: sparse_tar(folder, "--format=gnu", tail=b""), "is a sparse file"),
         (lambda folder: sparse_tar(folder, "--format=pax", tail=b""), "is a sparse file"),
         *[
-            (lambda folder, v=version: sparse_tar(folder, "--format=pax", f"--sparse-version={v}"), "is a sparse file")
+            (
+                lambda folder, v=version: sparse_tar(folder, "--format=pax", f"--sparse-version={v}"),
+                "is a sparse file",
+            )
             for version in ("0.0", "0.1", "1.0")
         ],
         (lambda _: odd_zip(flags=1), "is encrypted"),
@@ -144,6 +168,7 @@ def test_a_member_that_fails_its_crc_cannot_be_read_to_its_end(feedfs, s3, kind,
         assert [errno_of((point / "bad").read_bytes) for _ in range(2)] == 2 * [errno.EIO]
         assert (point / "good").read_bytes() == data
         assert "CRC" in feedfs.run("status", point).stdout
+        assert s3.bytes_sent < 3.2 * size + 100_000
         feedfs.unmount(point)
 
 

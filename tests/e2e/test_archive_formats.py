@@ -137,7 +137,9 @@ def test_links_and_duplicates(feedfs, s3):
 @pytest.mark.parametrize("kind", ["tar", "zip"])
 @pytest.mark.parametrize("how", ["folders", "merge"])
 def test_no_name_escapes_its_folder(feedfs, s3, kind, how):
-    s3.put({f"in/a.{kind}": pack(kind, {"../x": b"1", "d/../../../y": b"2", "/etc/z": b"3", "n" * 2000: b"4"})})
+    s3.put(
+        {f"in/a.{kind}": pack(kind, {"../x": b"1", "d/../../../y": b"2", "/etc/z": b"3", "n" * 2000: b"4"})}
+    )
     assert feedfs.ls("s3://data", f"--expand={how}") == ["in/a/etc/z" if how == "folders" else "in/etc/z"]
     assert list(left_out(feedfs, f"--expand={how}").values()) == 3 * ["unspellable"]
 
@@ -231,18 +233,24 @@ def test_large_members_are_read_from_anywhere(feedfs, s3, kind):
         for offset in [len(data) - 10, *(generator.randrange(len(data)) for _ in range(4))]:
             assert os.pread(file.fileno(), 70_000, offset) == data[offset : offset + 70_000]
     assert contents(point) == {"first": b"1", "large": data, "last": b"2"}
+    said = feedfs.run("ls", "s3://data", "--expand").stderr
+    assert ("cannot be read from the middle" in said) == (kind not in ("tar", "tar.gz", "stored.zip"))
 
 
 def test_where_members_land(feedfs, s3):
     one = tar_of({"m": b"1"})
     others = {"p/c/m": b"2", "p/model.pth.tar": b"pickle", "p/x.npz": zip_of({"a": b""})}
     s3.put({"p/a.tar": one, "p/b.tar": one, "p/b.tgz": gzip.compress(one), "p/c.tar": one} | others)
-    assert feedfs.ls("s3://data", "--expand") == sorted(["p/a/m", "p/b.tar/m", "p/b.tgz/m", "p/c.tar/m", *others])
+    assert feedfs.ls("s3://data", "--expand") == sorted(
+        ["p/a/m", "p/b.tar/m", "p/b.tgz/m", "p/c.tar/m", *others]
+    )
     assert feedfs.ls("--expand", "s3://data/p/a.tar") == ["m"]
     assert feedfs.ls("x=s3://data/p/a.tar", "y=s3://data/p/b.tgz", "--expand") == ["x/m", "y/m"]
     assert feedfs.ls("s3://data", "--expand=merge") == sorted(["p/m", *others])
     assert left_out(feedfs, "--expand=merge") == {"p/m": "duplicate"}
     s3.put({"p/d.tar": tar_of({"m": b"3"})})
-    assert "p/c.tar and a member of p/d.tar would both be 'p/m'" in feedfs.fail("ls", "s3://data", "--expand=merge")
+    assert "p/c.tar and a member of p/d.tar would both be 'p/m'" in feedfs.fail(
+        "ls", "s3://data", "--expand=merge"
+    )
     assert "=folders or =merge" in feedfs.fail("ls", "s3://data", "--expand=flat", code=2)
     assert "finds no archive" in feedfs.run("ls", "s3://data/p/c/", "--expand").stderr

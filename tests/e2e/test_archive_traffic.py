@@ -61,8 +61,12 @@ def test_an_archive_that_cannot_be_sought_says_so_and_streams_in_order(feedfs, s
     assert "is unpacked into the cache (24.0 MiB)" in feedfs.run("ls", "s3://data", "--expand").stderr
     feedfs.run("cache", "clear")
     point = feedfs.new_point()
-    assert "very slow" in feedfs.run("mount", "s3://data", point, "--expand=merge", "--cache-size", "1M").stderr
-    assert sent_by(s3, lambda: check_files(point, FILES, shuffled(FILES, 1), readers=1)) < 1.1 * size_of(objects)
+    assert (
+        "very slow" in feedfs.run("mount", "s3://data", point, "--expand=merge", "--cache-size", "1M").stderr
+    )
+    assert sent_by(s3, lambda: check_files(point, FILES, shuffled(FILES, 1), readers=1)) < 1.1 * size_of(
+        objects
+    )
 
 
 def test_neighbours_that_are_wanted_together_share_a_request(feedfs, s3):

@@ -8,7 +8,7 @@ import time
 
 import torch
 from fake_s3 import error
-from helpers import drop_pages, MIB, check_files, eventually, make_files, shuffled
+from helpers import MIB, check_files, drop_pages, eventually, make_files, shuffled
 from tools import python_with_current_torch
 
 

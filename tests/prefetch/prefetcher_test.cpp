@@ -73,7 +73,7 @@ TEST_F(PrefetcherTest, ASmallFileIsFetchedWholeAndALargeOneIsNot) {
   EXPECT_EQ(Read("small", {0, 1}) + Read("small", {3 * kMiB - 1, 3 * kMiB}), "ss");
   EXPECT_EQ(Read("large", {0, 1}) + Read("large", {16 * kMiB - 1, 16 * kMiB}), "ll");
   EXPECT_EQ(source_.calls().size(), 3);
-  EXPECT_EQ(source_.bytes_sent(), 3 * kMiB + 2 * kPieceSize);
+  EXPECT_EQ(source_.bytes_sent(), 3 * kMiB + 2 * kTouchSize);
 }
 
 TEST_F(PrefetcherTest, AnEpochFillsItsFolderOnceAndNothingElse) {
