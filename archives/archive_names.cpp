@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+
 namespace feedfs {
 namespace {
 
@@ -26,7 +28,7 @@ std::optional<std::string_view> WithoutArchiveExtension(std::string_view path) {
   const auto* extension = std::ranges::find_if(kExtensions, ends_it);
   // macOS keeps the attributes of a.zip in ._a.zip.
   if (extension == kExtensions.end() || std::ranges::any_of(kCheckpoints, ends_it) ||
-      path.substr(path.rfind('/') + 1).starts_with("._")) {
+      NameOf(path).starts_with("._")) {
     return std::nullopt;
   }
   return path.substr(0, path.size() - extension->size());

@@ -13,6 +13,8 @@ std::string_view Trim(std::string_view text);
 std::string ToLower(std::string_view text);
 // Keeps empty parts, so the result has one more element than `text` has separators.
 std::vector<std::string_view> Split(std::string_view text, char separator);
+// What follows the last slash.
+inline std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 std::string Hex(std::string_view bytes);
 std::string FromHex(std::string_view hex);
 // Digits only, and all of `text`.

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 
 #include "cache/recovery.h"
 
@@ -13,6 +15,9 @@ namespace {
 
 // Smaller reads share their pages with neighbours, which are worth keeping.
 constexpr uint64_t kDropPagesFrom = 16 * kKiB;
+constexpr uint64_t kLongestDirectRead = 256 * kKiB;
+// For this long after WillRead, reads look for the pages that it brought.
+constexpr Duration kReadAheadLasts = std::chrono::seconds(10);
 constexpr size_t kExtentsPerVerifyStep = 1 << 16;
 
 }  // namespace
@@ -86,11 +91,41 @@ std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
   return extents;
 }
 
-bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buffer) {
+// Spares the kernel from making, copying and dropping pages. Any failure is left for an ordinary read to
+// judge.
+bool DiskCache::ReadDirectly(SegmentId segment, uint64_t position, std::span<char> buffer) {
+  if (buffer.size() > kLongestDirectRead || !has_direct_io_ ||
+      Clock::now() - last_will_read_.load() < kReadAheadLasts)
+    return false;
+  struct alignas(kDiskBlock) Blocks {
+    std::array<char, kLongestDirectRead + kDiskBlock> bytes;
+  };
+  thread_local const auto blocks = std::make_unique_for_overwrite<Blocks>();
+  const auto file = files_.OpenData(segment, true);
+  const uint64_t begin = RoundDown(position, kDiskBlock);
+  const uint64_t size = RoundUp(position + buffer.size(), kDiskBlock) - begin;
+  if (!file.ok() || !ReadAt(**file, begin, std::span(blocks->bytes).first(size)).ok()) {
+    if (errno == EINVAL) has_direct_io_ = false;
+    return false;
+  }
+  std::copy_n(blocks->bytes.data() + (position - begin), buffer.size(), buffer.data());
+  return true;
+}
+
+bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buffer, uint64_t wanted) {
   const uint64_t position = extent.position + (pieces.begin - extent.range.begin);
+  // The kernel keeps what the mount serves, so it need not keep these pages too.
+  const bool once = std::min<uint64_t>(wanted, buffer.size()) >= kDropPagesFrom;
+  const auto is_sound = [&] { return extent.Matches(pieces.begin, {buffer.data(), buffer.size()}); };
+  if (once && ReadDirectly(extent.segment, position, buffer) && is_sound()) return true;
   const auto file = files_.OpenData(extent.segment);
   const Status read = file.ok() ? ReadAt(**file, position, buffer) : file.status();
-  if (read.ok() && extent.Matches(pieces.begin, {buffer.data(), buffer.size()})) return true;
+  if (read.ok() && is_sound()) {
+    if (once)
+      posix_fadvise((*file)->get(), static_cast<off_t>(position), static_cast<off_t>(buffer.size()),
+                    POSIX_FADV_DONTNEED);
+    return true;
+  }
   // A missing file may just have been evicted, and running out of descriptors says nothing of the data.
   if (file.ok()) ++damaged_extents_;
   const std::lock_guard lock(mutex_);
@@ -102,20 +137,13 @@ bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buf
   return false;
 }
 
-void DiskCache::Advise(const Extent& extent, ByteRange range, int advice) {
+void DiskCache::WillRead(const Extent& extent, ByteRange range) {
+  last_will_read_ = Clock::now();
   const ByteRange pieces = extent.PiecesAround(range.Intersect(extent.range));
   if (const auto file = files_.OpenData(extent.segment); file.ok()) {
     posix_fadvise((*file)->get(), static_cast<off_t>(extent.position + (pieces.begin - extent.range.begin)),
-                  static_cast<off_t>(pieces.size()), advice);
+                  static_cast<off_t>(pieces.size()), POSIX_FADV_WILLNEED);
   }
-}
-
-void DiskCache::WillRead(const Extent& extent, ByteRange range) {
-  Advise(extent, range, POSIX_FADV_WILLNEED);
-}
-
-void DiskCache::HasRead(const Extent& extent, ByteRange part) {
-  if (part.size() >= kDropPagesFrom) Advise(extent, part, POSIX_FADV_DONTNEED);
 }
 
 std::vector<Segment> DiskCache::Segments() { return index_->Read().Segments(); }
@@ -136,7 +164,6 @@ Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyRepo
                       [](const Extent& extent) { return std::pair(extent.segment, extent.position); });
     for (const Extent& extent : extents) {
       const bool sound = Read(extent, extent.range, std::span(buffer).first(extent.range.size()));
-      HasRead(extent, extent.range);
       const bool evicted_meanwhile = !sound && !index_->Read().GetSegment(extent.segment);
       if (evicted_meanwhile) continue;
       report.bytes += extent.range.size();

@@ -57,12 +57,10 @@ class DiskCache {
   // The extents that overlap `range`, in order. They count as used.
   std::vector<Extent> Find(const ObjectId& object, ByteRange range);
   // Fills `buffer` with `pieces`, which came from extent.PiecesAround(). If they are damaged or gone, returns
-  // false and forgets the extent.
-  bool Read(const Extent& extent, ByteRange pieces, std::span<char> buffer);
+  // false and forgets the extent. `wanted` is how much of them the caller is after.
+  bool Read(const Extent& extent, ByteRange pieces, std::span<char> buffer, uint64_t wanted = UINT64_MAX);
   // Starts the disk on what `extent` has of `range`, which is about to be read.
   void WillRead(const Extent& extent, ByteRange range);
-  // Lets the kernel drop the pages of `part`, since it keeps what the mount serves.
-  void HasRead(const Extent& extent, ByteRange part);
 
   // Stores as many of `extents`, from the front, as eviction.h finds room for, and counts them in `stored`.
   // kNoSpace means that the cache or the disk is full.
@@ -86,7 +84,7 @@ class DiskCache {
   DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks);
 
   Status OpenIndex();
-  void Advise(const Extent& extent, ByteRange range, int advice);
+  bool ReadDirectly(SegmentId segment, uint64_t position, std::span<char> buffer);
   Result<bool> ApplyLimit();
   CacheUsage Usage(CacheIndex::Txn& txn) const;
   Victims FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime stale_before, SegmentId spared);
@@ -106,6 +104,8 @@ class DiskCache {
   std::optional<CacheIndex> index_;
   std::atomic<bool> index_suspect_ = false;
   std::atomic<uint64_t> damaged_extents_ = 0;
+  std::atomic<bool> has_direct_io_ = true;
+  std::atomic<TimePoint> last_will_read_ = TimePoint();
 
   std::mutex mutex_;  // Guards the notes that readers leave for the writing thread.
   std::map<SegmentId, WallTime> used_;

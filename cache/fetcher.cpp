@@ -149,8 +149,7 @@ Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, 
       if (part.empty()) continue;
       const ByteRange pieces = extent.PiecesAround(part);
       BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
-      if (!disk_->Read(extent, pieces, {buffer.get(), pieces.size()})) continue;
-      disk_->HasRead(extent, part);
+      if (!disk_->Read(extent, pieces, {buffer.get(), pieces.size()}, part.size())) continue;
       read.Add(part, std::move(buffer), pieces.begin);
       if (part.begin > rest.begin) gaps.push_back({rest.begin, part.begin});
       rest.begin = part.end;

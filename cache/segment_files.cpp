@@ -69,22 +69,24 @@ std::optional<TableOfContents> SegmentFiles::ReadToc(SegmentId id) const {
 void SegmentFiles::Remove(SegmentId id) {
   unlink(DataPath(id).c_str());
   unlink(TocPath(id).c_str());
-  std::shared_ptr<const Fd> closed_after_unlocking;
+  std::vector<std::shared_ptr<const Fd>> closed_after_unlocking;
   const std::lock_guard lock(mutex_);
-  if (auto node = open_.extract(id)) closed_after_unlocking = std::move(node.mapped());
+  for (const bool direct : {false, true}) {
+    if (auto node = open_.extract({id, direct})) closed_after_unlocking.push_back(std::move(node.mapped()));
+  }
 }
 
-Result<std::shared_ptr<const Fd>> SegmentFiles::OpenData(SegmentId id) {
+Result<std::shared_ptr<const Fd>> SegmentFiles::OpenData(SegmentId id, bool direct) {
   std::unique_lock lock(mutex_);
-  if (const auto found = open_.find(id); found != open_.end()) return found->second;
+  if (const auto found = open_.find({id, direct}); found != open_.end()) return found->second;
   lock.unlock();
-  FEEDFS_ASSIGN(Fd file, OpenFile(DataPath(id), O_RDONLY | O_NOATIME));
+  FEEDFS_ASSIGN(Fd file, OpenFile(DataPath(id), O_RDONLY | O_NOATIME | (direct ? O_DIRECT : 0)));
   // What follows an extent in its segment is seldom what is read next.
   posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
   auto shared = std::make_shared<const Fd>(std::move(file));
   lock.lock();
   if (open_.size() >= kMaxOpenSegments) open_.erase(open_.begin());
-  open_[id] = shared;
+  open_[{id, direct}] = shared;
   return shared;
 }
 

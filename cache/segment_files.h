@@ -1,12 +1,12 @@
 // The files of segments. ID.data holds the bytes; ID.toc, the table of contents, says whose they are.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/file.h"
@@ -38,14 +38,14 @@ class SegmentFiles {
   void Remove(SegmentId id);
 
   // A shared descriptor for reading the data.
-  Result<std::shared_ptr<const Fd>> OpenData(SegmentId id);
+  Result<std::shared_ptr<const Fd>> OpenData(SegmentId id, bool direct = false);
   // Closes the segments that other processes evicted, so that their space returns to the disk.
   void CloseRemoved();
 
  private:
   const std::string directory_;
   std::mutex mutex_;  // Guards open_.
-  std::unordered_map<SegmentId, std::shared_ptr<const Fd>> open_;
+  std::map<std::pair<SegmentId, bool>, std::shared_ptr<const Fd>> open_;
 };
 
 }  // namespace feedfs

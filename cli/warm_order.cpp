@@ -13,7 +13,7 @@
 #include "fs/announce.h"
 #include "fs/mount_table.h"
 #include "fs/tree.h"
-#include "views/file_set.h"
+
 #include "views/unicode.h"
 
 namespace feedfs {
@@ -67,12 +67,8 @@ class Trees {
   std::pair<std::string, std::string> Locate(std::string_view folder) const {
     const std::string real =
         ResolvePath(folder.starts_with('/') ? std::string(folder) : base_ + "/" + std::string(folder)) + "/";
-    const MountEntry* holder = nullptr;
-    for (const MountEntry& mount : mounts_) {
-      if (IsWithin(real, mount.point) && (holder == nullptr || mount.point.size() >= holder->point.size()))
-        holder = &mount;
-    }
-    if (holder == nullptr || !holder->is_feedfs()) return {};
+    const std::optional<MountEntry> holder = MountHolding(real, mounts_);
+    if (!holder || !holder->is_feedfs()) return {};
     size_t size = holder->point.size() + 1;
     const std::string views = std::string(kViewsFolder) + "/";
     if (real.compare(size, views.size(), views) == 0 && real.size() > size + views.size())

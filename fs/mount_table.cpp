@@ -44,12 +44,12 @@ std::vector<MountEntry> ReadMountTable() {
   return text.ok() ? ParseMountInfo(*text) : std::vector<MountEntry>();
 }
 
-std::optional<MountEntry> MountHolding(const std::string& path) {
+std::optional<MountEntry> MountHolding(const std::string& path, const std::vector<MountEntry>& table) {
   std::optional<MountEntry> deepest;
-  for (MountEntry& mount : ReadMountTable()) {
+  for (const MountEntry& mount : table) {
     // Of two on one point, the later covers the earlier.
     if (IsWithin(path, mount.point) && (!deepest || mount.point.size() >= deepest->point.size())) {
-      deepest = std::move(mount);
+      deepest = mount;
     }
   }
   return deepest;

@@ -24,6 +24,7 @@ struct MountEntry {
 std::vector<MountEntry> ParseMountInfo(std::string_view text);
 std::vector<MountEntry> ReadMountTable();
 // The mount that the resolved `path` lies in, or is the point of.
-std::optional<MountEntry> MountHolding(const std::string& path);
+std::optional<MountEntry> MountHolding(const std::string& path,
+                                       const std::vector<MountEntry>& table = ReadMountTable());
 
 }  // namespace feedfs

@@ -19,7 +19,6 @@ void Open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
     info->keep_cache = 1;
     info->noflush = 1;
     fuse_reply_open(request, info);
-
     fs.linger.ForNextRequest();
     return Status();
   });

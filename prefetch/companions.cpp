@@ -10,8 +10,6 @@ namespace {
 constexpr size_t kFewestVotes = 4;
 constexpr size_t kMostFilesPerSample = 6;
 
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 // With a slash at each end.
 std::string FoldersOf(std::string_view path) {
   return "/" + std::string(path.substr(0, path.rfind('/') + 1));
@@ -57,8 +55,8 @@ std::optional<CompanionRule> Guess(std::string_view a, std::string_view b) {
   // Further out, one is kept to tell where a folder is added.
   const size_t kept = innermost ? 0 : 1;
   while (x.size() > kept && y.size() > kept && x.front() == y.front()) x = x.subspan(1), y = y.subspan(1);
-  a = BaseName(a);
-  b = BaseName(b);
+  a = NameOf(a);
+  b = NameOf(b);
   const Overlap same = LongestOverlap(a.substr(0, a.size() - ExtensionOf(a).size()),
                                       b.substr(0, b.size() - ExtensionOf(b).size()));
   // 10 is followed by 15, and 20 by 25, in a pass over every fifth file.
@@ -75,12 +73,12 @@ std::optional<CompanionRule> Guess(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string_view ExtensionOf(std::string_view path) {
-  const std::string_view name = BaseName(path);
+  const std::string_view name = NameOf(path);
   return name.substr(std::min(name.size(), name.rfind('.')));
 }
 
 bool CompanionRule::Form::Matches(std::string_view path) const {
-  const std::string_view name = BaseName(path);
+  const std::string_view name = NameOf(path);
   return name.size() > prefix.size() + suffix.size() && name.starts_with(prefix) && name.ends_with(suffix) &&
          (folders.size() == 1 || FoldersOf(path).find(folders) != std::string::npos);
 }
@@ -92,7 +90,7 @@ std::optional<std::string> CompanionRule::Apply(std::string_view path) const {
       .replace(innermost ? result.rfind(from.folders) : result.find(from.folders), from.folders.size(),
                to.folders)
       .erase(0, 1);
-  const std::string_view name = BaseName(path);
+  const std::string_view name = NameOf(path);
   return result.append(to.prefix)
       .append(name.substr(from.prefix.size(), name.size() - from.prefix.size() - from.suffix.size()))
       .append(to.suffix);

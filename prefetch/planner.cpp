@@ -122,11 +122,7 @@ bool Planner::Work() {
 
 std::vector<JobReport> Planner::Report() {
   const std::lock_guard lock(mutex_);
-  std::unique_lock inbox_lock(inbox_->mutex);
-  const std::vector<ReadEvent> events =
-      inbox_->announcements.empty() ? std::exchange(inbox_->events, {}) : std::vector<ReadEvent>();
-  inbox_lock.unlock();
-  for (const ReadEvent& event : events) predictor_.Observe(event);
+  Work();
   FetchMembers();
   return predictor_.Report(Clock::now());
 }

@@ -142,8 +142,6 @@ std::string_view DirOf(std::string_view path) {
   return path.substr(0, slash == std::string_view::npos ? 0 : slash);
 }
 
-std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 std::string_view WithoutExtension(std::string_view path) {
   const std::string_view name = NameOf(path);
   const size_t dot = name.rfind('.');

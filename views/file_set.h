@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "catalog/catalog.h"
 #include "views/string_list.h"
 
@@ -79,7 +80,6 @@ struct FileSet {
 
 // The parts of a path. The dot that begins a name starts no extension.
 std::string_view DirOf(std::string_view path);
-std::string_view NameOf(std::string_view path);
 std::string_view WithoutExtension(std::string_view path);
 std::string_view TopFolderOf(std::string_view path);
 

@@ -73,7 +73,14 @@ def peer_command(peer: str, origin: Origin, point: Path, scratch: Path) -> list[
     if peer.startswith("ratarmount"):
         base = f"{origin.url}/data/train" if peer == "ratarmount-http" else SOURCE
         archives = [f"{base}/{path.name}" for path in sorted(origin.dataset.iterdir())]
-        return ["ratarmount", f"--index-folders={scratch}", "--parallelization=0", *archives, str(point)]
+        return [
+            "ratarmount",
+            "--foreground",
+            f"--index-folders={scratch}",
+            "--parallelization=0",
+            *archives,
+            str(point),
+        ]
     if peer == "rclone":
         remote = f":s3,provider=Other,no_head_object=true,endpoint='{origin.url}':data/train"
         flags = (
@@ -114,7 +121,11 @@ def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) ->
                     "AWS_SECRET_ACCESS_KEY": "any",
                 }
             command = peer_command(system, origin, point, scratch)
-            subprocess.run(command, check=True, env=environment, stdout=sys.stderr)
+            peer = subprocess.Popen(command, env=environment, stdout=sys.stderr)
+            while not point.is_mount():
+                if peer.poll():
+                    raise subprocess.CalledProcessError(peer.returncode, command[0])
+                time.sleep(0.01)
         try:
             yield Mount(point, scratch, round(time.monotonic() - start, 2))
         finally:

@@ -1,6 +1,7 @@
 """What indexing and reading archives download."""
 
 import functools
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -162,6 +163,25 @@ def test_an_export_mounts_elsewhere_without_a_scan(feedfs, s3, tmp_path, kind):
     assert s3.requests == []
     check_files(point, {Path(path).name: data for path, data in FILES.items()})
     assert s3.bytes_sent - before < 1.05 * size_of(objects)
+
+
+@pytest.mark.parametrize("fixture", ["members-1.view", "members-1.export"])
+def test_views_of_members_in_every_released_format_open(feedfs, s3, fixture):
+    s3.put({"members.zip": (FIXTURES / "members.zip").read_bytes()})
+    if fixture.endswith(".view"):
+        (views := feedfs.home / ".local/share/feedfs/views").mkdir(parents=True)
+        shutil.copy(FIXTURES / fixture, views / "members.view")
+    else:
+        feedfs.run("view", "import", FIXTURES / fixture)
+    point = feedfs.mount("--endpoint-url", s3.url, source="view://members")
+    # It lies behind a seek point.
+    assert (point / "inner/last").read_bytes() == b"last" * 100
+    assert contents(point) == {
+        "zipped": b"zipped",
+        "inner/first": b"last" * (2 * MIB),
+        "inner/last": b"last" * 100,
+    }
+    assert "Nothing changed" in feedfs.run("view", "refresh", "members", "--endpoint-url", s3.url).stdout
 
 
 def test_views_of_an_expanded_mount_and_expansions_of_a_view(feedfs, s3):
