@@ -148,6 +148,8 @@ def test_what_is_left_out_is_counted_and_named(feedfs, s3):
         "shadowed": ["a"],
         "unreadable": [],
         "no_value": [],
+        "damaged": [],
+        "duplicate": [],
     }
     s3.put({key: b"1" for keys in left_out.values() for key in keys} | {"a/x.jpg": b"1", "empty/": b""})
     point = feedfs.new_point()
