@@ -37,6 +37,7 @@ pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.38)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(xml REQUIRED IMPORTED_TARGET libxml-2.0)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_package(BZip2 REQUIRED)
@@ -54,7 +55,8 @@ endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
              spdlog::spdlog)
-feedfs_layer(backends PUBLIC feedfs_base PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml)
+feedfs_layer(backends PUBLIC feedfs_base PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
+             PkgConfig::xml nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)
 feedfs_layer(archives PUBLIC feedfs_cache PRIVATE BZip2::BZip2 PkgConfig::archive PkgConfig::deflate PkgConfig::lzma
              PkgConfig::zlib PkgConfig::zstd)

@@ -111,7 +111,7 @@ Result<Expander::Contents> Expander::Expand(const Archive& archive) {
   }
   const IndexFile::Subject subject{
       Encoder().String(archive.source.store).String(object.key).String(archive.member).Take(),
-      Encoder().String(object.version).Varint(object.size).Take(), archive.source.name};
+      Encoder().String(WithoutCommit(object.version)).Varint(object.size).Take(), archive.source.name};
   Job job{.file = {options_.index_directory, subject, cancelled_},
           .object_size = object.size,
           .most_unpacked = MostUnpacked(object.size),
@@ -154,7 +154,7 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
   // Unless it is to be skipped, it gets another chance.
   if (!index.damage.empty() && (options_.skip_damaged || fetcher_.options().offline))
     return Status(Code::kBadArchive, index.damage);
-  if (cancelled_) return Status(Code::kCancelled, "feedfs is stopping");
+  if (cancelled_) return Stopping();
   if (fetcher_.options().offline)
     return Status(Code::kNotFound, "no index of it is stored; run once without --offline");
   const auto progress = [&](uint64_t bytes) {

@@ -7,7 +7,7 @@ namespace feedfs {
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points) {
   ObjectRef object{packed.key, {}, step.size, packed.source};
   Encoder version;
-  version.String(packed.version).Varint(packed.unpacking ? 0 : packed.size);
+  version.String(WithoutCommit(packed.version)).Varint(packed.unpacking ? 0 : packed.size);
   object.version =
       version.Varint(static_cast<uint64_t>(step.codec)).Varint(step.offset).Varint(step.length).Take();
   object.unpacking = std::make_shared<const Unpacking>(Unpacking{std::move(packed), step, std::move(points)});

@@ -123,7 +123,7 @@ Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
     cursor.Consume(count);
     left -= count;
   }
-  const Status status = ScanTar(scan, cursor, &unpacked, index);
+  Status status = ScanTar(scan, cursor, &unpacked, index);
   // The codec's own complaints name it, and count packed bytes.
   if (status.code() != Code::kBadArchive || status.message().find(NameOf(index.codec)) != std::string::npos)
     return status;

@@ -154,7 +154,7 @@ Status StreamUnpacker::Drive(Run& run) {
     fetcher_.Supply(run.object, rest.begin, piece);
     ReviewWants(run, rest.begin + piece.size());
   }
-  return {Code::kCancelled, "feedfs is stopping"};
+  return Stopping();
 }
 
 // A chunk that was made while its piece was being supplied has been passed, and needs another run.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -18,7 +19,7 @@ std::string_view Unquote(std::string_view text) {
   return quoted ? text.substr(1, text.size() - 2) : text;
 }
 
-// No setting that feedfs reads can hold a comment mark after a space.
+// But for a command, no setting that feedfs reads can hold a comment mark after a space.
 std::string_view CleanValue(std::string_view value) {
   for (const std::string_view mark : {" #", " ;", "\t#", "\t;"}) value = value.substr(0, value.find(mark));
   return Unquote(Trim(value));
@@ -68,7 +69,8 @@ Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
           fmt::format("line {} is neither a [profile] nor a 'name = value' below one; correct it", number));
     }
     const std::string name = ToLower(Trim(line.substr(0, equals)));
-    const std::string_view value = CleanValue(line.substr(equals + 1));
+    const std::string_view written = line.substr(equals + 1);
+    const std::string_view value = name == "credential_process" ? Trim(written) : CleanValue(written);
     const size_t indent = raw.find_first_not_of(" \t");
     if (!parent.empty() && indent > parent_indent) {
       (*profile)[fmt::format("{}.{}", parent, name)] = value;
@@ -89,6 +91,41 @@ Result<AwsProfiles> ReadAwsProfiles(const std::string& path) {
   if (!profiles.ok())
     return Status(Code::kInvalid, "cannot use " + path + ": " + profiles.status().message());
   return profiles;
+}
+
+AwsFiles::AwsFiles()
+    : credentials_(
+          ResolvePath(ExpandTilde(FirstOf({GetEnv("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws/credentials"})))),
+      config_(ResolvePath(ExpandTilde(FirstOf({GetEnv("AWS_CONFIG_FILE"), "~/.aws/config"})))) {}
+
+Result<AwsProfiles> AwsFiles::Read(const std::string& profile) const {
+  FEEDFS_ASSIGN(AwsProfiles merged, ReadAwsProfiles(credentials_));
+  FEEDFS_ASSIGN(AwsProfiles config, ReadAwsProfiles(config_));
+  for (auto& [name, settings] : config) merged[name].merge(settings);
+  if (profile == "default" || merged.contains(profile)) return merged;
+  return Status(Code::kInvalid,
+                fmt::format("there is no profile '{}' in {} or {}; check --profile and AWS_PROFILE", profile,
+                            credentials_, config_));
+}
+
+std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile,
+                               const std::string& service) {
+  std::string variable = "AWS_ENDPOINT_URL_";
+  for (const char c : service) variable += static_cast<char>(std::toupper(c));
+  AwsProfile& own = profiles[profile];
+  const std::string setting = service + ".endpoint_url";
+  return FirstOf({GetEnv(variable.c_str()), GetEnv("AWS_ENDPOINT_URL"),
+                  profiles["services " + own["services"]][setting], own[setting], own["endpoint_url"]});
+}
+
+std::string AmazonsEndpoint(const std::string& service, const std::string& region) {
+  return fmt::format("https://{}.{}.amazonaws.com{}", service, region,
+                     region.starts_with("cn-") ? ".cn" : "");
+}
+
+bool IsValidRegion(std::string_view region) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  return !region.empty() && region.size() < 64 && std::ranges::all_of(region, allowed);
 }
 
 }  // namespace feedfs

@@ -22,4 +22,23 @@ Result<AwsProfiles> ParseAwsProfiles(std::string_view text);
 // A file that does not exist has no profiles.
 Result<AwsProfiles> ReadAwsProfiles(const std::string& path);
 
+// The user's two files. Their paths are resolved at once, since a daemon leaves its directory.
+class AwsFiles {
+ public:
+  AwsFiles();
+  // Both, merged. Fails if `profile` is not the default one and is in neither.
+  Result<AwsProfiles> Read(const std::string& profile) const;
+
+ private:
+  std::string credentials_;
+  std::string config_;
+};
+
+// The URL that the environment or `profile` gives to a service such as "s3" or "sso_oidc", or "".
+std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile, const std::string& service);
+// "https://SERVICE.REGION.amazonaws.com", or its like in China.
+std::string AmazonsEndpoint(const std::string& service, const std::string& region);
+// Whether `region` can stand in a host name and a signature.
+bool IsValidRegion(std::string_view region);
+
 }  // namespace feedfs

@@ -25,19 +25,29 @@ std::optional<std::string_view> HttpHead::Find(std::string_view name) const {
 
 HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {}
 
-HttpClient::~HttpClient() = default;
+HttpClient::~HttpClient() { Stop(); }
 
-void HttpClient::Get(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
-  std::call_once(started_, [&] {
+void HttpClient::Send(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
+  std::unique_lock lock(mutex_);
+  if (stopped_) {
+    lock.unlock();
+    return handler->OnDone({}, Stopping());
+  }
+  if (loops_.empty()) {
     [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
     // TLS runs on the loop's thread, so one loop would cap the throughput at one core's.
     const unsigned count = std::clamp(std::thread::hardware_concurrency(), 2U, 8U);
     for (unsigned i = 0; i < count; ++i) loops_.push_back(std::make_unique<HttpLoop>(options_));
-  });
+  }
   const auto least_busy = std::ranges::min_element(loops_, {}, [](const auto& loop) { return loop->load(); });
   (*least_busy)->Add(std::move(request), std::move(handler));
 }
 
-void HttpClient::Stop() { loops_.clear(); }
+void HttpClient::Stop() {
+  std::vector<std::unique_ptr<HttpLoop>> ended_after_unlocking;
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  ended_after_unlocking.swap(loops_);
+}
 
 }  // namespace feedfs

@@ -1,4 +1,4 @@
-// Asynchronous HTTP GETs over a pool of kept-alive connections. It queues nothing and retries nothing:
+// Asynchronous HTTP requests over a pool of kept-alive connections. It queues nothing and retries nothing:
 // callers decide how many requests are in flight.
 #pragma once
 
@@ -19,12 +19,16 @@ namespace feedfs {
 struct HttpRequest {
   std::string url;                   // Sent exactly as it stands. Redirects are not followed.
   std::vector<std::string> headers;  // "Name: value".
-  uint64_t expected_size = 0;        // Only sizes the receive buffer.
-  // A transfer that makes no progress for this long fails with kUnreachable.
-  Duration stall_timeout = std::chrono::seconds(20);
+  std::string method = "GET";
+  std::string body;
+  uint64_t expected_size = 0;  // Only sizes the receive buffer.
+  // A transfer that makes no progress for this long fails with kUnreachable. A Transport sets it if it is 0.
+  Duration stall_timeout{};
+  bool direct = false;  // Past any proxy.
 };
 
 struct HttpHead {
+  std::string url;  // The request's, which may hold a secret.
   int status = 0;
   std::string lines;  // The header lines as they arrived.
 
@@ -45,6 +49,8 @@ class HttpHandler {
 
 struct HttpOptions {
   std::string ca_bundle;  // Empty for the system's.
+  std::string ca_directory;
+  std::string proxy;  // Empty for the environment's.
 };
 
 class HttpLoop;
@@ -55,14 +61,15 @@ class HttpClient {
   explicit HttpClient(HttpOptions options);
   ~HttpClient();
 
-  // Returns at once, without calling `handler`.
-  void Get(HttpRequest request, std::unique_ptr<HttpHandler> handler);
-  // Ends every transfer with kCancelled and waits for the handlers. No Get may overlap or follow it.
+  // Returns at once. It calls `handler` only if the client has been stopped.
+  void Send(HttpRequest request, std::unique_ptr<HttpHandler> handler);
+  // Ends every transfer with kCancelled and waits for the handlers.
   void Stop();
 
  private:
   const HttpOptions options_;
-  std::once_flag started_;
+  std::mutex mutex_;  // Guards the next two.
+  bool stopped_ = false;
   std::vector<std::unique_ptr<HttpLoop>> loops_;
 };
 

@@ -58,7 +58,7 @@ void HttpLoop::Run() {
     FinishStalled();
   }
   StartArrivals();
-  while (!active_.empty()) Finish(active_.begin()->first, {Code::kCancelled, "feedfs is stopping"});
+  while (!active_.empty()) Finish(active_.begin()->first, Stopping());
 }
 
 void HttpLoop::StartArrivals() {

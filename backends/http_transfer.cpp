@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/url.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -13,7 +14,8 @@ constexpr size_t kMaxHeadSize = 256 * kKiB;
 
 }  // namespace
 
-HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions) : easy_(curl_easy_init()) {
+HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions)
+    : options_(options), easy_(curl_easy_init()) {
   CURL* easy = easy_.get();
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
@@ -24,7 +26,9 @@ HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions) : e
   curl_easy_setopt(easy, CURLOPT_USERAGENT, "feedfs/" FEEDFS_VERSION);
   curl_easy_setopt(easy, CURLOPT_SHARE, tls_sessions);
   // With a CA directory set, libcurl parses the whole bundle again for each connection.
-  curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+  curl_easy_setopt(easy, CURLOPT_CAPATH,
+                   options.ca_directory.empty() ? nullptr : options.ca_directory.c_str());
+  curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
   if (!options.ca_bundle.empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_bundle.c_str());
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_.data());
   curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, &OnHeaderLine);
@@ -36,6 +40,7 @@ HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions) : e
 void HttpTransfer::Begin(const HttpRequest& request, std::unique_ptr<HttpHandler> handler) {
   handler_ = std::move(handler);
   stall_timeout_ = request.stall_timeout;
+  head_.url = request.url;
   head_.status = 0;
   head_.lines.clear();
   head_complete_ = false;
@@ -43,11 +48,26 @@ void HttpTransfer::Begin(const HttpRequest& request, std::unique_ptr<HttpHandler
   last_progress_ = Clock::now();
   curl_slist* headers = nullptr;
   for (const std::string& header : request.headers) headers = curl_slist_append(headers, header.c_str());
+  // Ranges count encoded bytes, so nothing is to be compressed on its way.
+  if (std::ranges::none_of(request.headers,
+                           [](const auto& line) { return line.starts_with("accept-encoding:"); }))
+    headers = curl_slist_append(headers, "accept-encoding: identity");
+  SetMethod(request);
+  const char* proxy = options_.proxy.empty() ? nullptr : options_.proxy.c_str();
+  curl_easy_setopt(easy(), CURLOPT_PROXY, request.direct ? "" : proxy);
   headers_.reset(headers);
   curl_easy_setopt(easy(), CURLOPT_HTTPHEADER, headers);
   curl_easy_setopt(easy(), CURLOPT_URL, request.url.c_str());
   const uint64_t buffer_size = std::clamp(request.expected_size + 2 * kKiB, 4 * kKiB, 256 * kKiB);
   curl_easy_setopt(easy(), CURLOPT_BUFFERSIZE, static_cast<long>(buffer_size));
+}
+
+void HttpTransfer::SetMethod(const HttpRequest& request) {
+  curl_easy_setopt(easy(), CURLOPT_HTTPGET, 1L);
+  curl_easy_setopt(easy(), CURLOPT_CUSTOMREQUEST, request.method == "PUT" ? "PUT" : nullptr);
+  if (request.method == "HEAD") curl_easy_setopt(easy(), CURLOPT_NOBODY, 1L);
+  if (request.method == "POST" || request.method == "PUT")
+    curl_easy_setopt(easy(), CURLOPT_COPYPOSTFIELDS, request.body.c_str());
 }
 
 void HttpTransfer::Finish(Status status) {
@@ -56,7 +76,7 @@ void HttpTransfer::Finish(Status status) {
 
 Status HttpTransfer::Explain(CURLcode code) const {
   if (code == CURLE_OK) return {};
-  const std::string cause = error_[0] != '\0' ? error_.data() : curl_easy_strerror(code);
+  const std::string cause = WithSecretsStarred(error_[0] != '\0' ? error_.data() : curl_easy_strerror(code));
   switch (code) {
     case CURLE_WRITE_ERROR:
       return {Code::kCancelled, "the reply was refused"};
@@ -65,7 +85,8 @@ Status HttpTransfer::Explain(CURLcode code) const {
       return {Code::kDenied,
               cause + "; check the endpoint's name, or give its authority's PEM file with --ca-bundle"};
     case CURLE_URL_MALFORMAT:
-      return {Code::kInvalid, cause + "; check --endpoint-url"};
+    case CURLE_UNSUPPORTED_PROTOCOL:
+      return {Code::kInvalid, cause + "; check the address"};
     default:
       return {Code::kUnreachable, cause};
   }
@@ -79,7 +100,7 @@ bool HttpTransfer::TakeHeaderLine(std::string_view line) {
   } else if (!Trim(line).empty()) {
     head_.lines += line;
   } else if (head_.status < 200) {
-    head_ = {};  // An interim response: the real one follows.
+    head_ = {.url = head_.url};  // An interim response: the real one follows.
   } else {
     head_complete_ = true;
     return handler_->OnHead(head_);

@@ -35,7 +35,9 @@ class HttpTransfer {
   static size_t OnHeaderLine(char* data, size_t, size_t size, void* self) noexcept;
   static size_t OnBodyBytes(char* data, size_t, size_t size, void* self) noexcept;
   bool TakeHeaderLine(std::string_view line);
+  void SetMethod(const HttpRequest& request);
 
+  const HttpOptions& options_;
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, CurlCloser> headers_;
   std::unique_ptr<CURL, CurlCloser> easy_;

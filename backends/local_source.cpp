@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "backends/local_walk.h"
+#include "backends/range_reader.h"
 #include "base/file.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
@@ -17,13 +18,9 @@ namespace {
 constexpr size_t kReadThreads = 64;
 constexpr uint64_t kStepSize = 256 * kKiB;
 
-Status Changed() {
-  return {Code::kStale, "it was changed or deleted after it was listed; mount again to see the change"};
-}
-
 // A network filesystem's failures may pass, so they are retried as a store's are.
 Status ReadFailure(int error) {
-  if (error == ENOENT || error == ENOTDIR) return Changed();
+  if (error == ENOENT || error == ENOTDIR) return Changed("the file is gone");
   const Status status = ErrnoStatus(error, "cannot read it");
   return status.code() == Code::kDenied ? status : Status(Code::kUnavailable, status.message());
 }
@@ -33,7 +30,7 @@ Status CheckVersion(const Fd& file, const ObjectRef& object) {
   if (fstat(file.get(), &info) != 0) return ReadFailure(errno);
   const bool same = S_ISREG(info.st_mode) && static_cast<uint64_t>(info.st_size) == object.size &&
                     LocalVersion(info) == object.version;
-  return same ? Status() : Changed();
+  return same ? Status() : Changed("its size or times differ");
 }
 
 class LocalSource : public Source {
@@ -56,7 +53,7 @@ class LocalSource : public Source {
 
  private:
   Status Copy(const ObjectRef& object, ByteRange range, ReadSink& sink) const {
-    if (stopping_) return {Code::kCancelled, "feedfs is stopping"};
+    if (stopping_) return Stopping();
     // Not blocking, in case a pipe has taken the file's name.
     const Fd file(open(object.key.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file.valid()) return ReadFailure(errno);

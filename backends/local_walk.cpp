@@ -47,7 +47,8 @@ Status ListFailure(int error, const std::string& path) {
 
 class Walker {
  public:
-  Walker(std::string root, ListSink& sink) : root_(std::move(root)), sink_(sink) {}
+  Walker(std::string root, ListSink& sink)
+      : root_(std::move(root)), wanted_(sink.wanted_prefix()), sink_(sink) {}
 
   Status Run(const struct stat& root) {
     Enter(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, nullptr}));
@@ -92,6 +93,7 @@ class Walker {
     std::vector<ListedObject> objects;
     for (const std::string& name : names) {
       const std::string path = folder->path + name;
+      if (!path.starts_with(wanted_) && !wanted_.starts_with(path + "/")) continue;
       struct stat info {};
       const bool found = stat((root_ + path).c_str(), &info) == 0;
       if (!found && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
@@ -110,6 +112,7 @@ class Walker {
   }
 
   const std::string root_;
+  const std::string wanted_;
   std::mutex mutex_;  // Guards sink_ and status_.
   ListSink& sink_;
   Status status_;
@@ -132,6 +135,7 @@ Result<std::string> WalkLocalPath(const std::string& path, ListSink& sink) {
   }
   if (S_ISDIR(info.st_mode)) {
     std::string root = path == "/" ? path : path + "/";
+    sink.NoteRoot(root);
     FEEDFS_TRY(Walker(root, sink).Run(info));
     return root;
   }

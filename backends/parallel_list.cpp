@@ -17,7 +17,6 @@ namespace {
 
 constexpr size_t kMaxLanes = 48;
 constexpr size_t kMaxCutsPerPage = 12;
-constexpr Duration kFirstContactPatience = std::chrono::seconds(2);
 constexpr Duration kWarningInterval = std::chrono::seconds(10);
 
 struct Lane {
@@ -109,8 +108,7 @@ class Lister {
     lane.failures = 0;
     if (max_lanes_ < kMaxLanes) ++max_lanes_;
     if (!page.next_token.empty() && page.next_token == lane.token) {
-      return {Code::kIo,
-              "the store sends the same page again and again; check that it supports ListObjectsV2"};
+      return {Code::kIo, "the store sends the same page again and again; check that it can list in pages"};
     }
     std::span<const ListedObject> objects = page.objects;
     if (parallel_ && !objects.empty()) {

@@ -24,15 +24,21 @@ struct PageRequest {
 
 struct Page {
   std::vector<ListedObject> objects;
-  std::string next_token;  // Empty on the last page.
+  std::string next_token;            // Empty on the last page.
+  std::vector<std::string> folders;  // With their slashes, if they were asked for in place of their objects.
+  std::string notice;                // Something about an object here that the user should know.
 };
 
 using PageCallback = std::function<void(Result<Page>)>;
 // Makes one attempt, and calls back exactly once, from any thread.
 using PageFetcher = std::function<void(const PageRequest&, PageCallback)>;
 
-// Blocks until `sink` has every object. A page is retried for `retry_for`; but a store that has never given
-// an intelligible answer gets only a few seconds, since its address is probably wrong.
+// How long a store that has never given an intelligible answer is waited for.
+inline constexpr Duration kFirstContactPatience = std::chrono::seconds(2);
+inline constexpr uint64_t kMaxObjectSize = uint64_t{1} << 60;
+
+// Blocks until `sink` has every object. A page is retried for `retry_for`; but a store that has never
+// answered gets only a few seconds, since its address is probably wrong.
 Status ListInParallel(const PageFetcher& fetch, Duration retry_for, ListSink& sink);
 
 }  // namespace feedfs

@@ -3,11 +3,8 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
-#include "backends/sigv4.h"
-#include "backends/source.h"
-#include "backends/url.h"
+#include "backends/credentials.h"
 
 namespace feedfs {
 
@@ -17,17 +14,13 @@ struct S3Config {
   std::optional<Endpoint> endpoint;  // None for AWS itself.
   std::string region;
   Addressing addressing = Addressing::kAuto;
-  std::string ca_bundle;
-  std::optional<AwsCredentials> credentials;  // None for anonymous access.
-  // For messages: where the credentials came from.
-  std::string credentials_origin;
+  bool requester_pays = false;
+  HttpOptions http;
+  CredentialProvider credentials = Always({});
 };
 
 // Reads files, but touches no network.
 Result<S3Config> LoadS3Config(const SourceOptions& options);
-
-// Whether `region` can stand in a host name and a signature.
-bool IsValidRegion(std::string_view region);
 
 // The URL under which the keys of `bucket` lie.
 Endpoint BucketEndpoint(const S3Config& config, const std::string& bucket, const std::string& region);

@@ -9,22 +9,18 @@
 namespace feedfs {
 
 // Begins the version of an object that was listed with no ETag; its modification time in seconds follows.
-// No ETag can begin so.
-inline constexpr std::string_view kTimeVersionMark = "\"mtime ";
+// An ETag has no spaces.
+inline constexpr std::string_view kTimeVersionMark = "mtime ";
 
 // A page of ListObjectsV2, with paths relative to `prefix`. Anything amiss is kUnreachable, so it is retried.
 Result<Page> ParseListPage(std::string body, std::string_view prefix);
 
-struct S3Error {
-  std::string code;
-  std::string message;
-  std::string region;
+// Both are empty if the version is not there.
+struct VersionSearch {
+  std::string id;
+  std::string next_marker;
 };
-
-// Fields that `body` lacks are empty.
-S3Error ParseS3Error(std::string body);
-
-// An ETag without its quotes and weakness mark.
-std::string_view BareETag(std::string_view etag);
+// Looks for a version of `key` in a page of ListObjectVersions.
+VersionSearch SearchVersions(std::string body, std::string_view key, std::string_view etag);
 
 }  // namespace feedfs

@@ -1,63 +1,33 @@
 #include "backends/sigv4.h"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
 
-#include <array>
-
+#include "backends/crypto.h"
+#include "backends/dates.h"
 #include "base/text.h"
 
 namespace feedfs {
 namespace {
 
-constexpr std::string_view kEmptyBodyHash =
-    "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
-
-const unsigned char* Bytes(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-unsigned char* Output(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
-
-std::string Sha256(std::string_view message) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(Bytes(message), message.size(), Output(digest));
-  return digest;
-}
-
-std::string Hmac(std::string_view key, std::string_view message) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), Bytes(message), message.size(), Output(digest),
-       nullptr);
-  return digest;
-}
-
-std::string Timestamp(std::time_t now) {
-  std::tm parts{};
-  gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y%m%dT%H%M%SZ", &parts)};
+// Deriving it costs more than the rest of a signature, and it changes once a day.
+const std::string& SigningKey(const std::string& secret, const std::string& scope) {
+  thread_local struct { std::string secret, scope, key; } latest;
+  if (scope != latest.scope || secret != latest.secret) {
+    latest = {secret, scope, "AWS4" + secret};
+    for (const std::string_view part : Split(scope, '/')) latest.key = HmacSha256(latest.key, part);
+  }
+  return latest.key;
 }
 
 }  // namespace
 
-std::string SigV4Signer::SigningKey(const std::string& scope) {
-  const std::lock_guard lock(mutex_);
-  if (scope != scope_) {
-    key_ = "AWS4" + credentials_.secret_access_key;
-    for (const std::string_view part : Split(scope, '/')) key_ = Hmac(key_, part);
-    scope_ = scope;
-  }
-  return key_;
-}
-
-void SigV4Signer::Sign(std::string_view path, std::string_view query, const std::string& region,
-                       std::time_t now, HeaderMap& headers) {
-  const std::string timestamp = Timestamp(now);
-  headers["x-amz-content-sha256"] = kEmptyBodyHash;
+void SignV4(const Credential& keys, const SignedParts& parts, HeaderMap& headers) {
+  static const std::string empty_hash = Hex(Sha256(""));
+  const std::string timestamp = FormatUtc(parts.now, "%Y%m%dT%H%M%SZ");
+  const std::string body_hash = parts.body.empty() ? empty_hash : Hex(Sha256(parts.body));
+  if (parts.service == "s3") headers["x-amz-content-sha256"] = body_hash;
   headers["x-amz-date"] = timestamp;
-  if (!credentials_.session_token.empty()) headers["x-amz-security-token"] = credentials_.session_token;
+  if (!keys.token.empty()) headers["x-amz-security-token"] = keys.token;
 
   std::string lines;
   std::string names;
@@ -66,13 +36,21 @@ void SigV4Signer::Sign(std::string_view path, std::string_view query, const std:
     names.append(names.empty() ? "" : ";").append(name);
   }
   const std::string request =
-      fmt::format("GET\n{}\n{}\n{}\n{}\n{}", path, query, lines, names, kEmptyBodyHash);
-  const std::string scope = fmt::format("{}/{}/s3/aws4_request", timestamp.substr(0, 8), region);
+      fmt::format("{}\n{}\n{}\n{}\n{}\n{}", parts.method, parts.path, parts.query, lines, names, body_hash);
+  const std::string scope =
+      fmt::format("{}/{}/{}/aws4_request", timestamp.substr(0, 8), parts.region, parts.service);
   const std::string text =
       fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", timestamp, scope, Hex(Sha256(request)));
   headers["authorization"] =
-      fmt::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
-                  credentials_.access_key_id, scope, names, Hex(Hmac(SigningKey(scope), text)));
+      fmt::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", keys.id, scope, names,
+                  Hex(HmacSha256(SigningKey(keys.secret, scope), text)));
+}
+
+std::vector<std::string> HeaderLines(const HeaderMap& headers) {
+  std::vector<std::string> lines;
+  lines.reserve(headers.size());
+  for (const auto& [name, value] : headers) lines.push_back(fmt::format("{}: {}", name, value));
+  return lines;
 }
 
 }  // namespace feedfs

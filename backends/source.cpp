@@ -1,29 +1,41 @@
 #include "backends/source.h"
 
-#include <fmt/core.h>
-
+#include <algorithm>
 #include <array>
 
-#include "backends/local_source.h"
-#include "backends/s3_source.h"
-#include "base/text.h"
+#include "backends/source_context.h"
 
 namespace feedfs {
 namespace {
 
+constexpr const char* kEndpoint = "endpoint-url";
+constexpr const char* kAnonymous = "no-sign-request";
+// Marks an endpoint that this user chose. It does not survive an export.
+constexpr const char* kOwnEndpoint = "own-endpoint";
+
 constexpr std::array<std::pair<const char*, std::string SourceOptions::*>, 4> kTextSettings = {{
-    {"endpoint-url", &SourceOptions::endpoint_url},
+    {kEndpoint, &SourceOptions::endpoint_url},
     {"region", &SourceOptions::region},
     {"profile", &SourceOptions::profile},
     {"ca-bundle", &SourceOptions::ca_bundle},
 }};
-constexpr const char* kAnonymous = "no-sign-request";
+constexpr std::array<std::pair<const char*, bool SourceOptions::*>, 3> kSwitches = {{
+    {kAnonymous, &SourceOptions::no_sign_request},
+    {"requester-pays", &SourceOptions::requester_pays},
+    {"managed-identity", &SourceOptions::managed_identity},
+}};
 
 }  // namespace
 
+bool IsPlainVersion(std::string_view version) {
+  return std::ranges::all_of(version, [](unsigned char c) { return c >= ' ' && c != '"' && c != 0x7f; });
+}
+
+std::shared_ptr<SourceContext> NewSourceContext() { return std::make_shared<SourceContext>(); }
+
 void KeepPortable(SourceSettings& settings) {
   std::erase_if(settings, [](const auto& setting) {
-    return setting.first != "endpoint-url" && setting.first != "region" && setting.first != kAnonymous;
+    return setting.first != kEndpoint && setting.first != "region" && setting.first != kAnonymous;
   });
 }
 
@@ -32,38 +44,27 @@ SourceSettings SourceOptions::ToSettings() const {
   for (const auto& [name, member] : kTextSettings) {
     if (!(this->*member).empty()) settings[name] = this->*member;
   }
-  if (no_sign_request) settings[kAnonymous] = "";
+  for (const auto& [name, member] : kSwitches) {
+    if (this->*member) settings[name] = "";
+  }
+  if (!endpoint_url.empty() && !foreign_endpoint) settings[kOwnEndpoint] = "";
   return settings;
 }
 
 SourceOptions SourceOptions::With(const SourceSettings& settings, bool keep_flags) const {
-  SourceOptions merged = keep_flags ? *this : SourceOptions{.offline = offline, .retry_for = retry_for};
-  // Asking for a profile is asking to sign.
-  if (merged.profile.empty() && settings.contains(kAnonymous)) merged.no_sign_request = true;
+  SourceOptions merged = *this;
+  for (const auto& [name, member] : kSwitches) {
+    // Asking for a profile or an identity is asking to sign.
+    const bool overruled = name == kAnonymous && keep_flags && (!profile.empty() || managed_identity);
+    merged.*member = (keep_flags && this->*member) || (settings.contains(name) && !overruled);
+  }
   for (const auto& [name, member] : kTextSettings) {
-    if ((merged.*member).empty() && settings.contains(name)) merged.*member = settings.at(name);
+    if (keep_flags && !(this->*member).empty()) continue;
+    merged.*member = settings.contains(name) ? settings.at(name) : "";
+    if (name == kEndpoint)
+      merged.foreign_endpoint = settings.contains(name) && !settings.contains(kOwnEndpoint);
   }
   return merged;
-}
-
-bool IsLocalPath(std::string_view spelling) {
-  const size_t mark = spelling.find("://");
-  return mark == std::string_view::npos || spelling.find('/') < mark;
-}
-
-Result<std::unique_ptr<Source>> OpenSource(const std::string& spelling, const SourceOptions& options) {
-  if (spelling.empty())
-    return Status(Code::kInvalid, "the source is empty; give s3://bucket/prefix or a path");
-  if (IsLocalPath(spelling)) return NewLocalSource(spelling);
-  const size_t mark = spelling.find("://");
-  const std::string scheme = ToLower(spelling.substr(0, mark));
-  const std::string rest = spelling.substr(mark + 3);
-  if (scheme == "s3" || scheme == "s3a") return NewS3Source(rest, options);
-  if (scheme == "file" && rest.starts_with('/')) return NewLocalSource(rest);
-  // The rest of the URL is not repeated, since it may hold a password or a signature.
-  return Status(Code::kInvalid, fmt::format("{}:// sources are not supported; give s3://bucket/prefix (with "
-                                            "--endpoint-url for a store other than AWS) or a local path",
-                                            scheme));
 }
 
 }  // namespace feedfs

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/byte_range.h"
 #include "base/clock.h"
@@ -15,6 +16,7 @@
 namespace feedfs {
 
 struct Unpacking;
+class SourceContext;
 
 // One version of one object.
 struct ObjectRef {
@@ -25,6 +27,16 @@ struct ObjectRef {
   // Set for one that is in no store, but is made from another. It never reaches a ByteSource.
   std::shared_ptr<const Unpacking> unpacking;
 };
+
+// A file in a repository has the version "git:BLOB@COMMIT". Its commit says where to fetch it, and nothing of
+// its bytes, so it is left out wherever versions are compared.
+inline constexpr std::string_view kGitVersionMark = "git:";
+inline std::string_view WithoutCommit(std::string_view version) {
+  return version.starts_with(kGitVersionMark) ? version.substr(0, version.find('@')) : version;
+}
+
+// Whether `version` can go back to its store in a header, between quotes.
+bool IsPlainVersion(std::string_view version);
 
 struct ListedObject {
   std::string path;  // Relative to the listing's root. A folder's ends in '/'.
@@ -42,6 +54,10 @@ class ListSink {
   virtual Status Add(std::span<const ListedObject> objects) = 0;
   // Forgets all that was added: the listing begins again.
   virtual void Restart() = 0;
+  // Told before the objects, for a sink that will end the listing early and so not get its result.
+  virtual void NoteRoot(const std::string& /*root*/) {}
+  // A source may leave out the paths that do not begin so.
+  virtual std::string wanted_prefix() const { return ""; }
 };
 
 // Receives one read, on a thread of the source's. Neither call may block.
@@ -52,6 +68,25 @@ class ReadSink {
   virtual void OnData(std::string_view bytes) = 0;
   // The last call, made exactly once. Ok means that the whole range arrived.
   virtual void OnDone(Status status) = 0;
+  // Whether a reader is waiting, in which case a source that queues requests takes this one first.
+  virtual bool is_urgent() const { return false; }
+  // The store sends whole objects only, though the right bytes arrive. It may be called from within Read.
+  virtual void OnRangeIgnored() {}
+};
+
+// Passes a read on to another sink, except for its end.
+class SinkRelay : public ReadSink {
+ public:
+  explicit SinkRelay(std::shared_ptr<ReadSink> next) : next_(std::move(next)) {}
+  void OnData(std::string_view bytes) override { next_->OnData(bytes); }
+  bool is_urgent() const final { return next_->is_urgent(); }
+  void OnRangeIgnored() final { next_->OnRangeIgnored(); }
+
+ protected:
+  const std::shared_ptr<ReadSink>& next() const { return next_; }
+
+ private:
+  const std::shared_ptr<ReadSink> next_;
 };
 
 // Where objects' bytes come from. Any number of threads may share one.
@@ -83,6 +118,8 @@ struct SourceAddress {
   std::string identity() const { return store + '\n' + name; }
 };
 
+inline constexpr std::string_view kAnonymousAccess = "none, so requests are anonymous";
+
 // The objects of one dataset.
 class Source : public ByteSource {
  public:
@@ -92,6 +129,8 @@ class Source : public ByteSource {
   virtual const std::string& store() const = 0;
   const std::string& StoreOf(const ObjectRef&) const final { return store(); }
   virtual SourceSettings settings() const { return {}; }
+  // Who the requests so far were sent as, for people. Empty if that does not apply.
+  virtual std::string credentials() const { return ""; }
   SourceAddress address() const { return {name(), store(), settings()}; }
 
   // Blocks until `sink` has every object, retrying transient failures. Returns the listing's root: an
@@ -102,24 +141,42 @@ class Source : public ByteSource {
 // As an endpoint: AWS itself, whatever the environment and the profile say.
 inline constexpr std::string_view kAwsEndpoint = "aws";
 
+std::shared_ptr<SourceContext> NewSourceContext();
+
 struct SourceOptions {
+  // These are remembered as settings.
   std::string endpoint_url;
   std::string region;
   std::string profile;
   std::string ca_bundle;
   bool no_sign_request = false;
+  bool requester_pays = false;
+  bool managed_identity = false;
+  // The endpoint was not chosen by this user, but came with an imported view. It is sent no token.
+  bool foreign_endpoint = false;
+
   // Reads will not be asked for, so the source needs no credentials.
   bool offline = false;
   Duration retry_for = std::chrono::minutes(10);
+  // As curl's -H and -x take them. They may be secrets.
+  std::vector<std::string> headers;
+  std::string proxy;
+  int host_connections = 8;
+  std::shared_ptr<SourceContext> context = NewSourceContext();
 
   // The flags that were given.
   SourceSettings ToSettings() const;
   // With `settings` in place of its flags; or if `keep_flags`, only of those that were not given.
   SourceOptions With(const SourceSettings& settings, bool keep_flags) const;
+  // For `spelling`, one of `all`. Only one kind of store among them gets the endpoint.
+  SourceOptions For(std::string_view spelling, const std::vector<std::string>& all) const;
 };
 
-// Whether a SOURCE argument is a path rather than a URL.
+bool IsUrl(std::string_view spelling);
+// Whether a SOURCE argument is a path rather than a URL or a list of URLs.
 bool IsLocalPath(std::string_view spelling);
+// Whether `name`, a slash and `path` spell that folder of the source `name`.
+bool CanSpellFolder(const std::string& name, const std::string& path);
 
 // Understands a SOURCE argument. Touches no network.
 Result<std::unique_ptr<Source>> OpenSource(const std::string& spelling, const SourceOptions& options);

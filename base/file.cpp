@@ -171,7 +171,7 @@ bool IsOnNetwork(const std::string& path) {
 
 bool IsWithin(std::string_view inner, std::string_view outer) {
   return inner.starts_with(outer) &&
-         (outer == "/" || inner.size() == outer.size() || inner[outer.size()] == '/');
+         (outer.ends_with('/') || inner.size() == outer.size() || inner[outer.size()] == '/');
 }
 
 }  // namespace feedfs

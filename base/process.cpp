@@ -1,6 +1,13 @@
 #include "base/process.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -18,6 +25,69 @@ std::string_view StatusField(std::string_view status, std::string_view name) {
   if (at == std::string_view::npos) return {};
   status.remove_prefix(at + name.size() + 2);
   return Trim(status.substr(0, status.find('\n')));
+}
+
+std::optional<std::vector<std::string>> SplitCommand(std::string_view command) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t i = 0; i < command.size(); ++i) {
+    const char c = command[i];
+    if (quote == 0 && (c == ' ' || c == '\t')) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const char next = i + 1 < command.size() ? command[i + 1] : '\0';
+    if (c == '\\' && next != 0 && (quote == 0 || (quote == '"' && (next == '"' || next == '\\')))) {
+      words.back() += command[++i];
+    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  return quote == 0 ? std::optional(words) : std::nullopt;
+}
+
+Result<std::string> RunForOutput(std::vector<std::string> words, const std::string& directory,
+                                 Duration patience, const std::stop_token& stop) {
+  FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  if (access(directory.c_str(), X_OK) == 0) posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
+  // The calling thread may have signals blocked or ignored.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return ErrnoStatus(error, "cannot run " + words[0]);
+
+  int result = 0;
+  for (const TimePoint deadline = Clock::now() + patience; waitpid(child, &result, WNOHANG) == 0;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    if (!stop.stop_requested() && Clock::now() < deadline) continue;
+    kill(child, SIGKILL);
+    waitpid(child, &result, 0);
+    return Status(Code::kIo, fmt::format("{} did not end within {}", words[0], FormatDuration(patience)));
+  }
+  if (result == 0) return ReadFile(output.ProcPath(), kMiB);
+  return Status(Code::kIo, WIFEXITED(result)
+                               ? fmt::format("{} exited with {}", words[0], WEXITSTATUS(result))
+                               : fmt::format("{} was ended by signal {}", words[0], WTERMSIG(result)));
 }
 
 }  // namespace feedfs

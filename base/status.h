@@ -46,6 +46,8 @@ class [[nodiscard]] Status {
 // "`what`: <the system's text for `error`>", with the nearest code.
 Status ErrnoStatus(int error, std::string_view what);
 
+inline Status Stopping() { return {Code::kCancelled, "feedfs is stopping"}; }
+
 // A value, or the reason why there is none.
 template <typename T>
 class [[nodiscard]] Result {

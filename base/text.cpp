@@ -37,6 +37,18 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
   return parts;
 }
 
+std::pair<std::string_view, std::string_view> SplitAt(std::string_view text, char separator) {
+  const size_t at = text.find(separator);
+  return {text.substr(0, at), at == std::string_view::npos ? "" : text.substr(at + 1)};
+}
+
+std::string FirstOf(std::initializer_list<std::string> choices) {
+  for (const std::string& choice : choices) {
+    if (!Trim(choice).empty()) return std::string(Trim(choice));
+  }
+  return "";
+}
+
 std::string Hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string hex;

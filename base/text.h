@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace feedfs {
@@ -13,6 +15,10 @@ std::string_view Trim(std::string_view text);
 std::string ToLower(std::string_view text);
 // Keeps empty parts, so the result has one more element than `text` has separators.
 std::vector<std::string_view> Split(std::string_view text, char separator);
+// What stands before and after the first `separator`. With none, the first is all of `text`.
+std::pair<std::string_view, std::string_view> SplitAt(std::string_view text, char separator);
+// The first that is not blank, trimmed; or "".
+std::string FirstOf(std::initializer_list<std::string> choices);
 // What follows the last slash.
 inline std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 std::string Hex(std::string_view bytes);

@@ -95,7 +95,7 @@ void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around
     const Ranges nearby = MissingOnDisk(id, {Widen(object, around)}, false);
     lock.lock();
     if (stopping_) {
-      read->Fail({Code::kCancelled, "feedfs is stopping"});
+      read->Fail(Stopping());
     } else if (options_.offline && !object.unpacking) {
       read->Fail({Code::kIo, "it is not cached, and the mount is --offline"});
     } else {

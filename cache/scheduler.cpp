@@ -42,6 +42,10 @@ class Scheduler::Attempt : public ReadSink {
     download_->sink->OnData(bytes);
   }
   void OnDone(Status status) override { scheduler_.OnAttemptDone(download_, received_, std::move(status)); }
+  bool is_urgent() const override {
+    const std::lock_guard lock(scheduler_.mutex_);
+    return download_->priority == Priority::kReader;
+  }
 
  private:
   Scheduler& scheduler_;
@@ -76,7 +80,7 @@ void Scheduler::Stop() {
     }
   }
   lock.unlock();
-  for (const auto& download : cancelled) download->sink->OnDone({Code::kCancelled, "feedfs is stopping"});
+  for (const auto& download : cancelled) download->sink->OnDone(Stopping());
 }
 
 std::shared_ptr<Scheduler::Download> Scheduler::Enqueue(const ObjectRef& object, ByteRange range,

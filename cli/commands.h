@@ -72,6 +72,11 @@ struct CacheArguments {
   std::optional<std::string> source;
 };
 
+struct DoctorArguments {
+  SnapshotArguments snapshot;
+  bool json = false;
+};
+
 Status RunMount(const MountArguments& arguments);
 Status RunUnmount(const UnmountArguments& arguments);
 Status RunStatus(const StatusArguments& arguments);
@@ -88,5 +93,6 @@ Status RunViewImport(const ViewArguments& arguments);
 Status RunCacheList(const CacheArguments& arguments);
 Status RunCacheVerify(const CacheArguments& arguments);
 Status RunCacheClear(const CacheArguments& arguments);
+Status RunDoctor(const DoctorArguments& arguments);
 
 }  // namespace feedfs

@@ -30,13 +30,22 @@ Recipe::Source SplitOffFolder(const std::string& argument) {
   const size_t mark = argument.find('=');
   const bool is_path = argument.starts_with('/') || argument.starts_with("./") ||
                        argument.starts_with("../") || argument.starts_with("~/");
-  if (mark == std::string::npos || mark == 0 || mark > argument.find("://") ||
+  if (mark == std::string::npos || mark == 0 || argument.starts_with('@') || mark > argument.find("://") ||
       (argument.find("://") == std::string::npos && (is_path || access(argument.c_str(), F_OK) == 0))) {
     return {.spelling = argument};
   }
   std::string folder = argument.substr(0, mark);
   while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
   return {folder == "." ? "" : folder, argument.substr(mark + 1)};
+}
+
+// The flags that are meant for `spelling`, which is one of the sources or tables of `recipe`.
+SourceOptions OptionsFor(const std::string& spelling, const Recipe& recipe,
+                         const SnapshotArguments& arguments) {
+  std::vector<std::string> all;
+  for (const Recipe::Source& source : recipe.sources) all.push_back(source.spelling);
+  for (const Recipe::Table& table : recipe.tables) all.push_back(table.spelling);
+  return arguments.source_options.For(spelling, all);
 }
 
 Result<Input> Within(Input input, std::string_view path) {
@@ -86,7 +95,9 @@ Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
 
   const std::string spelling = bytes("spelling");
   // A source of one object has no folder to name.
-  source.live = spelling.empty() || (!IsView(spelling) && !input.top.is_folder);
+  source.live =
+      spelling.empty() ||
+      (!IsView(spelling) && (!input.top.is_folder || (!path.empty() && !CanSpellFolder(spelling, path))));
   if (!source.live) source.spelling = input.name = path.empty() ? spelling : spelling + "/" + path;
   if (!source.live && !IsView(spelling))
     source.settings.merge(SourceSettings(origins.front().address.settings));
@@ -110,7 +121,8 @@ Result<Input> List(Recipe::Source& source, const Recipe& recipe, const SnapshotA
                    SourceSet& opened) {
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
   FEEDFS_ASSIGN(std::unique_ptr<Source> fresh,
-                OpenSource(source.spelling, arguments.source_options.With(source.settings, true)));
+                OpenSource(source.spelling,
+                           OptionsFor(source.spelling, recipe, arguments).With(source.settings, true)));
   Source& store = opened[opened.Add(std::move(fresh))];
   source.settings = store.settings();
   FEEDFS_TRY(cache.Prepare());
@@ -136,10 +148,9 @@ Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
     // They are stored, even if no origin has a use for them.
     if (!given.endpoint_url.empty() && given.endpoint_url != kAwsEndpoint)
       FEEDFS_TRY(ParseEndpoint(given.endpoint_url).status());
-    if (!given.ca_bundle.empty()) given.ca_bundle = ResolvePath(given.ca_bundle);
     source.settings = given.ToSettings();
   }
-  SourceOptions flags = SourceOptions{.offline = true}.With(source.settings, false);
+  const SourceOptions flags = SourceOptions{.offline = true}.With(source.settings, false);
   std::optional<Input> input;
   if (IsView(source.spelling)) {
     FEEDFS_ASSIGN(input, OpenView(source, arguments));
@@ -160,13 +171,14 @@ Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
 
 Result<Recipe> RecipeOf(const SnapshotArguments& arguments) {
   Recipe recipe = arguments.recipe;
-  for (const std::string& argument : arguments.sources) {
-    Recipe::Source& source = recipe.sources.emplace_back(SplitOffFolder(argument));
+  for (const std::string& argument : arguments.sources) recipe.sources.push_back(SplitOffFolder(argument));
+  for (Recipe::Source& source : recipe.sources) {
     if (IsView(source.spelling)) {
       source.spelling.replace(0, kViewScheme.size(), kViewScheme);
       while (source.spelling.ends_with('/') && source.spelling != kViewScheme) source.spelling.pop_back();
     } else {
-      FEEDFS_ASSIGN(const auto store, OpenSource(ExpandTilde(source.spelling), arguments.source_options));
+      FEEDFS_ASSIGN(const auto store,
+                    OpenSource(ExpandTilde(source.spelling), OptionsFor(source.spelling, recipe, arguments)));
       source.spelling = store->name();
     }
   }
@@ -182,7 +194,7 @@ Result<Recipe> RecipeOf(const SnapshotArguments& arguments) {
   }
   for (const Recipe::Source& source : recipe.sources) {
     const auto is = [&](const char* extension) { return ToLower(source.spelling).ends_with(extension); };
-    if (recipe.tables.empty() || recipe.sources.size() == 1 ||
+    if (recipe.tables.empty() || recipe.sources.size() == 1 || source.spelling.starts_with('@') ||
         !(is(".csv") || is(".tsv") || is(".json") || is(".jsonl")))
       continue;
     LogWarning(source.spelling +
@@ -202,11 +214,13 @@ Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& ar
                                       const Catalog* previous, SourceSet& opened) {
   Ingredients ingredients{.name = NameOf(recipe)};
   for (size_t i = 0; i < recipe.tables.size(); ++i) {
-    FEEDFS_ASSIGN(Table table, LoadTable(recipe.tables[i], arguments.source_options, previous, i));
+    FEEDFS_ASSIGN(
+        Table table,
+        LoadTable(recipe.tables[i], OptionsFor(recipe.tables[i].spelling, recipe, arguments), previous, i));
     ingredients.tables.push_back(std::move(table));
   }
   // Beside a bucket, --endpoint-url and the like are that bucket's.
-  const bool steer = std::ranges::all_of(recipe.tables, IsLocalPath, &Recipe::Table::spelling) &&
+  const bool steer = std::ranges::none_of(recipe.tables, IsUrl, &Recipe::Table::spelling) &&
                      std::ranges::all_of(recipe.sources, [](const Recipe::Source& source) {
                        return IsView(source.spelling) || IsLocalPath(source.spelling);
                      });

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/source_flags.h"
 
 namespace feedfs {
 namespace {
@@ -84,11 +85,12 @@ class CommandLine {
     AddWarm();
     AddView();
     AddCache();
+    AddDoctor();
   }
 
-  int Run(int argc, char** argv) {
+  int Run(const SecretWords& typed) {
     try {
-      app_.parse(argc, argv);
+      app_.parse(std::vector(typed.words().rbegin(), typed.words().rend()));
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       std::string words = "feedfs ";
@@ -96,18 +98,19 @@ class CommandLine {
         app = app->get_subcommands().front();
         words += app->get_name() + " ";
       }
-      LogError(std::string(error.what()) + "; see '" + words + "--help'");
+      LogError(typed.Hide(error.what()) + "; see '" + words + "--help'");
       return kUsageError;
     }
     if (!run_) {
       std::cerr << app_.help();
       return kUsageError;
     }
-    Status status = run_();
+    Status status = snapshot_ != nullptr ? PrepareSources(*snapshot_) : Status();
+    if (status.ok()) status = run_();
     if (status.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
       status = {Code::kIo, "cannot write the output; check the space on its disk"};
     }
-    if (!status.ok()) LogError(status.message());
+    if (!status.ok()) LogError(typed.Hide(status.message()));
     return status.ok() ? 0 : kFailure;
   }
 
@@ -133,19 +136,21 @@ class CommandLine {
 
   // Accepts the flags of a source, which would make no difference.
   void IgnoreSourceFlags(CLI::App& command) {
-    for (const char* name :
-         {"--endpoint-url", "--region", "--profile", "--ca-bundle", "--retry-for", "--cache-size"}) {
+    for (const char* name : {"--endpoint-url", "--region", "--profile", "--ca-bundle,--cacert", "--retry-for",
+                             "--cache-size", "-H,--header", "-x,--proxy", "--host-connections"}) {
       command.add_option(name, unused_)->group("");
     }
-    command.add_flag("--no-sign-request")->group("");
+    for (const char* name : {"--no-sign-request", "--requester-pays", "--managed-identity"})
+      command.add_flag(name)->group("");
   }
 
   static void AddRecipe(CLI::App& command, SnapshotArguments& snapshot) {
     Recipe& recipe = snapshot.recipe;
     command
         .add_option("SOURCE", snapshot.sources,
-                    "s3://bucket/prefix, a path, a mount point or view://NAME. Several merge; FOLDER=SOURCE "
-                    "puts one under a folder")
+                    "s3://, gs://, az://, hf:// or https://, with {0..9} patterns; @FILE of URLs; a path; or "
+                    "view://NAME. "
+                    "Several merge; FOLDER=SOURCE puts one under a folder")
         ->required()
         ->type_name("")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
@@ -221,17 +226,43 @@ class CommandLine {
     AddParsed(command, "--buffer-size", snapshot.buffer_size, ParseBufferSize,
               "Memory for downloads and read-ahead [256M]")
         ->type_name("SIZE");
-    const auto add_s3 = [&](const char* name, std::string& value, const char* type, const char* help) {
-      command.add_option(name, value, help)->type_name(type)->group("S3");
+    AddStoreFlags(command, options);
+    command.preparse_callback([this, &snapshot](size_t) { snapshot_ = &snapshot; });
+  }
+
+  static void AddStoreFlags(CLI::App& command, SourceOptions& options) {
+    const char* group = "Buckets";
+    const auto add_text = [&](const char* name, std::string& value, const char* type, const char* help) {
+      command.add_option(name, value, help)->type_name(type)->group(group);
     };
-    add_s3("--endpoint-url", options.endpoint_url, "URL", "A store other than AWS [$AWS_ENDPOINT_URL]");
-    add_s3("--region", options.region, "NAME",
-           "Where to look first; a bucket elsewhere is found [$AWS_REGION]");
-    add_s3("--profile", options.profile, "NAME", "A profile in ~/.aws [$AWS_PROFILE]");
-    add_s3("--ca-bundle", options.ca_bundle, "FILE", "Certificate authorities to trust [$AWS_CA_BUNDLE]");
+    const auto add_switch = [&](const char* name, bool& value, const char* help) {
+      command.add_flag(name, value, help)->group(group);
+    };
+    add_text("--endpoint-url", options.endpoint_url, "URL",
+             "A store other than the usual one [for S3, $AWS_ENDPOINT_URL]");
+    add_switch("--no-sign-request", options.no_sign_request, "Send no credentials, for a public bucket");
+    add_text("--region", options.region, "NAME",
+             "S3: where to look first; a bucket elsewhere is found [$AWS_REGION]");
+    add_text("--profile", options.profile, "NAME", "S3: a profile in ~/.aws [$AWS_PROFILE]");
+    add_switch("--requester-pays", options.requester_pays, "S3: agree to be billed for the reads");
+    add_switch("--managed-identity", options.managed_identity, "Azure: sign in as this machine or pod");
+    group = "Network";
     command
-        .add_flag("--no-sign-request", options.no_sign_request, "Send no credentials, for a public bucket")
-        ->group("S3");
+        .add_option("-H,--header", options.headers,
+                    "For http(s) sources: 'Name: value', or @FILE with one a line. Repeatable")
+        ->type_name("HEADER")
+        ->allow_extra_args(false)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->group(group);
+    add_text("-x,--proxy", options.proxy, "URL", "As for curl [$https_proxy, $http_proxy, $no_proxy]");
+    add_text("--ca-bundle,--cacert", options.ca_bundle, "FILE",
+             "Certificate authorities to trust [$AWS_CA_BUNDLE, $CURL_CA_BUNDLE]");
+    command
+        .add_option("--host-connections", options.host_connections,
+                    "The most at once to a web server that is no object store [8]")
+        ->type_name("N")
+        ->check(CLI::Range(1, 4096).description(""))
+        ->group(group);
   }
 
   void AddMount() {
@@ -241,6 +272,8 @@ class CommandLine {
   feedfs mount s3://bucket/coco ~/coco --endpoint-url http://minio:9000 --profile lab
   feedfs mount /nfs/datasets/places ~/places --cache-dir /nvme/feedfs --cache-size 500G
   feedfs mount s3://bucket/shards ~/data --expand=merge
+  feedfs mount hf://datasets/ylecun/mnist ~/mnist
+  feedfs mount 'https://example.org/shard-{000..127}.tar' ~/shards --expand=merge
   feedfs mount view://dogs ~/dogs
   feedfs mount train=s3://bucket/a val=s3://bucket/b ~/data --where "ext = 'jpg'")");
     AddSourceFlags(command, mount_.snapshot);
@@ -386,6 +419,22 @@ class CommandLine {
     for (CLI::App* command : {&list, &verify, &clear}) AddPlaces(*command, &cache_.cache_dir, nullptr);
   }
 
+  void AddDoctor() {
+    CLI::App& command = AddCommand(
+        app_, "doctor", "Check this machine and a source, and say what to change",
+        [this] { return RunDoctor(doctor_); },
+        "  feedfs doctor\n  feedfs doctor s3://bucket/imagenet --profile lab");
+    doctor_.snapshot.source_options.retry_for = std::chrono::seconds(10);
+    command.add_option("SOURCE", doctor_.snapshot.sources, "Also try listing and reading this")
+        ->type_name("")
+        ->expected(0, 1);
+    command.add_flag("--json", doctor_.json, "An array of the findings");
+    AddSourceFlags(command, doctor_.snapshot);
+    command.get_option("--retry-for")->description("How long to wait out a fault [10s]");
+    for (const char* name : {"--max-age", "--offline", "--max-requests", "--buffer-size"})
+      command.get_option(name)->group("");
+  }
+
   CLI::App app_{"Shows remote datasets as local directories, fast enough to train from.", "feedfs"};
   std::function<Status()> run_;
   MountArguments mount_;
@@ -395,6 +444,8 @@ class CommandLine {
   WarmArguments warm_;
   ViewArguments view_;
   CacheArguments cache_;
+  DoctorArguments doctor_;
+  SnapshotArguments* snapshot_ = nullptr;  // That of the command that was given, if it has one.
   std::string unused_;
 };
 
@@ -414,7 +465,7 @@ void PrepareProcess() {
 int main(int argc, char** argv) {
   try {
     feedfs::PrepareProcess();
-    return feedfs::CommandLine(umask(077)).Run(argc, argv);
+    return feedfs::CommandLine(umask(077)).Run(feedfs::SecretWords({argv, static_cast<size_t>(argc)}));
   } catch (const std::exception& error) {
     feedfs::LogError(error.what());
     return feedfs::kFailure;

@@ -7,6 +7,8 @@
 
 #include <future>
 
+#include "backends/http_source.h"
+#include "backends/url.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cache/fetcher.h"
@@ -31,7 +33,12 @@ Result<std::string> Download(Source& source, Duration retry_for) {
   constexpr uint64_t kStep = 64 * kMiB;
   OneObject listing;
   const Result<std::string> root = source.List(listing);
-  if (listing.found.size() > 1 || (root.ok() && !source.name().ends_with("/" + listing.found.at(0).path))) {
+  const auto is_named = [&](const std::string& path) {
+    return source.name().ends_with("/" + path) ||
+           DecodePath(SplitAt(source.name(), '#').first).ends_with("/" + path);
+  };
+  if (listing.found.size() > 1 ||
+      (root.ok() && (listing.found.empty() || !is_named(listing.found[0].path)))) {
     return Status(Code::kInvalid, "it is a folder; name the table in it");
   }
   FEEDFS_TRY(root.status());
@@ -59,10 +66,10 @@ Result<std::string> Download(Source& source, Duration retry_for) {
 
 Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options) {
   if (table.spelling == kStandardInput) return ReadToEnd(STDIN_FILENO, "it", kMaxTableSize);
-  if (!IsLocalPath(table.spelling)) {
+  if (IsUrl(table.spelling)) {
     FEEDFS_ASSIGN(const auto source, OpenSource(table.spelling, options.With(table.settings, true)));
     table.spelling = source->name();
-    if (IsLocalPath(table.spelling)) return ReadBytes(table, options);
+    if (!IsUrl(table.spelling)) return ReadBytes(table, options);
     if (options.offline) return Status(Code::kInvalid, "--offline allows no download; give a local copy");
     table.settings = source->settings();
     return Download(*source, options.retry_for);
@@ -85,14 +92,17 @@ Result<Table> LoadTable(Recipe::Table& table, const SourceOptions& options, cons
     return StoredTable(*previous, number);
   };
   if (previous != nullptr && table.spelling == kStandardInput) return stored("cannot be read again");
-  if (previous != nullptr && options.offline && !IsLocalPath(table.spelling))
-    return stored("takes a download");
+  if (previous != nullptr && options.offline && IsUrl(table.spelling)) return stored("takes a download");
+  if (previous != nullptr && table.spelling.find(kQueryMark) != std::string::npos)
+    return stored("has a query, which is not stored");
+  const std::string typed = table.spelling;
   Result<std::string> bytes = ReadBytes(table, options);
   if (bytes.ok()) return ParseTable(*std::move(bytes), table.name(), table.on);
   const bool gone = bytes.status().code() == Code::kNotFound;
   if (previous != nullptr && gone) return stored("is gone");
   // A URL that was not understood may hold a secret.
-  const bool shown = IsLocalPath(table.spelling) || !table.settings.empty();
+  const bool shown =
+      !IsUrl(typed) || table.spelling != typed || typed.find_first_of("@?") == std::string::npos;
   return Status(bytes.status().code(),
                 fmt::format("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
                             bytes.status().message(), gone ? "; check --labels" : ""));

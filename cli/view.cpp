@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <random>
 
+#include "backends/http_source.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/running_mount.h"
@@ -97,6 +98,14 @@ Status RunViewCreate(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const auto view, Make(store, arguments.name, arguments.force, std::move(ingredients)));
   if (arguments.force) TellMounts(arguments.name);
   PrintSummary("Created", arguments.name, *view);
+  for (const Origin& origin : view->info().origins) {
+    if (origin.address.name.find(kQueryMark) == std::string::npos) continue;
+    LogWarning(
+        "a URL's query may be a secret and is not stored, so the view can be read only in a mount of that "
+        "URL; to "
+        "mount it by itself, put the URL in a file and make the view from @FILE");
+    break;
+  }
   fmt::print("Mount it as view://{0}, or find it at .views/{0} in a mount of its source.\n", arguments.name);
   return {};
 }
@@ -143,7 +152,7 @@ Status RunViewRemove(const ViewArguments& arguments) {
 Status RunViewExport(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
   FEEDFS_ASSIGN(const auto view, store.Open(arguments.name));
-  if (!IsLocalPath(arguments.file))
+  if (IsUrl(arguments.file))
     return {Code::kInvalid, "a view is exported to a local file; copy that to the URL"};
   if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0) {
     return {Code::kInvalid, "an export is not text; name a file, or redirect the output"};
@@ -169,7 +178,7 @@ Status RunViewImport(const ViewArguments& arguments) {
   const auto refusal = [&](const Status& status) {
     return Status(status.code(), fmt::format("cannot import {}: {}", arguments.file, status.message()));
   };
-  if (!IsLocalPath(arguments.file))
+  if (IsUrl(arguments.file))
     return {Code::kInvalid, "a view is imported from a local file; download it first"};
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
   const Result<std::string> bytes = arguments.file == kStandardInput

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "backends/hub_location.h"
+#include "backends/url_list.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/inputs.h"
@@ -111,19 +113,29 @@ Json DescribeInJson(const OpenView& view, const std::vector<std::string>& column
   return report;
 }
 
+// A name does not if an index page redirected, or an export was made by hand.
+bool ShowsRoot(const std::string& name, const std::string& root) {
+  // Its URLs are in the file, and not in the root.
+  if (name.starts_with('@')) return true;
+  std::string keys = name;
+  if (const std::optional<Url> url = Url::Parse(name)) {
+    keys = KeyOf(*url);
+  } else if (name.starts_with("hf://")) {
+    const Result<HubLocation> location = HubLocation::Parse(name.substr(sizeof("hf://") - 1));
+    if (location.ok()) keys = location->path;
+  } else if (IsUrl(name)) {
+    keys = SplitAt(std::string_view(name).substr(name.find("://") + 3), '/').second;
+  }
+  const auto folder_of = [&](size_t place) { return keys.substr(0, keys.rfind('/', place) + 1); };
+  return root == keys + "/" || root == folder_of(std::string::npos) || root == folder_of(keys.find('{'));
+}
+
 }  // namespace
 
 std::string DescribeOrigin(const Origin& origin) {
   const std::string endpoint = SourceOptions().With(origin.address.settings, false).endpoint_url;
   const std::string& name = origin.address.name;
-  const auto is_root_of = [&](std::string_view folder) {
-    const size_t keys = IsLocalPath(name) ? 0 : folder.find('/', folder.find("://") + 3) + 1;
-    return folder.substr(keys) == origin.root;
-  };
-  // Only a hand-made export has a root that its name does not show.
-  const bool plain =
-      is_root_of(name.ends_with('/') ? name : name + "/") || is_root_of(name.substr(0, name.rfind('/') + 1));
-  return name + (plain ? "" : fmt::format(" (keys under '{}')", origin.root)) +
+  return name + (ShowsRoot(name, origin.root) ? "" : fmt::format(" (keys under '{}')", origin.root)) +
          (endpoint.empty() ? "" : " at " + endpoint);
 }
 

@@ -48,7 +48,6 @@ bool UsersMayAllowOthers() {
 }
 
 Status CheckUnprivileged(const std::string& point, bool allow_others) {
-  if (!HasFusermount()) return {Code::kNotFound, "fusermount3 is missing; install the package fuse3"};
   if (access(point.c_str(), W_OK) != 0) {
     return {Code::kDenied,
             "mounting on " + point + " needs write permission for it; choose a directory of your own"};
@@ -86,6 +85,12 @@ Status StaleMount(const std::string& point) {
                                  ShellQuote(point))};
 }
 
+Status CheckMayMount() {
+  FEEDFS_TRY(CheckDevice());
+  if (geteuid() == 0 || HasFusermount()) return {};
+  return {Code::kNotFound, "fusermount3 is missing; install the package fuse3"};
+}
+
 Status CheckMountPoint(const std::string& point, bool allow_others) {
   // Unlike stat, this is never answered from the kernel's cache.
   struct statvfs disk {};
@@ -116,7 +121,7 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
     return {Code::kInvalid, "the mount point " + point +
                                 " is not empty, and a mount would hide its files; choose an empty directory"};
   }
-  FEEDFS_TRY(CheckDevice());
+  FEEDFS_TRY(CheckMayMount());
   return geteuid() == 0 ? Status() : CheckUnprivileged(point, allow_others);
 }
 

@@ -8,6 +8,8 @@
 
 namespace feedfs {
 
+// Whether this user can mount FUSE filesystems at all, with the remedy if not.
+Status CheckMayMount();
 // Whether this user can mount a FUSE filesystem on `point` now, with the remedy if not.
 Status CheckMountPoint(const std::string& point, bool allow_others);
 

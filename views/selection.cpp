@@ -208,7 +208,7 @@ class Selector {
       identities.push_back(Encoder()
                                .String(input.origins[entry.origin].address.store)
                                .String(object.key)
-                               .String(object.version)
+                               .String(WithoutCommit(object.version))
                                .String(entry.member)
                                .Take());
     }

@@ -27,7 +27,7 @@ Result<Digested> DigestView(const std::shared_ptr<Catalog>& view) {
   FEEDFS_TRY(view->ForEachFile(kRootEntry, view->root().end, [&](const Entry& file, std::string_view path) {
     const ObjectRef object = view->ObjectOf(file, path);
     digested.files.push_back(
-        {HashTo64(object.key, HashTo64(object.version, HashTo64(file.member, object.size)))});
+        {HashTo64(object.key, HashTo64(WithoutCommit(object.version), HashTo64(file.member, object.size)))});
     return true;
   }));
   for (RowId row = 0; row < set.rows(); ++row) {

@@ -99,12 +99,9 @@ class Importer {
       file.group = in.Varint();
       file.rank = in.Varint();
       if (with_members) file.member = in.String();
-      // The version goes into a header.
-      const auto plain = [](unsigned char c) { return c >= ' ' && c != '"' && c != 0x7f; };
       const bool sound = in.ok() && origin < origins_ && IsSpellablePath(path) && path > paths_.last() &&
-                         (file.key.empty() || IsSpellablePath(file.key)) &&
-                         std::ranges::all_of(file.version, plain) && file.size <= kLargestTotal - bytes_ &&
-                         !paths_.Add(path);
+                         (file.key.empty() || IsSpellablePath(file.key)) && IsPlainVersion(file.version) &&
+                         file.size <= kLargestTotal - bytes_ && !paths_.Add(path);
       if (!sound) return Damaged();
       bytes_ += file.size;
       FEEDFS_TRY(writer_.AddFile(path, file));

@@ -32,20 +32,21 @@ TEST(AwsProfiles, ErrorsGiveTheLineAndNotItsText) {
   EXPECT_THAT(ParseAwsProfiles(std::string("\xff\xfe[\0a\0", 6)).status().message(), HasSubstr("UTF-16"));
 }
 
-// Each test has an environment of its own, with nothing in it but HOME.
+// Each test has an environment of its own, with no credentials and no way to a metadata service.
 class S3ConfigTest : public ::testing::Test {
  protected:
   S3ConfigTest() {
     for (char** variable = environ; *variable != nullptr; ++variable) saved_.emplace_back(*variable);
     clearenv();
     Set("HOME", home_.path());
+    Set("AWS_EC2_METADATA_DISABLED", "true");
     WriteFile(home_ / ".aws/credentials",
               "[default]\naws_access_key_id = DEFAULT\naws_secret_access_key = s\n"
               "[lab]\naws_access_key_id = LAB\naws_secret_access_key = s\n");
     WriteFile(
         home_ / ".aws/config",
         "[profile lab]\nregion = eu-north-1\nendpoint_url = http://lab:9000\naws_access_key_id = LOSES\n"
-        "[profile role]\nrole_arn = arn:aws:iam::1:role/x\nsource_profile = lab\n");
+        "[profile role]\nrole_arn = arn:aws:iam::1:role/x\nsource_profile = lab\nmfa_serial = x\n");
   }
   ~S3ConfigTest() override {
     clearenv();
@@ -56,7 +57,9 @@ class S3ConfigTest : public ::testing::Test {
     setenv(name.c_str(), value.c_str(), 1);
   }
   static std::string KeyFor(const SourceOptions& options) {
-    return Must(LoadS3Config(options)).credentials.value_or(AwsCredentials{"anonymous"}).access_key_id;
+    Transport transport({}, {});
+    const Credential keys = Must(Must(LoadS3Config(options)).credentials({transport}));
+    return keys.is_anonymous() ? "anonymous" : keys.id;
   }
 
  private:

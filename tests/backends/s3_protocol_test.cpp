@@ -7,11 +7,11 @@ namespace feedfs::test {
 namespace {
 
 TEST(SigV4, MatchesAmazonsPublishedExample) {
-  SigV4Signer signer({"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", ""});
+  const Credential keys{"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
   HeaderMap earlier = {{"host", "elsewhere"}};
-  signer.Sign("/", "", "eu-west-1", 0, earlier);  // Its key must not be used again.
+  SignV4(keys, {"/", "", "eu-west-1", 0}, earlier);  // Its key must not be used again.
   HeaderMap headers = {{"host", "examplebucket.s3.amazonaws.com"}, {"range", "bytes=0-9"}};
-  signer.Sign("/test.txt", "", "us-east-1", 1369353600, headers);
+  SignV4(keys, {"/test.txt", "", "us-east-1", 1369353600}, headers);
   EXPECT_EQ(headers["authorization"],
             "AWS4-HMAC-SHA256 Credential=AKIAIOSFODNN7EXAMPLE/20130524/us-east-1/s3/aws4_request, "
             "SignedHeaders=host;range;x-amz-content-sha256;x-amz-date, "
@@ -20,7 +20,7 @@ TEST(SigV4, MatchesAmazonsPublishedExample) {
 
 TEST(SigV4, SignsTheSessionToken) {
   HeaderMap headers = {{"host", "h"}};
-  SigV4Signer({"id", "secret", "token"}).Sign("/", "", "us-east-1", 0, headers);
+  SignV4({"id", "secret", "token"}, {"/", "", "us-east-1", 0}, headers);
   EXPECT_EQ(headers["x-amz-security-token"], "token");
   EXPECT_THAT(headers["authorization"], HasSubstr("x-amz-date;x-amz-security-token,"));
 }

@@ -1,26 +1,33 @@
 import os
 import shutil
 import tempfile
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import minio_server
 import pytest
+import servers
+from fake_hub import FakeHub
 from fake_s3 import FakeS3
 from helpers import Feedfs
+from web import WebServer
 
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
     """No test may find the user's credentials, use a proxy, or reach a cloud's metadata service."""
     for name in list(os.environ):
-        foreign = name.startswith(("AWS_", "GOOGLE_", "AZURE_", "HF_", "XDG_", "FEEDFS_", "MINIO_"))
-        if foreign or name.lower().endswith("_proxy") or name in ("SSL_CERT_FILE", "CURL_CA_BUNDLE"):
+        foreign = name.startswith(
+            ("AWS_", "GOOGLE_", "AZURE_", "HF_", "XDG_", "FEEDFS_", "MINIO_", "GCE_", "CLOUDSDK_", "HUGGING_")
+        )
+        if foreign or name.lower().endswith("_proxy") or name.endswith(("_CERT_FILE", "_CA_BUNDLE")):
             del os.environ[name]
     os.environ.update(
         HOME=str(tmp_path_factory.mktemp("home")), AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true"
     )
-    # A test that forgets its endpoint must not end up at AWS.
-    os.environ["AWS_ENDPOINT_URL"] = "http://127.0.0.1:1"
+    # A test that forgets its endpoint must not end up at the real store.
+    for name in ("AWS_ENDPOINT_URL", "STORAGE_EMULATOR_HOST", "HF_ENDPOINT"):
+        os.environ[name] = "http://127.0.0.1:1"
 
 
 @pytest.fixture
@@ -40,11 +47,54 @@ def feedfs(s3):
     shutil.rmtree(command.home)
 
 
-@pytest.fixture(scope="session", params=["http", "https"])
-def minio(request, tmp_path_factory):
-    server = minio_server.Minio(tmp_path_factory.mktemp("minio"), tls=request.param == "https")
-    try:
+def start_minio(folder, tls):
+    with closing(minio_server.Minio(folder, tls)) as server:
         server.wait_until_ready()
         yield server
-    finally:
-        server.stop()
+
+
+@pytest.fixture(scope="session", params=["http", "https"])
+def minio(request, tmp_path_factory):
+    yield from start_minio(tmp_path_factory.mktemp("minio"), tls=request.param == "https")
+
+
+@pytest.fixture(scope="session")
+def plain_minio(tmp_path_factory):
+    yield from start_minio(tmp_path_factory.mktemp("minio"), tls=False)
+
+
+@pytest.fixture(scope="session")
+def gcs_emulator(tmp_path_factory):
+    with closing(servers.FakeGcsServer(tmp_path_factory.mktemp("gcs"))) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory):
+    with closing(servers.Azurite(tmp_path_factory.mktemp("azurite"))) as server:
+        yield server
+
+
+@pytest.fixture
+def hub():
+    with closing(FakeHub()) as server:
+        yield server
+
+
+@pytest.fixture
+def file_server():
+    """Starts one of a kind, such as nginx."""
+    with ExitStack() as stack:
+
+        def start(kind):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="feedfs-web-")))
+            return stack.enter_context(closing(servers.FileServer(folder, kind)))
+
+        yield start
+
+
+@pytest.fixture
+def serve():
+    """Starts a WebServer."""
+    with ExitStack() as stack:
+        yield lambda answer: stack.enter_context(closing(WebServer(answer)))

@@ -1,14 +1,17 @@
 """Runs the feedfs command and looks at mounts."""
 
+import contextlib
 import json
 import os
 import random
+import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import zstandard
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("FEEDFS_BUILD_DIR", ROOT / "build")).resolve()
@@ -167,3 +170,21 @@ def left_out(feedfs, *flags):
     """The reason for each path."""
     records = map(json.loads, feedfs.ls("s3://data", "--left-out", "--json", *flags))
     return {record["path"]: record["reason"] for record in records}
+
+
+def stored_and_shown(feedfs, point):
+    """All that a mount, the cache and the views hold or tell."""
+    status = feedfs.status(point)
+    paths = [Path("/proc/self/mountinfo"), Path(f"/proc/{status['pid']}/cmdline")]
+    paths += [*feedfs.cache.rglob("*"), *(feedfs.home / ".local").rglob("*")]
+    told = [json.dumps(status)]
+    for view in json.loads(feedfs.run("view", "list", "--json").stdout):
+        export = feedfs.home / "export"
+        feedfs.run("view", "export", view["name"], export)
+        paths.append(export)
+        told.append(feedfs.run("view", "show", view["name"], "--json").stdout)
+    everything = "".join(told).encode() + b"".join(path.read_bytes() for path in paths if path.is_file())
+    for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), everything):
+        with contextlib.suppress(zstandard.ZstdError):
+            everything += zstandard.ZstdDecompressor().decompressobj().decompress(everything[frame.start() :])
+    return everything

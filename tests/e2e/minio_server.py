@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 from functools import cache
 
@@ -11,6 +10,7 @@ import boto3
 from botocore.config import Config
 from helpers import eventually
 from tools import install_from_conda_forge
+from web import free_port
 
 REGION = "eu-central-2"
 
@@ -18,11 +18,6 @@ REGION = "eu-central-2"
 @cache
 def find_minio():
     return shutil.which("minio") or install_from_conda_forge("minio", "minio-server") / "minio"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Minio:
@@ -87,6 +82,6 @@ class Minio:
 
         eventually(ready)
 
-    def stop(self):
+    def close(self):
         self.process.kill()
         self.process.wait()

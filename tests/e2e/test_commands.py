@@ -10,7 +10,7 @@ import subprocess
 import pytest
 from fake_s3 import Reply, error
 from helpers import check_files, eventually, is_mounted, is_running, make_files, unavailable
-from minio_server import free_port
+from web import free_port
 
 
 def test_mount_says_whether_the_data_fits(feedfs, s3):

@@ -1,4 +1,4 @@
-"""What the tests install from conda-forge."""
+"""What the tests install, below the build folder."""
 
 import os
 import shutil
@@ -7,24 +7,58 @@ from functools import cache
 
 from helpers import ROOT, unavailable
 
-# Taken before the tests clear the environment, since micromamba needs the user's proxy and settings.
+# Taken before the tests clear the environment, since installers need the user's proxy and settings.
 USERS_ENVIRONMENT = dict(os.environ)
+
+
+def install(name, installer, command_for, env=None):
+    """Runs `installer` with the arguments that `command_for` gives for a folder, unless that was done."""
+    prefix = ROOT / "build" / "tools" / name
+    if not (prefix / "installed").exists():
+        if not shutil.which(installer):
+            unavailable(f"this test needs {installer} on PATH, to install {name}")
+        shutil.rmtree(prefix, ignore_errors=True)
+        subprocess.run(
+            [installer, *command_for(prefix)], check=True, env=USERS_ENVIRONMENT | (env or {}), timeout=290
+        )
+        (prefix / "installed").touch()
+    return prefix
 
 
 def install_from_conda_forge(name, *packages):
     """Returns the folder of its programs."""
-    prefix = ROOT / "build" / "tools" / name
-    if not (prefix / "installed").exists():
-        if not shutil.which("micromamba"):
-            unavailable(f"this test needs micromamba on PATH, to install {packages[-1]}")
-        shutil.rmtree(prefix, ignore_errors=True)
-        command = ["micromamba", "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge"]
-        subprocess.run([*command, *packages], check=True, env=USERS_ENVIRONMENT, timeout=280)
-        (prefix / "installed").touch()
-    return prefix / "bin"
+    options = ["-qy", "--override-channels", "-c", "conda-forge"]
+    return install(name, "micromamba", lambda prefix: ["create", "-p", prefix, *options, *packages]) / "bin"
+
+
+def install_from_npm(package):
+    """Returns the folder of its programs."""
+    options = ["--silent", "--ignore-scripts", "--no-audit", "--no-fund"]
+    return (
+        install(package, "npm", lambda prefix: ["install", "--prefix", prefix, *options, package])
+        / "node_modules/.bin"
+    )
+
+
+def install_with_go(module):
+    """Returns its program."""
+    name = module.rpartition("/")[2]
+    env = {"GOBIN": str(ROOT / "build" / "tools" / name), "CGO_ENABLED": "0"}
+    # Without optimisation it builds much sooner.
+    arguments = ["install", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", module]
+    return install(name, "go", lambda _: arguments, env) / name.partition("@")[0]
 
 
 @cache
 def python_with_current_torch():
-    packages = ["python=3.11", "pandas", "pyarrow", "scikit-learn", "timm", "torchvision", "pytorch-cpu>=2.6"]
+    packages = [
+        "python=3.11",
+        "pandas",
+        "pyarrow",
+        "scikit-learn",
+        "huggingface_hub",
+        "timm",
+        "torchvision",
+        "pytorch-cpu>=2.6",
+    ]
     return install_from_conda_forge("torch", *packages) / "python"

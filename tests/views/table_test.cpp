@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "tests/support/support.h"
 #include "views/json_table.h"
+#include "views/url_table.h"
 
 namespace feedfs::test {
 namespace {
@@ -169,6 +170,23 @@ TEST(Coco, TheLabelIsTheCategorysName) {
       "annotations": [{"image_id": 1, "category_id": 2, "label": 3}]})",
                       "t"));
   EXPECT_EQ(table.columns[table.Find("label").value()].values[0], "dog");
+}
+
+TEST(UrlRows, AreTheSameHoweverTheyWereSaved) {
+  for (const char* text : {
+           "https://h/a,1?s=1&t=2\nhttps://h/b\n",
+           "\xef\xbb\xbf# mine\r\n\r\n https://h/a,1?s=1&t=2 \r\nhttps://h/b",
+           "URL\r\"https://h/a,1?s=1&t=2\"\rhttps://h/b\r",
+           "My files\n\nid;Url\n1;https://h/a,1?s=1&t=2\n;\n2;https://h/b\n",
+           "image_url\tcaption\nhttps://h/a,1?s=1&t=2\tx\nhttps://h/b\ty\n",
+           R"([{"url": "https://h/a,1?s=1&t=2"}, {"url": "https://h/b"}])",
+       }) {
+    std::vector<std::string> urls;
+    for (const UrlRow& row : Must(ParseUrlRows(text, "list"))) urls.push_back(row.url);
+    EXPECT_THAT(urls, ElementsAre("https://h/a,1?s=1&t=2", "https://h/b")) << text;
+  }
+  // Its first row would be lost as a header.
+  EXPECT_FALSE(ParseUrlRows("1,https://h/a\n2,https://h/b\n", "list").ok());
 }
 
 }  // namespace

@@ -1,0 +1,26 @@
+// Where an Azure storage account is and who we are to it, from flags and the environment.
+#pragma once
+
+#include "backends/credentials.h"
+#include "backends/sigv4.h"
+
+namespace feedfs {
+
+struct AzureConfig {
+  Endpoint endpoint;
+  SourceSettings settings;
+  HttpOptions http;
+  // A shared key is an id (the account) and a secret; a SAS is a secret alone; a managed identity gives a
+  // token.
+  CredentialProvider credentials = Always({});
+  bool withholds_token = false;
+};
+
+// `account` is the one that the source names, or "". Touches no network.
+Result<AzureConfig> LoadAzureConfig(const std::string& account, const SourceOptions& options);
+
+// The Authorization of a GET. `path` is encoded. Only x-ms-* headers, If-Match and Range may be sent.
+std::string SignWithSharedKey(const Credential& key, const std::string& path, const Fields& query,
+                              const HeaderMap& headers);
+
+}  // namespace feedfs

@@ -1,0 +1,59 @@
+// A listing made of many blocking requests, such as one for each folder or each URL.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "backends/source.h"
+#include "base/thread_pool.h"
+
+namespace feedfs {
+
+// `failure` as the error of listing `name`, with a remedy. `address` is what to check if nothing answered.
+Status CannotList(const std::string& name, const Status& failure, const std::string& address);
+
+// Thread-safe.
+class Crawl {
+ public:
+  using Task = std::function<Status()>;
+
+  Crawl(ListSink& sink, Duration retry_for, size_t threads);
+
+  // Blocks until `first` and every task that it leads to are done, or until one has failed.
+  Status Run(Task first);
+  // The latest is run first, so that few wait, and a loop of links is soon deep enough to be noticed.
+  void Add(Task task);
+  // Adds what calls `task` with each number below `count`.
+  void AddEach(size_t count, std::function<Status(size_t)> task);
+  Status Emit(std::span<const ListedObject> objects);
+
+  // Repeats `attempt` while it fails transiently, with the patience of ListInParallel.
+  template <typename T>
+  Result<T> Retry(const std::function<Result<T>()>& attempt) {
+    const TimePoint began = Clock::now();
+    for (int failures = 1;; ++failures) {
+      Result<T> result = attempt();
+      if (!AwaitRetry(result.status(), began, failures)) return result;
+    }
+  }
+
+ private:
+  bool AwaitRetry(const Status& status, TimePoint began, int failures);
+
+  ListSink& sink_;
+  const Duration retry_for_;
+  const size_t threads_;
+  std::atomic<bool> contacted_ = false;
+  std::mutex sink_mutex_;
+  std::mutex mutex_;  // Guards the next three.
+  std::vector<Task> tasks_;
+  Status failure_;
+  TimePoint last_warning_;
+  std::condition_variable failed_;
+  ThreadPool pool_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,147 @@
+#include "backends/http_probe.h"
+
+#include <fmt/core.h>
+
+#include <future>
+#include <thread>
+
+#include "backends/dates.h"
+#include "backends/http_version.h"
+#include "backends/index_page.h"
+#include "backends/parallel_list.h"
+#include "backends/range_reader.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+// A body up to this size is cheaper to receive than the connection is to make again.
+constexpr uint64_t kSmallBody = 16 * kKiB;
+
+std::string ExtensionOf(const Url& url) {
+  const std::string_view name = NameOf(url.path);
+  return name.find('.') == std::string_view::npos ? "" : ToLower(name.substr(name.rfind('.') + 1));
+}
+
+// Whether a file of this name is surely no web page.
+bool NamesData(const Url& url) {
+  for (const std::string_view extension :
+       Split("tar gz tgz zip zst xz bz2 jpg jpeg png webp npy npz parquet arrow bin pt "
+             "safetensors h5 tfrecord wav flac mp3 mp4 csv tsv json jsonl",
+             ' ')) {
+    if (extension == ExtensionOf(url)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+struct Prober::Answer {
+  bool is_complete() const { return size && !VersionOf(head).empty(); }
+  int64_t modified() const { return ParseHttpTime(head.Find("last-modified").value_or("")); }
+
+  HttpHead head;
+  std::optional<uint64_t> size;
+  std::string start;                  // The first bytes, of a web page that may be none.
+  std::shared_ptr<Spool::Copy> copy;  // The whole body, if the head did not tell enough.
+};
+
+class Prober::Receiver : public ReplyHandler {
+ public:
+  Receiver(Spool& spool, bool has_body) : spool_(spool), has_body_(has_body) {}
+
+  Status OnHead(const HttpHead& head) override {
+    answer_.head = head;
+    if (head.status == 206) {
+      answer_.size =
+          ParseContentRange(head.Find("content-range").value_or("")).value_or(ContentRange()).total;
+    } else if (head.status == 200) {
+      answer_.size = ParseUnsigned(head.Find("content-length").value_or(""));
+      if (has_body_ && !answer_.is_complete()) answer_.copy = std::make_shared<Spool::Copy>(spool_);
+    } else {
+      return {Code::kUnavailable, CauseOf(head) + " in place of the file"};
+    }
+    if (answer_.size.value_or(0) > kMaxObjectSize)
+      return {Code::kIo, "the server gives an impossible size; check the URL"};
+    return {};
+  }
+
+  Status OnBody(std::string_view bytes) override {
+    answer_.start.append(bytes.substr(0, Excess(kSmallBody, answer_.start.size())));
+    if (answer_.copy) return answer_.copy->Extend(answer_.copy->size(), bytes);
+    has_enough_ = answer_.head.status == 200 ? answer_.size > kSmallBody : answer_.start.size() == kSmallBody;
+    return has_enough_ ? Status(Code::kCancelled, "") : Status();
+  }
+
+  void OnDone(Status status) override {
+    promise.set_value(status.ok() || has_enough_ ? Result<Answer>(std::move(answer_)) : std::move(status));
+  }
+
+  std::promise<Result<Answer>> promise;
+
+ private:
+  Spool& spool_;
+  const bool has_body_;
+  Answer answer_;
+  bool has_enough_ = false;
+};
+
+Result<Prober::Answer> Prober::Fetch(const Url& url, Ask ask) {
+  HttpRequest http{.method = ask == Ask::kHead ? "HEAD" : "GET",
+                   .expected_size = ask == Ask::kWhole ? kMiB : kSmallBody};
+  if (ask == Ask::kFirstByte) http.headers.push_back("range: " + RangeValue({0, 1}));
+  auto receiver = std::make_unique<Receiver>(web_.spool(), ask != Ask::kHead);
+  std::future<Result<Answer>> answer = receiver->promise.get_future();
+  web_.transport().Send(web_.RequestFor(url, std::move(http)), std::move(receiver));
+  return answer.get();
+}
+
+Result<Prober::Answer> Prober::FetchCheaply(const Url& url) {
+  std::unique_lock lock(mutex_);
+  const bool rangeless = rangeless_.contains(url.origin());
+  lock.unlock();
+  if (rangeless) {
+    Result<Answer> answer = Fetch(url, Ask::kHead);
+    if (answer.ok() && answer->is_complete() && answer->size != 0 && !IsHtml(answer->head)) return answer;
+  }
+  Result<Answer> answer = Fetch(url, Ask::kFirstByte);
+  // An empty file has no first byte.
+  if (answer.status().code() == Code::kStale) return Fetch(url, Ask::kWhole);
+  lock.lock();
+  if (answer.ok() && answer->head.status == 200 && answer->size > kSmallBody && answer->is_complete())
+    rangeless_.insert(url.origin());
+  return answer;
+}
+
+Result<Probed> Prober::Probe(const Url& url) {
+  FEEDFS_ASSIGN(Answer answer, FetchCheaply(url));
+  const std::string final_path = Url::Parse(answer.head.url).value_or(url).path;
+  if (final_path.ends_with(fmt::format("/{}/", NameOf(url.path)))) return Probed{.is_folder = true};
+  if (IsJustModified(answer.head, answer.modified()) && !times_follow_clock_ &&
+      (!answer.copy || answer.size)) {
+    // nginx makes its ETags from the second, too.
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    const int64_t before = answer.modified();
+    FEEDFS_ASSIGN(answer, FetchCheaply(url));
+    if (answer.modified() != before) times_follow_clock_ = IsJustModified(answer.head, answer.modified());
+  }
+  if (!answer.copy && !answer.is_complete()) {
+    FEEDFS_ASSIGN(answer, Fetch(url, Ask::kWhole));
+  }
+  // Servers call unknown files text/html, so the bytes have their say.
+  const bool looks_like_page = Trim(answer.start).starts_with('<') || answer.start.starts_with('\n');
+  if (IsHtml(answer.head) && looks_like_page && NamesData(url)) {
+    return Status(Code::kIo,
+                  "the server sends a web page in place of the file, as for a login or a preview; give the "
+                  "download's own URL, or a cookie with --header");
+  }
+  if (!answer.copy) {
+    if (!answer.is_complete())
+      return Status(Code::kUnavailable, "the server sent a part when the whole was asked for");
+    return Probed{answer.size.value_or(0), VersionOf(answer.head), answer.modified()};
+  }
+  FEEDFS_ASSIGN(const std::string hash, answer.copy->Fingerprint());
+  return Probed{answer.copy->size(), std::string(kHashMark) + hash, answer.modified(), false, answer.copy};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,112 @@
+// From the spelling of a SOURCE to its backend.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "backends/azure_source.h"
+#include "backends/brace_pattern.h"
+#include "backends/gcs_source.h"
+#include "backends/http_source.h"
+#include "backends/hub_source.h"
+#include "backends/local_source.h"
+#include "backends/pasted_url.h"
+#include "backends/pattern_source.h"
+#include "backends/s3_source.h"
+#include "backends/source.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+// Those that take an endpoint come first, in the order in which they get it.
+enum class Kind { kS3, kAzure, kGcs, kHub, kHttp, kList, kLocal, kUnknown };
+
+bool Exists(std::string_view path) { return access(std::string(path).c_str(), F_OK) == 0; }
+
+Kind KindOf(std::string_view spelling) {
+  if (!IsUrl(spelling)) {
+    const bool is_list = spelling.starts_with('@') && (Exists(spelling.substr(1)) || !Exists(spelling));
+    return is_list ? Kind::kList : Kind::kLocal;
+  }
+  const std::string scheme = ToLower(spelling.substr(0, spelling.find(':')));
+  if (scheme == "s3" || scheme == "s3a") return Kind::kS3;
+  if (scheme == "gs" || scheme == "gcs") return Kind::kGcs;
+  if (scheme == "hf") return Kind::kHub;
+  if (scheme == "http" || scheme == "https") return Kind::kHttp;
+  for (const char* azure : {"az", "abfs", "abfss", "wasb", "wasbs"}) {
+    if (scheme == azure) return Kind::kAzure;
+  }
+  return Kind::kUnknown;
+}
+
+Result<std::unique_ptr<Source>> OpenLiteral(const std::string& spelling, const SourceOptions& options) {
+  if (!IsUrl(spelling)) return NewLocalSource(spelling);
+  const size_t mark = spelling.find("://");
+  const std::string rest = spelling.substr(mark + 3);
+  const Kind kind = KindOf(spelling);
+  if (kind == Kind::kS3) return NewS3Source(rest, options);
+  if (kind == Kind::kGcs) return NewGcsSource(rest, options);
+  if (kind == Kind::kAzure) return NewAzureSource(rest, options);
+  if (kind == Kind::kHub) {
+    FEEDFS_ASSIGN(const HubLocation location, HubLocation::Parse(rest));
+    return NewHubSource(location, options);
+  }
+  // The rest of the URL is not repeated, since it may hold a password or a signature.
+  return Status(Code::kInvalid,
+                fmt::format("{}:// sources are not supported; give s3:// (with --endpoint-url for a "
+                            "store other than AWS), gs://, az://, hf://, https:// or a local path",
+                            ToLower(spelling.substr(0, mark))));
+}
+
+Result<std::unique_ptr<Source>> OpenPattern(const std::string& spelling, const SourceOptions& options) {
+  FEEDFS_ASSIGN(std::vector<std::string> names, ExpandBraces(spelling));
+  if (names.size() == 1 && names[0] == spelling) return OpenLiteral(spelling, options);
+  const size_t start = spelling.rfind('/', spelling.find('{')) + 1;
+  if (IsUrl(spelling) && start <= spelling.find("://") + 3)
+    return Status(Code::kInvalid, "a pattern cannot span buckets; give each as a SOURCE of its own");
+  FEEDFS_ASSIGN(std::unique_ptr<Source> folder,
+                OpenLiteral(start == 0 ? "." : spelling.substr(0, start), options));
+  for (std::string& name : names) name.erase(0, start);
+  return NewPatternSource(std::move(folder), spelling.substr(start), std::move(names),
+                          KindOf(spelling) != Kind::kHub);
+}
+
+}  // namespace
+
+SourceOptions SourceOptions::For(std::string_view spelling, const std::vector<std::string>& all) const {
+  SourceOptions own = *this;
+  if (std::ranges::any_of(all, [&](const std::string& other) { return KindOf(other) < KindOf(spelling); }))
+    own.endpoint_url.clear();
+  return own;
+}
+
+bool IsUrl(std::string_view spelling) {
+  const size_t mark = spelling.find("://");
+  return mark != std::string_view::npos && spelling.find('/') > mark;
+}
+
+bool IsLocalPath(std::string_view spelling) { return KindOf(spelling) == Kind::kLocal; }
+
+bool CanSpellFolder(const std::string& name, const std::string& path) {
+  const Kind kind = KindOf(name);
+  return kind != Kind::kHttp && kind != Kind::kList && (name + path).find('{') == std::string::npos;
+}
+
+Result<std::unique_ptr<Source>> OpenSource(const std::string& spelling, const SourceOptions& options) {
+  if (spelling.empty())
+    return Status(Code::kInvalid, "the source is empty; give s3://bucket/prefix or a path");
+  if (ToLower(spelling).starts_with("file:///"))
+    return OpenSource(spelling.substr(sizeof("file://") - 1), options);
+  const Kind kind = KindOf(spelling);
+  if (kind == Kind::kList) return NewUrlListSource(spelling.substr(1), options);
+  if (kind == Kind::kHttp) {
+    FEEDFS_ASSIGN(const std::string respelt, RespellPastedUrl(spelling));
+    return respelt.empty() ? NewHttpSource(spelling, options) : OpenPattern(respelt, options);
+  }
+  if (kind == Kind::kUnknown || (kind == Kind::kLocal && Exists(spelling)))
+    return OpenLiteral(spelling, options);
+  return OpenPattern(spelling, options);
+}
+
+}  // namespace feedfs

@@ -1,0 +1,17 @@
+// Addresses from a browser, of places that feedfs spells otherwise.
+#pragma once
+
+#include <string>
+
+#include "backends/url.h"
+
+namespace feedfs {
+
+// The arguments that reach `url` through its store's own protocol, such as "s3://bucket/key"; or "".
+std::string BucketSpelling(const Url& url);
+
+// The hf:// form of a page of the Hub, or "" for a URL that can be read as it is. A console's page, or a
+// bucket's folder, is an error that has the right spelling.
+Result<std::string> RespellPastedUrl(const std::string& text);
+
+}  // namespace feedfs

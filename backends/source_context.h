@@ -1,0 +1,42 @@
+// What the sources of one process share, since a source is opened anew from its name at each step of a
+// command.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "backends/host_gates.h"
+#include "backends/spool.h"
+#include "backends/url_list.h"
+
+namespace feedfs {
+
+// Thread-safe, once its public members are set.
+class SourceContext {
+ public:
+  // A URL's login and query are not part of its name, which is stored and shown. They are kept here.
+  void KeepSpelling(const std::string& name, const std::string& spelling) {
+    const std::lock_guard lock(mutex_);
+    spellings_[name] = spelling;
+  }
+  // What `name` was first spelt as; itself if that is not known.
+  std::string SpellingOf(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    return spellings_.contains(name) ? spellings_.at(name) : name;
+  }
+
+  HostGates gates;
+  Spool spool;
+  // Reading tables is the job of a later layer.
+  std::function<Result<std::vector<UrlRow>>(const std::string& path)> read_url_rows;
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::string> spellings_;
+};
+
+}  // namespace feedfs

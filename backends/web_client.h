@@ -1,0 +1,39 @@
+// Requests to ordinary web servers: the user's headers, redirects, few connections, and what refusals mean.
+#pragma once
+
+#include "backends/source_context.h"
+#include "backends/transport.h"
+
+namespace feedfs {
+
+struct WebConfig {
+  // Touches no network.
+  static Result<WebConfig> Load(const SourceOptions& options);
+
+  HttpOptions http;
+  std::vector<std::string> public_headers;   // They follow a redirect to anywhere.
+  std::vector<std::string> private_headers;  // They may be secrets.
+  // If not empty, the one origin that gets the latter; otherwise that of each URL does.
+  std::string home;
+};
+
+// Thread-safe.
+class WebClient {
+ public:
+  WebClient(WebConfig config, const SourceOptions& options);
+
+  // A refusal is kNotFound for what is not there, kDenied, kStale for a range beyond the end, or transient.
+  Request RequestFor(const Url& url, HttpRequest http = {}) const;
+  Transport& transport() { return transport_; }
+  Spool& spool() { return context_->spool; }
+  int connections() const { return connections_; }
+  bool has_headers() const { return !config_.private_headers.empty(); }
+
+ private:
+  const WebConfig config_;
+  const int connections_;
+  const std::shared_ptr<SourceContext> context_;
+  Transport transport_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,41 @@
+#include "cli/checkup.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+const char* WordFor(Checkup::Verdict verdict) {
+  return std::array{"ok", "warning", "failed"}[static_cast<size_t>(verdict)];
+}
+
+}  // namespace
+
+void Checkup::Add(const std::string& check, Verdict verdict, const std::string& detail) {
+  findings_.push_back({check, verdict, detail});
+  if (json_) return;
+  fmt::print("{:<9}{:<13}{}\n", WordFor(verdict), check, Printable(detail));
+  (void)std::fflush(stdout);
+}
+
+Status Checkup::Finish() const {
+  using Json = nlohmann::ordered_json;
+  if (json_) {
+    Json report = Json::array();
+    for (const Finding& finding : findings_)
+      report.push_back(
+          {{"check", finding.check}, {"verdict", WordFor(finding.verdict)}, {"detail", finding.detail}});
+    fmt::print("{}\n", report.dump(2, ' ', true, Json::error_handler_t::replace));
+  }
+  const auto failed = std::ranges::count(findings_, Verdict::kFailed, &Finding::verdict);
+  return failed == 0 ? Status() : Status(Code::kIo, FormatCount(failed, "check") + " failed");
+}
+
+}  // namespace feedfs

@@ -1,0 +1,98 @@
+// feedfs doctor.
+#include <fmt/core.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "cache/cache_directory.h"
+#include "cli/checkup.h"
+#include "cli/fetching.h"
+#include "cli/inputs.h"
+#include "fs/mount_point.h"
+#include "views/view_store.h"
+
+namespace feedfs {
+namespace {
+
+using Verdict = Checkup::Verdict;
+
+void CheckFuse(Checkup& checkup) {
+  const Status usable = CheckMayMount();
+  checkup.Add("FUSE", usable.ok() ? Verdict::kOk : Verdict::kFailed,
+              usable.ok() ? "this user can open /dev/fuse" : usable.message());
+  for (const MountEntry& mount : ReadMountTable()) {
+    if (!mount.is_feedfs() || mount.owner != geteuid()) continue;
+    if (struct statvfs disk{}; statvfs(mount.point.c_str(), &disk) != 0 && errno == ENOTCONN)
+      checkup.Add("mounts", Verdict::kWarning, StaleMount(mount.point).message());
+  }
+}
+
+// In bytes a second, through to the disk.
+Result<double> MeasureWriting(const std::string& directory, uint64_t size) {
+  FEEDFS_ASSIGN(const Fd file, OpenScratchFile(directory));
+  const std::string bytes(size, 'x');
+  const TimePoint start = Clock::now();
+  FEEDFS_TRY(WriteAt(file, 0, bytes));
+  if (fdatasync(file.get()) != 0) return ErrnoStatus(errno, directory);
+  return static_cast<double>(size) / Seconds(Clock::now() - start);
+}
+
+Status CheckCache(const SnapshotArguments& arguments, Checkup& checkup) {
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  FEEDFS_TRY(cache.Prepare());
+  struct statvfs disk {};
+  const uint64_t free = statvfs(cache.root.c_str(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
+  const Result<double> rate = MeasureWriting(cache.root, std::clamp(free / 4, kKiB, 32 * kMiB));
+  if (!rate.ok())
+    return {Code::kIo, fmt::format("cannot write in {} ({}); choose another --cache-dir", cache.root,
+                                   rate.status().message())};
+  std::string advice;
+  if (free < kGiB) advice = "; that holds little, so choose a larger disk with --cache-dir";
+  if (arguments.cache_size > free)
+    advice = "; unless the cache already holds the difference, --cache-size does not fit";
+  if (IsOnNetwork(cache.root))
+    advice = "; it is on a network filesystem, so choose a local disk with --cache-dir";
+  checkup.Add("cache", advice.empty() ? Verdict::kOk : Verdict::kWarning,
+              fmt::format("{} has {} free, and writes {}/s{}", cache.root, FormatSize(free),
+                          FormatSize(static_cast<uint64_t>(*rate)), advice));
+  return {};
+}
+
+// A view stands for the sources that it reads.
+Status OpenSources(const SnapshotArguments& arguments, SourceSet& sources, std::vector<uint32_t>& numbers) {
+  FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(arguments));
+  for (const Recipe::Source& source : recipe.sources) {
+    if (!source.spelling.starts_with(kViewScheme)) {
+      FEEDFS_ASSIGN(auto opened, OpenSource(source.spelling, arguments.source_options));
+      numbers.push_back(sources.Add(std::move(opened)));
+      continue;
+    }
+    FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
+    FEEDFS_ASSIGN(const auto view,
+                  store.Open(std::string(SplitAt(source.spelling.substr(kViewScheme.size()), '/').first)));
+    FEEDFS_ASSIGN(numbers, OpenOrigins(view->info().origins, arguments.source_options, sources));
+  }
+  return {};
+}
+
+}  // namespace
+
+Status RunDoctor(const DoctorArguments& arguments) {
+  Checkup checkup(arguments.json);
+  CheckFuse(checkup);
+  if (const Status cache = CheckCache(arguments.snapshot, checkup); !cache.ok())
+    checkup.Add("cache", Verdict::kFailed, cache.message());
+  if (arguments.snapshot.sources.empty()) return checkup.Finish();
+  SourceSet sources;
+  std::vector<uint32_t> numbers;
+  const Status opened = arguments.snapshot.source_options.offline
+                            ? Status(Code::kInvalid, "--offline allows no request; leave it out")
+                            : OpenSources(arguments.snapshot, sources, numbers);
+  if (!opened.ok()) checkup.Add("source", Verdict::kFailed, opened.message());
+  for (const uint32_t number : numbers) CheckSource(sources[number], checkup);
+  return checkup.Finish();
+}
+
+}  // namespace feedfs

@@ -1,0 +1,15 @@
+// The file of an @FILE source: a URL a line, or a table with a url column.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/url_list.h"
+
+namespace feedfs {
+
+// Errors repeat no URL, since its query may be a secret.
+Result<std::vector<UrlRow>> ParseUrlRows(std::string bytes, const std::string& name);
+Result<std::vector<UrlRow>> ReadUrlRows(const std::string& path);
+
+}  // namespace feedfs
