@@ -1,4 +1,4 @@
-// Names such as shard-{000..127}.tar and {train,val}, which mean what they do in bash.
+// Names such as shard-{000..127}.tar and {train,val}, which mean what they do in bash, but for negative numbers.
 #pragma once
 
 #include <string>

@@ -27,6 +27,8 @@ class FakeHub:
         self.server = WebServer(self.answer)
         self.cdn = WebServer(self.answer_from_cdn)
         self.url = self.server.url
+        # The official client tells the Hub from its CDN by the name alone.
+        self.cdn_url = f"http://localhost:{self.cdn.server_port}"
 
     def close(self):
         self.server.close()
@@ -104,7 +106,7 @@ class FakeHub:
             return ranged(request, data, {"X-Repo-Commit": commit, "ETag": f'"{blob_id(data)}"'})
         signed = urlencode({"Signature": self.signature, "range": request.headers.get("range", "")})
         headers = {
-            "Location": f"{self.cdn.url}/{commit}/{quote(path)}?{signed}",
+            "Location": f"{self.cdn_url}/{commit}/{quote(path)}?{signed}",
             "X-Repo-Commit": commit,
             "X-Linked-Etag": f'"{hashlib.sha256(data).hexdigest()}"',
             "X-Linked-Size": len(data),

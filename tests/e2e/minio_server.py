@@ -60,6 +60,10 @@ class Minio:
                 stderr=log,
             )
         self.s3 = self.client("s3")
+        # After an empty object sent with it, botocore and MinIO wait for each other for 30 seconds.
+        self.s3.meta.events.register(
+            "before-send.s3", lambda request, **_: request.headers.pop("Expect", None) and None
+        )
 
     def client(self, service):
         return boto3.client(

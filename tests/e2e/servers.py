@@ -75,7 +75,7 @@ class FileServer(Program):
             f"{use}_temp_path {self.folder};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         )
         conf = self.configure(
-            f"daemon off; master_process off; pid {self.folder}/pid; events {{}} http {{ access_log off; {places} "
+            f"daemon off; master_process off; user nobody nogroup; pid {self.folder}/pid; events {{}} http {{ access_log off; {places} "
             f"server {{ listen 127.0.0.1:{self.port}; root {self.root}; absolute_redirect off; "
             f"autoindex on; autoindex_format {index_format}; }} }}"
         )

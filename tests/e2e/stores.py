@@ -113,7 +113,7 @@ class Hub(Store):
             hub.answer_from_cdn if "Signature" in request.query else hub.answer
         )(request)
         self.cdn = WebServer(lambda request: self.tamper(request))
-        hub.cdn.url = self.cdn.url
+        hub.cdn_url = self.cdn.url
 
     def upload(self, objects):
         self.server.commit(objects)

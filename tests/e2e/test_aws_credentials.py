@@ -273,4 +273,4 @@ def test_an_object_in_glacier(feedfs, s3):
     s3.tamper = lambda request, reply: error(403, "InvalidObjectState") if request.key else reply
     point = feedfs.mount()
     assert errno_of((point / "cold").read_bytes) == errno.EIO
-    eventually(lambda: "restore it first" in Path(feedfs.status(point)["log"]).read_text())
+    eventually(lambda: "restore it first" in Path(feedfs.status(point)["log_file"]).read_text())

@@ -86,7 +86,7 @@ def test_empty_and_short_pages(feedfs, store):
 
     def tamper(request):
         """Each page is short, and comes only after an empty one."""
-        if not store.is_listing(request):
+        if not store.is_listing(request) or (request.path.endswith("/flat1")):
             return store.forward(request)
         token = request.query.get(store.token_field)
         if token not in postponed:
@@ -153,7 +153,8 @@ def test_a_listing_that_fails_late_is_no_listing(feedfs, store):
         return store.forward(request)
 
     store.tamper = tamper
-    assert "HTTP 403" in feedfs.fail("ls", store.source)
+    result = feedfs.run("ls", store.source, code=1)
+    assert result.stdout == "" and "HTTP 403" in result.stderr
     assert "--offline" in feedfs.fail("ls", store.source, "--offline")
 
 
