@@ -41,8 +41,10 @@ Status Decompressor::StartNextFrame() {
     ended_ = next.empty() || step_.codec == Codec::kDeflate || step_.codec == Codec::kLzma;
     if (ended_) return {};
     const size_t zeros = std::min(next.find_first_not_of('\0'), next.size());
-    input_.Consume(zeros);
     padding = zeros == next.size();
+    const bool foreign = !padding && step_.codec == Codec::kGzip && next[zeros] != '\x1f';
+    input_.Consume(zeros);
+    if (foreign) return DamagedAt(packed_position(), "something else follows its gzip data");
   }
   if (IsPointDue()) points_->push_back({position_, packed_position(), crc_});
   FEEDFS_ASSIGN(frame_, FrameDecoder::Create(step_.codec, ""));

@@ -134,6 +134,9 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
   }
   if (status.ok()) return contents;
   const bool damaged = status.code() == Code::kBadArchive;
+  // Which of the archives in an object meets that limit is chance, so the whole object is left out.
+  if (options_.skip_damaged && task.depth > 0 && status.message().ends_with(UnpacksTooFar().message()))
+    return status;
   if (options_.skip_damaged && damaged) {
     return Contents{.omitted = {{Omission::kDamaged, task.path}},
                     .warnings = {fmt::format("skipping {}: {}", task.name, status.message())}};
@@ -150,6 +153,9 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
                                        std::optional<uint32_t> crc) {
   const Hash128 key = HashTo128(task.lineage, step.in_zip ? 1 : 0);
   ArchiveIndex index = job.file.Take(key);
+  // It counts as its scan did, so that the verdict is the same.
+  if (index.complete && !step.in_zip && index.codec != Codec::kStored && !job.Spend(index.position))
+    return UnpacksTooFar();
   if (index.complete) return index;
   // Unless it is to be skipped, it gets another chance.
   if (!index.damage.empty() && (options_.skip_damaged || fetcher_.options().offline))
@@ -217,11 +223,15 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
   std::vector<Task> nested;
   Member member{job.object_size, stream.steps};
   Step& step = member.steps.emplace_back();
+  std::string_view previous;
   for (const auto& [path, raw] : tree.placed) {
     step = raw->step;
     step.offset += offset;
-    const uint64_t cost =
-        kCostOfMember + task.folder.size() + path.size() + (step.codec == Codec::kStored ? 0 : step.size);
+    // The folders that it is the first to lie in count as members too.
+    const auto names =
+        1 + std::count(std::ranges::mismatch(path, std::exchange(previous, path)).in1, path.end(), '/');
+    const uint64_t cost = names * (kCostOfMember + task.folder.size() + path.size()) +
+                          (step.codec == Codec::kStored ? 0 : step.size);
     if (!job.Spend(cost + (WithoutArchiveExtension(path) ? kCostOfNesting : 0))) return UnpacksTooFar();
     if (raw->kind == RawMember::Kind::kFolder) {
       contents.files.push_back({task.folder + path + "/", 0, raw->mtime_ns});

@@ -15,6 +15,7 @@ using Kind = RawMember::Kind;
 constexpr size_t kMostLinksFollowed = 40;
 constexpr uint64_t kCopiesAlwaysAllowed = 1'000'000;
 constexpr uint64_t kCopiesPerMember = 16;
+constexpr uint64_t kStepsPerCopy = 8;
 // A copy with a longer path counts for several.
 constexpr uint64_t kUsualPath = 256;
 constexpr size_t kLongestName = 16 * kKiB;
@@ -38,7 +39,8 @@ std::string ParentOf(const std::string& path) {
 class TreeBuilder {
  public:
   explicit TreeBuilder(std::span<const RawMember> members)
-      : copies_left_(kCopiesAlwaysAllowed + kCopiesPerMember * members.size()) {
+      : copies_left_(kCopiesAlwaysAllowed + kCopiesPerMember * members.size()),
+        steps_left_(kStepsPerCopy * copies_left_) {
     named_.reserve(members.size());
     for (const RawMember& member : members) {
       std::optional<std::string> path = Normalise(member.name);
@@ -110,11 +112,13 @@ class TreeBuilder {
   }
 
   // Where `target` leads from `folder`, as a path with no link in it.
-  std::optional<std::string> Follow(std::string folder, std::string_view target, size_t& followed) const {
+  std::optional<std::string> Follow(std::string folder, std::string_view target, size_t& followed) {
     if (target.empty() || target.size() > kLongestLink || target.starts_with('/') ||
         ++followed > kMostLinksFollowed)
       return std::nullopt;
     for (const std::string_view part : Split(target, '/')) {
+      steps_left_ = Excess(steps_left_, 1 + folder.size() / kUsualPath);
+      if (steps_left_ == 0) return std::nullopt;
       if (part.empty() || part == ".") continue;
       if (part == ".." && folder.empty()) return std::nullopt;
       std::optional<std::string> next =
@@ -138,6 +142,9 @@ class TreeBuilder {
       if (!Below(named.path).empty()) return Omit(Omission::kShadowed, std::move(path));
       size_t followed = 0;
       const std::string target = Follow(ParentOf(named.path), member->detail, followed).value_or("");
+      if (steps_left_ == 0)
+        return {Code::kBadArchive,
+                "its links lead through more names than the limit, as they may if they loop"};
       if (!Below(target).empty()) return PlaceCopy(path, named, target);
       member = Find(target);
     }
@@ -168,6 +175,7 @@ class TreeBuilder {
   std::vector<Named> named_;           // By path.
   std::vector<const Named*> entered_;  // The links whose folders are being copied.
   uint64_t copies_left_;
+  uint64_t steps_left_;  // In following links, a name each.
   MemberTree tree_;
 };
 

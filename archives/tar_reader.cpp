@@ -19,6 +19,10 @@ constexpr uint64_t kMostPadding = 16 * kMiB;
 
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
+Status OnlyZerosFrom(uint64_t offset) {
+  return DamagedAt(offset, "only zeros follow, as in a download that did not finish");
+}
+
 RawMember Describe(archive_entry* entry, uint64_t offset) {
   using Kind = RawMember::Kind;
   RawMember member{.name = Text(archive_entry_pathname(entry)),
@@ -144,13 +148,16 @@ class TarReader {
 
   Result<bool> CheckEnd(uint64_t mark) {
     while (!ended_ && zeros_from_ <= mark) {
-      if (given_ - mark > kMostPadding)
-        return DamagedAt(mark, "only zeros follow, as in a download that did not finish");
+      if (given_ - mark > kMostPadding) return OnlyZerosFrom(mark);
       FEEDFS_TRY(Next().status());
     }
-    if (zeros_from_ <= mark) return given_ > mark && given_ - mark <= kUsualPadding;
-    return DamagedAt(
-        mark, "data follows what looks like its end, so a header is lost or tars were joined with cat");
+    if (zeros_from_ > mark)
+      return DamagedAt(
+          mark, "data follows what looks like its end, so a header is lost or tars were joined with cat");
+    // A larger record is a power of two, which then divides the size.
+    const uint64_t record = given_ & (0 - given_);
+    if (given_ - mark > std::max(kUsualPadding, record + 2 * kBlockSize)) return OnlyZerosFrom(mark);
+    return given_ > mark;
   }
 
   ByteStream& stream_;

@@ -42,6 +42,20 @@ struct Directory {
   uint64_t shift = 0;  // What has been put before the zip, as an unpacker's program is.
 };
 
+// Whether the zip at `offset` is held by another archive, which it must not pass for.
+Result<bool> IsMemberAt(uint64_t offset, const OpenRange& open) {
+  constexpr size_t kHeaderSize = 30;
+  FEEDFS_ASSIGN(const std::string start, ReadRange(open, {0, std::min(offset + 4, kKiB)}));
+  if (start.starts_with("PK\3\4") || start.find("ustar") == 257) return true;
+  FEEDFS_ASSIGN(const std::string before, ReadRange(open, {Excess(offset, 4 * kKiB), offset}));
+  for (size_t at = 0; (at = before.find("PK\3\4", at)) < Excess(before.size(), kHeaderSize); ++at) {
+    if (at + kHeaderSize + LittleEndian(before, at + 26, 2) + LittleEndian(before, at + 28, 2) ==
+        before.size())
+      return true;
+  }
+  return false;
+}
+
 // Takes the end record at `at` in `tail`, which begins at `tail_offset`, if it adds up.
 Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_offset, size_t at,
                                         const OpenRange& open) {
@@ -78,9 +92,11 @@ Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_off
   directory.range = {directory_end - size, directory_end};
   directory.shift = directory.range.begin - offset;
   if (directory.shift == 0) return std::optional(directory);
-  // If a zip begins there, this is the end of one that it holds, and the outer one has been cut.
-  FEEDFS_ASSIGN(const std::string start, ReadRange(open, {0, 4}));
-  return is_last && start != "PK\3\4" ? directory : none;
+  if (is_last && directory.shift % (4 * kGiB) == 0)
+    return Status(Code::kBadArchive,
+                  "it is over 4 GiB but is no zip64, so its offsets are wrong; 'zip -FF' can mend it");
+  FEEDFS_ASSIGN(const bool is_member, IsMemberAt(directory.shift, open));
+  return is_last && !is_member ? directory : none;
 }
 
 Result<Directory> FindDirectory(uint64_t size, const OpenRange& open) {
@@ -90,8 +106,11 @@ Result<Directory> FindDirectory(uint64_t size, const OpenRange& open) {
     FEEDFS_ASSIGN(const std::optional<Directory> directory, TryEnd(tail, tail_offset, at, open));
     if (directory) return *directory;
   }
-  return Status(Code::kBadArchive,
-                fmt::format("it is cut short at offset {}, or is no zip (no directory ends there)", size));
+  return Status(
+      Code::kBadArchive,
+      fmt::format(
+          "it is cut short at offset {}, is several zips joined, or is no zip (no directory ends there)",
+          size));
 }
 
 // Without a Unix time there is only the writer's local time, which is taken as UTC.

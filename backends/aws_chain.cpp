@@ -55,7 +55,7 @@ class Chooser {
       // No answer, or no role, is how a machine shows that it has none.
       Result<Credential> keys = FetchInstanceKeys(errand);
       const bool busy = keys.status().code() == Code::kUnavailable;
-      return keys.ok() || busy ? keys : Credential();
+      return keys.ok() || busy ? keys : Credential{.is_guess = !errand.insistent};
     }};
   }
 

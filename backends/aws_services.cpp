@@ -176,7 +176,7 @@ Result<Credential> FetchContainerKeys(const Errand& errand) {
   }
   if (token.find_first_of("\r\n") != std::string::npos)
     return Status(Code::kInvalid, "the container's authorization token holds a line break");
-  Request request = MetadataRequest(url->ToString(), {}, "the container's credential agent");
+  Request request = MetadataRequest(errand, url->ToString(), {}, "the container's credential agent");
   request.http.stall_timeout = {};  // It is known to be there, and may have to ask STS.
   if (!token.empty()) request.http.headers.push_back("authorization: " + token);
   FEEDFS_ASSIGN(const Reply reply, errand.transport.Fetch(std::move(request)));
@@ -195,7 +195,8 @@ Result<Credential> FetchInstanceKeys(const Errand& errand) {
                                        ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254"})));
   const auto ask = [&](const char* method, const std::string& path,
                        const std::string& header) -> Result<std::string> {
-    Request request = MetadataRequest(service.ToString() + path, {header}, "the instance's metadata service");
+    Request request =
+        MetadataRequest(errand, service.ToString() + path, {header}, "the instance's metadata service");
     request.http.method = method;
     FEEDFS_ASSIGN(const Reply reply, errand.transport.Fetch(std::move(request)));
     return std::string(Trim(reply.body));

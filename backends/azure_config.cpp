@@ -93,7 +93,7 @@ Result<Credential> AskManagedIdentity(const Errand& errand) {
   Fields query = {{"api-version", "2018-02-01"}, {"resource", "https://storage.azure.com/"}};
   if (!client.empty()) query["client_id"] = client;
   Request request =
-      MetadataRequest(service.ToString() + "/metadata/identity/oauth2/token?" + EncodeFields(query),
+      MetadataRequest(errand, service.ToString() + "/metadata/identity/oauth2/token?" + EncodeFields(query),
                       {"metadata: true"}, "for --managed-identity, the metadata service");
   request.http.stall_timeout = {};  // It was asked for, and may have to ask Entra.
   return ParseAccessToken(errand.transport.Fetch(std::move(request)), origin);

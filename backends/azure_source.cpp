@@ -229,6 +229,11 @@ Result<std::unique_ptr<Source>> NewAzureSource(const std::string& location, cons
                   "the container's name must be letters, digits and dashes; write az://CONTAINER/PREFIX "
                   "or az://CONTAINER@ACCOUNT/PREFIX");
   }
+  // The name keeps only the account, which in another cloud is someone else's.
+  if (host.find('.') != std::string_view::npos && !ToLower(host).ends_with(".core.windows.net"))
+    return Status(Code::kInvalid,
+                  "the host is not in Azure's public cloud; write az://CONTAINER/PREFIX, and give its blob "
+                  "service with --endpoint-url");
   if (path.find('?') != std::string_view::npos && path.find("sig=") != std::string_view::npos)
     return Status(Code::kInvalid, "a SAS does not belong in the source; put it in AZURE_STORAGE_SAS_TOKEN");
   FEEDFS_ASSIGN(const AzureConfig config, LoadAzureConfig(account, options));

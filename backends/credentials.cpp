@@ -42,10 +42,13 @@ Request FormRequest(const std::string& url, const Fields& form, const std::strin
           .explain = std::bind(ExplainProvider, std::placeholders::_1, std::placeholders::_2, what)};
 }
 
-Request MetadataRequest(const std::string& url, std::vector<std::string> headers, const std::string& what) {
+Request MetadataRequest(const Errand& errand, const std::string& url, std::vector<std::string> headers,
+                        const std::string& what) {
   Request request = FormRequest(url, {}, what);
-  request.http = {
-      .url = url, .headers = std::move(headers), .stall_timeout = std::chrono::seconds(1), .direct = true};
+  request.http = {.url = url,
+                  .headers = std::move(headers),
+                  .stall_timeout = std::chrono::seconds(errand.insistent ? 5 : 1),
+                  .direct = true};
   return request;
 }
 
@@ -106,8 +109,9 @@ void AuthorizedTransport::StartRenewal() {
 void AuthorizedTransport::Renew() {
   std::unique_lock lock(mutex_);
   if (failure_.ok() || Clock::now() >= renewed_at_ + kBetweenRenewals) {
+    const bool insistent = current_ != nullptr;
     lock.unlock();
-    Result<Credential> fresh = provider_({errands_, stop_.get_token()});
+    Result<Credential> fresh = provider_({errands_, stop_.get_token(), insistent});
     if (fresh.ok() && !IsHeaderWord(fresh->id + fresh->token))
       fresh = Status(Code::kInvalid, "a key or token from " + fresh->origin + " is not plain text");
     lock.lock();
@@ -158,6 +162,7 @@ Status AuthorizedTransport::Softened(const Status& failure) const {
 
 Status AuthorizedTransport::Rejected(const Held& used, const Status& refusal) {
   const std::lock_guard lock(mutex_);
+  if (used->is_anonymous() && !used->is_guess) return refusal;
   if (used != current_ || usable_until_ == 0) return {Code::kUnavailable, refusal.message()};
   const bool first = !std::exchange(was_rejected_, true);
   if (!first && Clock::now() < renewed_at_ + kBetweenRenewals) return Softened(refusal);

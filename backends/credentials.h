@@ -20,6 +20,8 @@ struct Credential {
   int64_t expires = 0;  // Seconds since 1970, or 0 for never.
   std::string origin;   // For messages: where it came from.
 
+  bool is_guess = false;  // It is anonymous only because a metadata service did not answer in time.
+
   bool is_anonymous() const { return secret.empty() && token.empty(); }
 };
 
@@ -27,6 +29,7 @@ struct Credential {
 struct Errand {
   Transport& transport;
   std::stop_token stop;
+  bool insistent = false;  // It is not the first, so a metadata service is given longer.
 };
 
 // Its calls never overlap.
@@ -35,8 +38,9 @@ CredentialProvider Always(Credential credential);
 
 // For providers. `what` is the service, for messages; a refusal's own words are added.
 Request FormRequest(const std::string& url, const Fields& form, const std::string& what);
-// It goes past any proxy, and is given a second to answer.
-Request MetadataRequest(const std::string& url, std::vector<std::string> headers, const std::string& what);
+// It goes past any proxy, and is given a second to answer, or five if the errand is insistent.
+Request MetadataRequest(const Errand& errand, const std::string& url, std::vector<std::string> headers,
+                        const std::string& what);
 Status ExplainProvider(const HttpHead& head, const std::string& body, const std::string& what);
 // From the JSON in which OAuth grants one.
 Result<Credential> ParseAccessToken(const Result<Reply>& reply, const std::string& origin);
@@ -67,6 +71,7 @@ class AuthorizedTransport {
 
   // The store says that `used` has expired. Returns `refusal`, or a transient error if others may do better.
   // Once a request has succeeded that is always so, since a job should pause while someone logs in again.
+  // An anonymous request is made again only if being anonymous was a guess.
   Status Rejected(const Held& used, const Status& refusal);
   // Where the latest came from.
   std::string origin() const;

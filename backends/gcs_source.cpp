@@ -147,9 +147,11 @@ class GcsSource : public BucketSource {
     }
     if (withholds_token_) return refusal(Code::kDenied, kForeignEndpointRemedy);
     if (token->is_anonymous()) {
-      return refusal(Code::kDenied,
-                     "access is denied; the request was anonymous, so run 'gcloud auth application-default "
-                     "login' or set GOOGLE_APPLICATION_CREDENTIALS");
+      return transport_.Rejected(
+          token,
+          refusal(Code::kDenied,
+                  "access is denied; the request was anonymous, so run 'gcloud auth application-default "
+                  "login' or set GOOGLE_APPLICATION_CREDENTIALS"));
     }
     if (head.status == 401)
       return transport_.Rejected(

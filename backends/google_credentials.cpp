@@ -56,11 +56,12 @@ Result<Request> TokenRequest(const std::string& path) {
 Result<Credential> AskMetadataServer(const Errand& errand) {
   const std::string url = fmt::format("http://{}/computeMetadata/v1/instance/service-accounts/default/token",
                                       FirstOf({GetEnv("GCE_METADATA_HOST"), "metadata.google.internal"}));
-  const Result<Reply> reply =
-      errand.transport.Fetch(MetadataRequest(url, {"metadata-flavor: Google"}, "the metadata server"));
+  const Result<Reply> reply = errand.transport.Fetch(
+      MetadataRequest(errand, url, {"metadata-flavor: Google"}, "the metadata server"));
   // No answer, or no account, is how a machine shows that it has none.
   const bool is_google = reply.ok() && reply->head.Find("metadata-flavor") == "Google";
-  if (!is_google && reply.status().code() != Code::kUnavailable) return Credential();
+  if (!is_google && reply.status().code() != Code::kUnavailable)
+    return Credential{.is_guess = !errand.insistent};
   return ParseAccessToken(reply, "the machine's service account");
 }
 

@@ -132,6 +132,14 @@ Status HttpListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int 
         "{}{} is no server's own index, so only the files that it links to in its folder are listed",
         folder.origin(), folder.path));
 
+  if (!page->passed_over.empty()) {
+    LogWarning(
+        fmt::format("left out {} of {}{} with a query or into a subfolder, such as '{}'; to get those, put "
+                    "the URLs in an @FILE",
+                    FormatCount(page->passed_over.size(), "link"), folder.origin(), folder.path,
+                    page->passed_over.front()));
+  }
+
   auto names = std::make_shared<std::vector<std::string>>();
   for (IndexPage::Child& child : page->children) {
     if (child.size && child.modified != 0 && !IsJustModified(head, child.modified)) {

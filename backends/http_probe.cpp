@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <future>
 #include <thread>
 
@@ -23,15 +25,16 @@ std::string ExtensionOf(const Url& url) {
   return name.find('.') == std::string_view::npos ? "" : ToLower(name.substr(name.rfind('.') + 1));
 }
 
-// Whether a file of this name is surely no web page.
-bool NamesData(const Url& url) {
-  for (const std::string_view extension :
-       Split("tar gz tgz zip zst xz bz2 jpg jpeg png webp npy npz parquet arrow bin pt "
-             "safetensors h5 tfrecord wav flac mp3 mp4 csv tsv json jsonl",
-             ' ')) {
-    if (extension == ExtensionOf(url)) return true;
-  }
-  return false;
+bool MayNamePage(const Url& url) {
+  constexpr std::array kExtensions = {"",    "html", "htm",  "xhtml", "shtml",
+                                      "php", "asp",  "aspx", "jsp",   "cgi"};
+  return std::ranges::count(kExtensions, ExtensionOf(url)) > 0;
+}
+
+bool BeginsAsPage(std::string_view bytes) {
+  const std::string start = ToLower(bytes.substr(0, kKiB));
+  return start.find('\0') == std::string::npos &&
+         (start.find("<html") != std::string::npos || start.find("<!doctype html") != std::string::npos);
 }
 
 }  // namespace
@@ -48,7 +51,7 @@ struct Prober::Answer {
 
 class Prober::Receiver : public ReplyHandler {
  public:
-  Receiver(Spool& spool, bool has_body) : spool_(spool), has_body_(has_body) {}
+  Receiver(Spool& spool, Ask ask) : spool_(spool), ask_(ask) {}
 
   Status OnHead(const HttpHead& head) override {
     answer_.head = head;
@@ -57,7 +60,8 @@ class Prober::Receiver : public ReplyHandler {
           ParseContentRange(head.Find("content-range").value_or("")).value_or(ContentRange()).total;
     } else if (head.status == 200) {
       answer_.size = ParseUnsigned(head.Find("content-length").value_or(""));
-      if (has_body_ && !answer_.is_complete()) answer_.copy = std::make_shared<Spool::Copy>(spool_);
+      if (ask_ == Ask::kCopy || (ask_ != Ask::kHead && !answer_.is_complete()))
+        answer_.copy = std::make_shared<Spool::Copy>(spool_);
     } else {
       return {Code::kUnavailable, CauseOf(head) + " in place of the file"};
     }
@@ -81,16 +85,16 @@ class Prober::Receiver : public ReplyHandler {
 
  private:
   Spool& spool_;
-  const bool has_body_;
+  const Ask ask_;
   Answer answer_;
   bool has_enough_ = false;
 };
 
 Result<Prober::Answer> Prober::Fetch(const Url& url, Ask ask) {
   HttpRequest http{.method = ask == Ask::kHead ? "HEAD" : "GET",
-                   .expected_size = ask == Ask::kWhole ? kMiB : kSmallBody};
+                   .expected_size = ask >= Ask::kWhole ? kMiB : kSmallBody};
   if (ask == Ask::kFirstByte) http.headers.push_back("range: " + RangeValue({0, 1}));
-  auto receiver = std::make_unique<Receiver>(web_.spool(), ask != Ask::kHead);
+  auto receiver = std::make_unique<Receiver>(web_.spool(), ask);
   std::future<Result<Answer>> answer = receiver->promise.get_future();
   web_.transport().Send(web_.RequestFor(url, std::move(http)), std::move(receiver));
   return answer.get();
@@ -126,11 +130,16 @@ Result<Probed> Prober::Probe(const Url& url) {
     if (answer.modified() != before) times_follow_clock_ = IsJustModified(answer.head, answer.modified());
   }
   if (!answer.copy && !answer.is_complete()) {
-    FEEDFS_ASSIGN(answer, Fetch(url, Ask::kWhole));
+    // If parts come with no version, that of the whole is of no use.
+    FEEDFS_ASSIGN(answer, Fetch(url, VersionOf(answer.head).empty() ? Ask::kCopy : Ask::kWhole));
   }
   // Servers call unknown files text/html, so the bytes have their say.
-  const bool looks_like_page = Trim(answer.start).starts_with('<') || answer.start.starts_with('\n');
-  if (IsHtml(answer.head) && looks_like_page && NamesData(url)) {
+  const bool suspect = IsHtml(answer.head) && !MayNamePage(url);
+  if (suspect && answer.head.status == 206 && answer.start.find_first_of("< \t\r\n\xef") == 0) {
+    FEEDFS_ASSIGN(const Answer whole, Fetch(url, Ask::kWhole));
+    answer.start = whole.start;
+  }
+  if (suspect && BeginsAsPage(answer.start)) {
     return Status(Code::kIo,
                   "the server sends a web page in place of the file, as for a login or a preview; give the "
                   "download's own URL, or a cookie with --header");

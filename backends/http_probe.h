@@ -27,7 +27,7 @@ class Prober {
  private:
   struct Answer;
   class Receiver;
-  enum class Ask { kFirstByte, kHead, kWhole };
+  enum class Ask { kFirstByte, kHead, kWhole, kCopy };
 
   Result<Answer> Fetch(const Url& url, Ask ask);
   Result<Answer> FetchCheaply(const Url& url);

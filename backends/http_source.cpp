@@ -83,6 +83,9 @@ class SpeltSource : public WebSource {
     const size_t path = std::min(text.find('/', text.find("://") + 3), text.size());
     std::optional<Url> url = Url::Parse(text.substr(0, path) + EncodePath(text.substr(path)));
     if (!url || !UrlPartOf(object.version).empty()) return ReadLink(nullptr, object, range, std::move(sink));
+    // Decoding and encoding again would turn a %2F in the folder's own path into a slash.
+    if (const std::string folder = KeyOf(first_); object.key.starts_with(folder))
+      url->path = first_.path + EncodePath(object.key.substr(folder.size()));
     if (url->origin() == first_.origin()) url->login = first_.login;
     reads().Read(*url, object, range, std::move(sink));
   }

@@ -66,11 +66,15 @@ Result<IndexPage> ParseHtml(const Reply& reply, const Url& here) {
   const std::string folder = DecodePath(here.path) + (here.path.ends_with('/') ? "" : "/");
   for (const std::string& link : LinksIn(reply.body)) {
     const std::optional<Url> url = here.Follow(link);
-    if (!url || url->origin() != here.origin() || !url->query.empty()) continue;
+    if (!url || url->origin() != here.origin()) continue;
     const std::string path = DecodePath(url->path);
     if (!path.starts_with(folder) || path == folder) continue;
     const std::string name = path.substr(folder.size());
-    if (name.find('/') >= name.size() - 1) page.children.push_back({name});
+    if (url->query.empty() && name.find('/') >= name.size() - 1) {
+      page.children.push_back({name});
+    } else {
+      page.passed_over.push_back(name);
+    }
   }
   return page;
 }
@@ -108,6 +112,10 @@ Result<IndexPage> IndexPage::Parse(const Reply& reply) {
   std::ranges::sort(page.children, {}, &Child::name);
   const auto repeats = std::ranges::unique(page.children, {}, &Child::name);
   page.children.erase(repeats.begin(), repeats.end());
+  std::erase_if(page.passed_over, [&](const std::string& path) {
+    const std::string child = path.substr(0, std::min(path.find('/'), path.size()) + 1);
+    return child == "../" || std::ranges::binary_search(page.children, child, {}, &Child::name);
+  });
   return page;
 }
 

@@ -20,6 +20,8 @@ struct IndexPage {
   static Result<IndexPage> Parse(const Reply& reply);
 
   std::vector<Child> children;  // Each once.
+  // What lies below the folder, but is linked only with a query or past a subfolder.
+  std::vector<std::string> passed_over;
   // If not, it may be someone's index.html, which need not link to every file.
   bool is_generated = false;
 };

@@ -76,7 +76,9 @@ Result<std::unique_ptr<Source>> OpenPattern(const std::string& spelling, const S
 
 SourceOptions SourceOptions::For(std::string_view spelling, const std::vector<std::string>& all) const {
   SourceOptions own = *this;
-  if (std::ranges::any_of(all, [&](const std::string& other) { return KindOf(other) < KindOf(spelling); }))
+  if (std::ranges::any_of(all, [&](const std::string& other) {
+        return (KindOf(other) == Kind::kUnknown ? Kind::kS3 : KindOf(other)) < KindOf(spelling);
+      }))
     own.endpoint_url.clear();
   return own;
 }

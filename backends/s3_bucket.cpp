@@ -66,9 +66,9 @@ Status S3Bucket::ExplainDenial(const HttpHead& head, const std::string& code,
   if (code == "RequestTimeTooSkewed") return denial("this machine's clock is wrong; set it");
   if (head.status != 401 && head.status != 403) return {};
   if (keys->is_anonymous()) {
-    return denial(
-        "access is denied; the request was anonymous, so give keys in AWS_ACCESS_KEY_ID and "
-        "AWS_SECRET_ACCESS_KEY or with --profile");
+    return transport_.Rejected(
+        keys, denial("access is denied; the request was anonymous, so give keys in AWS_ACCESS_KEY_ID and "
+                     "AWS_SECRET_ACCESS_KEY or with --profile"));
   }
   return denial(fmt::format(
       "access is denied; the keys in {} need s3:ListBucket and s3:GetObject, or for a public "

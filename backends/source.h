@@ -168,7 +168,8 @@ struct SourceOptions {
   SourceSettings ToSettings() const;
   // With `settings` in place of its flags; or if `keep_flags`, only of those that were not given.
   SourceOptions With(const SourceSettings& settings, bool keep_flags) const;
-  // For `spelling`, one of `all`. Only one kind of store among them gets the endpoint.
+  // For `spelling`, one of `all`. Only one kind of store among them gets the endpoint, lest it be sent
+  // another's token. A view counts as S3, which it may be.
   SourceOptions For(std::string_view spelling, const std::vector<std::string>& all) const;
 };
 

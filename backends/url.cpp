@@ -107,8 +107,7 @@ std::string WithSecretsStarred(std::string text) {
     // In az://container@account it is no login.
     if (at != std::string::npos && at > host && !std::string_view(text).substr(0, mark).ends_with("az"))
       star(host, at);
-    if (const size_t query = text.find('?', host); query != std::string::npos)
-      star(query + 1, std::min(text.find_first_of(" '\"", query), text.size()));
+    if (const size_t query = text.find('?', host); query != std::string::npos) star(query + 1, text.size());
   }
   return text;
 }

@@ -42,7 +42,8 @@ struct Url {
   std::string login;  // "user:password", decoded; or empty.
 };
 
-// `text` with stars in place of the logins and queries of the URLs in it. Its length is kept.
+// `text` with stars in place of the logins of the URLs in it, and of all from the first query on. Its length
+// is kept.
 std::string WithSecretsStarred(std::string text);
 
 struct Endpoint {

@@ -16,20 +16,24 @@ namespace {
 
 std::string ShortHash(std::string_view text) { return Hex(Sha256(text).substr(0, 8)); }
 
-bool OnlySigns(const std::string& field, bool in_sas) {
-  constexpr std::array kUsual = {"signature",      "expires",        "policy",       "key-pair-id",
-                                 "awsaccesskeyid", "googleaccessid", "access_token", "x-id"};
-  constexpr std::array kSas = {"sig", "se",  "st",  "sp",  "sv",  "sr",  "spr", "ss",    "srt",
-                               "si",  "sip", "sdd", "skt", "ske", "sks", "skv", "skoid", "sktid"};
-  return field.starts_with("x-amz-") || field.starts_with("x-goog-") ||
-         std::ranges::count(kUsual, field) > 0 || (in_sas && std::ranges::count(kSas, field) > 0);
+// `fields` are all of its query's, in lower case. Everyday names count only beside a signature.
+bool OnlySigns(const std::string& field, const Fields& fields) {
+  constexpr std::array kOfPolicy = {"expires", "policy", "key-pair-id", "awsaccesskeyid", "googleaccessid"};
+  constexpr std::array kOfSas = {"se",  "st",  "sp",  "sv",  "sr",  "spr", "ss",    "srt",  "si",
+                                 "sip", "sdd", "skt", "ske", "sks", "skv", "skoid", "sktid"};
+  return field.starts_with("x-amz-") || field.starts_with("x-goog-") || field == "signature" ||
+         field == "sig" || field == "access_token" ||
+         (field == "x-id" && fields.contains("x-amz-signature")) ||
+         (fields.contains("signature") && std::ranges::count(kOfPolicy, field) > 0 &&
+          (field != "policy" || fields.contains("key-pair-id"))) ||
+         (fields.contains("sig") && std::ranges::count(kOfSas, field) > 0);
 }
 
 std::string WithoutSignature(std::string_view query) {
-  const bool in_sas = query.starts_with("sig=") || query.find("&sig=") != std::string_view::npos;
+  const Fields fields = DecodeFields(ToLower(query));
   std::string rest;
   for (const std::string_view field : Split(query, '&')) {
-    if (!field.empty() && !OnlySigns(ToLower(SplitAt(field, '=').first), in_sas)) rest.append(field) += '&';
+    if (!field.empty() && !OnlySigns(ToLower(SplitAt(field, '=').first), fields)) rest.append(field) += '&';
   }
   return rest;
 }

@@ -54,7 +54,10 @@ Status ExpandedTree::Add(const Entry& archive, const Expander::Contents& content
 Result<bool> ExpandedTree::AreEqual(const Catalog& from, const Entry& a, const Entry& b,
                                     MemberReader& reader) {
   compared_ += a.size + kCostOfComparing;
-  if (a.size != b.size || compared_ > kMostCompared) return false;
+  if (a.size != b.size) return false;
+  if (compared_ > kMostCompared)
+    return Status(Code::kInvalid, "too many files share paths for the limit of " + FormatSize(kMostCompared) +
+                                      "; give --expand=folders");
   const FindSeekPoints find_points = [&](uint64_t id) { return writer_->SeekPointsOf(id); };
   const Location first = from.Locate(a, "", find_points);
   const Location second = from.Locate(b, "", find_points);

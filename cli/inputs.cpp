@@ -39,13 +39,21 @@ Recipe::Source SplitOffFolder(const std::string& argument) {
   return {folder == "." ? "" : folder, argument.substr(mark + 1)};
 }
 
-// The flags that are meant for `spelling`, which is one of the sources or tables of `recipe`.
+// The spellings of its sources, but for `except`, and of its tables. A mount is spelt as a view.
+std::vector<std::string> SpellingsIn(const Recipe& recipe, const Recipe::Source* except = nullptr) {
+  std::vector<std::string> all;
+  for (const Recipe::Source& source : recipe.sources) {
+    const bool is_mount = IsLocalPath(source.spelling) && FindMount(source.spelling).ok();
+    if (&source != except) all.emplace_back(is_mount ? kViewScheme : source.spelling);
+  }
+  for (const Recipe::Table& table : recipe.tables) all.push_back(table.spelling);
+  return all;
+}
+
 SourceOptions OptionsFor(const std::string& spelling, const Recipe& recipe,
                          const SnapshotArguments& arguments) {
-  std::vector<std::string> all;
-  for (const Recipe::Source& source : recipe.sources) all.push_back(source.spelling);
-  for (const Recipe::Table& table : recipe.tables) all.push_back(table.spelling);
-  return arguments.source_options.For(spelling, all);
+  const SourceOptions& options = arguments.source_options;
+  return options.endpoint_url.empty() ? options : options.For(spelling, SpellingsIn(recipe));
 }
 
 Result<Input> Within(Input input, std::string_view path) {
@@ -150,7 +158,9 @@ Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
       FEEDFS_TRY(ParseEndpoint(given.endpoint_url).status());
     source.settings = given.ToSettings();
   }
-  const SourceOptions flags = SourceOptions{.offline = true}.With(source.settings, false);
+  const SourceOptions flags =
+      SourceOptions{.offline = true, .context = arguments.source_options.context}.With(source.settings,
+                                                                                       false);
   std::optional<Input> input;
   if (IsView(source.spelling)) {
     FEEDFS_ASSIGN(input, OpenView(source, arguments));
@@ -158,10 +168,13 @@ Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
     FEEDFS_ASSIGN(input, OpenMount(source));
   }
   if (!input) return List(source, recipe, arguments, opened);
+  if (flags.ToSettings().empty()) return *std::move(input);
+  std::vector<std::string> all = SpellingsIn(recipe, &source);
+  for (const Origin& origin : input->origins) all.push_back(origin.address.name);
   for (Origin& origin : input->origins) {
-    if (flags.ToSettings().empty()) break;
     FEEDFS_ASSIGN(const auto store,
-                  OpenSource(origin.address.name, flags.With(origin.address.settings, true)));
+                  OpenSource(origin.address.name,
+                             flags.For(origin.address.name, all).With(origin.address.settings, true)));
     origin.address = store->address();
   }
   return *std::move(input);

@@ -75,7 +75,8 @@ class FileServer(Program):
             f"{use}_temp_path {self.folder};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         )
         conf = self.configure(
-            f"daemon off; master_process off; user nobody nogroup; pid {self.folder}/pid; events {{}} http {{ access_log off; {places} "
+            f"daemon off; master_process off; user nobody nogroup; pid {self.folder}/pid; "
+            f"events {{}} http {{ access_log off; {places} "
             f"server {{ listen 127.0.0.1:{self.port}; root {self.root}; absolute_redirect off; "
             f"autoindex on; autoindex_format {index_format}; }} }}"
         )
@@ -141,7 +142,8 @@ class Azurite(Program):
         super().__init__(folder)
         self.start(
             install_from_npm("azurite@3.35.0") / "azurite-blob",
-            *f"--blobHost 127.0.0.1 --blobPort {self.port} --inMemoryPersistence --disableTelemetry --silent".split(),
+            *("--blobHost", "127.0.0.1", "--blobPort", self.port),
+            *("--inMemoryPersistence", "--disableTelemetry", "--silent"),
             env={"AZURITE_ACCOUNTS": f"{self.ACCOUNT}:{self.KEY}"},
         )
         self.endpoint = f"{self.url}/{self.ACCOUNT}"

@@ -86,6 +86,21 @@ BAD = {
     "long-links.tar": (link_bomb("n" * 15_000), "links to folders"),
     "bomb.zip": (raw_zip(entry(b"a", b"1", method=8, size=4 * 10**9)), "more than the limit"),
     "links.tar": (link_bomb(), "links to folders"),
+    "loops.tar": (
+        tar_of({f"l{i}": link("a/../" * 800 + "l0") for i in range(300)}),
+        "more names than the limit",
+    ),
+    "folders.tar": (
+        gzip.compress(tar_of({f"{i}/" + "a/" * 8000 + "f": b"" for i in range(200)})),
+        "more than the limit",
+    ),
+    "zeroed.tar": (TAR[:100_000].ljust(len(TAR), b"\0"), "only zeros follow"),
+    "trailing.tgz": (GZIP + b"\n", "something else follows"),
+    "tar.zip": (tar_of({"x": b"x", "inner.zip": ZIP}), "is no zip"),
+    "cut-unpacker.zip": (
+        b"#!/bin/sh\n" + zip_of({"inner.zip": ZIP}, zipfile.ZIP_STORED).rpartition(b"PK\1\2")[0],
+        "cut short",
+    ),
 }
 
 
@@ -110,11 +125,18 @@ def test_eight_levels_of_nesting_are_allowed(feedfs, s3):
     assert (feedfs.mount("--expand") / "a/n/n/n/n/n/n/n/f").read_bytes() == b"x"
 
 
-@pytest.mark.parametrize("zeros", [0, 20_000])
-def test_a_tar_that_ends_oddly_is_taken_with_a_warning(feedfs, s3, zeros):
+def test_the_limit_on_unpacking_is_of_the_whole_object_whatever_is_indexed(feedfs, s3):
+    inner = zstandard.compress(header_of(384 * MIB)) + 6 * ZEROS + zstandard.compress(bytes(1024))
+    s3.put({"a.tar": tar_of({f"{i}.tzst": inner for i in range(4)}), "fine": b""})
+    for _ in range(3):
+        assert feedfs.ls("s3://data", "--expand", "--skip-damaged", "--cache-size", "0") == ["fine"]
+
+
+@pytest.mark.parametrize("zeros", [0, MIB - 8192])
+def test_a_tar_with_no_end_mark_gets_a_warning_and_one_with_a_large_record_none(feedfs, s3, zeros):
     s3.put({"a.tar": TAR[:8192] + bytes(zeros)})
     result = feedfs.run("ls", "s3://data", "--expand")
-    assert (result.stdout, "may have been cut" in result.stderr) == ("a/f0\na/f1\n", True)
+    assert (result.stdout, "may have been cut" in result.stderr) == ("a/f0\na/f1\n", zeros == 0)
 
 
 def sparse_tar(folder, *flags, tail=b"tail"):

@@ -102,7 +102,8 @@ class Amazon:
         if form["RoleArn"] != "arn:reader":
             return Reply(
                 403,
-                b"<ErrorResponse><Error><Code>AccessDenied</Code><Message>No role</Message></Error></ErrorResponse>",
+                b"<ErrorResponse><Error><Code>AccessDenied</Code>"
+                b"<Message>No role</Message></Error></ErrorResponse>",
             )
         if form["Action"] == "AssumeRole":
             check_signature(request, self.url, "hunter2-base")
@@ -274,3 +275,9 @@ def test_an_object_in_glacier(feedfs, s3):
     point = feedfs.mount()
     assert errno_of((point / "cold").read_bytes) == errno.EIO
     eventually(lambda: "restore it first" in Path(feedfs.status(point)["log_file"]).read_text())
+
+
+def test_a_metadata_service_that_missed_the_first_request_is_asked_again(feedfs, amazon):
+    set_up(feedfs, amazon, "instance")
+    amazon.server.answer = lambda request: amazon.answer(request) if len(amazon.server.requests) > 1 else None
+    check_files(feedfs.mount(), FILES)

@@ -198,7 +198,7 @@ def test_an_epoch_is_fetched_ahead_and_once(feedfs, store):
 
 @each([*KINDS, "python"])
 def test_doctor(feedfs, store, request):
-    store.put({"a": BIG, "b": b"b" * 50_000})
+    store.put({"a": BIG, "b": b"b"})
     findings = {
         row["check"]: row["verdict"]
         for row in json.loads(feedfs.run("doctor", store.source, "--json").stdout)

@@ -131,6 +131,7 @@ def test_azures_keys_and_signatures(feedfs, azure, azurite):
         ({"AZURE_STORAGE_SAS_TOKEN": "sv=2019-12-12"}, "in quotes"),
     ]:
         assert words in feedfs.fail("ls", azure.source, env=account | env)
+    assert "public cloud" in feedfs.fail("ls", "abfss://data@lab.dfs.core.chinacloudapi.cn/x")
     azurite.put(FILES, "open")
     assert contents(feedfs.mount(source="az://open")) == FILES
 

@@ -53,7 +53,7 @@ def misbehave(habit, answer):
             chunk = b"%x\r\n%b\r\n" % (len(reply.body), reply.body) if reply.body else b""
             reply.body = chunk + b"0\r\n\r\n"
             reply.headers |= {"Content-Length": None, "Transfer-Encoding": "chunked"}
-        if habit == "no validator":
+        if habit == "no validator" or (habit == "parts have no validator" and reply.status == 206):
             reply.headers.pop("ETag", None)
         if habit == "weak ETag":
             reply.headers["ETag"] = 'W/"same"'
@@ -62,7 +62,7 @@ def misbehave(habit, answer):
     return altered
 
 
-DOWNLOADED_WHOLE = ["no length", "chunked", "no validator", "weak ETag"]
+DOWNLOADED_WHOLE = ["no length", "chunked", "no validator", "parts have no validator", "weak ETag"]
 
 
 @pytest.mark.parametrize("habit", ["ignores Range", "refuses HEAD", "redirects", *DOWNLOADED_WHOLE])
@@ -229,3 +229,28 @@ def test_a_view_can_be_made_from_a_folder_of_a_mount(feedfs, serve):
     feedfs.create("a", point / "a")
     assert "Nothing changed" in feedfs.run("view", "refresh", "a").stdout
     assert contents(point / ".views/a") == {"1.bin": b"one"}
+
+
+def test_a_page_is_told_from_a_file_that_is_only_called_html(feedfs, serve):
+    files = {"/a.pkl": b"<binary", "/b.html": b"<html>", "/c.pkl": b"\n<!DOCTYPE html>Log in"}
+    server = serve(
+        lambda request: ranged(request, files[request.path], {"ETag": '"1"', "Content-Type": "text/html"})
+    )
+    assert feedfs.ls(server.url + "/{a.pkl,b.html}") == ["a.pkl", "b.html"]
+    assert "a web page in place of the file" in feedfs.fail("ls", server.url + "/c.pkl")
+
+
+def test_a_query_that_signs_nothing_tells_files_apart(feedfs, serve):
+    server = serve(lambda request: ranged(request, request.query["policy"].encode(), {"ETag": '"1"'}))
+    point = feedfs.new_point()
+    feedfs.run("mount", *(f"{name}={server.url}/f?policy={name}" for name in "ab"), point)
+    assert contents(point) == {"a/f": b"a", "b/f": b"b"}
+
+
+def test_an_index_with_an_encoded_slash_and_links_that_are_not_followed(feedfs, serve):
+    page = b"<html>Index of <a href=a>a</a> <a href=a?x>a</a> <a href=b?download=1>b</a> <a href=c/d>d</a></html>"
+    replies = {"/x%2Fy/": Reply(200, page), "/x%2Fy/a": Reply(200, b"a", {"ETag": '"1"'})}
+    server = serve(lambda request: replies[request.target])
+    point = feedfs.new_point()
+    assert "left out 2 links" in feedfs.run("mount", f"{server.url}/x%2Fy/", point).stderr
+    assert contents(point) == {"a": b"a"}

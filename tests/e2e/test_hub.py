@@ -135,3 +135,23 @@ def test_a_model_a_pasted_page_and_mistakes(client):
     with closing(FakeHub("lab/net")) as models:
         models.commit(FILES)
         assert contents(client.mount("--endpoint-url", models.url, source="hf://lab/net")) == FILES
+
+
+def test_the_token_does_not_go_to_an_endpoint_that_was_meant_for_s3(client, s3):
+    s3.put({"a": b"a"})
+    client.create("mixed", "s3://data", SOURCE)
+    client.create("bucket", "s3://data")
+    for sources in (["view://mixed"], ["view://bucket", SOURCE], [client.mount(), SOURCE]):
+        point = client.new_point()
+        client.run(
+            "mount",
+            *sources,
+            point,
+            "--endpoint-url",
+            s3.url,
+            "--cache-size",
+            "0",
+            env={"HF_TOKEN": "hunter2"},
+        )
+        assert contents(point) == FILES | {"a": b"a"}
+    assert "hunter2" not in repr(s3.requests)

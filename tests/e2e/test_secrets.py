@@ -20,7 +20,7 @@ def test_of_a_web_source(feedfs, serve, way):
         "header": [url, "-H", "Authorization: Bearer hunter2", "-HX-Key: hunter2"],
         "header=": [url, "--header=Cookie: hunter2"],
         "login": [url.replace("//", "//me:hunter2@")],
-        "query": [f"{url}?sig=hunter2"],
+        "query": [f"{url}?name=UTF-8''a b&sig=hunter2"],
         "list": [f"@{feedfs.home}/urls"],
         "pattern": [server.url + "/a{1..2}?token=hunter2"],
     }[way]
