@@ -11,6 +11,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Most of a file's compile time goes on the standard library, which a batch pays for once.
+option(CMAKE_UNITY_BUILD "Compile files in batches; without, a rebuild after a small change is quicker" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 option(FEEDFS_WERROR "Treat compiler warnings as errors" OFF)
 set(FEEDFS_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -60,6 +63,8 @@ feedfs_layer(backends PUBLIC feedfs_base PRIVATE PkgConfig::curl PkgConfig::cryp
 feedfs_layer(cache PUBLIC feedfs_backends)
 feedfs_layer(archives PUBLIC feedfs_cache PRIVATE BZip2::BZip2 PkgConfig::archive PkgConfig::deflate PkgConfig::lzma
              PkgConfig::zlib PkgConfig::zstd)
+# It configures zlib's header, and so has to be the first to include it.
+set_source_files_properties(archives/inflater.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 feedfs_layer(catalog PUBLIC feedfs_archives)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
              PkgConfig::sqlite PkgConfig::utf8proc)

@@ -12,6 +12,8 @@
 namespace feedfs {
 namespace {
 
+using Kind = RawMember::Kind;
+
 constexpr uint64_t kBlockSize = 512;
 // Writers pad to a record, which is 10 KiB unless they are told otherwise.
 constexpr uint64_t kUsualPadding = 10 * kKiB + 2 * kBlockSize;
@@ -24,7 +26,6 @@ Status OnlyZerosFrom(uint64_t offset) {
 }
 
 RawMember Describe(archive_entry* entry, uint64_t offset) {
-  using Kind = RawMember::Kind;
   RawMember member{.name = Text(archive_entry_pathname(entry)),
                    .mtime_ns = NanosecondsOf(archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)),
                    .step = Step::Slice(offset, archive_entry_size(entry))};

@@ -46,7 +46,7 @@ struct Directory {
 Result<bool> IsMemberAt(uint64_t offset, const OpenRange& open) {
   constexpr size_t kHeaderSize = 30;
   FEEDFS_ASSIGN(const std::string start, ReadRange(open, {0, std::min(offset + 4, kKiB)}));
-  if (start.starts_with("PK\3\4") || start.find("ustar") == 257) return true;
+  if (start.find("PK\3\4") == 0 || start.find("ustar", 257) == 257) return true;
   FEEDFS_ASSIGN(const std::string before, ReadRange(open, {Excess(offset, 4 * kKiB), offset}));
   for (size_t at = 0; (at = before.find("PK\3\4", at)) < Excess(before.size(), kHeaderSize); ++at) {
     if (at + kHeaderSize + LittleEndian(before, at + 26, 2) + LittleEndian(before, at + 28, 2) ==

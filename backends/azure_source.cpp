@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kListingThreads = 48;
 
-Status Broken(const std::string& what) {
+Status NotAzures(const std::string& what) {
   return {Code::kUnreachable, "the reply is not an Azure listing (" + what + ")"};
 }
 
@@ -29,9 +29,9 @@ std::string NameIn(const pugi::xml_node& item) {
 // Paths are what follows `root`.
 Result<Page> ParsePage(std::string body, const std::string& root) {
   pugi::xml_document document;
-  if (!LoadXml(body, document)) return Broken("broken XML");
+  if (!LoadXml(body, document)) return NotAzures("broken XML");
   const pugi::xml_node results = document.child("EnumerationResults");
-  if (results.child("Blobs").empty()) return Broken("no Blobs");
+  if (results.child("Blobs").empty()) return NotAzures("no Blobs");
   Page page{.next_token = std::string(Trim(results.child_value("NextMarker")))};
   for (const pugi::xml_node item : results.child("Blobs").children("BlobPrefix"))
     page.folders.push_back(NameIn(item));
@@ -40,9 +40,9 @@ Result<Page> ParsePage(std::string body, const std::string& root) {
     const pugi::xml_node facts = item.child("Properties");
     const std::optional<uint64_t> size = ParseUnsigned(facts.child_value("Content-Length"));
     const std::string_view etag = BareETag(facts.child_value("Etag"));
-    if (key.empty() || !key.starts_with(root)) return Broken("a name outside the prefix");
+    if (key.empty() || !key.starts_with(root)) return NotAzures("a name outside the prefix");
     if (!size || *size > kMaxObjectSize || etag.empty() || !IsPlainVersion(etag))
-      return Broken("no valid size or ETag");
+      return NotAzures("no valid size or ETag");
     // As a Data Lake account lists its directories.
     const bool is_folder = std::string_view(facts.child_value("ResourceType")) == "directory" ||
                            ToLower(item.child("Metadata").child_value("hdi_isfolder")) == "true";

@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* kGoogle = "https://storage.googleapis.com";
 
-Status Broken(const std::string& what) {
+Status NotGcs(const std::string& what) {
   return {Code::kUnreachable, "the reply is not a GCS listing (" + what + ")"};
 }
 
@@ -23,15 +23,15 @@ Status Broken(const std::string& what) {
 Result<Page> ParsePage(const std::string& body, const std::string& prefix, const std::string& start_after) {
   const JsonValue json = JsonValue::Parse(body);
   // Without this, any JSON would pass for a last and empty page.
-  if (json["kind"].text() != "storage#objects") return Broken("not a list of objects");
+  if (json["kind"].text() != "storage#objects") return NotGcs("not a list of objects");
   Page page{.next_token = json["nextPageToken"].text()};
   for (const JsonValue& item : json["items"].items()) {
     const std::string key = item["name"].text();
     const std::string generation = item["generation"].text();
     const std::optional<uint64_t> size = ParseUnsigned(item["size"].text());
-    if (key.empty() || !key.starts_with(prefix)) return Broken("a key outside the prefix");
+    if (key.empty() || !key.starts_with(prefix)) return NotGcs("a key outside the prefix");
     if (!size || *size > kMaxObjectSize || !ParseUnsigned(generation))
-      return Broken("no valid size or generation");
+      return NotGcs("no valid size or generation");
     std::string path = key.substr(prefix.size());
     if (!start_after.empty() && path == start_after) continue;
     if (item["contentEncoding"].text() == "gzip") {

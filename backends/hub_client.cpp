@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxPlaces = 50'000;
 // An object up to this size that is wanted whole comes in the one request that resolves it.
-constexpr uint64_t kSmallObject = kMiB;
+constexpr uint64_t kResolvedAndRead = kMiB;
 
 Status FindToken(HubConfig& config) {
   for (const char* variable : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
@@ -101,7 +101,7 @@ void HubClient::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<R
   std::unique_lock lock(mutex_);
   const bool located = places_.contains(resolve_url);
   lock.unlock();
-  if (!located && range.size() == object.size && object.size <= kSmallObject) {
+  if (!located && range.size() == object.size && object.size <= kResolvedAndRead) {
     return transport_.Send(ToHub(RangeRequest(resolve_url, object, range), Request::Redirects::kFollow),
                            NewRangeReader(object, range, check, std::move(sink)));
   }

@@ -16,7 +16,7 @@ namespace {
 // Loose files are fetched with one resolve each, and an anonymous user has this many in five minutes.
 constexpr size_t kAnonymousResolves = 3000;
 
-Status Broken(const std::string& what) {
+Status NotTheHubs(const std::string& what) {
   return {Code::kUnreachable, "the reply is not the Hub's (" + what + ")"};
 }
 
@@ -44,7 +44,7 @@ std::string NextLink(const HttpHead& head) {
 // Paths are whole ones.
 Result<Page> ParseTree(const Reply& reply, const Commit& commit) {
   const JsonValue json = JsonValue::Parse(reply.body);
-  if (!json.is_array()) return Broken("no list of files");
+  if (!json.is_array()) return NotTheHubs("no list of files");
   Page page{.next_token = NextLink(reply.head)};
   for (const JsonValue& item : json.items()) {
     const std::string type = item["type"].text();
@@ -53,7 +53,7 @@ Result<Page> ParseTree(const Reply& reply, const Commit& commit) {
         ParseUnsigned(FirstOf({item["lfs"]["size"].text(), item["size"].text()}));
     if (type == "directory") continue;
     if (item["path"].text().empty() || (type == "file" && (!size || *size > kMaxObjectSize)))
-      return Broken("a file with no size");
+      return NotTheHubs("a file with no size");
     // A gated repository hides its ids from those who are not let in.
     page.objects.push_back({item["path"].text(),
                             fmt::format("{}{}@{}", kGitVersionMark, IsHash(oid) ? oid : commit.id, commit.id),
@@ -98,7 +98,7 @@ class HubSource : public Source {
     FEEDFS_ASSIGN(const Reply reply,
                   hub_.Fetch(hub_.ApiUrl("revision/" + EncodeQueryValue(location_.revision))));
     const JsonValue json = JsonValue::Parse(reply.body);
-    if (!IsHash(json["sha"].text())) return Broken("no commit");
+    if (!IsHash(json["sha"].text())) return NotTheHubs("no commit");
     return Commit{json["sha"].text(), ParseIsoTime(json["lastModified"].text()),
                   !json["gated"].text().empty()};
   }

@@ -172,9 +172,9 @@ void CheckSource(Source& source, Checkup& checkup) {
   for (ObjectRef& file : files) file.key.insert(0, root.ok() ? *root : sample.root);
   std::ranges::stable_sort(files, std::greater(), &ObjectRef::size);
   // Where ranges are ignored, the last byte of the largest would take all of it.
-  const auto small = std::ranges::find_if(
-      files, [](const ObjectRef& file) { return file.size <= kReadSize && file.size > 1; });
-  const ObjectRef& subject = small == files.end() ? files.back() : *small;
+  size_t chosen = 0;
+  while (files[chosen].size > kReadSize && chosen + 1 < files.size() && files[chosen + 1].size > 1) ++chosen;
+  const ObjectRef& subject = files[chosen];
   const Piece probe{&subject, {0, 1}};
   Outcome outcome = Trial::Run(source, {&probe, 1});
   if (!outcome.ranges_ignored) outcome = ReadLastByte(source, subject);

@@ -19,23 +19,23 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-struct OpenView {
+struct ReportedView {
   std::string name;
   std::shared_ptr<Catalog> catalog;
   ViewDescription description;
 };
 
-Result<OpenView> Open(const ViewStore& store, const std::string& name) {
+Result<ReportedView> Open(const ViewStore& store, const std::string& name) {
   FEEDFS_ASSIGN(std::shared_ptr<Catalog> catalog, store.Open(name));
   FEEDFS_ASSIGN(ViewDescription description, ViewDescription::Of(*catalog));
-  return OpenView{name, std::move(catalog), std::move(description)};
+  return ReportedView{name, std::move(catalog), std::move(description)};
 }
 
-void PrintJson(const Json& json) {
+void PrintIndented(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
-void Row(std::string_view label, const std::string& text) {
+void ShowField(std::string_view label, const std::string& text) {
   fmt::print("  {:<10}{}\n", label, Printable(text));
 }
 
@@ -43,7 +43,7 @@ size_t Width(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xc0) != 0x80; });
 }
 
-Json Summarise(const OpenView& view) {
+Json Summarise(const ReportedView& view) {
   Json sources = Json::array();
   for (const Recipe::Source& source : view.description.recipe.sources) sources.push_back(source.spelling);
   return {{"name", view.name},
@@ -55,7 +55,7 @@ Json Summarise(const OpenView& view) {
 }
 
 // The files in each part of its split.
-Result<LabelCounts> PartsOf(const OpenView& view) {
+Result<LabelCounts> PartsOf(const ReportedView& view) {
   LabelCounts parts;
   if (view.description.recipe.split.empty()) return parts;
   FEEDFS_TRY(view.catalog->ForEachChild(view.catalog->root(), kRootEntry + 1, [&](const Entry& part) {
@@ -85,16 +85,17 @@ void PrintChart(std::string_view title, const LabelCounts& counts, uint64_t tota
     do {
       bar += "\u2588";
     } while (static_cast<double>(Width(bar)) + 0.5 < kLongestBar * files / static_cast<double>(most));
-    Row(i == 0 ? title : "",
-        fmt::format("{}{:{}}  {:>{}}  {:5.1f}%  {}", names[i], "", Excess(width, Width(names[i])),
-                    FormatCount(shown[i].second), FormatCount(most).size(),
-                    100 * files / static_cast<double>(total), bar));
+    ShowField(i == 0 ? title : "",
+              fmt::format("{}{:{}}  {:>{}}  {:5.1f}%  {}", names[i], "", Excess(width, Width(names[i])),
+                          FormatCount(shown[i].second), FormatCount(most).size(),
+                          100 * files / static_cast<double>(total), bar));
   }
   if (counts.size() > shown.size())
-    Row("", fmt::format("and {} more, which --json gives", FormatCount(counts.size() - shown.size())));
+    ShowField("", fmt::format("and {} more, which --json gives", FormatCount(counts.size() - shown.size())));
 }
 
-Json DescribeInJson(const OpenView& view, const std::vector<std::string>& columns, const LabelCounts& parts) {
+Json DescribeInJson(const ReportedView& view, const std::vector<std::string>& columns,
+                    const LabelCounts& parts) {
   Json report = Summarise(view);
   report["recipe"] = fmt::format("{}", fmt::join(view.description.recipe.Spell(), " "));
   report["columns"] = columns;
@@ -152,7 +153,7 @@ Status RunViewList(const ViewArguments& arguments) {
   if (!arguments.json && !names.empty()) print("NAME", "FILES", "SIZE", "LISTED", "SOURCE");
   Json reports = Json::array();
   for (const std::string& name : names) {
-    const Result<OpenView> view = Open(store, name);
+    const Result<ReportedView> view = Open(store, name);
     if (arguments.json) {
       reports.push_back(view.ok() ? Summarise(*view)
                                   : Json{{"name", name}, {"problem", view.status().message()}});
@@ -163,36 +164,36 @@ Status RunViewList(const ViewArguments& arguments) {
       print(name, "?", "?", "?", Printable(view.status().message()));
     }
   }
-  if (arguments.json) PrintJson(reports);
+  if (arguments.json) PrintIndented(reports);
   return {};
 }
 
 Status RunViewShow(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
-  FEEDFS_ASSIGN(const OpenView view, Open(store, arguments.name));
+  FEEDFS_ASSIGN(const ReportedView view, Open(store, arguments.name));
   FEEDFS_ASSIGN(const LabelCounts parts, PartsOf(view));
   FEEDFS_ASSIGN(const StoredValues values, StoredValues::Of(*view.catalog));
   std::vector<std::string> columns;
   for (const Column& column : values.columns) columns.push_back(column.name);
   if (arguments.json) {
-    PrintJson(DescribeInJson(view, columns, parts));
+    PrintIndented(DescribeInJson(view, columns, parts));
     return {};
   }
   const Entry& root = view.catalog->root();
   const CatalogInfo& info = view.catalog->info();
   fmt::print("{}\n", view.name);
   const std::vector<std::string> words = view.description.recipe.Spell();
-  for (const std::string& word : words) Row(&word == &words.front() ? "recipe" : "", word);
+  for (const std::string& word : words) ShowField(&word == &words.front() ? "recipe" : "", word);
   for (const Origin& origin : info.origins)
-    Row(&origin == &info.origins.front() ? "reads" : "", DescribeOrigin(origin));
-  Row("data", fmt::format("{}, {}, listed {}", FormatCount(root.files, "file"), FormatSize(root.size),
-                          FormatAge(info.listed_at)));
+    ShowField(&origin == &info.origins.front() ? "reads" : "", DescribeOrigin(origin));
+  ShowField("data", fmt::format("{}, {}, listed {}", FormatCount(root.files, "file"), FormatSize(root.size),
+                                FormatAge(info.listed_at)));
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     if (info.left_out[reason] == 0) continue;
-    Row("left out", fmt::format("{} ({})", FormatCount(info.left_out[reason], "object"),
-                                kLeftOutTexts[reason].explanation));
+    ShowField("left out", fmt::format("{} ({})", FormatCount(info.left_out[reason], "object"),
+                                      kLeftOutTexts[reason].explanation));
   }
-  if (!columns.empty()) Row("columns", fmt::format("{}", fmt::join(columns, ", ")));
+  if (!columns.empty()) ShowField("columns", fmt::format("{}", fmt::join(columns, ", ")));
   PrintChart("parts", parts, root.files);
   PrintChart("labels", view.description.labels, root.files);
   return {};

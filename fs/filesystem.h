@@ -61,6 +61,7 @@ uint64_t SerialOfView(std::string_view name);
 // Runs an operation on the node `inode`. The operation either replies and returns ok, or returns a failure.
 // No exception gets back into libfuse.
 template <typename Operation>
+// NOLINTNEXTLINE(bugprone-exception-escape): running out of memory while reporting ends the process.
 void Serve(fuse_req_t request, fuse_ino_t inode, const Operation& operation) noexcept {
   auto& fs = *static_cast<Filesystem*>(fuse_req_userdata(request));
   Status status;

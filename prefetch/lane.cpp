@@ -13,7 +13,7 @@ constexpr double kRoundTrips = 4;
 constexpr Duration kRest = std::chrono::milliseconds(4);
 constexpr double kBatchesQueued = 2;
 constexpr double kShortestWindow = 16;
-constexpr double kLongestWindow = 2048;
+constexpr double kLongestLaneWindow = 2048;
 constexpr double kMostWidening = 8;
 constexpr uint64_t kWindowForNextEpoch = 64;
 
@@ -122,7 +122,7 @@ void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fe
   const uint64_t earned = awaits_reader() ? std::min(kWindowForNextEpoch, earlier_hits_ / 4) : hits_;
   const uint64_t window =
       std::min(earned, static_cast<uint64_t>(std::min(
-                           needed + std::min(needed, static_cast<double>(unbent_) / 4), kLongestWindow)));
+                           needed + std::min(needed, static_cast<double>(unbent_) / 4), kLongestLaneWindow)));
   const bool ample = static_cast<double>(fetched_.size()) >= needed && 2 * fetched_.size() >= window;
   if (ample && now - last_used_ < kRest) return;
   const uint64_t end = trail_.empty() || trail_.back() <= EndOfEpoch() ? EndOfEpoch() : order_->size();

@@ -9,7 +9,7 @@ namespace feedfs {
 namespace {
 
 using namespace std::chrono_literals;
-using State = JobReport::State;
+using JobState = JobReport::State;
 
 constexpr size_t kMostThreads = 4096;
 constexpr size_t kFilesForCrowd = 64;
@@ -125,7 +125,7 @@ void Predictor::NoteExplained(Thread& thread) {
   const std::shared_ptr<Lane> lane = thread.match.lane.lock();
   const std::shared_ptr<Announcement> announcement = thread.match.announcement.lock();
   job.order = lane ? lane->order() : announcement ? announcement->order() : nullptr;
-  job.report.state = job.order ? State::kRecognised : State::kAnnounced;
+  job.report.state = job.order ? JobState::kRecognised : JobState::kAnnounced;
   job.strays = 0;
   job.in_vain = false;
 }
@@ -277,7 +277,7 @@ void Predictor::ForgetIdle(TimePoint now) {
 std::vector<JobReport> Predictor::Report(TimePoint now) const {
   std::vector<JobReport> reports;
   for (const auto& [process, job] : jobs_) {
-    if (job.report.files < EpochDetector::kFilesForEpoch && job.report.state == State::kWatching) continue;
+    if (job.report.files < EpochDetector::kFilesForEpoch && job.report.state == JobState::kWatching) continue;
     JobReport& report = reports.emplace_back(job.report);
     for (const auto& [id, thread] : threads_) {
       report.readers +=
@@ -286,9 +286,9 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
     if (job.strays >= EpochDetector::kFilesForEpoch) {
       const bool searching = !job.in_vain && IsWaiting(job, now);
       const bool needed = job.search && report.recent_waits > 0.01;
-      report.state = !needed ? State::kWatching : searching ? State::kSearching : State::kUnknown;
+      report.state = !needed ? JobState::kWatching : searching ? JobState::kSearching : JobState::kUnknown;
     }
-    if (report.state != State::kRecognised) continue;
+    if (report.state != JobState::kRecognised) continue;
     report.order = job.order->Describe();
     report.scope = job.order->scope().id;
   }

@@ -23,9 +23,9 @@ Rows RowsOf(const Table& elements, std::string_view list) {
   return rows;
 }
 
-class Field {
+class CocoField {
  public:
-  Field(const Table& elements, std::string_view name) {
+  CocoField(const Table& elements, std::string_view name) {
     if (const auto column = elements.Find(name)) values_ = &elements.columns[*column].values;
   }
   std::string_view operator[](size_t row) const { return values_ != nullptr ? (*values_)[row] : ""; }
@@ -35,7 +35,7 @@ class Field {
 };
 
 Result<std::unordered_map<std::string_view, size_t>> IndexById(const Table& elements, std::string_view list) {
-  const Field ids(elements, "id");
+  const CocoField ids(elements, "id");
   std::unordered_map<std::string_view, size_t> index;
   for (const size_t row : RowsOf(elements, list)) {
     if (index.emplace(ids[row], row).second) continue;
@@ -73,8 +73,8 @@ bool IsCoco(const Table& elements) {
 Result<Table> FlattenCoco(const Table& elements) {
   FEEDFS_ASSIGN(const auto image_by_id, IndexById(elements, "images"));
   FEEDFS_ASSIGN(const auto category_by_id, IndexById(elements, "categories"));
-  const Field image_ids(elements, "image_id");
-  const Field category_ids(elements, "category_id");
+  const CocoField image_ids(elements, "image_id");
+  const CocoField category_ids(elements, "category_id");
   std::vector<std::pair<size_t, size_t>> pairs;  // Of an image and an annotation.
   std::vector<bool> annotated(elements.rows());
   for (const size_t row : RowsOf(elements, "annotations")) {

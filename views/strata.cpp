@@ -11,7 +11,7 @@
 namespace feedfs {
 namespace {
 
-struct Candidate {
+struct Contender {
   Hash128 key;
   FileId file;
   uint32_t stratum;
@@ -43,7 +43,7 @@ uint32_t LabelNumbers::Of(RowId row) {
 std::vector<bool> DrawSample(const FileSet& files, const std::vector<bool>& rows,
                              const std::vector<Hash128>& keys, const SampleSize& size, uint64_t seed) {
   LabelNumbers labels(files);
-  std::vector<Candidate> members;  // One for each label of each file.
+  std::vector<Contender> members;  // One for each label of each file.
   members.reserve(files.size());
   std::vector<uint64_t> files_of_label(1);
   std::vector<FileId> latest_file(1, UINT32_MAX);
@@ -58,9 +58,9 @@ std::vector<bool> DrawSample(const FileSet& files, const std::vector<bool>& rows
     members.push_back({keys[file], file, label});
   }
   const std::vector<uint32_t> strata = NumberStrata(labels.names(), files_of_label, seed);
-  for (Candidate& member : members) member.stratum = strata[member.stratum];
+  for (Contender& member : members) member.stratum = strata[member.stratum];
   std::ranges::sort(members, {},
-                    [](const Candidate& m) { return std::tie(m.key.high, m.key.low, m.stratum); });
+                    [](const Contender& m) { return std::tie(m.key.high, m.key.low, m.stratum); });
 
   const auto leads = [&](size_t i) { return i == 0 || members[i].key != members[i - 1].key; };
   std::vector<uint64_t> groups(strata.size());

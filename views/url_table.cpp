@@ -25,7 +25,7 @@ bool BeginsAsUrl(std::string_view text) {
 }
 
 // None if the text is a table.
-Result<std::optional<std::vector<UrlRow>>> ParseLines(std::string_view text) {
+Result<std::optional<std::vector<UrlRow>>> ParseUrlLines(std::string_view text) {
   std::optional<std::vector<UrlRow>> rows;
   size_t number = 0;
   for (const std::string_view whole : Split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
@@ -71,7 +71,7 @@ Result<std::vector<UrlRow>> ParseUrlRows(std::string bytes, const std::string& n
   if (bytes.starts_with("PAR1") || bytes.starts_with("\x1f\x8b") || bytes.starts_with("PK\x03\x04"))
     return Status(Code::kInvalid, "it is Parquet, a spreadsheet or compressed; save it as text or CSV");
   FEEDFS_ASSIGN(std::string text, DecodeText(std::move(bytes), name));
-  FEEDFS_ASSIGN(auto lines, ParseLines(text));
+  FEEDFS_ASSIGN(auto lines, ParseUrlLines(text));
   if (lines || Trim(text).empty()) return std::move(lines).value_or(std::vector<UrlRow>());
   const Result<Table> table = ParseTable(std::move(text), name, "url");
   if (!table.ok()) return Status(Code::kInvalid, WithSecretsStarred(table.status().message()));

@@ -35,7 +35,7 @@ enum Block : uint64_t {
   kSeekPoints
 };
 
-Status Damaged() { return {Code::kCorrupt, "it is damaged or cut short; copy or export it again"}; }
+Status DamagedExport() { return {Code::kCorrupt, "it is damaged or cut short; copy or export it again"}; }
 
 std::string Checksum(std::string_view body) {
   const Hash128 hash = HashTo128(body);
@@ -61,13 +61,13 @@ std::vector<std::string> AttachmentsOf(const Recipe& recipe) {
 Result<Decoder> BlocksOf(std::string_view bytes) {
   if (!bytes.starts_with(kMagic))
     return Status(Code::kInvalid, "it is not an exported view; make one with 'feedfs view export'");
-  if (bytes.size() < kFirstLine.size() + kChecksumSize) return Damaged();
+  if (bytes.size() < kFirstLine.size() + kChecksumSize) return DamagedExport();
   if (!bytes.starts_with(kFirstLine)) {
-    if (!ParseUnsigned(bytes.substr(kMagic.size(), bytes.find('\n') - kMagic.size()))) return Damaged();
+    if (!ParseUnsigned(bytes.substr(kMagic.size(), bytes.find('\n') - kMagic.size()))) return DamagedExport();
     return Status(Code::kInvalid, "a newer version of feedfs wrote it; upgrade feedfs");
   }
   const std::string_view body = bytes.substr(0, bytes.size() - kChecksumSize);
-  if (!bytes.ends_with(Checksum(body))) return Damaged();
+  if (!bytes.ends_with(Checksum(body))) return DamagedExport();
   return Decoder(body.substr(kFirstLine.size()));
 }
 
@@ -85,7 +85,7 @@ class Importer {
       return AddFiles(Decoder(block), kind == kFilesWithMembers);
     if (kind == kLeftOut) return AddLeftOut(Decoder(block));
     const SeekPoints points(block);
-    return kind == kSeekPoints && points.IsSound() ? writer_.AddSeekPoints(points) : Damaged();
+    return kind == kSeekPoints && points.IsSound() ? writer_.AddSeekPoints(points) : DamagedExport();
   }
 
  private:
@@ -102,7 +102,7 @@ class Importer {
       const bool sound = in.ok() && origin < origins_ && IsSpellablePath(path) && path > paths_.last() &&
                          (file.key.empty() || IsSpellablePath(file.key)) && IsPlainVersion(file.version) &&
                          file.size <= kLargestTotal - bytes_ && !paths_.Add(path);
-      if (!sound) return Damaged();
+      if (!sound) return DamagedExport();
       bytes_ += file.size;
       FEEDFS_TRY(writer_.AddFile(path, file));
     }
@@ -113,7 +113,7 @@ class Importer {
     while (!in.rest().empty()) {
       const uint64_t reason = in.Varint();
       const std::string_view path = in.String();
-      if (!in.ok() || reason >= kLeftOutTexts.size()) return Damaged();
+      if (!in.ok() || reason >= kLeftOutTexts.size()) return DamagedExport();
       FEEDFS_TRY(writer_.AddLeftOut(static_cast<LeftOut>(reason), path));
     }
     return {};
@@ -172,17 +172,17 @@ Result<std::string> ExportView(const Catalog& view, const std::string& name) {
 Result<std::string> NameOfExport(std::string_view bytes) {
   FEEDFS_ASSIGN(Decoder blocks, BlocksOf(bytes));
   std::optional<std::string> name = TakeBlock(blocks, kName);
-  if (!name) return Damaged();
+  if (!name) return DamagedExport();
   return *std::move(name);
 }
 
 Status ImportView(std::string_view bytes, const std::string& name, uint64_t id, const Fd& file) {
   FEEDFS_ASSIGN(Decoder blocks, BlocksOf(bytes));
-  if (!TakeBlock(blocks, kName)) return Damaged();
+  if (!TakeBlock(blocks, kName)) return DamagedExport();
   std::optional<CatalogInfo> info = catalog_format::DecodeInfo(TakeBlock(blocks, kInfo).value_or(""));
   std::optional<ViewDescription> description =
       ViewDescription::Decode(TakeBlock(blocks, kDescription).value_or(""));
-  if (!info || !description || !description->recipe.Check().ok()) return Damaged();
+  if (!info || !description || !description->recipe.Check().ok()) return DamagedExport();
   KeepPortableSettings(*info);
   KeepPortableSettings(description->recipe);
   info->source = std::string(kViewScheme) + name;
@@ -191,23 +191,23 @@ Status ImportView(std::string_view bytes, const std::string& name, uint64_t id, 
   FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
   FEEDFS_TRY(writer->Attach(ViewDescription::kAttachment, description->Encode()));
   for (const std::string& attachment : AttachmentsOf(description->recipe)) {
-    if (blocks.Varint() != kAttachment) return Damaged();
+    if (blocks.Varint() != kAttachment) return DamagedExport();
     FEEDFS_TRY(writer->Attach(attachment, blocks.String()));
   }
   Importer importer(*writer, info->origins.size());
   while (!blocks.rest().empty()) {
     const auto kind = static_cast<Block>(Decoder(blocks).Varint());
     const std::optional<std::string> batch = TakeBlock(blocks, kind);
-    if (!batch) return Damaged();
+    if (!batch) return DamagedExport();
     FEEDFS_TRY(importer.Add(kind, *batch));
   }
-  if (!blocks.ok()) return Damaged();
+  if (!blocks.ok()) return DamagedExport();
   FEEDFS_TRY(writer->Finish(*std::move(info)));
 
   FEEDFS_ASSIGN(const auto view, Catalog::Open(file));
-  if (!StoredValues::Of(*view).ok()) return Damaged();
+  if (!StoredValues::Of(*view).ok()) return DamagedExport();
   for (size_t i = 0; i < description->recipe.tables.size(); ++i) {
-    if (!StoredTable(*view, i).ok()) return Damaged();
+    if (!StoredTable(*view, i).ok()) return DamagedExport();
   }
   return {};
 }

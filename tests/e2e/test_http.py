@@ -248,7 +248,7 @@ def test_a_query_that_signs_nothing_tells_files_apart(feedfs, serve):
 
 
 def test_an_index_with_an_encoded_slash_and_links_that_are_not_followed(feedfs, serve):
-    page = b"<html>Index of <a href=a>a</a> <a href=a?x>a</a> <a href=b?download=1>b</a> <a href=c/d>d</a></html>"
+    page = b"<html>Index of <a href=a></a><a href=a?x></a><a href=b?download=1></a><a href=c/d></a></html>"
     replies = {"/x%2Fy/": Reply(200, page), "/x%2Fy/a": Reply(200, b"a", {"ETag": '"1"'})}
     server = serve(lambda request: replies[request.target])
     point = feedfs.new_point()

@@ -10,7 +10,7 @@ namespace feedfs::test {
 namespace {
 
 using State = FillProgress::State;
-constexpr uint64_t kFileSize = 16 * kKiB;
+constexpr uint64_t kSampleSize = 16 * kKiB;
 
 class PrefetcherTest : public ::testing::Test {
  protected:
@@ -31,7 +31,7 @@ class PrefetcherTest : public ::testing::Test {
     fetcher_->Start();
     prefetcher_->JudgeStaleness();
   }
-  std::string Read(const std::string& path, ByteRange range = {0, kFileSize}) {
+  std::string Read(const std::string& path, ByteRange range = {0, kSampleSize}) {
     Answer answer;
     prefetcher_->Read(Must(catalog_->Resolve(path)), range, 1, answer.callback());
     return Must(answer.Wait());
@@ -58,7 +58,7 @@ class PrefetcherTest : public ::testing::Test {
 
   const TempDir dir_;
   Random random_{1};
-  const std::string bytes_ = random_.Bytes(kFileSize);
+  const std::string bytes_ = random_.Bytes(kSampleSize);
   MemorySource source_;
   std::unique_ptr<Catalog> catalog_;
   std::unique_ptr<DiskCache> disk_;
@@ -81,8 +81,8 @@ TEST_F(PrefetcherTest, AnEpochFillsItsFolderOnceAndNothingElse) {
   AddFolder("test", 100);
   Mount(kGiB);
   random_.Shuffle(train);
-  EXPECT_EQ(ReadAll(std::span(train).first(20)), 20 * kFileSize);
-  EXPECT_EQ(ReadAll(std::span(train).subspan(20, 40)), 580 * kFileSize);
+  EXPECT_EQ(ReadAll(std::span(train).first(20)), 20 * kSampleSize);
+  EXPECT_EQ(ReadAll(std::span(train).subspan(20, 40)), 580 * kSampleSize);
   Mount(kGiB);
   EXPECT_EQ(ReadAll(train), 0);
 }
@@ -91,7 +91,7 @@ TEST_F(PrefetcherTest, WhatDoesNotFitIsNotFilled) {
   std::vector<std::string> train = AddFolder("train", 600);
   Mount(4 * kMiB);
   random_.Shuffle(train);
-  EXPECT_EQ(ReadAll(std::span(train).first(100)), 100 * kFileSize);
+  EXPECT_EQ(ReadAll(std::span(train).first(100)), 100 * kSampleSize);
   EXPECT_EQ(prefetcher_->Fills().at(0)->state(), State::kTooLarge);
 }
 
@@ -114,7 +114,7 @@ TEST_F(PrefetcherTest, AShuffledEpochOverANewFolderDisplacesTheOld) {
   ASSERT_EQ(Warm("old").state, State::kDone);
   random_.Shuffle(fresh);
   Mount(8 * kMiB);
-  EXPECT_EQ(ReadAll(std::span(fresh).first(60)), 400 * kFileSize);
+  EXPECT_EQ(ReadAll(std::span(fresh).first(60)), 400 * kSampleSize);
   EXPECT_EQ(ReadAll(fresh), 0);
 }
 
@@ -157,7 +157,7 @@ TEST_F(PrefetcherTest, WarmGoesOnPastAChangedObjectAndSaysSo) {
   const FillProgress progress = Warm("data");
   EXPECT_EQ(progress.state, State::kFailed);
   EXPECT_THAT(progress.problem, HasSubstr("data/0000"));
-  EXPECT_EQ(progress.cached_bytes, 49 * kFileSize);
+  EXPECT_EQ(progress.cached_bytes, 49 * kSampleSize);
 }
 
 }  // namespace

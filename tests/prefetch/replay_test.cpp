@@ -6,7 +6,7 @@ namespace feedfs::test {
 namespace {
 
 using Kind = Shuffle::Kind;
-using State = JobReport::State;
+using JobState = JobReport::State;
 
 struct Data {
   // `form` takes a class and a sample.
@@ -242,7 +242,7 @@ TEST(Replay, AWrongGuessCostsLittleAndIsGivenUp) {
   replay.Run({{.samples = files, .workers = 0}});
   EXPECT_GT(replay.wasted(), 0);
   EXPECT_LT(replay.wasted(), 100);
-  EXPECT_EQ(replay.predictor.Report(replay.now).at(0).state, State::kUnknown);
+  EXPECT_EQ(replay.predictor.Report(replay.now).at(0).state, JobState::kUnknown);
 }
 
 TEST(Replay, AnAnnouncedOrderIsFollowed) {
@@ -253,7 +253,7 @@ TEST(Replay, AnAnnouncedOrderIsFollowed) {
     replay.predictor.Announce(1, std::span(order).subspan(100), replay.now);
     EXPECT_LT(replay.Run({{Slice(order, from, SIZE_MAX), 128, static_cast<size_t>(workers)}}), 100)
         << from << " " << workers;
-    EXPECT_EQ(replay.predictor.Report(replay.now).at(0).state, State::kAnnounced);
+    EXPECT_EQ(replay.predictor.Report(replay.now).at(0).state, JobState::kAnnounced);
   }
 }
 

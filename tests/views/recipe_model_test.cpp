@@ -44,7 +44,7 @@ const std::vector<Choice<Text>> kLayouts = {
      }},
     {"{dir}/{stem}", [](const Row& r) { return r.dir + "/" + r.stem; }},
 };
-const std::vector<Choice<Text>> kGroups = {
+const std::vector<Choice<Text>> kGroupings = {
     {"", [](const Row& r) { return r.dir + "/" + r.stem; }},
     {"{patient}", [](const Row& r) { return r.patient ? Text(std::to_string(*r.patient)) : Text(); }},
 };
@@ -106,7 +106,7 @@ struct World {
   const bool companions = random.OneIn(2);
   const Choice<bool> condition = random.Pick(kConditions);
   const Choice<Text> layout = random.Pick(kLayouts);
-  const Choice<Text> group = random.Pick(kGroups);
+  const Choice<Text> group = random.Pick(kGroupings);
   std::vector<Row> rows;
   Paths paths;
   std::string table = "id,label,score,patient\n";
