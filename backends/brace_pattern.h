@@ -1,4 +1,5 @@
-// Names such as shard-{000..127}.tar and {train,val}, which mean what they do in bash, but for negative numbers.
+// Names such as shard-{000..127}.tar and {train,val}, which mean what they do in bash, but for negative
+// numbers.
 #pragma once
 
 #include <string>

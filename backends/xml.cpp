@@ -17,6 +17,7 @@ XmlError ParseXmlError(std::string body) {
   LoadXml(body, document);
   const pugi::xml_node wrapped = document.child("ErrorResponse").child("Error");
   const pugi::xml_node error = wrapped.empty() ? document.child("Error") : wrapped;
+  // Azure puts a request's id and time on further lines.
   const auto field = [&](const char* name) {
     return std::string(SplitAt(Trim(error.child_value(name)), '\n').first.substr(0, kMaxFieldSize));
   };

@@ -10,9 +10,9 @@ namespace feedfs::test {
 namespace {
 
 TEST(Braces, MeanWhatTheyDoInBash) {
-  const std::vector<std::string> parts = {"a",       "-",         "/",       "{x,y}",      "{08..11}",
-                                          "{3..1}",  "{1..9..4}", "{a..c}",  "{,z}",       "{p,{q,r}s}",
-                                          "{plain}",   "{9..10}", "{0..010..5}"};
+  const std::vector<std::string> parts = {"a",       "-",         "/",          "{x,y}", "{08..11}",
+                                          "{3..1}",  "{1..9..4}", "{a..c}",     "{,z}",  "{p,{q,r}s}",
+                                          "{plain}", "{9..10}",   "{0..010..5}"};
   Random random(1);
   std::string script, expanded;
   for (int i = 0; i < 200; ++i) {

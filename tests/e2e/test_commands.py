@@ -102,7 +102,7 @@ def test_usage_errors(feedfs, arguments, words):
         ("s3://data/Train", "nothing under s3://data/Train; check the prefix"),
         ("s3://data/tra", "did you mean s3://data/train?"),
         ("s3://", "write s3://bucket/prefix"),
-        ("gs://data", "not supported"),
+        ("ftp://data", "not supported"),
         ("/no/such/folder", "does not exist"),
         ("s3://data --endpoint-url localhost:9000", "http://HOST:PORT"),
         ("s3://data --endpoint-url http://127.0.0.1:{closed}", "--endpoint-url"),
@@ -127,8 +127,8 @@ def test_a_wrong_source_or_flag(feedfs, s3, arguments, words):
         (Reply(200, b"<html>Welcome to nginx!</html>"), "not an S3 listing"),
         (Reply(404, b"Not found"), "--endpoint-url"),
         (
-            Reply(400, b"<Error><Code>Odd</Code><Message>two\nlines\x1b[2J</Message></Error>"),
-            "two\\nlines\\x1b",
+            Reply(400, b"<Error><Code>Odd</Code><Message>odd\x1b[2J\nRequestId:1</Message></Error>"),
+            "odd\\x1b[2J; check",
         ),
     ],
 )
