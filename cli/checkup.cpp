@@ -12,6 +12,8 @@
 namespace feedfs {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 const char* WordFor(Checkup::Verdict verdict) {
   return std::array{"ok", "warning", "failed"}[static_cast<size_t>(verdict)];
 }
@@ -26,7 +28,6 @@ void Checkup::Add(const std::string& check, Verdict verdict, const std::string& 
 }
 
 Status Checkup::Finish() const {
-  using Json = nlohmann::ordered_json;
   if (json_) {
     Json report = Json::array();
     for (const Finding& finding : findings_)
