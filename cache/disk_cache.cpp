@@ -62,6 +62,7 @@ Status DiskCache::OpenIndex() {
   return {};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a Result is only opened once it is known to be ok.
 DiskCache::~DiskCache() {
   if (!index_) return;
   (void)RecordNotes();
