@@ -116,7 +116,7 @@ Result<CredentialProvider> SecretOf(const Account& account, const std::string& n
 
 }  // namespace
 
-Result<AzureConfig> LoadAzureConfig(const std::string& account, const SourceOptions& options) {
+Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOptions& options) {
   FEEDFS_ASSIGN(const Account known, ReadEnvironment());
   const std::string usual = known.UrlOf(FirstOf({account, known.name}));
   if (usual.empty() && options.endpoint_url.empty()) {
@@ -124,7 +124,7 @@ Result<AzureConfig> LoadAzureConfig(const std::string& account, const SourceOpti
                   "no Azure storage account is named; write az://CONTAINER@ACCOUNT/PREFIX, or set "
                   "AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING");
   }
-  AzureConfig config;
+  StoreConfig config;
   FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(FirstOf({options.endpoint_url, usual})));
   FEEDFS_ASSIGN(config.http, HttpOptionsOf(options));
   // Anyone can own an account at Azure, so a view does not get to name the one that is trusted.

@@ -6,18 +6,9 @@
 
 namespace feedfs {
 
-struct AzureConfig {
-  Endpoint endpoint;
-  SourceSettings settings;
-  HttpOptions http;
-  // A shared key is an id (the account) and a secret; a SAS is a secret alone; a managed identity gives a
-  // token.
-  CredentialProvider credentials = Always({});
-  bool withholds_token = false;
-};
-
-// `account` is the one that the source names, or "". Touches no network.
-Result<AzureConfig> LoadAzureConfig(const std::string& account, const SourceOptions& options);
+// `account` is the one that the source names, or "". Touches no network. Among its credentials, a shared key
+// is an id (the account) and a secret; a SAS is a secret alone; a managed identity gives a token.
+Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOptions& options);
 
 // The Authorization of a GET. `path` is encoded. Only x-ms-* headers, If-Match and Range may be sent.
 std::string SignWithSharedKey(const Credential& key, const std::string& path, const Fields& query,

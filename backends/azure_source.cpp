@@ -58,7 +58,7 @@ Result<Page> ParsePage(std::string body, const std::string& root) {
 
 class AzureSource : public BucketSource {
  public:
-  AzureSource(const AzureConfig& config, const std::string& name, const BucketLocation& location,
+  AzureSource(const StoreConfig& config, const std::string& name, const BucketLocation& location,
               Duration retry_for)
       : BucketSource(
             {name, fmt::format("az {} {}", config.endpoint.ToString(), location.bucket), config.settings},
@@ -236,7 +236,7 @@ Result<std::unique_ptr<Source>> NewAzureSource(const std::string& location, cons
                   "service with --endpoint-url");
   if (path.find('?') != std::string_view::npos && path.find("sig=") != std::string_view::npos)
     return Status(Code::kInvalid, "a SAS does not belong in the source; put it in AZURE_STORAGE_SAS_TOKEN");
-  FEEDFS_ASSIGN(const AzureConfig config, LoadAzureConfig(account, options));
+  FEEDFS_ASSIGN(const StoreConfig config, LoadAzureConfig(account, options));
   const BucketLocation named{parsed->bucket + (account.empty() ? "" : "@") + account, parsed->prefix};
   return {std::make_unique<AzureSource>(config, "az://" + named.ToString(), *parsed, options.retry_for)};
 }

@@ -45,6 +45,15 @@ Status ExplainProvider(const HttpHead& head, const std::string& body, const std:
 // From the JSON in which OAuth grants one.
 Result<Credential> ParseAccessToken(const Result<Reply>& reply, const std::string& origin);
 
+// Where a store that takes tokens is, and who we are to it.
+struct StoreConfig {
+  Endpoint endpoint;
+  SourceSettings settings;
+  HttpOptions http;
+  CredentialProvider credentials = Always({});
+  bool withholds_token = false;
+};
+
 // Whether a token may go to `endpoint`. `usual` is where it would go with no flag and no view.
 bool MayReceiveTokens(const Endpoint& endpoint, const std::string& usual, const SourceOptions& options);
 // The settings of a store that takes tokens.

@@ -45,19 +45,11 @@ Result<Page> ParsePage(const std::string& body, const std::string& prefix, const
   return page;
 }
 
-struct GcsConfig {
-  Endpoint endpoint;
-  SourceSettings settings;
-  HttpOptions http;
-  CredentialProvider credentials = Always({});
-  bool withholds_token = false;
-};
-
-Result<GcsConfig> LoadConfig(const SourceOptions& options) {
+Result<StoreConfig> LoadConfig(const SourceOptions& options) {
   std::string emulator = FirstOf({GetEnv("STORAGE_EMULATOR_HOST")});
   if (!emulator.empty() && emulator.find("://") == std::string::npos) emulator.insert(0, "http://");
   const std::string usual = FirstOf({emulator, kGoogle});
-  GcsConfig config;
+  StoreConfig config;
   FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(FirstOf({options.endpoint_url, usual})));
   FEEDFS_ASSIGN(config.http, HttpOptionsOf(options));
   // An emulator takes no credentials, also when a view is read with the variable unset.
@@ -75,7 +67,7 @@ Result<GcsConfig> LoadConfig(const SourceOptions& options) {
 
 class GcsSource : public BucketSource {
  public:
-  GcsSource(const GcsConfig& config, const BucketLocation& location, Duration retry_for)
+  GcsSource(const StoreConfig& config, const BucketLocation& location, Duration retry_for)
       : BucketSource({"gs://" + location.ToString(),
                       fmt::format("gs {} {}", config.endpoint.ToString(), location.bucket), config.settings},
                      location.prefix, config.endpoint.ToString(), retry_for),
@@ -174,7 +166,7 @@ Result<std::unique_ptr<Source>> NewGcsSource(const std::string& location, const 
   if (!parsed)
     return Status(Code::kInvalid,
                   "the bucket's name must be letters, digits, dots and dashes; write gs://bucket/prefix");
-  FEEDFS_ASSIGN(const GcsConfig config, LoadConfig(options));
+  FEEDFS_ASSIGN(const StoreConfig config, LoadConfig(options));
   return {std::make_unique<GcsSource>(config, *parsed, options.retry_for)};
 }
 

@@ -10,6 +10,7 @@
 #include "cache/cache_directory.h"
 #include "catalog/listing_store.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/progress.h"
 
 namespace feedfs {
@@ -91,7 +92,7 @@ Status RunCacheList(const CacheArguments& arguments) {
                                    {"listing_bytes", usage.listing_bytes},
                                    {"last_used", usage.last_used / 1000}});
     }
-    fmt::print("{}\n", report.dump(2, ' ', true, Json::error_handler_t::replace));
+    PrintJson(report);
     return {};
   }
   constexpr std::string_view kRow = "{:>10}  {:>10}  {:>10}  {:<14}  {}\n";

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/json_output.h"
 
 namespace feedfs {
 namespace {
@@ -33,7 +34,7 @@ Status Checkup::Finish() const {
     for (const Finding& finding : findings_)
       report.push_back(
           {{"check", finding.check}, {"verdict", WordFor(finding.verdict)}, {"detail", finding.detail}});
-    fmt::print("{}\n", report.dump(2, ' ', true, Json::error_handler_t::replace));
+    PrintJson(report);
   }
   const auto failed = std::ranges::count(findings_, Verdict::kFailed, &Finding::verdict);
   return failed == 0 ? Status() : Status(Code::kIo, FormatCount(failed, "check") + " failed");

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "catalog/path_rules.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/running_mount.h"
 
 namespace feedfs {
@@ -103,10 +104,6 @@ void PrintReport(const Json& report) {
   const Json& log = report.at("log_file");
   Row("daemon",
       fmt::format("pid {}, logging to {}", report.at("pid").dump(), log.is_null() ? "stderr" : Text(log)));
-}
-
-void PrintJson(const Json& json) {
-  fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
 }  // namespace

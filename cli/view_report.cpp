@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "cli/json_output.h"
 #include "views/stored_values.h"
 #include "views/view_store.h"
 
@@ -29,10 +30,6 @@ Result<ReportedView> Open(const ViewStore& store, const std::string& name) {
   FEEDFS_ASSIGN(std::shared_ptr<Catalog> catalog, store.Open(name));
   FEEDFS_ASSIGN(ViewDescription description, ViewDescription::Of(*catalog));
   return ReportedView{name, std::move(catalog), std::move(description)};
-}
-
-void PrintIndented(const Json& json) {
-  fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
 void ShowField(std::string_view label, const std::string& text) {
@@ -164,7 +161,7 @@ Status RunViewList(const ViewArguments& arguments) {
       print(name, "?", "?", "?", Printable(view.status().message()));
     }
   }
-  if (arguments.json) PrintIndented(reports);
+  if (arguments.json) PrintJson(reports);
   return {};
 }
 
@@ -176,7 +173,7 @@ Status RunViewShow(const ViewArguments& arguments) {
   std::vector<std::string> columns;
   for (const Column& column : values.columns) columns.push_back(column.name);
   if (arguments.json) {
-    PrintIndented(DescribeInJson(view, columns, parts));
+    PrintJson(DescribeInJson(view, columns, parts));
     return {};
   }
   const Entry& root = view.catalog->root();

@@ -1,13 +1,13 @@
 """An S3 bucket on loopback that misbehaves on demand, and counts what it is asked. It ignores signatures."""
 
 import bisect
-import contextlib
 import hashlib
 import threading
 import time
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, quote_plus, unquote
+from dataclasses import dataclass
+from urllib.parse import quote_plus
+
+from web import Reply, WebServer
 
 BUCKET = "data"
 
@@ -19,19 +19,11 @@ class Request:
     headers: dict
 
 
-@dataclass
-class Reply:
-    status: int
-    body: bytes = b""
-    headers: dict = field(default_factory=dict)
-    cut_after: int | None = None  # Closes the connection after this much of the body.
-
-
 def error(status, code, **headers):
     return Reply(status, f"<Error><Code>{code}</Code></Error>".encode(), headers)
 
 
-class FakeS3:
+class FakeS3(WebServer):
     def __init__(self):
         self.objects = {}
         self.etags = {}
@@ -39,21 +31,13 @@ class FakeS3:
         self.delay = 0
         # Given the request and the right reply, returns the reply to send, or None to drop the connection.
         self.tamper = lambda request, reply: reply
-        self.requests = []
         self.bytes_sent = 0
-        self.in_flight = 0
-        self.most_in_flight = 0
         self.closing = threading.Event()
-        self.lock = threading.Lock()
-        self.server = Server(("127.0.0.1", 0), Handler)
-        self.server.store = self
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
-        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
+        super().__init__(answer=None)
 
     def close(self):
         self.closing.set()
-        self.server.shutdown()
-        self.server.server_close()
+        super().close()
 
     def put(self, objects):
         self.objects.update(objects)
@@ -100,55 +84,15 @@ class FakeS3:
         headers["Content-Range"] = f"bytes {first}-{last}/{len(data)}"
         return Reply(206, data[first : last + 1], headers)
 
-    def answer(self, bucket, request):
-        with self.lock:
-            self.requests.append(request)
-            self.in_flight += 1
-            self.most_in_flight = max(self.most_in_flight, self.in_flight)
-        try:
+    def serve(self, sent):
+        bucket, _, key = sent.path[1:].partition("/")
+        request = Request(key, {name: value for name, value in sent.query.items() if value}, sent.headers)
+        with self.recording(request):
             time.sleep(self.delay)
             if bucket != BUCKET:
                 return error(404, "NoSuchBucket")
-            return self.tamper(
-                request, self.get_object(request) if request.key else self.list_page(request.query)
-            )
-        finally:
+            reply = self.tamper(request, self.get_object(request) if key else self.list_page(request.query))
+        if key and reply is not None and reply.status < 300:
             with self.lock:
-                self.in_flight -= 1
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 1024
-    block_on_close = False
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-    def do_GET(self):
-        store = self.server.store
-        path, _, query = self.path.partition("?")
-        bucket, _, key = path[1:].partition("/")
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = store.answer(bucket, Request(unquote(key), dict(parse_qsl(query)), headers))
-        self.close_connection = reply is None or reply.cut_after is not None
-        if reply is None:
-            return
-        self.send_response(reply.status)
-        for name, value in ({"Content-Length": len(reply.body)} | reply.headers).items():
-            if value is not None:
-                self.send_header(name, value)
-        self.end_headers()
-        body = reply.body[: reply.cut_after]
-        if key and reply.status < 300:
-            with store.lock:
-                store.bytes_sent += len(body)
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+                self.bytes_sent += len(reply.body[: reply.cut_after])
+        return reply

@@ -88,19 +88,25 @@ class WebServer(ThreadingHTTPServer):
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def serve(self, request):
+    @contextlib.contextmanager
+    def recording(self, request):
         with self.lock:
             self.requests.append(request)
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
-            return self.answer(request)
-        except Exception as failure:
-            self.failures.append(failure)
-            return Reply(400)
+            yield
         finally:
             with self.lock:
                 self.in_flight -= 1
+
+    def serve(self, request):
+        with self.recording(request):
+            try:
+                return self.answer(request)
+            except Exception as failure:
+                self.failures.append(failure)
+                return Reply(400)
 
     def close(self):
         """Raises what `answer` raised, so that it may hold assertions."""
