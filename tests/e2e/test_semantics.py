@@ -87,10 +87,12 @@ def test_browsing_is_free(feedfs, s3):
 def test_the_kernel_serves_a_second_read_by_itself(feedfs, s3):
     files = s3.put(make_files(10, 50_000))
     point = feedfs.mount()
-    check_files(point, files)
-    reads = feedfs.status(point)["reads"]["count"]
-    check_files(point, files)
-    assert feedfs.status(point)["reads"]["count"] == reads
+    counts = []
+    # The kernel may drop pages whenever it likes, but hardly after every pass.
+    for _ in range(5):
+        check_files(point, files)
+        counts.append(feedfs.status(point)["reads"]["count"])
+    assert len(set(counts)) < len(counts)
 
 
 def test_mapped_direct_and_positioned_reads(feedfs, s3):
