@@ -1,6 +1,18 @@
 # The far-away bucket of the benchmarks and the demo.
 add_executable(origin EXCLUDE_FROM_ALL bench/origin.cpp)
 
+# Any compiler can check the fuzz targets; running them takes clang's libFuzzer.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_link_libraries(fuzz_targets PUBLIC feedfs_fs feedfs_views nlohmann_json::nlohmann_json)
+if(FEEDFS_SANITIZE MATCHES "fuzzer")
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  target_compile_options(fuzz_targets PRIVATE -O0)
+endif()
+
 find_package(GTest CONFIG)
 if(NOT TARGET GTest::gmock_main)
   message(STATUS "No unit tests: GoogleTest and GoogleMock are not installed")

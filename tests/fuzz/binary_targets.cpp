@@ -1,0 +1,117 @@
+// Others' file formats, and feedfs's own from behind their checksums.
+#include "archives/decompressor.h"
+#include "archives/tar_reader.h"
+#include "archives/zip_directory.h"
+#include "archives/zip_member.h"
+#include "base/compression.h"
+#include "base/text.h"
+#include "cache/extent.h"
+#include "prefetch/parquet_footer.h"
+#include "tests/fuzz/targets.h"
+#include "views/view.h"
+#include "views/view_export.h"
+
+namespace feedfs::fuzz {
+namespace {
+
+void Unpack(const Step& step, std::string_view packed, SeekPoint from = {}) {
+  MemoryStream stream(packed);
+  static std::string room(256 * kKiB, '\0');
+  (void)Decompressor(step, stream, std::move(from)).Read(room);
+}
+
+}  // namespace
+
+void Zip(const std::string& input) {
+  const auto part = [&](ByteRange range) {
+    Require(range.begin <= range.end && range.end <= input.size(), "a range lies in the archive");
+    return std::string_view(input).substr(range.begin, range.size());
+  };
+  const auto members = ReadZipDirectory(
+      input.size(), [&](ByteRange range) { return std::make_unique<MemoryStream>(part(range)); },
+      [](ByteRange) {});
+  if (!members.ok()) return;
+  for (const RawMember& member : *members) {
+    if (member.kind != RawMember::Kind::kFile || member.step.size > kMiB) continue;
+    const Result<std::string> bytes = Unzip(member.step, part(member.step.stored()));
+    Require(!bytes.ok() || bytes->size() == member.step.size, "a member has its listed size");
+  }
+}
+
+void Tar(const std::string& input) {
+  MemoryStream stream(input);
+  uint64_t latest = 0;
+  (void)ReadTar(stream, {.size = input.size()}, [&](const RawMember& member, uint64_t next) {
+    Require(std::exchange(latest, next) < next, "a scan moves on");
+    Require(member.kind != RawMember::Kind::kFile || member.step.stored().end <= input.size(),
+            "a member lies in the archive");
+    return Status();
+  });
+}
+
+// The first byte tells how much of the rest is a seek point's state.
+void Stream(const std::string& input) {
+  if (input.empty()) return;
+  const std::string_view rest = std::string_view(input).substr(1);
+  const size_t state = std::min<size_t>(static_cast<uint8_t>(input[0]), rest.size());
+  const std::string_view packed = rest.substr(state);
+  const Codec codec = CodecOfMagic(packed);
+  Unpack({.codec = codec == Codec::kStored ? Codec::kDeflate : codec,
+          .length = packed.size(),
+          .size = kUnknownSize},
+         packed, {.state = std::string(rest.substr(0, state))});
+}
+
+void Parquet(const std::string& input) {
+  (void)ParquetFooterSize(input);
+  // With its size put right, which mutations would seldom manage.
+  std::string tail = input;
+  for (const int shift : {0, 8, 16, 24}) tail.push_back(static_cast<char>(input.size() >> shift));
+  for (const ColumnChunk& chunk : ReadColumnChunks(tail + "PAR1", kGiB))
+    Require(chunk.range.begin <= chunk.range.end && chunk.range.end <= kGiB, "a chunk lies in the file");
+}
+
+void Records(const std::string& input) {
+  (void)catalog_format::DecodeEntry(1, input);
+  (void)catalog_format::DecodeInfo(input);
+  (void)ViewDescription::Decode(input);
+  (void)Table::Decode(input);
+  if (const std::optional<Member> member = Member::Decode(input))
+    Require(Member::Decode(member->Encode()).has_value(), "a member can be stored again");
+  const std::optional<Extent> extent = Extent::Decode(Extent::KeyFor({}, kGiB), input);
+  Require(!extent || extent->range.size() <= kMaxExtentSize, "an extent keeps to its limit");
+  Decoder index(input);
+  (void)ArchiveIndex::DecodeFrom(index);
+  if (const SeekPoints points(input); points.IsSound()) {
+    Require(points.Before(kMiB).unpacked <= kMiB, "a seek point comes before its offset");
+    (void)points.SpanAt(kMiB, kGiB);
+    (void)points.PackedEnd(kMiB, kGiB);
+  }
+}
+
+// The input is an export's blocks, unpacked: each a byte for its kind, its bytes, and the word NEXT.
+void Export(const std::string& input) {
+  Encoder file;
+  file.Raw("feedfs view export 1\n");
+  for (std::string_view rest = input; !rest.empty();) {
+    const size_t end = std::min(rest.find("NEXT", 1), rest.size());
+    file.Varint(static_cast<uint8_t>(rest[0])).String(Compress(rest.substr(1, end - 1)));
+    rest.remove_prefix(std::min(end + 4, rest.size()));
+  }
+  const Hash128 hash = HashTo128(file.bytes());
+  const Result<Fd> scratch = OpenScratchFile("");
+  if (!ImportView(file.Fixed64(hash.high).Fixed64(hash.low).bytes(), "name", 1, *scratch).ok()) return;
+  const Result<std::unique_ptr<Catalog>> view = Catalog::Open(*scratch);
+  const Catalog& tree = **view;
+  const Status walked =
+      tree.ForEachFile(kRootEntry, tree.root().end, [&](const Entry& entry, std::string_view path) {
+        for (const std::string_view name : Split(path, '/'))
+          Require(!name.empty() && name != "." && name != "..", "a path stays in the view");
+        (void)tree.Locate(entry, path);
+        Require(tree.Resolve(path).ok(), "a listed file is found");
+        return true;
+      });
+  Require(walked.ok(), "an imported view can be listed");
+}
+
+}  // namespace feedfs::fuzz

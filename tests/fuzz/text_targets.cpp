@@ -1,0 +1,103 @@
+// What people type or save, and what servers answer.
+#include <algorithm>
+
+#include "backends/aws_profile.h"
+#include "backends/azure_config.h"
+#include "backends/brace_pattern.h"
+#include "backends/dates.h"
+#include "backends/hub_location.h"
+#include "backends/index_page.h"
+#include "backends/pasted_url.h"
+#include "backends/range_reader.h"
+#include "backends/s3_xml.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "fs/dying_process.h"
+#include "fs/mount_table.h"
+#include "tests/fuzz/targets.h"
+#include "views/numbers.h"
+#include "views/sampling.h"
+#include "views/sql_pitfalls.h"
+#include "views/table.h"
+#include "views/template.h"
+#include "views/unicode.h"
+#include "views/url_table.h"
+
+namespace feedfs::fuzz {
+
+void Address(const std::string& input) {
+  if (const std::optional<Url> url = Url::Parse(input)) {
+    Require(url->path.starts_with('/'), "a URL's path begins with a slash");
+    Require(url->ToString().find_first_of("\r\n") == std::string::npos, "a URL is one line");
+    (void)url->Follow(SplitAt(input, ' ').second);
+    (void)BucketSpelling(*url);
+  }
+  Require(DecodePath(EncodePath(input)) == input, "a path decodes as it was");
+  Require(WithSecretsStarred(input).size() == input.size(), "stars take the secrets' place");
+  (void)DecodeFields(input);
+  (void)ParseEndpoint(input);
+  (void)RespellPastedUrl(input);
+  (void)HubLocation::Parse(input);
+  (void)HubLocation::FromPage(input);
+  // More digits spend the run on making up to a million names.
+  if (std::ranges::count_if(input, [](char c) { return c >= '0' && c <= '9'; }) > 5) return;
+  const auto names = ExpandBraces(input);
+  Require(!names.ok() || names->size() <= kMaxPatternNames, "a pattern keeps to its limit");
+}
+
+void Settings(const std::string& input) {
+  (void)ParseAwsProfiles(input);
+  (void)ParseSize(input);
+  const Result<Duration> time = ParseDuration(input);
+  Require(!time.ok() || *time >= Duration::zero(), "no time is negative");
+  (void)SplitCommand(input);
+  (void)ParseMountInfo(input);
+  (void)StatusShowsDying(input);
+  const std::string shown = Printable(input);
+  Require(IsUtf8(shown) && shown.find_first_of("\x1b\r\n") == std::string::npos, "text is safe to show");
+  setenv("AZURE_STORAGE_CONNECTION_STRING", input.c_str(), 1);
+  (void)LoadAzureConfig("", {});  // Sends nothing.
+}
+
+void Listing(const std::string& input) {
+  (void)ParseListPage(input, "train/");
+  (void)SearchVersions(input, "train/a", "1");
+  (void)ParseIsoTime(input);
+  (void)ParseHttpTime(input);
+  const std::optional<ContentRange> range = ParseContentRange(input);
+  Require(!range || !range->range.empty(), "a range holds bytes");
+  for (const char* type : {"text/html", "application/json"}) {
+    const HttpHead head{"http://127.0.0.1/data/", 200, std::string("content-type: ") + type + "\r\n"};
+    const Result<IndexPage> page = IndexPage::Parse({head, input});
+    if (!page.ok()) continue;
+    for (const IndexPage::Child& child : page->children)
+      Require(!child.name.empty() && child.name != "../", "a child lies below its page");
+  }
+}
+
+void Labels(const std::string& input) {
+  if (Result<std::vector<UrlRow>> rows = ParseUrlRows(input, "urls"); rows.ok())
+    (void)UrlList::Of(*std::move(rows));
+  Result<Table> table = ParseTable(input, "labels");
+  if (!table.ok()) return;
+  const std::optional<Table> stored = Table::Decode(table->Encode());
+  Require(stored && stored->rows() == table->rows(), "a table can be stored");
+  for (Table::Column& column : table->columns) {
+    Require(column.values.size() == table->rows(), "columns are of one length");
+    NormaliseBooleans(column.values);
+    (void)NormaliseNumbers(column.values, DecimalMark::kUnknown, DecimalMark::kUnknown);
+  }
+}
+
+void RecipeFlags(const std::string& input) {
+  (void)Template::Parse("--layout", input);
+  (void)FindPitfall(input);
+  (void)IsEquatedWithNumber(input, "label");
+  (void)ParseNumber(input);
+  (void)FoldCase(input);
+  if (const Result<SampleSize> size = SampleSize::Parse(input); size.ok()) (void)size->Of(1'281'167);
+  if (const Result<Splitter> split = Splitter::Parse(input); split.ok())
+    Require(split->PartOf(HashTo128(input), 0) < split->names().size(), "a sample has a part");
+}
+
+}  // namespace feedfs::fuzz
