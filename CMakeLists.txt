@@ -8,7 +8,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
-set(CMAKE_CXX_FLAGS_SANITIZE "-Og -g1")
+set(CMAKE_CXX_FLAGS_SANITIZE "-O0 -g1")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -35,6 +35,7 @@ pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3>=3.12)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
+pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.38)
@@ -70,7 +71,7 @@ feedfs_layer(catalog PUBLIC feedfs_archives)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
              PkgConfig::sqlite PkgConfig::utf8proc)
 feedfs_layer(prefetch PUBLIC feedfs_catalog)
-feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse nlohmann_json::nlohmann_json)
+feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse PkgConfig::microhttpd nlohmann_json::nlohmann_json)
 
 include(CheckCXXSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES PkgConfig::xxhash)
@@ -85,6 +86,8 @@ target_link_libraries(feedfs PRIVATE feedfs_fs feedfs_views CLI11::CLI11 nlohman
 set_source_files_properties(cli/huge_pages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Parsing the command line is not worth optimising, and doing so doubles this file's long compile time.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_subdirectory(packaging)
 
 enable_testing()
 add_subdirectory(tests)

@@ -40,4 +40,9 @@ struct Location {
   Step step;  // A slice, a stored member of a zip, or one that is unzipped whole.
 };
 
+// How many streams have to be unpacked to read `object`.
+inline size_t DepthOf(const ObjectRef& object) {
+  return object.unpacking ? 1 + DepthOf(object.unpacking->packed) : 0;
+}
+
 }  // namespace feedfs

@@ -32,6 +32,7 @@ class UnpackedStream : public ByteStream {
         input_(scan.fetcher, scan.streams, scan.object, {step.offset + from.packed, step.stored().end},
                {.keep = scan.room >= kRoomToKeepPacked && !HasSeekPoints(step.codec),
                 .crc = from.packed == 0 ? scan.crc : std::nullopt}),
+        lease_(scan.fetcher.decoder_memory(), 2 * DepthOf(scan.object) + 1),
         decompressor_(step, input_, from) {
     decompressor_.NotePoints(points_);
   }
@@ -39,6 +40,7 @@ class UnpackedStream : public ByteStream {
   Result<std::string_view> Next() override {
     const uint64_t offset = position();
     piece_.resize(RoundUp(offset + 1, kMaxExtentSize) - offset);
+    lease_.Resize(decompressor_.memory());
     FEEDFS_ASSIGN(const size_t size, decompressor_.Read(piece_));
     const std::string_view bytes(piece_.data(), size);
     if (!object_.unpacking->step.in_zip && !scan_.spend(size)) return UnpacksTooFar();
@@ -66,6 +68,7 @@ class UnpackedStream : public ByteStream {
   const Scan& scan_;
   const ObjectRef object_;
   ObjectStream input_;
+  MemoryGate::Lease lease_;
   Decompressor decompressor_;
   std::vector<SeekPoint> points_;
   size_t taken_ = 0;

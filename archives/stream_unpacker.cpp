@@ -9,8 +9,7 @@ namespace {
 
 constexpr size_t kThreadsForReaders = 64;
 constexpr size_t kThreadsForPrefetching = 32;
-// For the runs that rest, apart from the latest. Each holds a block of input, too.
-constexpr uint64_t kMostRestingMemory = 512 * kMiB;
+// Each holds a block of input, besides its decoder.
 constexpr uint64_t kMemoryOfRun = 4 * kMiB;
 
 bool AreOne(const ObjectRef& a, const ObjectRef& b) {
@@ -70,17 +69,14 @@ ByteRange StreamUnpacker::Widen(const ObjectRef& object, ByteRange range) const 
 }
 
 void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority priority) {
-  size_t depth = 0;
-  for (const ObjectRef* outer = &object.unpacking->packed; outer->unpacking;
-       outer = &outer->unpacking->packed)
-    ++depth;
-  pools_.at(2 * depth + (priority == Priority::kReader ? 0 : 1)).Submit([this, object, range] {
-    try {
-      Serve(object, range);
-    } catch (const std::exception& error) {
-      fetcher_.Refuse(object, range, {Code::kIo, error.what()});
-    }
-  });
+  pools_.at(2 * DepthOf(object.unpacking->packed) + (priority == Priority::kReader ? 0 : 1))
+      .Submit([this, object, range] {
+        try {
+          Serve(object, range);
+        } catch (const std::exception& error) {
+          fetcher_.Refuse(object, range, {Code::kIo, error.what()});
+        }
+      });
 }
 
 Status StreamUnpacker::DamageOf(const ObjectRef& object) {
@@ -139,6 +135,7 @@ std::shared_ptr<StreamUnpacker::Run> StreamUnpacker::Assign(const ObjectRef& obj
 Status StreamUnpacker::Drive(Run& run) {
   const Unpacking& unpacking = *run.object.unpacking;
   std::string piece;
+  MemoryGate::Lease lease(fetcher_.decoder_memory(), 2 * DepthOf(unpacking.packed));
   while (!stopping_) {
     std::unique_lock lock(mutex_);
     const ByteRange rest{run.position, run.until};
@@ -150,6 +147,7 @@ Status StreamUnpacker::Drive(Run& run) {
                              : std::nullopt);
     // No chunk crosses a multiple of this size.
     piece.resize(std::min(rest.end, RoundUp(rest.begin + 1, kMaxExtentSize)) - rest.begin);
+    lease.Resize(run.decompressor.memory());
     FEEDFS_TRY(run.decompressor.Read(piece).status());
     fetcher_.Supply(run.object, rest.begin, piece);
     ReviewWants(run, rest.begin + piece.size());
@@ -186,7 +184,7 @@ void StreamUnpacker::LimitResting() {
     if (!(*--run)->resting) continue;
     const bool latest = memory == 0;
     memory += kMemoryOfRun + (*run)->decompressor.memory();
-    if (!latest && memory > kMostRestingMemory) run = runs_.erase(run);
+    if (!latest && memory > fetcher_.options().decoder_memory) run = runs_.erase(run);
   }
 }
 

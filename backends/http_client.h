@@ -45,6 +45,8 @@ class HttpHandler {
   virtual bool OnBody(std::string_view bytes) = 0;
   // The last call, made exactly once. Ok means that a whole response arrived, whatever its status code.
   virtual void OnDone(const HttpHead& head, Status status) = 0;
+  // Asked now and then. True ends the transfer, with kCancelled.
+  virtual bool is_abandoned() const { return false; }
 };
 
 struct HttpOptions {

@@ -120,9 +120,15 @@ void HttpLoop::FinishStalled() {
   if (now < next_stall_check_) return;
   next_stall_check_ = now + kStallCheckInterval;
   std::vector<CURL*> stalled;
+  std::vector<CURL*> abandoned;
   for (const auto& [easy, transfer] : active_) {
-    if (now - transfer->last_progress() > transfer->stall_timeout()) stalled.push_back(easy);
+    if (transfer->is_abandoned()) {
+      abandoned.push_back(easy);
+    } else if (now - transfer->last_progress() > transfer->stall_timeout()) {
+      stalled.push_back(easy);
+    }
   }
+  for (CURL* easy : abandoned) Finish(easy, {Code::kCancelled, "it is no longer wanted"});
   for (CURL* easy : stalled) {
     Finish(easy,
            {Code::kUnreachable, "nothing arrived for " + FormatDuration(active_.at(easy)->stall_timeout())});

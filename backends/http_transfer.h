@@ -28,6 +28,7 @@ class HttpTransfer {
   Status Explain(CURLcode code) const;
 
   CURL* easy() const { return easy_.get(); }
+  bool is_abandoned() const { return handler_->is_abandoned(); }
   TimePoint last_progress() const { return last_progress_; }
   Duration stall_timeout() const { return stall_timeout_; }
 

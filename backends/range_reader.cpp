@@ -63,6 +63,7 @@ class RangeReader : public ReplyHandler {
   }
 
   bool is_urgent() const override { return sink_->is_urgent(); }
+  bool is_abandoned() const override { return sink_->is_abandoned(); }
 
  private:
   const VersionCheck check_;

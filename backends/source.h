@@ -70,6 +70,8 @@ class ReadSink {
   virtual void OnDone(Status status) = 0;
   // Whether a reader is waiting, in which case a source that queues requests takes this one first.
   virtual bool is_urgent() const { return false; }
+  // Whether the rest is no longer wanted. A source may then end the read early.
+  virtual bool is_abandoned() const { return false; }
   // The store sends whole objects only, though the right bytes arrive. It may be called from within Read.
   virtual void OnRangeIgnored() {}
 };
@@ -80,6 +82,7 @@ class SinkRelay : public ReadSink {
   explicit SinkRelay(std::shared_ptr<ReadSink> next) : next_(std::move(next)) {}
   void OnData(std::string_view bytes) override { next_->OnData(bytes); }
   bool is_urgent() const final { return next_->is_urgent(); }
+  bool is_abandoned() const final { return next_->is_abandoned(); }
   void OnRangeIgnored() final { next_->OnRangeIgnored(); }
 
  protected:

@@ -114,6 +114,8 @@ class Transport::Exchange : public HttpHandler {
     handler->OnDone(verdict_.ok() ? std::move(status) : std::move(verdict_));
   }
 
+  bool is_abandoned() const override { return handler->is_abandoned(); }
+
   void Fail(Status status) {
     sent_at_ = Clock::now();
     OnDone({}, std::move(status));

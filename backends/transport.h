@@ -47,6 +47,7 @@ class ReplyHandler {
   virtual void OnDone(Status status) = 0;
   // As ReadSink's.
   virtual bool is_urgent() const { return false; }
+  virtual bool is_abandoned() const { return false; }
 };
 
 struct Reply {

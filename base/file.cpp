@@ -50,6 +50,13 @@ Result<Fd> OpenScratchFile(const std::string& directory) {
   return file;
 }
 
+bool IsFileAt(int fd, const std::string& path) {
+  struct stat opened {};
+  struct stat named {};
+  return fstat(fd, &opened) == 0 && stat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino &&
+         opened.st_dev == named.st_dev;
+}
+
 Result<uint64_t> FileSize(const Fd& file) {
   struct stat info {};
   if (fstat(file.get(), &info) != 0) return ErrnoStatus(errno, "cannot examine a file");

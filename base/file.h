@@ -54,6 +54,8 @@ Result<Fd> OpenFile(const std::string& path, int flags);
 // An empty file with no name, on the disk of `directory`, or in memory if `directory` is empty.
 Result<Fd> OpenScratchFile(const std::string& directory);
 Result<uint64_t> FileSize(const Fd& file);
+// Whether `path` still names the file that `fd` is open on.
+bool IsFileAt(int fd, const std::string& path);
 // Fills all of `buffer`; a file that ends sooner is kCorrupt.
 Status ReadAt(const Fd& file, uint64_t offset, std::span<char> buffer);
 Status WriteAt(const Fd& file, uint64_t offset, std::string_view bytes);

@@ -1,15 +1,19 @@
 #include "base/lmdb.h"
 
-#include <fcntl.h>
 #include <lmdb.h>
 
-#include "base/file.h"
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "base/fault_guard.h"
+#include "base/lmdb_watch.h"
 
 namespace feedfs::lmdb {
 namespace {
 
 constexpr unsigned kMaxTables = 8;
-constexpr unsigned kMaxReaders = 1024;
+constexpr size_t kLongestSharedRecord = 1 << 20;
 
 MDB_val ToVal(std::string_view bytes) { return {bytes.size(), const_cast<char*>(bytes.data())}; }
 std::string_view ToView(const MDB_val& val) { return {static_cast<const char*>(val.mv_data), val.mv_size}; }
@@ -21,67 +25,138 @@ Status ToStatus(int code) {
   return {exhausted ? Code::kNoSpace : Code::kCorrupt, mdb_strerror(code)};
 }
 
-// LMDB maps its table of readers from a sparse file, where a full disk would be SIGBUS.
-Status AllocateLockFile(const std::string& path) {
-  constexpr off_t kSlotSize = 64;
-  FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDWR | O_CREAT));
-  return ToStatus(posix_fallocate(file.get(), 0, (kMaxReaders + 4) * kSlotSize));
+// Makes a call of LMDB's and returns its code. With a `watch`, a crash in it counts as damage.
+template <typename Call>
+int Guarded(Watch* watch, const Call& call) {
+  if (watch == nullptr) return call();
+  int code = MDB_CORRUPTED;
+  if (!RunGuarded([&] { code = call(); }) || code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND ||
+      code == MDB_PANIC)
+    watch->NoteDamage();
+  return code;
+}
+
+template <typename Handle>
+void Close(Watch* watch, void (*close)(Handle*), Handle* handle) {
+  Guarded(watch, [&] {
+    close(handle);
+    return MDB_SUCCESS;
+  });
 }
 
 }  // namespace
 
-void Closer::operator()(MDB_env* env) const { mdb_env_close(env); }
-void Closer::operator()(MDB_txn* txn) const { mdb_txn_abort(txn); }
-void Closer::operator()(MDB_cursor* cursor) const { mdb_cursor_close(cursor); }
+void Closer::operator()(MDB_txn* txn) const { Close(watch, mdb_txn_abort, txn); }
+void Closer::operator()(MDB_cursor* cursor) const { Close(watch, mdb_cursor_close, cursor); }
+void Closer::operator()(MDB_env* env) const {
+  const std::unique_ptr<Watch> owned(watch);
+  if (watch == nullptr || !watch->damaged()) return Close(watch, mdb_env_close, env);
+  // A call may have been left half done, with a mutex held, so its memory must stay mapped.
+  static std::mutex mutex;
+  static auto* const abandoned = new std::vector<MDB_env*>();
+  const std::lock_guard lock(mutex);
+  abandoned->push_back(env);
+}
 
 Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
-  if (mode == Mode::kShared) FEEDFS_TRY(AllocateLockFile(path + "-lock"));
+  std::unique_ptr<Watch> watch;
+  if (mode == Mode::kShared) {
+    FEEDFS_ASSIGN(watch, Watch::Create(path));
+  }
   MDB_env* handle = nullptr;
   FEEDFS_TRY(ToStatus(mdb_env_create(&handle)));
   Env env;
-  env.env_.reset(handle);
+  env.env_ = {handle, Closer{watch.release()}};
   FEEDFS_TRY(ToStatus(mdb_env_set_maxdbs(handle, kMaxTables)));
   FEEDFS_TRY(ToStatus(mdb_env_set_maxreaders(handle, kMaxReaders)));
+  FEEDFS_TRY(ToStatus(mdb_env_set_assert(handle, [](MDB_env*, const char*) { AbandonGuardedCall(); })));
   // LMDB raises a size that is too small to that of the data.
   FEEDFS_TRY(ToStatus(mdb_env_set_mapsize(handle, mode == Mode::kFrozen ? 1 : max_size)));
   unsigned flags = MDB_NOSUBDIR | MDB_NOTLS | MDB_NOSYNC;
   if (mode != Mode::kShared) flags |= MDB_NOLOCK;
   if (mode == Mode::kFrozen) flags |= MDB_RDONLY;
-  FEEDFS_TRY(ToStatus(mdb_env_open(handle, path.c_str(), flags, 0600)));
+  FEEDFS_TRY(ToStatus(Guarded(env.watch(), [&] { return mdb_env_open(handle, path.c_str(), flags, 0600); })));
+  if (env.watch() != nullptr) env.watch()->SetFile(env.fd());
   return env;
 }
 
-void Env::ReapReaders() const { mdb_reader_check(env_.get(), nullptr); }
-
-Txn::Txn(const Env& env, Mode mode) : mode_(mode) {
-  MDB_txn* handle = nullptr;
-  if (Check(mdb_txn_begin(env.get(), nullptr, mode == Mode::kRead ? MDB_RDONLY : 0, &handle)))
-    txn_.reset(handle);
+int Env::fd() const {
+  int fd = -1;
+  mdb_env_get_fd(env_.get(), &fd);
+  return fd;
 }
 
-bool Txn::Check(int code) {
+void Env::Vouch() const { watch()->Stamp(); }
+
+bool Env::IsIntact() const { return Txn(*this, Txn::Mode::kWrite).status().code() != Code::kCorrupt; }
+
+bool Env::IsAt(const std::string& path) const { return IsFileAt(fd(), path) && watch()->HasLockFileAt(path); }
+
+void Env::ReapReaders() const {
+  if (!watch()->damaged()) Guarded(watch(), [&] { return mdb_reader_check(env_.get(), nullptr); });
+}
+
+template <typename Call>
+bool Txn::Do(const Call& call) {
+  if (!status_.ok()) return false;
+  const int code = watch_ != nullptr && watch_->damaged() ? MDB_CORRUPTED : Guarded(watch_, call);
   if (code != MDB_SUCCESS && code != MDB_NOTFOUND) status_ = ToStatus(code);
   return code == MDB_SUCCESS;
 }
 
+bool Txn::Keep(std::string_view& bytes, std::string& copy) {
+  if (watch_ == nullptr) return true;
+  copy.resize(std::min(bytes.size(), kLongestSharedRecord));
+  const bool copied = Do([&] {
+    std::memcpy(copy.data(), bytes.data(), copy.size());
+    return copy.size() == bytes.size() ? MDB_SUCCESS : MDB_CORRUPTED;
+  });
+  bytes = copy;
+  return copied;
+}
+
+Txn::Txn(const Env& env, Mode mode) : mode_(mode), watch_(env.watch()) {
+  if (watch_ != nullptr && mode == Mode::kWrite && !watch_->damaged()) {
+    watch_->Hold();
+    hold_.reset(watch_);
+    watch_->CheckStamp();
+  }
+  MDB_txn* handle = nullptr;
+  if (!Do([&] { return mdb_txn_begin(env.get(), nullptr, mode == Mode::kRead ? MDB_RDONLY : 0, &handle); }))
+    return;
+  txn_ = {handle, Closer{watch_}};
+  if (!hold_) return;
+  // A writer takes its number from the lock file.
+  Do([&] {
+    MDB_envinfo info{};
+    mdb_env_info(env.get(), &info);
+    return mdb_txn_id(handle) == info.me_last_txnid + 1 ? MDB_SUCCESS : MDB_CORRUPTED;
+  });
+}
+
+void Txn::Releaser::operator()(Watch* watch) const { watch->Release(); }
+
 Table Txn::OpenTable(const char* name) {
   Table table = 0;
-  if (status_.ok())
-    status_ = ToStatus(mdb_dbi_open(txn_.get(), name, mode_ == Mode::kWrite ? MDB_CREATE : 0, &table));
+  Do([&] {
+    const int code = mdb_dbi_open(txn_.get(), name, mode_ == Mode::kWrite ? MDB_CREATE : 0, &table);
+    return code == MDB_NOTFOUND ? MDB_CORRUPTED : code;
+  });
   return table;
 }
 
 std::optional<std::string_view> Txn::Get(Table table, std::string_view key) {
   MDB_val wanted = ToVal(key);
   MDB_val value{};
-  if (!status_.ok() || !Check(mdb_get(txn_.get(), table, &wanted, &value))) return std::nullopt;
-  return ToView(value);
+  if (!Do([&] { return mdb_get(txn_.get(), table, &wanted, &value); })) return std::nullopt;
+  std::string_view bytes = ToView(value);
+  return Keep(bytes, copy_) ? std::optional(bytes) : std::nullopt;
 }
 
 void Txn::Store(Table table, std::string_view key, std::string_view value, unsigned flags) {
   MDB_val stored_key = ToVal(key);
   MDB_val stored_value = ToVal(value);
-  if (status_.ok()) Check(mdb_put(txn_.get(), table, &stored_key, &stored_value, flags));
+  Do([&] { return mdb_put(txn_.get(), table, &stored_key, &stored_value, flags); });
 }
 
 void Txn::Put(Table table, std::string_view key, std::string_view value) { Store(table, key, value, 0); }
@@ -91,29 +166,34 @@ void Txn::Append(Table table, std::string_view key, std::string_view value) {
 
 void Txn::Erase(Table table, std::string_view key) {
   MDB_val wanted = ToVal(key);
-  if (status_.ok()) Check(mdb_del(txn_.get(), table, &wanted, nullptr));
+  Do([&] { return mdb_del(txn_.get(), table, &wanted, nullptr); });
 }
 
 Status Txn::Commit() {
-  if (status_.ok()) Check(mdb_txn_commit(txn_.release()));
+  if (hold_) hold_->CheckStamp();
+  Do([&] { return mdb_txn_commit(txn_.release()); });
+  // One that failed for lack of space has written too.
+  if (hold_ && !hold_->damaged()) hold_->Stamp();
   txn_.reset();
+  hold_.reset();
   return status_;
 }
 
 Cursor::Cursor(Txn& txn, Table table) : txn_(txn) {
   MDB_cursor* handle = nullptr;
-  if (txn.status_.ok() && txn.Check(mdb_cursor_open(txn.txn_.get(), table, &handle))) cursor_.reset(handle);
+  if (txn.Do([&] { return mdb_cursor_open(txn.txn_.get(), table, &handle); }))
+    cursor_ = {handle, Closer{txn.watch_}};
 }
 
 bool Cursor::Move(int operation) {
   MDB_val key = ToVal(key_);
   MDB_val value{};
-  if (!txn_.status_.ok()) return false;
-  if (!txn_.Check(mdb_cursor_get(cursor_.get(), &key, &value, static_cast<MDB_cursor_op>(operation))))
+  if (!txn_.Do(
+          [&] { return mdb_cursor_get(cursor_.get(), &key, &value, static_cast<MDB_cursor_op>(operation)); }))
     return false;
   key_ = ToView(key);
   value_ = ToView(value);
-  return true;
+  return txn_.Keep(key_, key_copy_) && txn_.Keep(value_, value_copy_);
 }
 
 bool Cursor::First() { return Move(MDB_FIRST); }

@@ -1,4 +1,7 @@
 // Move-only owners of LMDB's handles. Views of keys and values live until their transaction ends or writes.
+//
+// A shared file may be damaged while it is open. Every call on it is guarded, and fails with kCorrupt from
+// then on; its views are of copies, and live only until the next Get, or the cursor's next move.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +19,16 @@ struct MDB_cursor;
 namespace feedfs::lmdb {
 
 using Table = unsigned int;
+class Watch;
+
+inline constexpr unsigned kMaxReaders = 1024;
 
 struct Closer {
   void operator()(MDB_env* env) const;
   void operator()(MDB_txn* txn) const;
   void operator()(MDB_cursor* cursor) const;
+
+  Watch* watch = nullptr;  // Of a shared file. That of an MDB_env owns it.
 };
 
 // One database file. A process may open a kShared one only once, and must not fork while it is open.
@@ -35,10 +43,19 @@ class Env {
   static Result<Env> Open(const std::string& path, Mode mode, uint64_t max_size);
 
   MDB_env* get() const { return env_.get(); }
+  Watch* watch() const { return env_.get_deleter().watch; }
+
+  // The rest is for a kShared one. Vouch declares the file sound as it is; only then can it be written to.
+  void Vouch() const;
+  // Waits for writers.
+  bool IsIntact() const;
+  bool IsAt(const std::string& path) const;
   // Releases the reader slots of processes that died, which would keep the file growing.
   void ReapReaders() const;
 
  private:
+  int fd() const;
+
   std::unique_ptr<MDB_env, Closer> env_;
 };
 
@@ -62,13 +79,23 @@ class Txn {
 
  private:
   friend class Cursor;
-  // Notes a failure. True if `code` is success.
-  bool Check(int code);
+  struct Releaser {
+    void operator()(Watch* watch) const;
+  };
+
+  // Makes a call of LMDB's, unless one has failed. True if it succeeds.
+  template <typename Call>
+  bool Do(const Call& call);
+  // Moves `bytes` out of a shared file's mapping, into `copy`.
+  bool Keep(std::string_view& bytes, std::string& copy);
   void Store(Table table, std::string_view key, std::string_view value, unsigned flags);
 
   Mode mode_;
+  Watch* watch_;
+  std::unique_ptr<Watch, Releaser> hold_;
   std::unique_ptr<MDB_txn, Closer> txn_;
   Status status_;
+  std::string copy_;
 };
 
 // Walks a table in key order. It must be destroyed before its transaction ends.
@@ -90,6 +117,8 @@ class Cursor {
   std::unique_ptr<MDB_cursor, Closer> cursor_;
   std::string_view key_;
   std::string_view value_;
+  std::string key_copy_;
+  std::string value_copy_;
 };
 
 }  // namespace feedfs::lmdb

@@ -3,6 +3,8 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <syslog.h>
+#include <unistd.h>
 
 #include <memory>
 #include <mutex>
@@ -18,9 +20,24 @@ constexpr size_t kOldLogFiles = 1;
 struct Log {
   Log() { logger->set_pattern("feedfs: %v"); }
 
+  Status OpenFile() {
+    logger.reset();
+    try {
+      logger = std::make_unique<spdlog::logger>(
+          "", std::make_shared<spdlog::sinks::rotating_file_sink_st>(path, kLogFileSize, kOldLogFiles));
+    } catch (const spdlog::spdlog_ex& error) {
+      return {Code::kIo, error.what()};
+    }
+    logger->set_pattern("%Y-%m-%d %H:%M:%S.%e %v");
+    logger->set_error_handler([this](const std::string&) { failed = true; });
+    return {};
+  }
+
   std::mutex mutex;
   std::unique_ptr<spdlog::logger> logger =
       std::make_unique<spdlog::logger>("", std::make_shared<spdlog::sinks::stderr_sink_st>());
+  std::string path;  // Empty for stderr.
+  bool failed = false;
 };
 
 Log& TheLog() {
@@ -29,10 +46,16 @@ Log& TheLog() {
 }
 
 void Write(std::string_view level, std::string_view message) {
+  const std::string line = std::string(level) + Printable(message);
   Log& log = TheLog();
   const std::lock_guard lock(log.mutex);
-  log.logger->info(std::string(level) + Printable(message));
-  log.logger->flush();
+  if (!log.path.empty() && (log.failed || access(log.path.c_str(), F_OK) != 0))
+    log.failed = !log.OpenFile().ok();
+  if (!log.failed) {
+    log.logger->info(line);
+    log.logger->flush();
+  }
+  if (log.failed) syslog(LOG_USER | LOG_WARNING, "%s", line.c_str());
 }
 
 }  // namespace
@@ -41,18 +64,11 @@ void LogInfo(std::string_view message) { Write("", message); }
 void LogWarning(std::string_view message) { Write("warning: ", message); }
 void LogError(std::string_view message) { Write("error: ", message); }
 
-Status LogToFile(const std::string& path) {
-  try {
-    auto logger = std::make_unique<spdlog::logger>(
-        "", std::make_shared<spdlog::sinks::rotating_file_sink_st>(path, kLogFileSize, kOldLogFiles));
-    logger->set_pattern("%Y-%m-%d %H:%M:%S.%e %v");
-    Log& log = TheLog();
-    const std::lock_guard lock(log.mutex);
-    log.logger = std::move(logger);
-    return {};
-  } catch (const spdlog::spdlog_ex& error) {
-    return {Code::kIo, error.what()};
-  }
+void LogToFile(const std::string& path) {
+  Log& log = TheLog();
+  const std::lock_guard lock(log.mutex);
+  log.path = path;
+  log.failed = !log.OpenFile().ok();
 }
 
 }  // namespace feedfs

@@ -12,7 +12,8 @@ void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
 void LogError(std::string_view message);
 
-// Sends all later lines to a rotating file, with times, instead of to stderr.
-Status LogToFile(const std::string& path);
+// Sends all later lines to a rotating file, with times, instead of to stderr. The file is made again if it
+// is deleted, and while it cannot be written, lines go to syslog.
+void LogToFile(const std::string& path);
 
 }  // namespace feedfs

@@ -14,8 +14,10 @@ namespace feedfs {
 
 class CacheIndex {
  public:
-  // Creates the file if it is missing.
-  static Result<CacheIndex> Open(const std::string& path);
+  // Creates the file if it is missing. `vouched` means that it is new or has just been verified.
+  static Result<CacheIndex> Open(const std::string& path, bool vouched);
+  bool IsAt(const std::string& path) const { return env_.IsAt(path); }
+  bool IsIntact() const { return env_.IsIntact(); }
   void ReapReaders() const { env_.ReapReaders(); }
 
   // As with lmdb::Txn, the first failure sticks. A write transaction excludes the writers of all processes.

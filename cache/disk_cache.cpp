@@ -34,7 +34,10 @@ Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
   FEEDFS_ASSIGN(Fd directory, OpenFile(options.directory, O_RDONLY | O_DIRECTORY));
   FEEDFS_ASSIGN(CacheLocks locks, CacheLocks::Join(options.directory + "/users"));
   std::unique_ptr<DiskCache> cache(new DiskCache(std::move(options), std::move(directory), std::move(locks)));
-  FEEDFS_TRY(cache->Checked(cache->OpenIndex()));
+  const Status opened = cache->Checked(cache->OpenIndex());
+  // This tells its other users.
+  if (opened.code() == Code::kCorrupt) RemoveIndex(cache->index_path_);
+  FEEDFS_TRY(opened);
   cache->locks_.ReleaseGate();
   return cache;
 }
@@ -42,12 +45,13 @@ Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
 Status DiskCache::OpenIndex() {
   const bool alone = locks_.IsAlone();
   if (!alone && access(index_path_.c_str(), F_OK) != 0) {
-    return {Code::kCorrupt, "its index was deleted while in use; unmount everything that uses it"};
+    return {Code::kIo, "its other users have yet to let go of a damaged index"};
   }
-  FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_) : CacheIndex::Open(index_path_));
+  FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_) : CacheIndex::Open(index_path_, false));
   // LMDB tells readers apart by process id.
-  if (!index_->Read().status().ok()) {
+  if (Status read = index_->Read().status(); !read.ok()) {
     index_.reset();
+    if (read.code() == Code::kCorrupt) return read;
     return {Code::kIo, "a process in another container uses it under the same process id"};
   }
   if (!options_.dataset) return {};
@@ -68,9 +72,19 @@ DiskCache::~DiskCache() {
   (void)RecordNotes();
   const bool last = locks_.TakeGate().ok() && locks_.IsAlone();
   const bool empty = Segments().empty();
+  const bool sound = CheckHealth().ok();
+  const bool ours = index_->IsAt(index_path_);
   index_.reset();
-  if (last && empty) RemoveIndex(index_path_);
-  if (last && !empty && !index_suspect_) SealIndex(index_path_);
+  // Its other users take the removal for a sign to let go too.
+  if (ours && (!sound || (last && empty))) RemoveIndex(index_path_);
+  if (sound && last && !empty) SealIndex(index_path_);
+}
+
+Status DiskCache::CheckHealth() const {
+  if (!index_->IsAt(index_path_) || !files_.Exists())
+    return {Code::kCorrupt, "its index or its folder was removed"};
+  if (index_suspect_ || !index_->IsIntact()) return {Code::kCorrupt, "its index is damaged"};
+  return {};
 }
 
 Status DiskCache::Checked(Status status) {

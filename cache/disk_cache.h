@@ -72,6 +72,9 @@ class DiskCache {
   // Records what was used and what was found damaged. To be called about once a second.
   void Maintain();
 
+  // Fails once the index is damaged or gone. Only closing the cache and opening it again mends that.
+  Status CheckHealth() const;
+
   CacheUsage Usage();
   std::vector<Segment> Segments();
   uint64_t damaged_extents() const { return damaged_extents_; }

@@ -45,11 +45,13 @@ class Fetcher::Receiver : public ReadSink {
   size_t filled_ = 0;
 };
 
-Fetcher::Fetcher(ByteSource& source, DiskCache* disk, FetcherOptions options)
+Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherOptions options,
+                 CacheKeeper::Opener reopen)
     : source_(source),
-      disk_(disk),
+      keeper_(std::move(disk), std::move(reopen)),
       options_(options),
-      scheduler_(source, {options.max_requests, options.memory / 2, options.retry_for}) {}
+      scheduler_(source, {options.max_requests, options.memory / 2, options.retry_for, options.hedge_after}) {
+}
 
 void Fetcher::Start() {
   scheduler_.Start();
@@ -141,15 +143,16 @@ Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, con
 }
 
 Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read) {
-  if (disk_ == nullptr) return ranges;
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (disk == nullptr) return ranges;
   Ranges gaps;
   for (ByteRange rest : ranges) {
-    for (const Extent& extent : disk_->Find(id, rest)) {
+    for (const Extent& extent : disk->Find(id, rest)) {
       const ByteRange part = rest.Intersect(extent.range);
       if (part.empty()) continue;
       const ByteRange pieces = extent.PiecesAround(part);
       BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
-      if (!disk_->Read(extent, pieces, {buffer.get(), pieces.size()}, part.size())) continue;
+      if (!disk->Read(extent, pieces, {buffer.get(), pieces.size()}, part.size())) continue;
       read.Add(part, std::move(buffer), pieces.begin);
       if (part.begin > rest.begin) gaps.push_back({rest.begin, part.begin});
       rest.begin = part.end;
@@ -160,12 +163,13 @@ Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, 
 }
 
 Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read) {
-  if (disk_ == nullptr) return ranges;
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (disk == nullptr) return ranges;
   Ranges missing;
   for (const ByteRange range : ranges) {
-    const std::vector<Extent> extents = disk_->Find(id, range);
+    const std::vector<Extent> extents = disk->Find(id, range);
     if (will_read)
-      std::ranges::for_each(extents, [&](const Extent& extent) { disk_->WillRead(extent, range); });
+      std::ranges::for_each(extents, [&](const Extent& extent) { disk->WillRead(extent, range); });
     std::ranges::copy(GapsBetween(extents, range), std::back_inserter(missing));
   }
   return missing;
@@ -272,30 +276,34 @@ void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>&
 }
 
 uint64_t Fetcher::Room(WallTime stale_before) {
-  return disk_ == nullptr ? 0 : disk_->Room(std::max<WallTime>(stale_before, stale_before_));
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  return disk == nullptr ? 0 : disk->Room(std::max<WallTime>(stale_before, stale_before_));
 }
 
-uint64_t Fetcher::Capacity() { return disk_ == nullptr ? 0 : disk_->Usage().capacity; }
+uint64_t Fetcher::Capacity() { return keeper_.Usage().capacity; }
 
-bool Fetcher::IsNearlyFull() { return disk_ != nullptr && Room(0) < Capacity() / 8; }
+bool Fetcher::IsNearlyFull() { return Room(0) < Capacity() / 8; }
 
 DueBytes Fetcher::StartTally() {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
   DueBytes due;
-  for (const Segment& segment : disk_ == nullptr ? std::vector<Segment>() : disk_->Segments())
+  for (const Segment& segment : disk == nullptr ? std::vector<Segment>() : disk->Segments())
     due[segment.id] = 0;
   return due;
 }
 
 void Fetcher::Tally(const ObjectRef& object, ByteRange range, DueBytes& due) {
-  if (due.empty()) return;
-  for (const Extent& extent : disk_->Find(Identify(object), range)) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (due.empty() || !disk) return;
+  for (const Extent& extent : disk->Find(Identify(object), range)) {
     if (const auto segment = due.find(extent.segment); segment != due.end())
       segment->second += CacheFootprint(range.Intersect(extent.range).size(), 1);
   }
 }
 
 void Fetcher::SetSpare(DueBytes due) {
-  if (disk_ != nullptr) disk_->SetDueBytes(std::move(due));
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (disk != nullptr) disk->SetDueBytes(std::move(due));
 }
 
 FetcherStats Fetcher::stats() const {

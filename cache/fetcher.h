@@ -9,7 +9,9 @@
 #include <mutex>
 #include <thread>
 
+#include "base/memory_gate.h"
 #include "base/thread_pool.h"
+#include "cache/cache_keeper.h"
 #include "cache/chunk_table.h"
 #include "cache/disk_cache.h"
 #include "cache/pending_read.h"
@@ -24,6 +26,11 @@ struct FetcherOptions {
   uint64_t memory = 256 * kMiB;
   Duration retry_for = SchedulerOptions().retry_for;
   bool offline = false;  // What is not cached is an error.
+  Duration hedge_after = SchedulerOptions().hedge_after;
+  // For large decoders: those at work, and as much again for those that rest.
+  uint64_t decoder_memory = 512 * kMiB;
+  // For predicted orders.
+  uint64_t order_memory = kGiB;
 };
 
 // Follows prefetched bytes to the disk. It is called under the Fetcher's lock, so it must not call back.
@@ -56,8 +63,10 @@ struct FetcherStats {
 // Thread-safe.
 class Fetcher {
  public:
-  // `disk` may be null: then nothing is kept. Both must outlive the Fetcher.
-  Fetcher(ByteSource& source, DiskCache* disk, FetcherOptions options);
+  // `source` must outlive the Fetcher. While there is no `disk`, nothing is kept. `reopen` replaces one that
+  // is missing or lost.
+  Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherOptions options,
+          CacheKeeper::Opener reopen = nullptr);
   ~Fetcher() { Stop(); }
 
   // Before Start, if any object is to be read that has to be unpacked.
@@ -100,6 +109,8 @@ class Fetcher {
   void SetSpare(DueBytes due);
 
   const FetcherOptions& options() const { return options_; }
+  const CacheKeeper& keeper() const { return keeper_; }
+  MemoryGate& decoder_memory() { return decoder_memory_; }
   FetcherStats stats() const;
   uint64_t waits() const { return waits_; }
 
@@ -133,9 +144,10 @@ class Fetcher {
   void NoteSaveResult(const Status& status);
 
   ByteSource& source_;
-  DiskCache* const disk_;
+  CacheKeeper keeper_;
   const FetcherOptions options_;
   BufferPool buffers_;
+  MemoryGate decoder_memory_{options_.decoder_memory};
   std::atomic<WallTime> stale_before_ = 0;
   std::atomic<uint64_t> reads_ = 0;
   std::atomic<uint64_t> read_bytes_ = 0;

@@ -14,10 +14,12 @@ constexpr size_t kMaxBatchChunks = 4096;
 constexpr Duration kLinger = std::chrono::milliseconds(40);
 constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
 
+Status NoDiskCache() { return {Code::kNoSpace, "there is no disk cache"}; }
+
 }  // namespace
 
 void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
-  if (disk_ == nullptr || saver_stopping_) return Settle(*chunk, {Code::kNoSpace, "there is no disk cache"});
+  if (!keeper_.get() || saver_stopping_) return Settle(*chunk, NoDiskCache());
   if (chunk->passing && chunk->observers.empty())
     return Settle(*chunk, {Code::kNoSpace, "it is not needed again"});
   if (unsaved_bytes_ > options_.memory && chunk->observers.empty()) {
@@ -55,7 +57,7 @@ void Fetcher::RunSaver() {
     next_maintenance = Clock::now() + kMaintenanceInterval;
     chunks_.RemoveLongIdle();
     lock.unlock();
-    if (disk_ != nullptr) disk_->Maintain();
+    keeper_.Maintain();
     const uint64_t before =
         std::exchange(activity, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
     if (activity == before && !trimmed) {
@@ -82,7 +84,8 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
   }
   lock.unlock();
   size_t stored = 0;
-  const Status status = disk_->Insert(extents, stale_before, stored);
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  const Status status = disk ? disk->Insert(extents, stale_before, stored) : NoDiskCache();
   NoteSaveResult(status);
 
   lock.lock();

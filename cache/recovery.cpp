@@ -48,14 +48,14 @@ Status MatchIndexToFiles(const CacheIndex& index, SegmentFiles& files) {
 Result<CacheIndex> RecoverIndex(const std::string& index_path, SegmentFiles& files) {
   if (!BreakSeal(index_path)) return RebuildIndex(index_path, files);
   unlink((index_path + "-lock").c_str());
-  FEEDFS_ASSIGN(CacheIndex index, CacheIndex::Open(index_path));
+  FEEDFS_ASSIGN(CacheIndex index, CacheIndex::Open(index_path, true));
   FEEDFS_TRY(MatchIndexToFiles(index, files));
   return index;
 }
 
 Result<CacheIndex> RebuildIndex(const std::string& index_path, SegmentFiles& files) {
   RemoveIndex(index_path);
-  FEEDFS_ASSIGN(CacheIndex index, CacheIndex::Open(index_path));
+  FEEDFS_ASSIGN(CacheIndex index, CacheIndex::Open(index_path, true));
   const std::vector<SegmentId> ids = files.List();
   for (auto id = ids.begin(); id != ids.end();) {
     CacheIndex::Txn txn = index.Write();

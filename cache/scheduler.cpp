@@ -5,56 +5,19 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "cache/download.h"
 
 namespace feedfs {
 namespace {
 
 constexpr Duration kWarningInterval = std::chrono::seconds(10);
+constexpr Duration kReviewInterval = std::chrono::milliseconds(50);
+constexpr int kMostAttemptsAtOnce = 3;
 
 }  // namespace
 
-struct Scheduler::Download {
-  enum class State { kQueued, kInFlight, kPaused, kDone };
-
-  const ObjectRef object;
-  const std::shared_ptr<ReadSink> sink;
-  ByteRange range;  // What is still missing.
-  Priority priority;
-  State state = State::kQueued;
-  int failures = 0;         // In a row.
-  TimePoint patience_from;  // The first attempt, the latest progress, or the arrival of a reader.
-  TimePoint sent_at;
-  uint64_t round = 0;
-  bool sent_for_reader = false;
-  bool holds_prefetching = false;
-  std::multimap<TimePoint, std::shared_ptr<Download>>::iterator pause;
-};
-
-// One request for what a download still lacks.
-class Scheduler::Attempt : public ReadSink {
- public:
-  Attempt(Scheduler& scheduler, std::shared_ptr<Download> download)
-      : scheduler_(scheduler), download_(std::move(download)) {}
-
-  void OnData(std::string_view bytes) override {
-    received_ += bytes.size();
-    scheduler_.bytes_received_ += bytes.size();
-    download_->sink->OnData(bytes);
-  }
-  void OnDone(Status status) override { scheduler_.OnAttemptDone(download_, received_, std::move(status)); }
-  bool is_urgent() const override {
-    const std::lock_guard lock(scheduler_.mutex_);
-    return download_->priority == Priority::kReader;
-  }
-
- private:
-  Scheduler& scheduler_;
-  const std::shared_ptr<Download> download_;
-  uint64_t received_ = 0;
-};
-
 Scheduler::Scheduler(ByteSource& source, SchedulerOptions options)
-    : source_(source), options_(options), window_(options.max_requests) {}
+    : source_(source), options_(options), window_(options.max_requests), hedging_(options.hedge_after) {}
 
 void Scheduler::Start() {
   timer_ = StartThread("feedfs-retry", [this] { RunTimer(); });
@@ -80,12 +43,12 @@ void Scheduler::Stop() {
     }
   }
   lock.unlock();
-  for (const auto& download : cancelled) download->sink->OnDone(Stopping());
+  for (const auto& download : cancelled) download->End(Stopping());
 }
 
 std::shared_ptr<Scheduler::Download> Scheduler::Enqueue(const ObjectRef& object, ByteRange range,
                                                         Priority priority, std::shared_ptr<ReadSink> sink) {
-  auto download = std::make_shared<Download>(Download{object, std::move(sink), range, priority});
+  auto download = std::make_shared<Download>(object, range, priority, std::move(sink));
   const std::lock_guard lock(mutex_);
   download->patience_from = Clock::now();
   Queue(download);
@@ -110,7 +73,7 @@ void Scheduler::Promote(const std::shared_ptr<Download>& download, Priority prio
   if (download->state == Download::State::kPaused) EndPause(download);
 }
 
-std::shared_ptr<Scheduler::Download> Scheduler::TakeNext() {
+std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
   for (const Priority priority : {Priority::kReader, Priority::kReadAhead, Priority::kFill}) {
     auto& queue = queues_[static_cast<size_t>(priority)];
     while (!queue.empty() &&
@@ -121,60 +84,89 @@ std::shared_ptr<Scheduler::Download> Scheduler::TakeNext() {
     const bool for_reader = priority == Priority::kReader;
     if (!for_reader && (held_ || readers_throttled_ > 0 || bytes_in_flight_ >= options_.max_prefetch_bytes))
       break;
-    if ((for_reader ? readers_in_flight_ : stats_.in_flight) >= window_.size()) {
+    if (readers_in_flight_ >= options_.max_requests) break;
+    if ((for_reader ? readers_in_flight_ - readers_stalled_ : stats_.in_flight) >= window_.size()) {
       window_.OnFull();
       break;
     }
-    std::shared_ptr<Download> download = std::move(queue.front());
+    const std::shared_ptr<Download> download = std::move(queue.front());
     queue.pop_front();
     download->state = Download::State::kInFlight;
-    download->sent_at = Clock::now();
+    std::shared_ptr<Attempt> attempt = NewAttempt(download);
     if (download->failures == 0) {
       // Queuing behind an outage counts against a reader's patience. Queuing behind progress does not.
       download->patience_from =
-          for_reader ? std::max(download->patience_from, last_progress_) : download->sent_at;
+          for_reader ? std::max(download->patience_from, last_progress_) : attempt->sent_at;
     }
-    download->round = window_.round();
-    download->sent_for_reader = for_reader;
-    readers_in_flight_ += for_reader ? 1 : 0;
-    bytes_in_flight_ += download->range.size();
-    ++stats_.in_flight;
-    ++stats_.requests;
-    return download;
+    return attempt;
   }
   return nullptr;
 }
 
-void Scheduler::Pump() {
-  std::unique_lock lock(mutex_);
-  while (const std::shared_ptr<Download> download = stopping_ ? nullptr : TakeNext()) {
-    const ByteRange range = download->range;
-    ++sending_;
-    lock.unlock();
-    source_.Read(download->object, range, std::make_shared<Attempt>(*this, download));
-    lock.lock();
-    if (--sending_ == 0 && stopping_) changed_.notify_all();
+std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<Download>& download) {
+  auto attempt = std::make_shared<Attempt>(*this, download);
+  attempt->round = window_.round();
+  attempt->is_hedge = download->attempts++ > 0;
+  attempt->for_reader = download->priority == Priority::kReader && !attempt->is_hedge;
+  attempt->place = in_flight_.insert(in_flight_.end(), attempt.get());
+  download->judged_at = attempt->sent_at;
+  download->judged_next = attempt->range.begin;
+  readers_in_flight_ += attempt->for_reader ? 1 : 0;
+  bytes_in_flight_ += attempt->range.size();
+  ++stats_.in_flight;
+  ++stats_.requests;
+  if (next_review_ == TimePoint::max()) {
+    next_review_ = attempt->sent_at + kReviewInterval;
+    changed_.notify_all();
   }
+  return attempt;
 }
 
-void Scheduler::OnAttemptDone(const std::shared_ptr<Download>& download, uint64_t received, Status status) {
+void Scheduler::Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock) {
+  ++sending_;
+  lock.unlock();
+  source_.Read(attempt->download->object, attempt->range, attempt);
+  lock.lock();
+  if (--sending_ == 0 && stopping_) changed_.notify_all();
+}
+
+void Scheduler::Pump() {
+  std::unique_lock lock(mutex_);
+  while (const std::shared_ptr<Attempt> attempt = stopping_ ? nullptr : TakeNext()) Send(attempt, lock);
+}
+
+void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) {
+  in_flight_.erase(attempt.place);
+  --stats_.in_flight;
+  --attempt.download->attempts;
+  readers_in_flight_ -= attempt.for_reader ? 1 : 0;
+  readers_stalled_ -= attempt.stalled ? 1 : 0;
+  bytes_in_flight_ -= attempt.range.size();
+  // One that lost to a hedge says nothing of the others.
+  if (attempt.download->state == Download::State::kDone) return;
+  const Duration took = now - attempt.sent_at;
+  stats_.throttled += status.code() == Code::kThrottled ? 1 : 0;
+  window_.OnReply(attempt.round, status, attempt.received, took);
+  if (status.transient()) stats_.latest_failure = status.message();
+  if (!status.ok()) return;
+  stats_.latest_failure.clear();
+  stats_.latency += (took - stats_.latency) / 32;
+  hedging_.OnSuccess(attempt.received, took, attempt.is_hedge);
+}
+
+void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
+  const std::shared_ptr<Download> download = attempt.download;
   std::unique_lock lock(mutex_);
   const TimePoint now = Clock::now();
-  --stats_.in_flight;
-  readers_in_flight_ -= download->sent_for_reader ? 1 : 0;
-  bytes_in_flight_ -= download->range.size();
-  stats_.throttled += status.code() == Code::kThrottled ? 1 : 0;
-  window_.OnReply(download->round, status, received, now - download->sent_at);
-  if (status.ok()) stats_.latency += (now - download->sent_at - stats_.latency) / 32;
-  download->range.begin += received;
-  if (download->range.empty()) status = {};
-  if (received > 0) {
+  CountOutcome(attempt, status, now);
+  if (download->next == download->end) status = {};
+  if (attempt.received > 0) {
     download->failures = 0;
     download->patience_from = last_progress_ = now;
   }
-  const bool retrying = status.transient() && ScheduleRetry(download, status);
   std::vector<std::shared_ptr<Download>> ended;
-  if (!retrying) {
+  if (download->state != Download::State::kDone &&
+      !(status.transient() && (download->attempts > 0 || ScheduleRetry(download, status)))) {
     download->state = Download::State::kDone;
     if (status.transient()) ended = TakeOverdueReaders(now);
     ended.push_back(download);
@@ -182,12 +174,34 @@ void Scheduler::OnAttemptDone(const std::shared_ptr<Download>& download, uint64_
   lock.unlock();
 
   Pump();
-  if (retrying) return;
-  if (status.transient()) {
+  if (!ended.empty() && status.transient()) {
     status = {status.code(), fmt::format("gave up after {} (see --retry-for): {}",
                                          FormatDuration(options_.retry_for), status.message())};
   }
-  for (const std::shared_ptr<Download>& each : ended) each->sink->OnDone(status);
+  for (const std::shared_ptr<Download>& each : ended) each->End(status);
+}
+
+// Returns the hedges that are to be sent.
+std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint now) {
+  std::vector<std::shared_ptr<Attempt>> hedges;
+  for (Attempt* attempt : in_flight_) {
+    Download& download = *attempt->download;
+    const uint64_t next = download.next;
+    const Duration watched = now - download.judged_at;
+    if (download.state == Download::State::kDone || next == download.end ||
+        watched < hedging_.WaitFor(stats_.latency, download.priority == Priority::kReader))
+      continue;
+    download.judged_at = now;
+    if (!hedging_.IsSlow(next - std::exchange(download.judged_next, next), watched)) continue;
+    if (attempt->for_reader && !std::exchange(attempt->stalled, true)) ++readers_stalled_;
+    const bool may = attempt->hedgeable && download.attempts < kMostAttemptsAtOnce &&
+                     readers_throttled_ == 0 && stats_.in_flight < options_.max_requests &&
+                     now < download.patience_from + options_.retry_for;
+    if (may && hedging_.TakeHedge()) hedges.push_back(NewAttempt(attempt->download));
+  }
+  stats_.hedged += hedges.size();
+  next_review_ = in_flight_.empty() ? TimePoint::max() : now + kReviewInterval;
+  return hedges;
 }
 
 // In an outage the window is so small that most readers' downloads would never get a turn to give up in.
@@ -229,16 +243,19 @@ void Scheduler::EndPause(const std::shared_ptr<Download>& download) {
 void Scheduler::RunTimer() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    if (paused_.empty()) {
-      changed_.wait(lock);
-    } else if (const TimePoint due = paused_.begin()->first; due > Clock::now()) {
-      changed_.wait_until(lock, due);
+    const TimePoint due = std::min(next_review_, paused_.empty() ? TimePoint::max() : paused_.begin()->first);
+    if (due > Clock::now()) {
+      due == TimePoint::max() ? changed_.wait(lock) : void(changed_.wait_until(lock, due));
+      continue;
+    }
+    if (due == next_review_) {
+      for (const std::shared_ptr<Attempt>& hedge : ReviewSlow(Clock::now())) Send(hedge, lock);
     } else {
       EndPause(std::shared_ptr(paused_.begin()->second));
-      lock.unlock();
-      Pump();
-      lock.lock();
     }
+    lock.unlock();
+    Pump();
+    lock.lock();
   }
 }
 

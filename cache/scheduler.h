@@ -1,13 +1,16 @@
 // Decides when each download is sent to the source, and retries those that fail, from the byte they reached.
 //
 // A waiting reader goes first. Its download is sent even when prefetching has filled the window, nothing else
-// is sent while one is queued, and prefetching pauses while the store is throttling one.
+// is sent while one is queued, and prefetching pauses while the store is throttling one. A request
+// that is slow takes no other reader's turn, and is hedged: whichever request has the next bytes first gives
+// them.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,6 +19,7 @@
 
 #include "backends/source.h"
 #include "base/units.h"
+#include "cache/hedging.h"
 #include "cache/request_window.h"
 
 namespace feedfs {
@@ -28,6 +32,7 @@ struct SchedulerOptions {
   uint64_t max_prefetch_bytes = 128 * kMiB;  // In flight.
   // How long a download may go without receiving a byte before it fails.
   Duration retry_for = std::chrono::minutes(10);
+  Duration hedge_after{};  // 0 for never.
 };
 
 struct SchedulerStats {
@@ -35,6 +40,8 @@ struct SchedulerStats {
   uint64_t bytes = 0;
   uint64_t retries = 0;
   uint64_t throttled = 0;
+  uint64_t hedged = 0;
+  std::string latest_failure;  // Empty if a request has succeeded since.
   int in_flight = 0;
   int window = 0;
   Duration latency = std::chrono::milliseconds(30);  // Of a request, lately.
@@ -65,11 +72,15 @@ class Scheduler {
   SchedulerStats stats() const;
 
  private:
-  class Attempt;
+  struct Attempt;
 
   void Queue(const std::shared_ptr<Download>& download);
-  std::shared_ptr<Download> TakeNext();
-  void OnAttemptDone(const std::shared_ptr<Download>& download, uint64_t received, Status status);
+  std::shared_ptr<Attempt> TakeNext();
+  std::shared_ptr<Attempt> NewAttempt(const std::shared_ptr<Download>& download);
+  void Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock);
+  void CountOutcome(const Attempt& attempt, const Status& status, TimePoint now);
+  void OnAttemptDone(const Attempt& attempt, Status status);
+  std::vector<std::shared_ptr<Attempt>> ReviewSlow(TimePoint now);
   bool ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure);
   std::vector<std::shared_ptr<Download>> TakeOverdueReaders(TimePoint now);
   void EndPause(const std::shared_ptr<Download>& download);
@@ -85,9 +96,13 @@ class Scheduler {
   // By priority. A promoted download stays in its old queue too, and is skipped there.
   std::array<std::deque<std::shared_ptr<Download>>, 3> queues_;
   std::multimap<TimePoint, std::shared_ptr<Download>> paused_;
+  std::list<Attempt*> in_flight_;
+  TimePoint next_review_ = TimePoint::max();
   RequestWindow window_;
+  Hedging hedging_;
   SchedulerStats stats_;
   int readers_in_flight_ = 0;
+  int readers_stalled_ = 0;  // Of those.
   int readers_throttled_ = 0;
   uint64_t bytes_in_flight_ = 0;
   int sending_ = 0;          // Threads inside Source::Read.

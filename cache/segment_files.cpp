@@ -32,6 +32,7 @@ std::string SegmentFiles::DataPath(SegmentId id) const {
 std::string SegmentFiles::TocPath(SegmentId id) const {
   return fmt::format("{}/{:016x}.toc", directory_, id);
 }
+bool SegmentFiles::Exists() const { return access(directory_.c_str(), F_OK) == 0; }
 bool SegmentFiles::HasData(SegmentId id) const { return access(DataPath(id).c_str(), F_OK) == 0; }
 
 std::vector<SegmentId> SegmentFiles::List() const {

@@ -31,6 +31,8 @@ class SegmentFiles {
   std::string DataPath(SegmentId id) const;
   std::string TocPath(SegmentId id) const;
   // The segments that have either file.
+  // Whether their folder does.
+  bool Exists() const;
   std::vector<SegmentId> List() const;
   bool HasData(SegmentId id) const;
   // As much as is intact. None if even the header is lost.

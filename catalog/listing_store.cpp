@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "catalog/listing_spool.h"
 
 namespace feedfs {
@@ -20,10 +22,23 @@ namespace {
 constexpr std::string_view kSuffix = ".catalog";
 // A file that is being written is never left alone for this many seconds.
 constexpr time_t kAbandonedAfter = 600;
+constexpr uint64_t kLargestInMemory = 16 * kMiB;
 
-Result<std::unique_ptr<Catalog>> OpenCatalog(const std::string& path) {
+// A catalog is mapped, so it must not change while it is open; a copy with no name cannot. Where there is no
+// room for one, the file itself has to do.
+Result<std::unique_ptr<Catalog>> OpenCopy(const Fd& file, const std::string& directory) {
+  FEEDFS_ASSIGN(const uint64_t size, FileSize(file));
+  const Result<Fd> copy = OpenScratchFile(size <= kLargestInMemory ? "" : directory);
+  off_t copied = 0;
+  while (copy.ok() && static_cast<uint64_t>(copied) < size &&
+         sendfile(copy->get(), file.get(), &copied, size - copied) > 0) {
+  }
+  return Catalog::Open(static_cast<uint64_t>(copied) == size && copy.ok() ? *copy : file);
+}
+
+Result<std::unique_ptr<Catalog>> OpenCatalog(const std::string& path, const std::string& directory) {
   FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
-  return Catalog::Open(file);
+  return OpenCopy(file, directory);
 }
 
 Status WriteCatalog(ListingSpool& spool, const CatalogInfo& info, const Fd& file) {
@@ -68,7 +83,7 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
       fmt::format("{}/{}{}", directory_,
                   HashTo128(source.address().identity(), options.keep_junk ? 1 : 0).ToHex(), kSuffix);
   if (options.offline || options.max_age > Duration::zero()) {
-    Result<std::unique_ptr<Catalog>> stored = OpenCatalog(path);
+    Result<std::unique_ptr<Catalog>> stored = OpenCatalog(path, directory_);
     if (stored.ok()) {
       const std::chrono::milliseconds age(WallNow() - (*stored)->info().listed_at);
       if (options.offline || (age >= age.zero() && age < options.max_age)) {
@@ -90,7 +105,8 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
   RemoveAbandoned();
   bool disk_failed = false;
   Result<Fd> file = ListInto(directory_, path, source, options, disk_failed);
-  if (!file.ok() && disk_failed) {
+  const bool in_memory = !file.ok() && disk_failed;
+  if (in_memory) {
     LogWarning("keeping the listing in memory, since it cannot be stored: " + file.status().message());
     file = ListInto("", "", source, options, disk_failed);
   }
@@ -99,7 +115,8 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
   if (struct statvfs disk{}; statvfs(directory_.c_str(), &disk) == 0) {
     Prune((disk.f_bavail * disk.f_frsize + TotalBytes()) / 8);
   }
-  FEEDFS_ASSIGN(std::unique_ptr<Catalog> catalog, Catalog::Open(*file));
+  FEEDFS_ASSIGN(std::unique_ptr<Catalog> catalog,
+                in_memory ? Catalog::Open(*file) : OpenCopy(*file, directory_));
   return Snapshot{std::move(catalog), false};
 }
 
@@ -141,7 +158,9 @@ std::vector<StoredListing> ListingStore::List() const {
     struct stat info {};
     if (!name.ends_with(kSuffix) || stat(listing.path.c_str(), &info) != 0) continue;
     listing.bytes = info.st_size;
-    if (auto catalog = OpenCatalog(listing.path); catalog.ok()) listing.catalog = *std::move(catalog);
+    const Result<Fd> file = OpenFile(listing.path, O_RDONLY);
+    if (auto catalog = file.ok() ? Catalog::Open(*file) : file.status(); catalog.ok())
+      listing.catalog = *std::move(catalog);
     listings.push_back(std::move(listing));
   }
   return listings;

@@ -17,42 +17,45 @@
 namespace feedfs {
 namespace {
 
-[[noreturn]] void WaitAndExit(pid_t child, const Fd& ready) {
-  char byte = 0;
-  if (TEMP_FAILURE_RETRY(read(ready.get(), &byte, 1)) == 1) _exit(0);
-  int result = 0;
-  waitpid(child, &result, 0);
-  if (WIFSIGNALED(result))
-    LogError(std::string("the daemon died while starting: ") + strsignal(WTERMSIG(result)));
-  _exit(WIFEXITED(result) && WEXITSTATUS(result) != 0 ? WEXITSTATUS(result) : 1);
-}
-
 // A daemon that kept its caller's pipes or locks would keep the caller waiting.
-void CloseInherited() {
+void CloseInherited(const Fd& kept) {
   for (const std::string& name : NamesIn("/proc/self/fd")) {
-    if (const auto fd = ParseUnsigned(name); fd > STDERR_FILENO) close(static_cast<int>(*fd));
+    const int fd = static_cast<int>(ParseUnsigned(name).value_or(0));
+    if (fd > STDERR_FILENO && fd != kept.get()) close(fd);
   }
 }
 
 }  // namespace
 
 Result<Background> Background::Fork() {
-  CloseInherited();
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoStatus(errno, "cannot start the daemon");
-  const Fd waiting(ends[0]);
-  Background background;
-  background.ready_ = Fd(ends[1]);
   const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) return ErrnoStatus(errno, "cannot start the daemon");
-  if (child > 0) {
-    background.ready_ = Fd();
-    WaitAndExit(child, waiting);
-  }
+  Background background;
+  background.child_ = fork();
+  const int error = errno;
+  background.ready_ = Fd(ends[background.child_ == 0 ? 1 : 0]);
+  close(ends[background.child_ == 0 ? 0 : 1]);
+  if (background.child_ < 0) return ErrnoStatus(error, "cannot start the daemon");
+  if (background.child_ > 0) return background;
+  CloseInherited(background.ready_);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  (void)std::signal(SIGTERM, SIG_DFL);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != parent) _exit(1);
   return background;
+}
+
+int Background::AwaitChild() const {
+  char byte = 0;
+  if (TEMP_FAILURE_RETRY(read(ready_.get(), &byte, 1)) == 1) return 0;
+  int result = 0;
+  waitpid(child_, &result, 0);
+  if (WIFSIGNALED(result))
+    LogError(std::string("the daemon died while starting: ") + strsignal(WTERMSIG(result)));
+  return WIFEXITED(result) && WEXITSTATUS(result) != 0 ? WEXITSTATUS(result) : 1;
 }
 
 void Background::OutliveParent() { prctl(PR_SET_PDEATHSIG, 0); }

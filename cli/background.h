@@ -1,8 +1,7 @@
-// Going to the background, in such a way that the command ends only once the mount serves or has failed.
+// Going to the background, in such a way that the command goes on only once the mount serves or has failed.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <sys/types.h>
 
 #include "base/file.h"
 
@@ -10,18 +9,24 @@ namespace feedfs {
 
 class Background {
  public:
-  // Forks, so it comes before any thread or database. It returns in the child, which keeps the terminal for
-  // now and dies with the parent. The parent exits: with 0 after Detach, and otherwise as the child does.
+  // Forks, so it comes before any thread or database. It returns in both processes. The child keeps the
+  // terminal for now, and gets SIGTERM if the parent dies.
   static Result<Background> Fork();
+  // 0 in the child.
+  pid_t child() const { return child_; }
+
+  // For the parent: 0 once the child has detached, or the status to exit with if it has ended instead.
+  int AwaitChild() const;
 
   // From now on the child survives its parent. For the thread that forked, since the setting is that
   // thread's.
   static void OutliveParent();
-  // Leaves the terminal and the working directory, and lets the parent go. For any thread.
+  // Leaves the terminal and the working directory, and lets the parent go on. For any thread.
   void Detach();
 
  private:
-  Fd ready_;
+  pid_t child_ = 0;
+  Fd ready_;  // One end of a pipe.
 };
 
 }  // namespace feedfs

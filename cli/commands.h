@@ -9,6 +9,7 @@
 
 #include "backends/source.h"
 #include "cache/fetcher.h"
+#include "fs/ownership.h"
 #include "views/recipe.h"
 
 namespace feedfs {
@@ -21,7 +22,9 @@ struct SnapshotArguments {
   std::string data_dir;
   std::optional<uint64_t> cache_size;
   int max_requests = FetcherOptions().max_requests;
-  uint64_t buffer_size = FetcherOptions().memory;
+  uint64_t memory = 2 * kGiB;
+  std::optional<uint64_t> buffer_size;
+  Duration hedge_after = std::chrono::seconds(1);
   Duration max_age{};
   Recipe recipe;           // With no sources yet.
   std::string default_on;  // An --on that comes before every --labels.
@@ -33,6 +36,15 @@ struct MountArguments {
   std::vector<std::string> options;
   bool foreground = false;
   bool allow_other = false;
+  Ownership ownership;
+  std::string log_file;
+  std::string metrics;
+};
+
+struct RunArguments {
+  MountArguments mount;
+  std::vector<std::string> job;
+  mode_t umask = 0;  // The user's, which this process has replaced.
 };
 
 struct UnmountArguments {
@@ -43,6 +55,8 @@ struct UnmountArguments {
 struct StatusArguments {
   std::optional<std::string> point;
   bool json = false;
+  bool watch = false;
+  Duration interval = std::chrono::seconds(1);
 };
 
 struct ListArguments {
@@ -78,6 +92,7 @@ struct DoctorArguments {
 };
 
 Status RunMount(const MountArguments& arguments);
+Status RunJob(const RunArguments& arguments);
 Status RunUnmount(const UnmountArguments& arguments);
 Status RunStatus(const StatusArguments& arguments);
 Status RunList(const ListArguments& arguments);

@@ -29,6 +29,16 @@ void CheckFuse(Checkup& checkup) {
   }
 }
 
+// Most machines never need this, so it is only advice.
+void AdviseOnContainers(Checkup& checkup) {
+  const std::optional<MountEntry> root = MountHolding("/");
+  checkup.Add("docker", Verdict::kOk,
+              fmt::format("to use a mount in a container, {}{}mount with --allow-other, and pass its parent "
+                          "as -v PARENT:/data:rslave",
+                          MayAllowOthers() ? "" : "have root add user_allow_other to /etc/fuse.conf, ",
+                          root && root->shared ? "" : "have root run 'mount --make-rshared /', "));
+}
+
 // In bytes a second, through to the disk.
 Result<double> MeasureWriting(const std::string& directory, uint64_t size) {
   FEEDFS_ASSIGN(const Fd file, OpenScratchFile(directory));
@@ -82,6 +92,7 @@ Status OpenSources(const SnapshotArguments& arguments, SourceSet& sources, std::
 Status RunDoctor(const DoctorArguments& arguments) {
   Checkup checkup(arguments.json);
   CheckFuse(checkup);
+  AdviseOnContainers(checkup);
   if (const Status cache = CheckCache(arguments.snapshot, checkup); !cache.ok())
     checkup.Add("cache", Verdict::kFailed, cache.message());
   if (arguments.snapshot.sources.empty()) return checkup.Finish();

@@ -37,9 +37,9 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Snap
   }
 
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
-  const Result<std::unique_ptr<DiskCache>> disk =
+  Result<std::unique_ptr<DiskCache>> disk =
       OpenDiskCache(cache, DatasetOf(sources, all_numbers), arguments.cache_size);
-  Fetcher fetcher(sources, disk.ok() ? disk->get() : nullptr, FetcherOptionsOf(arguments));
+  Fetcher fetcher(sources, disk.ok() ? *std::move(disk) : nullptr, FetcherOptionsOf(arguments));
   fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
   fetcher.Start();
   Progress progress("indexing archives");

@@ -22,9 +22,21 @@ int AffordableRequests(int wanted) {
 
 }  // namespace
 
+uint64_t MemoryBudgetOf(const SnapshotArguments& arguments) {
+  return arguments.memory + Excess(arguments.buffer_size.value_or(0), arguments.memory / 8);
+}
+
 FetcherOptions FetcherOptionsOf(const SnapshotArguments& arguments) {
-  return {AffordableRequests(arguments.max_requests), arguments.buffer_size,
-          arguments.source_options.retry_for, arguments.source_options.offline};
+  // Each has a buffer of up to 256 KiB in libcurl.
+  const auto most_requests =
+      static_cast<int>(std::min<uint64_t>(MemoryBudgetOf(arguments) / (2 * kMiB), INT32_MAX));
+  return {.max_requests = AffordableRequests(std::min(arguments.max_requests, most_requests)),
+          .memory = arguments.buffer_size.value_or(arguments.memory / 8),
+          .retry_for = arguments.source_options.retry_for,
+          .offline = arguments.source_options.offline,
+          .hedge_after = arguments.hedge_after,
+          .decoder_memory = arguments.memory / 4,
+          .order_memory = arguments.memory / 2};
 }
 
 Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options,

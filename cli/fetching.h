@@ -8,6 +8,8 @@
 
 namespace feedfs {
 
+// --memory, and what --buffer-size asks for beyond its share of that.
+uint64_t MemoryBudgetOf(const SnapshotArguments& arguments);
 // Also raises the limit on descriptors.
 FetcherOptions FetcherOptionsOf(const SnapshotArguments& arguments);
 

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/grammar.h"
+#include "cli/ownership_flags.h"
 #include "cli/source_flags.h"
 
 namespace feedfs {
@@ -31,10 +33,19 @@ CLI::Option* AddParsed(CLI::App& command, const std::string& name, Target& targe
   return command.add_option_function<std::string>(name, store, help);
 }
 
-Result<uint64_t> ParseBufferSize(std::string_view text) {
+template <uint64_t kLeast>
+Result<uint64_t> ParseSizeFrom(std::string_view text) {
   Result<uint64_t> size = ParseSize(text);
-  if (size.ok() && *size < 16 * kMiB) return Status(Code::kInvalid, "it must be at least 16M");
+  if (size.ok() && *size < kLeast)
+    return Status(Code::kInvalid, "it must be at least " + std::to_string(kLeast / kMiB) + "M");
   return size;
+}
+
+Result<Duration> ParseInterval(std::string_view text) {
+  Result<Duration> time = ParseDuration(text);
+  if (time.ok() && *time < std::chrono::milliseconds(100))
+    return Status(Code::kInvalid, "it must be at least 100ms");
+  return time;
 }
 
 Result<uint64_t> ParseCacheSize(std::string_view text) {
@@ -65,9 +76,31 @@ class AllRequiredFormatter : public CLI::Formatter {
   }
 };
 
+// Without what --help hides.
+Grammar GrammarOf(const CLI::App& app) {
+  Grammar grammar{app.get_name(), app.get_aliases(), app.get_description(), app.get_footer()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty() || option == app.get_help_ptr()) continue;
+    Grammar::Word word{.value = option->get_items_expected_max() == 0 ? "" : option->get_type_name(),
+                       .help = option->get_description(),
+                       .required = option->get_required() ||
+                                   dynamic_cast<AllRequiredFormatter*>(app.get_formatter().get()) != nullptr,
+                       .repeatable = option->get_expected_max() > 1};
+    for (const std::string& name : option->get_snames()) word.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) word.names.push_back("--" + name);
+    if (option->get_positional()) word.names = {option->get_name()};
+    (option->get_positional() ? grammar.positionals : grammar.flags).push_back(std::move(word));
+  }
+  for (const CLI::App* command : app.get_subcommands(nullptr))
+    grammar.commands.push_back(GrammarOf(*command));
+  return grammar;
+}
+
 class CommandLine {
  public:
-  explicit CommandLine(mode_t users_umask) : view_{.umask = users_umask} {
+  // `job` is what follows "--" after "run".
+  CommandLine(mode_t users_umask, std::vector<std::string> job)
+      : job_{.job = std::move(job), .umask = users_umask}, view_{.umask = users_umask} {
     app_.set_version_flag("--version", "feedfs " FEEDFS_VERSION);
     app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     app_.get_formatter()->column_width(kHelpColumn);
@@ -79,6 +112,7 @@ class CommandLine {
   feedfs unmount ~/data
 'feedfs COMMAND --help' tells more.)");
     AddMount();
+    AddRun();
     AddUnmount();
     AddStatus();
     AddList();
@@ -89,8 +123,16 @@ class CommandLine {
   }
 
   int Run(const SecretWords& typed) {
+    const Grammar grammar = GrammarOf(app_);
+    const std::vector<std::string> given = WithMountOptionsAsFlags(grammar, typed.words());
+    // For the build and for the shells.
+    if (!given.empty() && (given[0] == "__manual" || given[0] == "__complete")) {
+      std::cout << (given[0] == "__manual" ? ManualOf(grammar)
+                                           : CompletionsOf(grammar, {given.begin() + 1, given.end()}));
+      return 0;
+    }
     try {
-      app_.parse(std::vector(typed.words().rbegin(), typed.words().rend()));
+      app_.parse(std::vector(given.rbegin(), given.rend()));
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       std::string words = "feedfs ";
@@ -223,8 +265,14 @@ class CommandLine {
                     "The most downloads at once; it adapts below this [512]")
         ->type_name("N")
         ->check(CLI::Range(1, 4096).description(""));
-    AddParsed(command, "--buffer-size", snapshot.buffer_size, ParseBufferSize,
-              "Memory for downloads and read-ahead [256M]")
+    AddParsed(command, "--hedge-after", snapshot.hedge_after, ParseDuration,
+              "Send a second request beside one that stalls this long; 0 for never [1s]")
+        ->type_name("TIME")
+        ->envname("FEEDFS_HEDGE_AFTER");
+    AddParsed(command, "--memory", snapshot.memory, ParseSizeFrom<256 * kMiB>, "The budget for memory [2G]")
+        ->type_name("SIZE");
+    AddParsed(command, "--buffer-size", snapshot.buffer_size, ParseSizeFrom<16 * kMiB>,
+              "Memory for downloads and read-ahead [an eighth of --memory]")
         ->type_name("SIZE");
     AddStoreFlags(command, options);
     command.preparse_callback([this, &snapshot](size_t) { snapshot_ = &snapshot; });
@@ -276,23 +324,66 @@ class CommandLine {
   feedfs mount 'https://example.org/shard-{000..127}.tar' ~/shards --expand=merge
   feedfs mount view://dogs ~/dogs
   feedfs mount train=s3://bucket/a val=s3://bucket/b ~/data --where "ext = 'jpg'")");
-    AddSourceFlags(command, mount_.snapshot);
-    AddRecipe(command, mount_.snapshot);
+    command.add_flag("-f,--foreground", mount_.foreground, "Stay in the foreground, and log to stderr");
+    AddMountFlags(command, mount_, [] {});
+  }
+
+  void AddRun() {
+    CLI::App& command = AddCommand(
+        app_, "run", "Mount for the life of the command that follows --, and exit as that does",
+        [this] { return RunJob(job_); },
+        R"(  feedfs run s3://bucket/imagenet /tmp/data -- python train.py --data /tmp/data/train
+  feedfs run view://dogs dogs --cache-size 50G -- torchrun --nproc-per-node 8 train.py)");
+    AddMountFlags(command, job_.mount, [this] {
+      if (job_.job.empty()) throw CLI::RequiredError("-- COMMAND");
+    });
+  }
+
+  void AddMountFlags(CLI::App& command, MountArguments& mount, std::function<void()> check) {
+    AddSourceFlags(command, mount.snapshot);
+    AddRecipe(command, mount.snapshot);
     // The sources take every word, so the mount point is taken back from them.
     command.add_option("MOUNTPOINT", unused_, "An empty directory")->type_name("");
     command.formatter(std::make_shared<AllRequiredFormatter>())->get_formatter()->column_width(kHelpColumn);
-    command.parse_complete_callback([this] {
-      std::vector<std::string>& words = mount_.snapshot.sources;
+    command.parse_complete_callback([&mount, check = std::move(check)] {
+      std::vector<std::string>& words = mount.snapshot.sources;
       if (words.size() < 2) throw CLI::RequiredError("MOUNTPOINT");
-      mount_.point = words.back();
+      mount.point = words.back();
       words.pop_back();
+      check();
     });
-    command.add_flag("-f,--foreground", mount_.foreground, "Stay in the foreground, and log to stderr");
-    command.add_flag("--allow-other", mount_.allow_other, "Let other users read the mount");
-    command.add_option("-o", mount_.options, "FUSE mount options, separated by commas")
+    AddParsed(command, "--log-file", mount.log_file, NonEmpty,
+              "Where the daemon logs [in the cache directory]")
+        ->type_name("FILE");
+    AddParsed(command, "--metrics", mount.metrics, NonEmpty,
+              "Serve Prometheus metrics on this port of loopback, or on HOST:PORT")
+        ->type_name("ADDRESS");
+    command
+        .add_option("-o", mount.options,
+                    "As in fstab: these flags without their dashes, and the kernel's options")
         ->type_name("OPTIONS")
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    const char* group = "Other users";
+    Ownership& ownership = mount.ownership;
+    command
+        .add_flag("--allow-other", mount.allow_other, "Let other users read the mount, as its modes allow")
+        ->group(group);
+    AddParsed(command, "--uid", ownership.uid, ParseUser, "The files' owner [you]")
+        ->type_name("USER")
+        ->group(group);
+    AddParsed(command, "--gid", ownership.gid, ParseGroup, "The files' group [yours]")
+        ->type_name("GROUP")
+        ->group(group);
+    AddParsed(command, "--file-mode", ownership.file_mode, ParseMode, "The files' mode [644]")
+        ->type_name("MODE")
+        ->group(group);
+    AddParsed(command, "--dir-mode", ownership.folder_mode, ParseMode, "The folders' mode [755]")
+        ->type_name("MODE")
+        ->group(group);
+    AddParsed(command, "--umask", ownership.umask, ParseMode, "Takes these bits from both modes [0]")
+        ->type_name("MODE")
+        ->group(group);
   }
 
   void AddUnmount() {
@@ -308,9 +399,16 @@ class CommandLine {
   void AddStatus() {
     CLI::App& command = AddCommand(
         app_, "status", "Show what mounts are doing, what failed and what was left out",
-        [this] { return RunStatus(status_); }, "  feedfs status\n  feedfs status ~/data --json");
+        [this] { return RunStatus(status_); },
+        "  feedfs status\n  feedfs status ~/data --watch\n  feedfs status ~/data --json");
     command.add_option("MOUNTPOINT", status_.point, "One mount [all of yours]")->type_name("");
     command.add_flag("--json", status_.json, "An object for one mount, an array for all");
+    CLI::Option* watch = command.add_flag(
+        "-w,--watch", status_.watch,
+        "Keep showing rates, and whether data holds up training; with --json, a line each time");
+    AddParsed(command, "--interval", status_.interval, ParseInterval, "How often [1s]")
+        ->type_name("TIME")
+        ->needs(watch);
     AddPlaces(command, nullptr, nullptr);
   }
 
@@ -431,13 +529,15 @@ class CommandLine {
     command.add_flag("--json", doctor_.json, "An array of the findings");
     AddSourceFlags(command, doctor_.snapshot);
     command.get_option("--retry-for")->description("How long to wait out a fault [10s]");
-    for (const char* name : {"--max-age", "--offline", "--max-requests", "--buffer-size"})
+    for (const char* name :
+         {"--max-age", "--offline", "--max-requests", "--hedge-after", "--memory", "--buffer-size"})
       command.get_option(name)->group("");
   }
 
   CLI::App app_{"Shows remote datasets as local directories, fast enough to train from.", "feedfs"};
   std::function<Status()> run_;
   MountArguments mount_;
+  RunArguments job_;
   UnmountArguments unmount_;
   StatusArguments status_;
   ListArguments list_;
@@ -465,7 +565,12 @@ void PrepareProcess() {
 int main(int argc, char** argv) {
   try {
     feedfs::PrepareProcess();
-    return feedfs::CommandLine(umask(077)).Run(feedfs::SecretWords({argv, static_cast<size_t>(argc)}));
+    char** const end = argv + argc;
+    // A job's words are its own.
+    char** const dashes =
+        argc > 1 && std::string_view(argv[1]) == "run" ? std::find(argv, end, std::string_view("--")) : end;
+    std::vector<std::string> job(dashes == end ? end : dashes + 1, end);
+    return feedfs::CommandLine(umask(077), std::move(job)).Run(feedfs::SecretWords({argv, dashes}));
   } catch (const std::exception& error) {
     feedfs::LogError(error.what());
     return feedfs::kFailure;

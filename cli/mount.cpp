@@ -1,5 +1,9 @@
 // feedfs mount: assembles the layers, and is the daemon.
+#include "cli/mount.h"
+
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
@@ -11,7 +15,9 @@
 #include "cli/fetching.h"
 #include "cli/mounted_views.h"
 #include "cli/snapshot.h"
+#include "cli/systemd.h"
 #include "fs/control_service.h"
+#include "fs/metrics_server.h"
 #include "fs/mount_point.h"
 
 namespace feedfs {
@@ -57,7 +63,7 @@ std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, cons
   Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, limit);
   if (disk.ok()) return *std::move(disk);
   LogWarning(
-      fmt::format("nothing will be cached, since the cache in {} cannot be used ({}); choose another with "
+      fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another with "
                   "--cache-dir",
                   cache.root, disk.status().message()));
   return nullptr;
@@ -65,7 +71,7 @@ std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, cons
 
 void PrintSummary(const ControlService& mount) {
   const Entry& root = mount.tree.catalog.root();
-  const CacheUsage usage = mount.disk != nullptr ? mount.disk->Usage() : CacheUsage();
+  const CacheUsage usage = mount.fetcher.keeper().Usage();
   const bool fits = CacheFootprint(mount.tree.catalog.CachedSize(root), root.files) <= usage.capacity;
   fmt::print("Mounted {} on {}: {}, {}.\n", Printable(mount.tree.catalog.info().source),
              Printable(mount.mount_point), FormatCount(root.files, "file"), FormatSize(root.size));
@@ -75,10 +81,44 @@ void PrintSummary(const ControlService& mount) {
       fits
           ? "fits."
           : "does not fit, so it is fetched just ahead of your loader; 'feedfs status' tells how that goes.");
+  if (!mount.metrics_url.empty()) fmt::print("Metrics: {}\n", mount.metrics_url);
   (void)std::fflush(stdout);
 }
 
-Status Serve(Session& session, const ControlService& service, std::optional<Background>& background) {
+// For when the cache is lost. It makes no parent, which may be a disk that has gone.
+CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,
+                               std::optional<uint64_t> limit) {
+  if (limit == 0) return nullptr;
+  return [=](std::optional<uint64_t> earlier) -> Result<std::unique_ptr<DiskCache>> {
+    if (mkdir(cache.root.c_str(), 0700) != 0 && errno != EEXIST) return ErrnoStatus(errno, cache.root);
+    FEEDFS_TRY(cache.Prepare());
+    return OpenDiskCache(cache, dataset, earlier > 0 ? earlier : limit);
+  };
+}
+
+// Empty for stderr.
+Result<std::string> ChooseLogFile(const MountArguments& arguments, const std::string& point,
+                                  const CacheDirectory& cache) {
+  const bool chosen = !arguments.log_file.empty();
+  if (!chosen && arguments.foreground) return std::string();
+  const std::string path = chosen ? ResolvePath(ExpandTilde(arguments.log_file))
+                                  : fmt::format("{}/{:016x}.log", cache.logs(), HashTo64(point));
+  if (IsWithin(path, point))
+    return Status(Code::kInvalid, "the mount would cover its own log; choose another --log-file");
+  // It is renamed when it is full, which is not for a device.
+  if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
+    return Status(Code::kInvalid,
+                  path + " is no plain file; choose another --log-file, or log to stderr with -f");
+  const Status opened = OpenFile(path, O_WRONLY | O_CREAT | O_APPEND).status();
+  if (opened.ok()) return path;
+  if (chosen)
+    return Status(opened.code(), "cannot log to " + opened.message() + "; choose another --log-file");
+  LogWarning("logging to syslog until this can be written, or --log-file names another: " + opened.message());
+  return path;
+}
+
+Status Serve(Session& session, const ControlService& service, const std::optional<MetricsSocket>& metrics,
+             std::optional<Background>& background, bool outlive_parent) {
   FEEDFS_TRY(session.Mount(service.mount_point, service.tree, service.views));
   const std::optional<MountEntry> entry = MountHolding(service.mount_point);
   if (!entry || !entry->is_feedfs())
@@ -87,20 +127,26 @@ Status Serve(Session& session, const ControlService& service, std::optional<Back
                 ControlServer::Start(*entry, [&](const auto& request, const auto& connection) {
                   service.Handle(request, connection);
                 }));
-  if (background) Background::OutliveParent();
+  std::unique_ptr<MetricsServer> metrics_server;
+  if (metrics) {
+    FEEDFS_ASSIGN(metrics_server, MetricsServer::Start(*metrics, [&] { return service.Metrics(); }));
+  }
+  if (background && outlive_parent) Background::OutliveParent();
   return session.Run([&] {
     PrintSummary(service);
-    if (!background) return;
-    if (const Status logging = LogToFile(service.log_file); !logging.ok())
-      LogWarning("no log: " + logging.message());
-    background->Detach();
-    LogInfo(fmt::format("serving {} on {}", service.tree.catalog.info().source, service.mount_point));
+    if (!service.log_file.empty()) {
+      LogToFile(service.log_file);
+      LogInfo(fmt::format("serving {} on {}", service.tree.catalog.info().source, service.mount_point));
+    }
+    background ? background->Detach() : TellSystemdReady();
   });
 }
 
 }  // namespace
 
-Status RunMount(const MountArguments& arguments) {
+Status RunMount(const MountArguments& arguments) { return MountThen(arguments, nullptr); }
+
+Status MountThen(const MountArguments& arguments, const std::function<int(const Background& daemon)>& then) {
   const std::string point = ResolvePath(arguments.point);
   const SourceOptions& source_options = arguments.snapshot.source_options;
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.snapshot.cache_dir));
@@ -113,22 +159,31 @@ Status RunMount(const MountArguments& arguments) {
   std::optional<Background> background;
   if (!arguments.foreground) {
     FEEDFS_ASSIGN(background, Background::Fork());
+    if (background->child() != 0) _exit(then ? then(*background) : background->AwaitChild());
+    if (then) dup2(STDERR_FILENO, STDOUT_FILENO);
   }
   (void)std::signal(SIGPIPE, SIG_IGN);
 
   std::vector<std::string> options = arguments.options;
   if (arguments.allow_other) options.emplace_back("allow_other");
-  FEEDFS_ASSIGN(std::unique_ptr<Session> session, Session::Create(NameOf(recipe), options));
+  FEEDFS_ASSIGN(std::unique_ptr<Session> session,
+                Session::Create(NameOf(recipe), options, arguments.ownership));
   FEEDFS_TRY(cache.Prepare());
+  FEEDFS_ASSIGN(const std::string log_file, ChooseLogFile(arguments, point, cache));
+  std::optional<MetricsSocket> metrics;
+  if (!arguments.metrics.empty()) {
+    FEEDFS_ASSIGN(metrics, MetricsSocket::Listen(arguments.metrics));
+  }
   SourceSet sources;
   FEEDFS_ASSIGN(const ShownTree shown, LoadTree(recipe, arguments.snapshot, sources));
   if (recipe.HasSteps() && shown.catalog->root().files == 0) return NothingIsLeft();
   FEEDFS_ASSIGN(const std::vector<uint32_t> numbers, OpenOrigins(shown.origins, source_options, sources));
   shown.catalog->NumberSources(numbers);
   // A view's bytes count as its source's.
-  const std::unique_ptr<DiskCache> disk =
-      OpenDiskCacheOrWarn(cache, DatasetOf(sources, numbers), arguments.snapshot.cache_size);
-  Fetcher fetcher(sources, disk.get(), FetcherOptionsOf(arguments.snapshot));
+  const Dataset dataset = DatasetOf(sources, numbers);
+  const std::optional<uint64_t> limit = arguments.snapshot.cache_size;
+  Fetcher fetcher(sources, OpenDiskCacheOrWarn(cache, dataset, limit), FetcherOptionsOf(arguments.snapshot),
+                  ReopenerOf(cache, dataset, limit));
   fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
   Prefetcher prefetcher(*shown.catalog, fetcher);
   prefetcher.JudgeStaleness();
@@ -136,13 +191,14 @@ Status RunMount(const MountArguments& arguments) {
   MountedViews views(store, ReachesOf(shown, sources, numbers), fetcher);
   fetcher.Start();
 
-  const std::string log_file = background ? fmt::format("{}/{:016x}.log", cache.logs(), HashTo64(point)) : "";
   for (const Origin& origin : shown.origins) source_names.push_back(origin.address.name);
   // Another mount may have taken the point during a long listing.
   Status status = CheckPlaces(arguments, point, source_names, cache, store);
   if (status.ok()) {
-    status = Serve(*session, {root, views, *session, fetcher, disk.get(), point, cache.root, log_file},
-                   background);
+    status = Serve(*session,
+                   {root, views, *session, fetcher, point, cache.root, log_file, metrics ? metrics->url : "",
+                    MemoryBudgetOf(arguments.snapshot)},
+                   metrics, background, !then);
   }
   // Stopping the Fetcher answers the reads that are still waiting, which takes the session.
   views.Stop();

@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include <cerrno>
+#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "fs/mount_point.h"
@@ -38,6 +39,12 @@ Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& co
                 fmt::format("the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount "
                             "--lazy {}",
                             mount.point, connection.peer_pid(), ShellQuote(mount.point)));
+}
+
+Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount) {
+  FEEDFS_ASSIGN(ControlConnection connection, Ask(mount, "status"));
+  FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(mount, connection));
+  return nlohmann::ordered_json::parse(line);
 }
 
 }  // namespace feedfs

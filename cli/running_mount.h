@@ -1,6 +1,7 @@
 // How commands find and reach a running mount.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "fs/control_socket.h"
@@ -16,5 +17,7 @@ std::string PathInMount(const MountEntry& mount, const std::string& path);
 Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request);
 // The next line of the answer.
 Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection);
+// What `feedfs status --json` prints.
+Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount);
 
 }  // namespace feedfs

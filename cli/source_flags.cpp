@@ -39,7 +39,12 @@ std::string Starred(std::string word, std::string_view previous) {
            word.starts_with(brief);
   };
   const size_t colon = word.find(':');
-  if (is_value_of("--header", "-H") && colon != std::string::npos) {
+  const size_t option = previous == "-o" || word.starts_with("-o")
+                            ? std::min(word.find("header="), word.find("proxy="))
+                            : std::string::npos;
+  if (option != std::string::npos) {
+    std::fill(word.begin() + static_cast<ptrdiff_t>(word.find('=', option)) + 1, word.end(), '*');
+  } else if (is_value_of("--header", "-H") && colon != std::string::npos) {
     std::fill(word.begin() + static_cast<ptrdiff_t>(colon) + 1, word.end(), '*');
   } else if (is_value_of("--proxy", "-x") && word.find('@') != std::string::npos && colon < word.rfind('@')) {
     std::fill(word.begin() + static_cast<ptrdiff_t>(colon) + 1,

@@ -4,7 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/process.h"
 #include "base/text.h"
+#include "fs/metrics.h"
 
 namespace feedfs {
 namespace {
@@ -106,11 +108,28 @@ Json DescribeLeftOut(const Catalog& catalog) {
   return reasons;
 }
 
+Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json Describe(const PaceReport& pace) {
+  constexpr std::array kVerdicts = {"idle", "keeping_up", "borderline", "holding_up"};
+  return {{"verdict", kVerdicts.at(static_cast<size_t>(pace.verdict))},
+          {"readers", pace.readers},
+          {"waiting_share", pace.waiting_share},
+          {"longest_wait_seconds", Seconds(pace.longest_wait)}};
+}
+
+// Mapped files are left out, since the kernel takes their pages back when it needs them.
+uint64_t MemoryInUse() {
+  const std::string status = ReadProcessStatus(getpid());
+  return kKiB * ParseUnsigned(SplitAt(StatusField(status, "RssAnon"), ' ').first).value_or(0);
+}
+
 Json Report(const ControlService& mount) {
   const Catalog& catalog = mount.tree.catalog;
   const FetcherStats stats = mount.fetcher.stats();
   const ErrorLog::Summary errors = mount.session.errors();
-  const CacheUsage usage = mount.disk != nullptr ? mount.disk->Usage() : CacheUsage();
+  const CacheKeeper& cache = mount.fetcher.keeper();
+  const CacheUsage usage = cache.Usage();
   return {
       {"mount_point", mount.mount_point},
       {"source", catalog.info().source},
@@ -130,22 +149,28 @@ Json Report(const ControlService& mount) {
         {"wait_seconds", Seconds(stats.waited)},
         {"hit_rate", HitRate(stats.waits, stats.reads)},
         {"open", mount.session.open_reads()}}},
+      {"pace", Describe(mount.session.pace())},
       {"downloads",
        {{"requests", stats.downloads.requests},
         {"bytes", stats.downloads.bytes},
         {"retries", stats.downloads.retries},
         {"throttled", stats.downloads.throttled},
+        {"hedged", stats.downloads.hedged},
+        {"latest_failure", OrNull(stats.downloads.latest_failure)},
         {"in_flight", stats.downloads.in_flight},
         {"window", stats.downloads.window}}},
       {"cache",
        {{"directory", mount.cache_directory},
         {"used_bytes", usage.used},
         {"limit_bytes", usage.limit},
-        {"damaged_extents", mount.disk != nullptr ? mount.disk->damaged_extents() : 0}}},
+        {"damaged_extents", cache.damaged_extents()},
+        {"losses", cache.times_lost()}}},
+      {"memory", {{"used_bytes", MemoryInUse()}, {"budget_bytes", mount.memory_budget}}},
       {"fills", DescribeFills(mount)},
       {"jobs", DescribeJobs(mount, stats.downloads)},
       {"errors", {{"eio", errors.io}, {"estale", errors.stale}, {"latest", errors.latest}}},
-      {"log_file", mount.log_file.empty() ? Json() : Json(mount.log_file)},
+      {"log_file", OrNull(mount.log_file)},
+      {"metrics_url", OrNull(mount.metrics_url)},
   };
 }
 
@@ -191,6 +216,8 @@ void Warm(const Result<Place>& place, const ControlConnection& connection) {
 }
 
 }  // namespace
+
+std::string ControlService::Metrics() const { return FormatMetrics(Report(*this)); }
 
 void ControlService::Handle(const std::string& request, const ControlConnection& connection) const {
   if (request == "status") connection.Send(Dump(Report(*this)));

@@ -18,15 +18,17 @@ namespace feedfs {
 struct ControlService {
   // May be called from any thread.
   void Handle(const std::string& request, const ControlConnection& connection) const;
+  std::string Metrics() const;
 
   const Tree& tree;
   ViewResolver& views;
   const Session& session;
   Fetcher& fetcher;
-  DiskCache* disk;  // Null if the mount has no disk cache.
   std::string mount_point;
   std::string cache_directory;
-  std::string log_file;  // Empty in the foreground.
+  std::string log_file;     // Empty for stderr.
+  std::string metrics_url;  // Empty for none.
+  uint64_t memory_budget = 0;
   WallTime mounted_at = WallNow();
 };
 

@@ -43,12 +43,12 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
   if (node.tree != nullptr && node.slot > 0) {
     info.st_ino = (entry.serial - catalog_format::kRootSerial) ^ SerialOfView(node.tree->view_name);
   }
-  // As on a local disk that is mounted read-only, so that a copy is writable.
-  info.st_mode = entry.is_folder ? S_IFDIR | 0755 : S_IFREG | 0644;
+  info.st_mode =
+      (entry.is_folder ? S_IFDIR | ownership.folder_mode : S_IFREG | ownership.file_mode) & ~ownership.umask;
   info.st_nlink =
       entry.is_folder && node.tree != nullptr ? 2 + entry.subfolders : 1;  // For a folder, 1 is unknown.
-  info.st_uid = uid;
-  info.st_gid = gid;
+  info.st_uid = ownership.uid;
+  info.st_gid = ownership.gid;
   info.st_size = static_cast<off_t>(entry.is_folder ? 4 * kKiB : entry.size);
   // Readers size their buffers by it, so a small file takes one request and not two.
   const bool small = !entry.is_folder && entry.size <= kSmallFile;

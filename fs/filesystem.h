@@ -45,8 +45,7 @@ struct Filesystem {
   mutable std::shared_mutex trees_mutex;
   std::vector<const Tree*> trees;  // By slot.
   ViewResolver* views = nullptr;
-  uid_t uid = 0;
-  gid_t gid = 0;
+  Ownership ownership;
   std::function<void()> on_serving;
   bool skip_opens = false;
   AttributeBudget attributes;

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/capability.h>
 #include <spawn.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
@@ -39,12 +41,12 @@ bool HasFusermount() {
   });
 }
 
-bool UsersMayAllowOthers() {
-  const Result<std::string> text = ReadFile("/etc/fuse.conf", kMiB);
-  if (!text.ok()) return text.status().code() == Code::kDenied;  // Then only fusermount3 can tell.
-  return std::ranges::any_of(Split(*text, '\n'), [](std::string_view line) {
-    return Trim(line.substr(0, line.find('#'))) == "user_allow_other";
-  });
+// Not even a setuid fusermount3 can have a capability that is outside the bounding set.
+Status CheckCapability() {
+  if (prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 0) return {};
+  return {Code::kDenied,
+          "no process here may mount; start the container with --device /dev/fuse --cap-add SYS_ADMIN "
+          "--security-opt apparmor=unconfined, or mount on the host and bind that in"};
 }
 
 Status CheckUnprivileged(const std::string& point, bool allow_others) {
@@ -52,7 +54,7 @@ Status CheckUnprivileged(const std::string& point, bool allow_others) {
     return {Code::kDenied,
             "mounting on " + point + " needs write permission for it; choose a directory of your own"};
   }
-  if (allow_others && !UsersMayAllowOthers()) {
+  if (allow_others && !MayAllowOthers()) {
     return {Code::kDenied,
             "only root may let other users in; have root add user_allow_other to /etc/fuse.conf"};
   }
@@ -85,8 +87,18 @@ Status StaleMount(const std::string& point) {
                                  ShellQuote(point))};
 }
 
+bool MayAllowOthers() {
+  if (geteuid() == 0) return true;
+  const Result<std::string> text = ReadFile("/etc/fuse.conf", kMiB);
+  if (!text.ok()) return text.status().code() == Code::kDenied;  // Then only fusermount3 can tell.
+  return std::ranges::any_of(Split(*text, '\n'), [](std::string_view line) {
+    return Trim(line.substr(0, line.find('#'))) == "user_allow_other";
+  });
+}
+
 Status CheckMayMount() {
   FEEDFS_TRY(CheckDevice());
+  FEEDFS_TRY(CheckCapability());
   if (geteuid() == 0 || HasFusermount()) return {};
   return {Code::kNotFound, "fusermount3 is missing; install the package fuse3"};
 }

@@ -10,6 +10,7 @@ namespace feedfs {
 
 // Whether this user can mount FUSE filesystems at all, with the remedy if not.
 Status CheckMayMount();
+bool MayAllowOthers();
 // Whether this user can mount a FUSE filesystem on `point` now, with the remedy if not.
 Status CheckMountPoint(const std::string& point, bool allow_others);
 

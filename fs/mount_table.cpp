@@ -34,6 +34,8 @@ std::vector<MountEntry> ParseMountInfo(std::string_view text) {
     for (const std::string_view option : Split(dash[3], ',')) {
       if (option.starts_with("user_id=")) mount.owner = ParseUnsigned(option.substr(8)).value_or(0);
     }
+    mount.shared = std::any_of(fields.begin() + 6, dash,
+                               [](std::string_view tag) { return tag.starts_with("shared:"); });
     mounts.push_back(std::move(mount));
   }
   return mounts;

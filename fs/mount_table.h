@@ -16,7 +16,8 @@ struct MountEntry {
   std::string point;
   std::string type;
   std::string source;
-  uid_t owner = 0;  // Of a FUSE mount.
+  uid_t owner = 0;      // Of a FUSE mount.
+  bool shared = false;  // Mounts made below it reach its copies in containers.
 
   bool is_feedfs() const { return type == "fuse.feedfs"; }
 };

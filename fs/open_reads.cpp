@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
 #include "base/thread.h"
 #include "fs/dying_process.h"
@@ -30,7 +31,9 @@ void OpenReads::Stop() {
 
 uint64_t OpenReads::Add(fuse_req_t request) {
   const std::lock_guard lock(mutex_);
-  reads_.emplace_hint(reads_.end(), next_ticket_, Read{request, Clock::now()});
+  const TimePoint now = Clock::now();
+  pace_.NoteReader(fuse_req_ctx(request)->pid, now);
+  reads_.emplace_hint(reads_.end(), next_ticket_, Read{request, now});
   return next_ticket_++;
 }
 
@@ -47,7 +50,25 @@ size_t OpenReads::size() const {
 
 void OpenReads::Watch() {
   std::unique_lock lock(mutex_);
-  while (!stop_requested_.wait_for(lock, kWatchInterval, [&] { return stopping_; })) ReleaseDying(lock);
+  while (!stop_requested_.wait_for(lock, kWatchInterval, [&] { return stopping_; })) {
+    SamplePace();
+    ReleaseDying(lock);
+  }
+}
+
+void OpenReads::SamplePace() {
+  const TimePoint now = Clock::now();
+  std::set<pid_t> waiting;
+  for (const auto& [ticket, read] : reads_) waiting.insert(fuse_req_ctx(read.request)->pid);
+  for (const pid_t reader : waiting) pace_.NoteReader(reader, now);
+  pace_.Sample(waiting.size(), now);
+}
+
+PaceReport OpenReads::pace() const {
+  const std::lock_guard lock(mutex_);
+  PaceReport report = pace_.Report();
+  if (!reads_.empty()) report.longest_wait = Clock::now() - reads_.begin()->second.since;
+  return report;
 }
 
 void OpenReads::ReleaseDying(std::unique_lock<std::mutex>& lock) {

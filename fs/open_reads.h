@@ -16,6 +16,7 @@
 #include "base/byte_range.h"
 #include "base/clock.h"
 #include "fs/fuse_api.h"
+#include "fs/pace.h"
 
 namespace feedfs {
 
@@ -30,6 +31,7 @@ class OpenReads {
   // Null if it has been answered for a dying reader.
   fuse_req_t Take(uint64_t ticket);
   size_t size() const;
+  PaceReport pace() const;
 
   // After a read-ahead fails, the kernel asks again for the one page that a reader wants, at once. Without
   // these, that would wait through the same outage a second time.
@@ -51,6 +53,7 @@ class OpenReads {
   };
 
   void Watch();
+  void SamplePace();
   void ReleaseDying(std::unique_lock<std::mutex>& lock);
   void ForgetOldFailures();
 
@@ -59,6 +62,7 @@ class OpenReads {
   std::map<uint64_t, Read> reads_;  // By ticket, so oldest first.
   uint64_t next_ticket_ = 0;
   std::deque<Failure> failures_;
+  Pace pace_;
   bool stopping_ = false;
   std::thread watcher_;
 };

@@ -65,7 +65,8 @@ std::string EscapeOption(std::string_view value) {
 Session::Session() : fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse_session_destroy) {}
 
 Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
-                                                 const std::vector<std::string>& options) {
+                                                 const std::vector<std::string>& options,
+                                                 const Ownership& ownership) {
   fuse_set_log_func(OnLibraryMessage);
   fuse_lowlevel_ops operations{};
   operations.init = Initialise;
@@ -90,13 +91,15 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   fuse_args arguments = FUSE_ARGS_INIT(static_cast<int>(pointers.size()), pointers.data());
 
   std::unique_ptr<Session> session(new Session());
+  session->fs_->ownership = ownership;
   const std::string said = ComplaintsOf([&] {
     session->session_.reset(fuse_session_new(&arguments, &operations, sizeof operations, session->fs_.get()));
   });
   fuse_opt_free_args(&arguments);
   if (session->session_ == nullptr) {
-    return Status(Code::kInvalid,
-                  said + "; -o takes the kernel's options, such as allow_root, noexec or noatime");
+    return Status(
+        Code::kInvalid,
+        said + "; -o takes feedfs's flags, as in cache-size=50G, and the kernel's options, such as noexec");
   }
   return session;
 }
@@ -104,8 +107,6 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& views) {
   fs_->SlotOf(root);
   fs_->views = &views;
-  fs_->uid = getuid();
-  fs_->gid = getgid();
   const std::string said = ComplaintsOf([&] {
     mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
                fuse_session_mount(session_.get(), point.c_str()) == 0;
@@ -142,6 +143,7 @@ ErrorLog::Summary Session::errors() const { return fs_->errors.summary(); }
 void Session::ForgetView(const std::string& name) const {
   fuse_lowlevel_notify_inval_entry(session_.get(), kViewsInode, name.c_str(), name.size());
 }
+PaceReport Session::pace() const { return fs_->reads.pace(); }
 size_t Session::open_reads() const { return fs_->reads.size(); }
 
 }  // namespace feedfs

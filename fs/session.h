@@ -8,6 +8,8 @@
 
 #include "fs/error_log.h"
 #include "fs/mount_table.h"
+#include "fs/ownership.h"
+#include "fs/pace.h"
 #include "fs/tree.h"
 
 struct fuse_session;
@@ -20,7 +22,8 @@ class Session {
  public:
   // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet.
   static Result<std::unique_ptr<Session>> Create(const std::string& source_name,
-                                                 const std::vector<std::string>& options);
+                                                 const std::vector<std::string>& options,
+                                                 const Ownership& ownership);
   // Unmounts. Every read must have been answered by then, so the Fetcher is stopped first.
   ~Session();
 
@@ -32,6 +35,7 @@ class Session {
   // These may be called from any thread.
   ErrorLog::Summary errors() const;
   size_t open_reads() const;
+  PaceReport pace() const;
   // Has the kernel look up the view `name` afresh.
   void ForgetView(const std::string& name) const;
 

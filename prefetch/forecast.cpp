@@ -9,6 +9,7 @@ namespace feedfs {
 namespace {
 
 constexpr size_t kMostOrders = 8;
+constexpr uint64_t kBytesPerKnownFile = 16;  // With the next epoch.
 constexpr size_t kMostLanes = 1024;
 constexpr size_t kMostAnnouncements = 256;
 constexpr size_t kMostAnnouncedFiles = 100'000'000;
@@ -37,7 +38,12 @@ Forecast::Known& Forecast::Remember(const Order::Ptr& order, TimePoint now) {
         made->ready = true;
       });
     }
-    if (known_.size() > kMostOrders) known_.pop_back();
+    uint64_t bytes = 0;
+    size_t kept = 0;
+    known_.remove_if([&](const Known& known) {
+      bytes += known.order->scope().files * kBytesPerKnownFile;
+      return ++kept > kMostOrders || (kept > 2 && bytes > memory_);
+    });
   }
   known_.front().last_used = now;
   return known_.front();

@@ -29,8 +29,10 @@ class Forecast {
   using Fetch =
       std::function<uint64_t(FileNumber file, const CompanionRules& companions, uint64_t most_bytes)>;
 
-  // `run` does a task on any thread, since the next epoch of a large order takes a while to make.
-  explicit Forecast(std::function<void(std::function<void()>)> run) : run_(std::move(run)) {}
+  // Earlier orders are forgotten to keep within `memory`. `run` does a task on any thread, since the next
+  // epoch of a large order takes a while to make.
+  Forecast(uint64_t memory, std::function<void(std::function<void()>)> run)
+      : memory_(memory), run_(std::move(run)) {}
 
   void AddOrder(const Order::Ptr& order, TimePoint now);
   // Adds to the announcement that has this token.
@@ -77,6 +79,7 @@ class Forecast {
 
   void AddLane(Lane lane);
 
+  const uint64_t memory_;
   const std::function<void(std::function<void()>)> run_;
   std::list<Known> known_;  // The latest first.
   std::list<std::shared_ptr<Lane>> lanes_;

@@ -1,10 +1,13 @@
 #include "prefetch/indexes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
 
 #include "base/text.h"
+#include "base/units.h"
 
 namespace feedfs {
 namespace {
@@ -35,7 +38,8 @@ uint8_t FiltersOf(std::string_view extension, const IndexClues& clues) {
 
 class IndexMaker {
  public:
-  IndexMaker(const Entry& scope, const IndexClues& clues) : scope_(scope), clues_(clues) {
+  IndexMaker(const Entry& scope, const IndexClues& clues, uint64_t memory)
+      : scope_(scope), clues_(clues), memory_(memory) {
     for (const std::string& extension : clues.extensions) filters_ &= FiltersOf(extension, clues);
   }
 
@@ -75,7 +79,8 @@ class IndexMaker {
     }
     Add("in the order of the table's rows", std::move(by_row));
     const Filter timm = (filters_ & kTimm) != 0 ? kTimm : kAsSeen;
-    const std::vector<const File*> natural = SortNaturally();
+    const std::vector<const File*> natural =
+        CanSortNaturally() ? SortNaturally() : std::vector<const File*>();
     for (const Filter filter : {timm, kAsSeen}) {
       std::vector<FileNumber> files;
       for (const File* file : natural) Take(*file, filter, files);
@@ -131,6 +136,13 @@ class IndexMaker {
     return files;
   }
 
+  bool CanSortNaturally() const {
+    constexpr uint64_t kBytesPerKey = 96;
+    size_t most = 0;
+    for (const auto& [id, folder] : folders_) most = std::max(most, folder.files.size());
+    return scope_.files * kOrderBytesPerFile + most * kBytesPerKey <= memory_;
+  }
+
   // Folder by folder, unless one's files mingle with its subfolders.
   std::vector<const File*> SortNaturally() const {
     std::vector<const File*> files;
@@ -156,6 +168,7 @@ class IndexMaker {
 
   const Entry scope_;
   const IndexClues& clues_;
+  const uint64_t memory_;
   uint8_t filters_ = kAsSeen | kTorchvision | kTimm;  // Those that pass all that was read.
   std::map<EntryId, Folder> folders_;
   std::vector<std::pair<uint64_t, FileNumber>> ranked_;
@@ -182,9 +195,17 @@ std::string NaturalKey(std::string_view text) {
   return key;
 }
 
-Result<std::vector<Order::Ptr>> MakeIndexes(const Catalog& catalog, const IndexClues& clues) {
+Result<std::vector<Order::Ptr>> MakeIndexes(const Catalog& catalog, const IndexClues& clues,
+                                            uint64_t memory) {
   FEEDFS_ASSIGN(const Entry scope, catalog.Get(clues.scope));
-  IndexMaker maker(scope, clues);
+  if (scope.files * kOrderBytesPerFile > memory) {
+    return Status(
+        Code::kNoSpace,
+        fmt::format(
+            "no order is looked for among {}, for lack of memory; mount with --memory {}M, or announce it",
+            FormatCount(scope.files, "file"), 2 * (scope.files * kOrderBytesPerFile / kMiB + 1)));
+  }
+  IndexMaker maker(scope, clues, memory);
   FEEDFS_TRY(maker.Scan(catalog));
   return maker.Make();
 }

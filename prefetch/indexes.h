@@ -20,8 +20,13 @@ struct IndexClues {
   bool operator==(const IndexClues&) const = default;
 };
 
-// Different from each other, the likeliest first. It takes a pass over the folder.
-Result<std::vector<Order::Ptr>> MakeIndexes(const Catalog& catalog, const IndexClues& clues);
+// About what it takes to find a folder's order and to follow it.
+inline constexpr uint64_t kOrderBytesPerFile = 64;
+
+// Different from each other, the likeliest first. It takes a pass over the folder. kNoSpace if that needs
+// more than `memory`; natural order, which needs most, is the first to be left out.
+Result<std::vector<Order::Ptr>> MakeIndexes(const Catalog& catalog, const IndexClues& clues,
+                                            uint64_t memory = UINT64_MAX);
 
 // Bytes that compare as timm's natural sort does: numbers by value, and letters in either case.
 std::string NaturalKey(std::string_view text);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "prefetch/epoch_detector.h"
 #include "prefetch/idle_cores.h"
@@ -119,7 +120,9 @@ std::vector<Order::Ptr> IndexCache::Of(const IndexClues& clues) {
       found != kept_.end()) {
     kept_.splice(kept_.begin(), kept_, found);
   } else {
-    Result<std::vector<Order::Ptr>> made = MakeIndexes(catalog_, clues);
+    if (2 * catalog_.root().files * kOrderBytesPerFile > memory_) kept_.clear();
+    Result<std::vector<Order::Ptr>> made = MakeIndexes(catalog_, clues, memory_);
+    if (made.status().code() == Code::kNoSpace) LogWarning(made.status().message());
     kept_.emplace_front(clues, made.ok() ? *std::move(made) : std::vector<Order::Ptr>());
     if (kept_.size() > kKept) kept_.pop_back();
   }

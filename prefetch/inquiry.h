@@ -21,13 +21,14 @@ namespace feedfs {
 // The indexes that were last asked for. Not thread-safe.
 class IndexCache {
  public:
-  explicit IndexCache(const Catalog& catalog) : catalog_(catalog) {}
+  IndexCache(const Catalog& catalog, uint64_t memory) : catalog_(catalog), memory_(memory) {}
   const Catalog& catalog() const { return catalog_; }
   // Empty if the catalog cannot be read.
   std::vector<Order::Ptr> Of(const IndexClues& clues);
 
  private:
   const Catalog& catalog_;
+  const uint64_t memory_;
   std::list<std::pair<IndexClues, std::vector<Order::Ptr>>> kept_;  // The latest first.
 };
 

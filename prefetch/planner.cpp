@@ -36,7 +36,7 @@ Planner::Planner(const Catalog& catalog, Fetcher& fetcher, Hooks hooks)
     : catalog_(catalog),
       fetcher_(fetcher),
       hooks_(std::move(hooks)),
-      predictor_(catalog, *this, fetcher.options().memory / 2),
+      predictor_(catalog, *this, fetcher.options().memory / 2, fetcher.options().order_memory),
       survey_(catalog, fetcher) {}
 
 void Planner::Start() {

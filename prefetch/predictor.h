@@ -45,14 +45,15 @@ class Predictor {
     virtual bool IsBeingFilled(FileNumber file) = 0;
   };
 
-  // The windows hold about `memory` at most.
-  Predictor(const Catalog& catalog, Host& host, uint64_t memory, double search_budget = Inquiry::kBudget)
+  // The windows hold about `memory` at most, and the orders `order_memory`.
+  Predictor(const Catalog& catalog, Host& host, uint64_t memory, uint64_t order_memory,
+            double search_budget = Inquiry::kBudget)
       : catalog_(catalog),
         host_(host),
         memory_(memory),
         search_budget_(search_budget),
-        indexes_(catalog),
-        forecast_([&host](std::function<void()> task) { host.Solve(std::move(task)); }) {}
+        indexes_(catalog, order_memory),
+        forecast_(order_memory / 2, [&host](std::function<void()> task) { host.Solve(std::move(task)); }) {}
 
   void Observe(const ReadEvent& event);
   void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now) {

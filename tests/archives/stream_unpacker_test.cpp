@@ -12,7 +12,7 @@ struct Rig {
   Rig(Random& random, Codec codec, bool nested, uint64_t cache_size)
       : bytes(Mixture(random, 10 * kMiB)),
         disk(cache_size == 0 ? nullptr : OpenCache(directory.path(), cache_size)),
-        fetcher(source, disk.get(), {.memory = 16 * kMiB, .retry_for = std::chrono::seconds(60)}) {
+        fetcher(source, disk, {.memory = 16 * kMiB, .retry_for = std::chrono::seconds(60)}) {
     const std::string packed = Pack(codec, bytes, random, false);
     const std::string holder = "before" + packed + "after";
     const std::string outer = nested ? Gzip(holder, 0) : holder;
@@ -29,7 +29,7 @@ struct Rig {
   const std::string bytes;
   TempDir directory;
   MemorySource source;
-  std::unique_ptr<DiskCache> disk;
+  std::shared_ptr<DiskCache> disk;
   Fetcher fetcher;
   ObjectRef object;
   uint64_t packed_size = 0;

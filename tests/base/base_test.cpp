@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 #include "base/coding.h"
+#include "base/fault_guard.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/memory_gate.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "tests/support/support.h"
@@ -102,6 +104,38 @@ TEST(File, IsWithinComparesWholeNames) {
   EXPECT_TRUE(IsWithin("/a", "/a"));
   EXPECT_TRUE(IsWithin("/a", "/"));
   EXPECT_FALSE(IsWithin("/ab", "/a"));
+}
+
+TEST(MemoryGate, KeepsToItsBudgetAndStillAdmitsOneInEachLane) {
+  MemoryGate gate(100);
+  std::atomic<int> inside = 0;
+  std::atomic<int> most = 0;
+  {
+    ThreadPool pool("gate", 8);
+    for (int task = 0; task < 200; ++task) {
+      pool.Submit([&] {
+        MemoryGate::Lease lease(gate, 0);
+        lease.Resize(40);
+        if (const int now = ++inside; now > 2) most = now;
+        MemoryGate::Lease inner(gate, 1);
+        inner.Resize(500);
+        --inside;
+      });
+    }
+  }
+  EXPECT_EQ(most, 0);
+}
+
+TEST(FaultGuard, CatchesOnlyItsOwnCallsFaults) {
+  const Fd file = Must(OpenScratchFile(""));
+  ASSERT_OK(WriteAt(file, 0, "x"));
+  const Mapping mapping = Must(Mapping::Of(file));
+  const auto touch = [&] { (void)*static_cast<const volatile char*>(mapping.bytes().data()); };
+  EXPECT_TRUE(RunGuarded(touch));
+  ASSERT_EQ(ftruncate(file.get(), 0), 0);
+  EXPECT_FALSE(RunGuarded(touch));
+  EXPECT_FALSE(RunGuarded(touch));
+  EXPECT_DEATH(touch(), "");
 }
 
 }  // namespace

@@ -98,6 +98,38 @@ TEST(DiskCache, DamageToAnyFileCostsBytesAndNeverChangesThem) {
   }
 }
 
+TEST(DiskCache, DamageToAnOpenIndexIsNoticedAndLosesNoBytes) {
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    const TempDir dir;
+    const std::string bytes = random.Bytes(300);
+    auto cache = OpenCache(dir.path(), kGiB);
+    std::vector<NewExtent> extents;
+    for (uint64_t object = 0; object < 300; ++object)
+      extents.push_back({Id(object), 0, std::string_view(bytes).substr(object)});
+    size_t stored = 0;
+    ASSERT_OK(cache->Insert(extents, 0, stored));
+    ASSERT_OK(cache->CheckHealth());
+
+    const std::string path = dir / (seed % 8 == 0 ? "index-lock" : "index");
+    const uint64_t size = std::filesystem::file_size(path);
+    if (seed % 2 == 0) std::filesystem::resize_file(path, random.Below(size / 8192) * 4096);
+    // The fronts of pages, where LMDB keeps their sizes and offsets.
+    for (uint64_t page = 0; seed % 2 == 1 && page < size; page += 4096)
+      FlipByte(path, page + random.Below(64));
+    for (uint64_t object = 0; object < 300; ++object)
+      ASSERT_EQ(Get(*cache, object, {0, 300 - object}).value_or(bytes.substr(object)), bytes.substr(object))
+          << seed;
+    EXPECT_FALSE(Put(*cache, 300, bytes).ok()) << seed;
+    cache->Maintain();
+    EXPECT_FALSE(cache->CheckHealth().ok()) << seed;
+
+    cache.reset();
+    cache = OpenCache(dir.path(), kGiB);
+    EXPECT_EQ(Get(*cache, 7, {0, 293}), bytes.substr(7)) << seed;
+  }
+}
+
 TEST(DiskCache, ALostIndexLosesNoBytes) {
   const TempDir dir;
   ASSERT_OK(Put(*OpenCache(dir.path(), kGiB), 1, "bytes"));

@@ -12,7 +12,7 @@ class FetcherTest : public ::testing::Test {
     fetcher_.reset();
     disk_.reset();
     disk_ = OpenCache(dir_.path(), cache_size);
-    fetcher_ = std::make_unique<Fetcher>(source_, disk_.get(), options);
+    fetcher_ = std::make_unique<Fetcher>(source_, disk_, options);
     fetcher_->Start();
   }
   Result<std::string> Read(const ObjectRef& object) {
@@ -26,7 +26,7 @@ class FetcherTest : public ::testing::Test {
 
   const TempDir dir_;
   MemorySource source_;
-  std::unique_ptr<DiskCache> disk_;
+  std::shared_ptr<DiskCache> disk_;
   std::unique_ptr<Fetcher> fetcher_;
 };
 

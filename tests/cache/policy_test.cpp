@@ -1,5 +1,6 @@
 // The cache's two policies, which are pure: what is evicted, and how many requests are in flight.
 #include "cache/eviction.h"
+#include "cache/hedging.h"
 #include "cache/request_window.h"
 #include "tests/support/support.h"
 
@@ -87,6 +88,22 @@ TEST(RequestWindow, ClosesInAnOutageButNotForStrayFailures) {
           .back(),
       512);
   EXPECT_EQ(Drive(window, 20, [](int, int) { return Reply(Code::kUnreachable, 0); }).back(), 2);
+}
+
+TEST(Hedging, AddsATenthAtMostUnlessHedgesWin) {
+  for (const bool winning : {false, true}) {
+    Hedging hedging(std::chrono::seconds(1));
+    int hedges = 0;
+    for (int request = 0; request < 1000; ++request) {
+      const bool hedged = hedging.TakeHedge();
+      hedges += hedged ? 1 : 0;
+      hedging.OnSuccess(kMiB, std::chrono::seconds(2), hedged && winning);
+    }
+    EXPECT_NEAR(hedges, winning ? 1000 : 108, 2);
+    EXPECT_FALSE(hedging.IsSlow(200 * kKiB, std::chrono::seconds(1)));
+    EXPECT_TRUE(hedging.IsSlow(20 * kKiB, std::chrono::seconds(1)));
+  }
+  EXPECT_FALSE(Hedging({}).TakeHedge());
 }
 
 }  // namespace

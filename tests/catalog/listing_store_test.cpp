@@ -56,7 +56,9 @@ TEST_F(ListingStoreTest, AnyDamageIsNoticedAndListedOver) {
 
 TEST_F(ListingStoreTest, DamageToAnOpenCatalogIsAnErrorAndNoAbsence) {
   const Snapshot snapshot = Must(store_.Load(source_, {}));
-  const std::string path = FilesBelow(dir_.path()).at(0);
+  std::filesystem::resize_file(FilesBelow(dir_.path()).at(0), 0);
+  EXPECT_OK(snapshot.catalog->Resolve("unmistakable").status());
+  const std::string path = snapshot.catalog->file().ProcPath();
   FlipByte(path, Must(ReadFile(path, kMiB)).find("unmistakable"));
   EXPECT_EQ(snapshot.catalog->Resolve("unmistakable").status().code(), Code::kCorrupt);
 }

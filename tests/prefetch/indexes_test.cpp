@@ -73,5 +73,13 @@ TEST(Companions, AreNotSeenInFilesThatAreReadInOrder) {
   }
 }
 
+TEST(Indexes, NaturalOrderIsTheFirstToGiveWayToMemory) {
+  const auto catalog = CatalogOf({{"10.png", "v", 1}, {"9.png", "v", 1}});
+  const IndexClues clues{.extensions = {".png"}};
+  EXPECT_EQ(Must(MakeIndexes(*catalog, clues)).size(), 2);
+  EXPECT_EQ(Must(MakeIndexes(*catalog, clues, 2 * kOrderBytesPerFile)).size(), 1);
+  EXPECT_THAT(MakeIndexes(*catalog, clues, kOrderBytesPerFile).status().message(), HasSubstr("--memory"));
+}
+
 }  // namespace
 }  // namespace feedfs::test

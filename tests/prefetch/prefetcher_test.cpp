@@ -26,7 +26,7 @@ class PrefetcherTest : public ::testing::Test {
     disk_.reset();
     catalog_ = Must(ListingStore(dir_.path()).Load(source_, {})).catalog;
     disk_ = OpenCache(dir_ / "blocks", cache_size);
-    fetcher_.emplace(source_, disk_.get(), FetcherOptions());
+    fetcher_.emplace(source_, disk_, FetcherOptions());
     prefetcher_.emplace(*catalog_, *fetcher_);
     fetcher_->Start();
     prefetcher_->JudgeStaleness();
@@ -61,7 +61,7 @@ class PrefetcherTest : public ::testing::Test {
   const std::string bytes_ = random_.Bytes(kSampleSize);
   MemorySource source_;
   std::unique_ptr<Catalog> catalog_;
-  std::unique_ptr<DiskCache> disk_;
+  std::shared_ptr<DiskCache> disk_;
   std::optional<Fetcher> fetcher_;
   std::optional<Prefetcher> prefetcher_;
 };

@@ -29,7 +29,7 @@ class Replay : Predictor::Host {
 
   explicit Replay(const Catalog& catalog, double search_budget = Inquiry::kBudget,
                   uint64_t memory = 128 * kMiB)
-      : predictor(catalog, *this, memory, search_budget) {}
+      : predictor(catalog, *this, memory, kGiB, search_budget) {}
 
   // Runs them side by side, and returns how many reads had to wait.
   size_t Run(const std::vector<Loader>& loaders) {

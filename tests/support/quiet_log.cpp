@@ -6,7 +6,7 @@ namespace feedfs::test {
 namespace {
 
 class QuietLog : public testing::Environment {
-  void SetUp() override { ASSERT_OK(LogToFile(directory_ / "log")); }
+  void SetUp() override { LogToFile(directory_ / "log"); }
   TempDir directory_;
 };
 

@@ -1,0 +1,38 @@
+// Notices that a shared LMDB file was changed by anything but LMDB. Private to base/lmdb.cpp.
+//
+// LMDB trusts its pages, and one that is damaged can make a write transaction overrun the heap. So each
+// commit leaves the file's time at a whole second, and a file with any other time is not written to again.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "base/file.h"
+
+namespace feedfs::lmdb {
+
+class Watch {
+ public:
+  // Makes LMDB's lock file for the database at `path`.
+  static Result<std::unique_ptr<Watch>> Create(const std::string& path);
+  void SetFile(int fd) { file_ = fd; }
+  bool HasLockFileAt(const std::string& path) const;
+
+  // A writer holds the file from before its transaction until it has stamped it.
+  void Hold() const;
+  void Release() const;
+  void Stamp() const;
+  // For whoever holds it.
+  bool CheckStamp();
+
+  // It is for good.
+  void NoteDamage();
+  bool damaged() const { return damaged_; }
+
+ private:
+  Fd lock_file_;  // Closing it would drop LMDB's locks.
+  int file_ = -1;
+  std::atomic<bool> damaged_ = false;
+};
+
+}  // namespace feedfs::lmdb

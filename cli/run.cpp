@@ -1,0 +1,115 @@
+// feedfs run. It is the parent of both the daemon and the job, and each of them is ended if it dies.
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/mount.h"
+#include "cli/running_mount.h"
+#include "fs/mount_point.h"
+
+namespace feedfs {
+namespace {
+
+// As in a shell.
+constexpr int kCannotExecute = 126;
+constexpr int kNoSuchCommand = 127;
+constexpr int kEndedBySignal = 128;
+
+[[noreturn]] void BecomeJob(const RunArguments& arguments, pid_t parent, const sigset_t& mask) {
+  // Without the mount, it would take every file for missing.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (getppid() != parent) _exit(1);
+  umask(arguments.umask);
+  (void)std::signal(SIGXFSZ, SIG_DFL);
+  sigprocmask(SIG_SETMASK, &mask, nullptr);
+  std::vector<char*> words;
+  words.reserve(arguments.job.size() + 1);
+  for (const std::string& word : arguments.job) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  execvp(words[0], words.data());
+  const int error = errno;
+  LogError(ErrnoStatus(error, "cannot run " + arguments.job[0]).message() + "; check the command after --");
+  _exit(error == ENOENT ? kNoSuchCommand : kCannotExecute);
+}
+
+// Returns its exit status.
+int SuperviseJob(const RunArguments& arguments) {
+  sigset_t awaited;
+  sigset_t before;
+  sigemptyset(&awaited);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM})
+    sigaddset(&awaited, signal);
+  sigprocmask(SIG_BLOCK, &awaited, &before);
+  const pid_t self = getpid();
+  const pid_t job = fork();
+  if (job == 0) BecomeJob(arguments, self, before);
+  if (job < 0) {
+    LogError(ErrnoStatus(errno, "cannot start the job").message());
+    return kCannotExecute;
+  }
+  int result = 0;
+  while (waitpid(job, &result, WNOHANG) == 0) {
+    siginfo_t info{};
+    const int signal = sigwaitinfo(&awaited, &info);
+    // The terminal sends its keys to the job too, and a second Ctrl-C means more than the first.
+    const bool typed =
+        info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT) && getpgid(job) == getpgrp();
+    if (signal > 0 && signal != SIGCHLD && !typed) kill(job, signal);
+  }
+  return WIFSIGNALED(result) ? kEndedBySignal + WTERMSIG(result) : WEXITSTATUS(result);
+}
+
+// Loaders often swallow them.
+void WarnOfFailedReads(const std::string& point) {
+  const Result<MountEntry> mount = FindMount(point);
+  const Result<nlohmann::ordered_json> report = mount.ok() ? FetchReport(*mount) : mount.status();
+  if (!report.ok() || report->at("errors").at("latest").empty()) return;
+  const nlohmann::ordered_json& errors = report->at("errors");
+  LogWarning(
+      fmt::format("{} failed during the job; the latest: {}",
+                  FormatCount(errors.at("eio").get<uint64_t>() + errors.at("estale").get<uint64_t>(), "read"),
+                  errors.at("latest").back().get<std::string>()));
+}
+
+int RunOnMount(const RunArguments& arguments, const std::string& point, pid_t daemon) {
+  const int status = SuperviseJob(arguments);
+  int result = 0;
+  const bool ended_early = waitpid(daemon, &result, WNOHANG) == daemon;
+  if (!ended_early) {
+    WarnOfFailedReads(point);
+    kill(daemon, SIGTERM);
+    TEMP_FAILURE_RETRY(waitpid(daemon, &result, 0));
+  }
+  if (WIFSIGNALED(result) && FindMount(point).ok()) (void)Unmount(point, true);
+  if (!ended_early) return status;
+  LogError(fmt::format("the mount ended before the job did ({}), so the job may have missed files",
+                       WIFSIGNALED(result) ? strsignal(WTERMSIG(result)) : "it was unmounted"));
+  return status != 0 ? status : 1;
+}
+
+}  // namespace
+
+Status RunJob(const RunArguments& arguments) {
+  const std::string point = ResolvePath(arguments.mount.point);
+  const bool made = mkdir(point.c_str(), 0777) == 0;
+  const pid_t self = getpid();
+  (void)std::signal(SIGCHLD, SIG_DFL);
+  Status status = MountThen(arguments.mount, [&](const Background& daemon) {
+    int code = daemon.AwaitChild();
+    if (code == 0) code = RunOnMount(arguments, point, daemon.child());
+    if (made) rmdir(point.c_str());
+    return code;
+  });
+  if (made && getpid() == self) rmdir(point.c_str());
+  return status;
+}
+
+}  // namespace feedfs

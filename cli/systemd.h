@@ -1,0 +1,9 @@
+// For a unit of Type=notify.
+#pragma once
+
+namespace feedfs {
+
+// Does nothing unless NOTIFY_SOCKET is set.
+void TellSystemdReady();
+
+}  // namespace feedfs
