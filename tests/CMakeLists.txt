@@ -19,9 +19,18 @@ if(NOT TARGET GTest::gmock_main)
   return()
 endif()
 
+function(feedfs_tests name layers)
+  add_executable(${name} ${ARGN} support/quiet_log.cpp support/support.cpp)
+  target_link_libraries(${name} PRIVATE ${layers} GTest::gmock_main PkgConfig::zlib)
+  # Optimising the tests' own code would triple their compile time.
+  target_compile_options(${name} PRIVATE -O0 -Wno-sign-compare)
+endfunction()
+
 file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests ${unit_test_sources} support/quiet_log.cpp support/support.cpp)
-target_link_libraries(unit_tests PRIVATE feedfs_fs feedfs_views GTest::gmock_main PkgConfig::zlib)
-# Optimising the tests' own code would triple their compile time.
-target_compile_options(unit_tests PRIVATE -O0 -Wno-sign-compare)
+feedfs_tests(unit_tests "feedfs_fs;feedfs_views" ${unit_test_sources})
+if(FEEDFS_SANITIZE)
+  # Those of the layers with most threads and raw bytes, which build in half of the time.
+  file(GLOB core_test_sources CONFIGURE_DEPENDS base/*_test.cpp cache/*_test.cpp archives/*_test.cpp)
+  feedfs_tests(core_tests feedfs_catalog ${core_test_sources})
+endif()
 add_test(NAME unit_tests COMMAND unit_tests)

@@ -25,6 +25,8 @@ def isolated_environment(tmp_path_factory):
     os.environ.update(
         HOME=str(tmp_path_factory.mktemp("home")), AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true"
     )
+    # Tests count requests, which a busy machine must not add to.
+    os.environ["FEEDFS_HEDGE_AFTER"] = "20s"
     # A test that forgets its endpoint must not end up at the real store.
     for name in ("AWS_ENDPOINT_URL", "STORAGE_EMULATOR_HOST", "HF_ENDPOINT"):
         os.environ[name] = "http://127.0.0.1:1"

@@ -33,12 +33,13 @@ class Feedfs:
         self.env = os.environ | {"HOME": str(home), "FEEDFS_CACHE_DIR": str(self.cache)}
         self.flags = []  # Added to the commands that take a source.
         self.points = []
+        self.patience = 120  # For a command, in seconds.
 
     def command(self, *arguments):
         return [
             self.program,
             *arguments[:1],
-            *(self.flags if arguments[0] in ("mount", "ls") else []),
+            *(self.flags if arguments[0] in ("mount", "run", "ls") else []),
             *arguments[1:],
         ]
 
@@ -47,7 +48,7 @@ class Feedfs:
             self.command(*arguments),
             env=self.env | (env or {}),
             capture_output=True,
-            timeout=120,
+            timeout=self.patience,
             encoding="utf-8",
             errors="surrogateescape",
             **options,
@@ -113,9 +114,9 @@ def is_running(pid):
         return False
 
 
-def eventually(condition):
+def eventually(condition, patience=90):
     """Gives up only after long enough that nothing but a hang explains it."""
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)

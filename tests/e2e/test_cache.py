@@ -1,5 +1,6 @@
 """The disk cache across mounts, processes, kills and damage."""
 
+import contextlib
 import errno
 import json
 import os
@@ -16,6 +17,7 @@ from helpers import (
     MIB,
     check_files,
     disk_usage,
+    drop_pages,
     errno_of,
     eventually,
     files_below,
@@ -112,30 +114,62 @@ def test_a_kill_during_a_fill_costs_only_downloads(feedfs, s3, seed):
     assert len(s3.gets()) < len(files)
 
 
+def spoil(feedfs, pattern, damage):
+    victims = [path for path in feedfs.cache.rglob(pattern) if path.is_file()]
+    assert victims
+    for path in victims:
+        with contextlib.suppress(FileNotFoundError), open(path, "r+b") as file:
+            data = bytearray(file.read())
+            data[::997] = bytes(byte ^ 4 for byte in data[::997])
+            file.seek(0)
+            if damage == "delete":
+                path.unlink()
+            elif damage in ("truncate", "empty"):
+                file.truncate(len(data) // 2 if damage == "truncate" else 0)
+            else:
+                file.write(data if damage == "flip" else bytes(len(data)))
+
+
 @pytest.mark.parametrize("damage", ["flip", "truncate", "zero"])
 @pytest.mark.parametrize("pattern", ["*.data", "*.toc", "index", "*.catalog", "*"])
 def test_damage_between_mounts_changes_no_byte(feedfs, s3, pattern, damage):
     files = s3.put(make_files(40, 20_000) | {"big": random.Random(0).randbytes(5 * MIB)})
     warm_and_unmount(feedfs)
-    victims = [path for path in feedfs.cache.rglob(pattern) if path.is_file()]
-    assert victims
-    for path in victims:
-        data = bytearray(path.read_bytes())
-        if damage == "flip":
-            data[::997] = bytes(byte ^ 4 for byte in data[::997])
-        path.write_bytes({"flip": data, "truncate": data[: len(data) // 2], "zero": bytes(len(data))}[damage])
+    spoil(feedfs, pattern, damage)
     check_files(feedfs.mount("--max-age", "1h"), files)
 
 
-@pytest.mark.parametrize("loss", ["clear", "delete"])
-def test_the_cache_may_vanish_under_a_running_mount(feedfs, s3, loss):
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [("*", damage) for damage in ("flip", "truncate", "empty", "zero", "rm -r", "clear")]
+    + [("index", "delete"), ("index-lock", "delete"), ("index-lock", "empty"), ("*.catalog", "empty")],
+)
+def test_running_mounts_read_through_damage_and_share_a_cache_again(feedfs, s3, pattern, damage):
+    def is_cached_for_both():
+        subprocess.run(feedfs.command("warm", first), capture_output=True, timeout=60)
+        s3.requests.clear()
+        drop_pages(second, files)
+        check_files(second, files)
+        return not s3.gets() and all(
+            feedfs.status(each)["cache"]["limit_bytes"] == 50 * MIB for each in (first, second)
+        )
+
     files = s3.put(make_files(200, 20_000))
-    point = feedfs.mount()
-    feedfs.run("warm", point)
-    feedfs.run("cache", "clear") if loss == "clear" else shutil.rmtree(feedfs.cache)
-    newcomer = feedfs.mount()
-    check_files(point, files)
-    check_files(newcomer, files)
+    first, second = feedfs.mount("--cache-size", "50M"), feedfs.mount("--max-age", "1h")
+    feedfs.run("warm", first)
+    if damage == "clear":
+        feedfs.run("cache", "clear")
+    elif damage == "rm -r":
+        shutil.rmtree(feedfs.cache, ignore_errors=True)
+    else:
+        spoil(feedfs, pattern, damage)
+    for point in (first, second, feedfs.mount("--cache-size", "50M")):
+        check_files(point, files)
+        assert files_below(point) == sorted(files)
+    feedfs.unmount(point)
+    if damage != "clear" and pattern != "*.catalog":
+        eventually(lambda: all(feedfs.status(each)["cache"]["losses"] for each in (first, second)))
+    eventually(is_cached_for_both)
 
 
 def test_writes_that_fail_cost_only_downloads(feedfs, s3):

@@ -10,6 +10,7 @@ from helpers import ROOT
 from PIL import Image
 
 SAMPLES = 1500
+pytestmark = pytest.mark.alone
 
 
 @pytest.fixture(scope="module")

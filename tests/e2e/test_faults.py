@@ -249,3 +249,42 @@ def test_a_redirect_names_the_region_and_is_not_followed(feedfs, s3):
     # With a stored listing it is a read that has to find the region.
     check_files(feedfs.mount("--max-age", "1h", env=keys), files)
     assert [request.key for request in s3.requests] == ["", "", "file", "file"]
+
+
+@pytest.mark.parametrize("slowness", ["silent", "stalled", "trickling"])
+def test_a_slow_request_is_hedged_and_then_dropped(feedfs, s3, slowness):
+    def pace(sent):
+        if sent > 0:
+            s3.closing.wait(0.05 if slowness == "trickling" else None)
+        return 1 if sent else 300_000
+
+    def slow_first(request, reply):
+        if len(s3.gets()) > 1:
+            return reply
+        return s3.stall(request, reply) if slowness == "silent" else replace(reply, pace=pace)
+
+    files = s3.put({"file": random.Random(0).randbytes(MIB)})
+    point = feedfs.mount("--hedge-after", "200ms")
+    s3.tamper = slow_first
+    check_files(point, files)
+    eventually(lambda: feedfs.status(point)["downloads"]["in_flight"] == 0)
+    downloads = feedfs.status(point)["downloads"]
+    assert (downloads["hedged"] > 0, downloads["retries"]) == (True, 0)
+
+
+def test_a_window_full_of_stalled_reads_holds_up_no_other(feedfs, s3):
+    stuck = s3.put(make_files(40, 10))
+    files = s3.put({"other": b"1"})
+    point = feedfs.mount("--hedge-after", "0")
+    release = threading.Event()
+    s3.tamper = lambda request, reply: (request.key == "other" or release.wait()) and reply
+    with ThreadPoolExecutor() as pool:
+        try:
+            waiting = pool.submit(check_files, point, stuck, readers=40)
+            eventually(lambda: feedfs.status(point)["reads"]["open"] == 40)
+            check_files(point, files)
+            assert feedfs.status(point)["downloads"]["retries"] == 0
+        finally:
+            release.set()
+        waiting.result()
+    assert feedfs.status(point)["downloads"]["hedged"] == 0

@@ -16,6 +16,7 @@ from tools import python_with_current_torch
 
 TRAIN, VAL, WIDE = 4000, 1000, 600_000
 LONGEST_WINDOW = 2048
+pytestmark = pytest.mark.alone
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,9 @@ def busiest(feedfs, point):
     return max(feedfs.status(point)["jobs"], key=lambda job: job["predicted"])
 
 
-@pytest.mark.parametrize(("batch", "workers"), [(64, 4), (24, 7)])
+@pytest.mark.parametrize(
+    ("python", "batch", "workers"), [("debian", 64, 4), ("current", 24, 7)], indirect=["python"]
+)
 def test_an_unknown_seed_is_recovered(feedfs, mount, python, batch, workers):
     point = mount("wide")
     run(python, "shuffled", point, batch, workers, 20_000 // batch)
@@ -119,7 +122,9 @@ def test_a_rank_is_followed_through_epochs_and_validation(feedfs, mount, python)
     assert "shuffled by" not in job["order"]
 
 
-@pytest.mark.parametrize("workers", ["fresh", "persistent"])
+@pytest.mark.parametrize(
+    ("python", "workers"), [("debian", "fresh"), ("current", "persistent")], indirect=["python"]
+)
 def test_a_loaders_own_generator_is_followed(feedfs, mount, python, workers):
     point = mount("small/train")
     with forgetful(point):

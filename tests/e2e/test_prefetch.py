@@ -6,10 +6,13 @@ import subprocess
 import sys
 import time
 
+import pytest
 import torch
 from fake_s3 import error
 from helpers import MIB, check_files, drop_pages, eventually, make_files, shuffled
 from tools import python_with_current_torch
+
+pytestmark = pytest.mark.alone
 
 
 def test_an_epoch_fills_its_folder_in_parallel_and_only_once(feedfs, s3):

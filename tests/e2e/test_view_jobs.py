@@ -8,6 +8,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from helpers import files_below, unavailable
 from training import IMAGES_AND_LABEL_FILES, noise, png, train
 
@@ -15,6 +16,7 @@ FASHION = Path("/usr/share/datasets/fashion-mnist")
 CLASSES = ["tshirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot"]
 
 
+@pytest.mark.alone
 def test_two_classes_of_fashion_mnist(feedfs, s3):
     if not FASHION.exists():
         unavailable("this needs Debian's dataset-fashion-mnist")

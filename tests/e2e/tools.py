@@ -1,5 +1,6 @@
 """What the tests install, below the build folder."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -14,7 +15,12 @@ USERS_ENVIRONMENT = dict(os.environ)
 def install(name, installer, command_for, env=None):
     """Runs `installer` with the arguments that `command_for` gives for a folder, unless that was done."""
     prefix = ROOT / "build" / "tools" / name
-    if not (prefix / "installed").exists():
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    # One at a time, also for the installers' own caches.
+    with open(prefix.parent / f"{installer}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (prefix / "installed").exists():
+            return prefix
         if not shutil.which(installer):
             unavailable(f"this test needs {installer} on PATH, to install {name}")
         shutil.rmtree(prefix, ignore_errors=True)

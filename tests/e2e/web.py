@@ -3,8 +3,11 @@
 import contextlib
 import http.client
 import json
+import os
 import socket
+import struct
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -39,6 +42,8 @@ class Reply:
     body: bytes = b""
     headers: dict = field(default_factory=dict)  # A Content-Length of None is left out.
     cut_after: int | None = None  # Closes the connection after this much of the body.
+    reset: bool = False  # And does so abruptly.
+    pace: Callable[[int], int] | None = None  # Given what was sent, waits, and returns how much to send next.
 
 
 def json_reply(value, status=200, **headers):
@@ -140,7 +145,12 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(reply.body[: reply.cut_after])
+            body, sent = memoryview(reply.body)[: reply.cut_after], 0
+            while sent < len(body):
+                sent += self.wfile.write(body[sent : sent + reply.pace(sent) if reply.pace else None])
+        if reply.reset:
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            os.close(self.connection.detach())
 
     do_HEAD = do_POST = do_PUT = do_GET
 

@@ -6,6 +6,7 @@
 
 #include "fs/dying_process.h"
 #include "fs/mount_table.h"
+#include "fs/pace.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {
@@ -40,6 +41,25 @@ TEST(DyingProcess, OnlySignalsThatEndItCount) {
   EXPECT_FALSE(Dying(SIGALRM, SIGALRM));
   EXPECT_TRUE(StatusShowsDying("Name:\tx\nState:\tZ (zombie)\n"));
   EXPECT_FALSE(IsDying(getpid()));
+}
+
+TEST(Pace, JudgesByTheShareOfTheReadersTimeThatTheyWaitedLately) {
+  using Verdict = PaceReport::Verdict;
+  Pace pace;
+  TimePoint now;
+  const auto after = [&](int seconds, int readers, size_t waiting) {
+    for (int tick = 0; tick < 10 * seconds; ++tick) {
+      now += std::chrono::milliseconds(100);
+      for (pid_t reader = 0; reader < readers; ++reader) pace.NoteReader(reader, now);
+      pace.Sample(waiting, now);
+    }
+    return pace.Report().verdict;
+  };
+  EXPECT_EQ(after(1, 16, 16), Verdict::kHoldingUp);
+  EXPECT_EQ(after(5, 16, 0), Verdict::kBorderline);
+  EXPECT_EQ(after(11, 16, 1), Verdict::kKeepingUp);
+  EXPECT_DOUBLE_EQ(pace.Report().waiting_share, 1.0 / 16);
+  EXPECT_EQ(after(4, 0, 0), Verdict::kIdle);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ def tar(kind):
 
 def zip_file(method, zip64=False):
     file = io.BytesIO()
-    limit, zipfile.ZIP64_LIMIT = zipfile.ZIP64_LIMIT, 1 if zip64 else zipfile.ZIP64_LIMIT
+    limit, zipfile.ZIP64_LIMIT = zipfile.ZIP64_LIMIT, 10 if zip64 else zipfile.ZIP64_LIMIT
     with zipfile.ZipFile(file, "w", method) as archive:
         archive.writestr("a/b.txt", TEXT)
         archive.writestr("\xe9\\c", b"")
@@ -50,7 +50,7 @@ def blocks_of(export):
         size = shift = 0
         while (byte := rest.read(1)[0]) & 128:
             size, shift = size | (byte & 127) << shift, shift + 7
-        yield kind, zstandard.decompress(rest.read(size | byte << shift))
+        yield kind, zstandard.ZstdDecompressor().decompressobj().decompress(rest.read(size | byte << shift))
 
 
 EXPORTS = [list(blocks_of(path)) for path in (Path(__file__).parents[1] / "fixtures").glob("*.export")]
@@ -92,7 +92,12 @@ SEEDS = {
         b'"categories": [{"id": 2, "name": "dog"}]}',
         b"url,path,size\nhttp://127.0.0.1/a?x=1,b,3\n",
     ],
-    "recipe": [b"{label}/{{x}}{upper(name)}", b"train=80,val=20.5%", b"12.5%", b"\"label\" = 7 OR ext IN ('a')"],
+    "recipe": [
+        b"{label}/{{x}}{upper(name)}",
+        b"train=80,val=20.5%",
+        b"12.5%",
+        b"\"label\" = 7 OR ext IN ('a')",
+    ],
     "zip": [zip_file(method) for method in (0, 8, 12, 14)] + [zip_file(8, zip64=True)],
     "tar": [tar(kind) for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)],
     "stream": [b"\0" + codec.compress(TEXT) * 2 for codec in (gzip, bz2, lzma, zstandard)]
@@ -121,7 +126,9 @@ def run(build, target, seconds):
         )
     done = re.search(r"^Done (\d+) runs", (folder / "log").read_text(errors="replace"), re.MULTILINE)
     clean = result.returncode == 0 and done
-    print(f"{target}: {int(done[1]):,} inputs" if clean else f"{target}: FAILED, see {folder}/log", flush=True)
+    print(
+        f"{target}: {int(done[1]):,} inputs" if clean else f"{target}: FAILED, see {folder}/log", flush=True
+    )
     return bool(clean)
 
 

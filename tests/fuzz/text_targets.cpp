@@ -39,8 +39,10 @@ void Address(const std::string& input) {
   (void)RespellPastedUrl(input);
   (void)HubLocation::Parse(input);
   (void)HubLocation::FromPage(input);
-  // More digits spend the run on making up to a million names.
-  if (std::ranges::count_if(input, [](char c) { return c >= '0' && c <= '9'; }) > 5) return;
+  // More would spend the run on making up to a million names.
+  if (std::ranges::count_if(input, [](char c) { return c >= '0' && c <= '9'; }) > 4 ||
+      std::ranges::count(input, '.') > 6 || std::ranges::count(input, ',') > 12)
+    return;
   const auto names = ExpandBraces(input);
   Require(!names.ok() || names->size() <= kMaxPatternNames, "a pattern keeps to its limit");
 }

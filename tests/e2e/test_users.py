@@ -1,0 +1,168 @@
+"""Users other than root, on a machine as distributions set it up. That is a mount namespace of the test's."""
+
+import json
+import os
+import shutil
+import socket
+import stat
+import subprocess
+import sys
+
+import pytest
+from helpers import is_mounted, unavailable
+
+ALICE, BOB = 61001, 61002
+
+
+class Machine:
+    def __init__(self, feedfs, holder):
+        self.feedfs, self.holder, self.home = feedfs, holder, feedfs.home
+
+    def run(self, user, *command, ok=True):
+        enter = ["nsenter", f"--mount=/proc/{self.holder.pid}/ns/mnt"]
+        become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+        env = self.feedfs.env | {
+            "HOME": str(self.home / str(user)),
+            "PATH": f"{self.home}/bin:/usr/sbin:/usr/bin",
+        }
+        del env["FEEDFS_CACHE_DIR"]
+        result = subprocess.run(
+            [*enter, *become, *command], env=env, capture_output=True, text=True, timeout=120
+        )
+        assert (result.returncode == 0) == ok, result.stderr
+        return result.stdout if ok else result.stderr
+
+
+@pytest.fixture
+def machine(feedfs, s3):
+    if os.geteuid() != 0:
+        unavailable("acting as other users takes root")
+    s3.put({"a/file": b"bytes"})
+    home = feedfs.home
+    for folder in ("bin", "dev", f"{ALICE}/data", str(BOB)):
+        (home / folder).mkdir(parents=True)
+    for folder, user in {f"{ALICE}/data": ALICE, ALICE: ALICE, BOB: BOB}.items():
+        os.chown(home / str(folder), user, user)
+    home.chmod(0o755)
+    shutil.copy(feedfs.program, home / "bin")
+    (home / "fuse.conf").write_text("#user_allow_other\n")
+    users = "".join(f"u{user}:x:{user}:{user}::{home}/{user}:/bin/sh\n" for user in (0, ALICE, BOB))
+    (home / "passwd").write_text(users)
+    device = os.stat("/dev/fuse").st_rdev
+    script = f"""mount -t tmpfs none dev; mknod -m 666 dev/fuse c {os.major(device)} {os.minor(device)}
+        mount --bind dev/fuse /dev/fuse
+        mount --bind fuse.conf /etc/fuse.conf; mount --bind passwd /etc/passwd
+        mount --bind bin /usr/local/bin; mount -t tmpfs none /run; echo ready; read -r line
+        umount --lazy {ALICE}/data 2>/dev/null"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["unshare", "--mount", "sh", "-ec", script], cwd=home, **pipes) as holder:
+        assert holder.stdout.readline() == b"ready\n"
+        yield Machine(feedfs, holder)
+
+
+def test_a_user_mounts_and_another_reaches_nothing(machine):
+    home = machine.home / str(ALICE)
+    point = home / "data"
+    machine.run(ALICE, "feedfs", "doctor", "s3://data")
+    machine.run(ALICE, "feedfs", "view", "create", "mine", "s3://data")
+    machine.run(ALICE, "feedfs", "mount", "s3://data", point)
+    assert machine.run(ALICE, "cat", point / "a/file") == "bytes"
+    assert json.loads(machine.run(ALICE, "feedfs", "status", point, "--json"))["files"] == 1
+
+    for path in (point, home / ".cache/feedfs", home / ".local/share/feedfs"):
+        assert "Permission denied" in machine.run(BOB, "ls", path, ok=False)
+    assert "--cache-dir" in machine.run(
+        BOB, "feedfs", "ls", "s3://data", "--cache-dir", home / ".cache/feedfs", ok=False
+    )
+    assert f"mounted by user {ALICE}" in machine.run(BOB, "feedfs", "status", point, ok=False)
+    machine.run(BOB, "feedfs", "unmount", point, ok=False)
+    device = machine.run(ALICE, "findmnt", "-rno", "MAJ:MIN", point).strip()
+    ask = f"""import socket
+s = socket.socket(socket.AF_UNIX); s.connect("\\0feedfs/{ALICE}/{device}")
+try: s.send(b"status\\n"); print(s.recv(1).decode())
+except ConnectionError: print()"""
+    assert [machine.run(user, sys.executable, "-c", ask) for user in (ALICE, BOB)] == ["{\n", "\n"]
+
+    machine.run(ALICE, "feedfs", "unmount", point)
+    assert (
+        machine.run(ALICE, "feedfs", "run", "s3://data", point, "--offline", "--", "cat", point / "a/file")
+        == "bytes"
+    )
+    assert machine.run(ALICE, "ls", point) == ""
+
+
+def test_others_are_let_in_as_the_modes_say(machine):
+    point = machine.home / f"{ALICE}/data"
+    mount = ["feedfs", "mount", "s3://data", point, "--allow-other"]
+    assert "user_allow_other" in machine.run(ALICE, *mount, ok=False)
+    assert "user_allow_other" in machine.run(ALICE, "feedfs", "doctor")
+    (machine.home / "fuse.conf").write_text("user_allow_other\n")
+    assert "user_allow_other" not in machine.run(ALICE, "feedfs", "doctor")
+    for flags, shown, readable in [
+        ([], f"644 {ALICE} {ALICE}", True),
+        (["--umask", "027"], f"640 {ALICE} {ALICE}", False),
+        (["-o", f"gid={BOB},file_mode=0440,dir_mode=550"], f"440 {ALICE} {BOB}", True),
+        (["--uid", f"u{BOB}", "--file-mode", "400"], f"400 {BOB} {ALICE}", True),
+    ]:
+        machine.run(ALICE, *mount, *flags)
+        assert machine.run(0, "stat", "-c", "%a %u %g", point / "a/file") == shown + "\n"
+        machine.run(BOB, "cat", point / "a/file", ok=readable)
+        machine.run(BOB, "feedfs", "status", point, ok=False)
+        machine.run(ALICE, "feedfs", "unmount", point)
+
+
+def test_a_line_in_fstab(machine, s3):
+    point = machine.home / f"{ALICE}/data"
+    options = f"endpoint-url={s3.url},no_sign_request,cache-dir={machine.home}/cache,cache-size=1G"
+    (machine.home / "fstab").write_text(
+        f"s3://data {point} fuse.feedfs defaults,_netdev,nofail,x-systemd.mount-timeout=0,relatime,noexec,"
+        f"allow_other,uid={BOB},{options} 0 0\n"
+    )
+    machine.run(0, "mount", "--fstab", machine.home / "fstab", point)
+    assert machine.run(BOB, "cat", point / "a/file") == "bytes"
+    assert json.loads(machine.run(0, "feedfs", "status", point, "--json"))["cache"]["limit_bytes"] == 1 << 30
+    assert {"ro", "nosuid", "noexec"} <= set(machine.run(0, "findmnt", "-no", "OPTIONS", point).split(","))
+    machine.run(0, "umount", point)
+
+
+def test_a_container_that_may_not_mount_is_told_why(machine):
+    confined = [
+        "setpriv",
+        "--bounding-set=-sys_admin",
+        "feedfs",
+        "mount",
+        "s3://data",
+        machine.home / str(BOB),
+    ]
+    assert "--cap-add SYS_ADMIN" in machine.run(0, *confined, ok=False)
+
+
+def test_wrong_owners_modes_and_options_are_named(feedfs):
+    point = feedfs.new_point()
+    assert "no user 'nemo'" in feedfs.fail("mount", "s3://data", point, "--uid", "nemo", code=2)
+    assert "octal" in feedfs.fail("mount", "s3://data", point, "-o", "dir_mode=789", code=2)
+    assert "cache-sise" in feedfs.fail("s3://data", point, "-o", "rw,cache-sise=1G")
+
+
+def test_secrets_in_options_leave_the_argument_list(feedfs, s3):
+    s3.put({"file": b"1"})
+    point = feedfs.mount("-o", "header=X-Key: hunter2,umask=077")
+    with open(f"/proc/{feedfs.status(point)['pid']}/cmdline") as words:
+        assert "hunter2" not in words.read()
+    assert stat.S_IMODE(point.stat().st_mode) == 0o700
+
+
+def test_systemd_is_told_when_the_mount_serves_and_stops_it_with_a_signal(feedfs, s3):
+    s3.put({"file": b"1"})
+    point = feedfs.new_point()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(feedfs.home / "notify"))
+        manager.settimeout(60)
+        env = feedfs.env | {"NOTIFY_SOCKET": manager.getsockname()}
+        with subprocess.Popen(
+            ["timeout", "120", *feedfs.command("mount", "-f", "s3://data", point)], env=env
+        ) as daemon:
+            assert manager.recv(100) == b"READY=1"
+            assert (point / "file").read_bytes() == b"1"
+            os.kill(feedfs.status(point)["pid"], 15)
+    assert (daemon.returncode, is_mounted(point)) == (0, False)
