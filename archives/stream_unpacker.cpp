@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "archives/decompressor.h"
+#include "base/log.h"
 
 namespace feedfs {
 namespace {
@@ -46,6 +47,7 @@ struct StreamUnpacker::Run {
   uint64_t until = 0;
   std::vector<ByteRange> wants;
   bool resting = false;
+  bool gave_way = false;
 };
 
 StreamUnpacker::StreamUnpacker(Fetcher& fetcher) : fetcher_(fetcher) {
@@ -132,10 +134,27 @@ std::shared_ptr<StreamUnpacker::Run> StreamUnpacker::Assign(const ObjectRef& obj
   return driven ? nullptr : run;
 }
 
+// Returns false if there is no room for its decoder even to wait in.
+bool StreamUnpacker::Wake(Run& run, MemoryGate::Lease& lease) {
+  const uint64_t memory = run.decompressor.memory();
+  if (lease.Resize(memory, false)) return true;
+  std::unique_lock lock(mutex_);
+  if (waking_memory_ + memory > fetcher_.options().decoder_memory) return false;
+  waking_memory_ += memory;
+  LimitResting();
+  lock.unlock();
+  lease.Resize(memory);
+  lock.lock();
+  waking_memory_ -= memory;
+  return true;
+}
+
 Status StreamUnpacker::Drive(Run& run) {
   const Unpacking& unpacking = *run.object.unpacking;
   std::string piece;
   MemoryGate::Lease lease(fetcher_.decoder_memory(), 2 * DepthOf(unpacking.packed));
+  run.gave_way = !Wake(run, lease);
+  if (run.gave_way) return {Code::kNoSpace, ""};
   while (!stopping_) {
     std::unique_lock lock(mutex_);
     const ByteRange rest{run.position, run.until};
@@ -179,7 +198,7 @@ void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
 }
 
 void StreamUnpacker::LimitResting() {
-  uint64_t memory = 0;
+  uint64_t memory = waking_memory_;
   for (auto run = runs_.end(); run != runs_.begin();) {
     if (!(*--run)->resting) continue;
     const bool latest = memory == 0;
@@ -193,6 +212,7 @@ bool StreamUnpacker::Retire(Run& run, const Status& status) {
   std::unique_lock lock(mutex_);
   if (status.ok() && !run.wants.empty()) return false;
   const std::vector<ByteRange> wants = std::exchange(run.wants, {});
+  const bool warn = run.gave_way && !std::exchange(has_warned_, true);
   const auto place = std::ranges::find(runs_, &run, &std::shared_ptr<Run>::get);
   run.until = run.position;
   run.resting =
@@ -204,7 +224,10 @@ bool StreamUnpacker::Retire(Run& run, const Status& status) {
   if (status.code() == Code::kBadArchive && run.object.unpacking->step.in_zip)
     damaged_.emplace_back(run.object, status);
   lock.unlock();
-  for (const ByteRange want : wants) fetcher_.Refuse(run.object, want, status);
+  if (warn)
+    LogWarning("archives are being unpacked from their start again, for lack of memory; raise --memory");
+  for (const ByteRange want : wants)
+    run.gave_way ? Want(run.object, want, Priority::kReader) : fetcher_.Refuse(run.object, want, status);
   return true;
 }
 

@@ -35,6 +35,7 @@ class StreamUnpacker : public Unpacker {
   // Returns the run that the caller is to drive, if any. Needs mutex_.
   std::shared_ptr<Run> Assign(const ObjectRef& object, ByteRange range);
   void LimitResting();  // Needs mutex_.
+  bool Wake(Run& run, MemoryGate::Lease& lease);
   Status Drive(Run& run);
   void ReviewWants(Run& run, uint64_t position);
   bool Retire(Run& run, const Status& status);
@@ -43,9 +44,11 @@ class StreamUnpacker : public Unpacker {
   StreamCount streams_ = 0;
   std::atomic<bool> stopping_ = false;
 
-  std::mutex mutex_;                      // Guards the next two. No call to the Fetcher holds it.
+  std::mutex mutex_;                      // Guards the next four. No call to the Fetcher holds it.
   std::list<std::shared_ptr<Run>> runs_;  // Those that rest are in the order that they finished.
   std::vector<std::pair<ObjectRef, Status>> damaged_;
+  uint64_t waking_memory_ = 0;  // Of runs that have rested, and wait for their turn.
+  bool has_warned_ = false;
 
   // A run blocks on the stream that its own is packed in, so each depth has its own threads; and readers
   // have theirs.

@@ -30,9 +30,8 @@ template <typename Call>
 int Guarded(Watch* watch, const Call& call) {
   if (watch == nullptr) return call();
   int code = MDB_CORRUPTED;
-  if (!RunGuarded([&] { code = call(); }) || code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND ||
-      code == MDB_PANIC)
-    watch->NoteDamage();
+  if (!RunGuarded([&] { code = call(); })) watch->NoteCrash();
+  if (code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND || code == MDB_PANIC) watch->NoteDamage();
   return code;
 }
 
@@ -50,8 +49,7 @@ void Closer::operator()(MDB_txn* txn) const { Close(watch, mdb_txn_abort, txn); 
 void Closer::operator()(MDB_cursor* cursor) const { Close(watch, mdb_cursor_close, cursor); }
 void Closer::operator()(MDB_env* env) const {
   const std::unique_ptr<Watch> owned(watch);
-  if (watch == nullptr || !watch->damaged()) return Close(watch, mdb_env_close, env);
-  // A call may have been left half done, with a mutex held, so its memory must stay mapped.
+  if (watch == nullptr || watch->MayClose()) return Close(watch, mdb_env_close, env);
   static std::mutex mutex;
   static auto* const abandoned = new std::vector<MDB_env*>();
   const std::lock_guard lock(mutex);
@@ -86,7 +84,9 @@ int Env::fd() const {
   return fd;
 }
 
-void Env::Vouch() const { watch()->Stamp(); }
+Status Env::Vouch() const {
+  return watch()->Stamp() ? Status() : Status(Code::kIo, "its filesystem does not let a file's time be set");
+}
 
 bool Env::IsIntact() const { return Txn(*this, Txn::Mode::kWrite).status().code() != Code::kCorrupt; }
 

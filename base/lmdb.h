@@ -46,7 +46,7 @@ class Env {
   Watch* watch() const { return env_.get_deleter().watch; }
 
   // The rest is for a kShared one. Vouch declares the file sound as it is; only then can it be written to.
-  void Vouch() const;
+  Status Vouch() const;
   // Waits for writers.
   bool IsIntact() const;
   bool IsAt(const std::string& path) const;

@@ -34,24 +34,29 @@ bool Watch::HasLockFileAt(const std::string& path) const {
 void Watch::Hold() const { TEMP_FAILURE_RETRY(flock(file_, LOCK_EX)); }
 void Watch::Release() const { flock(file_, LOCK_UN); }
 
-void Watch::Stamp() const {
+bool Watch::Stamp() const {
   const std::array<timespec, 2> times = {{{0, UTIME_OMIT}, {time(nullptr), 0}}};
-  futimens(file_, times.data());
+  return futimens(file_, times.data()) == 0;
 }
 
 bool Watch::CheckStamp() {
-  struct stat file {};
-  struct stat lock {};
-  if (fstat(file_, &file) != 0 || file.st_mtim.tv_nsec != 0 || fstat(lock_file_.get(), &lock) != 0 ||
-      lock.st_size < kLockFileSize)
-    NoteDamage();
+  if (struct stat file{}; fstat(file_, &file) != 0 || file.st_mtim.tv_nsec != 0) NoteDamage();
+  if (struct stat lock{}; fstat(lock_file_.get(), &lock) != 0 || lock.st_size < kLockFileSize) NoteCrash();
   return !damaged_;
 }
 
-void Watch::NoteDamage() {
-  damaged_ = true;
-  // The C library keeps a pointer to a mutex in there that could not be unlocked.
-  (void)!ftruncate(lock_file_.get(), kLockFileSize);
+void Watch::NoteCrash() {
+  damaged_ = crashed_ = true;
+  (void)!ftruncate(lock_file_.get(), kLockFileSize);  // So that its pages can be touched again.
+}
+
+bool Watch::MayClose() {
+  constexpr uint32_t kLockFilesMagic = 0xbeefc0de;
+  if (!damaged_) return true;
+  CheckStamp();
+  uint32_t magic = 0;
+  return !crashed_ && pread(lock_file_.get(), &magic, sizeof magic, 0) == sizeof magic &&
+         magic == kLockFilesMagic;
 }
 
 }  // namespace feedfs::lmdb

@@ -21,18 +21,24 @@ class Watch {
   // A writer holds the file from before its transaction until it has stamped it.
   void Hold() const;
   void Release() const;
-  void Stamp() const;
+  // False if the filesystem does not keep it.
+  bool Stamp() const;
   // For whoever holds it.
   bool CheckStamp();
 
   // It is for good.
-  void NoteDamage();
+  void NoteDamage() { damaged_ = true; }
   bool damaged() const { return damaged_; }
+  // A call was left half done.
+  void NoteCrash();
+  // Otherwise the C library may still point to a mutex in the lock file, which has to stay mapped.
+  bool MayClose();
 
  private:
   Fd lock_file_;  // Closing it would drop LMDB's locks.
   int file_ = -1;
   std::atomic<bool> damaged_ = false;
+  std::atomic<bool> crashed_ = false;
 };
 
 }  // namespace feedfs::lmdb

@@ -6,6 +6,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <memory>
 #include <mutex>
 
@@ -22,6 +23,8 @@ struct Log {
 
   Status OpenFile() {
     logger.reset();
+    // spdlog would make it and all its parents, though they may be on a disk that has gone.
+    if (access(path.substr(0, path.rfind('/') + 1).c_str(), F_OK) != 0) return ErrnoStatus(errno, path);
     try {
       logger = std::make_unique<spdlog::logger>(
           "", std::make_shared<spdlog::sinks::rotating_file_sink_st>(path, kLogFileSize, kOldLogFiles));

@@ -12,8 +12,8 @@ void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
 void LogError(std::string_view message);
 
-// Sends all later lines to a rotating file, with times, instead of to stderr. The file is made again if it
-// is deleted, and while it cannot be written, lines go to syslog.
+// Sends all later lines to a rotating file, with times, instead of to stderr. The file, but not its folder,
+// is made again if it is deleted, and while it cannot be written, lines go to syslog.
 void LogToFile(const std::string& path);
 
 }  // namespace feedfs

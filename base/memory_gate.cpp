@@ -2,16 +2,27 @@
 
 #include <utility>
 
+#include "base/units.h"
+
 namespace feedfs {
 
-void MemoryGate::Lease::Resize(uint64_t bytes) {
-  if (bytes == bytes_) return;
+bool MemoryGate::Lease::Resize(uint64_t bytes, bool may_wait) {
+  // What is this small is not worth a place in the queue.
+  if (bytes < kMiB) bytes = 0;
+  if (bytes == bytes_) return true;
   std::unique_lock lock(gate_.mutex_);
-  uint64_t& lane = gate_.used_by_lane_[lane_];
-  if (bytes_ == 0) gate_.freed_.wait(lock, [&] { return lane == 0 || gate_.used_ + bytes <= gate_.budget_; });
-  lane += bytes - bytes_;
-  gate_.used_ += bytes - bytes_;
-  if (bytes < std::exchange(bytes_, bytes)) gate_.freed_.notify_all();
+  Lane& lane = gate_.lanes_[lane_];
+  if (bytes_ == 0) {
+    const auto fits = [&] { return lane.used == 0 || gate_.used_ + bytes <= gate_.budget_; };
+    if (!may_wait && (lane.admitted != lane.tickets || !fits())) return false;
+    const uint64_t ticket = lane.tickets++;
+    gate_.changed_.wait(lock, [&] { return lane.admitted == ticket && fits(); });
+    ++lane.admitted;
+  }
+  lane.used += bytes - bytes_;
+  gate_.used_ += bytes - std::exchange(bytes_, bytes);
+  gate_.changed_.notify_all();
+  return true;
 }
 
 }  // namespace feedfs

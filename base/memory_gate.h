@@ -19,8 +19,9 @@ class MemoryGate {
     Lease(const Lease&) = delete;
     ~Lease() { Resize(0); }
 
-    // Waits for room when it first has anything. Later growth is counted, and never waits.
-    void Resize(uint64_t bytes);
+    // Waits its turn when it first has anything, or if it may not, returns false. Later growth is counted,
+    // and never waits.
+    bool Resize(uint64_t bytes, bool may_wait = true);
 
    private:
     MemoryGate& gate_;
@@ -31,11 +32,17 @@ class MemoryGate {
   explicit MemoryGate(uint64_t budget) : budget_(budget) {}
 
  private:
+  struct Lane {
+    uint64_t used = 0;
+    uint64_t tickets = 0;
+    uint64_t admitted = 0;
+  };
+
   const uint64_t budget_;
   std::mutex mutex_;  // Guards the rest.
-  std::condition_variable freed_;
+  std::condition_variable changed_;
   uint64_t used_ = 0;
-  std::map<size_t, uint64_t> used_by_lane_;
+  std::map<size_t, Lane> lanes_;
 };
 
 }  // namespace feedfs

@@ -24,7 +24,7 @@ Segment DecodeSegment(SegmentId id, std::string_view value) {
 Result<CacheIndex> CacheIndex::Open(const std::string& path, bool vouched) {
   CacheIndex index;
   FEEDFS_ASSIGN(index.env_, lmdb::Env::Open(path, lmdb::Env::Mode::kShared, kMaxIndexSize));
-  if (vouched) index.env_.Vouch();
+  if (vouched) FEEDFS_TRY(index.env_.Vouch());
   index.env_.ReapReaders();
   lmdb::Txn txn(index.env_, lmdb::Txn::Mode::kWrite);
   index.extents_ = txn.OpenTable("extents");

@@ -165,6 +165,7 @@ std::vector<Segment> DiskCache::Segments() { return index_->Read().Segments(); }
 
 Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyReport&)>& progress) {
   VerifyReport report;
+  TimePoint checked_at = Clock::now();
   std::vector<char> buffer(kMaxExtentSize);
   for (std::string key;;) {
     std::vector<Extent> extents;
@@ -178,6 +179,11 @@ Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyRepo
     std::ranges::sort(extents, {},
                       [](const Extent& extent) { return std::pair(extent.segment, extent.position); });
     for (const Extent& extent : extents) {
+      // Mounts wait for all to let go of an index that is lost.
+      if (Clock::now() - checked_at > std::chrono::seconds(1)) {
+        FEEDFS_TRY(CheckHealth());
+        checked_at = Clock::now();
+      }
       const bool sound = Read(extent, extent.range, std::span(buffer).first(extent.range.size()));
       const bool evicted_meanwhile = !sound && !index_->Read().GetSegment(extent.segment);
       if (evicted_meanwhile) continue;

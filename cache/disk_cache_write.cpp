@@ -66,11 +66,14 @@ Result<bool> DiskCache::ApplyLimit() {
   std::ranges::sort(segments, {}, [&](const Segment& segment) {
     return std::pair(segment.owner.id == options_.dataset->id, segment.last_used);
   });
+  FEEDFS_TRY(txn.Commit());
+  // One transaction each: LMDB writes a very large one out early, which would look like damage.
   for (auto segment = segments.begin(); segment != segments.end() && excess > 0; ++segment) {
-    Evict(txn, segment->id);
+    CacheIndex::Txn eviction = index_->Write();
+    Evict(eviction, segment->id);
+    FEEDFS_TRY(eviction.Commit());
     excess = Excess(excess, segment->bytes);
   }
-  FEEDFS_TRY(txn.Commit());
   return !segments.empty();
 }
 

@@ -36,6 +36,7 @@ struct Scheduler::Download {
   std::mutex delivering;
   std::atomic<uint64_t> next;  // The first byte that the sink lacks.
   std::atomic<bool> ended = false;
+  std::atomic<bool> hedgeable = true;
 
   Priority priority;
   State state = State::kQueued;
@@ -50,8 +51,8 @@ struct Scheduler::Download {
 
 // One request for what a download lacked when it was sent.
 struct Scheduler::Attempt : ReadSink {
-  Attempt(Scheduler& owner, std::shared_ptr<Download> subject)
-      : scheduler(owner), download(std::move(subject)), range{download->next, download->end} {}
+  Attempt(Scheduler& owner, std::shared_ptr<Download> subject, uint64_t from)
+      : scheduler(owner), download(std::move(subject)), range{from, download->end} {}
 
   void OnData(std::string_view bytes) override {
     scheduler.bytes_received_ += bytes.size();
@@ -63,14 +64,13 @@ struct Scheduler::Attempt : ReadSink {
     return download->priority == Priority::kReader;
   }
   bool is_abandoned() const override { return download->ended; }
-  void OnRangeIgnored() override { hedgeable = false; }
+  void OnRangeIgnored() override { download->hedgeable = false; }
 
   Scheduler& scheduler;
   const std::shared_ptr<Download> download;
   const ByteRange range;
   const TimePoint sent_at = Clock::now();
   uint64_t received = 0;  // The source's thread's.
-  std::atomic<bool> hedgeable = true;
   uint64_t round = 0;
   bool is_hedge = false;
   bool for_reader = false;

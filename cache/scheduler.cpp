@@ -92,7 +92,7 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
     const std::shared_ptr<Download> download = std::move(queue.front());
     queue.pop_front();
     download->state = Download::State::kInFlight;
-    std::shared_ptr<Attempt> attempt = NewAttempt(download);
+    std::shared_ptr<Attempt> attempt = NewAttempt(download, download->next);
     if (download->failures == 0) {
       // Queuing behind an outage counts against a reader's patience. Queuing behind progress does not.
       download->patience_from =
@@ -103,8 +103,9 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
   return nullptr;
 }
 
-std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<Download>& download) {
-  auto attempt = std::make_shared<Attempt>(*this, download);
+std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<Download>& download,
+                                                          uint64_t from) {
+  auto attempt = std::make_shared<Attempt>(*this, download, from);
   attempt->round = window_.round();
   attempt->is_hedge = download->attempts++ > 0;
   attempt->for_reader = download->priority == Priority::kReader && !attempt->is_hedge;
@@ -165,8 +166,13 @@ void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
     download->patience_from = last_progress_ = now;
   }
   std::vector<std::shared_ptr<Download>> ended;
-  if (download->state != Download::State::kDone &&
-      !(status.transient() && (download->attempts > 0 || ScheduleRetry(download, status)))) {
+  const bool refused = !status.ok() && !status.transient();
+  if (refused) download->hedgeable = false;
+  // The last request to end has the last word.
+  const bool goes_on = download->state == Download::State::kDone ||
+                       (!status.ok() && download->attempts > 0) ||
+                       (status.transient() && ScheduleRetry(download, status));
+  if (!goes_on) {
     download->state = Download::State::kDone;
     if (status.transient()) ended = TakeOverdueReaders(now);
     ended.push_back(download);
@@ -194,10 +200,10 @@ std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint
     download.judged_at = now;
     if (!hedging_.IsSlow(next - std::exchange(download.judged_next, next), watched)) continue;
     if (attempt->for_reader && !std::exchange(attempt->stalled, true)) ++readers_stalled_;
-    const bool may = attempt->hedgeable && download.attempts < kMostAttemptsAtOnce &&
+    const bool may = download.hedgeable && download.attempts < kMostAttemptsAtOnce &&
                      readers_throttled_ == 0 && stats_.in_flight < options_.max_requests &&
                      now < download.patience_from + options_.retry_for;
-    if (may && hedging_.TakeHedge()) hedges.push_back(NewAttempt(attempt->download));
+    if (may && hedging_.TakeHedge()) hedges.push_back(NewAttempt(attempt->download, next));
   }
   stats_.hedged += hedges.size();
   next_review_ = in_flight_.empty() ? TimePoint::max() : now + kReviewInterval;

@@ -76,7 +76,7 @@ class Scheduler {
 
   void Queue(const std::shared_ptr<Download>& download);
   std::shared_ptr<Attempt> TakeNext();
-  std::shared_ptr<Attempt> NewAttempt(const std::shared_ptr<Download>& download);
+  std::shared_ptr<Attempt> NewAttempt(const std::shared_ptr<Download>& download, uint64_t from);
   void Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock);
   void CountOutcome(const Attempt& attempt, const Status& status, TimePoint now);
   void OnAttemptDone(const Attempt& attempt, Status status);

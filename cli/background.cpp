@@ -60,6 +60,11 @@ int Background::AwaitChild() const {
 
 void Background::OutliveParent() { prctl(PR_SET_PDEATHSIG, 0); }
 
+void Background::EndOnlyWithParent() {
+  prctl(PR_SET_PDEATHSIG, SIGHUP);
+  (void)std::signal(SIGTERM, SIG_IGN);
+}
+
 void Background::Detach() {
   setsid();
   (void)!chdir("/");

@@ -21,6 +21,9 @@ class Background {
   // From now on the child survives its parent. For the thread that forked, since the setting is that
   // thread's.
   static void OutliveParent();
+  // Or else: the child ends on SIGHUP, which it gets if the parent dies, and no longer on SIGTERM, which a
+  // scheduler sends to a job and its helpers alike. Likewise for that thread.
+  static void EndOnlyWithParent();
   // Leaves the terminal and the working directory, and lets the parent go on. For any thread.
   void Detach();
 

@@ -37,9 +37,10 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Snap
   }
 
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
-  Result<std::unique_ptr<DiskCache>> disk =
-      OpenDiskCache(cache, DatasetOf(sources, all_numbers), arguments.cache_size);
-  Fetcher fetcher(sources, disk.ok() ? *std::move(disk) : nullptr, FetcherOptionsOf(arguments));
+  const Dataset dataset = DatasetOf(sources, all_numbers);
+  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, arguments.cache_size);
+  Fetcher fetcher(sources, disk.ok() ? *std::move(disk) : nullptr, FetcherOptionsOf(arguments),
+                  ReopenerOf(cache, dataset, arguments.cache_size));
   fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
   fetcher.Start();
   Progress progress("indexing archives");

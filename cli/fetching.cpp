@@ -1,7 +1,10 @@
 #include "cli/fetching.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
+
+#include <cerrno>
 
 #include "archives/index_file.h"
 #include "catalog/listing_store.h"
@@ -69,6 +72,16 @@ Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, co
   for (const StoredIndex& index : ListIndexes(cache.indexes())) other_bytes += index.bytes;
   return DiskCache::Open(
       {.directory = cache.blocks(), .dataset = dataset, .limit = limit, .other_bytes = other_bytes});
+}
+
+CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,
+                               std::optional<uint64_t> limit) {
+  if (limit == 0) return nullptr;
+  return [=](std::optional<uint64_t> earlier) -> Result<std::unique_ptr<DiskCache>> {
+    if (mkdir(cache.root.c_str(), 0700) != 0 && errno != EEXIST) return ErrnoStatus(errno, cache.root);
+    FEEDFS_TRY(cache.Prepare());
+    return OpenDiskCache(cache, dataset, earlier > 0 ? earlier : limit);
+  };
 }
 
 Result<Fd> OpenScratch(const SnapshotArguments& arguments) {

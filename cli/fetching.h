@@ -22,6 +22,9 @@ Dataset DatasetOf(const SourceSet& sources, const std::vector<uint32_t>& numbers
 // Null if there is to be none. Reading works without one, so a failure is only for a warning.
 Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const Dataset& dataset,
                                                  std::optional<uint64_t> limit);
+// For when that is lost. It makes no parent of the directory, which may be a disk that has gone.
+CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,
+                               std::optional<uint64_t> limit);
 
 // For a tree that is made for the occasion: beside the listings, or in memory if that disk is about full.
 Result<Fd> OpenScratch(const SnapshotArguments& arguments);

@@ -42,7 +42,9 @@ Result<uint64_t> ParseSizeFrom(std::string_view text) {
 }
 
 Result<Duration> ParseInterval(std::string_view text) {
-  Result<Duration> time = ParseDuration(text);
+  // As for watch(1), a bare number is seconds.
+  Result<Duration> time = ParseDuration(
+      std::string(text) + (text.find_first_not_of("0123456789.") == std::string_view::npos ? "s" : ""));
   if (time.ok() && *time < std::chrono::milliseconds(100))
     return Status(Code::kInvalid, "it must be at least 100ms");
   return time;
@@ -130,6 +132,13 @@ class CommandLine {
       std::cout << (given[0] == "__manual" ? ManualOf(grammar)
                                            : CompletionsOf(grammar, {given.begin() + 1, given.end()}));
       return 0;
+    }
+    if (!given.empty() && !given[0].starts_with('-') && grammar.FindCommand(given[0]) == nullptr) {
+      std::string names;
+      for (const Grammar& command : grammar.commands) names += (names.empty() ? "" : ", ") + command.name;
+      LogError(typed.Hide("there is no command '" + given[0] + "'; choose from " + names +
+                          ", or see 'feedfs --help'"));
+      return kUsageError;
     }
     try {
       app_.parse(std::vector(given.rbegin(), given.rend()));

@@ -85,22 +85,13 @@ void PrintSummary(const ControlService& mount) {
   (void)std::fflush(stdout);
 }
 
-// For when the cache is lost. It makes no parent, which may be a disk that has gone.
-CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,
-                               std::optional<uint64_t> limit) {
-  if (limit == 0) return nullptr;
-  return [=](std::optional<uint64_t> earlier) -> Result<std::unique_ptr<DiskCache>> {
-    if (mkdir(cache.root.c_str(), 0700) != 0 && errno != EEXIST) return ErrnoStatus(errno, cache.root);
-    FEEDFS_TRY(cache.Prepare());
-    return OpenDiskCache(cache, dataset, earlier > 0 ? earlier : limit);
-  };
-}
-
 // Empty for stderr.
 Result<std::string> ChooseLogFile(const MountArguments& arguments, const std::string& point,
                                   const CacheDirectory& cache) {
   const bool chosen = !arguments.log_file.empty();
   if (!chosen && arguments.foreground) return std::string();
+  if (arguments.log_file == "-")
+    return Status(Code::kInvalid, "--log-file takes a file; to log to stderr, mount with -f");
   const std::string path = chosen ? ResolvePath(ExpandTilde(arguments.log_file))
                                   : fmt::format("{}/{:016x}.log", cache.logs(), HashTo64(point));
   if (IsWithin(path, point))
@@ -119,6 +110,8 @@ Result<std::string> ChooseLogFile(const MountArguments& arguments, const std::st
 
 Status Serve(Session& session, const ControlService& service, const std::optional<MetricsSocket>& metrics,
              std::optional<Background>& background, bool outlive_parent) {
+  // libfuse leaves a signal alone that nohup has had ignored.
+  if (!outlive_parent) (void)std::signal(SIGHUP, SIG_DFL);
   FEEDFS_TRY(session.Mount(service.mount_point, service.tree, service.views));
   const std::optional<MountEntry> entry = MountHolding(service.mount_point);
   if (!entry || !entry->is_feedfs())
@@ -131,7 +124,7 @@ Status Serve(Session& session, const ControlService& service, const std::optiona
   if (metrics) {
     FEEDFS_ASSIGN(metrics_server, MetricsServer::Start(*metrics, [&] { return service.Metrics(); }));
   }
-  if (background && outlive_parent) Background::OutliveParent();
+  if (background) outlive_parent ? Background::OutliveParent() : Background::EndOnlyWithParent();
   return session.Run([&] {
     PrintSummary(service);
     if (!service.log_file.empty()) {

@@ -26,7 +26,8 @@ Result<gid_t> ParseGroup(const std::string& text) {
 Result<mode_t> ParseMode(const std::string& text) {
   if (const uint64_t mode = ParseUnsigned(text, 8).value_or(UINT32_MAX); mode <= 0777)
     return static_cast<mode_t>(mode);
-  return Status(Code::kInvalid, "it must be an octal number of up to 777, as for chmod");
+  return Status(Code::kInvalid,
+                "it must be an octal number of up to 777, as for chmod; in Python, 0o640 or '640'");
 }
 
 }  // namespace feedfs

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/mount.h"
 #include "cli/running_mount.h"
+#include "cli/signal_witness.h"
 #include "fs/mount_point.h"
 
 namespace feedfs {
@@ -41,7 +42,7 @@ constexpr int kEndedBySignal = 128;
 }
 
 // Returns its exit status.
-int SuperviseJob(const RunArguments& arguments) {
+int SuperviseJob(const RunArguments& arguments, pid_t daemon) {
   sigset_t awaited;
   sigset_t before;
   sigemptyset(&awaited);
@@ -49,6 +50,7 @@ int SuperviseJob(const RunArguments& arguments) {
     sigaddset(&awaited, signal);
   sigprocmask(SIG_BLOCK, &awaited, &before);
   const pid_t self = getpid();
+  SignalWitness witness;
   const pid_t job = fork();
   if (job == 0) BecomeJob(arguments, self, before);
   if (job < 0) {
@@ -56,13 +58,16 @@ int SuperviseJob(const RunArguments& arguments) {
     return kCannotExecute;
   }
   int result = 0;
-  while (waitpid(job, &result, WNOHANG) == 0) {
-    siginfo_t info{};
-    const int signal = sigwaitinfo(&awaited, &info);
-    // The terminal sends its keys to the job too, and a second Ctrl-C means more than the first.
-    const bool typed =
-        info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT) && getpgid(job) == getpgrp();
-    if (signal > 0 && signal != SIGCHLD && !typed) kill(job, signal);
+  for (bool told = false; waitpid(job, &result, WNOHANG) == 0;) {
+    if (siginfo_t info{};
+        !told && waitid(P_PID, daemon, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0) {
+      kill(job, SIGTERM);
+      told = true;
+    }
+    const int signal = sigwaitinfo(&awaited, nullptr);
+    if (signal < 0 || signal == SIGCHLD) continue;
+    // What the whole group gets, such as Ctrl-C, the job has already; and a second often means more.
+    if (!witness.AlsoGot(signal) || getpgid(job) != getpgrp()) kill(job, signal);
   }
   return WIFSIGNALED(result) ? kEndedBySignal + WTERMSIG(result) : WEXITSTATUS(result);
 }
@@ -80,12 +85,12 @@ void WarnOfFailedReads(const std::string& point) {
 }
 
 int RunOnMount(const RunArguments& arguments, const std::string& point, pid_t daemon) {
-  const int status = SuperviseJob(arguments);
+  const int status = SuperviseJob(arguments, daemon);
   int result = 0;
   const bool ended_early = waitpid(daemon, &result, WNOHANG) == daemon;
   if (!ended_early) {
     WarnOfFailedReads(point);
-    kill(daemon, SIGTERM);
+    kill(daemon, SIGHUP);
     TEMP_FAILURE_RETRY(waitpid(daemon, &result, 0));
   }
   if (WIFSIGNALED(result) && FindMount(point).ok()) (void)Unmount(point, true);
@@ -99,7 +104,7 @@ int RunOnMount(const RunArguments& arguments, const std::string& point, pid_t da
 
 Status RunJob(const RunArguments& arguments) {
   const std::string point = ResolvePath(arguments.mount.point);
-  const bool made = mkdir(point.c_str(), 0777) == 0;
+  const bool made = access(point.c_str(), F_OK) != 0 && errno == ENOENT && MakeDirectories(point).ok();
   const pid_t self = getpid();
   (void)std::signal(SIGCHLD, SIG_DFL);
   Status status = MountThen(arguments.mount, [&](const Background& daemon) {

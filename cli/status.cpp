@@ -45,7 +45,10 @@ std::string AsScreen(std::string_view text) {
   const size_t rows =
       ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row - 1 : SIZE_MAX;
   std::vector<std::string_view> lines = Split(text.substr(0, text.size() - 1), '\n');
-  lines.resize(std::min(lines.size(), rows));
+  if (lines.size() > rows) {
+    lines.resize(rows);
+    lines.back() = "(more does not fit; enlarge the window, or name one mount)";
+  }
   std::string screen = "\x1b[H\x1b[?7l";
   for (const std::string_view line : lines) screen += fmt::format("\x1b[2K{}\n", line);
   return screen + "\x1b[?7h\x1b[J";

@@ -35,13 +35,12 @@ std::string VerdictRow(const Json& report) {
   const Json& pace = report.at("pace");
   const std::string verdict = Text(pace.at("verdict"));
   if (verdict == "idle") return Row("verdict", "idle: nothing is being read, or the page cache has it all");
-  const std::string rows =
-      Row("verdict", fmt::format("{}: {} spent {:.0f}% of the time waiting",
-                                 verdict == "holding_up"   ? "data is holding up training"
-                                 : verdict == "borderline" ? "data may be slowing training"
-                                                           : "data is keeping up",
-                                 FormatCount(pace.at("readers"), "reader"),
-                                 100 * pace.at("waiting_share").get<double>()));
+  std::string rows = Row("verdict", fmt::format("{}: {} spent {:.0f}% of the time waiting",
+                                                verdict == "holding_up"   ? "data is holding up training"
+                                                : verdict == "borderline" ? "data may be slowing training"
+                                                                          : "data is keeping up",
+                                                FormatCount(pace.at("readers"), "reader"),
+                                                100 * pace.at("waiting_share").get<double>()));
   if (pace.at("longest_wait_seconds") < 2) return rows;
   const Json& failure = report.at("downloads").at("latest_failure");
   return rows + Row("", fmt::format("a read has waited {}{}", Time(pace.at("longest_wait_seconds")),
@@ -172,11 +171,11 @@ std::string DescribeActivity(const Json& report, const Json& earlier, double sec
   std::string text = HeadRows(report);
   if (report.at("state") != "serving") return text;
   text += VerdictRow(report) + (earlier.is_null() ? TotalRows(report) : RateRows(report, earlier, seconds)) +
-          SpaceRows(report);
+          SpaceRows(report) + ErrorRows(report.at("errors"));
   for (const Json& fill : report.at("fills")) text += fill.at("state") == "done" ? "" : FillRow(fill);
   for (const Json& job : report.value("jobs", Json::array()))
     text += job.at("idle_seconds") > kLately ? "" : JobRows(job);
-  return text + ErrorRows(report.at("errors"));
+  return text;
 }
 
 }  // namespace feedfs

@@ -99,7 +99,9 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   if (session->session_ == nullptr) {
     return Status(
         Code::kInvalid,
-        said + "; -o takes feedfs's flags, as in cache-size=50G, and the kernel's options, such as noexec");
+        // A value may be a secret.
+        (said.find('=') == std::string::npos ? said : said.substr(0, said.find('=')) + "'") +
+            "; -o takes feedfs's flags, as in cache-size=50G, and the kernel's options, such as noexec");
   }
   return session;
 }

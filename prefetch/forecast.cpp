@@ -42,7 +42,8 @@ Forecast::Known& Forecast::Remember(const Order::Ptr& order, TimePoint now) {
     size_t kept = 0;
     known_.remove_if([&](const Known& known) {
       bytes += known.order->scope().files * kBytesPerKnownFile;
-      return ++kept > kMostOrders || (kept > 2 && bytes > memory_);
+      ++kept;
+      return kept > kMostOrders || (kept > 2 && bytes > memory_);
     });
   }
   known_.front().last_used = now;

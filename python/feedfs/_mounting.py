@@ -26,7 +26,13 @@ def spell(options: dict[str, object]) -> list[str]:
     words = []
     for name, given in options.items():
         flag = "--" + name.replace("_", "-")
+        if isinstance(given, dict):
+            given = [f"{key}={value}" for key, value in given.items()]
+        if name == "split" and isinstance(given, (list, tuple)):
+            given = ",".join(given)
         for value in given if isinstance(given, (list, tuple)) else [given]:
+            if value in ("-", "@-"):
+                raise MountError(f"{name} cannot be read from standard input here; give a file")
             if value is True:
                 words.append(flag)
             elif isinstance(value, int) and value is not False and name.endswith(("_mode", "umask")):
@@ -56,19 +62,21 @@ def mount(
         with feedfs.mount("s3://bucket/imagenet", cache_size="50G", sample="10%") as path:
             dataset = ImageFolder(path / "train")
 
-    `point` is a temporary directory unless one is named. `options` are the flags of `feedfs mount`: True
-    gives a switch, and a list repeats a flag. The command is $FEEDFS_COMMAND, else feedfs on PATH.
+    `point` is a temporary directory unless one is named. `options` are the long flags of `feedfs run`:
+    True gives a switch, a list repeats a flag, and a mode is 0o640 or "640".
+    The command is $FEEDFS_COMMAND, else feedfs on PATH.
     """
     name = os.environ.get("FEEDFS_COMMAND") or "feedfs"
     program = shutil.which(name)
     if program is None:
         raise MountError(f"the command {name} is not installed; put it on PATH, or name it in FEEDFS_COMMAND")
-    sources = map(os.fspath, [source] if isinstance(source, (str, os.PathLike)) else source)
+    sources = [os.fspath(each) for each in ([source] if isinstance(source, (str, os.PathLike)) else source)]
     sources_spelt = [os.path.abspath(each) if each.startswith("-") else each for each in sources]
+    flags = spell(options)
     path = Path(os.path.abspath(os.path.expanduser(point)) if point else tempfile.mkdtemp(prefix="feedfs-"))
     # In a session of its own, interrupting a cell does not reach it.
     process = subprocess.Popen(
-        [program, "run", *sources_spelt, path, *spell(options), "--", *JOB],
+        [program, "run", *sources_spelt, path, *flags, "--", *JOB],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -107,7 +107,7 @@ TEST(File, IsWithinComparesWholeNames) {
 }
 
 TEST(MemoryGate, KeepsToItsBudgetAndStillAdmitsOneInEachLane) {
-  MemoryGate gate(100);
+  MemoryGate gate(100 * kMiB);
   std::atomic<int> inside = 0;
   std::atomic<int> most = 0;
   {
@@ -115,10 +115,10 @@ TEST(MemoryGate, KeepsToItsBudgetAndStillAdmitsOneInEachLane) {
     for (int task = 0; task < 200; ++task) {
       pool.Submit([&] {
         MemoryGate::Lease lease(gate, 0);
-        lease.Resize(40);
+        lease.Resize(40 * kMiB);
         if (const int now = ++inside; now > 2) most = now;
         MemoryGate::Lease inner(gate, 1);
-        inner.Resize(500);
+        inner.Resize(500 * kMiB);
         --inside;
       });
     }

@@ -72,12 +72,12 @@ TEST(Scheduler, RacingRequestsGiveEachByteOnceHoweverTheyEnd) {
     send(reads[0], end == Code::kOk ? bytes.size() : 3000);
     reads[0].sink->OnDone({end, ""});
     other.join();
-    EXPECT_EQ(reads[1].sink->is_abandoned(), end != Code::kUnreachable);
+    EXPECT_EQ(reads[1].sink->is_abandoned(), end == Code::kOk);
     send(reads[1], bytes.size());
     reads[1].sink->OnDone({});
     scheduler.Stop();
-    EXPECT_THAT(gathered->ends, ElementsAre(end == Code::kStale ? end : Code::kOk));
-    EXPECT_EQ(gathered->bytes, end == Code::kStale ? bytes.substr(0, gathered->bytes.size()) : bytes);
+    EXPECT_THAT(gathered->ends, ElementsAre(Code::kOk));
+    EXPECT_EQ(gathered->bytes, bytes);
   }
 }
 

@@ -172,6 +172,17 @@ def test_running_mounts_read_through_damage_and_share_a_cache_again(feedfs, s3, 
     eventually(is_cached_for_both)
 
 
+def test_a_disk_that_has_gone_is_not_made_again(feedfs, s3):
+    files = s3.put(make_files(20, 1000))
+    point = feedfs.mount("--cache-dir", feedfs.home / "disk/cache")
+    (feedfs.home / "disk").rename(feedfs.home / "gone")
+    (next((feedfs.home / "gone").rglob("index"))).unlink()
+    eventually(lambda: feedfs.status(point)["cache"]["losses"])
+    check_files(point, files)
+    feedfs.unmount(point)
+    assert not (feedfs.home / "disk").exists()
+
+
 def test_writes_that_fail_cost_only_downloads(feedfs, s3):
     files = s3.put(make_files(100, 50_000))
     point = feedfs.mount(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)))

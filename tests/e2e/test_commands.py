@@ -108,7 +108,7 @@ def test_usage_errors(feedfs, arguments, words):
         ("s3://data --endpoint-url http://127.0.0.1:{closed}", "--endpoint-url"),
         ("s3://data --profile typo", "no profile 'typo'"),
         ("s3://data --cache-dir /dev/null/cache", "choose another with --cache-dir"),
-        ("s3://data -o bogus", "such as allow_root"),
+        ("s3://data -o bogus", "such as noexec"),
         ("s3://data -o noexec,max_read=65536", "max_read is not supported"),
     ],
 )

@@ -65,7 +65,7 @@ def test_large_decoders_take_turns(feedfs, s3):
     shard = zstandard.ZstdCompressor(compression_params=options).compress(tar_of({"file": member}))
     s3.put({f"{number}.tar.zst": shard for number in range(8)})
     point = feedfs.mount("--expand", "--memory", "256M", "--cache-size", "0")
-    check_files(point, {f"{number}/file": member for number in range(8)}, readers=1)
+    check_files(point, {f"{number}/file": member for number in range(8)}, readers=8)
     check_peak_memory(feedfs, point)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shlex
 import signal
 import subprocess
 import sys
@@ -42,7 +43,7 @@ def test_the_job_has_its_streams_words_descriptors_and_status(feedfs, point):
 
 
 def test_a_mount_point_that_is_missing_lasts_as_long(feedfs, point):
-    missing = point / "missing"
+    missing = point / "also/missing"
     assert feedfs.run("run", "s3://data", missing, "--", "ls", missing).stdout == "a\nb\n"
     assert "bucket" in feedfs.fail("run", "s3://typo", missing, "--", "echo", "ran")
     assert not missing.exists()
@@ -81,18 +82,28 @@ print(senders, open("{point}/a/1.txt").read())"""
     os.close(theirs)
 
 
-@pytest.mark.parametrize(("victim", "status"), [("run", -9), ("job", 137), ("daemon", 1)])
+def test_a_signal_for_every_process_reaches_the_job_once_and_leaves_it_the_mount(feedfs, point):
+    script = f"""import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+print(os.getpid(), flush=True)
+senders = [signal.sigwaitinfo([signal.SIGTERM]).si_pid, signal.sigtimedwait([signal.SIGTERM], 0.3)]
+print(senders, open("{point}/a/1.txt").read())"""
+    run, _ = start(
+        feedfs, point, "exec " + shlex.join([sys.executable, "-c", script]), start_new_session=True
+    )
+    os.kill(feedfs.status(point)["pid"], signal.SIGTERM)
+    os.killpg(run.pid, signal.SIGTERM)
+    assert run.communicate(timeout=60)[0].decode() == f"[{os.getpid()}, None] one\n"
+    assert (run.returncode, is_mounted(point)) == (0, False)
+
+
+@pytest.mark.parametrize(("victim", "status"), [("run", -9), ("job", 137), ("daemon", 143)])
 def test_nothing_is_left_after_a_kill(feedfs, point, victim, status):
     run, job = start(feedfs, point, "echo $$; read -r line; true", stdin=subprocess.PIPE)
     pids = {"run": run.pid, "job": job, "daemon": feedfs.status(point)["pid"]}
     os.kill(pids[victim], signal.SIGKILL)
-    if victim == "daemon":
-        eventually(
-            lambda: os.listdir(f"/proc/{pids[victim]}/task") == [str(pids[victim])]
-            and not is_running(pids[victim])
-        )
-        assert b"the mount ended before the job did" in run.communicate(timeout=60)[1]
     assert run.wait(60) == status
+    assert (b"the mount ended before the job did" in run.stderr.read()) == (victim == "daemon")
     eventually(lambda: not any(map(is_running, pids.values())) and not is_mounted(point))
 
 
