@@ -13,6 +13,8 @@ constexpr uint64_t kMaxBatchBytes = 16 * kMiB;
 constexpr size_t kMaxBatchChunks = 4096;
 constexpr Duration kLinger = std::chrono::milliseconds(40);
 constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
+// What a burst has left spare is given back this often, even by a mount that is never idle.
+constexpr Duration kTrimInterval = std::chrono::seconds(30);
 
 Status NoDiskCache() { return {Code::kNoSpace, "there is no disk cache"}; }
 
@@ -45,6 +47,7 @@ void Fetcher::RunSaver() {
   TimePoint next_maintenance = Clock::now() + kMaintenanceInterval;
   uint64_t activity = 0;
   bool trimmed = false;
+  TimePoint trimmed_at = Clock::now();
   std::unique_lock lock(mutex_);
   while (!saver_stopping_ || !unsaved_.empty()) {
     if (saver_needed_.wait_until(lock, next_maintenance,
@@ -60,7 +63,8 @@ void Fetcher::RunSaver() {
     keeper_.Maintain();
     const uint64_t before =
         std::exchange(activity, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
-    if (activity == before && !trimmed) {
+    if (activity == before ? !trimmed : Clock::now() - trimmed_at > kTrimInterval) {
+      trimmed_at = Clock::now();
       buffers_.ReleaseSpare();
       malloc_trim(0);
     }
