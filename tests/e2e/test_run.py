@@ -59,8 +59,10 @@ def test_what_cannot_be_run(feedfs, point):
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1"])
 def test_a_signal_reaches_the_job_while_the_mount_still_serves(feedfs, point, name):
     script = f"trap 'cat {point}/b/2.txt; exit 3' {name}; echo $$; while sleep 0.05; do :; done"
-    run, _ = start(feedfs, point, script, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    run.send_signal(signal.Signals["SIG" + name])
+    number = signal.Signals["SIG" + name]
+    # A shell cannot trap a signal that it was started ignoring.
+    run, _ = start(feedfs, point, script, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    run.send_signal(number)
     assert (run.communicate(timeout=60)[0], run.returncode) == (b"two", 3)
     assert not is_mounted(point)
 

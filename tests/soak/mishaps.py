@@ -92,7 +92,9 @@ class Commands:
             self.kinds[-1]()
         except AssertionError as failure:
             # An endpoint that has never answered is given only seconds.
-            if outages == self.store.faults["outage"] or "check the network" not in str(failure):
+            away = outages != self.store.faults["outage"] and "check the network" in str(failure)
+            # A cache that its user may not write to is refused, unlike one on a read-only disk.
+            if not away and "Operation not permitted; choose another with --cache-dir" not in str(failure):
                 raise
             return
         self.faults[self.kinds[-1].__name__.replace("_", " ")] += 1
