@@ -10,9 +10,13 @@ thread_local sigjmp_buf* volatile way_back = nullptr;
 struct sigaction before_bus_error;
 struct sigaction before_segmentation_fault;
 
-void OnFault(int signal, siginfo_t* info, void*) {
+void OnFault(int signal, siginfo_t* info, void* context) {
   const bool sent = info->si_code <= 0;
-  if (!sent) AbandonGuardedCall();
+  if (!sent && way_back != nullptr) {
+    // The jump does not restore the mask, since saving it would cost every call a system call.
+    pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+    AbandonGuardedCall();
+  }
   // On return the fault happens again, for whoever would have had it.
   sigaction(signal, signal == SIGBUS ? &before_bus_error : &before_segmentation_fault, nullptr);
   if (sent) (void)raise(signal);
@@ -21,8 +25,7 @@ void OnFault(int signal, siginfo_t* info, void*) {
 bool InstallFaultHandler() {
   struct sigaction action {};
   action.sa_sigaction = OnFault;
-  // Not blocked in the handler, so that the jump need not restore a mask, which would cost a system call.
-  action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   return sigaction(SIGBUS, &action, &before_bus_error) == 0 &&
          sigaction(SIGSEGV, &action, &before_segmentation_fault) == 0;
 }

@@ -27,10 +27,10 @@ function(feedfs_tests name layers)
 endfunction()
 
 file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
-feedfs_tests(unit_tests "feedfs_fs;feedfs_views" ${unit_test_sources})
+feedfs_tests(unit_tests "feedfs_fs;feedfs_views" ${unit_test_sources} support/catalog_of.cpp)
 if(FEEDFS_SANITIZE)
-  # Those of the layers with most threads and raw bytes, which build in half of the time.
-  file(GLOB core_test_sources CONFIGURE_DEPENDS base/*_test.cpp cache/*_test.cpp archives/*_test.cpp)
-  feedfs_tests(core_tests feedfs_catalog ${core_test_sources})
+  # The layer with most threads and raw bytes. Taking its sources spares building the backends.
+  file(GLOB core_test_sources CONFIGURE_DEPENDS ../cache/*.cpp base/*_test.cpp cache/*_test.cpp)
+  feedfs_tests(core_tests feedfs_base ${core_test_sources})
 endif()
 add_test(NAME unit_tests COMMAND unit_tests)

@@ -5,8 +5,6 @@
 #include <fstream>
 #include <future>
 
-#include "catalog/listing_spool.h"
-
 namespace feedfs::test {
 
 std::string Random::Bytes(size_t size) {
@@ -163,18 +161,6 @@ Result<std::string> ReadThrough(Fetcher& fetcher, const ObjectRef& object, ByteR
 
 std::unique_ptr<DiskCache> OpenCache(const std::string& directory, uint64_t limit, uint64_t dataset) {
   return Must(DiskCache::Open({directory, Dataset{dataset, "dataset " + std::to_string(dataset)}, limit}));
-}
-
-std::unique_ptr<Catalog> CatalogOf(const std::vector<ListedObject>& objects, bool keep_junk) {
-  ListingSpool spool(Must(OpenScratchFile("")), keep_junk, nullptr);
-  for (size_t at = 0; at < objects.size(); at += 7) {
-    EXPECT_OK(spool.Add(std::span(objects).subspan(at, std::min<size_t>(7, objects.size() - at))));
-  }
-  const Fd file = Must(OpenScratchFile(""));
-  const auto writer = Must(CatalogWriter::Create(file));
-  EXPECT_OK(spool.WriteTo(*writer));
-  EXPECT_OK(writer->Finish({.source = "test", .origins = {{.root = "root/"}}}));
-  return Must(Catalog::Open(file));
 }
 
 }  // namespace feedfs::test
