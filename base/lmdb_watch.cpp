@@ -39,10 +39,9 @@ bool Watch::Stamp() const {
   return futimens(file_, times.data()) == 0;
 }
 
-bool Watch::CheckStamp() {
+void Watch::CheckStamp() {
   if (struct stat file{}; fstat(file_, &file) != 0 || file.st_mtim.tv_nsec != 0) NoteDamage();
   if (struct stat lock{}; fstat(lock_file_.get(), &lock) != 0 || lock.st_size < kLockFileSize) NoteCrash();
-  return !damaged_;
 }
 
 void Watch::NoteCrash() {

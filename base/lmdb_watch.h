@@ -23,8 +23,8 @@ class Watch {
   void Release() const;
   // False if the filesystem does not keep it.
   bool Stamp() const;
-  // For whoever holds it.
-  bool CheckStamp();
+  // Notes damage if it is missing. For whoever holds the file.
+  void CheckStamp();
 
   // It is for good.
   void NoteDamage() { damaged_ = true; }

@@ -6,7 +6,6 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <memory>
 #include <mutex>
 
@@ -21,19 +20,20 @@ constexpr size_t kOldLogFiles = 1;
 struct Log {
   Log() { logger->set_pattern("feedfs: %v"); }
 
-  Status OpenFile() {
+  void Reopen() {
     logger.reset();
+    failed = true;
     // spdlog would make it and all its parents, though they may be on a disk that has gone.
-    if (access(path.substr(0, path.rfind('/') + 1).c_str(), F_OK) != 0) return ErrnoStatus(errno, path);
+    if (access(path.substr(0, path.rfind('/') + 1).c_str(), F_OK) != 0) return;
     try {
       logger = std::make_unique<spdlog::logger>(
           "", std::make_shared<spdlog::sinks::rotating_file_sink_st>(path, kLogFileSize, kOldLogFiles));
-    } catch (const spdlog::spdlog_ex& error) {
-      return {Code::kIo, error.what()};
+    } catch (const spdlog::spdlog_ex&) {
+      return;
     }
     logger->set_pattern("%Y-%m-%d %H:%M:%S.%e %v");
     logger->set_error_handler([this](const std::string&) { failed = true; });
-    return {};
+    failed = false;
   }
 
   std::mutex mutex;
@@ -52,8 +52,7 @@ void Write(std::string_view level, std::string_view message) {
   const std::string line = std::string(level) + Printable(message);
   Log& log = TheLog();
   const std::lock_guard lock(log.mutex);
-  if (!log.path.empty() && (log.failed || access(log.path.c_str(), F_OK) != 0))
-    log.failed = !log.OpenFile().ok();
+  if (!log.path.empty() && (log.failed || access(log.path.c_str(), F_OK) != 0)) log.Reopen();
   if (!log.failed) {
     log.logger->info(line);
     log.logger->flush();
@@ -71,7 +70,7 @@ void LogToFile(const std::string& path) {
   Log& log = TheLog();
   const std::lock_guard lock(log.mutex);
   log.path = path;
-  log.failed = !log.OpenFile().ok();
+  log.Reopen();
 }
 
 }  // namespace feedfs

@@ -85,7 +85,7 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
     if (!for_reader && (held_ || readers_throttled_ > 0 || bytes_in_flight_ >= options_.max_prefetch_bytes))
       break;
     if (readers_in_flight_ >= options_.max_requests) break;
-    if ((for_reader ? readers_in_flight_ - readers_stalled_ : stats_.in_flight) >= window_.size()) {
+    if ((for_reader ? readers_in_flight_ - readers_stalled_ : in_flight()) >= window_.size()) {
       window_.OnFull();
       break;
     }
@@ -114,7 +114,6 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<
   download->judged_next = attempt->range.begin;
   readers_in_flight_ += attempt->for_reader ? 1 : 0;
   bytes_in_flight_ += attempt->range.size();
-  ++stats_.in_flight;
   ++stats_.requests;
   if (next_review_ == TimePoint::max()) {
     next_review_ = attempt->sent_at + kReviewInterval;
@@ -138,7 +137,6 @@ void Scheduler::Pump() {
 
 void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) {
   in_flight_.erase(attempt.place);
-  --stats_.in_flight;
   --attempt.download->attempts;
   readers_in_flight_ -= attempt.for_reader ? 1 : 0;
   readers_stalled_ -= attempt.stalled ? 1 : 0;
@@ -201,7 +199,7 @@ std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint
     if (!hedging_.IsSlow(next - std::exchange(download.judged_next, next), watched)) continue;
     if (attempt->for_reader && !std::exchange(attempt->stalled, true)) ++readers_stalled_;
     const bool may = download.hedgeable && download.attempts < kMostAttemptsAtOnce &&
-                     readers_throttled_ == 0 && stats_.in_flight < options_.max_requests &&
+                     readers_throttled_ == 0 && in_flight() < options_.max_requests &&
                      now < download.patience_from + options_.retry_for;
     if (may && hedging_.TakeHedge()) hedges.push_back(NewAttempt(attempt->download, next));
   }
@@ -269,6 +267,7 @@ SchedulerStats Scheduler::stats() const {
   const std::lock_guard lock(mutex_);
   SchedulerStats stats = stats_;
   stats.bytes = bytes_received_;
+  stats.in_flight = in_flight();
   stats.window = window_.size();
   return stats;
 }

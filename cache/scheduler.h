@@ -85,6 +85,7 @@ class Scheduler {
   std::vector<std::shared_ptr<Download>> TakeOverdueReaders(TimePoint now);
   void EndPause(const std::shared_ptr<Download>& download);
   void RunTimer();
+  int in_flight() const { return static_cast<int>(in_flight_.size()); }
 
   ByteSource& source_;
   const SchedulerOptions options_;

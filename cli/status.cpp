@@ -54,9 +54,21 @@ std::string AsScreen(std::string_view text) {
   return screen + "\x1b[?7h\x1b[J";
 }
 
+// Also brings `earlier`, which is by mount point, up to date.
+std::string DescribeSince(const Reports& reports, std::map<std::string, Reports>& earlier, double seconds) {
+  std::string text = reports.empty() ? "Nothing is mounted.\n" : "";
+  for (const Reports& report : reports) {
+    Reports& last = earlier[report.at("mount_point")];
+    const bool same = last.contains("pid") && last.at("pid") == report.value("pid", 0);
+    text += DescribeActivity(report, same ? last : Reports(), seconds) + "\n";
+    last = report;
+  }
+  return text;
+}
+
 Status WatchMounts(const StatusArguments& arguments) {
   const bool terminal = isatty(STDOUT_FILENO) != 0 && GetEnv("TERM") != "dumb";
-  std::map<std::string, Reports> earlier;  // By mount point.
+  std::map<std::string, Reports> earlier;
   TimePoint asked_at;
   for (bool first = true;; first = false) {
     const Result<Reports> reports = GatherReports(arguments.point);
@@ -64,18 +76,13 @@ Status WatchMounts(const StatusArguments& arguments) {
     if (!reports.ok())
       return first || FindMount(arguments.point.value_or("")).ok() ? reports.status() : Status();
     const double seconds = Seconds(Clock::now() - std::exchange(asked_at, Clock::now()));
-    std::string text = reports->empty() ? "Nothing is mounted.\n" : "";
-    for (const Reports& report : *reports) {
-      Reports& last = earlier[report.at("mount_point")];
-      const bool same = last.contains("pid") && last.at("pid") == report.value("pid", 0);
-      text += DescribeActivity(report, same ? last : Reports(), seconds) + "\n";
-      last = report;
+    if (arguments.json) {
+      const Reports& shown = arguments.point ? reports->front() : *reports;
+      fmt::print("{}\n", shown.dump(-1, ' ', false, Reports::error_handler_t::replace));
+    } else {
+      const std::string text = DescribeSince(*reports, earlier, seconds);
+      fmt::print("{}", terminal ? AsScreen(text) : text);
     }
-    if (arguments.json)
-      text = (arguments.point ? reports->front() : *reports)
-                 .dump(-1, ' ', false, Reports::error_handler_t::replace) +
-             "\n";
-    fmt::print("{}", terminal && !arguments.json ? AsScreen(text) : text);
     if (std::fflush(stdout) != 0) return {};
     std::this_thread::sleep_until(asked_at + arguments.interval);
   }
