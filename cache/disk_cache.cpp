@@ -93,17 +93,22 @@ Status DiskCache::Checked(Status status) {
 }
 
 std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
-  CacheIndex::Txn txn = index_->Read();
-  std::vector<Extent> extents = txn.Find(object, range);
-  (void)Checked(txn.status());
-  if (extents.empty()) return extents;
-  const WallTime now = WallNow();
-  const std::lock_guard lock(mutex_);
-  std::erase_if(extents, [&](const Extent& extent) {
-    return damaged_.contains({extent.segment, extent.position}) || lost_.contains(extent.segment);
-  });
-  for (const Extent& extent : extents) used_[extent.segment] = now;
-  return extents;
+  while (true) {
+    const uint64_t repairs = repairs_;
+    CacheIndex::Txn txn = index_->Read();
+    std::vector<Extent> extents = txn.Find(object, range);
+    (void)Checked(txn.status());
+    if (extents.empty()) return extents;
+    const WallTime now = WallNow();
+    const std::lock_guard lock(mutex_);
+    // What went from the notes into the index meanwhile is in neither the notes nor this transaction.
+    if (repairs != repairs_) continue;
+    std::erase_if(extents, [&](const Extent& extent) {
+      return damaged_.contains({extent.segment, extent.position}) || lost_.contains(extent.segment);
+    });
+    for (const Extent& extent : extents) used_[extent.segment] = now;
+    return extents;
+  }
 }
 
 // Spares the kernel from making, copying and dropping pages. Any failure is left for an ordinary read to

@@ -114,6 +114,7 @@ class DiskCache {
   std::map<SegmentId, WallTime> used_;
   std::map<std::pair<SegmentId, uint64_t>, Extent> damaged_;  // By segment and position.
   std::set<SegmentId> lost_;
+  std::atomic<uint64_t> repairs_ = 0;  // How often those two have been handed to the index.
   DueBytes due_;
 
   std::optional<SegmentWriter> writer_;  // The writing thread's.

@@ -207,6 +207,7 @@ Status DiskCache::RecordNotes() {
       used_, [&](const auto& use) { return used.contains(use.first) && used.at(use.first) == use.second; });
   for (const auto& [place, extent] : damaged) damaged_.erase(place);
   for (const SegmentId id : lost) lost_.erase(id);
+  if (!damaged.empty() || !lost.empty()) ++repairs_;
   return {};
 }
 

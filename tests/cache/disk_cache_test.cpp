@@ -162,6 +162,23 @@ TEST(DiskCache, VerifyDropsExactlyWhatIsDamaged) {
   EXPECT_EQ(verify().bytes, 6);
 }
 
+TEST(DiskCache, WhatIsKnownToBeLostIsNotFoundWhileTheIndexCatchesUp) {
+  const TempDir dir;
+  const auto cache = OpenCache(dir.path(), kGiB);
+  const std::string bytes(1000, 'x');
+  for (uint64_t object = 0; object < 300; ++object) {
+    ASSERT_OK(Put(*cache, object, bytes));
+    for (const std::string& path : FilesBelow(dir.path(), ".data")) std::filesystem::remove(path);
+    ASSERT_FALSE(Get(*cache, object, {0, bytes.size()}));
+    std::atomic<bool> recorded = false;
+    const std::jthread writer([&] {
+      cache->Maintain();
+      recorded = true;
+    });
+    while (!recorded) ASSERT_TRUE(cache->Find(Id(object), {0, bytes.size()}).empty()) << object;
+  }
+}
+
 TEST(DiskCache, PacksSmallObjects) {
   const TempDir dir;
   const std::string bytes(500, 'x');
