@@ -1,5 +1,8 @@
 #include "base/thread_pool.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/thread.h"
 
 namespace feedfs {
@@ -12,13 +15,17 @@ ThreadPool::~ThreadPool() {
   }
   has_work_.notify_all();
   for (std::thread& thread : threads_) thread.join();
+  if (ended_.joinable()) ended_.join();
 }
 
 void ThreadPool::Submit(std::function<void()> task) {
   const std::lock_guard lock(mutex_);
   queue_.push_back(std::move(task));
-  if (++unfinished_ > threads_.size() && threads_.size() < max_threads_) {
-    threads_.push_back(StartThread(name_, [this] { Work(); }));
+  peak_ = std::max(peak_, ++unfinished_);
+  if (unfinished_ > threads_.size() && threads_.size() < max_threads_) {
+    std::list<std::thread> fresh(1);
+    fresh.front() = StartThread(name_, [this, self = fresh.begin()] { Work(self); });
+    threads_.splice(threads_.end(), fresh);
   }
   has_work_.notify_one();
 }
@@ -28,11 +35,29 @@ void ThreadPool::Drain() {
   drained_.wait(lock, [&] { return unfinished_ == 0; });
 }
 
-void ThreadPool::Work() {
+// Threads take turns, so under a trickle of tasks none is idle for long. What counts is how many were needed.
+bool ThreadPool::HasSpareThread() {
+  if (const TimePoint now = Clock::now(); now >= period_end_) {
+    earlier_peak_ = std::exchange(peak_, unfinished_);
+    period_end_ = now + patience_;
+  }
+  return threads_.size() > std::max(peak_, earlier_peak_);
+}
+
+void ThreadPool::Work(std::list<std::thread>::iterator self) {
   std::unique_lock lock(mutex_);
-  while (true) {
-    has_work_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
-    if (queue_.empty()) return;
+  while (!stopping_) {
+    if (queue_.empty() && HasSpareThread()) {
+      std::thread earlier = std::exchange(ended_, std::move(*self));
+      threads_.erase(self);
+      lock.unlock();
+      if (earlier.joinable()) earlier.join();
+      return;
+    }
+    if (queue_.empty()) {
+      has_work_.wait_until(lock, TimePoint(period_end_));
+      continue;
+    }
     std::function<void()> task = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();

@@ -1,18 +1,22 @@
-// Runs blocking tasks, first come first served, on threads that are started as they are needed.
+// Runs blocking tasks, first come first served, on threads that come and go as they are needed.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <thread>
-#include <vector>
+
+#include "base/clock.h"
 
 namespace feedfs {
 
 class ThreadPool {
  public:
-  ThreadPool(const char* name, size_t max_threads) : name_(name), max_threads_(max_threads) {}
+  // The threads that a burst has left over end after one to two times `patience`.
+  ThreadPool(const char* name, size_t max_threads, Duration patience = std::chrono::seconds(15))
+      : name_(name), max_threads_(max_threads), patience_(patience) {}
   // Finishes every task, including those that tasks submit.
   ~ThreadPool();
 
@@ -22,16 +26,22 @@ class ThreadPool {
   void Drain();
 
  private:
-  void Work();
+  void Work(std::list<std::thread>::iterator self);
+  bool HasSpareThread();
 
   const char* const name_;
   const size_t max_threads_;
+  const Duration patience_;
   std::mutex mutex_;  // Guards everything below.
   std::condition_variable has_work_;
   std::condition_variable drained_;
   std::deque<std::function<void()>> queue_;
-  std::vector<std::thread> threads_;
+  std::list<std::thread> threads_;
+  std::thread ended_;  // The last to end, which the next one joins.
   size_t unfinished_ = 0;
+  size_t peak_ = 0;  // Of unfinished_, in this period and in the one before.
+  size_t earlier_peak_ = 0;
+  TimePoint period_end_ = Clock::now() + patience_;
   bool stopping_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <latch>
+
 #include "base/coding.h"
 #include "base/fault_guard.h"
 #include "base/file.h"
@@ -104,6 +106,28 @@ TEST(File, IsWithinComparesWholeNames) {
   EXPECT_TRUE(IsWithin("/a", "/a"));
   EXPECT_TRUE(IsWithin("/a", "/"));
   EXPECT_FALSE(IsWithin("/ab", "/a"));
+}
+
+TEST(ThreadPool, EndsTheThreadsOfABurstUnderATrickleOfTasks) {
+  const auto threads = [] {
+    return std::ranges::count_if(NamesIn("/proc/self/task"), [](const std::string& id) {
+      const Result<std::string> name = ReadFile("/proc/self/task/" + id + "/comm", kKiB);
+      return name.ok() && *name == "burst\n";
+    });
+  };
+  ThreadPool pool("burst", 16, std::chrono::milliseconds(20));
+  for (int burst = 0; burst < 2; ++burst) {
+    std::latch all(17);
+    for (int task = 0; task < 16; ++task) pool.Submit([&] { all.arrive_and_wait(); });
+    EXPECT_TRUE(Eventually([&] { return threads() == 16; }));
+    all.count_down();
+    EXPECT_TRUE(Eventually([&] {
+      pool.Submit([] {});
+      pool.Drain();
+      return threads() <= 1;
+    }));
+    EXPECT_TRUE(Eventually([&] { return threads() == 0; }));
+  }
 }
 
 TEST(MemoryGate, KeepsToItsBudgetAndStillAdmitsOneInEachLane) {
