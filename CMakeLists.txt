@@ -83,7 +83,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(feedfs ${cli_sources})
 target_link_libraries(feedfs PRIVATE feedfs_fs feedfs_views CLI11::CLI11 nlohmann_json::nlohmann_json)
 # With its operator new inlined into callers, GCC sees allocations as mismatched.
-set_source_files_properties(cli/huge_pages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cli/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Parsing the command line is not worth optimising, and doing so doubles this file's long compile time.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -11,6 +11,7 @@
 #include "archives/stream_unpacker.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/allocator.h"
 #include "cli/background.h"
 #include "cli/fetching.h"
 #include "cli/mounted_views.h"
@@ -125,6 +126,7 @@ Status Serve(Session& session, const ControlService& service, const std::optiona
     FEEDFS_ASSIGN(metrics_server, MetricsServer::Start(*metrics, [&] { return service.Metrics(); }));
   }
   if (background) outlive_parent ? Background::OutliveParent() : Background::EndOnlyWithParent();
+  KeepLittleFreeMemory();
   return session.Run([&] {
     PrintSummary(service);
     if (!service.log_file.empty()) {
@@ -140,6 +142,7 @@ Status Serve(Session& session, const ControlService& service, const std::optiona
 Status RunMount(const MountArguments& arguments) { return MountThen(arguments, nullptr); }
 
 Status MountThen(const MountArguments& arguments, const std::function<int(const Background& daemon)>& then) {
+  LimitArenas();
   const std::string point = ResolvePath(arguments.point);
   const SourceOptions& source_options = arguments.snapshot.source_options;
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.snapshot.cache_dir));
