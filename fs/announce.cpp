@@ -32,4 +32,17 @@ Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> p
   return {};
 }
 
+AnnounceMessage DecodeAnnouncement(std::string_view bytes) {
+  Decoder in(bytes);
+  if (in.Fixed32() != kAnnounceVersion) return {.error = EPROTONOSUPPORT};
+  AnnounceMessage message{.token = in.Fixed64()};
+  std::string_view rest = in.Raw(in.Fixed32());
+  if (!in.ok()) return {.error = EINVAL};
+  while (!rest.empty()) {
+    const std::string_view path = message.paths.emplace_back(rest.substr(0, rest.find('\0')));
+    rest.remove_prefix(std::min(rest.size(), path.size() + 1));
+  }
+  return message;
+}
+
 }  // namespace feedfs

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/file.h"
 
@@ -24,5 +25,14 @@ struct Announced {
 
 // Appends `paths`, which are relative to the open `folder`, to the order that has this token.
 Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> paths, Announced& outcome);
+
+struct AnnounceMessage {
+  uint64_t token = 0;
+  std::vector<std::string_view> paths;
+  int error = 0;  // The errno to refuse it with.
+};
+
+// The mount's side. The paths point into `bytes`.
+AnnounceMessage DecodeAnnouncement(std::string_view bytes);
 
 }  // namespace feedfs

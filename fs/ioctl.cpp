@@ -17,21 +17,15 @@ Result<Entry> FindBelow(const Node& folder, std::string_view path) {
   return entry;
 }
 
-Status TakeAnnouncement(fuse_req_t request, const Node& folder, std::string_view message) {
-  Decoder in(message);
-  const uint32_t version = in.Fixed32();
-  const uint64_t token = in.Fixed64();
-  std::string_view paths = in.Raw(in.Fixed32());
-  if (version != kAnnounceVersion || !in.ok() || folder.tree == nullptr || !folder.entry.is_folder) {
-    fuse_reply_err(request, version != kAnnounceVersion ? EPROTONOSUPPORT : EINVAL);
+Status TakeAnnouncement(fuse_req_t request, const Node& folder, const AnnounceMessage& message) {
+  if (message.error != 0 || folder.tree == nullptr || !folder.entry.is_folder) {
+    fuse_reply_err(request, message.error != 0 ? message.error : EINVAL);
     return {};
   }
   std::vector<FileNumber> files;
   uint32_t unknown = 0;
   uint32_t first_unknown = 0;
-  while (!paths.empty()) {
-    const std::string_view path = paths.substr(0, paths.find('\0'));
-    paths.remove_prefix(std::min(paths.size(), path.size() + 1));
+  for (const std::string_view path : message.paths) {
     const Result<Entry> file = FindBelow(folder, path);
     if (!file.ok() && file.status().code() != Code::kNotFound) return file.status();
     if (file.ok() && !file->is_folder) {
@@ -40,7 +34,7 @@ Status TakeAnnouncement(fuse_req_t request, const Node& folder, std::string_view
       first_unknown = files.size();
     }
   }
-  folder.tree->prefetcher.Announce(token, std::move(files));
+  folder.tree->prefetcher.Announce(message.token, std::move(files));
   const std::string reply = Encoder().Fixed32(unknown).Fixed32(first_unknown).Take();
   fuse_reply_ioctl(request, 0, reply.data(), reply.size());
   return {};
@@ -55,7 +49,7 @@ void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse
     return linger.ForNextRequest();
   }
   Serve(request, inode, [&](const Filesystem&, const Node& folder) {
-    return TakeAnnouncement(request, folder, {static_cast<const char*>(input), size});
+    return TakeAnnouncement(request, folder, DecodeAnnouncement({static_cast<const char*>(input), size}));
   });
 }
 

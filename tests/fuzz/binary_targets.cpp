@@ -6,6 +6,7 @@
 #include "base/compression.h"
 #include "base/text.h"
 #include "cache/extent.h"
+#include "fs/announce.h"
 #include "prefetch/parquet_footer.h"
 #include "tests/fuzz/targets.h"
 #include "views/view.h"
@@ -80,6 +81,8 @@ void Records(const std::string& input) {
     Require(Member::Decode(member->Encode()).has_value(), "a member can be stored again");
   const std::optional<Extent> extent = Extent::Decode(Extent::KeyFor({}, kGiB), input);
   Require(!extent || extent->range.size() <= kMaxExtentSize, "an extent keeps to its limit");
+  for (const std::string_view path : DecodeAnnouncement(input).paths)
+    Require(path.data() + path.size() <= input.data() + input.size(), "a path lies in the announcement");
   Decoder index(input);
   (void)ArchiveIndex::DecodeFrom(index);
   if (const SeekPoints points(input); points.IsSound()) {

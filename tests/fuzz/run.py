@@ -7,6 +7,7 @@ import io
 import lzma
 import os
 import re
+import struct
 import subprocess
 import sys
 import tarfile
@@ -104,7 +105,8 @@ SEEDS = {
     + [b"\4\3\0ab" + zlib.compress(TEXT)[2:]],
     # One row group of one column, whose chunk is 100 bytes at 4.
     "parquet": [bytes.fromhex("1502 391c 191c 2608 1c 76c801 2608 000000 00")],
-    "records": [block for export in EXPORTS for _, block in export],
+    "records": [block for export in EXPORTS for _, block in export]
+    + [struct.pack("<IQI", 1, 7, 10) + b"a/b.jpg\0c\0"],  # An announcement.
     "export": [b"NEXT".join(kind + block for kind, block in export) for export in EXPORTS],
 }
 
