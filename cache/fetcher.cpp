@@ -84,18 +84,34 @@ void Fetcher::Gather(const ObjectRef& object, ByteRange range, const Wish& wish,
   Collect(object, range, range, wish, std::make_shared<PendingRead>(range, std::move(done), false));
 }
 
+// Runs `look`, which tells whether something is missing, without the lock. Only if so is the lock taken back.
+// What was saved meanwhile may have left memory too, and would be downloaded twice, so then it looks again.
+template <typename Look>
+bool Fetcher::LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look) {
+  uint64_t batches = 0;
+  do {
+    batches = batches_saved_;
+    lock.unlock();
+    if (!look()) return false;
+    lock.lock();
+  } while (batches != batches_saved_);
+  return true;
+}
+
 void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
                       const std::shared_ptr<PendingRead>& read) {
   const ObjectId id = Identify(object);
   // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
   std::unique_lock lock(mutex_);
   Ranges gaps = Attach(object, id, {range}, wish.priority, read);
-  lock.unlock();
-  gaps = ReadFromDisk(id, gaps, *read);
+  Ranges nearby;
+  const bool missing = LookOnDisk(lock, [&] {
+    gaps = ReadFromDisk(id, gaps, *read);
+    if (!gaps.empty()) nearby = MissingOnDisk(id, {Widen(object, around)}, false);
+    return !gaps.empty();
+  });
 
-  if (!gaps.empty()) {
-    const Ranges nearby = MissingOnDisk(id, {Widen(object, around)}, false);
-    lock.lock();
+  if (missing) {
     if (stopping_) {
       read->Fail(Stopping());
     } else if (options_.offline && !object.unpacking) {
@@ -187,16 +203,18 @@ void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const Wish& wis
   const ObjectId id = Identify(object);
   std::unique_lock lock(mutex_);
   Ranges gaps = Adopt(id, range, wish);
-  lock.unlock();
-  gaps = MissingOnDisk(id, gaps, wish.priority == Priority::kReadAhead);
-  if (object.unpacking && !gaps.empty()) {
-    for (ByteRange& gap : gaps) gap = Widen(object, gap);
-    gaps = MissingOnDisk(id, gaps, false);
+  const bool missing = LookOnDisk(lock, [&] {
+    gaps = MissingOnDisk(id, gaps, wish.priority == Priority::kReadAhead);
+    if (object.unpacking && !gaps.empty()) {
+      for (ByteRange& gap : gaps) gap = Widen(object, gap);
+      gaps = MissingOnDisk(id, gaps, false);
+    }
+    return !gaps.empty();
+  });
+  if (missing) {
+    if (!stopping_ && !options_.offline) StartDownloads(object, id, gaps, wish);
+    lock.unlock();
   }
-  lock.lock();
-  if (stopping_ || options_.offline) return;
-  StartDownloads(object, id, gaps, wish);
-  lock.unlock();
   scheduler_.Pump();
 }
 

@@ -133,6 +133,8 @@ class Fetcher {
   void QueueForSaving(const std::shared_ptr<Chunk>& chunk);
   void Settle(Chunk& chunk, const Status& status);
 
+  template <typename Look>
+  bool LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look);
   Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read);
   Ranges MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read);
   void Fulfil(PendingRead& read);
@@ -158,6 +160,7 @@ class Fetcher {
   ChunkTable chunks_;
   std::deque<std::shared_ptr<Chunk>> unsaved_;
   uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
+  uint64_t batches_saved_ = 0;
   std::condition_variable saver_needed_;
   std::condition_variable saved_;
   bool saver_stopping_ = false;

@@ -95,6 +95,7 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
   lock.lock();
   for (size_t i = 0; i < batch.size(); ++i) Settle(*batch[i], i < stored ? Status() : status);
   unsaved_bytes_ -= bytes;
+  ++batches_saved_;
   scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
   lock.unlock();
   saved_.notify_all();

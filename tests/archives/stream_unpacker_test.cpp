@@ -66,6 +66,37 @@ TEST(StreamUnpacker, WhatCannotBeSoughtIsDownloadedOnce) {
   EXPECT_LE(rig.source.bytes_sent(), rig.packed_size);
 }
 
+// Widen is called between a read's look on disk and its decision to fetch, so it can hold a read up there.
+TEST(StreamUnpacker, WhatWasCachedWhileAReadWasHeldUpIsNotFetchedAgain) {
+  struct Holding : StreamUnpacker {
+    using StreamUnpacker::StreamUnpacker;
+    ByteRange Widen(const ObjectRef& object, ByteRange range) const override {
+      if (!held.exchange(true)) meanwhile();
+      return StreamUnpacker::Widen(object, range);
+    }
+    std::function<void()> meanwhile;
+    mutable std::atomic<bool> held = false;
+  };
+  struct Saved : PrefetchObserver {
+    void OnStarted(uint64_t bytes) override { unsettled += bytes; }
+    void OnSettled(uint64_t bytes, const Status&) override { unsettled -= bytes; }
+    std::atomic<uint64_t> unsettled = 0;
+  };
+  Random random(4);
+  Rig rig(random, Codec::kGzip, false, kGiB);
+  Fetcher fetcher(rig.source, rig.disk, {});
+  auto unpacker = std::make_unique<Holding>(fetcher);
+  unpacker->meanwhile = [&] {
+    const auto saved = std::make_shared<Saved>();
+    fetcher.Prefetch(rig.object, {0, 10}, {.priority = Priority::kFill, .observer = saved});
+    EXPECT_TRUE(Eventually([&] { return saved->unsettled == 0; }));
+  };
+  fetcher.SetUnpacker(std::move(unpacker));
+  fetcher.Start();
+  EXPECT_EQ(Must(ReadThrough(fetcher, rig.object, {0, 10})), rig.bytes.substr(0, 10));
+  EXPECT_EQ(fetcher.waits(), 0);
+}
+
 TEST(StreamUnpacker, AFailureIsPassedOnAndNotRemembered) {
   Random random(2);
   Rig rig(random, Codec::kGzip, true, 0);
