@@ -20,6 +20,15 @@ Fd WatchDaemon(const ControlConnection& connection) {
   return Fd(static_cast<int>(syscall(SYS_pidfd_open, connection.peer_pid(), 0)));
 }
 
+// Where else it is bound.
+std::vector<std::string> OtherPointsOf(const MountEntry& mount) {
+  std::vector<std::string> points;
+  for (const MountEntry& other : ReadMountTable()) {
+    if (other.device == mount.device && other.point != mount.point) points.push_back(other.point);
+  }
+  return points;
+}
+
 }  // namespace
 
 Status RunUnmount(const UnmountArguments& arguments) {
@@ -32,11 +41,11 @@ Status RunUnmount(const UnmountArguments& arguments) {
   const Fd daemon = connection.ok() ? WatchDaemon(*connection) : Fd();
   // Whatever still uses a dead mount has nothing to lose.
   const bool lazy = arguments.lazy || connection.status().code() == Code::kNotFound;
+  const std::vector<std::string> before = OtherPointsOf(mount);
   FEEDFS_TRY(Unmount(mount.point, lazy));
-
-  const std::vector<MountEntry> others = ReadMountTable();
-  if (lazy || !daemon.valid() || std::ranges::find(others, mount.device, &MountEntry::device) != others.end())
-    return {};
+  // A point that is new is another mount's, which has been given the device's number.
+  const std::vector<std::string> after = OtherPointsOf(mount);
+  if (lazy || !daemon.valid() || std::ranges::find_first_of(after, before) != after.end()) return {};
   // So that what was downloaded is in the cache by the time that this returns.
   pollfd exit{.fd = daemon.get(), .events = POLLIN, .revents = 0};
   if (poll(&exit, 1, kExitTimeoutMs) == 0) {

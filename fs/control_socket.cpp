@@ -95,7 +95,7 @@ Result<std::unique_ptr<ControlServer>> ControlServer::Start(const MountEntry& mo
   const Address address(mount);
   // The daemon of the last mount that had this device number may not have noticed its end yet.
   for (int attempt = 0; bind(listener.get(), address.get(), address.size) != 0; ++attempt) {
-    if (errno != EADDRINUSE || attempt == 200) return ErrnoStatus(errno, "cannot open the control socket");
+    if (errno != EADDRINUSE || attempt == 3000) return ErrnoStatus(errno, "cannot open the control socket");
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   if (listen(listener.get(), SOMAXCONN) != 0) return ErrnoStatus(errno, "cannot open the control socket");

@@ -15,6 +15,7 @@
 #include <array>
 #include <cerrno>
 #include <filesystem>
+#include <thread>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -138,9 +139,14 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
 }
 
 Status Unmount(const std::string& point, bool lazy) {
-  if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
-  Status status = errno == EPERM ? RunFusermount(point, lazy) : ErrnoStatus(errno, "cannot unmount " + point);
-  if (!status.message().ends_with("busy")) return status;
+  // Even a passing look, such as that of df or a monitoring agent, makes a mount busy.
+  for (int pause_ms = 0; pause_ms <= 400; pause_ms += 100) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+    if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
+    Status status =
+        errno == EPERM ? RunFusermount(point, lazy) : ErrnoStatus(errno, "cannot unmount " + point);
+    if (!status.message().ends_with("busy")) return status;
+  }
   return {Code::kIo,
           fmt::format("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}",
                       point, ShellQuote(point))};

@@ -23,6 +23,12 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def notices(result):
+    """The lines of stderr, less those of progress, which come whenever something takes two seconds."""
+    progress = re.compile(r"feedfs: (listing|warming|indexing archives|verifying|reading the table): \d")
+    return [line for line in result.stderr.splitlines() if not progress.match(line)]
+
+
 class Feedfs:
     """The command, with a home and a cache of its own."""
 
@@ -60,7 +66,7 @@ class Feedfs:
         """Runs a command that has to fail with one line, and returns that."""
         result = self.run(*arguments, code=code, **options)
         assert result.stdout == ""
-        assert len(result.stderr.splitlines()) == 1, result.stderr
+        assert len(notices(result)) == 1, result.stderr
         return result.stderr
 
     def new_point(self, name=None):

@@ -6,10 +6,11 @@ import pty
 import shutil
 import signal
 import subprocess
+import threading
 
 import pytest
 from fake_s3 import Reply, error
-from helpers import check_files, eventually, is_mounted, is_running, make_files, unavailable
+from helpers import check_files, eventually, is_mounted, is_running, make_files, notices, unavailable
 from web import free_port
 
 
@@ -64,12 +65,13 @@ def on_a_terminal(feedfs, *arguments):
 def test_a_terminal_gets_progress_and_no_escapes_from_names(feedfs, s3):
     s3.put({"\x1b]0;title\x07": b"1"})
     point = feedfs.mount()
-    s3.delay = 0.5
+    s3.delay = 2
     assert b"warming: [" in on_a_terminal(feedfs, "warm", point)
+    s3.delay = 0.5
     listing = on_a_terminal(feedfs, "ls", "s3://data")
     assert b"listing: 1 object" in listing
     assert b"\\x1b]0;title\\x07" in listing
-    assert feedfs.run("ls", "s3://data").stderr == ""
+    assert notices(feedfs.run("ls", "s3://data")) == []
 
 
 @pytest.mark.parametrize(
@@ -163,6 +165,7 @@ def test_a_stale_mount_is_named_and_removed(feedfs, s3):
         assert f"stale mount whose daemon is gone; run: feedfs unmount {point}" in feedfs.fail(
             *command, point
         )
+    assert f"run: feedfs unmount {point}" in feedfs.run("doctor").stdout
     feedfs.unmount(f"{point}/")
     feedfs.run("mount", "s3://data", point)
     check_files(point, files)
@@ -193,6 +196,26 @@ def test_unmount(feedfs, s3):
         assert not is_mounted(point)
         assert file.read() == files[min(files)]
     eventually(lambda: not is_running(daemon))
+
+
+@pytest.mark.alone
+def test_doctor_does_not_touch_a_live_mount(feedfs, s3):
+    s3.put(make_files(1, 1))
+    daemon = feedfs.status(feedfs.mount())["pid"]
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        assert "stale" not in feedfs.run("doctor").stdout
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+
+
+@pytest.mark.alone
+def test_unmount_waits_out_a_passing_look(feedfs, s3):
+    s3.put(make_files(1, 1))
+    point = feedfs.mount()
+    threading.Timer(0.2, os.close, [os.open(point, os.O_RDONLY)]).start()
+    feedfs.unmount(point)
+    assert not is_mounted(point)
 
 
 def test_the_foreground_ends_cleanly_on_a_signal(feedfs, s3):

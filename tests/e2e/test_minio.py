@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import MIB, check_files, errno_of, files_below, make_files
+from helpers import MIB, check_files, errno_of, files_below, make_files, notices
 
 FILES = (
     make_files(2200, 300)
@@ -41,7 +41,7 @@ def keys_of(minio):
 
 def test_a_signed_mount_lists_in_parallel_and_reads_everything(client, minio, bucket):
     point = client.new_point()
-    assert client.run("mount", bucket, point, env=keys_of(minio)).stderr == ""
+    assert notices(client.run("mount", bucket, point, env=keys_of(minio))) == []
     assert files_below(point) == sorted(FILES)
     check_files(point, FILES)
 
