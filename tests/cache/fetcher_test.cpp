@@ -95,7 +95,9 @@ TEST_F(FetcherTest, AWaitingReaderGoesFirst) {
   Answer queued;
   Answer other;
   fetcher_->Read(objects["5"], {0, 5}, {0, 5}, queued.callback());
+  EXPECT_TRUE(Eventually([&] { return source_.calls().size() >= 3; }));
   fetcher_->Read(source_.Put("other", "bytes"), {0, 5}, {0, 5}, other.callback());
+  EXPECT_TRUE(Eventually([&] { return source_.calls().size() >= 4; }));
   EXPECT_THAT(KeysAskedFor(), ElementsAre("1", "2", "5", "other"));
   source_.Hold(false);
   EXPECT_EQ(Must(queued.Wait()), "bytes");

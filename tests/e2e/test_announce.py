@@ -200,6 +200,7 @@ def test_warm_takes_a_list_as_people_save_it(feedfs, s3, files, point, tmp_path,
     expect_downloads(s3, order)
 
 
+@pytest.mark.alone
 def test_warm_keeps_a_window_ahead_of_readers_in_about_that_order(feedfs, s3):
     files = s3.put(make_files(600, 100_000))
     s3.delay = 0.03

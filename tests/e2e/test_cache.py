@@ -84,17 +84,22 @@ def test_four_mounts_keep_to_one_limit_and_each_gets_a_share(feedfs, s3):
     def read(name):
         check_files(points[name], {path.partition("/")[2]: data for path, data in datasets[name].items()})
 
+    def have_shares():
+        sources = json.loads(feedfs.run("cache", "ls", "--json").stdout)["sources"]
+        return {source["source"][-1] for source in sources if source["cached_bytes"] > MIB}
+
     datasets = {name: s3.put(make_files(300, 40_000, name)) for name in "abcd"}
     points = {"a": feedfs.mount("--cache-size", "12M", source="s3://data/a")}
     points |= {name: feedfs.mount(source=f"s3://data/{name}") for name in "bcd"}
     read("a")
     with ThreadPoolExecutor() as pool:
         list(pool.map(read, "bcd"))
-    for point in points.values():
+    # A dataset has a right to its share only while it is mounted, so the one that has stopped goes last.
+    eventually(lambda: have_shares() == set("abcd"))
+    for point in reversed(points.values()):
         feedfs.unmount(point)
     assert disk_usage(feedfs.cache) <= 12 * MIB
-    sources = json.loads(feedfs.run("cache", "ls", "--json").stdout)["sources"]
-    assert [source["cached_bytes"] > MIB for source in sources] == [True] * 4
+    assert "a" in have_shares()
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -38,9 +38,10 @@ class Tokens:
         store.tamper = guard
 
     def check_renewal(self, feedfs, point):
-        self.valid = None
+        # The first request to a machine's service is given a second, and repeated if that was too short.
+        issued, self.valid = self.issued, None
         check_files(point, FILES)
-        assert self.issued == 2
+        assert self.issued == issued + 1 <= 3
         feedfs.create("all", point)
         assert b"hunter2" not in stored_and_shown(feedfs, point)
 

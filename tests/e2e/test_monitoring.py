@@ -97,7 +97,7 @@ def test_each_eio_is_logged_even_after_the_log_was_deleted(feedfs, s3, chosen):
     point = feedfs.mount(*(["--log-file", "my.log"] if chosen else []), cwd=feedfs.home)
     log = Path(feedfs.status(point)["log_file"])
     assert (log == feedfs.home / "my.log") == chosen
-    log.unlink() if chosen else shutil.rmtree(feedfs.cache, ignore_errors=True)
+    log.unlink() if chosen else shutil.rmtree(feedfs.cache.rename(feedfs.home / "gone"), ignore_errors=True)
     eventually(lambda: log.parent.exists())
     s3.tamper = lambda request, reply: error(403, "AccessDenied")
     assert {errno_of((point / path).read_bytes) for path in files} == {errno.EIO}
