@@ -143,7 +143,14 @@ TEST_F(PrefetcherTest, AFillIsRepeatedIfTheCacheLosesIt) {
   random_.Shuffle(train);
   Mount(kGiB);
   ReadAll(std::span(train).first(60));
-  for (const std::string& path : FilesBelow(dir_.path(), ".data")) std::filesystem::resize_file(path, 0);
+  for (const std::string& path : FilesBelow(dir_.path(), ".data")) std::filesystem::remove(path);
+  // They can be read until they are closed.
+  ASSERT_TRUE(Eventually([&] {
+    return std::ranges::none_of(std::filesystem::directory_iterator("/proc/self/fd"), [&](const auto& fd) {
+      std::error_code closed;
+      return std::filesystem::read_symlink(fd, closed).string().ends_with(".data (deleted)");
+    });
+  }));
   ReadAll(std::span(train).subspan(60, 200));
   EXPECT_EQ(ReadAll(std::span(train).subspan(260)), 0);
 }
