@@ -30,7 +30,9 @@ template <typename Call>
 int Guarded(Watch* watch, const Call& call) {
   if (watch == nullptr) return call();
   int code = MDB_CORRUPTED;
+  const uintptr_t latest_mutex = Watch::LatestMutex();
   if (!RunGuarded([&] { code = call(); })) watch->NoteCrash();
+  watch->NoteCall(latest_mutex);
   if (code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND || code == MDB_PANIC) watch->NoteDamage();
   return code;
 }

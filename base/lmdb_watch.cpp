@@ -1,8 +1,10 @@
 #include "base/lmdb_watch.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,6 +17,16 @@ namespace {
 
 constexpr off_t kSlotSize = 64;
 constexpr off_t kLockFileSize = (kMaxReaders + 4) * kSlotSize;
+
+// This thread's. Null if the kernel does not tell.
+const robust_list_head* RobustList() {
+  thread_local const robust_list_head* const list = [] {
+    robust_list_head* head = nullptr;
+    size_t size = 0;
+    return syscall(SYS_get_robust_list, 0, &head, &size) == 0 ? head : nullptr;
+  }();
+  return list;
+}
 
 }  // namespace
 
@@ -41,21 +53,33 @@ bool Watch::Stamp() const {
 
 void Watch::CheckStamp() {
   if (struct stat file{}; fstat(file_, &file) != 0 || file.st_mtim.tv_nsec != 0) NoteDamage();
-  if (struct stat lock{}; fstat(lock_file_.get(), &lock) != 0 || lock.st_size < kLockFileSize) NoteCrash();
+  if (struct stat lock{}; fstat(lock_file_.get(), &lock) != 0 || lock.st_size < kLockFileSize) {
+    NoteDamage();
+    RestoreLockFile();
+  }
 }
+
+// So that its pages can be touched again.
+void Watch::RestoreLockFile() const { (void)!ftruncate(lock_file_.get(), kLockFileSize); }
 
 void Watch::NoteCrash() {
-  damaged_ = crashed_ = true;
-  (void)!ftruncate(lock_file_.get(), kLockFileSize);  // So that its pages can be touched again.
+  NoteDamage();
+  // A writer may have left LMDB's own memory in any state.
+  if (drift_ != 0) crashed_under_lock_ = true;
+  RestoreLockFile();
 }
 
-bool Watch::MayClose() {
-  constexpr uint32_t kLockFilesMagic = 0xbeefc0de;
-  if (!damaged_) return true;
-  CheckStamp();
-  uint32_t magic = 0;
-  return !crashed_ && pread(lock_file_.get(), &magic, sizeof magic, 0) == sizeof magic &&
-         magic == kLockFilesMagic;
+uintptr_t Watch::LatestMutex() {
+  const robust_list_head* const list = RobustList();
+  return list == nullptr ? 0 : reinterpret_cast<uintptr_t>(list->list.next);
+}
+
+void Watch::NoteCall(uintptr_t latest_mutex_before) {
+  if (const uintptr_t change = LatestMutex() - latest_mutex_before; change != 0) drift_ += change;
+}
+
+bool Watch::MayClose() const {
+  return drift_ == 0 && !crashed_under_lock_ && (!damaged_ || RobustList() != nullptr);
 }
 
 }  // namespace feedfs::lmdb

@@ -31,14 +31,22 @@ class Watch {
   bool damaged() const { return damaged_; }
   // A call was left half done.
   void NoteCrash();
-  // Otherwise the C library may still point to a mutex in the lock file, which has to stay mapped.
-  bool MayClose();
+
+  // The C library links the robust mutexes that a thread holds into a list. One that is cut off or damaged
+  // while it is held stays there, and then the lock file has to stay mapped. So each call of LMDB's is put
+  // between these two, which see whether the lists come back to where they were.
+  static uintptr_t LatestMutex();
+  void NoteCall(uintptr_t latest_mutex_before);
+  bool MayClose() const;
 
  private:
+  void RestoreLockFile() const;
+
   Fd lock_file_;  // Closing it would drop LMDB's locks.
   int file_ = -1;
   std::atomic<bool> damaged_ = false;
-  std::atomic<bool> crashed_ = false;
+  std::atomic<uintptr_t> drift_ = 0;  // The sum of the changes to those lists.
+  std::atomic<bool> crashed_under_lock_ = false;
 };
 
 }  // namespace feedfs::lmdb

@@ -98,6 +98,27 @@ TEST(DiskCache, DamageToAnyFileCostsBytesAndNeverChangesThem) {
   }
 }
 
+bool IsMapped(const std::string& path) {
+  return Must(ReadFile("/proc/self/maps", 64 * kMiB)).find(path) != std::string::npos;
+}
+
+// The next mutex that this thread takes is linked to that one.
+TEST(Lmdb, ALockFileThatIsCutWhileItsMutexIsHeldStaysMapped) {
+  const TempDir dir;
+  std::jthread([&] {
+    for (const std::string name : {"cut", "next"}) {
+      const lmdb::Env env = Must(lmdb::Env::Open(dir / name, lmdb::Env::Mode::kShared, kMiB));
+      ASSERT_OK(env.Vouch());
+      lmdb::Txn txn(env, lmdb::Txn::Mode::kWrite);
+      txn.Put(txn.OpenTable("table"), "key", "value");
+      if (name == "cut") std::filesystem::resize_file(dir / "cut-lock", 0);
+      EXPECT_EQ(txn.Commit().ok(), name != "cut");
+    }
+  }).join();
+  EXPECT_TRUE(IsMapped(dir / "cut-lock"));
+  EXPECT_FALSE(IsMapped(dir / "next"));
+}
+
 TEST(DiskCache, DamageToAnOpenIndexIsNoticedAndLosesNoBytes) {
   for (uint64_t seed = 0; seed < 40; ++seed) {
     Random random(seed);
@@ -125,6 +146,7 @@ TEST(DiskCache, DamageToAnOpenIndexIsNoticedAndLosesNoBytes) {
     EXPECT_FALSE(cache->CheckHealth().ok()) << seed;
 
     cache.reset();
+    EXPECT_FALSE(IsMapped(dir.path())) << seed;
     cache = OpenCache(dir.path(), kGiB);
     EXPECT_EQ(Get(*cache, 7, {0, 293}), bytes.substr(7)) << seed;
   }
