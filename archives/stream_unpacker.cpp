@@ -12,6 +12,7 @@ constexpr size_t kThreadsForReaders = 64;
 constexpr size_t kThreadsForPrefetching = 32;
 // Each holds a block of input, besides its decoder.
 constexpr uint64_t kMemoryOfRun = 4 * kMiB;
+constexpr uint64_t kCheapToRedo = 32 * kMiB;
 
 bool AreOne(const ObjectRef& a, const ObjectRef& b) {
   return a.source == b.source && a.version == b.version && a.key == b.key;
@@ -47,10 +48,11 @@ struct StreamUnpacker::Run {
   uint64_t until = 0;
   std::vector<ByteRange> wants;
   bool resting = false;
+  TimePoint rested_at;
   bool gave_way = false;
 };
 
-StreamUnpacker::StreamUnpacker(Fetcher& fetcher) : fetcher_(fetcher) {
+StreamUnpacker::StreamUnpacker(Fetcher& fetcher, Duration patience) : fetcher_(fetcher), patience_(patience) {
   for (size_t depth = 0; depth < Member::kMostSteps; ++depth) {
     pools_.emplace_back("feedfs-unpack", kThreadsForReaders);
     pools_.emplace_back("feedfs-unpack", kThreadsForPrefetching);
@@ -198,6 +200,10 @@ void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
 }
 
 void StreamUnpacker::LimitResting() {
+  runs_.remove_if([&, now = Clock::now()](const std::shared_ptr<Run>& run) {
+    return run->resting && now - run->rested_at >= patience_ && DepthOf(run->object.unpacking->packed) == 0 &&
+           run->position - SpanAt(run->object, run->position).begin <= kCheapToRedo;
+  });
   uint64_t memory = waking_memory_;
   for (auto run = runs_.end(); run != runs_.begin();) {
     if (!(*--run)->resting) continue;
@@ -215,6 +221,7 @@ bool StreamUnpacker::Retire(Run& run, const Status& status) {
   const bool warn = run.gave_way && !std::exchange(has_warned_, true);
   const auto place = std::ranges::find(runs_, &run, &std::shared_ptr<Run>::get);
   run.until = run.position;
+  run.rested_at = Clock::now();
   run.resting =
       status.ok() && run.position < run.object.size && SpanAt(run.object, run.position).size() > kLongestSpan;
   run.resting ? runs_.splice(runs_.end(), runs_, place) : void(runs_.erase(place));

@@ -19,8 +19,8 @@ inline constexpr uint64_t kLongestSpan = 8 * kMiB;
 
 class StreamUnpacker : public Unpacker {
  public:
-  // It is to be given to `fetcher`.
-  explicit StreamUnpacker(Fetcher& fetcher);
+  // It is to be given to `fetcher`. A decoder that is cheap to bring back to its place rests for `patience`.
+  explicit StreamUnpacker(Fetcher& fetcher, Duration patience = std::chrono::seconds(30));
   ~StreamUnpacker() override;
 
   ByteRange Widen(const ObjectRef& object, ByteRange range) const override;
@@ -41,6 +41,7 @@ class StreamUnpacker : public Unpacker {
   bool Retire(Run& run, const Status& status);
 
   Fetcher& fetcher_;
+  const Duration patience_;
   StreamCount streams_ = 0;
   std::atomic<bool> stopping_ = false;
 

@@ -66,6 +66,23 @@ TEST(StreamUnpacker, WhatCannotBeSoughtIsDownloadedOnce) {
   EXPECT_LE(rig.source.bytes_sent(), rig.packed_size);
 }
 
+TEST(StreamUnpacker, ADecoderThatIsCheapToRedoDoesNotRestForEver) {
+  Random random(5);
+  Rig rig(random, Codec::kZstd, false, 0);
+  Fetcher fetcher(rig.source, nullptr, {});
+  fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher, Duration()));
+  fetcher.Start();
+  const auto starts = [&] {
+    return std::ranges::count_if(rig.source.calls(), [](const auto& call) { return call.range.begin <= 6; });
+  };
+  EXPECT_TRUE(Eventually([&] {
+    const auto before = starts();
+    for (const uint64_t at : {uint64_t{0}, kMiB})
+      EXPECT_TRUE(Must(ReadThrough(fetcher, rig.object, {at, at + kMiB})) == rig.bytes.substr(at, kMiB));
+    return starts() == before + 2;
+  }));
+}
+
 // Widen is called between a read's look on disk and its decision to fetch, so it can hold a read up there.
 TEST(StreamUnpacker, WhatWasCachedWhileAReadWasHeldUpIsNotFetchedAgain) {
   struct Holding : StreamUnpacker {
