@@ -71,6 +71,8 @@ feedfs_layer(catalog PUBLIC feedfs_archives)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
              PkgConfig::sqlite PkgConfig::utf8proc)
 feedfs_layer(prefetch PUBLIC feedfs_catalog)
+# Unoptimised, a search for a seed outlasts any test.
+target_compile_options(feedfs_prefetch PRIVATE $<$<CONFIG:Sanitize>:-O2>)
 feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse PkgConfig::microhttpd nlohmann_json::nlohmann_json)
 
 include(CheckCXXSymbolExists)
