@@ -169,9 +169,10 @@ class Soak:
             ]
             medians = [round(statistics.median(quarter) / MIB) for quarter in quarters]
             status["memory"] |= {"peak_mib": max(samples) // MIB, "median_mib_by_quarter": medians}
-            # A sanitizer's own memory grows, and a short run is all warming up.
+            # A sanitizer's own memory grows, and a short run is all warming up. The second quarter alone
+            # would be too low a mark, since memory is given back during its outage.
             if self.seconds >= 600 and (
-                medians[3] > 1.2 * medians[1] + 8 or max(samples) > status["memory"]["budget_bytes"]
+                medians[3] > 1.2 * max(medians[:2]) + 8 or max(samples) > status["memory"]["budget_bytes"]
             ):
                 failures.append(f"memory is not flat, or over its budget: {status['memory']}")
             if status["errors"]["eio"]:
