@@ -8,7 +8,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
-set(CMAKE_CXX_FLAGS_SANITIZE "-O0 -g1")
+set(CMAKE_CXX_FLAGS_SANITIZE "-g1")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -71,7 +71,7 @@ feedfs_layer(catalog PUBLIC feedfs_archives)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
              PkgConfig::sqlite PkgConfig::utf8proc)
 feedfs_layer(prefetch PUBLIC feedfs_catalog)
-# Unoptimised, a search for a seed outlasts any test.
+# With less, a search for a seed under a sanitizer outlasts any test.
 target_compile_options(feedfs_prefetch PRIVATE $<$<CONFIG:Sanitize>:-O2>)
 feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse PkgConfig::microhttpd nlohmann_json::nlohmann_json)
 
