@@ -71,8 +71,12 @@ feedfs_layer(catalog PUBLIC feedfs_archives)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
              PkgConfig::sqlite PkgConfig::utf8proc)
 feedfs_layer(prefetch PUBLIC feedfs_catalog)
-# With less, a search for a seed under a sanitizer outlasts any test.
+# With less, a search for a seed under a sanitizer outlasts any test. TSan is too slow for that arithmetic even so.
 target_compile_options(feedfs_prefetch PRIVATE $<$<CONFIG:Sanitize>:-O2>)
+if(FEEDFS_SANITIZE MATCHES "thread")
+  set_source_files_properties(prefetch/seed_search.cpp prefetch/likely_seeds.cpp prefetch/shuffle.cpp
+                              PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
 feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse PkgConfig::microhttpd nlohmann_json::nlohmann_json)
 
 include(CheckCXXSymbolExists)
