@@ -10,7 +10,7 @@
 #include "cli/checkup.h"
 #include "cli/fetching.h"
 #include "cli/inputs.h"
-#include "fs/control_socket.h"
+#include "cli/running_mount.h"
 #include "fs/mount_point.h"
 #include "views/view_store.h"
 
@@ -25,10 +25,8 @@ void CheckFuse(Checkup& checkup) {
               usable.ok() ? "this user can open /dev/fuse" : usable.message());
   for (const MountEntry& mount : ReadMountTable()) {
     if (!mount.is_feedfs() || mount.owner != geteuid()) continue;
-    // Touching a mount would wait for its daemon, and keep it from being unmounted meanwhile.
-    if (ControlConnection::To(mount).status().code() != Code::kNotFound) continue;
-    if (struct statvfs disk{}; statvfs(mount.point.c_str(), &disk) != 0 && errno == ENOTCONN)
-      checkup.Add("mounts", Verdict::kWarning, StaleMount(mount.point).message());
+    if (const Status reached = Reach(mount).status(); reached.code() == Code::kStale)
+      checkup.Add("mounts", Verdict::kWarning, reached.message());
   }
 }
 

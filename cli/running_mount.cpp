@@ -21,14 +21,19 @@ std::string PathInMount(const MountEntry& mount, const std::string& path) {
   return mount.root + "/" + ResolvePath(path).substr(mount.point.size());
 }
 
-Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request) {
+Result<ControlConnection> Reach(const MountEntry& mount) {
   Result<ControlConnection> connection = ControlConnection::To(mount);
-  if (connection.status().code() == Code::kNotFound) {
-    if (struct statvfs totals{}; statvfs(mount.point.c_str(), &totals) != 0) {
-      return Status(Code::kStale, StaleMount(mount.point).message());
-    }
-    return Status(Code::kIo, "the daemon of " + mount.point + " is in another container; run this there");
+  // Touching a live mount would wait for its daemon, and keep it from being unmounted meanwhile.
+  if (connection.status().code() != Code::kNotFound) return connection;
+  if (struct statvfs totals{};
+      statvfs(mount.point.c_str(), &totals) != 0 && (errno == ENOTCONN || errno == ECONNABORTED)) {
+    return Status(Code::kStale, StaleMount(mount.point).message());
   }
+  return Status(Code::kIo, "the daemon of " + mount.point + " is in another container; run this there");
+}
+
+Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request) {
+  Result<ControlConnection> connection = Reach(mount);
   if (connection.ok()) connection->Send(request);  // A failure shows as a missing answer.
   return connection;
 }

@@ -13,7 +13,9 @@ namespace feedfs {
 Result<MountEntry> FindMount(const std::string& path);
 // Of `path`, which lies in `mount`, from the root of its filesystem.
 std::string PathInMount(const MountEntry& mount, const std::string& path);
-// Sends `request`. kStale means that the mount's daemon is gone.
+// kStale means that the mount's daemon is gone.
+Result<ControlConnection> Reach(const MountEntry& mount);
+// Reaches the daemon and sends `request`.
 Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request);
 // The next line of the answer.
 Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection);

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "base/units.h"
@@ -16,6 +17,7 @@ namespace feedfs {
 namespace {
 
 constexpr size_t kMaxLineSize = 16 * kMiB;
+constexpr auto kPredecessorsGrace = std::chrono::seconds(30);
 constexpr timeval kTimeout = {.tv_sec = 10, .tv_usec = 0};
 
 struct Address {
@@ -94,8 +96,10 @@ Result<std::unique_ptr<ControlServer>> ControlServer::Start(const MountEntry& mo
   Fd listener = NewSocket();
   const Address address(mount);
   // The daemon of the last mount that had this device number may not have noticed its end yet.
-  for (int attempt = 0; bind(listener.get(), address.get(), address.size) != 0; ++attempt) {
-    if (errno != EADDRINUSE || attempt == 3000) return ErrnoStatus(errno, "cannot open the control socket");
+  const TimePoint deadline = Clock::now() + kPredecessorsGrace;
+  while (bind(listener.get(), address.get(), address.size) != 0) {
+    if (errno != EADDRINUSE || Clock::now() > deadline)
+      return ErrnoStatus(errno, "cannot open the control socket");
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   if (listen(listener.get(), SOMAXCONN) != 0) return ErrnoStatus(errno, "cannot open the control socket");

@@ -24,6 +24,8 @@
 namespace feedfs {
 namespace {
 
+constexpr std::array kUnmountPausesMs = {0, 100, 200, 300, 400};
+
 Status CheckDevice() {
   const Result<Fd> device = OpenFile("/dev/fuse", O_RDWR);
   if (device.ok()) return {};
@@ -140,8 +142,8 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
 
 Status Unmount(const std::string& point, bool lazy) {
   // Even a passing look, such as that of df or a monitoring agent, makes a mount busy.
-  for (int pause_ms = 0; pause_ms <= 400; pause_ms += 100) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+  for (const int pause : kUnmountPausesMs) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause));
     if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
     Status status =
         errno == EPERM ? RunFusermount(point, lazy) : ErrnoStatus(errno, "cannot unmount " + point);

@@ -180,7 +180,7 @@ def test_keys_are_fetched_once_and_again_when_the_store_says_they_expired(feedfs
     # The first request to an instance's service is given a second, and repeated if that was too short.
     issued = amazon.issued if way == "instance" else 1
     check_files(point, FILES, list(FILES)[:2])
-    assert amazon.issued == issued
+    assert amazon.issued == issued <= 2
     amazon.revoked = issued
     check_files(point, FILES)
     assert amazon.issued == issued + 1
