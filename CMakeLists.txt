@@ -33,6 +33,7 @@ pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3>=3.12)
+pkg_check_modules(images REQUIRED IMPORTED_TARGET libtiff-4 libturbojpeg libwebp stb)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
@@ -70,6 +71,8 @@ set_source_files_properties(archives/inflater.cpp PROPERTIES SKIP_UNITY_BUILD_IN
 feedfs_layer(catalog PUBLIC feedfs_archives)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
              PkgConfig::sqlite PkgConfig::utf8proc)
+# Embeddings have to give the same distances on every processor.
+target_compile_options(feedfs_views PRIVATE -ffp-contract=off)
 feedfs_layer(prefetch PUBLIC feedfs_catalog)
 # With less, a search for a seed under a sanitizer outlasts any test. TSan is too slow for that arithmetic even so.
 target_compile_options(feedfs_prefetch PRIVATE $<$<CONFIG:Sanitize>:-O2>)
@@ -77,6 +80,8 @@ if(FEEDFS_SANITIZE MATCHES "thread")
   set_source_files_properties(prefetch/seed_search.cpp prefetch/likely_seeds.cpp prefetch/shuffle.cpp
                               PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
+feedfs_layer(images PUBLIC feedfs_base PRIVATE PkgConfig::images)
+feedfs_layer(learn PUBLIC feedfs_images feedfs_prefetch feedfs_views PRIVATE nlohmann_json::nlohmann_json)
 feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse PkgConfig::microhttpd nlohmann_json::nlohmann_json)
 
 include(CheckCXXSymbolExists)
@@ -87,12 +92,13 @@ target_compile_definitions(feedfs_base PRIVATE $<$<BOOL:${FEEDFS_XXH_DISPATCH}>:
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(feedfs ${cli_sources})
-target_link_libraries(feedfs PRIVATE feedfs_fs feedfs_views CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(feedfs PRIVATE feedfs_fs feedfs_learn CLI11::CLI11 nlohmann_json::nlohmann_json)
 # With its operator new inlined into callers, GCC sees allocations as mismatched.
 set_source_files_properties(cli/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Parsing the command line is not worth optimising, and doing so doubles this file's long compile time.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+add_subdirectory(learn/torch)
 add_subdirectory(packaging)
 
 enable_testing()

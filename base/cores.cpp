@@ -1,4 +1,4 @@
-#include "prefetch/idle_cores.h"
+#include "base/cores.h"
 
 #include <sched.h>
 
@@ -11,13 +11,13 @@
 
 namespace feedfs {
 
-size_t IdleWorkers() {
+size_t UsableCores() {
   constexpr int kMost = 32;
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), kMost) : kMost;
 }
 
-void RunOnIdleCores(size_t count, const std::function<void(size_t)>& work) {
+void RunOnCores(size_t count, const std::function<void(size_t)>& work, Urgency urgency) {
   std::atomic<size_t> next = 0;
   std::atomic<bool> short_of_memory = false;
   const auto drain = [&] {
@@ -29,10 +29,10 @@ void RunOnIdleCores(size_t count, const std::function<void(size_t)>& work) {
   };
   std::vector<std::thread> threads;
   try {
-    while (threads.size() < std::min(count, IdleWorkers())) {
-      threads.push_back(StartThread("feedfs-search", [&] {
+    while (threads.size() < std::min(count, UsableCores())) {
+      threads.push_back(StartThread(urgency == Urgency::kIdle ? "feedfs-search" : "feedfs-compute", [&] {
         const sched_param lowest{};
-        (void)sched_setscheduler(0, SCHED_IDLE, &lowest);
+        if (urgency == Urgency::kIdle) (void)sched_setscheduler(0, SCHED_IDLE, &lowest);
         drain();
       }));
     }
@@ -41,6 +41,15 @@ void RunOnIdleCores(size_t count, const std::function<void(size_t)>& work) {
   }
   for (std::thread& thread : threads) thread.join();
   if (short_of_memory) throw std::bad_alloc();
+}
+
+std::vector<Instructions> AvailableInstructions() {
+  std::vector<Instructions> available = {Instructions::kPortable};
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) available.push_back(Instructions::kAvx2);
+  if (__builtin_cpu_supports("avx512f")) available.push_back(Instructions::kAvx512);
+#endif
+  return available;
 }
 
 }  // namespace feedfs

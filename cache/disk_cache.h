@@ -1,7 +1,7 @@
 // The persistent cache: checksummed extents, packed into segments, under one size limit that all the
 // processes using its directory share. Losing or damaging any of it costs a download and nothing else.
 //
-// A process may have a directory open only once. Insert, Maintain, Verify and Clear may wait for other
+// A process may have a directory open only once. Inserting, Maintain, Verify and Clear may wait for other
 // processes and are for one thread at a time; everything else is thread-safe and waits only for the disk.
 #pragma once
 
@@ -19,6 +19,7 @@
 #include "cache/cache_index.h"
 #include "cache/cache_locks.h"
 #include "cache/eviction.h"
+#include "cache/preference.h"
 #include "cache/segment_writer.h"
 
 namespace feedfs {
@@ -65,8 +66,16 @@ class DiskCache {
   // Stores as many of `extents`, from the front, as eviction.h finds room for, and counts them in `stored`.
   // kNoSpace means that the cache or the disk is full.
   Status Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored);
+  // As Insert, for extents that `preference` wants. The dataset's others make way too.
+  Status InsertPreferred(std::span<const NewExtent> extents,
+                         const std::shared_ptr<const Preference>& preference, WallTime stale_before,
+                         size_t& stored);
+  // Whether those others are to be inserted. Room that was made for the preferred is not for them.
+  bool TakesUnpreferred();
   // How many bytes could be inserted.
   uint64_t Room(WallTime stale_before);
+  // The footprint that the dataset can have beside others.
+  uint64_t Share();
   // Lets the dataset's segments that are hardly due make way, unless another mount is using it too.
   void SetDueBytes(DueBytes due);
   // Records what was used and what was found damaged. To be called about once a second.
@@ -95,6 +104,8 @@ class DiskCache {
   Status Append(std::span<const NewExtent> extents, WallTime stale_before);
   Status Reserve(const SegmentWriter::Batch& batch, WallTime stale_before);
   Status Publish(const SegmentWriter::Batch& batch);
+  std::optional<TableOfContents> NextToSift(const std::shared_ptr<const Preference>& preference);
+  Result<bool> Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before);
   Status RecordNotes();
   Status Checked(Status status);
 
@@ -117,7 +128,11 @@ class DiskCache {
   std::atomic<uint64_t> repairs_ = 0;  // How often those two have been handed to the index.
   DueBytes due_;
 
-  std::optional<SegmentWriter> writer_;  // The writing thread's.
+  // The writing thread's.
+  std::optional<SegmentWriter> writer_;
+  std::vector<std::pair<double, SegmentId>> to_sift_;  // With their unwanted shares, the greatest last.
+  std::weak_ptr<const Preference> ranked_for_;
+  bool has_sifted_ = false;
 };
 
 }  // namespace feedfs

@@ -324,6 +324,16 @@ void Fetcher::SetSpare(DueBytes due) {
   if (disk != nullptr) disk->SetDueBytes(std::move(due));
 }
 
+void Fetcher::Prefer(std::shared_ptr<const Preference> preference) {
+  const std::lock_guard lock(mutex_);
+  preference_.swap(preference);
+}
+
+uint64_t Fetcher::Share() {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  return disk == nullptr ? 0 : disk->Share();
+}
+
 FetcherStats Fetcher::stats() const {
   return {reads_, read_bytes_, waits_, Duration(waited_), scheduler_.stats()};
 }

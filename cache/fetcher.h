@@ -107,6 +107,11 @@ class Fetcher {
   DueBytes StartTally();
   void Tally(const ObjectRef& object, ByteRange range, DueBytes& due);
   void SetSpare(DueBytes due);
+  // From here on these bytes displace the dataset's others. Null for none.
+  void Prefer(std::shared_ptr<const Preference> preference);
+  // As DiskCache::Share.
+  uint64_t Share();
+  ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
 
   const FetcherOptions& options() const { return options_; }
   const CacheKeeper& keeper() const { return keeper_; }
@@ -118,7 +123,6 @@ class Fetcher {
   class Receiver;
   using Ranges = std::vector<ByteRange>;
 
-  ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
   void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
                const std::shared_ptr<PendingRead>& read);
 
@@ -143,6 +147,8 @@ class Fetcher {
   // In fetcher_save.cpp.
   void RunSaver();
   void SaveBatch(std::unique_lock<std::mutex>& lock);
+  Status Save(std::vector<std::shared_ptr<Chunk>>& batch, const std::shared_ptr<const Preference>& preference,
+              WallTime stale_before, size_t& stored);
   void NoteSaveResult(const Status& status);
 
   ByteSource& source_;
@@ -161,6 +167,7 @@ class Fetcher {
   std::deque<std::shared_ptr<Chunk>> unsaved_;
   uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
   uint64_t batches_saved_ = 0;
+  std::shared_ptr<const Preference> preference_;
   std::condition_variable saver_needed_;
   std::condition_variable saved_;
   bool saver_stopping_ = false;

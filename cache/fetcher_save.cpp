@@ -2,6 +2,8 @@
 // more than downloading them. A slow disk holds back prefetching, never a reader.
 #include <malloc.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "cache/fetcher.h"
 
@@ -76,20 +78,19 @@ void Fetcher::RunSaver() {
 void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
   if (unsaved_.empty()) return;
   std::vector<std::shared_ptr<Chunk>> batch;
-  std::vector<NewExtent> extents;
   uint64_t bytes = 0;
   WallTime stale_before = stale_before_;
   while (!unsaved_.empty() && bytes < kMaxBatchBytes && batch.size() < kMaxBatchChunks) {
     const Chunk& chunk = *batch.emplace_back(std::move(unsaved_.front()));
     unsaved_.pop_front();
-    extents.push_back({chunk.object, chunk.range.begin, {chunk.buffer.get(), chunk.range.size()}});
     bytes += chunk.range.size();
     stale_before = std::max(stale_before, chunk.stale_before);
   }
+  // What may displace anything, as a warm does, is not held to the preference.
+  const auto preference = stale_before > stale_before_ ? nullptr : preference_;
   lock.unlock();
   size_t stored = 0;
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
-  const Status status = disk ? disk->Insert(extents, stale_before, stored) : NoDiskCache();
+  const Status status = Save(batch, preference, stale_before, stored);
   NoteSaveResult(status);
 
   lock.lock();
@@ -102,6 +103,29 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
   batch.clear();
   scheduler_.Pump();
   lock.lock();
+}
+
+// Reorders `batch` so that those that were `stored` come first.
+Status Fetcher::Save(std::vector<std::shared_ptr<Chunk>>& batch,
+                     const std::shared_ptr<const Preference>& preference, WallTime stale_before,
+                     size_t& stored) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (!disk) return NoDiskCache();
+  const auto is_preferred = [&](const std::shared_ptr<Chunk>& chunk) {
+    return preference->Wants(chunk->object, chunk->range);
+  };
+  const size_t preferred =
+      preference ? std::ranges::stable_partition(batch, is_preferred).begin() - batch.begin() : 0;
+  std::vector<NewExtent> extents;
+  for (const std::shared_ptr<Chunk>& chunk : batch)
+    extents.push_back({chunk->object, chunk->range.begin, {chunk->buffer.get(), chunk->range.size()}});
+  if (preferred > 0)
+    FEEDFS_TRY(disk->InsertPreferred(std::span(extents).first(preferred), preference, stale_before, stored));
+  if (preferred == batch.size()) return {};
+  if (preference && !disk->TakesUnpreferred()) return {Code::kNoSpace, "the cache is full"};
+  Status status = disk->Insert(std::span(extents).subspan(preferred), stale_before, stored);
+  stored += preferred;
+  return status;
 }
 
 void Fetcher::NoteSaveResult(const Status& status) {

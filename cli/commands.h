@@ -10,6 +10,7 @@
 #include "backends/source.h"
 #include "cache/fetcher.h"
 #include "fs/ownership.h"
+#include "learn/preprocessing.h"
 #include "views/recipe.h"
 
 namespace feedfs {
@@ -28,6 +29,7 @@ struct SnapshotArguments {
   Duration max_age{};
   Recipe recipe;           // With no sources yet.
   std::string default_on;  // An --on that comes before every --labels.
+  std::string replaces;    // The view that is being made, which no --exclude pattern matches.
 };
 
 struct MountArguments {
@@ -70,9 +72,26 @@ struct ViewArguments {
   SnapshotArguments snapshot;
   std::string name;
   std::string file;
+  std::string html;
   bool force = false;
   bool json = false;
   mode_t umask = 0;  // The user's, which this process has replaced.
+};
+
+struct EmbedArguments {
+  SnapshotArguments snapshot;
+  std::string model;
+  std::string output;
+  std::string device = "auto";
+  size_t batch_size = 64;
+  Preprocessing::Flags preprocessing;
+  mode_t umask = 0;  // The user's, which this process has replaced.
+};
+
+struct ScoresArguments {
+  SnapshotArguments snapshot;
+  std::string name;
+  bool json = false;
 };
 
 struct WarmArguments {
@@ -101,10 +120,15 @@ Status RunWarmOrder(const WarmArguments& arguments);
 Status RunViewCreate(const ViewArguments& arguments);
 Status RunViewList(const ViewArguments& arguments);
 Status RunViewShow(const ViewArguments& arguments);
+Status RunViewHtml(const ViewArguments& arguments);
 Status RunViewRefresh(const ViewArguments& arguments);
 Status RunViewRemove(const ViewArguments& arguments);
 Status RunViewExport(const ViewArguments& arguments);
 Status RunViewImport(const ViewArguments& arguments);
+Status RunEmbed(const EmbedArguments& arguments);
+Status RunScoresList(const ScoresArguments& arguments);
+Status RunScoresShow(const ScoresArguments& arguments);
+Status RunScoresRemove(const ScoresArguments& arguments);
 Status RunCacheList(const CacheArguments& arguments);
 Status RunCacheVerify(const CacheArguments& arguments);
 Status RunCacheClear(const CacheArguments& arguments);

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "backends/url.h"
@@ -72,6 +74,42 @@ Result<Input> OpenView(const Recipe::Source& source, const SnapshotArguments& ar
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, store.Open(rest.substr(0, slash)));
   return Within({.name = source.spelling, .catalog = view, .origins = view->info().origins},
                 rest.substr(slash));
+}
+
+// A pattern stands for the views that match it now, so that a refresh does not take in later ones.
+Result<std::vector<std::string>> SpellExcluded(const SnapshotArguments& arguments) {
+  std::vector<std::string> views;
+  for (const std::string& typed : arguments.recipe.exclude) {
+    const std::string name = IsView(typed) ? typed.substr(kViewScheme.size()) : typed;
+    FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
+    FEEDFS_ASSIGN(const std::vector<std::string> stored, store.Names());
+    if (name.find_first_of("*?") == std::string::npos || std::ranges::count(stored, name) > 0) {
+      views.push_back(name);
+      continue;
+    }
+    const size_t before = views.size();
+    std::ranges::copy_if(stored, std::back_inserter(views), [&](const std::string& view) {
+      return view != arguments.replaces && fnmatch(name.c_str(), view.c_str(), 0) == 0;
+    });
+    if (views.size() == before) LogInfo(fmt::format("no view matches --exclude {}", ShellQuote(typed)));
+  }
+  return views;
+}
+
+Status GatherAids(Recipe& recipe, const SnapshotArguments& arguments, Ingredients& ingredients) {
+  for (const std::string& view : recipe.exclude) {
+    FEEDFS_ASSIGN(Input input, OpenView({.spelling = std::string(kViewScheme) + view}, arguments));
+    ingredients.excluded.push_back(std::move(input));
+  }
+  if (!recipe.embeddings.empty()) {
+    // Not resolved, since its list of paths lies beside the name that was given.
+    if (!IsUrl(recipe.embeddings))
+      recipe.embeddings = std::filesystem::absolute(ExpandTilde(recipe.embeddings));
+    FEEDFS_ASSIGN(ingredients.embeddings, Embeddings::Open(recipe.embeddings));
+  }
+  if (Result<ScoreStore> scores = ScoreStore::Locate(arguments.data_dir); scores.ok())
+    ingredients.scores = *std::move(scores);
+  return {};
 }
 
 // Borrows the catalog that a mount shows, and respells `source` as what the mount was made from. None if the
@@ -213,6 +251,7 @@ Result<Recipe> RecipeOf(const SnapshotArguments& arguments) {
     LogWarning(source.spelling +
                " is taken as a source; if it is a table to join, give it a --labels of its own");
   }
+  FEEDFS_ASSIGN(recipe.exclude, SpellExcluded(arguments));
   FEEDFS_TRY(recipe.Check());
   return recipe;
 }
@@ -226,6 +265,7 @@ std::string NameOf(const Recipe& recipe) {
 Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
                                       const Catalog* previous, SourceSet& opened) {
   Ingredients ingredients{.name = NameOf(recipe)};
+  FEEDFS_TRY(GatherAids(recipe, arguments, ingredients));
   for (size_t i = 0; i < recipe.tables.size(); ++i) {
     FEEDFS_ASSIGN(
         Table table,

@@ -13,6 +13,7 @@
 #include "cli/grammar.h"
 #include "cli/ownership_flags.h"
 #include "cli/source_flags.h"
+#include "views/numbers.h"
 
 namespace feedfs {
 namespace {
@@ -65,6 +66,16 @@ Result<uint64_t> ParseSeed(std::string_view text) {
   return Status(Code::kInvalid, "it must be a whole number from 0 up");
 }
 
+Result<std::vector<float>> ParseChannels(std::string_view text) {
+  std::vector<float> values;
+  for (const std::string_view part : Split(text, ',')) {
+    const std::optional<double> value = ParseNumber(Trim(part));
+    if (!value) return Status(Code::kInvalid, "it must be numbers with commas between, such as 0.5,0.5,0.5");
+    values.push_back(static_cast<float>(*value));
+  }
+  return values;
+}
+
 // An empty value is likelier a shell variable that is not set than a wish for the default.
 Result<std::string> NonEmpty(std::string_view text) {
   if (Trim(text).empty()) return Status(Code::kInvalid, "it is empty; give a value, or leave the flag out");
@@ -102,7 +113,9 @@ class CommandLine {
  public:
   // `job` is what follows "--" after "run".
   CommandLine(mode_t users_umask, std::vector<std::string> job)
-      : job_{.job = std::move(job), .umask = users_umask}, view_{.umask = users_umask} {
+      : job_{.job = std::move(job), .umask = users_umask},
+        view_{.umask = users_umask},
+        embed_{.umask = users_umask} {
     app_.set_version_flag("--version", "feedfs " FEEDFS_VERSION);
     app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     app_.get_formatter()->column_width(kHelpColumn);
@@ -120,6 +133,8 @@ class CommandLine {
     AddList();
     AddWarm();
     AddView();
+    AddEmbed();
+    AddScores();
     AddCache();
     AddDoctor();
   }
@@ -182,7 +197,8 @@ class CommandLine {
           ->group(value != nullptr ? "Options" : "");
     };
     add("--cache-dir", cache_dir, "The cache [$FEEDFS_CACHE_DIR, else ~/.cache/feedfs]");
-    add("--data-dir", data_dir, "Where views are kept [$FEEDFS_DATA_DIR, else ~/.local/share/feedfs]");
+    add("--data-dir", data_dir,
+        "Where views and scores are kept [$FEEDFS_DATA_DIR, else ~/.local/share/feedfs]");
   }
 
   // Accepts the flags of a source, which would make no difference.
@@ -248,7 +264,21 @@ class CommandLine {
              "mtime label, and the tables'",
              [&recipe](const std::string& condition) { recipe.where.push_back(condition); });
     add_text("--group", recipe.group, "TEMPLATE", "Files with one value are one sample [{dir}/{stem}]");
-    add_text("--sample", recipe.sample, "N|P%", "Keep that many samples, in each label's proportion");
+    add_each("--exclude", "VIEW", "Leave out this view's files. Repeatable, or a pattern such as 'round-*'",
+             [&recipe](const std::string& view) { recipe.exclude.push_back(view); });
+    add_text("--embeddings", recipe.embeddings, "FILE",
+             "For --dedup and kcenter: a .npy file with a row for each line of 'feedfs ls'");
+    add_text("--dedup", recipe.dedup, "COSINE",
+             "Remove samples that are this similar to another, such as 0.98");
+    add_text("--sample", recipe.sample, "N|P%|SIZE",
+             "Keep that many samples, or as many as fit a size such as 20G");
+    add_text("--select", recipe.select, "METHOD",
+             "How to choose them: random, kcenter, top or coverage [random]");
+    add_text("--score", recipe.score, "COLUMN",
+             "For top and coverage: a column, a reported score or SQL. Higher is harder");
+    add_text("--drop-hardest", recipe.drop_hardest, "P%", "For coverage: the share to pass over [10%]");
+    add_text("--balance", recipe.balance, "labels|none",
+             "Whether each label keeps its proportion [labels; for top, none]");
     AddParsed(command, "--seed", recipe.seed, ParseSeed, "For --sample and --split [0]")
         ->type_name("N")
         ->group(group);
@@ -481,8 +511,12 @@ class CommandLine {
     AddRecipe(create, view_.snapshot);
     CLI::App& list = add("list", "Name the stored views", RunViewList, "  feedfs view list");
     list.alias("ls");
-    CLI::App& show =
-        add("show", "Print a view's recipe, totals and labels", RunViewShow, "  feedfs view show dogs");
+    CLI::App& show = add(
+        "show", "Print a view's recipe, totals and labels",
+        [](const ViewArguments& given) {
+          return given.html.empty() ? RunViewShow(given) : RunViewHtml(given);
+        },
+        "  feedfs view show dogs\n  feedfs view show dogs --html dogs.html");
     CLI::App& refresh = add("refresh", "Run a view's recipe again, and report what changed", RunViewRefresh,
                             "  feedfs view refresh dogs");
     CLI::App& remove =
@@ -499,9 +533,85 @@ class CommandLine {
       command->add_flag("--force", view_.force, "Replace a view of that name");
     save.add_flag("--force", view_.force, "Replace a file that is no export");
     for (CLI::App* command : {&list, &show}) command->add_flag("--json", view_.json, "Print JSON");
-    for (CLI::App* command : {&create, &refresh}) AddSourceFlags(*command, view_.snapshot);
-    for (CLI::App* command : {&list, &show, &remove, &save, &load}) {
+    AddParsed(show, "--html", view_.html, NonEmpty,
+              "Write a web page instead, with the source's counts and thumbnails")
+        ->type_name("FILE")
+        ->excludes("--json");
+    for (CLI::App* command : {&create, &refresh, &show}) AddSourceFlags(*command, view_.snapshot);
+    show.get_option("--retry-for")->description("How long to wait out a fault [10s]");
+    show.preparse_callback([this](size_t) {
+      snapshot_ = &view_.snapshot;
+      snapshot_->source_options.retry_for = std::chrono::seconds(10);
+    });
+    for (CLI::App* command : {&list, &remove, &save, &load}) {
       AddPlaces(*command, nullptr, &view_.snapshot.data_dir);
+      IgnoreSourceFlags(*command);
+    }
+  }
+
+  void AddEmbed() {
+    CLI::App& command = AddCommand(
+        app_, "embed", "Run an image model over a dataset, for --dedup and --select kcenter",
+        [this] { return RunEmbed(embed_); },
+        R"(  python -m feedfs export-model resnet18.a1_in1k -o resnet18.pt
+  feedfs embed s3://bucket/imagenet/train --model resnet18.pt -o train.npy)");
+    AddParsed(command, "--model", embed_.model, NonEmpty, "A TorchScript model")
+        ->type_name("FILE")
+        ->required();
+    AddParsed(command, "-o,--output", embed_.output, NonEmpty,
+              "A .npy file, with a row for each line of 'feedfs ls'. A run that was cut short goes on")
+        ->type_name("FILE")
+        ->required();
+    AddParsed(command, "--device", embed_.device, NonEmpty, "cpu, cuda or cuda:N [cuda, if there is one]")
+        ->type_name("NAME");
+    command.add_option("--batch-size", embed_.batch_size, "Images at once [64]")
+        ->type_name("N")
+        ->check(CLI::Range(1, 4096).description(""));
+    const char* group = "Preprocessing, by default as the model was exported, or else ImageNet's";
+    Preprocessing::Flags& flags = embed_.preprocessing;
+    command.add_option("--image-size", flags.side, "The side of the model's input [224]")
+        ->type_name("N")
+        ->check(CLI::Range(1, Preprocessing::kLargestSide).description(""))
+        ->group(group);
+    command.add_option("--crop", flags.crop, "How much of the shorter side is kept [0.875]")
+        ->type_name("SHARE")
+        ->check(CLI::Range(0.1, 1.0).description(""))
+        ->group(group);
+    AddParsed(command, "--mean", flags.mean, ParseChannels,
+              "Of pixels from 0 to 1; one number for grey [0.485,0.456,0.406]")
+        ->type_name("R,G,B")
+        ->group(group);
+    AddParsed(command, "--std", flags.deviation, ParseChannels, "Likewise [0.229,0.224,0.225]")
+        ->type_name("R,G,B")
+        ->group(group);
+    AddSourceFlags(command, embed_.snapshot);
+    AddRecipe(command, embed_.snapshot);
+  }
+
+  void AddScores() {
+    CLI::App& scores =
+        *app_.add_subcommand("scores", "Look into or remove the scores that training has reported");
+    scores.require_subcommand(1);
+    scores.footer(
+        "Examples:\n  feedfs scores list\n  feedfs scores show loss s3://bucket/imagenet/train > loss.csv");
+    CLI::App& list = AddCommand(
+        scores, "list", "Name the stored scores", [this] { return RunScoresList(scores_); },
+        "  feedfs scores list");
+    list.alias("ls");
+    list.add_flag("--json", scores_.json, "Print JSON");
+    CLI::App& show = AddCommand(
+        scores, "show", "Print a dataset's scores as CSV, which --labels can read",
+        [this] { return RunScoresShow(scores_); },
+        "  feedfs scores show loss s3://bucket/imagenet/train > loss.csv");
+    CLI::App& remove = AddCommand(
+        scores, "rm", "Remove the scores of this name, for every dataset",
+        [this] { return RunScoresRemove(scores_); }, "  feedfs scores rm loss");
+    for (CLI::App* command : {&show, &remove})
+      command->add_option("SCORE", scores_.name, "Their name")->required()->type_name("");
+    AddSourceFlags(show, scores_.snapshot);
+    AddRecipe(show, scores_.snapshot);
+    for (CLI::App* command : {&list, &remove}) {
+      AddPlaces(*command, nullptr, &scores_.snapshot.data_dir);
       IgnoreSourceFlags(*command);
     }
   }
@@ -552,6 +662,8 @@ class CommandLine {
   ListArguments list_;
   WarmArguments warm_;
   ViewArguments view_;
+  EmbedArguments embed_;
+  ScoresArguments scores_;
   CacheArguments cache_;
   DoctorArguments doctor_;
   SnapshotArguments* snapshot_ = nullptr;  // That of the command that was given, if it has one.

@@ -8,13 +8,14 @@
 #include <algorithm>
 #include <csignal>
 
-#include "archives/stream_unpacker.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/allocator.h"
 #include "cli/background.h"
+#include "cli/feed.h"
 #include "cli/fetching.h"
 #include "cli/mounted_views.h"
+#include "cli/scores.h"
 #include "cli/snapshot.h"
 #include "cli/systemd.h"
 #include "fs/control_service.h"
@@ -53,21 +54,6 @@ std::vector<MountedViews::Reach> ReachesOf(const ShownTree& tree, const SourceSe
       reaches.push_back({origin, numbers[i], sources[numbers[i]].address()});
   }
   return reaches;
-}
-
-std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
-                                               std::optional<uint64_t> limit) {
-  if (limit != 0 && IsOnNetwork(cache.root)) {
-    LogWarning("the cache in " + cache.root +
-               " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
-  }
-  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, limit);
-  if (disk.ok()) return *std::move(disk);
-  LogWarning(
-      fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another with "
-                  "--cache-dir",
-                  cache.root, disk.status().message()));
-  return nullptr;
 }
 
 void PrintSummary(const ControlService& mount) {
@@ -109,11 +95,12 @@ Result<std::string> ChooseLogFile(const MountArguments& arguments, const std::st
   return path;
 }
 
-Status Serve(Session& session, const ControlService& service, const std::optional<MetricsSocket>& metrics,
-             std::optional<Background>& background, bool outlive_parent) {
+Status Serve(Session& session, const ControlService& service, ScoreSink store_scores,
+             const std::optional<MetricsSocket>& metrics, std::optional<Background>& background,
+             bool outlive_parent) {
   // libfuse leaves a signal alone that nohup has had ignored.
   if (!outlive_parent) (void)std::signal(SIGHUP, SIG_DFL);
-  FEEDFS_TRY(session.Mount(service.mount_point, service.tree, service.views));
+  FEEDFS_TRY(session.Mount(service.mount_point, service.tree, service.views, std::move(store_scores)));
   const std::optional<MountEntry> entry = MountHolding(service.mount_point);
   if (!entry || !entry->is_feedfs())
     return {Code::kIo, "the mount is not in /proc/self/mountinfo; is /proc mounted?"};
@@ -144,11 +131,11 @@ Status RunMount(const MountArguments& arguments) { return MountThen(arguments, n
 Status MountThen(const MountArguments& arguments, const std::function<int(const Background& daemon)>& then) {
   LimitArenas();
   const std::string point = ResolvePath(arguments.point);
-  const SourceOptions& source_options = arguments.snapshot.source_options;
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.snapshot.cache_dir));
   Result<ViewStore> located = ViewStore::Locate(arguments.snapshot.data_dir);
   const std::optional<ViewStore> store = located.ok() ? std::optional(*std::move(located)) : std::nullopt;
   FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(arguments.snapshot));
+  ScoreSink store_scores = ScoreSinkFor(arguments.snapshot.data_dir);
   std::vector<std::string> source_names;
   for (const Recipe::Source& source : recipe.sources) source_names.push_back(source.spelling);
   FEEDFS_TRY(CheckPlaces(arguments, point, source_names, cache, store));
@@ -173,33 +160,23 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
   SourceSet sources;
   FEEDFS_ASSIGN(const ShownTree shown, LoadTree(recipe, arguments.snapshot, sources));
   if (recipe.HasSteps() && shown.catalog->root().files == 0) return NothingIsLeft();
-  FEEDFS_ASSIGN(const std::vector<uint32_t> numbers, OpenOrigins(shown.origins, source_options, sources));
-  shown.catalog->NumberSources(numbers);
-  // A view's bytes count as its source's.
-  const Dataset dataset = DatasetOf(sources, numbers);
-  const std::optional<uint64_t> limit = arguments.snapshot.cache_size;
-  Fetcher fetcher(sources, OpenDiskCacheOrWarn(cache, dataset, limit), FetcherOptionsOf(arguments.snapshot),
-                  ReopenerOf(cache, dataset, limit));
-  fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
-  Prefetcher prefetcher(*shown.catalog, fetcher);
-  prefetcher.JudgeStaleness();
-  const Tree root{*shown.catalog, prefetcher, shown.origins, shown.spelling};
-  MountedViews views(store, ReachesOf(shown, sources, numbers), fetcher);
-  fetcher.Start();
+  FEEDFS_ASSIGN(const std::unique_ptr<Feed> feed, Feed::Start(shown, arguments.snapshot, sources));
+  feed->prefetcher().JudgeStaleness();
+  const Tree root{*shown.catalog, feed->prefetcher(), shown.origins, shown.spelling};
+  MountedViews views(store, ReachesOf(shown, sources, feed->source_numbers()), feed->fetcher());
 
   for (const Origin& origin : shown.origins) source_names.push_back(origin.address.name);
   // Another mount may have taken the point during a long listing.
   Status status = CheckPlaces(arguments, point, source_names, cache, store);
   if (status.ok()) {
     status = Serve(*session,
-                   {root, views, *session, fetcher, point, cache.root, log_file, metrics ? metrics->url : "",
-                    MemoryBudgetOf(arguments.snapshot)},
-                   metrics, background, !then);
+                   {root, views, *session, feed->fetcher(), point, cache.root, log_file,
+                    metrics ? metrics->url : "", MemoryBudgetOf(arguments.snapshot)},
+                   std::move(store_scores), metrics, background, !then);
   }
   // Stopping the Fetcher answers the reads that are still waiting, which takes the session.
   views.Stop();
-  prefetcher.Stop();
-  fetcher.Stop();
+  feed->Stop();
   session.reset();
   return status;
 }

@@ -47,7 +47,7 @@ std::vector<std::string> WithMountOptionsAsFlags(const Grammar& program, std::ve
   if (words.size() == 4 && words[2] == "-o" && program.FindCommand(words[0]) == nullptr)
     words.insert(words.begin(), "mount");
   const Grammar* command = words.empty() ? nullptr : program.FindCommand(words[0]);
-  if (command == nullptr || command->FindFlag("-o") == nullptr) return words;
+  if (command == nullptr || command->FindFlag("--allow-other") == nullptr) return words;
   std::vector<std::string> spelt;
   for (size_t i = 0; i < words.size(); ++i) {
     const bool has_next = i + 1 < words.size();

@@ -57,13 +57,17 @@ void Progress::Count(uint64_t count, const char* noun) {
   if (IsDue()) Show(FormatCount(count, noun));
 }
 
-void Progress::Bytes(uint64_t done, uint64_t total) {
+void Progress::Bytes(uint64_t done, uint64_t total) { Part(done, total, FormatSize); }
+
+void Progress::Files(uint64_t done, uint64_t total) { Part(done, total, FormatCount); }
+
+void Progress::Part(uint64_t done, uint64_t total, std::string (*format)(uint64_t)) {
   if (first_time_ == TimePoint()) {
     first_time_ = Clock::now();
     first_done_ = done;
   }
   if (!IsDue()) return;
-  std::string text = fmt::format("{} of {}", FormatSize(done), FormatSize(total));
+  std::string text = fmt::format("{} of {}", format(done), format(total));
   if (terminal_) {
     const auto filled = static_cast<size_t>(kBarWidth * static_cast<double>(done) /
                                             static_cast<double>(std::max({done, total, uint64_t{1}})));
@@ -72,7 +76,7 @@ void Progress::Bytes(uint64_t done, uint64_t total) {
   if (done > first_done_) {
     const double speed = static_cast<double>(done - first_done_) / Seconds(Clock::now() - first_time_);
     const std::chrono::duration<double> left(std::min(1e9, static_cast<double>(Excess(total, done)) / speed));
-    text += fmt::format(", {}/s, {} left", FormatSize(static_cast<uint64_t>(speed)),
+    text += fmt::format(", {}/s, {} left", format(static_cast<uint64_t>(speed)),
                         FormatDuration(std::chrono::ceil<Duration>(left)));
   }
   Show(text);

@@ -18,8 +18,10 @@ class Progress {
   void Count(uint64_t count, const char* noun);
   // A bar on a terminal, with the speed and the time left.
   void Bytes(uint64_t done, uint64_t total);
+  void Files(uint64_t done, uint64_t total);
 
  private:
+  void Part(uint64_t done, uint64_t total, std::string (*format)(uint64_t));
   bool IsDue();
   void Show(const std::string& text);
 

@@ -4,11 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <random>
 
 #include "backends/http_source.h"
 #include "base/log.h"
+#include "base/staged_file.h"
 #include "base/text.h"
 #include "cli/running_mount.h"
 #include "cli/snapshot.h"
@@ -64,32 +65,14 @@ bool HoldsSomethingElse(const std::string& path) {
   return !bytes.ok() || !NameOfExport(*bytes).ok();
 }
 
-// Whole or not at all, unless `path` is a pipe or a device.
-Status WriteExport(const std::string& path, std::string_view bytes, mode_t mask) {
-  if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(path.c_str(), "we"), std::fclose);
-    const bool written = stream && std::fwrite(bytes.data(), 1, bytes.size(), stream.get()) == bytes.size() &&
-                         std::fflush(stream.get()) == 0;
-    return written ? Status() : ErrnoStatus(errno, path);
-  }
-  const std::string target = ResolvePath(path);
-  std::string aside = target + ".XXXXXX";
-  const Fd file(mkostemp(aside.data(), O_CLOEXEC));
-  if (!file.valid()) return ErrnoStatus(errno, path);
-  (void)fchmod(file.get(), 0666 & ~mask);  // It is for others to read.
-  Status status = WriteAt(file, 0, bytes);
-  if (status.ok() && (fsync(file.get()) != 0 || rename(aside.c_str(), target.c_str()) != 0))
-    status = ErrnoStatus(errno, path);
-  if (!status.ok()) unlink(aside.c_str());
-  return status;
-}
-
 }  // namespace
 
 Status RunViewCreate(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
   FEEDFS_TRY(arguments.force ? ViewStore::CheckName(arguments.name) : store.CheckFree(arguments.name));
-  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  SnapshotArguments snapshot = arguments.snapshot;
+  snapshot.replaces = arguments.name;
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(snapshot));
   SourceSet sources;
   FEEDFS_ASSIGN(Ingredients ingredients,
                 GatherIngredients(std::move(recipe), arguments.snapshot, nullptr, sources));
@@ -115,8 +98,10 @@ Status RunViewRefresh(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const auto before, store.Open(arguments.name));
   FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*before));
   const std::string own = fmt::format("{}{}", kViewScheme, arguments.name);
-  for (const Recipe::Source& source : description.recipe.sources) {
-    if (!IsWithin(source.spelling, own)) continue;
+  if (std::ranges::any_of(description.recipe.sources,
+                          [&](const auto& source) { return IsWithin(source.spelling, own); }) ||
+      std::ranges::any_of(description.recipe.exclude,
+                          [&](const auto& view) { return IsWithin(view, arguments.name); })) {
     return {
         Code::kInvalid,
         arguments.name + " replaced the view that it was made from; create it anew from that one's source"};
@@ -166,7 +151,7 @@ Status RunViewExport(const ViewArguments& arguments) {
     return {Code::kInvalid,
             arguments.file + " exists and is no export; choose another name, or give --force"};
   }
-  if (const Status written = WriteExport(ExpandTilde(arguments.file), bytes, arguments.umask);
+  if (const Status written = WriteOutput(ExpandTilde(arguments.file), bytes, arguments.umask);
       !written.ok()) {
     return {written.code(), fmt::format("cannot write {}; choose another place", written.message())};
   }

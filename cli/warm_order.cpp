@@ -13,37 +13,22 @@
 #include "fs/announce.h"
 #include "fs/mount_table.h"
 #include "fs/tree.h"
-
+#include "views/path_list.h"
 #include "views/unicode.h"
 
 namespace feedfs {
 namespace {
 
-constexpr uint64_t kLargestList = 4 * kGiB;
 constexpr size_t kMostPaths = 50'000'000;
 
-// Names need not be UTF-8, so only a byte order mark says that the list is to be decoded.
 Result<std::string> ReadList(const std::string& file) {
-  Result<std::string> bytes = file == kStandardInput ? ReadToEnd(STDIN_FILENO, "standard input", kLargestList)
-                                                     : ReadFile(ExpandTilde(file), kLargestList);
+  Result<std::string> bytes = file == kStandardInput
+                                  ? ReadToEnd(STDIN_FILENO, "standard input", kLargestPathList)
+                                  : ReadFile(ExpandTilde(file), kLargestPathList);
   if (!bytes.ok())
     return Status(bytes.status().code(),
                   fmt::format("cannot read {}; check --order", bytes.status().message()));
-  const bool marked =
-      bytes->starts_with("\xef\xbb\xbf") || bytes->starts_with("\xff\xfe") || bytes->starts_with("\xfe\xff");
-  return marked ? DecodeText(*std::move(bytes), file) : bytes;
-}
-
-std::vector<std::string_view> SplitList(std::string_view text) {
-  const bool nul = text.find('\0') != std::string_view::npos;
-  std::vector<std::string_view> paths = Split(text, nul                                         ? '\0'
-                                                    : text.find('\n') != std::string_view::npos ? '\n'
-                                                                                                : '\r');
-  for (std::string_view& path : paths) {
-    if (!nul && path.ends_with('\r')) path.remove_suffix(1);
-  }
-  std::erase_if(paths, [](std::string_view path) { return Trim(path).empty(); });
-  return paths;
+  return DecodePathList(*std::move(bytes), file);
 }
 
 // Sorts paths by the tree that they lie in, which is a mount's root or one of its views.
@@ -88,7 +73,7 @@ Status RunWarmOrder(const WarmArguments& arguments) {
   if (arguments.paths.size() > 1)
     return {Code::kInvalid, "--order takes one PATH at most: the folder that its paths are relative to"};
   FEEDFS_ASSIGN(const std::string text, ReadList(arguments.order));
-  const std::vector<std::string_view> paths = SplitList(text);
+  const std::vector<std::string_view> paths = SplitPathList(text);
   if (paths.empty()) return {Code::kInvalid, "the order is empty; give one path a line"};
   if (paths.size() > kMostPaths)
     return {Code::kInvalid,

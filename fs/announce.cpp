@@ -38,6 +38,7 @@ AnnounceMessage DecodeAnnouncement(std::string_view bytes) {
   AnnounceMessage message{.token = in.Fixed64()};
   std::string_view rest = in.Raw(in.Fixed32());
   if (!in.ok()) return {.error = EINVAL};
+  message.rest = in.rest();
   while (!rest.empty()) {
     const std::string_view path = message.paths.emplace_back(rest.substr(0, rest.find('\0')));
     rest.remove_prefix(std::min(rest.size(), path.size() + 1));

@@ -1,5 +1,5 @@
-// How a program announces the order of its reads: an ioctl on a folder of the mount. It thus needs nothing
-// but the right to read there. docs/formats.md describes the message.
+// How a program announces the order of its reads, and tells what else it knows: an ioctl on a folder of the
+// mount. It thus needs nothing but the right to read there. docs/formats.md describes the messages.
 #pragma once
 
 #include <sys/ioctl.h>
@@ -16,6 +16,10 @@ namespace feedfs {
 
 using AnnounceBuffer = std::array<char, 8000>;
 inline constexpr unsigned kAnnounceCommand = _IOWR(0xfe, 'A', AnnounceBuffer);
+inline constexpr unsigned kLookCommand = _IOWR(0xfe, 'L', AnnounceBuffer);
+inline constexpr unsigned kHoldCommand = _IOWR(0xfe, 'H', AnnounceBuffer);
+inline constexpr unsigned kReleaseCommand = _IOWR(0xfe, 'R', AnnounceBuffer);
+inline constexpr unsigned kScoreCommand = _IOWR(0xfe, 'S', AnnounceBuffer);
 inline constexpr uint32_t kAnnounceVersion = 1;
 
 struct Announced {
@@ -29,7 +33,8 @@ Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> p
 struct AnnounceMessage {
   uint64_t token = 0;
   std::vector<std::string_view> paths;
-  int error = 0;  // The errno to refuse it with.
+  std::string_view rest;  // What follows the paths.
+  int error = 0;          // The errno to refuse it with.
 };
 
 // The mount's side. The paths point into `bytes`.

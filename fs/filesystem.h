@@ -45,6 +45,7 @@ struct Filesystem {
   mutable std::shared_mutex trees_mutex;
   std::vector<const Tree*> trees;  // By slot.
   ViewResolver* views = nullptr;
+  ScoreSink store_scores;
   Ownership ownership;
   std::function<void()> on_serving;
   bool skip_opens = false;

@@ -1,5 +1,10 @@
-// ioctl, by which programs announce their order.
+// ioctl, by which programs announce their order, hold a working set and report scores.
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
 #include <cerrno>
+#include <cmath>
 
 #include "base/coding.h"
 #include "base/text.h"
@@ -9,6 +14,9 @@
 namespace feedfs {
 namespace {
 
+// So that the answer to a look fits the buffer.
+constexpr size_t kMostLookedAt = 960;
+
 Result<Entry> FindBelow(const Node& folder, std::string_view path) {
   Entry entry = folder.entry;
   for (const std::string_view name : Split(path, '/')) {
@@ -17,39 +25,113 @@ Result<Entry> FindBelow(const Node& folder, std::string_view path) {
   return entry;
 }
 
-Status TakeAnnouncement(fuse_req_t request, const Node& folder, const AnnounceMessage& message) {
-  if (message.error != 0 || folder.tree == nullptr || !folder.entry.is_folder) {
-    fuse_reply_err(request, message.error != 0 ? message.error : EINVAL);
-    return {};
-  }
-  std::vector<FileNumber> files;
-  uint32_t unknown = 0;
+// The files that a message names.
+struct NamedFiles {
+  std::vector<Entry> entries;
+  std::vector<FileNumber> numbers;
+  std::vector<size_t> places;  // Among its paths.
+};
+
+Result<NamedFiles> FindFiles(const Node& folder, const AnnounceMessage& message, Encoder& reply) {
+  NamedFiles files;
   uint32_t first_unknown = 0;
-  for (const std::string_view path : message.paths) {
-    const Result<Entry> file = FindBelow(folder, path);
+  for (size_t place = 0; place < message.paths.size(); ++place) {
+    const Result<Entry> file = FindBelow(folder, message.paths[place]);
     if (!file.ok() && file.status().code() != Code::kNotFound) return file.status();
     if (file.ok() && !file->is_folder) {
-      files.push_back(file->id);
-    } else if (unknown++ == 0) {
-      first_unknown = files.size();
+      files.entries.push_back(*file);
+      files.numbers.push_back(file->id);
+      files.places.push_back(place);
+    } else if (files.places.size() == place) {
+      first_unknown = place;
     }
   }
-  folder.tree->prefetcher.Announce(message.token, std::move(files));
-  const std::string reply = Encoder().Fixed32(unknown).Fixed32(first_unknown).Take();
-  fuse_reply_ioctl(request, 0, reply.data(), reply.size());
+  reply.Fixed32(message.paths.size() - files.places.size()).Fixed32(first_unknown);
+  return files;
+}
+
+Status AnswerLook(Curator& curator, const AnnounceMessage& message, const NamedFiles& files, Encoder& reply) {
+  reply.Fixed64(curator.Budget()).Fixed32(curator.IsFetching(message.token) ? 1 : 0);
+  std::vector<uint64_t> answers(message.paths.size());
+  for (size_t i = 0; i < files.entries.size(); ++i) {
+    FEEDFS_ASSIGN(const Curator::Presence presence, curator.Look(files.entries[i]));
+    answers[files.places[i]] = 2 * presence.footprint + (presence.cached ? 1 : 0);
+  }
+  for (const uint64_t answer : answers) reply.Fixed64(answer);
+  return {};
+}
+
+// Returns an errno.
+int TakeScores(const Filesystem& fs, const Tree& tree, const AnnounceMessage& message,
+               const NamedFiles& files) {
+  Decoder in(message.rest);
+  const std::string_view values = in.Raw(4 * message.paths.size());
+  const std::string name(SplitAt(in.rest(), '\0').first);
+  if (!in.ok()) return EINVAL;
+  std::vector<float> scores;
+  for (const size_t place : files.places)
+    scores.push_back(std::bit_cast<float>(Decoder(values.substr(4 * place)).Fixed32()));
+  if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); })) return EINVAL;
+  const Status stored = fs.store_scores(tree, name, files.entries, scores);
+  if (stored.code() == Code::kInvalid) return EINVAL;
+  tree.prefetcher.curator().Score(name, files.numbers, scores);
+  return stored.ok() ? 0 : stored.code() == Code::kNoSpace ? ENOSPC : EIO;
+}
+
+int RefusalOf(fuse_req_t request, const Filesystem& fs, const Node& folder, unsigned command,
+              const AnnounceMessage& message) {
+  if (message.error != 0) return message.error;
+  if (folder.tree == nullptr || !folder.entry.is_folder) return EINVAL;
+  if (command == kLookCommand && message.paths.size() > kMostLookedAt) return E2BIG;
+  // Scores go into the data directory of the user who mounted.
+  const uid_t user = fuse_req_ctx(request)->uid;
+  const bool is_owner = user == 0 || user == geteuid() || user == fs.ownership.uid;
+  return command == kScoreCommand && !is_owner ? EPERM : 0;
+}
+
+Status TakeMessage(fuse_req_t request, const Filesystem& fs, const Node& folder, unsigned command,
+                   const AnnounceMessage& message) {
+  int error = RefusalOf(request, fs, folder, command, message);
+  Encoder reply;
+  if (error == 0) {
+    FEEDFS_ASSIGN(NamedFiles files, FindFiles(folder, message, reply));
+    Prefetcher& prefetcher = folder.tree->prefetcher;
+    switch (command) {
+      case kLookCommand:
+        FEEDFS_TRY(AnswerLook(prefetcher.curator(), message, files, reply));
+        break;
+      case kHoldCommand:
+        prefetcher.curator().Hold(message.token, files.numbers);
+        break;
+      case kReleaseCommand:
+        if (message.paths.empty() || !files.numbers.empty())
+          prefetcher.curator().Release(message.token, files.numbers);
+        break;
+      case kScoreCommand:
+        error = TakeScores(fs, *folder.tree, message, files);
+        break;
+      default:
+        prefetcher.Announce(message.token, std::move(files.numbers));
+    }
+  }
+  error != 0 ? fuse_reply_err(request, error)
+             : fuse_reply_ioctl(request, 0, reply.bytes().data(), reply.bytes().size());
   return {};
 }
 
 void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse_file_info*, unsigned,
              const void* input, size_t size, size_t) {
+  constexpr std::array kCommands = {kAnnounceCommand, kLookCommand, kHoldCommand, kReleaseCommand,
+                                    kScoreCommand};
   // Python's open() asks of every file whether it is a terminal.
-  if (command != kAnnounceCommand) {
+  if (std::ranges::count(kCommands, command) == 0) {
     Linger& linger = static_cast<Filesystem*>(fuse_req_userdata(request))->linger;
     fuse_reply_err(request, ENOTTY);
     return linger.ForNextRequest();
   }
-  Serve(request, inode, [&](const Filesystem&, const Node& folder) {
-    return TakeAnnouncement(request, folder, DecodeAnnouncement({static_cast<const char*>(input), size}));
+  Serve(request, inode, [&](const Filesystem& fs, const Node& folder) {
+    return TakeMessage(request, fs, folder, command,
+                       DecodeAnnouncement({static_cast<const char*>(input), size}));
   });
 }
 

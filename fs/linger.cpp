@@ -6,7 +6,7 @@
 #include <fstream>
 #include <utility>
 
-#include "prefetch/idle_cores.h"
+#include "base/cores.h"
 
 namespace feedfs {
 namespace {
@@ -34,7 +34,7 @@ void Linger::LookAtLoad(TimePoint now) {
   std::ifstream("/proc/stat") >> label >> other >> other >> other >> idle;
   const double seconds = static_cast<double>(idle - std::exchange(idle_ticks_, idle)) /
                          static_cast<double>(sysconf(_SC_CLK_TCK));
-  core_to_spare_ = IdleWorkers() > 1 && seconds > kIdleCoresNeeded * Seconds(now - looked_at_);
+  core_to_spare_ = UsableCores() > 1 && seconds > kIdleCoresNeeded * Seconds(now - looked_at_);
   looked_at_ = now;
 }
 

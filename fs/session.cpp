@@ -106,9 +106,11 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   return session;
 }
 
-Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& views) {
+Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& views,
+                      ScoreSink store_scores) {
   fs_->SlotOf(root);
   fs_->views = &views;
+  fs_->store_scores = std::move(store_scores);
   const std::string said = ComplaintsOf([&] {
     mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
                fuse_session_mount(session_.get(), point.c_str()) == 0;

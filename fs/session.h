@@ -28,7 +28,7 @@ class Session {
   ~Session();
 
   // From here on SIGHUP, SIGINT and SIGTERM end Run. `root` and `views` must outlive the Session.
-  Status Mount(const std::string& point, const Tree& root, ViewResolver& views);
+  Status Mount(const std::string& point, const Tree& root, ViewResolver& views, ScoreSink store_scores);
   // Serves until the mount is removed or a signal arrives. Calls `on_serving` at the kernel's first request.
   Status Run(std::function<void()> on_serving);
 

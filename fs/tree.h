@@ -1,6 +1,8 @@
 // What a mount serves: one tree at its root, and any number under .views.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +30,10 @@ struct Tree {
     return path.empty() ? "." : path;
   }
 };
+
+// Stores a score for each of a tree's files. Thread-safe; it may wait for the data directory's disk.
+using ScoreSink = std::function<Status(const Tree& tree, const std::string& name,
+                                       std::span<const Entry> files, std::span<const float> scores)>;
 
 // Finds the views that belong under .views. Thread-safe; calls may wait for the data directory's disk.
 class ViewResolver {

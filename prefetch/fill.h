@@ -4,9 +4,11 @@
 #include <atomic>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "prefetch/order.h"
 #include "prefetch/scope.h"
 
 namespace feedfs {
@@ -39,6 +41,8 @@ struct FillRequest {
   WallTime stale_before = 0;
   // Asked for by the user. Otherwise it is a guess, and pauses when the reads that prompted it stop.
   bool explicit_request = false;
+  // If there are any, it is for these of the scope alone, in this order, and trusts that they fit.
+  std::vector<FileNumber> files;
 };
 
 class Fill {

@@ -164,7 +164,7 @@ bool Filler::Step(Job& job) {
     return false;
   }
   if (fill.state() == State::kMeasuring) {
-    Measure(job);
+    fill.request().files.empty() ? Measure(job) : ListStretches(job);
     return true;
   }
   if (job.entries_left == 0 && job.stretches.empty()) {
@@ -220,6 +220,17 @@ void Filler::Measure(Job& job) {
   });
   job.next = end;
   if (end == scope.top.end) CheckFit(job);
+}
+
+void Filler::ListStretches(Job& job) {
+  for (const FileNumber number : job.fill->request().files) {
+    const Result<Entry> file = catalog_.Get(number);
+    const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
+    if (!at.ok()) return job.Finish(State::kFailed, at.status().message());
+    if (file->size > 0)
+      job.stretches.emplace_back(std::make_shared<const ObjectRef>(at->object), at->Holding());
+  }
+  job.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
 }
 
 void Filler::CheckFit(Job& job) {

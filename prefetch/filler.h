@@ -36,6 +36,7 @@ class Filler {
   void Run();
   bool Step(Job& job);
   void Measure(Job& job);
+  void ListStretches(Job& job);
   void CheckFit(Job& job);
   void Request(Job& job);
   void RequestStretches(Job& job);

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/cores.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "prefetch/epoch_detector.h"
-#include "prefetch/idle_cores.h"
 #include "prefetch/large_files.h"
 #include "prefetch/likely_seeds.h"
 #include "prefetch/stride.h"
@@ -110,7 +110,7 @@ bool ComesSoon(const Shuffle& shuffle, uint32_t size, uint32_t item) {
   return item <= kSoon;
 }
 
-double TriesInSlice() { return kTriesPerSlice * static_cast<double>(IdleWorkers()); }
+double TriesInSlice() { return kTriesPerSlice * static_cast<double>(UsableCores()); }
 
 }  // namespace
 
@@ -203,9 +203,12 @@ Order::Ptr Inquiry::TrySequels(const Evidence& evidence, const Trace& reader) {
 
 Inquiry::Found Inquiry::InParallel(size_t count, const std::function<void(size_t, Found&)>& work) const {
   std::vector<Found> each(count);
-  RunOnIdleCores(count, [&](size_t number) {
-    if (!stop_) work(number, each[number]);
-  });
+  RunOnCores(
+      count,
+      [&](size_t number) {
+        if (!stop_) work(number, each[number]);
+      },
+      Urgency::kIdle);
   Found all;
   for (const Found& some : each) all.insert(all.end(), some.begin(), some.end());
   return all;

@@ -117,7 +117,7 @@ LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range, Parqu
   } else if (!small) {
     advice = large_files_.OnRead(file, range, now);
   }
-  if (fetcher_.options().offline || NoteRead(file, now)) return advice;
+  if (!fills_ || NoteRead(file, now)) return advice;
   if (advice.scattered) StartFill({file}, file.id, true, now);
   if (const auto epoch = small || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {
     for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);

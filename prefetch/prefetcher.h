@@ -6,7 +6,7 @@
 //  - a large file whole, once its reads scatter;
 //  - the folders that an epoch runs over (epoch_detector.h).
 // The last two are fills, and happen only if they fit the cache. It also tells the cache which of the
-// dataset's own bytes have gone out of use, which are the only ones that the cache will displace.
+// dataset's own bytes have gone out of use, and which matter most (curator.h).
 #pragma once
 
 #include <memory>
@@ -16,6 +16,7 @@
 #include "archives/member_reader.h"
 #include "cache/fetcher.h"
 #include "catalog/catalog.h"
+#include "prefetch/curator.h"
 #include "prefetch/epoch_detector.h"
 #include "prefetch/filler.h"
 #include "prefetch/large_files.h"
@@ -33,8 +34,11 @@ class Prefetcher {
   // For the one Prefetcher whose catalog is all that the mount is for, before any read. Passes over a part,
   // such as a view beside it, say nothing of which of the dataset's bytes are out of use.
   void JudgeStaleness();
+  // For a reader of a few files, which would pass for the beginning of an epoch. Before any read.
+  void ForgoFills() { fills_ = false; }
   void Stop() {
     planner_.Stop();
+    curator_.Stop();
     filler_.Stop();
   }
 
@@ -53,6 +57,7 @@ class Prefetcher {
   std::vector<std::shared_ptr<const Fill>> Fills() const;
   bool IsBeingFilled(EntryId file) const;
   std::vector<JobReport> Jobs() { return planner_.Report(); }
+  Curator& curator() { return curator_; }
 
  private:
   struct Guess {
@@ -76,7 +81,9 @@ class Prefetcher {
   Fetcher& fetcher_;
   MemberReader reader_;
   Filler filler_;
+  Curator curator_{catalog_, fetcher_, filler_};
   const bool predicts_;
+  bool fills_ = !fetcher_.options().offline;
   std::atomic<uint64_t> reads_ = 0;
 
   mutable std::mutex mutex_;  // Guards everything below.

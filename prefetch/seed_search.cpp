@@ -113,12 +113,6 @@ template <typename Words>
   }
 }
 
-#if defined(__x86_64__)
-#define FEEDFS_TARGET(name) [[gnu::target(name)]]
-#else
-#define FEEDFS_TARGET(name)
-#endif
-
 FEEDFS_TARGET("avx512f")
 void SearchPairsWithAvx512(uint32_t draw, std::span<const uint32_t> seconds, uint32_t skip,
                            const SeedSink& sink) {
@@ -139,15 +133,6 @@ void SearchSeedsWithAvx2(std::span<const uint32_t> seeds, Beginning beginning, c
 }
 
 }  // namespace
-
-std::vector<Instructions> AvailableInstructions() {
-  std::vector<Instructions> available = {Instructions::kPortable};
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) available.push_back(Instructions::kAvx2);
-  if (__builtin_cpu_supports("avx512f")) available.push_back(Instructions::kAvx512);
-#endif
-  return available;
-}
 
 PairSearch::PairSearch(uint32_t size, uint32_t first, uint32_t second, uint32_t skip)
     : size_(size), first_(first), skip_(skip), rows_((UINT32_MAX - first) / size + 1) {

@@ -15,11 +15,9 @@
 #include <span>
 #include <vector>
 
-namespace feedfs {
+#include "base/cores.h"
 
-enum class Instructions { kPortable, kAvx2, kAvx512 };
-// Those that this processor has, the best last.
-std::vector<Instructions> AvailableInstructions();
+namespace feedfs {
 
 // Gets seeds that may be right, and the draws that were taken before the shuffle.
 using SeedSink = std::function<void(uint32_t seed, uint32_t skip)>;

@@ -5,6 +5,7 @@
 #include "catalog/catalog_writer.h"
 #include "views/advice.h"
 #include "views/join.h"
+#include "views/known_files.h"
 #include "views/query.h"
 #include "views/stored_values.h"
 #include "views/view.h"
@@ -13,15 +14,9 @@ namespace feedfs {
 namespace {
 
 Status TakeLabelsFrom(const std::string& source, FileSet& files) {
-  Column label("label");
-  if (const std::optional<Field> field = Field::Find(files, source)) {
-    std::string scratch;
-    for (RowId row = 0; row < files.rows(); ++row)
-      label.value_of_row.push_back(label.AddValue(field->Get(row, scratch).value_or("")));
-  } else {
-    FEEDFS_ASSIGN(label, EvaluateRows(files, "--label-from", source, std::vector<bool>(files.size(), true)));
-    label.name = "label";
-  }
+  FEEDFS_ASSIGN(Column label, ColumnOf(files, "--label-from", source, std::vector<bool>(files.size(), true)));
+  label.name = "label";
+  label.ambiguous.clear();
   Column* old = files.FindColumn("label");
   old != nullptr ? void(*old = std::move(label)) : files.columns.push_back(std::move(label));
   return SpreadLabelLists(files);
@@ -137,8 +132,11 @@ Status MakeView(Ingredients ingredients, const Fd& file) {
         JoinTable(files, std::move(ingredients.tables[i]), recipe.tables[i].name(), recipe.tables[i].on));
   }
   FEEDFS_TRY(SpreadLabelLists(files));
+  if (ingredients.scores) FEEDFS_TRY(AddReportedScores(files, recipe, *ingredients.scores));
   if (!recipe.label_from.empty()) FEEDFS_TRY(TakeLabelsFrom(recipe.label_from, files));
-  FEEDFS_ASSIGN(Selection selection, Select(files, recipe, split_depths));
+  SummaryAids aids{.embeddings = std::move(ingredients.embeddings)};
+  FEEDFS_ASSIGN(aids.excluded, FindExcluded(files, ingredients.excluded));
+  FEEDFS_ASSIGN(const Selection selection, Select(files, recipe, split_depths, aids));
   AdviseOnLabels(selection.labels);
   AdviseOnGroups(files, recipe);
   AdviseOnStacking(files, recipe);
@@ -152,9 +150,13 @@ Status MakeView(Ingredients ingredients, const Fd& file) {
     FEEDFS_TRY(writer->Attach(kValuesAttachment,
                               StoredValues::Encode(files.columns, selection.rows, selection.first_row)));
   }
-  const ViewDescription description{recipe, ingredients.id, ingredients.created_at,
-                                    std::ranges::max(split_depths) + (recipe.split.empty() ? 0 : 1),
-                                    std::move(selection.labels)};
+  const ViewDescription description{
+      recipe,
+      ingredients.id,
+      ingredients.created_at,
+      std::ranges::max(split_depths) + (recipe.split.empty() ? 0 : 1),
+      selection.labels,
+      ingredients.id == 0 ? LabelProfile() : LabelProfile::Of(files, selection)};
   FEEDFS_TRY(writer->Attach(ViewDescription::kAttachment, description.Encode()));
   return writer->Finish(std::move(info));
 }

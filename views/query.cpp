@@ -232,4 +232,16 @@ Result<Column> EvaluateRows(const FileSet& files, const std::string& flag, const
   return column;
 }
 
+Result<Column> ColumnOf(const FileSet& files, const std::string& flag, const std::string& text,
+                        const std::vector<bool>& wanted) {
+  const std::optional<Field> field = Field::Find(files, text);
+  if (!field) return EvaluateRows(files, flag, text, wanted);
+  Column column(text);
+  if (field->column() != nullptr) column.ambiguous = field->column()->ambiguous;
+  std::string scratch;
+  for (RowId row = 0; row < files.rows(); ++row)
+    column.value_of_row.push_back(column.AddValue(field->Get(row, scratch).value_or("")));
+  return column;
+}
+
 }  // namespace feedfs

@@ -18,5 +18,8 @@ Result<std::vector<bool>> TestRows(const FileSet& files, const std::string& flag
 // Its value as text for each row of the `wanted` files, and NULL for the others.
 Result<Column> EvaluateRows(const FileSet& files, const std::string& flag, const std::string& expression,
                             const std::vector<bool>& wanted);
+// The same, but `text` may also be a column's name as it stands, with spaces or not.
+Result<Column> ColumnOf(const FileSet& files, const std::string& flag, const std::string& text,
+                        const std::vector<bool>& wanted);
 
 }  // namespace feedfs

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "catalog/catalog_format.h"
@@ -26,6 +27,34 @@ Status CheckLayout(const std::string& layout) {
                                       ShellQuote(layout))};
 }
 
+// A flag that would do nothing is likelier a slip than a wish.
+Status CheckSummary(const Recipe& recipe) {
+  FEEDFS_ASSIGN(const Method method, ParseMethod(recipe.select));
+  if (!recipe.sample.empty()) FEEDFS_TRY(SampleSize::Parse(recipe.sample).status());
+  if (!recipe.dedup.empty()) FEEDFS_TRY(ParseSimilarity(recipe.dedup).status());
+  FEEDFS_TRY(SampleSize::ParseHardest(recipe.drop_hardest).status());
+  const bool by_score = method == Method::kTop || method == Method::kCoverage;
+  const bool by_embeddings = method == Method::kKCenter || !recipe.dedup.empty();
+  const std::array<std::pair<bool, const char*>, 7> mistakes = {{
+      {!(recipe.select + recipe.balance).empty() && recipe.sample.empty(),
+       "--select and --balance say how to sample; give how many too, as in --sample 10%"},
+      {!recipe.balance.empty() && recipe.balance != "labels" && recipe.balance != "none",
+       "--balance is labels or none"},
+      {by_score && recipe.score.empty(), "top and coverage go by a score; name its column with --score"},
+      {!by_score && !recipe.score.empty(), "nothing uses --score; add --select top or --select coverage"},
+      {by_embeddings && recipe.embeddings.empty(),
+       "kcenter and --dedup compare embeddings; give --embeddings FILE.npy, which 'feedfs embed' makes"},
+      {!by_embeddings && !recipe.embeddings.empty(),
+       "nothing uses --embeddings; add --select kcenter or --dedup"},
+      {method != Method::kCoverage && !recipe.drop_hardest.empty(),
+       "nothing uses --drop-hardest; add --select coverage"},
+  }};
+  for (const auto& [made, message] : mistakes) {
+    if (made) return {Code::kInvalid, message};
+  }
+  return {};
+}
+
 // Double quotes read better round SQL, which is full of single ones.
 std::string QuoteForReading(std::string_view text) {
   bool safe = text.find_first_of("\"$`\\") == std::string_view::npos;
@@ -44,7 +73,12 @@ Status CheckFolder(std::string_view folder) {
 }
 
 bool Recipe::HasSteps() const {
-  return !tables.empty() || !where.empty() || !(label_from + group + sample + layout + split).empty();
+  return !tables.empty() || !where.empty() || Summarises() || !(label_from + group + layout + split).empty();
+}
+
+bool Recipe::IsBalanced() const {
+  const Result<Method> method = ParseMethod(select);
+  return balance.empty() ? !method.ok() || *method != Method::kTop : balance == "labels";
 }
 
 Status Recipe::Check() const {
@@ -55,7 +89,7 @@ Status Recipe::Check() const {
   if (skip_damaged && expand == Expand::kNo)
     return {Code::kInvalid, "--skip-damaged is about archives; give --expand too"};
   if (!group.empty()) FEEDFS_TRY(Template::Parse("--group", group).status());
-  if (!sample.empty()) FEEDFS_TRY(SampleSize::Parse(sample).status());
+  FEEDFS_TRY(CheckSummary(*this));
   if (!layout.empty()) FEEDFS_TRY(CheckLayout(layout));
   if (!split.empty()) FEEDFS_TRY(Splitter::Parse(split).status());
   return {};
@@ -79,7 +113,14 @@ std::vector<std::string> Recipe::Spell() const {
   add("--label-from", label_from);
   for (const std::string& condition : where) add("--where", condition);
   add("--group", group);
+  for (const std::string& view : exclude) add("--exclude", view);
+  add("--embeddings", embeddings);
+  add("--dedup", dedup);
   add("--sample", sample);
+  add("--select", select);
+  add("--score", score);
+  add("--drop-hardest", drop_hardest);
+  add("--balance", balance);
   add("--seed", seed == 0 ? "" : std::to_string(seed));
   add("--layout", layout);
   add("--split", split);
@@ -120,6 +161,18 @@ Recipe Recipe::DecodeFrom(Decoder& in) {
   for (std::string* value : {&recipe.group, &recipe.sample, &recipe.layout, &recipe.split}) *value = text();
   recipe.seed = in.Varint();
   return recipe;
+}
+
+void Recipe::EncodeSummaryTo(Encoder& out) const {
+  out.Varint(exclude.size());
+  for (const std::string& view : exclude) out.String(view);
+  out.String(embeddings).String(dedup).String(select).String(score).String(drop_hardest).String(balance);
+}
+
+void Recipe::DecodeSummaryFrom(Decoder& in) {
+  for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) exclude.emplace_back(in.String());
+  for (std::string* value : {&embeddings, &dedup, &select, &score, &drop_hardest, &balance})
+    *value = in.String();
 }
 
 }  // namespace feedfs

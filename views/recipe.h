@@ -33,6 +33,10 @@ struct Recipe {
 
   // Whether it does anything to its sources but list, expand and merge them.
   bool HasSteps() const;
+  // Whether it has any of --exclude, --dedup and --sample.
+  bool Summarises() const { return !exclude.empty() || !dedup.empty() || !sample.empty(); }
+  // Whether --sample keeps the labels' proportions.
+  bool IsBalanced() const;
   // Finds the mistakes that show without data.
   Status Check() const;
   // The arguments of `view create` after the name, a flag and its value to an element, quoted for a shell.
@@ -40,6 +44,9 @@ struct Recipe {
 
   void EncodeTo(Encoder& out) const;
   static Recipe DecodeFrom(Decoder& in);
+  // The members from `exclude` on, which are stored apart.
+  void EncodeSummaryTo(Encoder& out) const;
+  void DecodeSummaryFrom(Decoder& in);
 
   std::vector<Source> sources;
   Expand expand = Expand::kNo;
@@ -54,6 +61,13 @@ struct Recipe {
   std::string layout;
   std::string split;
   uint64_t seed = 0;
+  std::vector<std::string> exclude;  // Views' names, with a folder or not.
+  std::string embeddings;
+  std::string dedup;
+  std::string select;
+  std::string score;
+  std::string drop_hardest;
+  std::string balance;
 };
 
 // For the FOLDER of FOLDER=SOURCE.

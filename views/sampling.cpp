@@ -8,7 +8,9 @@
 
 #include "base/coding.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "catalog/path_rules.h"
+#include "views/numbers.h"
 
 namespace feedfs {
 namespace {
@@ -33,14 +35,52 @@ Result<SampleSize> SampleSize::Parse(std::string_view text) {
   if (Trim(text).ends_with('%')) {
     size.millionths_of_percent_ = ParseMillionths(Trim(text)).value_or(0);
     if (size.millionths_of_percent_ > 0 && size.millionths_of_percent_ <= 100 * kMillion) return size;
+  } else if (Trim(text).ends_with('k') || Trim(text).ends_with('m')) {
+    return Status(
+        Code::kInvalid,
+        fmt::format("--sample {} could be a count or a size; write 10000 for the one, or 10KiB for the other",
+                    ShellQuote(text)));
+  } else if (const Result<uint64_t> bytes = ParseSize(text);
+             bytes.ok() && std::isalpha(Trim(text).back()) != 0) {
+    size.bytes_ = *bytes;
+    if (size.bytes_ > 0) return size;
   } else {
     size.count_ = ParseUnsigned(Trim(text)).value_or(0);
     if (size.count_ > 0) return size;
   }
   return Status(Code::kInvalid,
-                fmt::format("--sample {} is no size; give a count such as 5000, or a share of up to "
-                            "100% such as 2.5%",
+                fmt::format("--sample {} is no size; give a count such as 5000, a share of up to "
+                            "100% such as 2.5%, or a size on disk such as 20G",
                             ShellQuote(text)));
+}
+
+Result<SampleSize> SampleSize::ParseHardest(std::string_view text) {
+  const std::string_view share = text.empty() ? "10%" : Trim(text);
+  SampleSize size;
+  size.millionths_of_percent_ = ParseMillionths(share).value_or(UINT64_MAX);
+  if (share == "0" || (share.ends_with('%') && size.millionths_of_percent_ < 100 * kMillion)) return size;
+  return Status(Code::kInvalid, fmt::format("--drop-hardest {} is no share; give one below 100%, such as 10%",
+                                            ShellQuote(text)));
+}
+
+Result<Method> ParseMethod(std::string_view text) {
+  const std::string name = ToLower(Trim(text));
+  if (name.empty() || name == "random") return Method::kRandom;
+  if (name == "kcenter" || name == "k-center") return Method::kKCenter;
+  if (name == "top") return Method::kTop;
+  if (name == "coverage") return Method::kCoverage;
+  return Status(
+      Code::kInvalid,
+      fmt::format("--select {} is no method; choose random, kcenter, top or coverage", ShellQuote(text)));
+}
+
+Result<float> ParseSimilarity(std::string_view text) {
+  // A lower one is likelier meant as a distance, and would remove nearly all.
+  if (const double value = ParseNumber(Trim(text)).value_or(0); value >= 0.5 && value <= 1)
+    return static_cast<float>(value);
+  return Status(Code::kInvalid, fmt::format("--dedup {} is no cosine similarity from 0.5 to 1; give one such "
+                                            "as 0.98, or 1 for equal embeddings",
+                                            ShellQuote(text)));
 }
 
 uint64_t SampleSize::Of(uint64_t available) const {
@@ -48,18 +88,20 @@ uint64_t SampleSize::Of(uint64_t available) const {
   return static_cast<uint64_t>((Wide{available} * millionths_of_percent_ + 50 * kMillion) / (100 * kMillion));
 }
 
-// Places are given out one by one. A stratum may have its next once it is 1/d of a place behind its share,
-// and must before it is 1 - 1/d behind, where d = 2 * strata - 2. Of those that may, the first that must gets
-// it.
 std::vector<uint64_t> Apportion(std::span<const uint64_t> sizes, uint64_t count) {
+  std::vector<uint64_t> given(sizes.size());
+  GiveOutPlaces(sizes, count, [&](size_t stratum) { return ++given[stratum] > 0; });
+  return given;
+}
+
+// A stratum may have its next place once it is 1/d of a place behind its share, and must before it is 1 - 1/d
+// behind, where d = 2 * strata - 2. Of those that may, the first that must gets it.
+void GiveOutPlaces(std::span<const uint64_t> sizes, uint64_t count,
+                   const std::function<bool(size_t stratum)>& take) {
   const uint64_t total = std::reduce(sizes.begin(), sizes.end());
   const uint64_t strata = sizes.size() - std::ranges::count(sizes, 0);
   std::vector<uint64_t> given(sizes.size());
-  if (count >= total || strata == 1) {
-    std::ranges::transform(sizes, given.begin(), [&](uint64_t size) { return std::min(size, count); });
-    return given;
-  }
-  const uint64_t d = 2 * strata - 2;
+  const uint64_t d = 2 * std::max<uint64_t>(strata, 2) - 2;
   const auto must_later = [&](size_t a, size_t b) {
     return std::pair(Wide{(given[a] + 1) * d - 1} * sizes[b], a) >
            std::pair(Wide{(given[b] + 1) * d - 1} * sizes[a], b);
@@ -73,14 +115,14 @@ std::vector<uint64_t> Apportion(std::span<const uint64_t> sizes, uint64_t count)
     waiting.emplace(static_cast<uint64_t>((Wide{given[i] * d + 1} * total + divisor - 1) / divisor), i);
   };
   for (size_t i = 0; i < sizes.size(); ++i) wait(i);
-  for (uint64_t place = 1; place <= count; ++place) {
+  for (uint64_t place = 1; place <= std::min(count, total); ++place) {
     for (; !waiting.empty() && waiting.top().first <= place; waiting.pop()) ready.push(waiting.top().second);
     const size_t chosen = ready.top();
     ready.pop();
+    if (!take(chosen)) return;
     ++given[chosen];
     wait(chosen);
   }
-  return given;
 }
 
 Hash128 SampleKey(std::string_view group, uint64_t seed) {

@@ -69,14 +69,13 @@ class Selector {
         passing_(files.rows(), true),
         wanted_(files.size()) {}
 
-  Result<Selection> Run() {
+  Result<Selection> Run(const SummaryAids& aids) {
     FEEDFS_TRY(Filter());
     FEEDFS_ASSIGN(layout_, Template::Bind(files_, "--layout",
                                           recipe_.layout.empty() ? "{path}" : recipe_.layout, wanted_));
     FEEDFS_TRY(Group());
-    if (!recipe_.sample.empty()) {
-      FEEDFS_ASSIGN(const SampleSize size, SampleSize::Parse(recipe_.sample));
-      wanted_ = DrawSample(files_, passing_, keys_, size, recipe_.seed);
+    if (recipe_.Summarises()) {
+      FEEDFS_ASSIGN(wanted_, Summarise(files_, passing_, keys_, recipe_, aids));
     }
     FEEDFS_ASSIGN(std::vector<Placement> placements, Place());
     SortByPath(placements, selection_.paths, 0);
@@ -106,7 +105,7 @@ class Selector {
 
   // Also drops the rows that a template cannot use, so that the sample's counts hold in the end.
   Status Group() {
-    if ((recipe_.group + recipe_.sample + recipe_.split + recipe_.layout).empty()) return {};
+    if (!recipe_.Summarises() && (recipe_.group + recipe_.split + recipe_.layout).empty()) return {};
     FEEDFS_ASSIGN(
         Template group,
         Template::Bind(files_, "--group", recipe_.group.empty() ? "{dir}/{stem}" : recipe_.group, wanted_));
@@ -301,8 +300,9 @@ class Selector {
 
 }  // namespace
 
-Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths) {
-  return Selector(files, recipe, split_depths).Run();
+Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths,
+                         const SummaryAids& aids) {
+  return Selector(files, recipe, split_depths).Run(aids);
 }
 
 }  // namespace feedfs

@@ -1,4 +1,4 @@
-// Runs the steps of a recipe that follow the joins: filter, group, sample, layout and split.
+// Runs the steps of a recipe that follow the joins: filter, group, summary, layout and split.
 //
 // The filter is put to each row, and a file stays if any of its rows does. It goes to each path that those
 // rows give, and takes along all of its rows that give that path. So with the default layout a file keeps all
@@ -12,6 +12,7 @@
 
 #include "views/file_set.h"
 #include "views/recipe.h"
+#include "views/summary.h"
 
 namespace feedfs {
 
@@ -34,6 +35,7 @@ struct Selection {
 };
 
 // `split_depths` are the inputs', as for Splitter::PartOf. It may select nothing.
-Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths);
+Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths,
+                         const SummaryAids& aids);
 
 }  // namespace feedfs

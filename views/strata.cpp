@@ -1,12 +1,6 @@
 #include "views/strata.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <numeric>
-
-#include "base/log.h"
-#include "base/units.h"
 
 namespace feedfs {
 namespace {
@@ -40,8 +34,8 @@ uint32_t LabelNumbers::Of(RowId row) {
   return latest_ = place->second;
 }
 
-std::vector<bool> DrawSample(const FileSet& files, const std::vector<bool>& rows,
-                             const std::vector<Hash128>& keys, const SampleSize& size, uint64_t seed) {
+Samples Samples::Of(const FileSet& files, const std::vector<bool>& rows, const std::vector<Hash128>& keys,
+                    uint64_t seed) {
   LabelNumbers labels(files);
   std::vector<Contender> members;  // One for each label of each file.
   members.reserve(files.size());
@@ -62,28 +56,12 @@ std::vector<bool> DrawSample(const FileSet& files, const std::vector<bool>& rows
   std::ranges::sort(members, {},
                     [](const Contender& m) { return std::tie(m.key.high, m.key.low, m.stratum); });
 
-  const auto leads = [&](size_t i) { return i == 0 || members[i].key != members[i - 1].key; };
-  std::vector<uint64_t> groups(strata.size());
-  for (size_t i = 0; i < members.size(); ++i) groups[members[i].stratum] += leads(i) ? 1 : 0;
-  const uint64_t available = std::reduce(groups.begin(), groups.end());
-  if (size.Of(available) > available) {
-    LogWarning(fmt::format("--sample asks for more than the {} that there are; all are kept",
-                           FormatCount(available, "sample")));
-  }
-  if (labels.names().size() == 1 && !files.columns.empty()) {
-    LogInfo("there are no labels to keep in proportion; --label-from names the column that has them");
-  }
-  std::vector<uint64_t> places = Apportion(groups, size.Of(available));
-  std::vector<bool> chosen(files.size());
-  bool taken = false;
+  Samples samples{std::vector(files.size(), kNone), {}, strata.size(), labels.names().size() > 1};
   for (size_t i = 0; i < members.size(); ++i) {
-    if (leads(i)) {
-      taken = places[members[i].stratum] > 0;
-      places[members[i].stratum] -= taken ? 1 : 0;
-    }
-    chosen[members[i].file] = taken;
+    if (i == 0 || members[i].key != members[i - 1].key) samples.stratum.push_back(members[i].stratum);
+    samples.of_file[members[i].file] = samples.size() - 1;
   }
-  return chosen;
+  return samples;
 }
 
 }  // namespace feedfs

@@ -1,4 +1,4 @@
-// Draws a sample of groups of files, in each label's proportion.
+// Gathers files into samples, and samples into strata by their labels.
 #pragma once
 
 #include <string>
@@ -26,9 +26,20 @@ class LabelNumbers {
   std::string scratch_;
 };
 
-// `rows` are those that count, and `keys` has each file's SampleKey. A group with several labels counts under
-// the rarest, which is the one that could least afford to lose it. Returns whether each file is chosen.
-std::vector<bool> DrawSample(const FileSet& files, const std::vector<bool>& rows,
-                             const std::vector<Hash128>& keys, const SampleSize& size, uint64_t seed);
+// They are numbered in the order of their keys, which is a random one.
+struct Samples {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  // `rows` are those that count, and `keys` has each file's SampleKey. A sample with several labels counts
+  // under the rarest, which is the one that could least afford to lose it.
+  static Samples Of(const FileSet& files, const std::vector<bool>& rows, const std::vector<Hash128>& keys,
+                    uint64_t seed);
+  size_t size() const { return stratum.size(); }
+
+  std::vector<uint32_t> of_file;
+  std::vector<uint32_t> stratum;
+  size_t strata = 0;  // Some may be empty.
+  bool labelled = false;
+};
 
 }  // namespace feedfs

@@ -8,7 +8,13 @@
 namespace feedfs {
 namespace {
 
-Status Damaged() { return {Code::kCorrupt, "the view's description is damaged; create or import it again"}; }
+// Version 1 ends before this number.
+constexpr uint64_t kDescriptionVersion = 2;
+
+Status Damaged() {
+  return {Code::kCorrupt,
+          "the view's description is damaged or of a newer feedfs; create or import it again"};
+}
 
 }  // namespace
 
@@ -17,6 +23,8 @@ std::string ViewDescription::Encode() const {
   recipe.EncodeTo(out);
   out.Fixed64(id).Fixed64(created_at).Varint(split_depth).Varint(labels.size());
   for (const auto& [label, files] : labels) out.String(label).Varint(files);
+  recipe.EncodeSummaryTo(out.Varint(kDescriptionVersion));
+  profile.EncodeTo(out);
   return out.Take();
 }
 
@@ -27,6 +35,11 @@ std::optional<ViewDescription> ViewDescription::Decode(std::string_view bytes) {
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     std::string label(in.String());
     description.labels.emplace_back(std::move(label), in.Varint());
+  }
+  if (!in.rest().empty()) {
+    if (in.Varint() != kDescriptionVersion) return std::nullopt;
+    description.recipe.DecodeSummaryFrom(in);
+    description.profile = LabelProfile::DecodeFrom(in);
   }
   if (!in.ok()) return std::nullopt;
   return description;

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "views/label_profile.h"
 #include "views/recipe.h"
+#include "views/score_store.h"
 #include "views/selection.h"
 #include "views/table.h"
 
@@ -24,6 +26,7 @@ struct ViewDescription {
   WallTime created_at = 0;
   uint64_t split_depth = 0;  // The most splits that any file has been through.
   LabelCounts labels;
+  LabelProfile profile;
 };
 
 std::string TableAttachment(size_t number);
@@ -36,7 +39,10 @@ struct Ingredients {
   Recipe recipe;
   std::vector<Input> inputs;  // One for each of the recipe's sources, and likewise the tables.
   std::vector<Table> tables;
-  uint64_t id = 0;
+  std::vector<Input> excluded;
+  std::optional<Embeddings> embeddings;
+  std::optional<ScoreStore> scores;
+  uint64_t id = 0;  // 0 for a view that is not stored.
   WallTime created_at = 0;
 };
 

@@ -17,7 +17,9 @@ namespace feedfs {
 namespace {
 
 constexpr std::string_view kMagic = "feedfs view export ";
-constexpr std::string_view kFirstLine = "feedfs view export 1\n";
+constexpr std::string_view kFirstLine = "feedfs view export 2\n";
+// It differs only in its description, which tells its own version.
+constexpr std::string_view kFirstLineOfVersion1 = "feedfs view export 1\n";
 constexpr size_t kChecksumSize = 16;
 constexpr size_t kBatchSize = 4 * kMiB;
 constexpr uint64_t kLargestBlock = kGiB;
@@ -62,7 +64,7 @@ Result<Decoder> BlocksOf(std::string_view bytes) {
   if (!bytes.starts_with(kMagic))
     return Status(Code::kInvalid, "it is not an exported view; make one with 'feedfs view export'");
   if (bytes.size() < kFirstLine.size() + kChecksumSize) return DamagedExport();
-  if (!bytes.starts_with(kFirstLine)) {
+  if (!bytes.starts_with(kFirstLine) && !bytes.starts_with(kFirstLineOfVersion1)) {
     if (!ParseUnsigned(bytes.substr(kMagic.size(), bytes.find('\n') - kMagic.size()))) return DamagedExport();
     return Status(Code::kInvalid, "a newer version of feedfs wrote it; upgrade feedfs");
   }

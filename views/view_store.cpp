@@ -37,9 +37,12 @@ Status Taken(const std::string& name) {
 
 }  // namespace
 
+Result<std::string> LocateDataDirectory(const std::string& data_dir) {
+  return LocateUserDirectory(data_dir, "--data-dir", "FEEDFS_DATA_DIR", "XDG_DATA_HOME", "~/.local/share");
+}
+
 Result<ViewStore> ViewStore::Locate(const std::string& data_dir) {
-  FEEDFS_ASSIGN(const std::string root, LocateUserDirectory(data_dir, "--data-dir", "FEEDFS_DATA_DIR",
-                                                            "XDG_DATA_HOME", "~/.local/share"));
+  FEEDFS_ASSIGN(const std::string root, LocateDataDirectory(data_dir));
   return ViewStore(root + "/views");
 }
 

@@ -11,9 +11,11 @@
 
 namespace feedfs {
 
+// `data_dir` if that is not empty, else $FEEDFS_DATA_DIR, else feedfs in the XDG data. Creates nothing.
+Result<std::string> LocateDataDirectory(const std::string& data_dir);
+
 class ViewStore {
  public:
-  // In `data_dir` if that is not empty, else $FEEDFS_DATA_DIR, else feedfs in the XDG data. Creates nothing.
   static Result<ViewStore> Locate(const std::string& data_dir);
   static Status CheckName(std::string_view name);
 

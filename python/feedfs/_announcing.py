@@ -58,14 +58,14 @@ def announce(
         _give_up(f"the files of {whose} were not found; give paths=, with the path of each sample")
         return loader
     if not is_loader:
-        return cast(T, _Announcing(loader, finder, workers=0))
+        return cast(T, Announcing(loader, finder, workers=0))
     if any(getattr(inner, name, None) is not None for name in ("_iterator", "iterator")):
         _give_up(
             "the loader has begun, and will go on with what it has drawn; announce it before its first use"
         )
     name = "sampler" if inner.batch_sampler is None else "batch_sampler"
     # A DataLoader refuses to have these set, lest they contradict its other settings.
-    object.__setattr__(inner, name, _Announcing(getattr(inner, name), finder, inner.num_workers))
+    object.__setattr__(inner, name, Announcing(getattr(inner, name), finder, inner.num_workers))
     return loader
 
 
@@ -101,13 +101,13 @@ def _snapshot(item: Any) -> Any:
     return item.clone() if hasattr(item, "clone") else copy.copy(item)
 
 
-class _Announcing:
+class Announcing:
     """Stands in for a sampler, and passes on its attributes, such as set_epoch."""
 
     __slots__ = ("__wrapped__", "_feedfs_finder", "_feedfs_workers")
 
     def __init__(self, sampler: Any, finder: Finder, workers: int) -> None:
-        self.__wrapped__: Any = sampler.__wrapped__ if type(sampler) is _Announcing else sampler
+        self.__wrapped__: Any = sampler.__wrapped__ if type(sampler) is Announcing else sampler
         self._feedfs_finder = finder
         self._feedfs_workers = workers
 

@@ -1,0 +1,106 @@
+// Makes room for preferred bytes. Segments hold those mixed with others, so one is sifted: its preferred
+// extents are written anew, and the rest goes. That spends the local disk to spare the link.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "cache/disk_cache.h"
+
+namespace feedfs {
+namespace {
+
+// Less would mean writing many times what is gained.
+constexpr double kLeastGain = 0.125;
+
+double UnwantedShare(const TableOfContents& toc, const Preference& preference) {
+  uint64_t all = 0;
+  uint64_t unwanted = 0;
+  for (const Extent& extent : toc.extents) {
+    all += extent.range.size();
+    unwanted += preference.Wants(extent.object, extent.range) ? 0 : extent.range.size();
+  }
+  return all == 0 ? 1 : static_cast<double>(unwanted) / static_cast<double>(all);
+}
+
+}  // namespace
+
+uint64_t DiskCache::Share() {
+  struct stat index {};
+  (void)stat(index_path_.c_str(), &index);
+  return Room(std::numeric_limits<WallTime>::max()) + index.st_size;
+}
+
+bool DiskCache::TakesUnpreferred() { return !has_sifted_ || Room(0) > Usage().capacity / 8; }
+
+Status DiskCache::InsertPreferred(std::span<const NewExtent> extents,
+                                  const std::shared_ptr<const Preference>& preference, WallTime stale_before,
+                                  size_t& stored) {
+  for (stored = 0;;) {
+    size_t more = 0;
+    Status status = Insert(extents.subspan(stored), stale_before, more);
+    stored += more;
+    // Two mounts with preferences of their own would undo each other's work.
+    if (status.code() != Code::kNoSpace || locks_.IsMountedByOthers(options_.dataset->id)) return status;
+    FEEDFS_ASSIGN(const bool sifted, Sift(preference, stale_before));
+    if (!sifted) return status;
+  }
+}
+
+// Reading every table of contents is much work, so one ranking serves until it is used up.
+std::optional<TableOfContents> DiskCache::NextToSift(const std::shared_ptr<const Preference>& preference) {
+  while (!to_sift_.empty() || ranked_for_.lock() != preference) {
+    if (to_sift_.empty()) {
+      ranked_for_ = preference;
+      for (const Segment& segment : Segments()) {
+        if (segment.owner.id != options_.dataset->id || (writer_ && writer_->id() == segment.id)) continue;
+        if (const std::optional<TableOfContents> toc = files_.ReadToc(segment.id))
+          to_sift_.emplace_back(UnwantedShare(*toc, *preference), segment.id);
+      }
+      std::erase_if(to_sift_, [](const auto& ranked) { return ranked.first < kLeastGain; });
+      std::ranges::sort(to_sift_);
+      continue;
+    }
+    const auto [share, id] = to_sift_.back();
+    to_sift_.pop_back();
+    // With a later preference, others may be better by far.
+    if (ranked_for_.lock() != preference && share < 0.5) {
+      to_sift_.clear();
+      continue;
+    }
+    std::optional<TableOfContents> toc = files_.ReadToc(id);
+    if (toc && UnwantedShare(*toc, *preference) >= kLeastGain) return toc;
+  }
+  return std::nullopt;
+}
+
+// Returns whether it gained anything. What is kept may itself lack room, until further segments are sifted.
+Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before) {
+  std::vector<std::pair<Extent, std::string>> kept;
+  for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToSift(preference);) {
+    has_sifted_ = true;
+    for (const Extent& extent : toc->extents) {
+      if (!preference->Wants(extent.object, extent.range)) continue;
+      std::string bytes(extent.range.size(), '\0');
+      if (Read(extent, extent.range, bytes)) kept.emplace_back(extent, std::move(bytes));
+    }
+    CacheIndex::Txn txn = index_->Write();
+    Evict(txn, toc->segment.id);
+    FEEDFS_TRY(Checked(txn.Commit()));
+
+    std::vector<NewExtent> anew;
+    for (const auto& [extent, bytes] : kept) anew.push_back({extent.object, extent.range.begin, bytes});
+    size_t stored = 0;
+    if (Status status = Insert(anew, stale_before, stored); status.code() != Code::kNoSpace)
+      return status.ok() ? Result(true) : status;
+    kept.erase(kept.begin(), kept.begin() + static_cast<ptrdiff_t>(stored));
+    // On a disk that others are filling, it would otherwise end up holding the whole cache in memory.
+    most_kept = std::max(most_kept, 2 * toc->segment.bytes);
+    uint64_t bytes_kept = 0;
+    for (const auto& [extent, bytes] : kept) bytes_kept += bytes.size();
+    if (bytes_kept > most_kept) break;
+  }
+  return false;
+}
+
+}  // namespace feedfs

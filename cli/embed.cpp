@@ -1,0 +1,55 @@
+// feedfs embed
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/log.h"
+#include "cli/feed.h"
+#include "cli/progress.h"
+#include "learn/embedder.h"
+
+namespace feedfs {
+namespace {
+
+Status CheckEmbedOutput(const std::string& path) {
+  if (IsUrl(path) || !ToLower(path).ends_with(".npy"))
+    return {Code::kInvalid, "-o is a local file whose name ends in .npy"};
+  const std::string resolved = ResolvePath(path);
+  if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
+    return {Code::kInvalid, path + " is no plain file; choose another -o"};
+  const std::string folder = resolved.substr(0, resolved.size() - NameOf(resolved).size());
+  if (access(folder.c_str(), W_OK) == 0) return {};
+  return {Code::kInvalid, ErrnoStatus(errno, "cannot write in " + folder).message() + "; choose another -o"};
+}
+
+}  // namespace
+
+Status RunEmbed(const EmbedArguments& arguments) {
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  const std::string output = ExpandTilde(arguments.output);
+  FEEDFS_TRY(CheckEmbedOutput(output));
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  FEEDFS_ASSIGN(const std::unique_ptr<Model> model,
+                Model::Start(ExpandTilde(arguments.model), arguments.device, arguments.preprocessing));
+  SourceSet sources;
+  FEEDFS_ASSIGN(const ShownTree tree, LoadTree(std::move(recipe), arguments.snapshot, sources));
+  const uint64_t files = tree.catalog->root().files;
+  if (files == 0) return NothingIsLeft();
+  FEEDFS_ASSIGN(const std::unique_ptr<Feed> feed, Feed::Start(tree, arguments.snapshot, sources));
+  LogInfo(fmt::format("embedding {} on {}: {}", FormatCount(files, "file"), model->device(),
+                      model->preprocessing().Describe()));
+  std::optional<Progress> progress("embedding");
+  FEEDFS_ASSIGN(const uint64_t skipped, EmbedAll(*tree.catalog, feed->prefetcher(), *model,
+                                                 {output, arguments.batch_size, arguments.umask,
+                                                  [&](uint64_t done) { progress->Files(done, files); }}));
+  progress.reset();
+  fmt::print("Wrote {} of {} to {}, and their paths to {}.\n", FormatCount(files, "row"),
+             FormatCount(model->width(), "number"), Printable(output), Printable(PathListBeside(output)));
+  if (skipped > 0) fmt::print("Skipped {}, whose rows are NaN.\n", FormatCount(skipped, "file"));
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,54 @@
+#include "cli/feed.h"
+
+#include <fmt/core.h>
+
+#include "archives/stream_unpacker.h"
+#include "base/log.h"
+#include "cli/fetching.h"
+
+namespace feedfs {
+namespace {
+
+std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
+                                               std::optional<uint64_t> limit) {
+  if (limit != 0 && IsOnNetwork(cache.root)) {
+    LogWarning("the cache in " + cache.root +
+               " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
+  }
+  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, limit);
+  if (disk.ok()) return *std::move(disk);
+  LogWarning(
+      fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another with "
+                  "--cache-dir",
+                  cache.root, disk.status().message()));
+  return nullptr;
+}
+
+}  // namespace
+
+Feed::Feed(const Catalog& catalog, const SnapshotArguments& arguments, const CacheDirectory& cache,
+           SourceSet& sources, std::vector<uint32_t> numbers)
+    : numbers_(std::move(numbers)),
+      dataset_(DatasetOf(sources, numbers_)),
+      fetcher_(sources, OpenDiskCacheOrWarn(cache, dataset_, arguments.cache_size),
+               FetcherOptionsOf(arguments), ReopenerOf(cache, dataset_, arguments.cache_size)),
+      prefetcher_(catalog, fetcher_) {}
+
+Result<std::unique_ptr<Feed>> Feed::Start(const ShownTree& tree, const SnapshotArguments& arguments,
+                                          SourceSet& sources) {
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  FEEDFS_TRY(cache.Prepare());
+  FEEDFS_ASSIGN(std::vector<uint32_t> numbers, OpenOrigins(tree.origins, arguments.source_options, sources));
+  tree.catalog->NumberSources(numbers);
+  std::unique_ptr<Feed> feed(new Feed(*tree.catalog, arguments, cache, sources, std::move(numbers)));
+  feed->fetcher_.SetUnpacker(std::make_unique<StreamUnpacker>(feed->fetcher_));
+  feed->fetcher_.Start();
+  return feed;
+}
+
+void Feed::Stop() {
+  prefetcher_.Stop();
+  fetcher_.Stop();
+}
+
+}  // namespace feedfs

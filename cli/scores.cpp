@@ -1,0 +1,95 @@
+// feedfs scores list, show and rm.
+#include "cli/scores.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "catalog/file_identity.h"
+#include "cli/json_output.h"
+#include "cli/snapshot.h"
+#include "views/known_files.h"
+
+namespace feedfs {
+namespace {
+
+std::string CsvCell(std::string_view text) {
+  if (text.find_first_of(",;|\"\t\r\n") == std::string_view::npos && Trim(text) == text)
+    return std::string(text);
+  std::string cell = "\"";
+  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
+Status StoreScores(const Result<ScoreStore>& store, const Tree& tree, const std::string& name,
+                   std::span<const Entry> files, std::span<const float> values) {
+  FEEDFS_TRY(store.status());
+  std::vector<FileScore> scores;
+  for (size_t i = 0; i < files.size(); ++i) {
+    FEEDFS_ASSIGN(const std::string path, tree.catalog.PathOf(files[i]));
+    scores.push_back({IdentifyFile(tree.catalog, tree.origins, files[i], path), values[i]});
+  }
+  return store->Add(name, scores);
+}
+
+}  // namespace
+
+ScoreSink ScoreSinkFor(const std::string& data_dir) {
+  return [store = ScoreStore::Locate(data_dir), failing = std::make_shared<std::atomic<bool>>()](
+             const Tree& tree, const std::string& name, std::span<const Entry> files,
+             std::span<const float> values) {
+    Status status = StoreScores(store, tree, name, files, values);
+    if (!failing->exchange(!status.ok()) && !status.ok())
+      LogWarning("reported scores are not being stored: " + status.message());
+    return status;
+  };
+}
+
+Status RunScoresList(const ScoresArguments& arguments) {
+  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));
+  nlohmann::ordered_json reports = nlohmann::ordered_json::array();
+  for (const std::string& name : store.Names()) {
+    FEEDFS_ASSIGN(const Scores scores, store.Load(name));
+    reports.push_back({{"name", name}, {"files", scores.all().size()}});
+    if (!arguments.json) fmt::print("{:<16}  {}\n", name, FormatCount(scores.all().size(), "file"));
+  }
+  if (arguments.json) PrintJson(reports);
+  if (!arguments.json && reports.empty())
+    LogInfo("there are no scores in " + store.directory() + "; feedfs.Scores reports them from Python");
+  return {};
+}
+
+Status RunScoresShow(const ScoresArguments& arguments) {
+  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const Scores scores, store.Load(arguments.name));
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  SourceSet sources;
+  FEEDFS_ASSIGN(const ShownTree tree, LoadTree(std::move(recipe), arguments.snapshot, sources));
+  const bool terminal = isatty(STDOUT_FILENO) != 0;
+  uint64_t shown = 0;
+  fmt::print("path,{}\n", arguments.name);
+  FEEDFS_TRY(
+      ForEachIdentity({{.catalog = tree.catalog, .top = tree.catalog->root(), .origins = tree.origins}},
+                      [&](std::string_view path, const Hash128& file) {
+                        const std::optional<float> score = scores.Of(file);
+                        if (score) fmt::print("{},{}\n", CsvCell(terminal ? Printable(path) : path), *score);
+                        shown += score ? 1 : 0;
+                      }));
+  if (shown == 0)
+    LogWarning(fmt::format("none of these files has a {}; give the source and the endpoint that were mounted",
+                           arguments.name));
+  return {};
+}
+
+Status RunScoresRemove(const ScoresArguments& arguments) {
+  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_TRY(store.Remove(arguments.name));
+  fmt::print("Removed {}.\n", arguments.name);
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,131 @@
+#include "learn/embedder.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+
+#include "base/log.h"
+#include "learn/embedding_file.h"
+#include "learn/image_queue.h"
+#include "views/label_profile.h"
+#include "views/path_list.h"
+
+namespace feedfs {
+namespace {
+
+// Of those that do not claim to be images, since a dataset may have a caption for each.
+constexpr uint64_t kMostNamedOfOneKind = 10;
+constexpr size_t kMostRowsAtOnce = 4096;
+
+struct EmbeddedFiles {
+  std::vector<FileNumber> numbers;
+  StringList paths;
+  std::string list;  // Each path and a NUL.
+  Hash128 identity;
+};
+
+Result<EmbeddedFiles> ListFiles(const Catalog& catalog, Hash128 identity) {
+  EmbeddedFiles files;
+  FEEDFS_TRY(
+      catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view path) {
+        files.numbers.push_back(file.id);
+        files.paths.Add(path);
+        files.list.append(path).push_back('\0');
+        identity = HashTo128(Encoder()
+                                 .Fixed64(identity.high)
+                                 .String(path)
+                                 .String(WithoutCommit(file.version))
+                                 .Varint(file.size)
+                                 .String(file.key)
+                                 .String(file.member)
+                                 .bytes(),
+                             identity.low);
+        return true;
+      }));
+  files.identity = identity;
+  return files;
+}
+
+class Embedder {
+ public:
+  Embedder(const StringList& paths, ImageQueue& images, Model& model, EmbeddingFile& output)
+      : paths_(paths), images_(images), model_(model), output_(output) {}
+
+  Status EmbedBatch(size_t batch_size) {
+    std::vector<bool> decoded;
+    batch_.clear();
+    while (output_.rows_done() + decoded.size() < paths_.size() && decoded.size() < kMostRowsAtOnce &&
+           batch_.size() < batch_size * model_.preprocessing().bytes()) {
+      const std::string_view path = paths_[output_.rows_done() + decoded.size()];
+      const ImageQueue::Item item = images_.Next();
+      if (!item.read.ok())
+        return {item.read.code(),
+                fmt::format("cannot read '{}': {}; run this again to go on", path, item.read.message())};
+      item.prepared.ok() ? void(batch_ += *item.prepared) : NoteSkipped(path, item.prepared.status());
+      decoded.push_back(item.prepared.ok());
+    }
+    FEEDFS_ASSIGN(const std::string embedded, batch_.empty() ? std::string() : model_.Embed(batch_));
+    const std::vector<float> none(model_.width(), NAN);
+    const size_t row_size = none.size() * sizeof(float);
+    std::string rows;
+    size_t taken = 0;
+    for (const bool has_row : decoded)
+      rows.append(has_row ? &embedded[row_size * taken++] : reinterpret_cast<const char*>(none.data()),
+                  row_size);
+    return output_.Append(rows, decoded.size() - taken);
+  }
+
+  void CountUnnamed() const {
+    for (const auto& [extension, count] : others_) {
+      if (count > kMostNamedOfOneKind)
+        LogWarning(
+            fmt::format("skipped {} more that end in '{}' and are no images; --where can leave them out",
+                        FormatCount(count - kMostNamedOfOneKind), extension));
+    }
+  }
+
+ private:
+  void NoteSkipped(std::string_view path, const Status& why) {
+    const std::string extension(path.substr(WithoutExtension(path).size()));
+    if (extension.empty() || IsNamedAsImage(path) || ++others_[extension] <= kMostNamedOfOneKind)
+      LogWarning(fmt::format("skipped '{}': {}", path, why.message()));
+  }
+
+  const StringList& paths_;
+  ImageQueue& images_;
+  Model& model_;
+  EmbeddingFile& output_;
+  std::string batch_;
+  std::map<std::string, uint64_t> others_;
+};
+
+}  // namespace
+
+Result<uint64_t> EmbedAll(const Catalog& catalog, Prefetcher& prefetcher, Model& model, const EmbedJob& job) {
+  FEEDFS_ASSIGN(EmbeddedFiles files, ListFiles(catalog, model.identity()));
+  FEEDFS_ASSIGN(EmbeddingFile output, EmbeddingFile::Open({job.output, files.paths.size(), model.width(),
+                                                           files.identity, job.umask}));
+  files.numbers.erase(files.numbers.begin(),
+                      files.numbers.begin() + static_cast<ptrdiff_t>(output.rows_done()));
+  ImageQueue images(
+      catalog, prefetcher, std::move(files.numbers),
+      [&](const Image& image) { return model.preprocessing().Apply(image); }, 2 * job.batch_size + 64);
+  Embedder embedder(files.paths, images, model, output);
+  while (output.rows_done() < files.paths.size()) {
+    job.progress(output.rows_done());
+    if (const Status status = embedder.EmbedBatch(job.batch_size); !status.ok()) {
+      (void)output.SaveProgress();
+      return status;
+    }
+  }
+  embedder.CountUnnamed();
+  if (output.skipped() == files.paths.size()) {
+    output.Discard();
+    return Status(Code::kInvalid, "none of the files is an image; if they are archives, give --expand");
+  }
+  FEEDFS_TRY(output.Finish(AsPathList(std::move(files.list))));
+  return output.skipped();
+}
+
+}  // namespace feedfs

@@ -1,0 +1,54 @@
+#include "learn/image_queue.h"
+
+#include <unistd.h>
+
+#include "base/cores.h"
+
+namespace feedfs {
+
+ImageQueue::ImageQueue(const Catalog& catalog, Prefetcher& prefetcher, std::vector<FileNumber> files,
+                       Prepare prepare, size_t lead)
+    : catalog_(catalog),
+      prefetcher_(prefetcher),
+      files_(std::move(files)),
+      prepare_(std::move(prepare)),
+      lead_(lead),
+      pool_("feedfs-decode", UsableCores() + 2) {
+  prefetcher_.Announce(0, files_);
+}
+
+ImageQueue::Item ImageQueue::Next() {
+  for (; started_ < files_.size() && coming_.size() <= lead_; ++started_) {
+    const auto task = std::make_shared<std::packaged_task<Item()>>(
+        [this, number = files_[started_]] { return Load(number); });
+    coming_.push_back(task->get_future());
+    pool_.Submit([task] { (*task)(); });
+  }
+  Item item = coming_.front().get();
+  coming_.pop_front();
+  return item;
+}
+
+ImageQueue::Item ImageQueue::Load(FileNumber number) const {
+  const Result<Entry> file = abandoned_ ? Stopping() : catalog_.Get(number);
+  if (!file.ok()) return {file.status(), file.status()};
+  std::string bytes;
+  // The beginning tells whether the rest is worth having.
+  while (bytes.size() < file->size &&
+         (bytes.empty() || (IsImage(bytes) && file->size <= kLargestImageFile))) {
+    const uint64_t step = bytes.empty() && file->size > kSmallFile ? kTouchSize : kSmallFile;
+    const auto done = std::make_shared<std::promise<Status>>();
+    prefetcher_.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
+                     [&bytes, done](const Status& status, std::span<const std::string_view> parts) {
+                       for (const std::string_view part : parts) bytes += part;
+                       done->set_value(status);
+                     });
+    if (const Status status = done->get_future().get(); !status.ok()) return {status, status};
+  }
+  if (IsImage(bytes) && bytes.size() < file->size)
+    return {{}, Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kLargestImageFile))};
+  const Result<Image> image = DecodeImage(bytes);
+  return {{}, image.ok() ? prepare_(*image) : image.status()};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,71 @@
+// Tells the cache which files to keep when not all fit: those that samplers hold as their working sets, the
+// one heard from last first, and then those with the highest scores. It also fetches what is newly held.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <thread>
+#include <unordered_set>
+
+#include "prefetch/filler.h"
+
+namespace feedfs {
+
+// Thread-safe. Nothing waits for the network.
+class Curator {
+ public:
+  // All must outlive it.
+  Curator(const Catalog& catalog, Fetcher& fetcher, Filler& filler)
+      : catalog_(catalog), fetcher_(fetcher), filler_(filler) {}
+  ~Curator() { Stop(); }
+  void Stop();
+
+  // It follows one name, and another only once that has been silent for a while.
+  void Score(std::string_view name, std::span<const FileNumber> files, std::span<const float> scores);
+  // Adds to the working set that has this token.
+  void Hold(uint64_t token, std::span<const FileNumber> files);
+  // With no files, it ends that set.
+  void Release(uint64_t token, std::span<const FileNumber> files);
+  // Whether some of the set is still to arrive. Asking keeps that going.
+  bool IsFetching(uint64_t token);
+
+  // What all preferred files may take of the cache.
+  uint64_t Budget() const;
+  struct Presence {
+    uint64_t footprint = 0;
+    bool cached = false;
+  };
+  Result<Presence> Look(const Entry& file) const;
+
+ private:
+  struct WorkingSet {
+    std::unordered_set<FileNumber> files;
+    std::vector<FileNumber> added;  // No fill has them yet.
+    std::vector<std::shared_ptr<Fill>> fills;
+    TimePoint last_heard;
+  };
+
+  void Run();
+  void Prefer(std::vector<FileNumber> held, const std::vector<float>& scores) const;
+  // These need mutex_.
+  void Wake(bool& flag);
+  void Forget(std::map<uint64_t, WorkingSet>::iterator set);
+  std::vector<FileNumber> HeldFiles();
+
+  const Catalog& catalog_;
+  Fetcher& fetcher_;
+  Filler& filler_;
+
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable changed_;
+  std::map<uint64_t, WorkingSet> sets_;
+  std::string score_name_;
+  TimePoint last_scored_;
+  std::vector<float> scores_;  // By entry. NaN is none.
+  bool sets_changed_ = false;
+  bool scores_changed_ = false;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace feedfs

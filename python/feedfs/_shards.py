@@ -1,0 +1,70 @@
+"""What the samplers share: each rank has one random part of the dataset, for good.
+
+So a machine's cache serves only its own ranks' samples, and ranks agree without a word between them.
+"""
+
+from __future__ import annotations
+
+import os
+import random
+import sys
+from typing import Any
+
+from . import _datasets
+from ._mounts import Channel, Presence, StrPath
+
+
+def _rank_and_count() -> tuple[int, int]:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+class ShardSampler:
+    def __init__(
+        self, dataset: Any, paths: Any, num_replicas: int | None, rank: int | None, seed: int
+    ) -> None:
+        own_rank, count = _rank_and_count()
+        self.num_replicas = count if num_replicas is None else num_replicas
+        self.rank = own_rank if rank is None else rank
+        if not 0 <= self.rank < self.num_replicas:
+            raise ValueError(
+                f"there is no rank {self.rank} of {self.num_replicas}; give both rank= and num_replicas="
+            )
+        if len(dataset) == 0:
+            raise ValueError("the dataset is empty; check its folder")
+        self.dataset = dataset
+        self.seed = seed
+        self.epoch = 0
+        self.num_samples = -(-len(dataset) // self.num_replicas)
+        self._finder = _datasets.require(dataset, paths)
+        everything = list(range(len(dataset)))
+        random.Random(seed).shuffle(everything)
+        self._shard = everything[self.rank % len(everything) :: self.num_replicas]
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+    def set_epoch(self, epoch: int) -> None:
+        """Only for resuming, since it counts the epochs itself."""
+        self.epoch = epoch
+
+    def _begin_epoch(self) -> random.Random:
+        self.epoch += 1
+        return random.Random(f"{self.seed} {self.rank} {self.epoch}")
+
+    def _paths_of(self, indices: list[int]) -> list[StrPath]:
+        return [path for index in indices for path in self._finder(index)]
+
+    def _look(self, channel: Channel, indices: list[int]) -> Presence:
+        """By sample, not by file."""
+        files = [self._finder(index) for index in indices]
+        found = channel.look([path for paths in files for path in paths])
+        samples = Presence([], [], found.budget, found.fetching)
+        end = 0
+        for paths in files:
+            begin, end = end, end + len(paths)
+            samples.footprints.append(sum(found.footprints[begin:end]))
+            samples.cached.append(all(found.cached[begin:end]))
+        return samples

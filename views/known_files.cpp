@@ -1,0 +1,79 @@
+#include "views/known_files.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "catalog/file_identity.h"
+
+namespace feedfs {
+namespace {
+
+bool Mentions(const Recipe& recipe, const std::string& name) {
+  std::string text = fmt::format("{} {} {} {} {}", fmt::join(recipe.where, " "), recipe.score,
+                                 recipe.label_from, recipe.group, recipe.layout);
+  RE2::GlobalReplace(&text, "'[^']*'", " ");
+  return RE2::PartialMatch(text, "(?i)\\b" + name + "\\b");
+}
+
+Result<Column> ColumnOfScores(const FileSet& files, const std::string& name, const Scores& scores) {
+  Column column(name);
+  FileId file = 0;
+  FEEDFS_TRY(ForEachIdentity(files.inputs, [&](std::string_view, const Hash128& identity) {
+    const std::optional<float> score = scores.Of(identity);
+    column.value_of_row.resize(files.first_row[++file],
+                               score ? column.AddValue(fmt::to_string(*score)) : Column::kNull);
+  }));
+  return column;
+}
+
+}  // namespace
+
+Status ForEachIdentity(const std::vector<Input>& inputs,
+                       const std::function<void(std::string_view path, const Hash128& file)>& visit) {
+  for (const Input& input : inputs) {
+    FEEDFS_TRY(input.catalog->ForEachFile(
+        input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
+          visit(path, IdentifyFile(*input.catalog, input.origins, file, path));
+          return true;
+        }));
+  }
+  return {};
+}
+
+Result<std::vector<bool>> FindExcluded(const FileSet& files, const std::vector<Input>& views) {
+  std::vector<bool> excluded;
+  if (views.empty()) return excluded;
+  std::vector<Hash128> theirs;
+  FEEDFS_TRY(ForEachIdentity(views, [&](std::string_view, const Hash128& file) { theirs.push_back(file); }));
+  std::ranges::sort(theirs);
+  FEEDFS_TRY(ForEachIdentity(files.inputs, [&](std::string_view, const Hash128& file) {
+    excluded.push_back(std::ranges::binary_search(theirs, file));
+  }));
+  if (const uint64_t count = std::ranges::count(excluded, true); count > 0) {
+    LogInfo(fmt::format("--exclude leaves out {}", FormatCount(count, "file")));
+  } else {
+    LogWarning(
+        "--exclude leaves out nothing; check that its views read the same objects, at the same endpoint");
+  }
+  return excluded;
+}
+
+Status AddReportedScores(FileSet& files, const Recipe& recipe, const ScoreStore& store) {
+  for (const std::string& name : store.Names()) {
+    Column* old = files.FindColumn(name);
+    if (!Mentions(recipe, name) || (old != nullptr && !old->inherited)) continue;
+    FEEDFS_ASSIGN(const Scores scores, store.Load(name));
+    FEEDFS_ASSIGN(Column column, ColumnOfScores(files, name, scores));
+    const uint64_t scored = column.values.size() - 1;
+    if (old != nullptr && scored == 0) continue;
+    LogInfo(fmt::format("{} is the score that was reported for {} of {}", name, FormatCount(scored),
+                        FormatCount(files.size(), "file")));
+    old != nullptr ? void(*old = std::move(column)) : files.columns.push_back(std::move(column));
+  }
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,252 @@
+#include "views/summary.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "views/k_center.h"
+#include "views/near_duplicates.h"
+#include "views/numbers.h"
+#include "views/query.h"
+#include "views/score_orders.h"
+#include "views/strata.h"
+#include "views/unicode.h"
+
+namespace feedfs {
+namespace {
+
+class Summariser {
+ public:
+  Summariser(const FileSet& files, const std::vector<bool>& rows, const Recipe& recipe, Method method,
+             const SummaryAids& aids, Samples samples)
+      : files_(files),
+        rows_(rows),
+        recipe_(recipe),
+        method_(method),
+        aids_(aids),
+        samples_(std::move(samples)),
+        wanted_(files.size()),
+        excluded_(samples_.size(), true),
+        bytes_(samples_.size()) {
+    for (FileId file = 0; file < files_.size(); ++file) {
+      const uint32_t sample = samples_.of_file[file];
+      wanted_[file] = sample != Samples::kNone;
+      if (!wanted_[file] || IsExcluded(file)) continue;
+      excluded_[sample] = false;
+      bytes_[sample] += files_.files[file].size;
+    }
+  }
+
+  Result<std::vector<bool>> Run() {
+    std::vector<bool> chosen = excluded_;
+    chosen.flip();
+    if (std::ranges::count(chosen, true) == 0) return std::vector<bool>(files_.size());
+    if (aids_.embeddings) FEEDFS_TRY(FindEmbeddings());
+    if (!recipe_.dedup.empty()) FEEDFS_TRY(Deduplicate(chosen));
+    if (!recipe_.sample.empty()) FEEDFS_TRY(Draw(chosen));
+    std::vector<bool> files(files_.size());
+    for (FileId file = 0; file < files_.size(); ++file)
+      files[file] = wanted_[file] && chosen[samples_.of_file[file]] && !IsExcluded(file);
+    return files;
+  }
+
+ private:
+  bool IsExcluded(FileId file) const { return !aids_.excluded.empty() && aids_.excluded[file]; }
+
+  // `has` tells of each sample whether it has `what`. Some have to.
+  template <typename Has>
+  Status CheckSomeHave(const Has& has, const char* what, const char* fate, const char* remedy) const {
+    uint64_t having = 0;
+    uint64_t lacking = 0;
+    for (uint32_t sample = 0; sample < samples_.size(); ++sample)
+      (has(sample) ? having : lacking) += excluded_[sample] ? 0 : 1;
+    if (lacking == 0) return {};
+    const auto example = std::ranges::find_if(samples_.of_file, [&](uint32_t sample) {
+      return sample != Samples::kNone && !excluded_[sample] && !has(sample);
+    });
+    const std::string file = files_.Describe(example - samples_.of_file.begin());
+    if (having == 0)
+      return {Code::kInvalid,
+              fmt::format("there is no {} for any sample, such as {}; {}", what, file, remedy)};
+    LogWarning(fmt::format("there is no {} for {}, such as {}; those {}", what,
+                           FormatCount(lacking, "sample"), file, fate));
+    return {};
+  }
+
+  // A sample's is that of its first file that has one.
+  Status FindEmbeddings() {
+    FEEDFS_ASSIGN(const std::vector<uint32_t> of_file, aids_.embeddings->RowsOf(files_, wanted_));
+    embedding_.assign(samples_.size(), Embeddings::kNoRow);
+    for (FileId file = files_.size(); file-- > 0;) {
+      if (of_file[file] != Embeddings::kNoRow) embedding_[samples_.of_file[file]] = of_file[file];
+    }
+    return CheckSomeHave([&](uint32_t sample) { return embedding_[sample] != Embeddings::kNoRow; },
+                         "embedding", method_ == Method::kKCenter ? "come last" : "are not compared",
+                         "check --embeddings");
+  }
+
+  // A sample's is the highest of its rows'.
+  Status FindScores() {
+    FEEDFS_ASSIGN(const Column column, ColumnOf(files_, "--score", recipe_.score, wanted_));
+    if (!column.ambiguous.empty()) {
+      return {Code::kInvalid, fmt::format("--score has values such as {}, which can be read as two numbers; "
+                                          "save them with a decimal point and no separators",
+                                          Quoted(column.ambiguous))};
+    }
+    scores_.assign(samples_.size(), NAN);
+    for (RowId row = 0; row < files_.rows(); ++row) {
+      const FileId file = files_.file_of_row[row];
+      if (!rows_[row] || IsMissingMark(column[row])) continue;
+      const std::optional<double> score = ParseNumber(column[row]);
+      if (!score || !std::isfinite(*score)) {
+        return {Code::kInvalid, fmt::format("--score is {} for {}, which is no finite number; choose a "
+                                            "column of numbers, or leave the file out with --where",
+                                            Quoted(column[row]), files_.Describe(file))};
+      }
+      double& highest = scores_[samples_.of_file[file]];
+      highest = std::fmax(highest, *score);
+    }
+    return CheckSomeHave([&](uint32_t sample) { return !std::isnan(scores_[sample]); }, "score", "come last",
+                         "check --score");
+  }
+
+  Status Deduplicate(std::vector<bool>& chosen) const {
+    FEEDFS_ASSIGN(const float similarity, ParseSimilarity(recipe_.dedup));
+    std::vector<Point> points;
+    for (uint32_t sample = 0; sample < samples_.size(); ++sample) {
+      if (embedding_[sample] != Embeddings::kNoRow) points.push_back({sample, embedding_[sample]});
+    }
+    const std::vector<bool> duplicates =
+        FindNearDuplicates(aids_.embeddings->matrix(), std::move(points), excluded_, similarity);
+    LogInfo(fmt::format("--dedup removed {} of {}", FormatCount(std::ranges::count(duplicates, true)),
+                        FormatCount(std::ranges::count(chosen, true), "sample")));
+    for (uint32_t sample = 0; sample < samples_.size(); ++sample)
+      chosen[sample] = chosen[sample] && !duplicates[sample];
+    return {};
+  }
+
+  // At least the first `depths` of each stratum. Those that the method knows nothing of come last.
+  Result<Strata> Rank(const Strata& strata, const std::vector<uint64_t>& depths) const {
+    if (method_ == Method::kRandom) return strata;
+    Strata known(strata.size());
+    Strata unknown(strata.size());
+    uint64_t count = 0;
+    for (size_t i = 0; i < strata.size(); ++i) {
+      std::ranges::partition_copy(
+          strata[i], std::back_inserter(known[i]), std::back_inserter(unknown[i]), [&](uint32_t sample) {
+            return method_ == Method::kKCenter ? embedding_[sample] != Embeddings::kNoRow
+                                               : !std::isnan(scores_[sample]);
+          });
+      count += known[i].size();
+    }
+    if (method_ == Method::kKCenter) known = Spread(known, depths);
+    if (method_ == Method::kTop) OrderByTopScore(scores_, known);
+    if (method_ == Method::kCoverage) {
+      FEEDFS_ASSIGN(const SampleSize hardest, SampleSize::ParseHardest(recipe_.drop_hardest));
+      OrderForCoverage(scores_, hardest.Of(count), known);
+    }
+    for (size_t i = 0; i < strata.size(); ++i) std::ranges::copy(unknown[i], std::back_inserter(known[i]));
+    return known;
+  }
+
+  // What is excluded has been chosen before, so the new samples keep away from that too.
+  Strata Spread(const Strata& strata, const std::vector<uint64_t>& depths) const {
+    std::vector<Traversal> traversals(strata.size());
+    for (size_t i = 0; i < strata.size(); ++i) {
+      traversals[i].count = depths[i];
+      for (const uint32_t sample : strata[i]) traversals[i].points.push_back({sample, embedding_[sample]});
+    }
+    for (uint32_t sample = 0; sample < samples_.size(); ++sample) {
+      if (excluded_[sample] && embedding_[sample] != Embeddings::kNoRow)
+        traversals[samples_.stratum[sample]].centres.push_back({sample, embedding_[sample]});
+    }
+    return TraverseFarthestFirst(aids_.embeddings->matrix(), std::move(traversals));
+  }
+
+  Status Draw(std::vector<bool>& chosen) {
+    FEEDFS_ASSIGN(const SampleSize size, SampleSize::Parse(recipe_.sample));
+    if (!recipe_.score.empty()) FEEDFS_TRY(FindScores());
+    if (!recipe_.IsBalanced()) {
+      std::ranges::fill(samples_.stratum, 0);
+    } else if (!samples_.labelled && !files_.columns.empty() && method_ == Method::kRandom) {
+      LogInfo("there are no labels to keep in proportion; --label-from names the column that has them");
+    }
+    Strata strata(samples_.strata);
+    std::vector<uint64_t> sizes(strata.size());
+    uint64_t available = 0;
+    uint64_t bytes = 0;
+    for (uint32_t sample = 0; sample < samples_.size(); ++sample) {
+      if (!chosen[sample]) continue;
+      strata[samples_.stratum[sample]].push_back(sample);
+      ++sizes[samples_.stratum[sample]];
+      ++available;
+      bytes += bytes_[sample];
+    }
+    if (size.bytes() > bytes || size.Of(available) > available) {
+      LogWarning(fmt::format("--sample asks for more than the {} that there are; all are kept",
+                             size.bytes() > 0 ? FormatSize(bytes) : FormatCount(available, "sample")));
+      return {};
+    }
+    if (size.bytes() > 0)
+      return DrawToFit(strata, sizes, size.bytes(),
+                       static_cast<double>(available) / static_cast<double>(bytes), chosen);
+    const std::vector<uint64_t> places = Apportion(sizes, size.Of(available));
+    FEEDFS_ASSIGN(const Strata ranked, Rank(strata, places));
+    chosen.assign(chosen.size(), false);
+    for (size_t i = 0; i < ranked.size(); ++i) {
+      for (const uint32_t sample : std::span(ranked[i]).first(places[i])) chosen[sample] = true;
+    }
+    return {};
+  }
+
+  // How many fit is known only once they are ranked, and ranking all can be much work. So it begins with a
+  // guess.
+  Status DrawToFit(const Strata& strata, const std::vector<uint64_t>& sizes, uint64_t room,
+                   double samples_a_byte, std::vector<bool>& chosen) const {
+    for (auto guess = static_cast<uint64_t>(1.25 * samples_a_byte * static_cast<double>(room)) + 1;;
+         guess *= 2) {
+      FEEDFS_ASSIGN(const Strata ranked, Rank(strata, Apportion(sizes, guess)));
+      chosen.assign(chosen.size(), false);
+      std::vector<uint64_t> given(sizes.size());
+      uint64_t count = 0;
+      uint64_t left = room;
+      GiveOutPlaces(sizes, guess, [&](size_t stratum) {
+        const uint32_t sample = ranked[stratum][given[stratum]++];
+        if (bytes_[sample] > left) return false;
+        left -= bytes_[sample];
+        chosen[sample] = true;
+        ++count;
+        return true;
+      });
+      if (count == guess) continue;
+      LogInfo(fmt::format("{} is room for {}", FormatSize(room), FormatCount(count, "sample")));
+      return {};
+    }
+  }
+
+  const FileSet& files_;
+  const std::vector<bool>& rows_;
+  const Recipe& recipe_;
+  const Method method_;
+  const SummaryAids& aids_;
+  Samples samples_;
+  std::vector<bool> wanted_;    // By file. The rest are by sample.
+  std::vector<bool> excluded_;  // All of its files are.
+  std::vector<uint64_t> bytes_;
+  std::vector<uint32_t> embedding_;
+  std::vector<double> scores_;
+};
+
+}  // namespace
+
+Result<std::vector<bool>> Summarise(const FileSet& files, const std::vector<bool>& rows,
+                                    const std::vector<Hash128>& keys, const Recipe& recipe,
+                                    const SummaryAids& aids) {
+  FEEDFS_ASSIGN(const Method method, ParseMethod(recipe.select));
+  return Summariser(files, rows, recipe, method, aids, Samples::Of(files, rows, keys, recipe.seed)).Run();
+}
+
+}  // namespace feedfs

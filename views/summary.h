@@ -1,0 +1,27 @@
+// Chooses among a recipe's samples: --exclude, --dedup, --sample and --select.
+//
+// Every method puts each label's samples in an order of preference, and the labels then take turns in their
+// proportions. So a count, a share and a size are all beginnings of one order.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "views/embeddings.h"
+#include "views/recipe.h"
+#include "views/sampling.h"
+
+namespace feedfs {
+
+// What the recipe names besides its sources and tables.
+struct SummaryAids {
+  std::vector<bool> excluded;  // By file; or empty.
+  std::optional<Embeddings> embeddings;
+};
+
+// `rows` are those that count, and `keys` has each file's SampleKey. Returns whether each file is chosen.
+Result<std::vector<bool>> Summarise(const FileSet& files, const std::vector<bool>& rows,
+                                    const std::vector<Hash128>& keys, const Recipe& recipe,
+                                    const SummaryAids& aids);
+
+}  // namespace feedfs
