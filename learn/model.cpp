@@ -69,12 +69,13 @@ Result<std::string> Model::Receive() {
   if (answer) return Status(Code::kInvalid, answer->substr(1));
   int result = 0;
   waitpid(std::exchange(process_, 0), &result, 0);
-  return Status(Code::kIo,
-                WIFSIGNALED(result)
-                    ? fmt::format("{} died ({}); if memory is short, lower --batch-size", program_,
-                                  strsignal(WTERMSIG(result)))
-                    : fmt::format("{} ended with status {}; build it from the same version as feedfs",
-                                  program_, WEXITSTATUS(result)));
+  return Status(
+      Code::kIo,
+      WIFSIGNALED(result)
+          ? fmt::format("{} died ({}); if memory is short, lower --batch-size", program_,
+                        strsignal(WTERMSIG(result)))
+          : fmt::format("{} ended with status {}; check that it runs, and has the --version of feedfs",
+                        program_, WEXITSTATUS(result)));
 }
 
 Result<std::unique_ptr<Model>> Model::Start(const std::string& path, const std::string& device,

@@ -1,8 +1,8 @@
 """A sampler that trains on what fits the cache, and swaps that as fast as the link allows.
 
-A sample is outside, arriving or a member. Members are drawn in shuffled passes. The mount fetches one cohort at
-a time, and each of its samples joins as it is found in the cache. Then members that have been drawn make way
-for the next cohort, which continues a tour of all the rank's samples.
+A sample is outside, arriving or a member. Members are drawn in shuffled passes. The mount fetches a cohort, and
+each of its samples joins as it is found in the cache. Before the link runs dry, members that have been drawn
+make way for the next cohort, which continues a tour of all the rank's samples.
 """
 
 from __future__ import annotations
@@ -63,6 +63,7 @@ class WorkingSetSampler(ShardSampler):
         self._scores = scores
         self._random = random.Random()  # Each epoch seeds its own.
         self._budget = 0
+        self._cohort_size = 0
         self._members: dict[int, int] = {}  # With their footprints, the oldest first.
         self._arriving: dict[int, int] = {}
         self._undrawn: set[int] = set()
@@ -83,7 +84,8 @@ class WorkingSetSampler(ShardSampler):
         announcer = Channel()
         for done in range(0, self.num_samples, _STEP):
             self._admit()
-            if not self._arriving:
+            # A tour ends with the link dry, since only then is it known which samples will never arrive.
+            if not self._arriving or (self._tour and 2 * len(self._arriving) < self._cohort_size):
                 self._order_cohort()
             while self._arriving and len(self._members) < min(_FEWEST_MEMBERS, len(self._arriving)):
                 self._join(next(iter(self._arriving)))  # Its reader will wait.
@@ -140,9 +142,9 @@ class WorkingSetSampler(ShardSampler):
             begin, count = begin + count, 2 * count
 
     def _order_cohort(self) -> None:
-        if len(self._members) == len(self._shard):
+        if len(self._members) + len(self._arriving) == len(self._shard):
             return
-        room = self._budget - sum(self._members.values())
+        room = self._budget - sum(self._members.values()) - sum(self._arriving.values())
         wanted = self._budget * self._swap
         drawn = (index for index in self._members if index not in self._undrawn)
         leaving = []
@@ -156,18 +158,21 @@ class WorkingSetSampler(ShardSampler):
                 return  # The link is ahead of the trainer.
         if not self._tour:
             self._plan_tour()
-        while self._tour and wanted > 0 and len(self._arriving) < _LARGEST_COHORT:
+        cohort: dict[int, int] = {}
+        while self._tour and wanted > 0 and len(cohort) < _LARGEST_COHORT:
             asked = self._tour[: -_STEP - 1 : -1]
             found = self._look(self._holder, asked)
             self._budget = int((found.budget or 0) * self._share) or self._budget
             for footprint in found.footprints:
                 if wanted > 0:
                     wanted -= footprint
-                    self._arriving[self._tour.pop()] = footprint
+                    cohort[self._tour.pop()] = footprint
         for index in leaving:
             del self._members[index]
         self._holder.release(self._paths_of(leaving))
-        self._holder.hold(self._paths_of(list(self._arriving)))
+        self._holder.hold(self._paths_of(list(cohort)))
+        self._arriving.update(cohort)
+        self._cohort_size = len(cohort)
 
     def _draw(self) -> int:
         while True:

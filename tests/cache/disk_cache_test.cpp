@@ -67,6 +67,39 @@ TEST(DiskCache, AgreesWithAModelUnderOverlappingExtentsAndReopening) {
   }
 }
 
+TEST(DiskCache, APreferenceThatMovesKeepsAllThatItWants) {
+  constexpr uint64_t kLimit = 4 * kMiB;
+  for (const uint64_t size : {600, 9000, 70'000}) {
+    Random random(size);
+    const TempDir dir;
+    const auto cache = OpenCache(dir.path(), kLimit);
+    const std::string pool = random.Bytes(200'000);
+    const auto bytes_of = [&](uint64_t object) { return std::string_view(pool).substr(object, size); };
+    std::vector<uint64_t> held;
+    uint64_t next = 0;
+    const uint64_t most = cache->Share() / 5 * 4 / CacheFootprint(size, 1);
+    for (int round = 0; round < 10; ++round) {
+      random.Shuffle(held);
+      held.resize(held.size() * 3 / 4);
+      std::vector<NewExtent> arriving;
+      while (held.size() < most) {
+        arriving.push_back({Id(next), 0, bytes_of(next)});
+        held.push_back(next++);
+      }
+      std::vector<Preference::Part> parts;
+      for (const uint64_t object : held) parts.push_back({Id(object), {0, size}});
+      size_t stored = 0;
+      ASSERT_OK(cache->InsertPreferred(arriving, std::make_shared<Preference>(parts), 0, stored))
+          << size << " " << round;
+      for (const uint64_t object : held)
+        ASSERT_TRUE(Get(*cache, object, {0, size}) == bytes_of(object)) << size << " " << round;
+      ASSERT_LE(DiskUsage(dir.path()), kLimit);
+    }
+    EXPECT_GT(next * size, kLimit);
+    EXPECT_FALSE(cache->TakesUnpreferred());
+  }
+}
+
 TEST(DiskCache, DamageToAnyFileCostsBytesAndNeverChangesThem) {
   for (uint64_t seed = 0; seed < 60; ++seed) {
     Random random(seed);

@@ -31,8 +31,12 @@ def on_path(feedfs, prefix):
 
 def test_the_deb_holds_the_command_and_the_python_package(feedfs, s3, tmp_path):
     s3.put({"file": b"bytes"})
-    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
-    (deb,) = tmp_path.glob("feedfs_*.deb")
+    both = "CPACK_COMPONENTS_ALL=Unspecified;torch"
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, "-D", both)
+    (deb,), (torch_deb,) = tmp_path.glob("feedfs_*.deb"), tmp_path.glob("feedfs-torch_*.deb")
+    assert "torch" not in output("dpkg-deb", "-f", deb, "Depends")
+    assert "libtorch" in output("dpkg-deb", "-f", torch_deb, "Depends")
+    assert "usr/bin/feedfs-torch" in output("dpkg-deb", "-c", torch_deb)
     assert {"fuse3,", "libfuse3-3", "libcurl4"} <= set(output("dpkg-deb", "-f", deb, "Depends").split())
     output("dpkg-deb", "-x", deb, tmp_path / "root")
     usr = tmp_path / "root/usr"

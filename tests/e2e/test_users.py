@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import is_mounted, unavailable
+from helpers import ROOT, is_mounted, unavailable
 
 ALICE, BOB = 61001, 61002
 
@@ -58,6 +58,19 @@ def machine(feedfs, s3):
     with subprocess.Popen(["unshare", "--mount", "sh", "-ec", script], cwd=home, **pipes) as holder:
         assert holder.stdout.readline() == b"ready\n"
         yield Machine(feedfs, holder)
+
+
+def test_only_the_user_who_mounted_reports_scores(machine):
+    point = machine.home / str(ALICE) / "data"
+    shutil.copytree(ROOT / "python/feedfs", machine.home / "site/feedfs")
+    (machine.home / "fuse.conf").write_text("user_allow_other\n")
+    machine.run(ALICE, "feedfs", "mount", "s3://data", point, "--allow-other")
+    job = f"import feedfs; feedfs.Scores([0], paths=['{point}/a/file']).report([0], [2.5])"
+    command = ["env", f"PYTHONPATH={machine.home}/site", "python3", "-BWerror", "-c", job]
+    assert "only the user who mounted" in machine.run(BOB, *command, ok=False)
+    assert machine.run(ALICE, "feedfs", "scores", "list") == ""
+    machine.run(ALICE, *command)
+    assert machine.run(ALICE, "feedfs", "scores", "show", "loss", point) == "path,loss\na/file,2.5\n"
 
 
 def test_a_user_mounts_and_another_reaches_nothing(machine):

@@ -9,6 +9,7 @@
 #include "fs/announce.h"
 #include "prefetch/parquet_footer.h"
 #include "tests/fuzz/targets.h"
+#include "views/path_list.h"
 #include "views/view.h"
 #include "views/view_export.h"
 
@@ -90,6 +91,19 @@ void Records(const std::string& input) {
     (void)points.SpanAt(kMiB, kGiB);
     (void)points.PackedEnd(kMiB, kGiB);
   }
+}
+
+void Arrays(const std::string& input) {
+  if (const Result<Matrix> matrix = Matrix::Parse(input); matrix.ok()) {
+    std::vector<float> row(matrix->width());
+    for (const uint64_t number : {uint64_t{0}, matrix->rows() - 1}) matrix->Load(number, row.data());
+  }
+  uint64_t damaged = 0;
+  (void)DecodeScores(input, damaged);
+  const std::string paths = input + '\0';
+  const Result<std::string> list = DecodePathList(AsPathList(paths), "list");
+  Require(list.ok() && SplitPathList(*list) == SplitPathList(paths),
+          "a list of paths is read as it was written");
 }
 
 // The input is an export's blocks, unpacked: each a byte for its kind, its bytes, and the word NEXT.

@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       std::map<std::string, void (*)(const std::string&)>{
           {"address", Address},    {"settings", Settings}, {"listing", Listing}, {"labels", Labels},
           {"recipe", RecipeFlags}, {"zip", Zip},           {"tar", Tar},         {"stream", Stream},
-          {"parquet", Parquet},    {"records", Records},   {"export", Export}}
+          {"parquet", Parquet},    {"records", Records},   {"export", Export},   {"arrays", Arrays}}
           .at(feedfs::GetEnv("FEEDFS_FUZZ_TARGET"));
   target(std::string(reinterpret_cast<const char*>(data), size));
   return 0;

@@ -107,6 +107,11 @@ SEEDS = {
     "parquet": [bytes.fromhex("1502 391c 191c 2608 1c 76c801 2608 000000 00")],
     "records": [block for export in EXPORTS for _, block in export]
     + [struct.pack("<IQI", 1, 7, 10) + b"a/b.jpg\0c\0"],  # An announcement.
+    "arrays": [
+        b"\x93NUMPY\1\0\x38\0{'descr': '%s', 'fortran_order': True, 'shape': (2,3)}" % kind + bytes(48)
+        for kind in (b"<f2", b">f8", b"|u1")
+    ]
+    + [path.read_bytes() for path in (Path(__file__).parents[1] / "fixtures").glob("*.scores")],
     "export": [b"NEXT".join(kind + block for kind, block in export) for export in EXPORTS],
 }
 

@@ -24,6 +24,7 @@ void Tar(const std::string& input);
 void Stream(const std::string& input);
 void Parquet(const std::string& input);
 void Records(const std::string& input);
+void Arrays(const std::string& input);
 void Export(const std::string& input);
 
 }  // namespace feedfs::fuzz

@@ -31,7 +31,8 @@ TEST(Sampling, SizesAndShares) {
   EXPECT_EQ(Must(SampleSize::Parse("12.5%")).Of(1001), 125);
   EXPECT_EQ(Must(SampleSize::Parse(".5 %")).Of(300), 2);
   EXPECT_EQ(Must(SampleSize::Parse("7")).Of(3), 7);
-  for (const char* bad : {"0", "0%", "101%", "0.1", "-5", "ten", "%", "1e3", "1.x%"})
+  EXPECT_EQ(Must(SampleSize::Parse("1.5 GiB")).bytes(), 3 * kGiB / 2);
+  for (const char* bad : {"0", "0%", "101%", "0.1", "-5", "ten", "%", "1e3", "1.x%", "10k", "0G", "", "5Q"})
     EXPECT_FALSE(SampleSize::Parse(bad).ok()) << bad;
   for (const char* good : {"a=80,b=20", "a=.8, b=0.2", "a=80%,b=20%", "a=3,b=1", "a=33.33,b=33.33,c=33.33"}) {
     EXPECT_OK(Splitter::Parse(good).status());
