@@ -71,7 +71,9 @@ class DiskCache {
                          const std::shared_ptr<const Preference>& preference, WallTime stale_before,
                          size_t& stored);
   // Whether those others are to be inserted. Room that was made for the preferred is not for them.
-  bool TakesUnpreferred();
+  bool TakesUnpreferred(bool has_preference, WallTime stale_before);
+  // Whether the others do make way.
+  bool MaySift() const;
   // How many bytes could be inserted.
   uint64_t Room(WallTime stale_before);
   // The footprint that the dataset can have beside others.

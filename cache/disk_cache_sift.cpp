@@ -1,5 +1,5 @@
 // Makes room for preferred bytes. Segments hold those mixed with others, so one is sifted: its preferred
-// extents are written anew, and the rest goes. That spends the local disk to spare the link.
+// bytes are written anew, and the rest goes. That spends the local disk to spare the link.
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -15,23 +15,30 @@ constexpr double kLeastGain = 0.125;
 
 double UnwantedShare(const TableOfContents& toc, const Preference& preference) {
   uint64_t all = 0;
-  uint64_t unwanted = 0;
+  uint64_t wanted = 0;
   for (const Extent& extent : toc.extents) {
     all += extent.range.size();
-    unwanted += preference.Wants(extent.object, extent.range) ? 0 : extent.range.size();
+    for (const ByteRange part : preference.Within(extent.object, extent.range)) wanted += part.size();
   }
-  return all == 0 ? 1 : static_cast<double>(unwanted) / static_cast<double>(all);
+  return all == 0 ? 1 : static_cast<double>(all - wanted) / static_cast<double>(all);
 }
 
 }  // namespace
 
+// Two mounts with preferences of their own would undo each other's work.
+bool DiskCache::MaySift() const { return !locks_.IsMountedByOthers(options_.dataset->id); }
+
 uint64_t DiskCache::Share() {
   struct stat index {};
   (void)stat(index_path_.c_str(), &index);
-  return Room(std::numeric_limits<WallTime>::max()) + index.st_size;
+  const uint64_t room = Room(std::numeric_limits<WallTime>::max());
+  return room == 0 ? 0 : room + index.st_size;
 }
 
-bool DiskCache::TakesUnpreferred() { return !has_sifted_ || Room(0) > Usage().capacity / 8; }
+bool DiskCache::TakesUnpreferred(bool has_preference, WallTime stale_before) {
+  has_sifted_ = has_sifted_ && has_preference;
+  return !has_sifted_ || Room(stale_before) > Usage().capacity / 8;
+}
 
 Status DiskCache::InsertPreferred(std::span<const NewExtent> extents,
                                   const std::shared_ptr<const Preference>& preference, WallTime stale_before,
@@ -40,8 +47,7 @@ Status DiskCache::InsertPreferred(std::span<const NewExtent> extents,
     size_t more = 0;
     Status status = Insert(extents.subspan(stored), stale_before, more);
     stored += more;
-    // Two mounts with preferences of their own would undo each other's work.
-    if (status.code() != Code::kNoSpace || locks_.IsMountedByOthers(options_.dataset->id)) return status;
+    if (status.code() != Code::kNoSpace || !MaySift()) return status;
     FEEDFS_ASSIGN(const bool sifted, Sift(preference, stale_before));
     if (!sifted) return status;
   }
@@ -76,20 +82,23 @@ std::optional<TableOfContents> DiskCache::NextToSift(const std::shared_ptr<const
 
 // Returns whether it gained anything. What is kept may itself lack room, until further segments are sifted.
 Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before) {
-  std::vector<std::pair<Extent, std::string>> kept;
+  std::vector<std::pair<Preference::Part, std::string>> kept;
   for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToSift(preference);) {
     has_sifted_ = true;
     for (const Extent& extent : toc->extents) {
-      if (!preference->Wants(extent.object, extent.range)) continue;
-      std::string bytes(extent.range.size(), '\0');
-      if (Read(extent, extent.range, bytes)) kept.emplace_back(extent, std::move(bytes));
+      const std::vector<ByteRange> parts = preference->Within(extent.object, extent.range);
+      std::string bytes(parts.empty() ? 0 : extent.range.size(), '\0');
+      if (parts.empty() || !Read(extent, extent.range, bytes)) continue;
+      for (const ByteRange part : parts)
+        kept.emplace_back(Preference::Part{extent.object, part},
+                          bytes.substr(part.begin - extent.range.begin, part.size()));
     }
     CacheIndex::Txn txn = index_->Write();
     Evict(txn, toc->segment.id);
     FEEDFS_TRY(Checked(txn.Commit()));
 
     std::vector<NewExtent> anew;
-    for (const auto& [extent, bytes] : kept) anew.push_back({extent.object, extent.range.begin, bytes});
+    for (const auto& [part, bytes] : kept) anew.push_back({part.object, part.range.begin, bytes});
     size_t stored = 0;
     if (Status status = Insert(anew, stale_before, stored); status.code() != Code::kNoSpace)
       return status.ok() ? Result(true) : status;
@@ -97,7 +106,7 @@ Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference
     // On a disk that others are filling, it would otherwise end up holding the whole cache in memory.
     most_kept = std::max(most_kept, 2 * toc->segment.bytes);
     uint64_t bytes_kept = 0;
-    for (const auto& [extent, bytes] : kept) bytes_kept += bytes.size();
+    for (const auto& [part, bytes] : kept) bytes_kept += bytes.size();
     if (bytes_kept > most_kept) break;
   }
   return false;

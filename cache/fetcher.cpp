@@ -151,7 +151,9 @@ Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, con
           unpacker_->Want(object, chunk->range, priority);
       } else {
         read->Add(part, chunk->buffer, chunk->range.begin);
-        chunks_.Review(*chunk);
+        const bool now_preferred =
+            chunk->state == Chunk::State::kRefused && preference_ && !preference_->Within(id, part).empty();
+        now_preferred ? QueueForSaving(chunk) : chunks_.Review(*chunk);
       }
     }
   }
@@ -324,9 +326,22 @@ void Fetcher::SetSpare(DueBytes due) {
   if (disk != nullptr) disk->SetDueBytes(std::move(due));
 }
 
-void Fetcher::Prefer(std::shared_ptr<const Preference> preference) {
+void Fetcher::Prefer(const void* owner, std::shared_ptr<const Preference> preference) {
+  const std::lock_guard one_at_a_time(preferring_);
+  preference ? void(preferences_[owner] = preference) : void(preferences_.erase(owner));
+  if (preferences_.size() > (preference ? 1 : 0)) {
+    std::vector<Preference::Part> parts;
+    for (const auto& [whose, each] : preferences_)
+      std::ranges::copy(each->parts(), std::back_inserter(parts));
+    preference = std::make_shared<const Preference>(std::move(parts));
+  }
   const std::lock_guard lock(mutex_);
   preference_.swap(preference);
+}
+
+bool Fetcher::HeedsPreferences() {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  return !options_.offline && disk != nullptr && disk->MaySift();
 }
 
 uint64_t Fetcher::Share() {

@@ -107,8 +107,10 @@ class Fetcher {
   DueBytes StartTally();
   void Tally(const ObjectRef& object, ByteRange range, DueBytes& due);
   void SetSpare(DueBytes due);
-  // From here on these bytes displace the dataset's others. Null for none.
-  void Prefer(std::shared_ptr<const Preference> preference);
+  // From here on these bytes displace the dataset's others. They replace what `owner` asked for before, and
+  // may be null.
+  void Prefer(const void* owner, std::shared_ptr<const Preference> preference);
+  bool HeedsPreferences();
   // As DiskCache::Share.
   uint64_t Share();
   ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
@@ -162,12 +164,15 @@ class Fetcher {
   std::atomic<uint64_t> waits_ = 0;
   std::atomic<Duration::rep> waited_ = 0;
 
+  std::mutex preferring_;  // Guards the next. Taken before mutex_.
+  std::map<const void*, std::shared_ptr<const Preference>> preferences_;
+
   std::mutex mutex_;  // Guards the members down to stopping_, and every Chunk. Taken before the scheduler's.
   ChunkTable chunks_;
   std::deque<std::shared_ptr<Chunk>> unsaved_;
   uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
   uint64_t batches_saved_ = 0;
-  std::shared_ptr<const Preference> preference_;
+  std::shared_ptr<const Preference> preference_;  // Of all owners together.
   std::condition_variable saver_needed_;
   std::condition_variable saved_;
   bool saver_stopping_ = false;

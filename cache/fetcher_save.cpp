@@ -112,7 +112,7 @@ Status Fetcher::Save(std::vector<std::shared_ptr<Chunk>>& batch,
   const std::shared_ptr<DiskCache> disk = keeper_.get();
   if (!disk) return NoDiskCache();
   const auto is_preferred = [&](const std::shared_ptr<Chunk>& chunk) {
-    return preference->Wants(chunk->object, chunk->range);
+    return !preference->Within(chunk->object, chunk->range).empty();
   };
   const size_t preferred =
       preference ? std::ranges::stable_partition(batch, is_preferred).begin() - batch.begin() : 0;
@@ -122,7 +122,8 @@ Status Fetcher::Save(std::vector<std::shared_ptr<Chunk>>& batch,
   if (preferred > 0)
     FEEDFS_TRY(disk->InsertPreferred(std::span(extents).first(preferred), preference, stale_before, stored));
   if (preferred == batch.size()) return {};
-  if (preference && !disk->TakesUnpreferred()) return {Code::kNoSpace, "the cache is full"};
+  if (!disk->TakesUnpreferred(preference != nullptr, stale_before))
+    return {Code::kNoSpace, "the cache is full"};
   Status status = disk->Insert(std::span(extents).subspan(preferred), stale_before, stored);
   stored += preferred;
   return status;

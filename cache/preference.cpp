@@ -16,11 +16,14 @@ Preference::Preference(std::vector<Part> parts) {
   }
 }
 
-bool Preference::Wants(const ObjectId& object, ByteRange range) const {
-  const auto next =
-      std::ranges::upper_bound(parts_, std::pair(object, range.begin), {},
-                               [](const Part& part) { return std::pair(part.object, part.range.end); });
-  return next != parts_.end() && next->object == object && next->range.begin < range.end;
+std::vector<ByteRange> Preference::Within(const ObjectId& object, ByteRange range) const {
+  std::vector<ByteRange> wanted;
+  auto next = std::ranges::upper_bound(parts_, std::pair(object, range.begin), {}, [](const Part& part) {
+    return std::pair(part.object, part.range.end);
+  });
+  for (; next != parts_.end() && next->object == object && next->range.begin < range.end; ++next)
+    wanted.push_back(range.Intersect(next->range));
+  return wanted;
 }
 
 }  // namespace feedfs

@@ -16,11 +16,13 @@ class Preference {
   };
 
   explicit Preference(std::vector<Part> parts);
-  // Whether any of `range` is among them.
-  bool Wants(const ObjectId& object, ByteRange range) const;
+  // In order, and apart.
+  const std::vector<Part>& parts() const { return parts_; }
+  // What it wants of `range`.
+  std::vector<ByteRange> Within(const ObjectId& object, ByteRange range) const;
 
  private:
-  std::vector<Part> parts_;  // In order, and apart.
+  std::vector<Part> parts_;
 };
 
 }  // namespace feedfs

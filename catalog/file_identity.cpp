@@ -1,5 +1,6 @@
 #include "catalog/file_identity.h"
 
+#include "backends/http_version.h"
 #include "base/coding.h"
 
 namespace feedfs {
@@ -8,6 +9,8 @@ Hash128 IdentifyFile(const Catalog& catalog, std::span<const Origin> origins, co
                      std::string_view path) {
   Encoder out;
   out.String(origins[file.origin].address.store).String(catalog.ObjectOf(file, path).key);
+  // Lists of URLs may give one path to different ones.
+  out.Raw(UrlPartOf(file.version));
   if (!file.member.empty()) {
     out.String(WithoutCommit(file.version));
     const Member member = Member::Decode(file.member).value();

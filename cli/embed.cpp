@@ -43,7 +43,7 @@ Status RunEmbed(const EmbedArguments& arguments) {
                       model->preprocessing().Describe()));
   std::optional<Progress> progress("embedding");
   FEEDFS_ASSIGN(const uint64_t skipped, EmbedAll(*tree.catalog, feed->prefetcher(), *model,
-                                                 {output, arguments.batch_size, arguments.umask,
+                                                 {tree.origins, output, arguments.batch_size, arguments.umask,
                                                   [&](uint64_t done) { progress->Files(done, files); }}));
   progress.reset();
   fmt::print("Wrote {} of {} to {}, and their paths to {}.\n", FormatCount(files, "row"),

@@ -53,10 +53,9 @@ Result<NamedFiles> FindFiles(const Node& folder, const AnnounceMessage& message,
 Status AnswerLook(Curator& curator, const AnnounceMessage& message, const NamedFiles& files, Encoder& reply) {
   reply.Fixed64(curator.Budget()).Fixed32(curator.IsFetching(message.token) ? 1 : 0);
   std::vector<uint64_t> answers(message.paths.size());
-  for (size_t i = 0; i < files.entries.size(); ++i) {
-    FEEDFS_ASSIGN(const Curator::Presence presence, curator.Look(files.entries[i]));
-    answers[files.places[i]] = 2 * presence.footprint + (presence.cached ? 1 : 0);
-  }
+  FEEDFS_ASSIGN(const std::vector<Curator::Presence> found, curator.Look(files.entries));
+  for (size_t i = 0; i < found.size(); ++i)
+    answers[files.places[i]] = 2 * found[i].footprint + (found[i].cached ? 1 : 0);
   for (const uint64_t answer : answers) reply.Fixed64(answer);
   return {};
 }

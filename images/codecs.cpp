@@ -116,10 +116,17 @@ Result<Image> DecodeWithStb(std::string_view bytes, std::string_view format) {
   const auto size = static_cast<int>(bytes.size());
   int width = 0;
   int height = 0;
-  if (stbi_info_from_memory(Unsigned(bytes), size, &width, &height, nullptr) == 0)
+  int channels = 0;
+  if (stbi_info_from_memory(Unsigned(bytes), size, &width, &height, &channels) == 0)
     return DamagedImage(format);
   // A BMP's is negative if its rows go from the top.
   FEEDFS_ASSIGN(Image image, Blank(width, std::abs(int64_t{height}), format));
+  // Of these formats, stb reads past its buffer if they are deep, and takes what is cut short for whole.
+  if (bytes.starts_with('P')) {
+    if (stbi_is_16_bit_from_memory(Unsigned(bytes), size) != 0) return DamagedImage(format, "16 bits deep");
+    if (bytes.size() < fmt::formatted_size("P5 {} {} 1 ", width, height) + image.rgb.size() / 3 * channels)
+      return DamagedImage(format, "cut short");
+  }
   const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
       stbi_load_from_memory(Unsigned(bytes), size, &width, &height, nullptr, 3), stbi_image_free);
   if (!pixels || width != image.width || height != image.height) return DamagedImage(format);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "catalog/file_identity.h"
 #include "learn/embedding_file.h"
 #include "learn/image_queue.h"
 #include "views/label_profile.h"
@@ -22,15 +23,17 @@ struct EmbeddedFiles {
   std::vector<FileNumber> numbers;
   StringList paths;
   std::string list;  // Each path and a NUL.
-  Hash128 identity;
+  std::vector<Hash128> identities;
+  Hash128 identity;  // Of them all, in their versions.
 };
 
-Result<EmbeddedFiles> ListFiles(const Catalog& catalog, Hash128 identity) {
+Result<EmbeddedFiles> ListFiles(const Catalog& catalog, std::span<const Origin> origins, Hash128 identity) {
   EmbeddedFiles files;
   FEEDFS_TRY(
       catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view path) {
         files.numbers.push_back(file.id);
         files.paths.Add(path);
+        files.identities.push_back(IdentifyFile(catalog, origins, file, path));
         files.list.append(path).push_back('\0');
         identity = HashTo128(Encoder()
                                  .Fixed64(identity.high)
@@ -103,7 +106,7 @@ class Embedder {
 }  // namespace
 
 Result<uint64_t> EmbedAll(const Catalog& catalog, Prefetcher& prefetcher, Model& model, const EmbedJob& job) {
-  FEEDFS_ASSIGN(EmbeddedFiles files, ListFiles(catalog, model.identity()));
+  FEEDFS_ASSIGN(EmbeddedFiles files, ListFiles(catalog, job.origins, model.identity()));
   FEEDFS_ASSIGN(EmbeddingFile output, EmbeddingFile::Open({job.output, files.paths.size(), model.width(),
                                                            files.identity, job.umask}));
   files.numbers.erase(files.numbers.begin(),
@@ -124,7 +127,7 @@ Result<uint64_t> EmbedAll(const Catalog& catalog, Prefetcher& prefetcher, Model&
     output.Discard();
     return Status(Code::kInvalid, "none of the files is an image; if they are archives, give --expand");
   }
-  FEEDFS_TRY(output.Finish(AsPathList(std::move(files.list))));
+  FEEDFS_TRY(output.Finish(AsPathList(std::move(files.list)), files.identities));
   return output.skipped();
 }
 

@@ -10,6 +10,7 @@
 namespace feedfs {
 
 struct EmbedJob {
+  std::vector<Origin> origins;  // The catalog's, as they are reached now.
   std::string output;
   size_t batch_size = 64;
   mode_t umask = 0;

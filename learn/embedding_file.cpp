@@ -83,12 +83,14 @@ Status EmbeddingFile::SaveProgress() {
       progress_, fmt::format("{} {} {}\n", plan_.identity.ToHex(), rows_done_, skipped_), plan_.umask));
 }
 
-Status EmbeddingFile::Finish(std::string_view paths) {
+Status EmbeddingFile::Finish(std::string_view paths, std::span<const Hash128> files) {
   FEEDFS_TRY(SaveProgress());
   (void)fchmod(file_.get(), 0666 & ~plan_.umask);
   // An earlier file must never be found beside the new list.
   unlink(plan_.path.c_str());
   FEEDFS_TRY(CannotWrite(WriteOutput(PathListBeside(plan_.path), paths, plan_.umask)));
+  FEEDFS_TRY(
+      CannotWrite(WriteOutput(IdentitiesBeside(plan_.path), EncodeIdentities(files, paths), plan_.umask)));
   if (rename(partial_.c_str(), plan_.path.c_str()) != 0) return CannotWrite(ErrnoStatus(errno, plan_.path));
   unlink(progress_.c_str());
   return {};

@@ -29,8 +29,8 @@ class EmbeddingFile {
   Status Append(std::string_view rows, uint64_t skipped);
   // Has a later run go on from here. Append does so every few seconds.
   Status SaveProgress();
-  // `paths` is the list that goes beside it.
-  Status Finish(std::string_view paths);
+  // The list of `paths` and the files' identities go beside it.
+  Status Finish(std::string_view paths, std::span<const Hash128> files);
   void Discard() const;
 
  private:

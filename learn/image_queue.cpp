@@ -43,7 +43,8 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
                        for (const std::string_view part : parts) bytes += part;
                        done->set_value(status);
                      });
-    if (const Status status = done->get_future().get(); !status.ok()) return {status, status};
+    if (const Status status = done->get_future().get(); !status.ok())
+      return {status.code() == Code::kBadArchive ? Status() : status, status};
   }
   if (IsImage(bytes) && bytes.size() < file->size)
     return {{}, Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kLargestImageFile))};

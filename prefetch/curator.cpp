@@ -10,8 +10,10 @@ namespace feedfs {
 namespace {
 
 constexpr size_t kMostWorkingSets = 256;
-constexpr Duration kSetOutlivesSilence = std::chrono::hours(24);
-constexpr Duration kNameOutlivesSilence = std::chrono::minutes(1);
+constexpr size_t kMostScorings = 8;
+// A job that was killed says nothing. One that only paused holds its set again.
+constexpr Duration kSetOutlivesSilence = std::chrono::minutes(15);
+constexpr Duration kScoresOutliveSilence = std::chrono::hours(1);
 // A change to a set comes in many messages.
 constexpr Duration kGatherFor = std::chrono::milliseconds(20);
 constexpr Duration kLeastRestForScores = std::chrono::milliseconds(250);
@@ -46,14 +48,12 @@ void Curator::Wake(bool& flag) {
 
 void Curator::Score(std::string_view name, std::span<const FileNumber> files, std::span<const float> scores) {
   const std::lock_guard lock(mutex_);
-  const TimePoint now = Clock::now();
-  if (name != score_name_) {
-    if (!scores_.empty() && now - last_scored_ < kNameOutlivesSilence) return;
-    score_name_ = name;
-    scores_.assign(catalog_.root().end, NAN);
-  }
-  last_scored_ = now;
-  for (size_t i = 0; i < files.size(); ++i) scores_[files[i]] = scores[i];
+  if (scorings_.size() == kMostScorings && !scorings_.contains(name)) return;
+  Scoring& scoring = scorings_[std::string(name)];
+  scoring.scores.resize(catalog_.root().end, NAN);
+  scoring.last_heard = Clock::now();
+  for (size_t i = 0; i < files.size(); ++i)
+    scoring.files += std::isnan(std::exchange(scoring.scores[files[i]], scores[i])) ? 1 : 0;
   Wake(scores_changed_);
 }
 
@@ -95,21 +95,39 @@ bool Curator::IsFetching(uint64_t token) {
 }
 
 // The rest is what lets the cache make room by sifting a few segments, and not all of them.
-uint64_t Curator::Budget() const { return fetcher_.Share() / 5 * 4; }
+uint64_t Curator::Budget() const { return fetcher_.HeedsPreferences() ? fetcher_.Share() / 5 * 4 : 0; }
 
-Result<Curator::Presence> Curator::Look(const Entry& file) const {
-  if (file.size == 0) return Presence{0, true};
-  FEEDFS_ASSIGN(const Location at, catalog_.Locate(file));
-  return Presence{CacheFootprint(fetcher_.Widen(at.object, at.Holding()).size(), 1),
-                  fetcher_.MissingBytes(at.object, at.Holding()) == 0};
+bool Curator::Fits() const {
+  return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= fetcher_.Share();
 }
 
-std::vector<FileNumber> Curator::HeldFiles() {
-  std::vector<const WorkingSet*> sets;
-  for (auto set = sets_.begin(); set != sets_.end();) {
-    Clock::now() - set->second.last_heard > kSetOutlivesSilence ? Forget(set++)
-                                                                : sets.push_back(&set++->second);
+Result<std::vector<Curator::Presence>> Curator::Look(std::span<const Entry> files) const {
+  const bool fits = Fits();
+  std::vector<Presence> found;
+  for (const Entry& file : files) {
+    Presence& presence = found.emplace_back(Presence{0, true});
+    if (file.size == 0) continue;
+    FEEDFS_ASSIGN(const Location at, catalog_.Locate(file));
+    presence.footprint = fits ? 0 : CacheFootprint(fetcher_.Widen(at.object, at.Holding()).size(), 1);
+    presence.cached = fetcher_.MissingBytes(at.object, at.Holding()) == 0;
   }
+  return found;
+}
+
+// Returns whether there was any.
+bool Curator::ForgetSilent() {
+  const TimePoint now = Clock::now();
+  const size_t before = sets_.size() + scorings_.size();
+  for (auto set = sets_.begin(); set != sets_.end();)
+    now - set->second.last_heard > kSetOutlivesSilence ? Forget(set++) : void(++set);
+  std::erase_if(scorings_,
+                [&](const auto& item) { return now - item.second.last_heard > kScoresOutliveSilence; });
+  return sets_.size() + scorings_.size() < before;
+}
+
+std::vector<FileNumber> Curator::HeldFiles() const {
+  std::vector<const WorkingSet*> sets;
+  for (const auto& [token, set] : sets_) sets.push_back(&set);
   std::ranges::sort(sets, std::greater(), &WorkingSet::last_heard);
   std::vector<FileNumber> files;
   for (const WorkingSet* set : sets) files.insert(files.end(), set->files.begin(), set->files.end());
@@ -120,13 +138,17 @@ void Curator::Run() {
   TimePoint scores_due;
   std::unique_lock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [&] { return stopping_ || sets_changed_ || scores_changed_; });
+    const bool changed = changed_.wait_for(lock, std::chrono::minutes(1),
+                                           [&] { return stopping_ || sets_changed_ || scores_changed_; });
+    if (!ForgetSilent() && !changed) continue;
     changed_.wait_until(lock, scores_due, [&] { return stopping_ || sets_changed_; });
     if (changed_.wait_for(lock, kGatherFor, [&] { return stopping_; })) return;
     sets_changed_ = scores_changed_ = false;
     const TimePoint began = Clock::now();
     std::vector<FileNumber> held = HeldFiles();
-    const std::vector<float> scores = scores_;
+    const auto widest = std::ranges::max_element(
+        scorings_, {}, [](const auto& item) { return std::pair(item.second.files, item.second.last_heard); });
+    const std::vector<float> scores = scorings_.empty() ? std::vector<float>() : widest->second.scores;
     std::map<uint64_t, std::vector<FileNumber>> added;
     for (const auto& [token, set] : sets_) added[token] = set.added;
     lock.unlock();
@@ -151,26 +173,26 @@ void Curator::Prefer(std::vector<FileNumber> held, const std::vector<float>& sco
   for (FileNumber file = 0; file < scores.size(); ++file) {
     if (!std::isnan(scores[file])) files.push_back(file);
   }
-  const Entry& root = catalog_.root();
-  if (files.empty() || CacheFootprint(catalog_.CachedSize(root), root.files) <= fetcher_.Share())
-    return fetcher_.Prefer(nullptr);
+  const bool fits = Fits();
+  if (files.empty() || (fits && !fetcher_.IsNearlyFull())) return fetcher_.Prefer(this, nullptr);
   std::ranges::stable_sort(std::span(files).subspan(held_count), std::greater(),
                            [&](FileNumber file) { return scores[file]; });
-  const uint64_t budget = Budget();
+  const uint64_t budget = fits ? UINT64_MAX / 2 : Budget();
   uint64_t bytes = 0;
-  std::vector<bool> taken(root.end);
+  std::unordered_set<uint64_t> taken;  // Members of a compressed stream share their spans.
   std::vector<Preference::Part> parts;
   // Samplers keep to the budget themselves, but it may have shrunk a little since they asked.
   for (size_t i = 0; i < files.size() && bytes < (i < held_count ? budget + budget / 16 : budget); ++i) {
-    if (taken[files[i]]) continue;
-    taken[files[i]] = true;
     const Result<Entry> file = catalog_.Get(files[i]);
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
     if (!at.ok() || file->size == 0) continue;
-    parts.push_back({fetcher_.Identify(at->object), fetcher_.Widen(at->object, at->Holding())});
+    const Preference::Part part{fetcher_.Identify(at->object), fetcher_.Widen(at->object, at->Holding())};
+    if (!taken.insert(part.object.low + part.range.begin * 0x9e3779b97f4a7c15 + part.range.end).second)
+      continue;
+    parts.push_back(part);
     bytes += CacheFootprint(parts.back().range.size(), 1);
   }
-  fetcher_.Prefer(std::make_shared<const Preference>(std::move(parts)));
+  fetcher_.Prefer(this, std::make_shared<const Preference>(std::move(parts)));
 }
 
 }  // namespace feedfs

@@ -20,7 +20,7 @@ class Curator {
   ~Curator() { Stop(); }
   void Stop();
 
-  // It follows one name, and another only once that has been silent for a while.
+  // Of several names, it follows the one that covers most files.
   void Score(std::string_view name, std::span<const FileNumber> files, std::span<const float> scores);
   // Adds to the working set that has this token.
   void Hold(uint64_t token, std::span<const FileNumber> files);
@@ -29,13 +29,14 @@ class Curator {
   // Whether some of the set is still to arrive. Asking keeps that going.
   bool IsFetching(uint64_t token);
 
-  // What all preferred files may take of the cache.
+  // What all preferred files may take of the cache. 0 if it cannot keep them.
   uint64_t Budget() const;
   struct Presence {
     uint64_t footprint = 0;
     bool cached = false;
   };
-  Result<Presence> Look(const Entry& file) const;
+  // If the whole tree fits, no file takes any of the budget.
+  Result<std::vector<Presence>> Look(std::span<const Entry> files) const;
 
  private:
   struct WorkingSet {
@@ -45,12 +46,20 @@ class Curator {
     TimePoint last_heard;
   };
 
+  struct Scoring {
+    std::vector<float> scores;  // By entry. NaN is none.
+    uint64_t files = 0;
+    TimePoint last_heard;
+  };
+
   void Run();
+  bool Fits() const;
   void Prefer(std::vector<FileNumber> held, const std::vector<float>& scores) const;
   // These need mutex_.
   void Wake(bool& flag);
   void Forget(std::map<uint64_t, WorkingSet>::iterator set);
-  std::vector<FileNumber> HeldFiles();
+  bool ForgetSilent();
+  std::vector<FileNumber> HeldFiles() const;
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
@@ -59,9 +68,7 @@ class Curator {
   std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;
   std::map<uint64_t, WorkingSet> sets_;
-  std::string score_name_;
-  TimePoint last_scored_;
-  std::vector<float> scores_;  // By entry. NaN is none.
+  std::map<std::string, Scoring, std::less<>> scorings_;
   bool sets_changed_ = false;
   bool scores_changed_ = false;
   bool stopping_ = false;

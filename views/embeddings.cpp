@@ -12,6 +12,7 @@
 #include "base/cores.h"
 #include "base/log.h"
 #include "views/key_match.h"
+#include "views/known_files.h"
 #include "views/path_list.h"
 #include "views/unicode.h"
 
@@ -35,10 +36,36 @@ void ForgetUnusableRows(const Matrix& matrix, std::vector<uint32_t>& rows) {
   });
 }
 
+std::string WithoutNpy(std::string_view path) {
+  return std::string(ToLower(path).ends_with(".npy") ? path.substr(0, path.size() - 4) : path);
+}
+
+// None unless `bytes` belong to `list`.
+std::vector<std::pair<Hash128, uint32_t>> DecodeIdentities(std::string_view bytes, std::string_view list,
+                                                           uint64_t rows) {
+  const std::string header = EncodeIdentities({}, list);
+  std::vector<std::pair<Hash128, uint32_t>> identities;
+  if (!bytes.starts_with(header) || bytes.size() != header.size() + rows * sizeof(Hash128)) return identities;
+  for (Decoder in(bytes.substr(header.size())); identities.size() < rows;)
+    identities.emplace_back(Hash128{in.Fixed64(), in.Fixed64()}, identities.size());
+  std::ranges::sort(identities);
+  return identities;
+}
+
+bool HasAnyRow(const std::vector<uint32_t>& rows) {
+  return std::ranges::any_of(rows, [](uint32_t row) { return row != Embeddings::kNoRow; });
+}
+
 }  // namespace
 
-std::string PathListBeside(std::string_view path) {
-  return std::string(ToLower(path).ends_with(".npy") ? path.substr(0, path.size() - 4) : path) + ".paths.txt";
+std::string PathListBeside(std::string_view path) { return WithoutNpy(path) + ".paths.txt"; }
+std::string IdentitiesBeside(std::string_view path) { return WithoutNpy(path) + ".ids"; }
+
+std::string EncodeIdentities(std::span<const Hash128> files, std::string_view list) {
+  Encoder out;
+  out.Raw("feedfs ids 1\n").Fixed64(HashTo64(list));
+  for (const Hash128& file : files) out.Fixed64(file.high).Fixed64(file.low);
+  return out.Take();
 }
 
 Result<Embeddings> Embeddings::Open(const std::string& path) {
@@ -63,6 +90,9 @@ Result<Embeddings> Embeddings::Open(const std::string& path) {
   const std::string list = PathListBeside(path);
   Result<std::string> text = ReadFile(list, kLargestPathList);
   if (text.status().code() == Code::kNotFound) return embeddings;
+  if (const Result<std::string> ids = ReadFile(IdentitiesBeside(path), kLargestPathList);
+      ids.ok() && text.ok())
+    embeddings.identities_ = DecodeIdentities(*ids, *text, embeddings.matrix_.rows());
   if (text.ok()) text = DecodePathList(*std::move(text), list);
   if (!text.ok()) return refusal(text.status().message());
   StringList& paths = embeddings.paths_.emplace();
@@ -73,18 +103,29 @@ Result<Embeddings> Embeddings::Open(const std::string& path) {
                              FormatCount(paths.size(), "path")));
 }
 
+Result<std::vector<uint32_t>> Embeddings::RowsByIdentity(const FileSet& files) const {
+  std::vector<uint32_t> rows;
+  FEEDFS_TRY(ForEachIdentity(files.inputs, [&](std::string_view, const Hash128& file) {
+    const auto found = std::ranges::lower_bound(identities_, std::pair(file, uint32_t{0}));
+    rows.push_back(found != identities_.end() && found->first == file ? found->second : kNoRow);
+  }));
+  if (HasAnyRow(rows)) return rows;
+  return Status(Code::kInvalid, fmt::format("{} was made from other objects than these; embed this source, "
+                                            "or if it is a copy of that one, remove {} to go by the paths",
+                                            path_, IdentitiesBeside(path_)));
+}
+
 // As they are, if any is a file's. Otherwise the source is another folder or a split, and they count as keys
 // do.
 Result<std::vector<uint32_t>> Embeddings::RowsByPath(const FileSet& files) const {
   std::vector<uint32_t> rows(files.size(), kNoRow);
-  const auto any = [&] { return std::ranges::any_of(rows, [](uint32_t row) { return row != kNoRow; }); };
   std::unordered_map<std::string_view, uint32_t> by_path(paths_->size());
   for (uint32_t row = 0; row < paths_->size(); ++row) by_path.emplace((*paths_)[row], row);
   for (FileId file = 0; file < files.size(); ++file) {
     if (const auto found = by_path.find(files.paths[file]); found != by_path.end())
       rows[file] = found->second;
   }
-  if (any()) return rows;
+  if (HasAnyRow(rows)) return rows;
   const Result<KeyMatches> matches = MatchKeys(files, *paths_, false);
   std::vector<bool> taken(paths_->size());
   for (const auto& [file, row] : matches.ok() ? matches->pairs : std::vector<KeyMatches::Pair>()) {
@@ -96,7 +137,10 @@ Result<std::vector<uint32_t>> Embeddings::RowsByPath(const FileSet& files) const
     taken[row] = true;
     rows[file] = row;
   }
-  if (any()) return rows;
+  if (HasAnyRow(rows) && !matches->ignored_prefix.empty())
+    LogWarning(fmt::format("the paths in {} match only without {}; check that they are these files'",
+                           PathListBeside(path_), Quoted(matches->ignored_prefix)));
+  if (HasAnyRow(rows)) return rows;
   return Status(
       Code::kInvalid,
       fmt::format("the paths in {}, such as {}, are not this source's, such as {}; embed this very source",
@@ -125,7 +169,9 @@ Result<std::vector<uint32_t>> Embeddings::RowsInOrder(const FileSet& files,
 
 Result<std::vector<uint32_t>> Embeddings::RowsOf(const FileSet& files,
                                                  const std::vector<bool>& wanted) const {
-  FEEDFS_ASSIGN(std::vector<uint32_t> rows, paths_ ? RowsByPath(files) : RowsInOrder(files, wanted));
+  FEEDFS_ASSIGN(std::vector<uint32_t> rows, !identities_.empty() ? RowsByIdentity(files)
+                                            : paths_             ? RowsByPath(files)
+                                                                 : RowsInOrder(files, wanted));
   for (FileId file = 0; file < files.size(); ++file) {
     if (!wanted[file]) rows[file] = kNoRow;
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "views/file_set.h"
 #include "views/npy.h"
 
@@ -13,6 +14,10 @@ namespace feedfs {
 
 // Where the paths of the rows in the .npy file `path` are listed.
 std::string PathListBeside(std::string_view path);
+// Likewise their IdentifyFile, which unlike a path tells train/1.png from test/1.png in any view.
+std::string IdentitiesBeside(std::string_view path);
+// That file. It is tied to the `list` of paths, so that it lapses if another tool writes that.
+std::string EncodeIdentities(std::span<const Hash128> files, std::string_view list);
 
 class Embeddings {
  public:
@@ -26,6 +31,7 @@ class Embeddings {
   Result<std::vector<uint32_t>> RowsOf(const FileSet& files, const std::vector<bool>& wanted) const;
 
  private:
+  Result<std::vector<uint32_t>> RowsByIdentity(const FileSet& files) const;
   Result<std::vector<uint32_t>> RowsByPath(const FileSet& files) const;
   Result<std::vector<uint32_t>> RowsInOrder(const FileSet& files, const std::vector<bool>& wanted) const;
 
@@ -33,6 +39,7 @@ class Embeddings {
   Mapping mapping_;
   Matrix matrix_;
   std::optional<StringList> paths_;
+  std::vector<std::pair<Hash128, uint32_t>> identities_;  // With their rows, sorted.
 };
 
 }  // namespace feedfs

@@ -71,7 +71,10 @@ Status AddReportedScores(FileSet& files, const Recipe& recipe, const ScoreStore&
     if (old != nullptr && scored == 0) continue;
     LogInfo(fmt::format("{} is the score that was reported for {} of {}", name, FormatCount(scored),
                         FormatCount(files.size(), "file")));
-    old != nullptr ? void(*old = std::move(column)) : files.columns.push_back(std::move(column));
+    for (RowId row = 0; old != nullptr && row < files.rows(); ++row) {
+      if (!column[row].empty()) old->value_of_row[row] = old->AddValue(column[row]);
+    }
+    if (old == nullptr) files.columns.push_back(std::move(column));
   }
   return {};
 }

@@ -18,8 +18,8 @@ Status ForEachIdentity(const std::vector<Input>& inputs,
 // By file: whether one of `views` has it.
 Result<std::vector<bool>> FindExcluded(const FileSet& files, const std::vector<Input>& views);
 
-// Adds a column for each of the store's names that the recipe mentions, unless one of its tables has that. It
-// replaces a column that a view passed on, if any of these files has such a score.
+// Adds a column for each of the store's names that the recipe mentions, unless one of its tables has that. In
+// a column that a view passed on, the files with no such score keep their values.
 Status AddReportedScores(FileSet& files, const Recipe& recipe, const ScoreStore& store);
 
 }  // namespace feedfs

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
+#include "base/log.h"
+
 namespace feedfs {
 namespace {
 
@@ -93,6 +96,28 @@ class Sweeper {
   std::vector<Fate>& fates_;
 };
 
+// Thousands of one placeholder would fill several cells, each of which would keep one.
+void RemoveEqualRows(const Matrix& matrix, const std::vector<Point>& points, std::vector<Fate>& fates) {
+  std::vector<std::tuple<Hash128, bool, uint32_t>> hashes;
+  std::vector<float> row(matrix.width());
+  for (const Point& point : points) {
+    matrix.Load(point.row, row.data());
+    if (std::ranges::all_of(row, [](float value) { return value == 0; })) continue;  // It has no angle.
+    hashes.emplace_back(HashTo128({reinterpret_cast<const char*>(row.data()), row.size() * sizeof(float)}),
+                        fates[point.sample] != Fate::kStays, point.sample);
+  }
+  std::ranges::sort(hashes);
+  for (size_t i = 1, first = 0; i < hashes.size(); ++i) {
+    const auto& [hash, is_open, sample] = hashes[i];
+    if (hash != std::get<0>(hashes[first])) {
+      first = i;
+    } else if (is_open) {
+      fates[sample] = Fate::kGoes;
+      fates[std::get<2>(hashes[first])] = Fate::kStays;
+    }
+  }
+}
+
 std::vector<std::span<Point>> CutIntoCells(const Matrix& matrix, std::span<Point> points, uint64_t seed) {
   std::vector<std::span<Point>> cells = {points};
   while (cells.back().size() > kLargestCell) {
@@ -116,11 +141,16 @@ std::vector<bool> FindNearDuplicates(const Matrix& matrix, std::vector<Point> po
   const Sweeper sweeper(matrix, similarity, fates);
   const auto count = static_cast<double>(points.size());
   const bool exact = count * count / 2 * static_cast<double>(matrix.width()) <= most_work;
-  if (exact) sweeper.Sweep(points, 2 * UsableCores());
-  for (uint64_t cut = 0; !exact && cut < kCuts; ++cut) {
-    const std::vector<std::span<Point>> cells = CutIntoCells(matrix, points, cut);
-    RunOnCores(cells.size(), [&](size_t i) { sweeper.Sweep(cells[i], 1); });
-    std::erase_if(points, [&](const Point& point) { return fates[point.sample] == Fate::kGoes; });
+  if (exact) {
+    sweeper.Sweep(points, 2 * UsableCores());
+  } else {
+    LogInfo("--dedup cannot compare all pairs of so many, so a few near-duplicates may stay");
+    RemoveEqualRows(matrix, points, fates);
+    for (uint64_t cut = 0; cut < kCuts; ++cut) {
+      std::erase_if(points, [&](const Point& point) { return fates[point.sample] == Fate::kGoes; });
+      const std::vector<std::span<Point>> cells = CutIntoCells(matrix, points, cut);
+      RunOnCores(cells.size(), [&](size_t i) { sweeper.Sweep(cells[i], 1); });
+    }
   }
   std::vector<bool> duplicates;
   for (const Fate fate : fates) duplicates.push_back(fate == Fate::kGoes);

@@ -150,7 +150,10 @@ Status ScoreStore::Add(const std::string& name, std::span<const FileScore> score
   const uint64_t end = std::max(kRecordSize, RoundDown(size, kRecordSize));
   FEEDFS_TRY(WriteAt(file, end, EncodeScores(scores)));
   const uint64_t records = end / kRecordSize + scores.size();
-  return records > kFewestToCompact && records / 2 > compacted ? CompactScores(file, PathOf(name)) : Status();
+  if (records <= kFewestToCompact || records / 2 <= compacted || CompactScores(file, PathOf(name)).ok())
+    return {};
+  return WriteAt(
+      file, 0, ScoresHeader(records));  // They are stored all the same. It is tried again at twice the size.
 }
 
 Result<Scores> ScoreStore::Load(const std::string& name) const {

@@ -29,13 +29,13 @@ class Summariser {
         aids_(aids),
         samples_(std::move(samples)),
         wanted_(files.size()),
-        excluded_(samples_.size(), true),
+        excluded_(samples_.size()),
         bytes_(samples_.size()) {
     for (FileId file = 0; file < files_.size(); ++file) {
       const uint32_t sample = samples_.of_file[file];
       wanted_[file] = sample != Samples::kNone;
-      if (!wanted_[file] || IsExcluded(file)) continue;
-      excluded_[sample] = false;
+      if (!wanted_[file]) continue;
+      if (!aids_.excluded.empty() && aids_.excluded[file]) excluded_[sample] = true;
       bytes_[sample] += files_.files[file].size;
     }
   }
@@ -49,13 +49,11 @@ class Summariser {
     if (!recipe_.sample.empty()) FEEDFS_TRY(Draw(chosen));
     std::vector<bool> files(files_.size());
     for (FileId file = 0; file < files_.size(); ++file)
-      files[file] = wanted_[file] && chosen[samples_.of_file[file]] && !IsExcluded(file);
+      files[file] = wanted_[file] && chosen[samples_.of_file[file]];
     return files;
   }
 
  private:
-  bool IsExcluded(FileId file) const { return !aids_.excluded.empty() && aids_.excluded[file]; }
-
   // `has` tells of each sample whether it has `what`. Some have to.
   template <typename Has>
   Status CheckSomeHave(const Has& has, const char* what, const char* fate, const char* remedy) const {
@@ -80,8 +78,19 @@ class Summariser {
   Status FindEmbeddings() {
     FEEDFS_ASSIGN(const std::vector<uint32_t> of_file, aids_.embeddings->RowsOf(files_, wanted_));
     embedding_.assign(samples_.size(), Embeddings::kNoRow);
-    for (FileId file = files_.size(); file-- > 0;) {
-      if (of_file[file] != Embeddings::kNoRow) embedding_[samples_.of_file[file]] = of_file[file];
+    has_several_.resize(samples_.size());
+    std::optional<FileId> passed_over;
+    for (FileId file = 0; file < files_.size(); ++file) {
+      if (of_file[file] == Embeddings::kNoRow) continue;
+      const uint32_t sample = samples_.of_file[file];
+      has_several_[sample] = embedding_[sample] != Embeddings::kNoRow;
+      has_several_[sample] ? void(passed_over = file) : void(embedding_[sample] = of_file[file]);
+    }
+    if (passed_over) {
+      LogWarning(fmt::format(
+          "there are several embeddings for {}, such as that of {}; kcenter takes the first, and --dedup "
+          "passes them over. To choose one, embed with --where",
+          FormatCount(std::ranges::count(has_several_, true), "sample"), files_.Describe(*passed_over)));
     }
     return CheckSomeHave([&](uint32_t sample) { return embedding_[sample] != Embeddings::kNoRow; },
                          "embedding", method_ == Method::kKCenter ? "come last" : "are not compared",
@@ -117,7 +126,8 @@ class Summariser {
     FEEDFS_ASSIGN(const float similarity, ParseSimilarity(recipe_.dedup));
     std::vector<Point> points;
     for (uint32_t sample = 0; sample < samples_.size(); ++sample) {
-      if (embedding_[sample] != Embeddings::kNoRow) points.push_back({sample, embedding_[sample]});
+      if (embedding_[sample] != Embeddings::kNoRow && !has_several_[sample])
+        points.push_back({sample, embedding_[sample]});
     }
     const std::vector<bool> duplicates =
         FindNearDuplicates(aids_.embeddings->matrix(), std::move(points), excluded_, similarity);
@@ -160,8 +170,11 @@ class Summariser {
       for (const uint32_t sample : strata[i]) traversals[i].points.push_back({sample, embedding_[sample]});
     }
     for (uint32_t sample = 0; sample < samples_.size(); ++sample) {
-      if (excluded_[sample] && embedding_[sample] != Embeddings::kNoRow)
-        traversals[samples_.stratum[sample]].centres.push_back({sample, embedding_[sample]});
+      if (!excluded_[sample] || embedding_[sample] == Embeddings::kNoRow) continue;
+      traversals[samples_.stratum[sample]].centres.push_back({sample, embedding_[sample]});
+      // The last stratum has no label, and so may have any.
+      if (samples_.stratum[sample] + 1 < strata.size())
+        traversals.back().centres.push_back({sample, embedding_[sample]});
     }
     return TraverseFarthestFirst(aids_.embeddings->matrix(), std::move(traversals));
   }
@@ -176,15 +189,21 @@ class Summariser {
     }
     Strata strata(samples_.strata);
     std::vector<uint64_t> sizes(strata.size());
+    const uint64_t offered = std::ranges::count(chosen, true);
     uint64_t available = 0;
     uint64_t bytes = 0;
     for (uint32_t sample = 0; sample < samples_.size(); ++sample) {
+      if (size.bytes() > 0 && bytes_[sample] > size.bytes()) chosen[sample] = false;
       if (!chosen[sample]) continue;
       strata[samples_.stratum[sample]].push_back(sample);
       ++sizes[samples_.stratum[sample]];
       ++available;
       bytes += bytes_[sample];
     }
+    if (available < offered)
+      LogWarning(
+          fmt::format("left out {} larger than all of --sample", FormatCount(offered - available, "sample")));
+    if (available == 0) return {};
     if (size.bytes() > bytes || size.Of(available) > available) {
       LogWarning(fmt::format("--sample asks for more than the {} that there are; all are kept",
                              size.bytes() > 0 ? FormatSize(bytes) : FormatCount(available, "sample")));
@@ -222,7 +241,8 @@ class Summariser {
         return true;
       });
       if (count == guess) continue;
-      LogInfo(fmt::format("{} is room for {}", FormatSize(room), FormatCount(count, "sample")));
+      LogInfo(fmt::format("{} is room for {}, which take {}", FormatSize(room), FormatCount(count, "sample"),
+                          FormatSize(room - left)));
       return {};
     }
   }
@@ -234,9 +254,10 @@ class Summariser {
   const SummaryAids& aids_;
   Samples samples_;
   std::vector<bool> wanted_;    // By file. The rest are by sample.
-  std::vector<bool> excluded_;  // All of its files are.
+  std::vector<bool> excluded_;  // Any of its files is.
   std::vector<uint64_t> bytes_;
   std::vector<uint32_t> embedding_;
+  std::vector<bool> has_several_;
   std::vector<double> scores_;
 };
 

@@ -14,24 +14,30 @@ from . import _datasets
 from ._mounts import Channel, Presence, StrPath
 
 
-def _rank_and_count() -> tuple[int, int]:
+def _rank_and_count() -> tuple[int | None, int]:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
-    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    rank = os.environ.get("RANK")
+    return int(rank) if rank else None, int(os.environ.get("WORLD_SIZE") or 1)
 
 
 class ShardSampler:
+    shuffle = True
+
     def __init__(
         self, dataset: Any, paths: Any, num_replicas: int | None, rank: int | None, seed: int
     ) -> None:
         own_rank, count = _rank_and_count()
         self.num_replicas = count if num_replicas is None else num_replicas
-        self.rank = own_rank if rank is None else rank
-        if not 0 <= self.rank < self.num_replicas:
+        if rank is None:
+            rank = 0 if self.num_replicas == 1 else own_rank
+        if rank is None or not 0 <= rank < self.num_replicas:
             raise ValueError(
-                f"there is no rank {self.rank} of {self.num_replicas}; give both rank= and num_replicas="
+                f"this process is not known to be one of {self.num_replicas} ranks; "
+                "call init_process_group first, or give both rank= and num_replicas="
             )
+        self.rank = rank
         if len(dataset) == 0:
             raise ValueError("the dataset is empty; check its folder")
         self.dataset = dataset
@@ -42,6 +48,12 @@ class ShardSampler:
         everything = list(range(len(dataset)))
         random.Random(seed).shuffle(everything)
         self._shard = everything[self.rank % len(everything) :: self.num_replicas]
+
+    # Lightning would share out the indices of any other kind of sampler among the ranks a second time.
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        data = sys.modules.get("torch.utils.data")
+        return data.DistributedSampler if data else type(self)
 
     def __len__(self) -> int:
         return self.num_samples

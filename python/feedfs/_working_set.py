@@ -10,16 +10,18 @@ from __future__ import annotations
 import math
 import os
 import random
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ._datasets import SamplePaths
-from ._mounts import Channel
+from ._mounts import Channel, HintWarning
 from ._scores import Scores
 from ._shards import ShardSampler
 
-_STEP = 512  # The draws between two looks at the cache.
+_STEP = 512  # The most draws between two looks at the cache.
+_SMALLEST_SET = 16
 _FEWEST_MEMBERS = 1024
 _LARGEST_COHORT = 32768
 _SEARCHED_AT_START = 65536
@@ -49,9 +51,7 @@ class WorkingSetSampler(ShardSampler):
     ) -> None:
         super().__init__(dataset, paths, num_replicas, rank, seed)
         if cache_share is None:
-            cache_share = 1 / min(
-                self.num_replicas, int(os.environ.get("LOCAL_WORLD_SIZE", self.num_replicas))
-            )
+            cache_share = 1 / _ranks_on_this_machine(self.num_replicas)
         if not (0 < swap <= 0.5 and 0 < cache_share <= 1):
             raise ValueError("swap= is above 0 and at most 0.5, and cache_share= above 0 and at most 1")
         if num_samples is not None:
@@ -81,15 +81,20 @@ class WorkingSetSampler(ShardSampler):
         self._random = self._begin_epoch()
         if not self._members:
             self._start()
+        if self._budget:
+            self._holder.hold(self._paths_of(self.working_set))  # A long pause makes the mount forget them.
         announcer = Channel()
-        for done in range(0, self.num_samples, _STEP):
+        left = self.num_samples
+        while left:
             self._admit()
             # A tour ends with the link dry, since only then is it known which samples will never arrive.
             if not self._arriving or (self._tour and 2 * len(self._arriving) < self._cohort_size):
                 self._order_cohort()
             while self._arriving and len(self._members) < min(_FEWEST_MEMBERS, len(self._arriving)):
                 self._join(next(iter(self._arriving)))  # Its reader will wait.
-            step = [self._draw() for _ in range(min(_STEP, self.num_samples - done))]
+            # No more than a cohort, or the link could not be kept busy.
+            step = [self._draw() for _ in range(min(_STEP, left, math.ceil(len(self._members) * self._swap)))]
+            left -= len(step)
             announcer.send(self._paths_of(step))
             yield from step
 
@@ -99,8 +104,16 @@ class WorkingSetSampler(ShardSampler):
         first = self._tour[-_SEARCHED_AT_START:]
         found = self._look(self._holder, first)
         self._budget = int((found.budget or 0) * self._share)
-        if not self._budget:
-            self._members = dict.fromkeys(self._shard, 0)  # There is no mount, or no cache: a plain shuffle.
+        if self._budget * len(first) <= _SMALLEST_SET * sum(found.footprints):
+            if found.budget is not None:
+                warnings.warn(
+                    "the cache cannot keep a working set, so this is a plain shuffle; raise --cache-size, and "
+                    "mount the dataset once on each machine, without --offline",
+                    HintWarning,
+                    stacklevel=2,
+                )
+            self._budget = 0
+            self._members = dict.fromkeys(self._shard, 0)
             return
         room = self._budget
         for index, footprint, cached in zip(first, found.footprints, found.cached):
@@ -108,7 +121,6 @@ class WorkingSetSampler(ShardSampler):
                 room -= footprint
                 self._arriving[index] = footprint
                 self._join(index)
-        self._holder.hold(self._paths_of(self.working_set))
         self._tour = [index for index in self._tour if index not in self._members]
 
     def _plan_tour(self) -> None:
@@ -182,6 +194,13 @@ class WorkingSetSampler(ShardSampler):
             if index in self._members:
                 self._undrawn.discard(index)
                 return index
+
+
+def _ranks_on_this_machine(of: int) -> int:
+    for name in ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"):
+        if os.environ.get(name):
+            return min(of, int(os.environ[name]))
+    return -(-of // int(os.environ.get("SLURM_NNODES") or 1))
 
 
 def _release(holder: Channel, owner: int) -> None:

@@ -64,6 +64,10 @@ class Learner:
                 report(indices, losses)
         return self
 
+    def follow(self, other: "Learner") -> None:
+        for own, theirs in zip(self.model.parameters(), other.model.parameters(), strict=True):
+            own.data.lerp_(theirs.data, 0.01)
+
     def predict(self, images: Any) -> Any:
         with torch.no_grad():
             return torch.cat([self.model.eval()(part / 128 - 0.5) for part in images.split(500)]).softmax(1)

@@ -30,7 +30,7 @@ SEEDS = (0, 1, 2)
 EMBEDDINGS = WORK / "fashion.npy"
 STEPS = {"1%": 500, "10%": 1500, "30%": 2500, "100%": 4000}
 ROUNDS, PICKS_A_ROUND, STEPS_A_ROUND = 6, 500, 600
-LINK_MB_PER_S, SMALL_CACHE, TARGET, LONGEST_S = 0.5, "16M", 88.0, 400
+LINK_MB_PER_S, SMALL_CACHE, TARGET, LONGEST_S = 0.5, "16M", 89.0, 400
 
 
 @cache
@@ -123,8 +123,11 @@ def on_one_mount(part: Callable[[Path, list[str], int], list[Report]]) -> list[R
 
 
 def race(root: Path, sampler: str, seed: int) -> list[tuple[float, float]]:
-    """Seconds and accuracy, until that is reached. The clock runs on while it is tested, as the link does."""
-    learner = Learner(seed)
+    """Seconds and accuracy, until that is reached. The clock runs on while it is tested, as the link does.
+
+    What is tested is a running average of the weights, since their own accuracy jumps by a point.
+    """
+    learner, average = Learner(seed), Learner(seed)
     dataset = small_cnn.folder(root)
     losses = feedfs.Scores(dataset) if sampler == "working set by loss" else None
     start = time.monotonic()
@@ -141,10 +144,11 @@ def race(root: Path, sampler: str, seed: int) -> list[tuple[float, float]]:
     while True:
         for indices, batch in loader:
             loss = learner.step(*batch)
+            average.follow(learner)
             if losses:
                 losses.report(indices, loss)
             if (seconds := time.monotonic() - start) > curve[-1][0] + 2:
-                curve.append((round(seconds, 1), learner.accuracy(*test_set())))
+                curve.append((round(seconds, 1), average.accuracy(*test_set())))
                 if curve[-1][1] >= TARGET or seconds > LONGEST_S:
                     return curve
 

@@ -96,7 +96,7 @@ TEST(DiskCache, APreferenceThatMovesKeepsAllThatItWants) {
       ASSERT_LE(DiskUsage(dir.path()), kLimit);
     }
     EXPECT_GT(next * size, kLimit);
-    EXPECT_FALSE(cache->TakesUnpreferred());
+    EXPECT_FALSE(cache->TakesUnpreferred(true, 0));
   }
 }
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 from fake_s3 import error
 from helpers import BUILD, ROOT, eventually
-from packing import tar_of
+from packing import flipped, tar_of, zip_of
 from pictures import picture
 from PIL import Image
 from tools import python_with_current_torch
@@ -45,9 +45,15 @@ def test_every_format_gives_pillows_pixels_and_the_rest_is_named(feedfs, s3, emb
         "b/large": picture(3, "BMP", size=(1300, 1200)),
     }
     bad = {
-        f"a/cut {kind}": picture(1, kind, size=(300, 300))[:-300] for kind in ("JPEG", "PNG", "WEBP", "TIFF")
+        f"a/cut {kind}": picture(1, kind, size=(300, 300))[:-300]
+        for kind in ("JPEG", "PNG", "WEBP", "TIFF", "PPM")
     }
-    bad |= {"a/empty.png": b"", "c/page.jpg": b"<html>", "c/vast.ppm": b"P6 60000 60000 255 "}
+    bad |= {
+        "a/empty.png": b"",
+        "c/page.jpg": b"<html>",
+        "c/deep.pgm": b"P5 99 99 65535 " + bytes(20000),
+        "c/vast.ppm": b"P6 60000 60000 255 ",
+    }
     s3.put(good | bad | {f"c/{i}.txt": b"caption" for i in range(30)} | {"c/video": bytes(9 << 20)})
     settings = json.dumps({"image_size": 16, "interpolation": how})
     torch.jit.script(torch.nn.Flatten()).save(embed[3], _extra_files={"feedfs.json": settings})
@@ -63,9 +69,9 @@ def test_every_format_gives_pillows_pixels_and_the_rest_is_named(feedfs, s3, emb
         else:
             assert np.isnan(row).all(), path
     assert all(f"skipped '{path}'" in result.stderr for path in bad)
-    assert "skipped 20 more that end in '.txt'" in result.stderr and "Skipped 38 files" in result.stdout
+    assert "skipped 20 more that end in '.txt'" in result.stderr and "Skipped 40 files" in result.stdout
     assert sum(request.key == "c/video" for request in s3.gets()) == 1
-    assert sorted(path.name for path in feedfs.home.glob("out*")) == ["out.npy", "out.paths.txt"]
+    assert sorted(path.name for path in feedfs.home.glob("out*")) == ["out.ids", "out.npy", "out.paths.txt"]
     assert len(feedfs.ls("s3://data", "--sample", "4", "--select", "kcenter", "--embeddings", embed[-1])) >= 4
 
 
@@ -96,6 +102,18 @@ def test_a_run_that_is_cut_short_goes_on(feedfs, s3, embed, mishap):
     assert min(request.key for request in s3.gets()) == f"{done:03}.png"
     expected = torch.stack([as_torchvision(data).flatten() for data in files.values()])
     assert np.allclose(np.load(feedfs.home / "out.npy"), expected, atol=1e-5)
+
+
+def test_rows_stay_with_their_files_whatever_the_paths(feedfs, s3, embed):
+    s3.put({"1.png": picture(1), "2.png": picture(1), "val/1.png": picture(2), "val/2.png": picture(3)})
+    s3.put({"z.zip": flipped(zip_of({"1.png": picture(4)}), 200)})
+    assert "skipped 'z/1.png'" in feedfs.run(*embed, *SMALL, "--expand").stderr
+    s3.put({"test/1.png": picture(5)})
+    dedup = ["--embeddings", embed[-1], "--dedup", "1"]
+    feedfs.create("renamed", "s3://data", "--where", "dir = '' AND ext = 'png'", "--layout", "x{name}")
+    assert len(feedfs.ls("view://renamed", *dedup)) == 1
+    assert len(feedfs.ls("s3://data/val", *dedup)) == 2
+    assert "other objects" in feedfs.fail("ls", "s3://data/test", *dedup)
 
 
 def test_rows_of_other_files_are_never_taken_up(feedfs, s3, embed):

@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 from fake_s3 import error
 from helpers import ROOT, check_files, eventually, make_files
+from torch.utils.data import DistributedSampler
 from torchvision.datasets import DatasetFolder
 
 sys.path.insert(0, str(ROOT / "python"))
@@ -97,6 +98,25 @@ def test_a_sample_that_cannot_be_fetched_is_still_drawn(feedfs, s3):
     s3.tamper = lambda request, reply: error(404, "NoSuchKey") if "/5/" in request.key else reply
     sampler, seen = package.WorkingSetSampler(dataset), set()
     eventually(lambda: seen.update(sampler) or len(seen) == 300)
+
+
+@pytest.mark.parametrize("trouble", ["tiny", "twice"])
+def test_a_cache_that_cannot_keep_a_set_gives_a_shuffle_and_says_so(feedfs, s3, trouble):
+    s3.put(make_files(100, 50_000))
+    points = [
+        feedfs.mount("--cache-size", "512K" if trouble == "tiny" else "2M")
+        for _ in range(1 + (trouble == "twice"))
+    ]
+    with pytest.warns(package.HintWarning, match="plain shuffle"):
+        assert sorted(package.WorkingSetSampler(dataset_at(points[0]))) == [*range(100)]
+
+
+def test_frameworks_take_them_for_distributed_and_a_rank_is_never_guessed(monkeypatch):
+    sampler = package.CacheFirstSampler(range(4), paths=str)
+    assert isinstance(sampler, DistributedSampler) and isinstance(sampler, package.CacheFirstSampler)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(ValueError, match="init_process_group"):
+        package.CacheFirstSampler(range(4), paths=str)
 
 
 RANK = """

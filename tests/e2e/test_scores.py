@@ -7,11 +7,14 @@ import sys
 import pytest
 import torch
 from helpers import MIB, ROOT, check_files, disk_usage, drop_pages, eventually, make_files, shuffled
+from packing import tar_of
 from torch.utils.data import DataLoader
 from torchvision.datasets import DatasetFolder
+from web import ranged
 
 sys.path.insert(0, str(ROOT / "python"))
 import feedfs as package
+from feedfs._mounts import Channel
 
 pytestmark = pytest.mark.filterwarnings("error::feedfs.HintWarning")
 
@@ -47,6 +50,16 @@ def test_scores_outlast_the_mount_and_the_cache_and_follow_files_between_views(f
     ]
 
 
+def test_scores_keep_apart_from_other_urls_and_from_a_tables_values(feedfs, serve, tmp_path):
+    web = serve(lambda request: ranged(request, b"1", {"ETag": '"same"'}))
+    for name in ("train", "val"):
+        (tmp_path / name).write_text(f"url,path\n{web.url}/{name}/1,a\n{web.url}/{name}/2,b\n")
+        feedfs.create(name, f"@{tmp_path / name}", "--labels", "-", input="file,loss\na,1\nb,2\n")
+    package.Scores([0], paths=[feedfs.mount(source="view://val") / "a"]).report([0], [9])
+    assert feedfs.ls("view://val", "--layout", "{name}{loss}") == ["a9", "b2"]
+    assert feedfs.ls("view://train", "--layout", "{name}{loss}") == ["a1", "b2"]
+
+
 def test_scores_that_cannot_be_stored_are_warned_of(feedfs, s3, tmp_path):
     s3.put({"a": b"1"})
     (tmp_path / "scores").touch()
@@ -71,22 +84,28 @@ def test_version_1_of_scores_opens(feedfs):
     )
 
 
-def test_a_small_cache_comes_to_hold_the_highest_scores(feedfs, s3):
-    files = s3.put(make_files(400, 40_000))
-    point = feedfs.mount("--cache-size", "4M")
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_small_cache_comes_to_hold_the_highest_scores(feedfs, s3, packed):
+    files = make_files(400, 40_000)
+    s3.put({"all.tar": tar_of(files)} if packed else files)
+    point = feedfs.mount("--cache-size", "4M", *["--expand=merge"] * packed)
+    feedfs.create("few", point / "train/0")
+    few = sorted((point / ".views/few").iterdir())
     paths = shuffled(files, 7)
     scores = package.Scores(paths, paths=[point / path for path in paths])
     check_files(point, files)
 
     def are_kept(favourites):
         drop_pages(point, files)
-        s3.requests.clear()
         check_files(point, files)
-        return not set(favourites) & {request.key for request in s3.gets()}
+        return all(Channel().look([point / path for path in favourites]).cached)
 
-    for sign, favourites in {1: paths[-60:], -1: paths[:60]}.items():
+    for sign, favourites in {1: paths[-45:], -1: paths[:45]}.items():
         assert not are_kept(favourites)
         scores.report(range(400), [sign * place for place in range(400)])
+        # Neither another name nor another view may undo that.
+        package.Scores(paths, "val_loss", paths=[point / path for path in paths]).report([200], [1])
+        package.Scores(few, paths=few).report([0], [1])
         eventually(lambda favourites=favourites: are_kept(favourites))
     feedfs.unmount(point)
     assert disk_usage(feedfs.cache) <= 4 * MIB

@@ -78,6 +78,20 @@ def test_dedup_keeps_one_of_each_and_what_it_cannot_compare(feedfs, embeddings):
     assert set(PATHS) - set(result.stdout.split()) in ({PATHS[6]}, {PATHS[7]})
 
 
+def test_dedup_passes_over_samples_of_several_images(feedfs, embeddings):
+    result = feedfs.run(
+        "ls", "s3://data/set", "--group", "{stem}", "--embeddings", embeddings, "--dedup", "0.9"
+    )
+    assert "several embeddings for 120 samples" in result.stderr and result.stdout.split() == PATHS
+
+
+def test_kcenter_keeps_away_from_what_is_labelled(feedfs, embeddings):
+    (feedfs.home / "done.csv").write_text("file,label\n" + "".join(f"{path},x\n" for path in PATHS[108:118]))
+    labels = ["s3://data/set", "--labels", feedfs.home / "done.csv"]
+    feedfs.create("done", *labels, "--where", "label = 'x'")
+    assert clumps(feedfs.ls(*labels, "--exclude", "done", "--sample", "2", *KCENTER, embeddings)) == [10, 11]
+
+
 def test_top_and_coverage(feedfs, table):
     def places(*flags):
         return [PATHS.index(path) for path in feedfs.ls("s3://data/set", *table, *flags)]
@@ -102,6 +116,7 @@ def test_a_size_gives_the_largest_summary_that_fits(feedfs, s3, embeddings, tabl
         sum(map(sizes.get, chosen)) <= 40960 < sum(map(sizes.get, feedfs.ls(*recipe, str(len(chosen) + 1))))
     )
     assert feedfs.ls(*recipe, "1G") == PATHS
+    assert feedfs.ls(*recipe, "3K") == [path for path in PATHS if CLUMP_OF[path]]
 
 
 def test_each_round_is_one_command(feedfs, s3, embeddings):
@@ -130,6 +145,8 @@ def test_members_are_excluded_and_samples_stay_whole(feedfs, s3):
     some, rest = feedfs.ls("view://some"), feedfs.ls("s3://data/all.tar", "--expand", "--exclude", "some")
     assert sorted(some + rest) == sorted(files)
     assert list(Counter(path[:-4] for path in some).values()) == [2] * 10
+    feedfs.create("images", "view://some", "--where", "ext = 'jpg'")
+    assert feedfs.ls("s3://data/all.tar", "--expand", "--exclude", "images") == rest
     assert contents(feedfs.mount(source="view://some")) == {path: files[path] for path in some}
 
 
