@@ -134,6 +134,7 @@ class DiskCache {
   std::optional<SegmentWriter> writer_;
   std::vector<std::pair<double, SegmentId>> to_sift_;  // With their unwanted shares, the greatest last.
   std::weak_ptr<const Preference> ranked_for_;
+  bool written_since_ranking_ = false;
   bool has_sifted_ = false;
 };
 

@@ -55,9 +55,10 @@ Status DiskCache::InsertPreferred(std::span<const NewExtent> extents,
 
 // Reading every table of contents is much work, so one ranking serves until it is used up.
 std::optional<TableOfContents> DiskCache::NextToSift(const std::shared_ptr<const Preference>& preference) {
-  while (!to_sift_.empty() || ranked_for_.lock() != preference) {
+  while (!to_sift_.empty() || written_since_ranking_ || ranked_for_.lock() != preference) {
     if (to_sift_.empty()) {
       ranked_for_ = preference;
+      written_since_ranking_ = false;
       for (const Segment& segment : Segments()) {
         if (segment.owner.id != options_.dataset->id || (writer_ && writer_->id() == segment.id)) continue;
         if (const std::optional<TableOfContents> toc = files_.ReadToc(segment.id))

@@ -141,6 +141,7 @@ Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime stale_befo
 Status DiskCache::Append(std::span<const NewExtent> extents, WallTime stale_before) {
   const SegmentWriter::Batch batch = writer_->Prepare(extents);
   FEEDFS_TRY(Reserve(batch, stale_before));
+  written_since_ranking_ = true;
   Status status = writer_->Write(batch);
   if (status.ok()) status = Publish(batch);
   if (!status.ok()) {
