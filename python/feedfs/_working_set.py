@@ -101,8 +101,11 @@ class WorkingSetSampler(ShardSampler):
     def _start(self) -> None:
         """Takes up what an earlier run left in the cache."""
         self._plan_tour()
-        first = self._tour[-_SEARCHED_AT_START:]
+        first = self._tour[-_FEWEST_MEMBERS:]
         found = self._look(self._holder, first)
+        if found.budget and any(found.cached):
+            first = self._tour[-_SEARCHED_AT_START:]
+            found = self._look(self._holder, first)
         self._budget = int((found.budget or 0) * self._share)
         if self._budget * len(first) <= _SMALLEST_SET * sum(found.footprints):
             if found.budget is not None:

@@ -11,6 +11,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ SEEDS = (0, 1, 2)
 EMBEDDINGS = WORK / "fashion.npy"
 STEPS = {"1%": 500, "10%": 1500, "30%": 2500, "100%": 4000}
 ROUNDS, PICKS_A_ROUND, STEPS_A_ROUND = 6, 500, 600
-LINK_MB_PER_S, SMALL_CACHE, TARGET, LONGEST_S = 0.5, "16M", 89.0, 400
+LINK_MB_PER_S, SMALL_CACHE, TARGET, LONGEST_S = 0.125, "16M", 88.0, 600
 
 
 @cache
@@ -147,36 +148,37 @@ def race(root: Path, sampler: str, seed: int) -> list[tuple[float, float]]:
             average.follow(learner)
             if losses:
                 losses.report(indices, loss)
-            if (seconds := time.monotonic() - start) > curve[-1][0] + 2:
+            if (seconds := time.monotonic() - start) > curve[-1][0] + 5:
                 curve.append((round(seconds, 1), average.accuracy(*test_set())))
                 if curve[-1][1] >= TARGET or seconds > LONGEST_S:
                     return curve
 
 
-def link() -> list[Report]:
+def on_slow_link(sampler: str, seed: int) -> Report:
     dataset = datasets.make("fashion", WORK)
-    harness.load_into_page_cache(dataset)
     test_set()
-    runs = []
-    for seed in SEEDS:
-        runs.append({"method": "local disk", "seed": seed, "curve": race(dataset, "shuffle", seed)})
-        for sampler in ("working set", "working set by loss", "shuffle", "cache first"):
-            with (
-                harness.serve(dataset, LINK_MB_PER_S) as origin,
-                harness.mount("feedfs", origin, WORK, ["--cache-size", SMALL_CACHE]) as mount,
-            ):
-                curve = race(mount.point, sampler, seed)
-                runs.append(
-                    {"method": sampler, "seed": seed, "curve": curve, "downloads": origin.stats()["gets"]}
-                )
-            print(sampler, curve[-1], runs[-1]["downloads"], file=sys.stderr)
-    return runs
+    if sampler == "local disk":
+        harness.load_into_page_cache(dataset)
+        return {"method": sampler, "seed": seed, "curve": race(dataset, "shuffle", seed)}
+    with (
+        harness.serve(dataset, LINK_MB_PER_S) as origin,
+        harness.mount("feedfs", origin, WORK, ["--cache-size", SMALL_CACHE]) as mount,
+    ):
+        curve = race(mount.point, sampler, seed)
+        return {"method": sampler, "seed": seed, "curve": curve, "downloads": origin.stats()["gets"]}
+
+
+def races(samplers: tuple[str, ...], at_once: int) -> list[Report]:
+    with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(on_slow_link, *zip(*itertools.product(samplers, SEEDS), strict=True)))
 
 
 PARTS: dict[str, Callable[[], list[Report]]] = {
     "select": partial(on_one_mount, select),
     "active": partial(on_one_mount, active),
-    "link": link,
+    # These mostly wait for their links.
+    "shuffles": partial(races, ("shuffle", "cache first"), len(SEEDS)),
+    "working-sets": partial(races, ("working set", "working set by loss", "local disk"), 1),
 }
 
 
@@ -184,7 +186,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the mount is removed.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append", help="one part; repeatable")
-    datasets.make("fashion-test", WORK)
+    for name in ("fashion", "fashion-test"):
+        datasets.make(name, WORK)
     for name in parser.parse_args().only or PARTS:
         (WORK / f"summaries-{name}.json").write_text(json.dumps(PARTS[name]()))
 

@@ -43,7 +43,7 @@ def compare(axes: Any, part: str, column: str) -> None:
 
 
 def race(axes: Any) -> None:
-    races = runs_of("link")
+    races = runs_of("shuffles") | runs_of("working-sets")
     plain = statistics.mean(run["curve"][-1][0] for run in races["shuffle"])
     print("\n| Sampler | Seconds, by seed | Sooner than a shuffle | Downloads |\n|---|---|---|---|")
     for number, (method, runs) in enumerate(races.items()):
