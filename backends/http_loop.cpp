@@ -72,7 +72,7 @@ void HttpLoop::StartArrivals() {
   for (Arrival& arrival : arrivals) {
     if (idle_.empty()) idle_.push_back(std::make_unique<HttpTransfer>(options_, tls_sessions_.get()));
     CURL* easy = idle_.back()->easy();
-    idle_.back()->Begin(arrival.request, std::move(arrival.handler));
+    idle_.back()->Begin(std::move(arrival.request), std::move(arrival.handler));
     active_.emplace(easy, std::move(idle_.back()));
     idle_.pop_back();
     if (const CURLMcode code = curl_multi_add_handle(multi_.get(), easy); code != CURLM_OK) {

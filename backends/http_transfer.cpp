@@ -37,7 +37,7 @@ HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions)
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, this);
 }
 
-void HttpTransfer::Begin(const HttpRequest& request, std::unique_ptr<HttpHandler> handler) {
+void HttpTransfer::Begin(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
   handler_ = std::move(handler);
   stall_timeout_ = request.stall_timeout;
   head_.url = request.url;
@@ -52,6 +52,8 @@ void HttpTransfer::Begin(const HttpRequest& request, std::unique_ptr<HttpHandler
   if (std::ranges::none_of(request.headers,
                            [](const auto& line) { return line.starts_with("accept-encoding:"); }))
     headers = curl_slist_append(headers, "accept-encoding: identity");
+  // Waiting for leave to send a body would cost a round trip, or a second where it is never given.
+  if (!request.body.empty()) headers = curl_slist_append(headers, "expect:");
   SetMethod(request);
   const char* proxy = options_.proxy.empty() ? nullptr : options_.proxy.c_str();
   curl_easy_setopt(easy(), CURLOPT_PROXY, request.direct ? "" : proxy);
@@ -62,15 +64,19 @@ void HttpTransfer::Begin(const HttpRequest& request, std::unique_ptr<HttpHandler
   curl_easy_setopt(easy(), CURLOPT_BUFFERSIZE, static_cast<long>(buffer_size));
 }
 
-void HttpTransfer::SetMethod(const HttpRequest& request) {
+void HttpTransfer::SetMethod(HttpRequest& request) {
   curl_easy_setopt(easy(), CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(easy(), CURLOPT_CUSTOMREQUEST, request.method == "PUT" ? "PUT" : nullptr);
   if (request.method == "HEAD") curl_easy_setopt(easy(), CURLOPT_NOBODY, 1L);
-  if (request.method == "POST" || request.method == "PUT")
-    curl_easy_setopt(easy(), CURLOPT_COPYPOSTFIELDS, request.body.c_str());
+  if (request.method != "POST" && request.method != "PUT") return;
+  // libcurl does not copy it.
+  body_ = std::move(request.body);
+  curl_easy_setopt(easy(), CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body_.size()));
+  curl_easy_setopt(easy(), CURLOPT_POSTFIELDS, body_.c_str());
 }
 
 void HttpTransfer::Finish(Status status) {
+  std::string().swap(body_);
   std::exchange(handler_, nullptr)->OnDone(head_, std::move(status));
 }
 

@@ -22,7 +22,7 @@ class HttpTransfer {
   HttpTransfer(const HttpTransfer&) = delete;
   HttpTransfer& operator=(const HttpTransfer&) = delete;
 
-  void Begin(const HttpRequest& request, std::unique_ptr<HttpHandler> handler);
+  void Begin(HttpRequest request, std::unique_ptr<HttpHandler> handler);
   // Gives the handler its last call. The handle must have left the multi handle.
   void Finish(Status status);
   Status Explain(CURLcode code) const;
@@ -36,13 +36,14 @@ class HttpTransfer {
   static size_t OnHeaderLine(char* data, size_t, size_t size, void* self) noexcept;
   static size_t OnBodyBytes(char* data, size_t, size_t size, void* self) noexcept;
   bool TakeHeaderLine(std::string_view line);
-  void SetMethod(const HttpRequest& request);
+  void SetMethod(HttpRequest& request);
 
   const HttpOptions& options_;
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, CurlCloser> headers_;
   std::unique_ptr<CURL, CurlCloser> easy_;
   std::unique_ptr<HttpHandler> handler_;
+  std::string body_;
   HttpHead head_;
   bool head_complete_ = false;
   TimePoint last_progress_;

@@ -13,7 +13,7 @@ S3Bucket::S3Bucket(S3Config config, std::string name, Duration retry_for)
       region_(config_.region),
       transport_(config_.credentials, config_.http, retry_for) {}
 
-void S3Bucket::Get(S3Request request, std::unique_ptr<ReplyHandler> handler) {
+void S3Bucket::Send(S3Request request, std::unique_ptr<ReplyHandler> handler) {
   transport_.Send([this, request = std::move(request)](const auto& keys) { return Sign(request, keys); },
                   std::move(handler));
 }
@@ -29,12 +29,20 @@ Request S3Bucket::Sign(const S3Request& request, const AuthorizedTransport::Held
   HeaderMap headers = request.headers;
   headers["host"] = target.host;
   if (config_.requester_pays) headers["x-amz-request-payer"] = "requester";
-  if (!keys->is_anonymous()) SignV4(*keys, {target.path, query, sent.region, std::time(nullptr)}, headers);
+  const char* method = request.upload ? "PUT" : "GET";
+  std::string body = request.upload.value_or("");
+  if (!keys->is_anonymous())
+    SignV4(*keys, {target.path, query, sent.region, std::time(nullptr), "s3", method, body}, headers);
   return {.http = {.url = target.ToString() + (query.empty() ? "" : "?") + query,
                    .headers = HeaderLines(headers),
-                   .expected_size = request.expected_size},
-          .explain = [this, sent = std::move(sent)](const HttpHead& head, const std::string& body) {
-            return Explain(head, body, sent);
+                   .method = method,
+                   .body = std::move(body),
+                   .expected_size = request.expected_size,
+                   .stall_timeout = request.patience},
+          .explain = [this, sent = std::move(sent), first = request.explain](const HttpHead& head,
+                                                                             const std::string& said) {
+            if (first) FEEDFS_TRY(first(head, ParseXmlError(said).code));
+            return Explain(head, said, sent);
           }};
 }
 

@@ -15,6 +15,10 @@ struct S3Request {
   Fields query;
   HeaderMap headers;
   uint64_t expected_size = 0;
+  std::optional<std::string> upload;  // Makes it a PUT.
+  Duration patience{};                // As HttpRequest::stall_timeout.
+  // If set, it is asked first about a refusal and its code. Ok leaves that to the bucket.
+  std::function<Status(const HttpHead& head, const std::string& code)> explain;
 };
 
 // Thread-safe.
@@ -23,7 +27,7 @@ class S3Bucket {
   S3Bucket(S3Config config, std::string name, Duration retry_for);
 
   // Makes one attempt. If that reveals the bucket's region it fails as transient, and the next goes there.
-  void Get(S3Request request, std::unique_ptr<ReplyHandler> handler);
+  void Send(S3Request request, std::unique_ptr<ReplyHandler> handler);
   void Stop() { transport_.Stop(); }
 
   // For messages.

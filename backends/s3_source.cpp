@@ -67,10 +67,10 @@ class S3Source : public BucketSource {
       Fields query = {
           {"encoding-type", "url"}, {"max-keys", "100"}, {"prefix", object_.key}, {"versions", ""}};
       if (!marker.empty()) query.insert({{"key-marker", object_.key}, {"version-id-marker", marker}});
-      source_.bucket_.Get({.query = query},
-                          CollectReply([self = shared_from_this(), marker, stale](Result<Reply> reply) {
-                            self->Receive(std::move(reply), marker, stale);
-                          }));
+      source_.bucket_.Send({.query = query},
+                           CollectReply([self = shared_from_this(), marker, stale](Result<Reply> reply) {
+                             self->Receive(std::move(reply), marker, stale);
+                           }));
     }
 
     void Receive(Result<Reply> reply, const std::string& marker, const Status& stale) {
@@ -100,7 +100,7 @@ class S3Source : public BucketSource {
     const auto check = [version = object.version](const HttpHead& head) {
       return CheckVersion(head, version);
     };
-    bucket_.Get(std::move(request), NewRangeReader(object, range, check, std::move(sink)));
+    bucket_.Send(std::move(request), NewRangeReader(object, range, check, std::move(sink)));
   }
 
   void FetchPage(const std::string& prefix, const PageRequest& page, bool few, PageCallback done) override {
@@ -112,8 +112,8 @@ class S3Source : public BucketSource {
       query["start-after"] = prefix + page.start_after;
     }
     const auto parse = [prefix](std::string body) { return ParseListPage(std::move(body), prefix); };
-    bucket_.Get({.query = std::move(query), .expected_size = 256 * kKiB},
-                ReceivePage(parse, std::move(done)));
+    bucket_.Send({.query = std::move(query), .expected_size = 256 * kKiB},
+                 ReceivePage(parse, std::move(done)));
   }
 
   std::mutex mutex_;  // Guards the ids of versions that are not the latest, by key and ETag.

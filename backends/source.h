@@ -72,6 +72,8 @@ class ReadSink {
   virtual bool is_urgent() const { return false; }
   // Whether the rest is no longer wanted. A source may then end the read early.
   virtual bool is_abandoned() const { return false; }
+  // Whether it is sent beside another read of the same bytes, which is slow.
+  virtual bool is_hedge() const { return false; }
   // The store sends whole objects only, though the right bytes arrive. It may be called from within Read.
   virtual void OnRangeIgnored() {}
 };

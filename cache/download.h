@@ -64,6 +64,7 @@ struct Scheduler::Attempt : ReadSink {
     return download->priority == Priority::kReader;
   }
   bool is_abandoned() const override { return download->ended; }
+  bool is_hedge() const override { return hedges; }
   void OnRangeIgnored() override { download->hedgeable = false; }
 
   Scheduler& scheduler;
@@ -72,7 +73,7 @@ struct Scheduler::Attempt : ReadSink {
   const TimePoint sent_at = Clock::now();
   uint64_t received = 0;  // The source's thread's.
   uint64_t round = 0;
-  bool is_hedge = false;
+  bool hedges = false;
   bool for_reader = false;
   bool stalled = false;  // It no longer counts against the readers' window.
   std::list<Attempt*>::iterator place;

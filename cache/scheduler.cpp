@@ -107,8 +107,8 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<
                                                           uint64_t from) {
   auto attempt = std::make_shared<Attempt>(*this, download, from);
   attempt->round = window_.round();
-  attempt->is_hedge = download->attempts++ > 0;
-  attempt->for_reader = download->priority == Priority::kReader && !attempt->is_hedge;
+  attempt->hedges = download->attempts++ > 0;
+  attempt->for_reader = download->priority == Priority::kReader && !attempt->hedges;
   attempt->place = in_flight_.insert(in_flight_.end(), attempt.get());
   download->judged_at = attempt->sent_at;
   download->judged_next = attempt->range.begin;
@@ -150,7 +150,7 @@ void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimeP
   if (!status.ok()) return;
   stats_.latest_failure.clear();
   stats_.latency += (took - stats_.latency) / 32;
-  hedging_.OnSuccess(attempt.received, took, attempt.is_hedge);
+  hedging_.OnSuccess(attempt.received, took, attempt.hedges);
 }
 
 void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,10 @@ class Catalog {
   Result<std::string_view> Attachment(std::string_view name) const;
   // Sets the ObjectRef::source of each origin's objects, before the catalog is shared.
   void NumberSources(std::vector<uint32_t> numbers) { source_numbers_ = std::move(numbers); }
+
+  // Equal on two machines if they have the same paths for the same versions of the same keys, whichever
+  // endpoint they reach them by. The first call goes through all files.
+  Result<std::string> Digest() const;
 
   Result<Entry> Get(EntryId id) const;
   // kNotFound from these two means that the snapshot has no such entry, and never that something failed.
@@ -70,6 +75,8 @@ class Catalog {
   CatalogInfo info_;
   std::vector<uint32_t> source_numbers_;
   Entry root_;
+  mutable std::mutex digest_mutex_;
+  mutable std::string digest_;
 };
 
 }  // namespace feedfs

@@ -11,9 +11,16 @@
 #include "cache/fetcher.h"
 #include "fs/ownership.h"
 #include "learn/preprocessing.h"
+#include "prefetch/node.h"
 #include "views/recipe.h"
 
 namespace feedfs {
+
+struct SharedCacheArguments {
+  std::string url;
+  std::string endpoint_url;
+  std::string profile;
+};
 
 // What it takes to get a tree of files.
 struct SnapshotArguments {
@@ -22,6 +29,7 @@ struct SnapshotArguments {
   std::string cache_dir;
   std::string data_dir;
   std::optional<uint64_t> cache_size;
+  SharedCacheArguments shared_cache;
   int max_requests = FetcherOptions().max_requests;
   uint64_t memory = 2 * kGiB;
   std::optional<uint64_t> buffer_size;
@@ -41,6 +49,7 @@ struct MountArguments {
   Ownership ownership;
   std::string log_file;
   std::string metrics;
+  ClusterNode node = ClusterNode::FromEnvironment();
 };
 
 struct RunArguments {

@@ -8,9 +8,11 @@
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "cli/checkup.h"
+#include "cli/exported_source.h"
 #include "cli/fetching.h"
 #include "cli/inputs.h"
 #include "cli/running_mount.h"
+#include "cli/sharing.h"
 #include "fs/mount_point.h"
 #include "views/view_store.h"
 
@@ -71,11 +73,29 @@ Status CheckCache(const SnapshotArguments& arguments, Checkup& checkup) {
   return {};
 }
 
+void CheckSharing(const SnapshotArguments& arguments, Checkup& checkup) {
+  const Result<std::unique_ptr<BlobStore>> store = OpenSharedStore(arguments);
+  if (store.ok() && !*store) return;
+  const Status probed = store.ok() ? ProbeSharedStore(**store, true) : store.status();
+  checkup.Add(
+      "shared",
+      probed.ok()                     ? Verdict::kOk
+      : probed.code() == Code::kStale ? Verdict::kWarning
+                                      : Verdict::kFailed,
+      probed.ok() ? (*store)->name() + " can be read and written, and takes claims" : probed.message());
+}
+
 // A view stands for the sources that it reads.
 Status OpenSources(const SnapshotArguments& arguments, SourceSet& sources, std::vector<uint32_t>& numbers) {
   FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(arguments));
   for (const Recipe::Source& source : recipe.sources) {
     if (!source.spelling.starts_with(kViewScheme)) {
+      FEEDFS_ASSIGN(const std::optional<Input> view,
+                    OpenExport(source.spelling, arguments.source_options, arguments, false));
+      if (view) {
+        FEEDFS_ASSIGN(numbers, OpenOrigins(view->origins, arguments.source_options, sources));
+        continue;
+      }
       FEEDFS_ASSIGN(auto opened, OpenSource(source.spelling, arguments.source_options));
       numbers.push_back(sources.Add(std::move(opened)));
       continue;
@@ -96,6 +116,7 @@ Status RunDoctor(const DoctorArguments& arguments) {
   AdviseOnContainers(checkup);
   if (const Status cache = CheckCache(arguments.snapshot, checkup); !cache.ok())
     checkup.Add("cache", Verdict::kFailed, cache.message());
+  CheckSharing(arguments.snapshot, checkup);
   if (arguments.snapshot.sources.empty()) return checkup.Finish();
   SourceSet sources;
   std::vector<uint32_t> numbers;

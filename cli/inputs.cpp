@@ -15,6 +15,7 @@
 #include "cache/cache_directory.h"
 #include "catalog/listing_store.h"
 #include "cli/expand.h"
+#include "cli/exported_source.h"
 #include "cli/progress.h"
 #include "cli/running_mount.h"
 #include "cli/tables.h"
@@ -186,6 +187,21 @@ Result<Input> List(Recipe::Source& source, const Recipe& recipe, const SnapshotA
       store.name(), catalog, catalog->root(), "", {{store.address(), catalog->info().origins.front().root}}};
 }
 
+Result<Input> ListOrOpenExport(Recipe::Source& source, const Recipe& recipe,
+                               const SnapshotArguments& arguments, SourceSet& opened) {
+  const SourceOptions options = OptionsFor(source.spelling, recipe, arguments).With(source.settings, true);
+  FEEDFS_ASSIGN(std::optional<Input> view, OpenExport(source.spelling, options, arguments, false));
+  if (view) {
+    source.settings = options.ToSettings();
+    return *std::move(view);
+  }
+  FEEDFS_ASSIGN(Input listed, List(source, recipe, arguments, opened));
+  const Result<Entry> only = listed.catalog->Resolve(NameOf(SplitAt(source.spelling, '#').first));
+  if (listed.top.files != 1 || !only.ok() || only->is_folder || only->size < kSmallestExport) return listed;
+  FEEDFS_ASSIGN(view, OpenExport(source.spelling, options, arguments, true));
+  return view.value_or(std::move(listed));
+}
+
 // `steer` tells whether the flags are meant for this input's origins, which have settings of their own.
 Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
                    const SnapshotArguments& arguments, SourceSet& opened) {
@@ -205,7 +221,7 @@ Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
   } else if (IsLocalPath(source.spelling)) {
     FEEDFS_ASSIGN(input, OpenMount(source));
   }
-  if (!input) return List(source, recipe, arguments, opened);
+  if (!input) return ListOrOpenExport(source, recipe, arguments, opened);
   if (flags.ToSettings().empty()) return *std::move(input);
   std::vector<std::string> all = SpellingsIn(recipe, &source);
   for (const Origin& origin : input->origins) all.push_back(origin.address.name);

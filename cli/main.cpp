@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <set>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -204,7 +205,8 @@ class CommandLine {
   // Accepts the flags of a source, which would make no difference.
   void IgnoreSourceFlags(CLI::App& command) {
     for (const char* name : {"--endpoint-url", "--region", "--profile", "--ca-bundle,--cacert", "--retry-for",
-                             "--cache-size", "-H,--header", "-x,--proxy", "--host-connections"}) {
+                             "--cache-size", "-H,--header", "-x,--proxy", "--host-connections",
+                             "--shared-cache", "--shared-cache-endpoint-url", "--shared-cache-profile"}) {
       command.add_option(name, unused_)->group("");
     }
     for (const char* name : {"--no-sign-request", "--requester-pays", "--managed-identity"})
@@ -314,6 +316,17 @@ class CommandLine {
               "Memory for downloads and read-ahead [an eighth of --memory]")
         ->type_name("SIZE");
     AddStoreFlags(command, options);
+    const auto add_shared = [&](const char* name, std::string& value, const char* type, const char* help) {
+      return AddParsed(command, name, value, NonEmpty, help)->type_name(type)->group("Many machines");
+    };
+    SharedCacheArguments& shared = snapshot.shared_cache;
+    CLI::Option* url = add_shared("--shared-cache", shared.url, "URL",
+                                  "A second cache that machines share: s3://bucket/prefix");
+    add_shared("--shared-cache-endpoint-url", shared.endpoint_url, "URL", "Its store [$AWS_ENDPOINT_URL]")
+        ->needs(url);
+    add_shared("--shared-cache-profile", shared.profile, "NAME",
+               "Its profile in ~/.aws [the usual credentials]")
+        ->needs(url);
     command.preparse_callback([this, &snapshot](size_t) { snapshot_ = &snapshot; });
   }
 
@@ -394,6 +407,11 @@ class CommandLine {
     AddParsed(command, "--log-file", mount.log_file, NonEmpty,
               "Where the daemon logs [in the cache directory]")
         ->type_name("FILE");
+    AddParsed(
+        command, "--node", mount.node, ClusterNode::Parse,
+        "This is machine I, from 0, of N, and fetches only its ranks' share [as torchrun or Slurm says]")
+        ->type_name("I/N")
+        ->group("Many machines");
     AddParsed(command, "--metrics", mount.metrics, NonEmpty,
               "Serve Prometheus metrics on this port of loopback, or on HOST:PORT")
         ->type_name("ADDRESS");
@@ -522,12 +540,13 @@ class CommandLine {
     CLI::App& remove =
         add("rm", "Remove a view; its source is not touched", RunViewRemove, "  feedfs view rm dogs");
     CLI::App& save = add("export", "Write a view as one file, with no secrets", RunViewExport,
-                         "  feedfs view export dogs dogs.feedfs");
+                         "  feedfs view export dogs dogs.feedfs\n  feedfs view export dogs "
+                         "s3://bucket/views/dogs.feedfs     which can be mounted as it is");
     CLI::App& load =
         add("import", "Add a view from an exported file", RunViewImport, "  feedfs view import dogs.feedfs");
     for (CLI::App* command : {&show, &refresh, &remove, &save}) add_name(*command);
     for (CLI::App* command : {&save, &load})
-      command->add_option("FILE", view_.file, "A path, or -")->required()->type_name("");
+      command->add_option("FILE", view_.file, "A path, a URL or -")->required()->type_name("");
     load.add_option("NAME", view_.name, "Its name here [the exporter's]")->type_name("");
     for (CLI::App* command : {&create, &load})
       command->add_flag("--force", view_.force, "Replace a view of that name");
@@ -537,13 +556,24 @@ class CommandLine {
               "Write a web page instead, with the source's counts and thumbnails")
         ->type_name("FILE")
         ->excludes("--json");
-    for (CLI::App* command : {&create, &refresh, &show}) AddSourceFlags(*command, view_.snapshot);
+    for (CLI::App* command : {&create, &refresh, &show, &save, &load})
+      AddSourceFlags(*command, view_.snapshot);
+    for (CLI::App* command : {&save, &load}) {
+      for (CLI::Option* option : command->get_options()) {
+        const bool of_no_use =
+            option->get_group() == "Many machines" ||
+            (option->get_group() == "Options" && !option->get_positional() &&
+             !std::set<std::string>{"--help", "--force", "--data-dir", "--retry-for"}.contains(
+                 option->get_name()));
+        if (of_no_use) option->group("");
+      }
+    }
     show.get_option("--retry-for")->description("How long to wait out a fault [10s]");
     show.preparse_callback([this](size_t) {
       snapshot_ = &view_.snapshot;
       snapshot_->source_options.retry_for = std::chrono::seconds(10);
     });
-    for (CLI::App* command : {&list, &remove, &save, &load}) {
+    for (CLI::App* command : {&list, &remove}) {
       AddPlaces(*command, nullptr, &view_.snapshot.data_dir);
       IgnoreSourceFlags(*command);
     }

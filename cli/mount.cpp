@@ -16,6 +16,7 @@
 #include "cli/fetching.h"
 #include "cli/mounted_views.h"
 #include "cli/scores.h"
+#include "cli/sharing.h"
 #include "cli/snapshot.h"
 #include "cli/systemd.h"
 #include "fs/control_service.h"
@@ -56,6 +57,15 @@ std::vector<MountedViews::Reach> ReachesOf(const ShownTree& tree, const SourceSe
   return reaches;
 }
 
+// One that is out of reach costs only speed, and may come back.
+Status CheckSharedCache(const SnapshotArguments& arguments) {
+  FEEDFS_ASSIGN(const std::unique_ptr<BlobStore> store, OpenSharedStore(arguments));
+  if (const Status probed = store ? ProbeSharedStore(*store, false) : Status(); !probed.ok())
+    LogWarning(fmt::format("going on without the shared cache {} until it can be read: {}", store->name(),
+                           probed.message()));
+  return {};
+}
+
 void PrintSummary(const ControlService& mount) {
   const Entry& root = mount.tree.catalog.root();
   const CacheUsage usage = mount.fetcher.keeper().Usage();
@@ -68,6 +78,9 @@ void PrintSummary(const ControlService& mount) {
       fits
           ? "fits."
           : "does not fit, so it is fetched just ahead of your loader; 'feedfs status' tells how that goes.");
+  if (mount.shared_cache != nullptr) fmt::print("Shared cache: {}\n", Printable(mount.shared_cache->name()));
+  if (mount.node.is_one_of_several())
+    fmt::print("Node {}/{}: it fetches what its own ranks read.\n", mount.node.index, mount.node.count);
   if (!mount.metrics_url.empty()) fmt::print("Metrics: {}\n", mount.metrics_url);
   (void)std::fflush(stdout);
 }
@@ -157,22 +170,26 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
   if (!arguments.metrics.empty()) {
     FEEDFS_ASSIGN(metrics, MetricsSocket::Listen(arguments.metrics));
   }
+  FEEDFS_TRY(CheckSharedCache(arguments.snapshot));
   SourceSet sources;
   FEEDFS_ASSIGN(const ShownTree shown, LoadTree(recipe, arguments.snapshot, sources));
   if (recipe.HasSteps() && shown.catalog->root().files == 0) return NothingIsLeft();
-  FEEDFS_ASSIGN(const std::unique_ptr<Feed> feed, Feed::Start(shown, arguments.snapshot, sources));
+  FEEDFS_ASSIGN(const std::unique_ptr<Feed> feed,
+                Feed::Start(shown, arguments.snapshot, sources, arguments.node));
   feed->prefetcher().JudgeStaleness();
   const Tree root{*shown.catalog, feed->prefetcher(), shown.origins, shown.spelling};
-  MountedViews views(store, ReachesOf(shown, sources, feed->source_numbers()), feed->fetcher());
+  MountedViews views(store, ReachesOf(shown, sources, feed->source_numbers()), feed->fetcher(),
+                     arguments.node);
 
   for (const Origin& origin : shown.origins) source_names.push_back(origin.address.name);
   // Another mount may have taken the point during a long listing.
   Status status = CheckPlaces(arguments, point, source_names, cache, store);
   if (status.ok()) {
-    status = Serve(*session,
-                   {root, views, *session, feed->fetcher(), point, cache.root, log_file,
-                    metrics ? metrics->url : "", MemoryBudgetOf(arguments.snapshot)},
-                   std::move(store_scores), metrics, background, !then);
+    status = Serve(
+        *session,
+        {root, views, *session, feed->fetcher(), point, cache.root, log_file, metrics ? metrics->url : "",
+         MemoryBudgetOf(arguments.snapshot), feed->shared_cache(), arguments.node},
+        std::move(store_scores), metrics, background, !then);
   }
   // Stopping the Fetcher answers the reads that are still waiting, which takes the session.
   views.Stop();

@@ -10,10 +10,10 @@
 
 namespace feedfs {
 
-MountedViews::OpenView::OpenView(std::shared_ptr<Catalog> view, Fetcher& fetcher, std::vector<Origin> origins,
-                                 const std::string& name)
+MountedViews::OpenView::OpenView(std::shared_ptr<Catalog> view, Fetcher& fetcher, ClusterNode node,
+                                 std::vector<Origin> origins, const std::string& name)
     : catalog(std::move(view)),
-      prefetcher(*catalog, fetcher),
+      prefetcher(*catalog, fetcher, node),
       tree{*catalog, prefetcher, std::move(origins), std::string(kViewScheme) + name, name} {}
 
 const MountedViews::Reach* MountedViews::ReachOf(const Origin& origin) const {
@@ -53,7 +53,7 @@ Result<MountedViews::Known*> MountedViews::Inspect(const std::string& name, bool
   if (settled()) return &known;
   view->NumberSources(std::move(numbers));
   const std::lock_guard lock(mutex_);
-  known.tree = &open_.emplace_back(std::move(view), fetcher_, std::move(origins), name).tree;
+  known.tree = &open_.emplace_back(std::move(view), fetcher_, node_, std::move(origins), name).tree;
   return &known;
 }
 

@@ -23,8 +23,8 @@ class MountedViews : public ViewResolver {
     SourceAddress live;  // Of that source.
   };
 
-  MountedViews(std::optional<ViewStore> store, std::vector<Reach> reaches, Fetcher& fetcher)
-      : store_(std::move(store)), reaches_(std::move(reaches)), fetcher_(fetcher) {}
+  MountedViews(std::optional<ViewStore> store, std::vector<Reach> reaches, Fetcher& fetcher, ClusterNode node)
+      : store_(std::move(store)), reaches_(std::move(reaches)), fetcher_(fetcher), node_(node) {}
 
   Result<std::vector<std::string>> Names() override;
   Result<const Tree*> Find(const std::string& name) override;
@@ -34,7 +34,7 @@ class MountedViews : public ViewResolver {
 
  private:
   struct OpenView {
-    OpenView(std::shared_ptr<Catalog> view, Fetcher& fetcher, std::vector<Origin> origins,
+    OpenView(std::shared_ptr<Catalog> view, Fetcher& fetcher, ClusterNode node, std::vector<Origin> origins,
              const std::string& name);
     std::shared_ptr<Catalog> catalog;
     Prefetcher prefetcher;
@@ -56,6 +56,7 @@ class MountedViews : public ViewResolver {
   const std::optional<ViewStore> store_;  // None if the user has no data directory.
   const std::vector<Reach> reaches_;
   Fetcher& fetcher_;
+  const ClusterNode node_;
   std::mutex disk_mutex_;  // Guards known_, and is held while reading the data directory.
   std::map<std::string, Known> known_;
   std::mutex mutex_;  // Guards the rest.

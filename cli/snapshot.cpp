@@ -9,8 +9,12 @@ Result<ShownTree> LoadTree(Recipe recipe, const SnapshotArguments& arguments, So
   if (ingredients.inputs.size() == 1 && first.folder.empty() && first.top.id == kRootEntry &&
       !ingredients.recipe.HasSteps()) {
     const Recipe::Source& source = ingredients.recipe.sources.front();
-    return ShownTree{first.catalog, first.origins,
-                     source.live || ingredients.recipe.expand != Recipe::Expand::kNo ? "" : source.spelling};
+    // An export is reached with other settings than its files are.
+    const bool is_export =
+        !source.spelling.starts_with(kViewScheme) && ViewDescription::Of(*first.catalog).ok();
+    return ShownTree{
+        first.catalog, first.origins,
+        source.live || is_export || ingredients.recipe.expand != Recipe::Expand::kNo ? "" : source.spelling};
   }
   FEEDFS_ASSIGN(const Fd file, OpenScratch(arguments));
   FEEDFS_TRY(MakeView(std::move(ingredients), file));

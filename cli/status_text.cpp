@@ -62,6 +62,30 @@ std::string LeftOutRows(const Json& reasons) {
   return rows;
 }
 
+std::string SnapshotRows(const Json& report) {
+  const auto row = [](const Json& digest, const std::string& whose) {
+    return digest.is_null() ? "" : Row("snapshot", Text(digest) + whose);
+  };
+  std::string rows = row(report.value("digest", Json()), "");
+  for (const Json& view : report.value("views", Json::array()))
+    rows += row(view.at("digest"), " (.views/" + Text(view.at("name")) + ")");
+  const Json node = report.value("node", Json());
+  if (node.is_null() || node.at("count") == 1) return rows;
+  return rows + Row("node", fmt::format("{}/{}, so it fetches what its own ranks read",
+                                        node.at("index").dump(), node.at("count").dump()));
+}
+
+std::string SharedRows(const Json& shared) {
+  if (shared.is_null()) return "";
+  std::string rows =
+      Row("shared", fmt::format("{} from {}, and {} from the origin; {} written",
+                                Size(shared.at("hit_bytes")), Text(shared.at("url")),
+                                Size(shared.at("origin_bytes")), Size(shared.at("written_bytes"))));
+  if (shared.at("damaged") != 0)
+    rows += Row("", Count(shared.at("damaged")) + " damaged, and downloaded again");
+  return rows + (shared.at("problem").is_null() ? "" : Row("", Text(shared.at("problem"))));
+}
+
 std::string SpaceRows(const Json& report) {
   const Json& cache = report.at("cache");
   std::string rows = Row("cache", fmt::format("{} of {} in {}", Size(cache.at("used_bytes")),
@@ -70,6 +94,7 @@ std::string SpaceRows(const Json& report) {
     rows += Row("", Count(cache.at("damaged_extents")) + " damaged, and downloaded again");
   if (const uint64_t losses = cache.value("losses", 0); losses > 0)
     rows += Row("", "its index was found damaged or gone " + FormatCount(losses, "time"));
+  rows += SharedRows(report.value("shared_cache", Json()));
   if (!report.contains("memory")) return rows;
   const Json& memory = report.at("memory");
   return rows + Row("memory",
@@ -156,7 +181,8 @@ std::string DescribeMount(const Json& report) {
       Row("data",
           fmt::format("{}, {}, listed {}", FormatCount(report.at("files"), "file"), Size(report.at("bytes")),
                       FormatAge(static_cast<WallTime>(report.at("listed_at").get<double>() * 1000))));
-  text += LeftOutRows(report.at("left_out")) + VerdictRow(report) + TotalRows(report) + SpaceRows(report);
+  text += SnapshotRows(report) + LeftOutRows(report.at("left_out")) + VerdictRow(report) + TotalRows(report) +
+          SpaceRows(report);
   for (const Json& fill : report.at("fills")) text += FillRow(fill);
   for (const Json& job : report.value("jobs", Json::array())) text += JobRows(job);
   text += ErrorRows(report.at("errors"));

@@ -5,64 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <future>
-
 #include "backends/http_source.h"
-#include "backends/url.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cache/fetcher.h"
-#include "cli/progress.h"
+#include "cli/remote_file.h"
 #include "views/view.h"
 
 namespace feedfs {
 namespace {
-
-class OneObject : public ListSink {
- public:
-  Status Add(std::span<const ListedObject> objects) override {
-    found.insert(found.end(), objects.begin(), objects.end());
-    return found.size() > 1 ? Status(Code::kInvalid, "it is a folder") : Status();
-  }
-  void Restart() override { found.clear(); }
-
-  std::vector<ListedObject> found;
-};
-
-Result<std::string> Download(Source& source, Duration retry_for) {
-  constexpr uint64_t kStep = 64 * kMiB;
-  OneObject listing;
-  const Result<std::string> root = source.List(listing);
-  const auto is_named = [&](const std::string& path) {
-    return source.name().ends_with("/" + path) ||
-           DecodePath(SplitAt(source.name(), '#').first).ends_with("/" + path);
-  };
-  if (listing.found.size() > 1 ||
-      (root.ok() && (listing.found.empty() || !is_named(listing.found[0].path)))) {
-    return Status(Code::kInvalid, "it is a folder; name the table in it");
-  }
-  FEEDFS_TRY(root.status());
-  const ObjectRef object{*root + listing.found[0].path, listing.found[0].version, listing.found[0].size};
-  if (object.size > kMaxTableSize)
-    return Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kMaxTableSize));
-  std::string bytes;
-  bytes.reserve(object.size);
-  Progress progress("reading the table");
-  Fetcher fetcher(source, nullptr, {.retry_for = retry_for});
-  fetcher.Start();
-  while (bytes.size() < object.size) {
-    const ByteRange step{bytes.size(), std::min(object.size, bytes.size() + kStep)};
-    const auto done = std::make_shared<std::promise<Status>>();
-    fetcher.Read(object, step, step,
-                 [&bytes, done](const Status& status, std::span<const std::string_view> parts) {
-                   for (const std::string_view part : parts) bytes += part;
-                   done->set_value(status);
-                 });
-    FEEDFS_TRY(done->get_future().get());
-    progress.Bytes(bytes.size(), object.size);
-  }
-  return bytes;
-}
 
 Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options) {
   if (table.spelling == kStandardInput) return ReadToEnd(STDIN_FILENO, "it", kMaxTableSize);
@@ -72,7 +22,7 @@ Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options
     if (!IsUrl(table.spelling)) return ReadBytes(table, options);
     if (options.offline) return Status(Code::kInvalid, "--offline allows no download; give a local copy");
     table.settings = source->settings();
-    return Download(*source, options.retry_for);
+    return Download(*source, options.retry_for, {kMaxTableSize, "reading the table"});
   }
   const std::string path = ExpandTilde(table.spelling);
   FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));

@@ -13,7 +13,7 @@
 namespace feedfs {
 namespace {
 
-constexpr int kExitTimeoutMs = 30'000;
+constexpr int kExitTimeoutMs = 60'000;  // Longer than a shared cache is given for a write.
 
 // Becomes readable when the daemon exits. Invalid if there is none, or the kernel is older than 5.3.
 Fd WatchDaemon(const ControlConnection& connection) {
@@ -46,7 +46,7 @@ Status RunUnmount(const UnmountArguments& arguments) {
   // A point that is new is another mount's, which has been given the device's number.
   const std::vector<std::string> after = OtherPointsOf(mount);
   if (lazy || !daemon.valid() || std::ranges::find_first_of(after, before) != after.end()) return {};
-  // So that what was downloaded is in the cache by the time that this returns.
+  // So that what was downloaded is in the caches by the time that this returns.
   pollfd exit{.fd = daemon.get(), .events = POLLIN, .revents = 0};
   if (poll(&exit, 1, kExitTimeoutMs) == 0) {
     LogInfo(fmt::format("unmounted, but its daemon (pid {}) goes on; a container may still have the mount",

@@ -8,9 +8,12 @@
 #include <random>
 
 #include "backends/http_source.h"
+#include "backends/url.h"
 #include "base/log.h"
 #include "base/staged_file.h"
 #include "base/text.h"
+#include "cli/exported_source.h"
+#include "cli/remote_file.h"
 #include "cli/running_mount.h"
 #include "cli/snapshot.h"
 #include "cli/view_report.h"
@@ -20,8 +23,6 @@
 
 namespace feedfs {
 namespace {
-
-constexpr uint64_t kMaxExportSize = 16 * kGiB;
 
 uint64_t NewViewId() {
   std::random_device device;
@@ -63,6 +64,19 @@ bool HoldsSomethingElse(const std::string& path) {
   if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
   const Result<std::string> bytes = ReadFile(path, kMaxExportSize);
   return !bytes.ok() || !NameOfExport(*bytes).ok();
+}
+
+Status ExportToUrl(const ViewArguments& arguments, const Catalog& view, const std::string& bytes) {
+  const std::string shown = WithSecretsStarred(std::string(SplitAt(arguments.file, '?').first));
+  const SourceOptions& options = arguments.snapshot.source_options;
+  const Status sent = options.offline ? Status(Code::kInvalid, "--offline allows no request")
+                                      : Upload(arguments.file, options, bytes, kExportMagic, arguments.force);
+  if (!sent.ok()) return {sent.code(), fmt::format("cannot write {}: {}", shown, sent.message())};
+  FEEDFS_ASSIGN(const std::string digest, view.Digest());
+  LogInfo(fmt::format("wrote {} to {}; its snapshot is {}", FormatSize(bytes.size()), shown, digest));
+  if (!MayBeExport(shown))
+    LogWarning("under that name it can only be imported; to mount it as it is, end the name in .feedfs");
+  return {};
 }
 
 }  // namespace
@@ -137,8 +151,6 @@ Status RunViewRemove(const ViewArguments& arguments) {
 Status RunViewExport(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
   FEEDFS_ASSIGN(const auto view, store.Open(arguments.name));
-  if (IsUrl(arguments.file))
-    return {Code::kInvalid, "a view is exported to a local file; copy that to the URL"};
   if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0) {
     return {Code::kInvalid, "an export is not text; name a file, or redirect the output"};
   }
@@ -147,6 +159,7 @@ Status RunViewExport(const ViewArguments& arguments) {
     (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
     return {};
   }
+  if (IsUrl(arguments.file)) return ExportToUrl(arguments, *view, bytes);
   if (!arguments.force && HoldsSomethingElse(ExpandTilde(arguments.file))) {
     return {Code::kInvalid,
             arguments.file + " exists and is no export; choose another name, or give --force"};
@@ -163,12 +176,9 @@ Status RunViewImport(const ViewArguments& arguments) {
   const auto refusal = [&](const Status& status) {
     return Status(status.code(), fmt::format("cannot import {}: {}", arguments.file, status.message()));
   };
-  if (IsUrl(arguments.file))
-    return {Code::kInvalid, "a view is imported from a local file; download it first"};
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
-  const Result<std::string> bytes = arguments.file == kStandardInput
-                                        ? ReadToEnd(STDIN_FILENO, "standard input", kMaxExportSize)
-                                        : ReadFile(ExpandTilde(arguments.file), kMaxExportSize);
+  const Result<std::string> bytes = ReadExport(arguments.file, arguments.snapshot.source_options);
+  if (!bytes.ok() && IsUrl(arguments.file)) return refusal(bytes.status());
   if (!bytes.ok())
     return {bytes.status().code(),
             fmt::format("cannot read {}; check the file's name", bytes.status().message())};
@@ -177,7 +187,8 @@ Status RunViewImport(const ViewArguments& arguments) {
   const std::string name = arguments.name.empty() ? *exported_as : arguments.name;
   FEEDFS_TRY(arguments.force ? ViewStore::CheckName(name) : store.CheckFree(name));
   const auto view = store.Save(
-      name, arguments.force, [&](const Fd& file) { return ImportView(*bytes, name, NewViewId(), file); },
+      name, arguments.force,
+      [&](const Fd& file) { return ImportView(*bytes, std::string(kViewScheme) + name, NewViewId(), file); },
       HasFiles);
   if (!view.ok()) return refusal(view.status());
   if (arguments.force) TellMounts(name);

@@ -170,10 +170,13 @@ Status RunViewShow(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ReportedView view, Open(store, arguments.name));
   FEEDFS_ASSIGN(const LabelCounts parts, PartsOf(view));
   FEEDFS_ASSIGN(const StoredValues values, StoredValues::Of(*view.catalog));
+  FEEDFS_ASSIGN(const std::string digest, view.catalog->Digest());
   std::vector<std::string> columns;
   for (const Column& column : values.columns) columns.push_back(column.name);
   if (arguments.json) {
-    PrintJson(DescribeInJson(view, columns, parts));
+    Json report = DescribeInJson(view, columns, parts);
+    report["digest"] = digest;
+    PrintJson(report);
     return {};
   }
   const Entry& root = view.catalog->root();
@@ -185,6 +188,7 @@ Status RunViewShow(const ViewArguments& arguments) {
     ShowField(&origin == &info.origins.front() ? "reads" : "", DescribeOrigin(origin));
   ShowField("data", fmt::format("{}, {}, listed {}", FormatCount(root.files, "file"), FormatSize(root.size),
                                 FormatAge(info.listed_at)));
+  ShowField("snapshot", digest);
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     if (info.left_out[reason] == 0) continue;
     ShowField("left out", fmt::format("{} ({})", FormatCount(info.left_out[reason], "object"),

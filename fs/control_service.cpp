@@ -124,6 +124,35 @@ uint64_t MemoryInUse() {
   return kKiB * ParseUnsigned(SplitAt(StatusField(status, "RssAnon"), ' ').first).value_or(0);
 }
 
+Json DigestOf(const Tree& tree) {
+  const Result<std::string> digest = tree.catalog.Digest();
+  return digest.ok() ? Json(*digest) : Json();
+}
+
+Json DescribeViews(const ControlService& mount) {
+  Json views = Json::array();
+  for (const Tree* tree : mount.views.Opened())
+    views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree)}});
+  return views;
+}
+
+Json Describe(const SharedCache* cache) {
+  if (cache == nullptr) return {};
+  const SharedCacheStats stats = cache->stats();
+  return {{"url", cache->name()},
+          {"hits", stats.hits},
+          {"hit_bytes", stats.hit_bytes},
+          {"misses", stats.misses},
+          {"origin_bytes", stats.origin_bytes},
+          {"waits", stats.waits},
+          {"written", stats.written},
+          {"written_bytes", stats.written_bytes},
+          {"pending_writes", stats.pending_writes},
+          {"damaged", stats.damaged},
+          {"failures", stats.failures},
+          {"problem", OrNull(stats.problem)}};
+}
+
 Json Report(const ControlService& mount) {
   const Catalog& catalog = mount.tree.catalog;
   const FetcherStats stats = mount.fetcher.stats();
@@ -141,6 +170,9 @@ Json Report(const ControlService& mount) {
       {"listed_at", UnixTime(catalog.info().listed_at)},
       {"files", catalog.root().files},
       {"bytes", catalog.root().size},
+      {"digest", DigestOf(mount.tree)},
+      {"views", DescribeViews(mount)},
+      {"node", {{"index", mount.node.index}, {"count", mount.node.count}}},
       {"left_out", DescribeLeftOut(catalog)},
       {"reads",
        {{"count", stats.reads},
@@ -165,6 +197,7 @@ Json Report(const ControlService& mount) {
         {"limit_bytes", usage.limit},
         {"damaged_extents", cache.damaged_extents()},
         {"losses", cache.times_lost()}}},
+      {"shared_cache", Describe(mount.shared_cache)},
       {"memory", {{"used_bytes", MemoryInUse()}, {"budget_bytes", mount.memory_budget}}},
       {"fills", DescribeFills(mount)},
       {"jobs", DescribeJobs(mount, stats.downloads)},

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "cache/fetcher.h"
+#include "cache/shared_cache.h"
 #include "fs/control_socket.h"
 #include "fs/session.h"
 
@@ -29,6 +30,8 @@ struct ControlService {
   std::string log_file;     // Empty for stderr.
   std::string metrics_url;  // Empty for none.
   uint64_t memory_budget = 0;
+  const SharedCache* shared_cache = nullptr;
+  ClusterNode node;
   WallTime mounted_at = WallNow();
 };
 

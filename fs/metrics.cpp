@@ -40,6 +40,11 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"cache_limit_bytes", "/cache/limit_bytes", "Its limit; 0 while there is no cache."},
     {"cache_damaged_extents_total", "/cache/damaged_extents", "Cached pieces that failed their check."},
     {"cache_losses_total", "/cache/losses", "Times that the cache's index was found damaged or gone."},
+    {"shared_hit_bytes_total", "/shared_cache/hit_bytes", "What came from the shared cache."},
+    {"shared_origin_bytes_total", "/shared_cache/origin_bytes", "What came from the origin instead."},
+    {"shared_written_bytes_total", "/shared_cache/written_bytes", "What was written back."},
+    {"shared_damaged_total", "/shared_cache/damaged", "Its entries that failed their check."},
+    {"shared_failures_total", "/shared_cache/failures", "Requests to it that failed."},
     {"memory_used_bytes", "/memory/used_bytes", "The daemon's memory, apart from mapped files."},
     {"memory_budget_bytes", "/memory/budget_bytes", "Its budget."},
 });
@@ -65,9 +70,11 @@ std::string FormatMetrics(const nlohmann::ordered_json& report) {
       fmt::format("{},source={},version={}", point, LabelValue(report.at("source")),
                   LabelValue(report.at("version"))),
       "1");
-  for (const Metric& metric : kMetrics)
-    add(metric.name, metric.help, point,
-        report.at(nlohmann::ordered_json::json_pointer(metric.place)).dump());
+  for (const Metric& metric : kMetrics) {
+    const nlohmann::ordered_json::json_pointer place(metric.place);
+    if (!report.at(place.parent_pointer()).is_null())
+      add(metric.name, metric.help, point, report.at(place).dump());
+  }
   return text;
 }
 

@@ -38,6 +38,8 @@ class Planner : private Predictor::Host {
   ReadCallback Timed(int32_t thread, FileNumber file, ReadCallback done) const;
   // With all that has been observed.
   std::vector<JobReport> Report();
+  // As Predictor::HasLostJob, lately.
+  bool has_lost_job() const { return has_lost_job_; }
 
  private:
   struct Inbox {
@@ -69,6 +71,7 @@ class Planner : private Predictor::Host {
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::once_flag started_;
   std::thread thread_;
+  std::atomic<bool> has_lost_job_ = false;
 
   std::mutex mutex_;  // Guards these four. No read takes it.
   Predictor predictor_;

@@ -20,6 +20,9 @@ constexpr Duration kStillWaiting = 3s;
 constexpr Duration kLongestRest = 15s;
 // Most fills are done sooner than a search would be.
 constexpr Duration kFillsHeadStart = 5s;
+// Many times what a likely seed takes to find, even beside busy cores.
+constexpr Duration kLostAfter = 10s;
+constexpr size_t kStraysWhenLost = 256;
 constexpr Duration kRestWhenIdle = 20ms;
 constexpr Duration kBetweenEpochs = 1s;
 // After this many files in a row came from the page cache, the others that have been served are taken to be
@@ -77,7 +80,7 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
       if (other.job == &job) other.reader.ForgetTrace();
     }
   }
-  job.report.last_read = now;
+  const TimePoint before_last_read = std::exchange(job.report.last_read, now);
   const bool is_new = reader.latest_file() != file;
   const std::optional<Duration> pause = reader.NoteFile(file, now);
   if (!is_new) return;
@@ -102,7 +105,7 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
              RecogniseCrowd(thread, now)) {
     reader.ForgetTrace();
   } else {
-    ++job.strays;
+    if (job.strays++ == 0 || now - before_last_read > kLongestRest) job.astray_since = now;
     job.report.recent_strays += WeightOfLatest(job.report);
     for (const Entry& companion : reader.companions()) host_.Fetch(companion, kSmallFile);
     return;
@@ -295,6 +298,14 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
   std::ranges::sort(reports, std::greater(), &JobReport::last_read);
   reports.resize(std::min(reports.size(), kMostJobsReported));
   return reports;
+}
+
+bool Predictor::HasLostJob(TimePoint now) const {
+  return std::ranges::any_of(jobs_, [&](const auto& item) {
+    const Job& job = item.second;
+    return job.strays >= kStraysWhenLost && now - job.astray_since > kLostAfter &&
+           now - job.last_wait <= kStillWaiting;
+  });
 }
 
 std::optional<NextUses> Predictor::FindNextUses() {

@@ -66,6 +66,8 @@ class Predictor {
   void StopSearching() { stop_ = true; }
 
   std::vector<JobReport> Report(TimePoint now) const;
+  // Whether one has been kept waiting for long, by reads that nothing foresees.
+  bool HasLostJob(TimePoint now) const;
   // None if it cannot be told of every job.
   std::optional<NextUses> FindNextUses();
   // Changes whenever a reader takes up a lane.
@@ -88,6 +90,7 @@ class Predictor {
     Order::Ptr order;                // The latest that it followed.
     size_t strays = 0;               // In a row.
     std::vector<FileNumber> latest;  // Samples, of all its readers.
+    TimePoint astray_since;
     TimePoint last_wait;
     TimePoint next_step;
     bool in_vain = false;  // The search has nothing more to give for this epoch.

@@ -14,11 +14,12 @@ constexpr WallTime kLongUnused = std::chrono::milliseconds(std::chrono::days(7))
 
 }  // namespace
 
-Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher)
+Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode node)
     : catalog_(catalog),
       fetcher_(fetcher),
       reader_(fetcher),
       filler_(catalog, fetcher),
+      node_(node),
       predicts_(!fetcher.options().offline && catalog.root().end <= UINT32_MAX),
       large_files_(fetcher.options().memory / 2),
       parquet_files_(fetcher.options().memory / 16),
@@ -35,7 +36,9 @@ uint64_t Prefetcher::Footprint(const Entry& entry) const {
   return CacheFootprint(catalog_.CachedSize(entry), entry.is_folder ? entry.files : 1);
 }
 
-bool Prefetcher::NeedsOpens() { return predicts_ && Footprint(catalog_.root()) > fetcher_.Capacity(); }
+bool Prefetcher::NeedsOpens() {
+  return predicts_ && (node_.is_one_of_several() || Footprint(catalog_.root()) > fetcher_.Capacity());
+}
 
 void Prefetcher::NoteOpen(const Entry& file, int32_t thread) {
   if (predicts_)
@@ -119,6 +122,7 @@ LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range, Parqu
   }
   if (!fills_ || NoteRead(file, now)) return advice;
   if (advice.scattered) StartFill({file}, file.id, true, now);
+  if (node_.is_one_of_several() && predicts_ && !planner_.has_lost_job()) return advice;
   if (const auto epoch = small || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {
     for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);
   }
@@ -196,7 +200,9 @@ void Prefetcher::CountPasses(uint64_t bytes_read) {
 }
 
 std::shared_ptr<Fill> Prefetcher::Warm(const Entry& entry) {
-  return filler_.Add({.scope = {entry}, .stale_before = WallNow(), .explicit_request = true});
+  // Nodes that warm together begin far apart, and then find the rest in their shared cache.
+  const EntryId start = entry.id + (entry.end - entry.id) * node_.index / node_.count;
+  return filler_.Add({.scope = {entry}, .start = start, .stale_before = WallNow(), .explicit_request = true});
 }
 
 std::vector<std::shared_ptr<const Fill>> Prefetcher::Fills() const {

@@ -5,8 +5,9 @@
 //  - the next files of a job whose order is known (predictor.h);
 //  - a large file whole, once its reads scatter;
 //  - the folders that an epoch runs over (epoch_detector.h).
-// The last two are fills, and happen only if they fit the cache. It also tells the cache which of the
-// dataset's own bytes have gone out of use, and which matter most (curator.h).
+// The last two are fills, and happen only if they fit the cache. One node of several reads only a share of a
+// folder, and so fills it only once a job is lost. It also tells the cache which of the dataset's own bytes
+// have gone out of use, and which matter most (curator.h).
 #pragma once
 
 #include <memory>
@@ -20,6 +21,7 @@
 #include "prefetch/epoch_detector.h"
 #include "prefetch/filler.h"
 #include "prefetch/large_files.h"
+#include "prefetch/node.h"
 #include "prefetch/parquet_files.h"
 #include "prefetch/planner.h"
 
@@ -29,7 +31,7 @@ namespace feedfs {
 class Prefetcher {
  public:
   // Both must outlive the Prefetcher, and its reads must have been answered by the time it ends.
-  Prefetcher(const Catalog& catalog, Fetcher& fetcher);
+  Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode node = {});
 
   // For the one Prefetcher whose catalog is all that the mount is for, before any read. Passes over a part,
   // such as a view beside it, say nothing of which of the dataset's bytes are out of use.
@@ -82,6 +84,7 @@ class Prefetcher {
   MemberReader reader_;
   Filler filler_;
   Curator curator_{catalog_, fetcher_, filler_};
+  const ClusterNode node_;
   const bool predicts_;
   bool fills_ = !fetcher_.options().offline;
   std::atomic<uint64_t> reads_ = 0;

@@ -16,7 +16,6 @@
 namespace feedfs {
 namespace {
 
-constexpr std::string_view kMagic = "feedfs view export ";
 constexpr std::string_view kFirstLine = "feedfs view export 2\n";
 // It differs only in its description, which tells its own version.
 constexpr std::string_view kFirstLineOfVersion1 = "feedfs view export 1\n";
@@ -61,11 +60,12 @@ std::vector<std::string> AttachmentsOf(const Recipe& recipe) {
 
 // The blocks of an export whose checksum holds.
 Result<Decoder> BlocksOf(std::string_view bytes) {
-  if (!bytes.starts_with(kMagic))
+  if (!bytes.starts_with(kExportMagic))
     return Status(Code::kInvalid, "it is not an exported view; make one with 'feedfs view export'");
   if (bytes.size() < kFirstLine.size() + kChecksumSize) return DamagedExport();
   if (!bytes.starts_with(kFirstLine) && !bytes.starts_with(kFirstLineOfVersion1)) {
-    if (!ParseUnsigned(bytes.substr(kMagic.size(), bytes.find('\n') - kMagic.size()))) return DamagedExport();
+    if (!ParseUnsigned(bytes.substr(kExportMagic.size(), bytes.find('\n') - kExportMagic.size())))
+      return DamagedExport();
     return Status(Code::kInvalid, "a newer version of feedfs wrote it; upgrade feedfs");
   }
   const std::string_view body = bytes.substr(0, bytes.size() - kChecksumSize);
@@ -178,7 +178,7 @@ Result<std::string> NameOfExport(std::string_view bytes) {
   return *std::move(name);
 }
 
-Status ImportView(std::string_view bytes, const std::string& name, uint64_t id, const Fd& file) {
+Status ImportView(std::string_view bytes, const std::string& source, uint64_t id, const Fd& file) {
   FEEDFS_ASSIGN(Decoder blocks, BlocksOf(bytes));
   if (!TakeBlock(blocks, kName)) return DamagedExport();
   std::optional<CatalogInfo> info = catalog_format::DecodeInfo(TakeBlock(blocks, kInfo).value_or(""));
@@ -187,7 +187,7 @@ Status ImportView(std::string_view bytes, const std::string& name, uint64_t id, 
   if (!info || !description || !description->recipe.Check().ok()) return DamagedExport();
   KeepPortableSettings(*info);
   KeepPortableSettings(description->recipe);
-  info->source = std::string(kViewScheme) + name;
+  info->source = source;
   description->id = id;
 
   FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import tempfile
 from contextlib import ExitStack, closing
@@ -20,7 +21,13 @@ def isolated_environment(tmp_path_factory):
         foreign = name.startswith(
             ("AWS_", "GOOGLE_", "AZURE_", "HF_", "XDG_", "FEEDFS_", "MINIO_", "GCE_", "CLOUDSDK_", "HUGGING_")
         )
-        if foreign or name.lower().endswith("_proxy") or name.endswith(("_CERT_FILE", "_CA_BUNDLE")):
+        launchers = re.search(r"^(SLURM_|OMPI_|PET_)|RANK$|WORLD_SIZE$", name)
+        if (
+            foreign
+            or launchers
+            or name.lower().endswith("_proxy")
+            or name.endswith(("_CERT_FILE", "_CA_BUNDLE"))
+        ):
             del os.environ[name]
     os.environ.update(
         HOME=str(tmp_path_factory.mktemp("home")), AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true"

@@ -17,6 +17,7 @@ class Request:
     key: str  # Empty for a listing.
     query: dict
     headers: dict
+    method: str = "GET"
 
 
 def error(status, code, **headers):
@@ -40,12 +41,12 @@ class FakeS3(WebServer):
         super().close()
 
     def put(self, objects):
-        self.objects.update(objects)
         self.etags.update({key: f'"{hashlib.md5(data).hexdigest()}"' for key, data in objects.items()})
+        self.objects.update(objects)
         return objects
 
     def gets(self):
-        return [request for request in self.requests if request.key]
+        return [request for request in self.requests if request.key and request.method == "GET"]
 
     def stall(self, request, reply):
         """A `tamper` that never answers."""
@@ -81,16 +82,32 @@ class FakeS3(WebServer):
         if "range" not in request.headers:
             return Reply(200, data, headers)
         first, last = map(int, request.headers["range"].removeprefix("bytes=").split("-"))
+        if first >= len(data):
+            return error(416, "InvalidRange")
+        last = min(last, len(data) - 1)
         headers["Content-Range"] = f"bytes {first}-{last}/{len(data)}"
         return Reply(206, data[first : last + 1], headers)
 
+    def put_object(self, request, body):
+        reply = self.tamper(request, Reply(200))
+        with self.lock:
+            if reply and reply.status == 200:
+                if request.headers.get("if-none-match") == "*" and request.key in self.objects:
+                    return error(412, "PreconditionFailed")
+                self.put({request.key: body})
+        return reply
+
     def serve(self, sent):
         bucket, _, key = sent.path[1:].partition("/")
-        request = Request(key, {name: value for name, value in sent.query.items() if value}, sent.headers)
+        request = Request(
+            key, {name: value for name, value in sent.query.items() if value}, sent.headers, sent.method
+        )
         with self.recording(request):
             time.sleep(self.delay)
             if bucket != BUCKET:
                 return error(404, "NoSuchBucket")
+            if sent.method == "PUT":
+                return self.put_object(request, sent.body)
             reply = self.tamper(request, self.get_object(request) if key else self.list_page(request.query))
         if key and reply is not None and reply.status < 300:
             with self.lock:

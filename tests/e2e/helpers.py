@@ -26,7 +26,7 @@ def unavailable(reason):
 def notices(result):
     """The lines of stderr, less those of progress, which come whenever something takes two seconds."""
     progress = re.compile(
-        r"feedfs: (listing|warming|indexing archives|verifying|embedding|reading the table): \d"
+        r"feedfs: (listing|warming|indexing archives|verifying|embedding|reading the (table|view)): \d"
     )
     return [line for line in result.stderr.splitlines() if not progress.match(line)]
 

@@ -1,0 +1,212 @@
+// Looking in the shared cache, and claiming. Fetching and writing back are in shared_cache_fill.cpp.
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "cache/shared_job.h"
+
+namespace feedfs {
+namespace {
+
+constexpr Duration kFirstPause = std::chrono::milliseconds(25);
+constexpr int kMostDoublings = 4;
+constexpr Duration kLeastClaimPatience = std::chrono::milliseconds(150);
+// Claims thus go on for as long as about one miss in 64 is a conflict.
+constexpr uint64_t kClaimsAConflict = 64;
+constexpr uint64_t kMostClaimsLeft = 65536;
+
+}  // namespace
+
+void SharedCache::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) {
+  std::unique_lock lock(mutex_);
+  ++jobs_;
+  lock.unlock();
+  Begin(std::make_shared<Job>(Job{object, IdentifyObject(StoreOf(object), object), std::move(sink), range}));
+}
+
+void SharedCache::Begin(const JobPtr& job) {
+  job->entry = SharedEntry::At(job->id, job->object.size, job->rest.begin);
+  job->key = job->entry.Key();
+  job->looks = 0;
+  job->claim_seen_at.reset();
+  Look(job);
+}
+
+void SharedCache::Deliver(const JobPtr& job, std::string_view bytes) {
+  if (!bytes.empty()) job->sink->OnData(bytes);
+  job->rest.begin += bytes.size();
+  job->rest.empty() ? End(job, {}) : Begin(job);
+}
+
+void SharedCache::End(const JobPtr& job, Status status) {
+  job->sink->OnDone(std::move(status));
+  const std::lock_guard lock(mutex_);
+  if (--jobs_ == 0) changed_.notify_all();
+}
+
+// A hedge is sent because the block is slow, and so does not wait for it.
+bool SharedCache::Join(const JobPtr& job) {
+  const auto found = blocks_.find(job->key);
+  if (found == blocks_.end() || (job->sink->is_hedge() && !found->second->arrived)) return false;
+  found->second->joined.push_back(job);
+  if (found->second->arrived) timers_.After({}, [this, block = found->second] { Release(block); });
+  return true;
+}
+
+void SharedCache::Look(const JobPtr& job) {
+  const bool abandoned = job->sink->is_abandoned();
+  std::unique_lock lock(mutex_);
+  if (stopping_ || abandoned) return timers_.After({}, [this, job] { End(job, Stopping()); });
+  if (Join(job)) return;
+  const bool usable = reads_.Allows(Clock::now());
+  const bool ours = blocks_.contains(job->key) || own_claims_.contains(job->key);
+  lock.unlock();
+  if (!usable) return FetchUnshared(job);
+  if (ours) return OnMissing(job, true);
+  ++job->looks;
+  store_->Get(job->key, job->entry.Holding(job->part()), options_.read_patience,
+              [this, job](Result<BlobStore::Blob> blob) { OnLooked(job, std::move(blob)); });
+}
+
+void SharedCache::OnLooked(const JobPtr& job, Result<BlobStore::Blob> blob) {
+  const bool missing = blob.status().code() == Code::kNotFound;
+  const std::optional<std::string> bytes =
+      blob.ok() ? job->entry.Decode(job->part(), blob->bytes) : std::nullopt;
+  // A claim ends before any range but the first.
+  const bool claimed =
+      blob.ok() && (blob->bytes == SharedEntry::kClaim ||
+                    (blob->bytes.empty() && job->entry.Holding(job->part()).value_or(ByteRange()).begin > 0));
+  std::unique_lock lock(mutex_);
+  NoteResult(reads_, missing ? Status() : blob.status());
+  if (bytes) {
+    ++stats_.hits;
+    stats_.hit_bytes += bytes->size();
+    if (job->claim_seen_at) claim_patience_ = options_.claim_patience;
+  } else if (blob.ok() && !claimed && stats_.damaged++ == 0) {
+    LogWarning(fmt::format("{}/{} is damaged, and is fetched again; 'feedfs status' counts any more", name(),
+                           job->key));
+  }
+  lock.unlock();
+  if (bytes) return Deliver(job, *bytes);
+  if (claimed) return AwaitClaim(job, blob->age);
+  blob.ok() || missing ? OnMissing(job, !missing) : FetchUnshared(job);
+}
+
+void SharedCache::AwaitClaim(const JobPtr& job, Duration age) {
+  const int hurry = job->sink->is_urgent() ? 3 : 1;
+  const TimePoint now = Clock::now();
+  std::unique_lock lock(mutex_);
+  if (!job->claim_seen_at) {
+    job->claim_seen_at = now;
+    ++stats_.waits;
+    NoteConflict();
+  }
+  const bool in_vain = now - *job->claim_seen_at > claim_patience_ / hurry;
+  // A machine that died has left many, and each would cost as much.
+  if (in_vain) claim_patience_ = std::max(kLeastClaimPatience, claim_patience_ / 2);
+  lock.unlock();
+  in_vain || age > options_.claim_patience ? OnMissing(job, true) : LookLater(job);
+}
+
+void SharedCache::LookLater(const JobPtr& job) {
+  timers_.After(kFirstPause * (1 << std::clamp(job->looks - 1, 0, kMostDoublings)),
+                [this, job] { Look(job); });
+}
+
+void SharedCache::OnMissing(const JobPtr& job, bool overwrite) {
+  const bool urgent = job->sink->is_urgent();
+  std::unique_lock lock(mutex_);
+  if (Join(job)) return;
+  const bool must_wait = !urgent && !writes_.is_open() && IsBacklogged(1);
+  if (must_wait || IsBacklogged(2) || !writes_.Allows(Clock::now())) {
+    lock.unlock();
+    return must_wait ? LookLater(job) : FetchUnshared(job);
+  }
+  own_claims_.erase(job->key);
+  const auto block = std::make_shared<Block>(Block{job->entry, job->key, overwrite});
+  blocks_.emplace(job->key, block);
+  const bool claims =
+      !overwrite && has_conditions_ && (claims_left_ > 0 || job->object.size >= SharedEntry::kBlockSize);
+  if (claims) claims_left_ = Excess(claims_left_, 1);
+  lock.unlock();
+  claims ? Claim(job, block) : Fetch(job, block);
+}
+
+void SharedCache::Claim(const JobPtr& job, const BlockPtr& block) {
+  store_->Put(block->key, std::string(SharedEntry::kClaim), true, options_.read_patience,
+              [this, job, block](const Result<BlobStore::Outcome>& outcome) {
+                const bool lost = outcome.ok() && *outcome == BlobStore::Outcome::kExists;
+                std::unique_lock lock(mutex_);
+                // Only an entry shows that there is room.
+                if (!outcome.ok()) NoteResult(writes_, outcome.status());
+                if (outcome.ok() && *outcome == BlobStore::Outcome::kUnsupported &&
+                    std::exchange(has_conditions_, false))
+                  LogWarning(name() +
+                             " cannot write only if a key is new, so machines that want the same bytes at "
+                             "once will each download them");
+                block->overwrite = !lost;
+                if (lost) Forget(block);
+                lock.unlock();
+                if (!lost) return Fetch(job, block);
+                AwaitClaim(job, {});
+                Release(block);
+              });
+}
+
+// Its joined jobs get their bytes, or else start again.
+void SharedCache::Release(const BlockPtr& block) {
+  std::unique_lock lock(mutex_);
+  const std::vector<JobPtr> jobs = std::exchange(block->joined, {});
+  const bool arrived = block->arrived;
+  lock.unlock();
+  for (const JobPtr& job : jobs)
+    arrived ? Deliver(job, std::string_view(block->bytes)
+                               .substr(job->rest.begin - block->entry.block.begin, job->part().size()))
+            : Look(job);
+}
+
+void SharedCache::Forget(const BlockPtr& block) {
+  if (const auto found = blocks_.find(block->key); found != blocks_.end() && found->second == block)
+    blocks_.erase(found);
+}
+
+void SharedCache::NoteConflict() {
+  claims_left_ = std::min(kMostClaimsLeft, claims_left_ + kClaimsAConflict);
+}
+
+void SharedCache::NoteResult(Breaker& breaker, const Status& status) {
+  const char* what = &breaker == &reads_ ? "read" : "written";
+  if (status.ok() && breaker.NoteSuccess()) LogInfo(fmt::format("the shared cache can be {} again", what));
+  if (status.ok() || status.code() == Code::kCancelled) return;
+  ++stats_.failures;
+  if (breaker.NoteFailure(fmt::format("it cannot be {}: {}", what, status.message()), Clock::now()))
+    LogWarning(
+        fmt::format("going on without the shared cache {} for now, since {}", name(), breaker.problem()));
+}
+
+void SharedCache::Stop() {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(stopping_, true)) return;
+  changed_.wait(lock, [&] { return sending_ == 0; });
+  lock.unlock();
+  origin_.Stop();
+  lock.lock();
+  // For as long as they get on.
+  for (uint64_t before = UINT64_MAX;
+       stats_.pending_writes > 0 && std::exchange(before, stats_.written) != stats_.written;)
+    changed_.wait_for(lock, options_.write_patience, [&] { return stats_.pending_writes == 0; });
+  if (stats_.pending_writes > 0)
+    LogWarning(fmt::format("gave up {} to the shared cache", FormatCount(stats_.pending_writes, "write")));
+  lock.unlock();
+  store_->Stop();
+  lock.lock();
+  changed_.wait(lock, [&] { return jobs_ == 0 && stats_.pending_writes == 0; });
+}
+
+SharedCacheStats SharedCache::stats() const {
+  const std::lock_guard lock(mutex_);
+  SharedCacheStats stats = stats_;
+  stats.problem = (reads_.is_open() ? reads_ : writes_).problem();
+  return stats;
+}
+
+}  // namespace feedfs

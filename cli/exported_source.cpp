@@ -1,0 +1,88 @@
+#include "cli/exported_source.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "backends/http_source.h"
+#include "base/log.h"
+#include "cli/fetching.h"
+#include "cli/remote_file.h"
+#include "cli/view_report.h"
+#include "views/view_export.h"
+
+namespace feedfs {
+namespace {
+
+constexpr std::string_view kExportEnding = ".feedfs";
+
+// The export, and the folder in it.
+std::pair<std::string, std::string> SplitAtExport(const std::string& spelling) {
+  const size_t mark = spelling.find(std::string(kExportEnding) + "/",
+                                    IsUrl(spelling) ? spelling.find('/', spelling.find("://") + 3) : 0);
+  if (mark == std::string::npos) return {spelling, ""};
+  return {spelling.substr(0, mark + kExportEnding.size()), spelling.substr(mark + kExportEnding.size())};
+}
+
+// Its endpoints are its own. Who signs in there is this machine's matter.
+Result<std::vector<Origin>> ReachedFromHere(std::vector<Origin> origins, const SourceOptions& given) {
+  const SourceOptions own{.profile = given.profile,
+                          .ca_bundle = given.ca_bundle,
+                          .requester_pays = given.requester_pays,
+                          .managed_identity = given.managed_identity,
+                          .offline = true,
+                          .context = given.context};
+  for (Origin& origin : origins) {
+    LogInfo("it reads from " + DescribeOrigin(origin));
+    if (own.ToSettings().empty()) continue;
+    FEEDFS_ASSIGN(const auto store, OpenSource(origin.address.name, own.With(origin.address.settings, true)));
+    origin.address = store->address();
+  }
+  return origins;
+}
+
+}  // namespace
+
+bool MayBeExport(std::string_view name) {
+  const std::string_view ending = name.substr(WithoutExtension(name).size());
+  return ending.empty() || ending == kExportEnding || ending == ".view" || ending == ".export";
+}
+
+Result<std::string> ReadExport(const std::string& place, const SourceOptions& options) {
+  if (place == kStandardInput) return ReadToEnd(STDIN_FILENO, "standard input", kMaxExportSize);
+  if (!IsUrl(place)) return ReadFile(ExpandTilde(place), kMaxExportSize);
+  if (options.offline) return Status(Code::kInvalid, "--offline allows no download; import the view first");
+  return DownloadUrl(place, options, {kMaxExportSize, "reading the view", kExportMagic});
+}
+
+Result<std::optional<Input>> OpenExport(const std::string& spelling, const SourceOptions& options,
+                                        const SnapshotArguments& arguments, bool listed_as_one_file) {
+  const auto [place, folder] = SplitAtExport(spelling);
+  const std::string_view name = std::string_view(place).substr(0, place.find(kQueryMark));
+  const bool named = name.ends_with(kExportEnding) && !place.starts_with('@') &&
+                     (!IsUrl(place) || std::ranges::count(place, '/') > 2);
+  if (listed_as_one_file ? named || !MayBeExport(name) || options.offline : !named)
+    return std::optional<Input>();
+  if (!IsUrl(place)) {
+    std::string beginning(kExportMagic.size(), '\0');
+    const Result<Fd> file = OpenFile(place, O_RDONLY | O_NONBLOCK);
+    if (!file.ok() || !ReadAt(*file, 0, beginning).ok() || beginning != kExportMagic)
+      return std::optional<Input>();
+  }
+  const Result<std::string> bytes = ReadExport(place, options);
+  // It may be a folder, and if it is nothing, listing it will say so best. A guess must not keep a file from
+  // mounting.
+  if (bytes.ok() ? !bytes->starts_with(kExportMagic) : !named || bytes.status().code() == Code::kNotFound)
+    return std::optional<Input>();
+  FEEDFS_ASSIGN(const Fd file, OpenScratch(arguments));
+  if (const Status read = bytes.ok() ? ImportView(*bytes, place, 0, file) : bytes.status(); !read.ok())
+    return Status(read.code(), fmt::format("cannot read the view {}: {}", place, read.message()));
+  FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, Catalog::Open(file));
+  const Result<Entry> top = view->Resolve(folder);
+  if (!top.ok())
+    return Status(top.status().code(), fmt::format("there is nothing at {}; check the path", spelling));
+  FEEDFS_ASSIGN(std::vector<Origin> origins, ReachedFromHere(view->info().origins, options));
+  return std::optional(Input{spelling, view, *top, "", std::move(origins)});
+}
+
+}  // namespace feedfs

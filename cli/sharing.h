@@ -1,0 +1,17 @@
+// From the --shared-cache flags to the store.
+#pragma once
+
+#include "cache/shared_cache.h"
+#include "cli/commands.h"
+
+namespace feedfs {
+
+// Null if there is to be none. It takes none of the source's flags. Touches no network.
+Result<std::unique_ptr<BlobStore>> OpenSharedStore(const SnapshotArguments& arguments);
+// Likewise, in front of `origin`.
+Result<std::unique_ptr<SharedCache>> OpenSharedCache(const SnapshotArguments& arguments, ByteSource& origin);
+
+// Blocks for a few seconds at most. With `write`, it also leaves one small object there.
+Status ProbeSharedStore(BlobStore& store, bool write);
+
+}  // namespace feedfs
