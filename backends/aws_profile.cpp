@@ -112,10 +112,14 @@ std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile
                                const std::string& service) {
   std::string variable = "AWS_ENDPOINT_URL_";
   for (const char c : service) variable += static_cast<char>(std::toupper(c));
+  return FirstOf(
+      {GetEnv(variable.c_str()), GetEnv("AWS_ENDPOINT_URL"), EndpointInProfile(profiles, profile, service)});
+}
+
+std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile, const std::string& service) {
   AwsProfile& own = profiles[profile];
   const std::string setting = service + ".endpoint_url";
-  return FirstOf({GetEnv(variable.c_str()), GetEnv("AWS_ENDPOINT_URL"),
-                  profiles["services " + own["services"]][setting], own[setting], own["endpoint_url"]});
+  return FirstOf({profiles["services " + own["services"]][setting], own[setting], own["endpoint_url"]});
 }
 
 std::string AmazonsEndpoint(const std::string& service, const std::string& region) {

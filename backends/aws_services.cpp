@@ -1,6 +1,5 @@
 #include "backends/aws_services.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -115,10 +114,8 @@ Result<Credential> AskSsoPortal(const Errand& errand, const SsoRequest& sso) {
 bool MayServeContainers(const Url& url) {
   const std::string host = url.host.starts_with('[') ? url.host.substr(0, url.host.find(']') + 1)
                                                      : std::string(SplitAt(url.host, ':').first);
-  in_addr address{};
-  const bool loopback = host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &address) == 1;
-  return url.scheme == "https" || loopback || host == "localhost" || host == "[::1]" ||
-         host == "169.254.170.2" || host == "169.254.170.23" || host == "[fd00:ec2::23]";
+  return url.scheme == "https" || url.IsLoopback() || host == "169.254.170.2" || host == "169.254.170.23" ||
+         host == "[fd00:ec2::23]";
 }
 
 }  // namespace

@@ -23,6 +23,10 @@ class WebSource : public Source {
 
   const std::string& name() const final { return name_; }
   const std::string& store() const final { return store_; }
+  bool IsOfThisMachine(const ObjectRef& object) const final {
+    const size_t host = IsUrl(object.key) ? object.key.find("://") + 3 : 0;
+    return Url{.host = object.key.substr(host, object.key.find('/', host) - host)}.IsLoopback();
+  }
   SourceSettings settings() const final { return settings_; }
   std::string credentials() const final {
     return web_.has_headers() ? "--header" : "none but what the URL holds";

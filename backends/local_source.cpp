@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <mutex>
 
 #include "backends/local_walk.h"
 #include "backends/range_reader.h"
@@ -39,6 +40,10 @@ class LocalSource : public Source {
 
   const std::string& name() const override { return path_; }
   const std::string& store() const override { return store_; }
+  bool IsOfThisMachine(const ObjectRef&) const override {
+    std::call_once(asked_, [this] { on_network_ = IsOnNetwork(path_); });
+    return !on_network_;
+  }
   Result<std::string> List(ListSink& sink) override { return WalkLocalPath(path_, sink); }
 
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
@@ -71,6 +76,8 @@ class LocalSource : public Source {
 
   const std::string path_;
   const std::string store_ = "local";
+  mutable std::once_flag asked_;
+  mutable bool on_network_ = false;
   std::atomic<bool> stopping_ = false;
   ThreadPool readers_{"feedfs-read", kReadThreads};
 };

@@ -16,9 +16,14 @@ constexpr std::string_view kBlobExists = "it exists";
 constexpr std::string_view kConditionUnsupported = "the store does not implement this request";
 
 std::string WithOwnFlags(std::string message, const std::string& flag_prefix) {
-  for (const char* flag : {"--endpoint-url", "--profile"}) {
-    if (const size_t at = message.find(flag); at != std::string::npos) message.replace(at, 2, flag_prefix);
-  }
+  if (flag_prefix == "--") return message;
+  const auto replace = [&](std::string_view flag, const std::string& own) {
+    if (const size_t at = message.find(flag); at != std::string::npos) message.replace(at, flag.size(), own);
+  };
+  replace("--endpoint-url", flag_prefix + "endpoint-url");
+  replace("--profile", flag_prefix + "profile");
+  replace("--region", "AWS_REGION");
+  replace("--ca-bundle", "AWS_CA_BUNDLE");
   return message;
 }
 
@@ -91,7 +96,8 @@ class S3BlobStore : public BlobStore {
   void Send(const std::string& key, S3Request request, Duration patience,
             std::function<void(Result<Reply>)> done) {
     request.key = location_.prefix + (location_.prefix.empty() || key.empty() ? "" : "/") + key;
-    request.patience = patience;
+    // A store may be silent while it takes in an upload.
+    if (request.upload) request.patience = patience;
     request.explain = [this, writes = request.upload.has_value()](const HttpHead& head,
                                                                   const std::string& code) {
       return Explain(head, code, writes);

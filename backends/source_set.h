@@ -20,9 +20,13 @@ class SourceSet : public ByteSource {
     return sources_.size() - 1;
   }
   Source& operator[](uint32_t number) const { return *sources_.at(number); }
+  uint32_t size() const { return sources_.size(); }
 
   const std::string& StoreOf(const ObjectRef& object) const override {
     return (*this)[object.source].store();
+  }
+  bool IsOfThisMachine(const ObjectRef& object) const override {
+    return (*this)[object.source].IsOfThisMachine(object);
   }
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
     (*this)[object.source].Read(object, range, std::move(sink));

@@ -1,5 +1,6 @@
 #include "backends/url.h"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
 
 #include <algorithm>
@@ -97,6 +98,13 @@ std::optional<Url> Url::Follow(std::string_view reference) const {
 
 bool Url::IsInDomain(std::string_view domain) const {
   return host == domain || (host.ends_with(domain) && host[host.size() - domain.size() - 1] == '.');
+}
+
+bool Url::IsLoopback() const {
+  const std::string name = host.substr(0, host.find(':'));
+  in_addr address{};
+  return name == "localhost" || host.starts_with("[::1]") ||
+         (name.starts_with("127.") && inet_pton(AF_INET, name.c_str(), &address) == 1);
 }
 
 std::string WithSecretsStarred(std::string text) {

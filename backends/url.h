@@ -34,6 +34,7 @@ struct Url {
   // Without the login.
   std::string ToString() const { return origin() + path + (query.empty() ? "" : "?") + query; }
   bool IsInDomain(std::string_view domain) const;
+  bool IsLoopback() const;
 
   std::string scheme;
   std::string host;   // With the port, unless that is the scheme's default.

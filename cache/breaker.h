@@ -3,15 +3,16 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "base/clock.h"
 
 namespace feedfs {
 
-// Not thread-safe.
+// It opens on four failures in a row, or on about one in five for long. Not thread-safe.
 class Breaker {
  public:
-  bool is_open() const { return failures_in_a_row_ >= kFailuresToOpen; }
+  bool is_open() const { return open_; }
   // Empty unless it is open.
   std::string problem() const { return is_open() ? problem_ : ""; }
 
@@ -21,28 +22,34 @@ class Breaker {
     if (now < next_try_) return false;
     rest_ = std::min(2 * rest_, kLongestRest);
     next_try_ = now + rest_;
-    return true;
+    return tried_ = true;
   }
   // These return whether that closed or opened it.
   bool NoteSuccess() {
-    const bool was_open = is_open();
-    failures_in_a_row_ = 0;
-    return was_open;
+    strikes_ = std::max(0, strikes_ - 1);
+    // What was sent before it opened does not close it.
+    return tried_ && std::exchange(open_, false);
   }
   bool NoteFailure(std::string problem, TimePoint now) {
     problem_ = std::move(problem);
-    if (is_open() || ++failures_in_a_row_ < kFailuresToOpen) return false;
+    if (open_ || (strikes_ += kStrikesAFailure) < kStrikesToOpen) return false;
+    strikes_ = 0;
+    open_ = true;
+    tried_ = false;
     rest_ = kFirstRest;
     next_try_ = now + rest_;
     return true;
   }
 
  private:
-  static constexpr int kFailuresToOpen = 4;
+  static constexpr int kStrikesAFailure = 4;
+  static constexpr int kStrikesToOpen = 4 * kStrikesAFailure;
   static constexpr Duration kFirstRest = std::chrono::seconds(1);
   static constexpr Duration kLongestRest = std::chrono::seconds(30);
 
-  int failures_in_a_row_ = 0;
+  int strikes_ = 0;
+  bool open_ = false;
+  bool tried_ = false;
   Duration rest_{};
   TimePoint next_try_;
   std::string problem_;

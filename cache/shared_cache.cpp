@@ -13,6 +13,8 @@ constexpr Duration kLeastClaimPatience = std::chrono::milliseconds(150);
 // Claims thus go on for as long as about one miss in 64 is a conflict.
 constexpr uint64_t kClaimsAConflict = 64;
 constexpr uint64_t kMostClaimsLeft = 65536;
+constexpr size_t kFewQuestions = 8;
+constexpr int kSlowBesideOrigin = 4;
 
 }  // namespace
 
@@ -20,7 +22,8 @@ void SharedCache::Read(const ObjectRef& object, ByteRange range, std::shared_ptr
   std::unique_lock lock(mutex_);
   ++jobs_;
   lock.unlock();
-  Begin(std::make_shared<Job>(Job{object, IdentifyObject(StoreOf(object), object), std::move(sink), range}));
+  const std::string store = StoreOf(object) + (origin_.IsOfThisMachine(object) ? options_.machine : "");
+  Begin(std::make_shared<Job>(Job{object, IdentifyObject(store, object), std::move(sink), range}));
 }
 
 void SharedCache::Begin(const JobPtr& job) {
@@ -52,22 +55,48 @@ bool SharedCache::Join(const JobPtr& job) {
   return true;
 }
 
+bool SharedCache::MayLook(const Job& job) {
+  const TimePoint now = Clock::now();
+  // The store's own deadline does not cover a wait for credentials.
+  if (!questions_.empty() && now - questions_.front().asked_at > 2 * options_.read_patience) {
+    NoteResult(reads_, {Code::kUnreachable, "no answer; check its credentials"});
+    return false;
+  }
+  const auto holds_it_up = [&](const Question& question) {
+    return question.key == job.key && now - question.asked_at > options_.slow_reply;
+  };
+  return !(job.sink->is_hedge() && std::ranges::any_of(questions_, holds_it_up)) && reads_.Allows(now);
+}
+
+SharedCache::Asked SharedCache::NoteQuestion(const std::string& key) {
+  return questions_.insert(questions_.end(), {key, Clock::now(), questions_.size() < kFewQuestions});
+}
+
+Status SharedCache::NoteAnswer(Asked asked, const Status& status) {
+  const Duration took = Clock::now() - asked->asked_at;
+  const bool slow = asked->among_few && questions_.size() <= kFewQuestions &&
+                    took > std::max(options_.slow_reply, kSlowBesideOrigin * origins_latency_);
+  questions_.erase(asked);
+  return status.ok() && slow ? Status(Code::kUnavailable, "it is much slower than the origin") : status;
+}
+
 void SharedCache::Look(const JobPtr& job) {
   const bool abandoned = job->sink->is_abandoned();
   std::unique_lock lock(mutex_);
   if (stopping_ || abandoned) return timers_.After({}, [this, job] { End(job, Stopping()); });
   if (Join(job)) return;
-  const bool usable = reads_.Allows(Clock::now());
+  const bool usable = MayLook(*job);
   const bool ours = blocks_.contains(job->key) || own_claims_.contains(job->key);
+  const auto asked = usable && !ours ? NoteQuestion(job->key) : Asked();
   lock.unlock();
   if (!usable) return FetchUnshared(job);
   if (ours) return OnMissing(job, true);
   ++job->looks;
   store_->Get(job->key, job->entry.Holding(job->part()), options_.read_patience,
-              [this, job](Result<BlobStore::Blob> blob) { OnLooked(job, std::move(blob)); });
+              [this, job, asked](Result<BlobStore::Blob> blob) { OnLooked(job, asked, std::move(blob)); });
 }
 
-void SharedCache::OnLooked(const JobPtr& job, Result<BlobStore::Blob> blob) {
+void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blob> blob) {
   const bool missing = blob.status().code() == Code::kNotFound;
   const std::optional<std::string> bytes =
       blob.ok() ? job->entry.Decode(job->part(), blob->bytes) : std::nullopt;
@@ -76,7 +105,7 @@ void SharedCache::OnLooked(const JobPtr& job, Result<BlobStore::Blob> blob) {
       blob.ok() && (blob->bytes == SharedEntry::kClaim ||
                     (blob->bytes.empty() && job->entry.Holding(job->part()).value_or(ByteRange()).begin > 0));
   std::unique_lock lock(mutex_);
-  NoteResult(reads_, missing ? Status() : blob.status());
+  NoteResult(reads_, NoteAnswer(asked, missing ? Status() : blob.status()));
   if (bytes) {
     ++stats_.hits;
     stats_.hit_bytes += bytes->size();
@@ -132,12 +161,16 @@ void SharedCache::OnMissing(const JobPtr& job, bool overwrite) {
 }
 
 void SharedCache::Claim(const JobPtr& job, const BlockPtr& block) {
+  std::unique_lock asking(mutex_);
+  const auto asked = NoteQuestion(block->key);
+  asking.unlock();
   store_->Put(block->key, std::string(SharedEntry::kClaim), true, options_.read_patience,
-              [this, job, block](const Result<BlobStore::Outcome>& outcome) {
+              [this, job, block, asked](const Result<BlobStore::Outcome>& outcome) {
                 const bool lost = outcome.ok() && *outcome == BlobStore::Outcome::kExists;
                 std::unique_lock lock(mutex_);
                 // Only an entry shows that there is room.
-                if (!outcome.ok()) NoteResult(writes_, outcome.status());
+                if (const Status answer = NoteAnswer(asked, outcome.status()); !answer.ok())
+                  NoteResult(writes_, answer);
                 if (outcome.ok() && *outcome == BlobStore::Outcome::kUnsupported &&
                     std::exchange(has_conditions_, false))
                   LogWarning(name() +

@@ -7,10 +7,12 @@
 // conflicts have become rare; their entries are then written only if new, which shows when conflicts are
 // back.
 //
-// Whatever goes wrong with the store, the read goes on to the origin.
+// Whatever goes wrong with the store, the read goes on to the origin. So does a hedge, if it is the store
+// that is slow. A store that keeps failing, or is much slower than the origin, is left alone for a while.
 #pragma once
 
 #include <condition_variable>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -25,6 +27,8 @@ namespace feedfs {
 
 struct SharedCacheOptions {
   uint64_t memory = 64 * kMiB;  // For what is being written. Prefetching waits beyond it.
+  std::string machine;          // Sets apart the entries of objects that are of this machine only.
+  Duration slow_reply = std::chrono::milliseconds(500);
   Duration read_patience = std::chrono::seconds(5);
   Duration write_patience = std::chrono::seconds(20);
   Duration claim_patience = std::chrono::seconds(15);  // A third of it while a reader waits.
@@ -64,13 +68,20 @@ class SharedCache : public ByteSource {
   struct Block;
   class Download;
   class Bypass;
+  // A request to the store that a job waits for.
+  struct Question {
+    std::string key;
+    TimePoint asked_at;
+    bool among_few = false;  // So that it is not this machine's own queue that makes it slow.
+  };
+  using Asked = std::list<Question>::iterator;
   using JobPtr = std::shared_ptr<Job>;
   using BlockPtr = std::shared_ptr<Block>;
 
   // The steps of a job, for each of its blocks. None is called under the mutex.
   void Begin(const JobPtr& job);
   void Look(const JobPtr& job);
-  void OnLooked(const JobPtr& job, Result<BlobStore::Blob> blob);
+  void OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blob> blob);
   void OnMissing(const JobPtr& job, bool overwrite);
   void AwaitClaim(const JobPtr& job, Duration age);
   void LookLater(const JobPtr& job);
@@ -88,6 +99,11 @@ class SharedCache : public ByteSource {
   // These need the mutex.
   bool Join(const JobPtr& job);
   void Forget(const BlockPtr& block);
+  bool MayLook(const Job& job);
+  Asked NoteQuestion(const std::string& key);
+  // `status`, or a failure if it came too slowly.
+  Status NoteAnswer(Asked asked, const Status& status);
+  void NoteOriginsReply(TimePoint asked_at);
   void NoteResult(Breaker& breaker, const Status& status);
   void NoteConflict();
   bool IsBacklogged(uint64_t times) const;
@@ -100,6 +116,8 @@ class SharedCache : public ByteSource {
   std::condition_variable changed_;
   std::map<std::string, BlockPtr> blocks_;  // By key: from before the claim until they are written.
   std::set<std::string> own_claims_;        // Whose download failed.
+  std::list<Question> questions_;           // The oldest first.
+  Duration origins_latency_{};
   Breaker reads_;
   Breaker writes_;
   bool has_conditions_ = true;

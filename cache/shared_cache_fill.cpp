@@ -24,6 +24,7 @@ class SharedCache::Bypass : public SinkRelay {
   void OnDone(Status status) override {
     std::unique_lock lock(cache_.mutex_);
     cache_.stats_.origin_bytes += received_;
+    if (status.ok()) cache_.NoteOriginsReply(sent_at_);
     lock.unlock();
     status.ok() ? cache_.Deliver(job_, "") : cache_.End(job_, std::move(status));
   }
@@ -31,6 +32,7 @@ class SharedCache::Bypass : public SinkRelay {
  private:
   SharedCache& cache_;
   const JobPtr job_;
+  const TimePoint sent_at_ = Clock::now();
   uint64_t received_ = 0;
 };
 
@@ -52,6 +54,7 @@ class SharedCache::Download : public ReadSink {
   void OnDone(Status status) override {
     const bool whole = block_->bytes.size() == block_->entry.block.size();
     if (!whole && status.transient() && block_->bytes.size() > had_) return cache_.Fetch(job_, block_);
+    if (const std::lock_guard lock(cache_.mutex_); whole) cache_.NoteOriginsReply(sent_at_);
     cache_.OnFetched(job_, block_, whole ? Status() : status);
   }
   bool is_urgent() const override { return job_->sink->is_urgent(); }
@@ -64,7 +67,13 @@ class SharedCache::Download : public ReadSink {
   const JobPtr job_;
   const BlockPtr block_;
   const size_t had_ = block_->bytes.size();
+  const TimePoint sent_at_ = Clock::now();
 };
+
+void SharedCache::NoteOriginsReply(TimePoint asked_at) {
+  const Duration took = Clock::now() - asked_at;
+  origins_latency_ += (took - origins_latency_) / (origins_latency_ == Duration() ? 1 : 8);
+}
 
 void SharedCache::ReadOrigin(const ObjectRef& object, ByteRange range,
                              const std::shared_ptr<ReadSink>& sink) {
@@ -109,7 +118,11 @@ void SharedCache::OnFetched(const JobPtr& job, const BlockPtr& block, const Stat
     if (own_claims_.size() == kMostOwnClaims) own_claims_.clear();
     if (block->overwrite && status.code() != Code::kCancelled) own_claims_.insert(block->key);
   }
+  // They would otherwise wait out the same fault, one after another.
+  const bool all_fail = !status.ok() && status.code() != Code::kCancelled;
+  const std::vector<JobPtr> failed = all_fail ? std::exchange(block->joined, {}) : std::vector<JobPtr>();
   lock.unlock();
+  for (const JobPtr& joined : failed) End(joined, status);
   if (status.ok()) Write(block, 1);
   Release(block);
   job->part().empty() ? Deliver(job, "") : End(job, status);

@@ -12,6 +12,7 @@
 #include "archives/location.h"
 #include "backends/source.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/lmdb.h"
 #include "catalog/catalog_format.h"
 
@@ -31,8 +32,9 @@ class Catalog {
   void NumberSources(std::vector<uint32_t> numbers) { source_numbers_ = std::move(numbers); }
 
   // Equal on two machines if they have the same paths for the same versions of the same keys, whichever
-  // endpoint they reach them by. The first call goes through all files.
-  Result<std::string> Digest() const;
+  // endpoint they reach them by. It takes one pass through all files. If that is not done by `deadline`,
+  // the result is empty and the next call goes on.
+  Result<std::string> Digest(TimePoint deadline = TimePoint::max()) const;
 
   Result<Entry> Get(EntryId id) const;
   // kNotFound from these two means that the snapshot has no such entry, and never that something failed.
@@ -76,7 +78,8 @@ class Catalog {
   std::vector<uint32_t> source_numbers_;
   Entry root_;
   mutable std::mutex digest_mutex_;
-  mutable std::string digest_;
+  mutable Hash128 digest_;
+  mutable EntryId digested_ = kRootEntry;  // The first entry that it does not cover.
 };
 
 }  // namespace feedfs

@@ -1,6 +1,7 @@
 // From the --shared-cache flags to the store.
 #pragma once
 
+#include "backends/source_set.h"
 #include "cache/shared_cache.h"
 #include "cli/commands.h"
 
@@ -9,7 +10,7 @@ namespace feedfs {
 // Null if there is to be none. It takes none of the source's flags. Touches no network.
 Result<std::unique_ptr<BlobStore>> OpenSharedStore(const SnapshotArguments& arguments);
 // Likewise, in front of `origin`.
-Result<std::unique_ptr<SharedCache>> OpenSharedCache(const SnapshotArguments& arguments, ByteSource& origin);
+Result<std::unique_ptr<SharedCache>> OpenSharedCache(const SnapshotArguments& arguments, SourceSet& origin);
 
 // Blocks for a few seconds at most. With `write`, it also leaves one small object there.
 Status ProbeSharedStore(BlobStore& store, bool write);

@@ -64,9 +64,9 @@ std::string LeftOutRows(const Json& reasons) {
 
 std::string SnapshotRows(const Json& report) {
   const auto row = [](const Json& digest, const std::string& whose) {
-    return digest.is_null() ? "" : Row("snapshot", Text(digest) + whose);
+    return Row("snapshot", (digest.is_null() ? "not worked out yet; ask again" : Text(digest)) + whose);
   };
-  std::string rows = row(report.value("digest", Json()), "");
+  std::string rows = report.contains("digest") ? row(report.at("digest"), "") : "";
   for (const Json& view : report.value("views", Json::array()))
     rows += row(view.at("digest"), " (.views/" + Text(view.at("name")) + ")");
   const Json node = report.value("node", Json());

@@ -124,15 +124,15 @@ uint64_t MemoryInUse() {
   return kKiB * ParseUnsigned(SplitAt(StatusField(status, "RssAnon"), ' ').first).value_or(0);
 }
 
-Json DigestOf(const Tree& tree) {
-  const Result<std::string> digest = tree.catalog.Digest();
-  return digest.ok() ? Json(*digest) : Json();
+Json DigestOf(const Tree& tree, TimePoint deadline) {
+  const Result<std::string> digest = tree.catalog.Digest(deadline);
+  return OrNull(digest.ok() ? *digest : "");
 }
 
-Json DescribeViews(const ControlService& mount) {
+Json DescribeViews(const ControlService& mount, TimePoint deadline) {
   Json views = Json::array();
   for (const Tree* tree : mount.views.Opened())
-    views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree)}});
+    views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
   return views;
 }
 
@@ -154,6 +154,8 @@ Json Describe(const SharedCache* cache) {
 }
 
 Json Report(const ControlService& mount) {
+  // For digests. It is well within what a command waits for its answer.
+  const TimePoint deadline = Clock::now() + std::chrono::seconds(4);
   const Catalog& catalog = mount.tree.catalog;
   const FetcherStats stats = mount.fetcher.stats();
   const ErrorLog::Summary errors = mount.session.errors();
@@ -170,8 +172,8 @@ Json Report(const ControlService& mount) {
       {"listed_at", UnixTime(catalog.info().listed_at)},
       {"files", catalog.root().files},
       {"bytes", catalog.root().size},
-      {"digest", DigestOf(mount.tree)},
-      {"views", DescribeViews(mount)},
+      {"digest", DigestOf(mount.tree, deadline)},
+      {"views", DescribeViews(mount, deadline)},
       {"node", {{"index", mount.node.index}, {"count", mount.node.count}}},
       {"left_out", DescribeLeftOut(catalog)},
       {"reads",

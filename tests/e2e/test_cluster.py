@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import zlib
 from contextlib import ExitStack, closing
 
@@ -10,6 +9,7 @@ import pytest
 import torch
 from helpers import ROOT, check_files, make_files, shuffled
 from minio_server import REGION, Minio
+from tools import python_with_current_torch
 from web import free_port
 
 NODES = 4
@@ -32,46 +32,18 @@ def test_ddp_on_four_nodes_takes_one_copy_and_outlives_the_shared_store(feedfs, 
     files = s3.put(make_files(3200, 4000))
     s3.delay = 0.02
     feedfs.create("train", "s3://data/train")
-    feedfs.run(
-        "view", "export", "train", "s3://near/train.feedfs", "--profile", "near", "--endpoint-url", shared.url
-    )
-    feedfs.run(
-        "view", "import", "s3://near/train.feedfs", "copy", "--profile", "near", "--endpoint-url", shared.url
-    )
-    feedfs.run("view", "export", "copy", "s3://data/train.feedfs")
+    export = ["s3://near/train.feedfs", "--profile", "near", "--endpoint-url", shared.url]
+    feedfs.run("view", "export", "train", *export)
     s3.requests.clear()
     port, killed = free_port(), feedfs.home / "killed"
-    sharing = [
-        "--shared-cache",
-        "s3://near/cache",
-        "--shared-cache-profile",
-        "near",
-        "--shared-cache-endpoint-url",
-        shared.url,
-    ]
+    sharing = ["--shared-cache", "s3://near/cache", "--shared-cache-profile", "near"]
 
     def start(node):
         point = feedfs.new_point()
-        mount = [
-            "s3://data/train.feedfs",
-            point,
-            "--node",
-            f"{node}/{NODES}",
-            "--cache-dir",
-            f"{point}-cache",
-            *sharing,
-        ]
+        mount = [*export, point, f"--node={node}/{NODES}", f"--cache-dir={point}-cache", *sharing]
         torchrun = f"-m torch.distributed.run --nnodes {NODES} --node_rank {node} --master_addr 127.0.0.1 --master_port {port}"
-        job = [
-            sys.executable,
-            *torchrun.split(),
-            ROOT / "tests/bench/ddp_job.py",
-            point,
-            "--epochs",
-            "3",
-            "--halt",
-            killed,
-        ]
+        script = [ROOT / "tests/bench/ddp_job.py", point, "--epochs=3", f"--halt={killed}"]
+        job = [python_with_current_torch(), *torchrun.split(), *script]
         env = feedfs.env | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
         return subprocess.Popen(
             ["timeout", "-k", "10", "300", *feedfs.command("run", *mount, "--", *job)],
@@ -94,6 +66,7 @@ def test_ddp_on_four_nodes_takes_one_copy_and_outlives_the_shared_store(feedfs, 
         assert len({report["digest"] for report in reports}) == 1
         assert all(report["shared_cache"]["hits"] > 0 and report["fills"] == [] for report in reports)
         assert len(s3.gets()) <= 1.2 * len(files) and all(request.key for request in s3.requests)
+        assert not any(shared.access_key in str(request.headers) for request in s3.requests)
 
         shared.close()
         downloads = len(s3.gets())

@@ -4,7 +4,7 @@ import json
 from contextlib import closing
 
 import pytest
-from fake_s3 import FakeS3
+from fake_s3 import FakeS3, error
 from helpers import ROOT, contents, files_below, make_files
 from web import Reply, ranged
 
@@ -88,6 +88,22 @@ def test_a_web_server_takes_and_gives_an_export(feedfs, view, serve):
     assert "hunter2" not in json.dumps(feedfs.status(point))
 
 
+def test_a_header_for_an_export_reaches_no_other_host(feedfs, serve, tmp_path):
+    other = serve(lambda request: ranged(request, b"data", {"ETag": '"1"'}))
+    feedfs.create("v", other.url + "/a.bin")
+    feedfs.run("view", "export", "v", tmp_path / "v")
+    home = serve(lambda request: ranged(request, (tmp_path / "v").read_bytes(), {"ETag": '"1"'}))
+    url = home.url + "/v.feedfs"
+    assert "import the view" in feedfs.fail("mount", url, feedfs.new_point(), "-H", "X-Token: hunter2")
+    assert contents(feedfs.mount(source=url)) == {"a.bin": b"data"}
+
+
+def test_a_fault_does_not_make_an_export_one_file(feedfs, s3, view):
+    feedfs.run("view", "export", "v", "s3://data/v")
+    s3.tamper = lambda request, reply: error(500, "InternalError") if request.key else reply
+    assert "HTTP 500" in feedfs.fail("ls", "s3://data/v", "--retry-for", "0")
+
+
 def test_the_digest_follows_paths_and_versions_and_nothing_else(feedfs, s3, view):
     def digest(*flags):
         return feedfs.status(feedfs.mount(*flags))["digest"]
@@ -102,4 +118,4 @@ def test_the_digest_follows_paths_and_versions_and_nothing_else(feedfs, s3, view
     (feedfs.points[0] / ".views/v").stat()
     assert feedfs.status(feedfs.points[0])["views"] == [{"name": "v", "digest": view["digest"]}]
     feedfs.run("view", "import", ROOT / "tests/fixtures/hard-2.export", "old")
-    assert "DIGEST" in feedfs.run("view", "show", "old").stdout
+    assert "6ccd6f42c6b4e26af53a1d306271feb9" in feedfs.run("view", "show", "old").stdout

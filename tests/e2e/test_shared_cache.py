@@ -1,6 +1,7 @@
 """--shared-cache, on a store that misbehaves on demand."""
 
 import json
+import os
 import random
 import subprocess
 import threading
@@ -9,7 +10,7 @@ from contextlib import closing
 
 import pytest
 from fake_s3 import FakeS3, error
-from helpers import MIB, ROOT, check_files, eventually, make_files, stored_and_shown
+from helpers import MIB, ROOT, check_files, eventually, make_files, stored_and_shown, unavailable
 from packing import tar_of
 
 FILES = make_files(120, 20_000) | {"large": random.Random(0).randbytes(6 * MIB + 1)}
@@ -44,7 +45,7 @@ def test_unmount_finishes_the_writes_and_the_next_node_needs_no_origin(feedfs, s
     )
     try:
         check_files(first, FILES)
-        assert feedfs.status(first)["shared_cache"]["pending_writes"] == 127
+        eventually(lambda: feedfs.status(first)["shared_cache"]["pending_writes"] == 126)
         unmounting = subprocess.Popen(feedfs.command("unmount", first))
         eventually(lambda: not first.is_mount())
     finally:
@@ -124,6 +125,30 @@ def test_a_bad_tier_costs_only_speed(feedfs, s3, tier, node, fault):
     assert s3.gets() == []
 
 
+def test_a_tier_that_is_much_slower_than_the_origin_is_left_alone(feedfs, s3, tier, node):
+    files = s3.put(make_files(40, 10))
+    point = node()
+    tier.delay = 0.8
+    check_files(point, files, readers=1)
+    assert "slower than the origin" in feedfs.status(point)["shared_cache"]["problem"]
+    assert len(tier.gets()) < 20
+
+
+def test_another_machines_own_files_are_other_objects(feedfs, tier, node, tmp_path):
+    if os.geteuid() != 0:
+        unavailable("this test needs root, to take another host name")
+    (tmp_path / "a").write_bytes(b"1")
+    for name, hits in [("one", 0), ("one", 1), ("two", 0)]:
+        point = feedfs.new_point()
+        shared = ["--shared-cache", "s3://data", "--shared-cache-endpoint-url", tier.url, "--cache-size", "0"]
+        mount = feedfs.command("mount", tmp_path / "a", point, *shared)
+        named = ["unshare", "--uts", "sh", "-c", f'hostname {name} && exec "$@"', "-"]
+        subprocess.run([*named, *mount], env=feedfs.env, check=True)
+        assert (point / "a").read_bytes() == b"1"
+        assert feedfs.status(point)["shared_cache"]["hits"] == hits
+        feedfs.unmount(point)
+
+
 def test_a_tier_that_comes_back_is_used_again(feedfs, s3, tier, node):
     files = s3.put(make_files(6000, 10))
     tier.tamper = lambda request, reply: error(503, "SlowDown")
@@ -165,6 +190,8 @@ def test_mistakes_are_named_at_once(feedfs, s3, tier):
     assert "s3://bucket/prefix" in feedfs.fail(
         "mount", "s3://data", feedfs.new_point(), "--shared-cache", "/nfs"
     )
+    within = ["--shared-cache", "s3://data/tier"]
+    assert "lies within the source" in feedfs.fail("mount", "s3://data", feedfs.points[0], *within)
     flags = ["--shared-cache-endpoint-url", tier.url, "--shared-cache"]
     assert (
         "no bucket 'typo'" in feedfs.run("mount", "s3://data", feedfs.points[0], *flags, "s3://typo").stderr
