@@ -47,6 +47,7 @@ struct MountArguments {
   bool foreground = false;
   bool allow_other = false;
   Ownership ownership;
+  std::string scratch;
   std::string log_file;
   std::string metrics;
   ClusterNode node = ClusterNode::FromEnvironment();

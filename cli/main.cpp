@@ -404,6 +404,9 @@ class CommandLine {
       words.pop_back();
       check();
     });
+    AddParsed(command, "--scratch", mount.scratch, NonEmpty,
+              "Let new files be made anywhere in the mount, and keep them here")
+        ->type_name("DIR");
     AddParsed(command, "--log-file", mount.log_file, NonEmpty,
               "Where the daemon logs [in the cache directory]")
         ->type_name("FILE");

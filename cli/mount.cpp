@@ -26,6 +26,23 @@
 namespace feedfs {
 namespace {
 
+std::string ScratchDirectoryOf(const MountArguments& arguments) {
+  return arguments.scratch.empty() ? "" : ResolvePath(ExpandTilde(arguments.scratch));
+}
+
+Status CheckScratch(const std::string& scratch, const std::string& point,
+                    const std::vector<std::string>& sources) {
+  const auto overlaps = [&](const std::string& other) {
+    return !scratch.empty() && (IsWithin(scratch, other) || IsWithin(other, scratch));
+  };
+  if (overlaps(point))
+    return {Code::kInvalid, "--scratch and the mount point lie one within the other; choose two apart"};
+  if (std::ranges::any_of(sources, overlaps))
+    return {Code::kInvalid,
+            "what is written to --scratch could reach the source; choose a directory apart from it"};
+  return {};
+}
+
 // `sources` are names; those that are paths must stay within reach.
 Status CheckPlaces(const MountArguments& arguments, const std::string& point,
                    const std::vector<std::string>& sources, const CacheDirectory& cache,
@@ -44,6 +61,7 @@ Status CheckPlaces(const MountArguments& arguments, const std::string& point,
     return {Code::kInvalid,
             "the mount would cover the stored views; choose another mount point or --data-dir"};
   }
+  FEEDFS_TRY(CheckScratch(ScratchDirectoryOf(arguments), point, sources));
   return CheckMountPoint(point, allow_others);
 }
 
@@ -79,6 +97,8 @@ void PrintSummary(const ControlService& mount) {
           ? "fits."
           : "does not fit, so it is fetched just ahead of your loader; 'feedfs status' tells how that goes.");
   if (mount.shared_cache != nullptr) fmt::print("Shared cache: {}\n", Printable(mount.shared_cache->name()));
+  if (const std::string scratch = mount.session.scratch_directory(); !scratch.empty())
+    fmt::print("New files go to {}\n", Printable(scratch));
   if (mount.node.is_one_of_several())
     fmt::print("Node {}/{}: it fetches what its own ranks read.\n", mount.node.index, mount.node.count);
   if (!mount.metrics_url.empty()) fmt::print("Metrics: {}\n", mount.metrics_url);
@@ -162,8 +182,12 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
 
   std::vector<std::string> options = arguments.options;
   if (arguments.allow_other) options.emplace_back("allow_other");
+  std::unique_ptr<Scratch> scratch;
+  if (!arguments.scratch.empty()) {
+    FEEDFS_ASSIGN(scratch, Scratch::Open(ScratchDirectoryOf(arguments)));
+  }
   FEEDFS_ASSIGN(std::unique_ptr<Session> session,
-                Session::Create(NameOf(recipe), options, arguments.ownership));
+                Session::Create(NameOf(recipe), options, arguments.ownership, std::move(scratch)));
   FEEDFS_TRY(cache.Prepare());
   FEEDFS_ASSIGN(const std::string log_file, ChooseLogFile(arguments, point, cache));
   std::optional<MetricsSocket> metrics;

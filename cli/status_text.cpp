@@ -95,6 +95,8 @@ std::string SpaceRows(const Json& report) {
   if (const uint64_t losses = cache.value("losses", 0); losses > 0)
     rows += Row("", "its index was found damaged or gone " + FormatCount(losses, "time"));
   rows += SharedRows(report.value("shared_cache", Json()));
+  if (const Json scratch = report.value("scratch", Json()); !scratch.is_null())
+    rows += Row("scratch", Text(scratch));
   if (!report.contains("memory")) return rows;
   const Json& memory = report.at("memory");
   return rows + Row("memory",

@@ -200,6 +200,7 @@ Json Report(const ControlService& mount) {
         {"damaged_extents", cache.damaged_extents()},
         {"losses", cache.times_lost()}}},
       {"shared_cache", Describe(mount.shared_cache)},
+      {"scratch", OrNull(mount.session.scratch_directory())},
       {"memory", {{"used_bytes", MemoryInUse()}, {"budget_bytes", mount.memory_budget}}},
       {"fills", DescribeFills(mount)},
       {"jobs", DescribeJobs(mount, stats.downloads)},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <future>
 
 #include "base/units.h"
 
@@ -14,6 +15,8 @@ uint64_t SerialOfView(std::string_view name) {
 Result<Node> Filesystem::Find(fuse_ino_t inode) const {
   const uint64_t number = inode - FUSE_ROOT_ID;
   Node node{.slot = number >> kEntryBits};
+  node.entry.id = number & ((uint64_t{1} << kEntryBits) - 1);
+  if (node.is_scratch()) return node;
   std::shared_lock lock(trees_mutex);
   if (node.slot == kViewsSlot) {
     node.entry = {
@@ -22,7 +25,7 @@ Result<Node> Filesystem::Find(fuse_ino_t inode) const {
   }
   node.tree = trees.at(node.slot);
   lock.unlock();
-  FEEDFS_ASSIGN(node.entry, node.tree->catalog.Get(number & ((uint64_t{1} << kEntryBits) - 1)));
+  FEEDFS_ASSIGN(node.entry, node.tree->catalog.Get(node.entry.id));
   return node;
 }
 
@@ -45,8 +48,9 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
   }
   info.st_mode =
       (entry.is_folder ? S_IFDIR | ownership.folder_mode : S_IFREG | ownership.file_mode) & ~ownership.umask;
-  info.st_nlink =
-      entry.is_folder && node.tree != nullptr ? 2 + entry.subfolders : 1;  // For a folder, 1 is unknown.
+  if (scratch && !entry.is_folder) info.st_mode &= ~(S_IWUSR | S_IWGRP | S_IWOTH);
+  // For a folder, 1 is unknown.
+  info.st_nlink = entry.is_folder && node.tree != nullptr && !scratch ? 2 + entry.subfolders : 1;
   info.st_uid = ownership.uid;
   info.st_gid = ownership.gid;
   info.st_size = static_cast<off_t>(entry.is_folder ? 4 * kKiB : entry.size);
@@ -63,9 +67,19 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
 
 int Filesystem::Report(fuse_ino_t inode, const Status& failure) {
   const Result<Node> node = Find(inode);
-  if (!node.ok()) return errors.Report("an entry", failure);
+  if (!node.ok() || node->is_scratch()) return errors.Report("an entry", failure);
   return errors.Report(
       node->tree == nullptr ? std::string(kViewsFolder) : node->tree->PathInMount(node->entry), failure);
+}
+
+void Filesystem::DropPages(fuse_ino_t inode, off_t offset, size_t size) {
+  const auto dropped = std::make_shared<std::promise<void>>();
+  const std::future<void> done = dropped->get_future();
+  notifier->After({}, [this, inode, offset, size, dropped] {
+    fuse_lowlevel_notify_inval_inode(session, inode, offset, static_cast<off_t>(size));
+    dropped->set_value();
+  });
+  done.wait_for(std::chrono::milliseconds(500));
 }
 
 }  // namespace feedfs

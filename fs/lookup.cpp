@@ -4,7 +4,7 @@
 #include <cerrno>
 
 #include "base/units.h"
-#include "fs/filesystem.h"
+#include "fs/scratch_operations.h"
 
 namespace feedfs {
 namespace {
@@ -27,6 +27,7 @@ Status LookUpView(fuse_req_t request, Filesystem& fs, const char* name) {
 
 void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
   Serve(request, parent, [&](Filesystem& fs, const Node& folder) {
+    if (folder.is_scratch()) return RefuseIf(request, LookUpScratch(request, fs, folder, name));
     if (folder.tree == nullptr) return LookUpView(request, fs, name);
     const Result<Entry> entry = folder.tree->catalog.Lookup(folder.entry, name);
     if (!entry.ok() && entry.status().code() != Code::kNotFound) return entry.status();
@@ -35,8 +36,11 @@ void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
     fuse_entry_param reply{.entry_timeout = kForever};
     if (entry.ok()) {
       reply = fs.Describe(folder.With(*entry));
-    } else if (parent == FUSE_ROOT_ID && name == kViewsFolder) {
+    } else if (folder.HasViewsAt(name)) {
       reply = fs.Describe(*fs.Find(kViewsInode));
+    } else if (const int error = fs.scratch ? LookUpScratch(request, fs, folder, name) : ENOENT;
+               error != ENOENT) {
+      return RefuseIf(request, error);
     }
     fuse_reply_entry(request, &reply);
     if (entry.ok() && !entry->is_folder) fs.linger.ForNextRequest();
@@ -46,18 +50,21 @@ void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
 
 void GetAttributes(fuse_req_t request, fuse_ino_t inode, fuse_file_info*) {
   Serve(request, inode, [&](const Filesystem& fs, const Node& node) {
-    const fuse_entry_param reply = fs.Describe(node);
-    fuse_reply_attr(request, &reply.attr, kForever);
-    return Status();
+    fuse_entry_param reply = node.is_scratch() ? fuse_entry_param() : fs.Describe(node);
+    const int error = node.is_scratch() ? DescribeScratch(fs, node.entry.id, reply) : 0;
+    if (error == 0) fuse_reply_attr(request, &reply.attr, kForever);
+    return RefuseIf(request, error);
   });
 }
 
 void GetTotals(fuse_req_t request, fuse_ino_t) {
-  Serve(request, FUSE_ROOT_ID, [&](const Filesystem&, const Node& root) {
+  Serve(request, FUSE_ROOT_ID, [&](const Filesystem& fs, const Node& root) {
     struct statvfs totals {};
-    totals.f_bsize = totals.f_frsize = 4 * kKiB;
-    totals.f_blocks = RoundUp(root.entry.size, totals.f_frsize) / totals.f_frsize;
-    totals.f_files = root.entry.end;
+    // Programs look for room before they write.
+    if (!fs.scratch || fstatvfs(fs.scratch->root().get(), &totals) != 0 || totals.f_frsize == 0)
+      totals.f_bsize = totals.f_frsize = 4 * kKiB;
+    totals.f_blocks += RoundUp(root.entry.size, totals.f_frsize) / totals.f_frsize;
+    totals.f_files += root.entry.end;
     totals.f_namemax = kMaxNameSize;
     fuse_reply_statfs(request, &totals);
     return Status();

@@ -1,10 +1,11 @@
 // File contents. A read that needs a download is answered later, from another thread, so it holds up no
 // other.
+#include <fcntl.h>
 #include <sys/uio.h>
 
 #include <cerrno>
 
-#include "fs/filesystem.h"
+#include "fs/scratch_operations.h"
 
 namespace feedfs {
 namespace {
@@ -15,7 +16,9 @@ void Open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
   if (static_cast<Filesystem*>(fuse_req_userdata(request))->skip_opens)
     return void(fuse_reply_err(request, ENOSYS));
   Serve(request, inode, [&](Filesystem& fs, const Node& file) {
-    file.tree->prefetcher.NoteOpen(file.entry, fuse_req_ctx(request)->pid);
+    if (!file.is_scratch() && (info->flags & O_ACCMODE) != O_RDONLY)
+      return RefuseIf(request, RefuseChange(fs, file));
+    if (!file.is_scratch()) file.tree->prefetcher.NoteOpen(file.entry, fuse_req_ctx(request)->pid);
     info->keep_cache = 1;
     info->noflush = 1;
     fuse_reply_open(request, info);
@@ -41,6 +44,7 @@ void Answer(Filesystem& fs, uint64_t ticket, fuse_ino_t inode, ByteRange range, 
 
 void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_file_info*) {
   Serve(request, inode, [&](Filesystem& fs, const Node& file) {
+    if (file.is_scratch()) return RefuseIf(request, ReadScratch(request, fs, file, size, offset));
     const auto begin = static_cast<uint64_t>(offset);
     const ByteRange range = ByteRange{0, file.entry.size}.Intersect({begin, begin + size});
     if (range.empty()) {

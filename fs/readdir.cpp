@@ -1,7 +1,8 @@
 // Folder listings. With readdirplus they carry attributes, which saves a lookup for each file.
 #include <string>
 
-#include "fs/filesystem.h"
+#include "base/log.h"
+#include "fs/scratch_operations.h"
 
 namespace feedfs {
 namespace {
@@ -9,6 +10,8 @@ namespace {
 // The positions after "." and after "..". After a child comes its `end` plus the latter.
 constexpr off_t kAfterDot = 1;
 constexpr off_t kAfterDots = 2;
+// Scratch files follow the dataset's.
+constexpr off_t kBeforeScratch = off_t{1} << (kEntryBits + 1);
 
 class Listing {
  public:
@@ -22,8 +25,10 @@ class Listing {
     const size_t size = plus_ ? fuse_add_direntry_plus(request_, place, room, name_.c_str(), &entry, next)
                               : fuse_add_direntry(request_, place, room, name_.c_str(), &entry.attr, next);
     if (size <= room) used_ += size;
-    return size <= room;
+    full_ = size > room;
+    return !full_;
   }
+  bool is_full() const { return full_; }
   void Reply() { fuse_reply_buf(request_, buffer_.data(), used_); }
 
  private:
@@ -32,6 +37,7 @@ class Listing {
   const bool plus_;
   std::string name_;
   size_t used_ = 0;
+  bool full_ = false;
 };
 
 Status Fill(Filesystem& fs, const Node& folder, off_t position, Listing& listing) {
@@ -47,6 +53,34 @@ Status Fill(Filesystem& fs, const Node& folder, off_t position, Listing& listing
     if (!child.is_folder && !fs.attributes.Spend()) entry.ino = 0;  // Only its name, type and number.
     return listing.Add(child.name, entry, static_cast<off_t>(child.end) + kAfterDots);
   });
+}
+
+// With no attributes, so that no lookup has to be counted.
+Status FillScratch(const Filesystem& fs, const Node& folder, off_t position, Listing& listing) {
+  const auto add = [&](std::string_view name, mode_t type, Scratch::Id id, off_t next) {
+    fuse_entry_param entry{};
+    entry.attr.st_mode = type;
+    entry.attr.st_ino = InodeOfScratch(id);
+    return position >= next || listing.Add(name, entry, next);
+  };
+  if (folder.is_scratch() &&
+      !(add(".", S_IFDIR, folder.entry.id, kAfterDot) && add("..", S_IFDIR, 0, kAfterDots)))
+    return {};
+  Status status;
+  const int error = fs.scratch->List(
+      ScratchFolderOf(folder), std::max<off_t>(0, position - kBeforeScratch),
+      [&](const Scratch::Child& child) {
+        const Result<Entry> theirs = folder.is_scratch()
+                                         ? Status(Code::kNotFound, "")
+                                         : folder.tree->catalog.Lookup(folder.entry, child.name);
+        if (theirs.ok() && !(theirs->is_folder && child.type == S_IFDIR))
+          LogWarning("the dataset's " + folder.tree->PathInMount(*theirs) + " hides the one in --scratch");
+        if (theirs.ok() || folder.HasViewsAt(child.name)) return true;
+        if (theirs.status().code() != Code::kNotFound) status = theirs.status();
+        return status.ok() &&
+               add(child.name, child.type, child.id, kBeforeScratch + static_cast<off_t>(child.position));
+      });
+  return error != 0 ? ErrnoStatus(error, "cannot list its part of --scratch") : status;
 }
 
 // An open .views holds the names that it had then, with the dots first, so that positions stay valid.
@@ -70,10 +104,11 @@ template <bool kPlus>
 void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t position, fuse_file_info* file) {
   Serve(request, inode, [&](Filesystem& fs, const Node& folder) {
     Listing listing(request, size, kPlus);
-    if (folder.tree == nullptr) {
+    if (inode == kViewsInode) {
       FillViews(*NamesOf(file), position, listing);
     } else {
-      FEEDFS_TRY(Fill(fs, folder, position, listing));
+      if (!folder.is_scratch() && position < kBeforeScratch) FEEDFS_TRY(Fill(fs, folder, position, listing));
+      if (fs.scratch && !listing.is_full()) FEEDFS_TRY(FillScratch(fs, folder, position, listing));
     }
     listing.Reply();
     return Status();

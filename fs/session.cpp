@@ -49,6 +49,8 @@ void Initialise(void* userdata, fuse_conn_info* connection) {
   connection->want &= ~(FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
   // Splicing pays for large requests, which only writes are.
   connection->want &= ~FUSE_CAP_SPLICE_READ;
+  // An open may never arrive, so it cannot be what empties a file or drops its setuid bit.
+  connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
   connection->max_background = kMaxBackgroundRequests;
   connection->congestion_threshold = kMaxBackgroundRequests;
   fs.on_serving();
@@ -66,7 +68,8 @@ Session::Session() : fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse
 
 Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership) {
+                                                 const Ownership& ownership,
+                                                 std::unique_ptr<Scratch> scratch) {
   fuse_set_log_func(OnLibraryMessage);
   fuse_lowlevel_ops operations{};
   operations.init = Initialise;
@@ -74,6 +77,10 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   AddReaddirOperations(operations);
   AddReadOperations(operations);
   AddIoctlOperation(operations);
+  if (scratch) {
+    AddScratchNameOperations(operations);
+    AddScratchContentOperations(operations);
+  }
 
   std::vector<std::string> words = {"feedfs",
                                     "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};
@@ -84,7 +91,8 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
     }
     words.push_back("-o" + option);
   }
-  words.emplace_back("-oro,default_permissions,subtype=feedfs");  // Last, so that they hold.
+  if (!scratch) words.emplace_back("-oro");
+  words.emplace_back("-odefault_permissions,subtype=feedfs");  // Last, so that they hold.
   std::vector<char*> pointers;
   pointers.reserve(words.size());
   for (std::string& word : words) pointers.push_back(word.data());
@@ -92,6 +100,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 
   std::unique_ptr<Session> session(new Session());
   session->fs_->ownership = ownership;
+  session->fs_->scratch = std::move(scratch);
   const std::string said = ComplaintsOf([&] {
     session->session_.reset(fuse_session_new(&arguments, &operations, sizeof operations, session->fs_.get()));
   });
@@ -110,6 +119,7 @@ Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& 
                       ScoreSink store_scores) {
   fs_->SlotOf(root);
   fs_->views = &views;
+  fs_->session = session_.get();
   fs_->store_scores = std::move(store_scores);
   const std::string said = ComplaintsOf([&] {
     mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
@@ -137,6 +147,7 @@ Status Session::Run(std::function<void()> on_serving) {
 
 Session::~Session() {
   fs_->reads.Stop();
+  fs_->notifier.reset();
   // libfuse unmounts by path, and after a lazy unmount that may be another daemon's.
   const std::optional<MountEntry> there = mount_ ? MountHolding(mount_->point) : std::nullopt;
   if (mounted_ && (!there || there->device == mount_->device)) fuse_session_unmount(session_.get());
@@ -148,6 +159,7 @@ void Session::ForgetView(const std::string& name) const {
   fuse_lowlevel_notify_inval_entry(session_.get(), kViewsInode, name.c_str(), name.size());
 }
 PaceReport Session::pace() const { return fs_->reads.pace(); }
+std::string Session::scratch_directory() const { return fs_->scratch ? fs_->scratch->directory() : ""; }
 size_t Session::open_reads() const { return fs_->reads.size(); }
 
 }  // namespace feedfs

@@ -10,6 +10,7 @@
 #include "fs/mount_table.h"
 #include "fs/ownership.h"
 #include "fs/pace.h"
+#include "fs/scratch.h"
 #include "fs/tree.h"
 
 struct fuse_session;
@@ -20,10 +21,11 @@ struct Filesystem;
 
 class Session {
  public:
-  // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet.
+  // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet. `scratch` may be null.
   static Result<std::unique_ptr<Session>> Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership);
+                                                 const Ownership& ownership,
+                                                 std::unique_ptr<Scratch> scratch);
   // Unmounts. Every read must have been answered by then, so the Fetcher is stopped first.
   ~Session();
 
@@ -36,6 +38,7 @@ class Session {
   ErrorLog::Summary errors() const;
   size_t open_reads() const;
   PaceReport pace() const;
+  std::string scratch_directory() const;  // Empty if there is none.
   // Has the kernel look up the view `name` afresh.
   void ForgetView(const std::string& name) const;
 

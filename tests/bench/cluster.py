@@ -115,7 +115,7 @@ def traffic(case: str, share: bool, folder: Path) -> Report:
             "copies": round(origin.stats()["bytes"] / reports[0]["bytes"], 3),
             "origin_gets": origin.stats()["gets"],
             "store": requests_to(store) | {"cpu_s": round(cpu_seconds(store.process.pid) - store_cpu, 1)},
-            "downloads": sum(report["downloads"]["count"] for report in reports),
+            "downloads": sum(report["downloads"]["requests"] for report in reports),
             "daemons_cpu_s": round(daemons_cpu, 1),
         }
 

@@ -179,3 +179,12 @@ def test_systemd_is_told_when_the_mount_serves_and_stops_it_with_a_signal(feedfs
             assert (point / "file").read_bytes() == b"1"
             os.kill(feedfs.status(point)["pid"], 15)
     assert (daemon.returncode, is_mounted(point)) == (0, False)
+
+
+def test_a_user_writes_scratch_files_whatever_their_mode_and_never_the_datasets(machine):
+    home = machine.home / str(ALICE)
+    machine.run(ALICE, "feedfs", "mount", "s3://data", home / "data", "--scratch", home / "scratch")
+    script = "umask 777; exec 3>new; echo one >&3; chmod 400 new; echo two >&3; cat new"
+    assert machine.run(ALICE, "sh", "-ec", f"cd {home}/data/a; {script}") == "one\ntwo\n"
+    assert (home / "scratch/a/new").stat().st_mode & 0o777 == 0o400
+    assert "Permission denied" in machine.run(ALICE, "sh", "-c", f": 3<>{home}/data/a/file", ok=False)

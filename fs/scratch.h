@@ -1,0 +1,87 @@
+// The files that users make in a mount. They lie in a local directory, each under its path in the mount.
+//
+// The kernel may have been told to send no opens, so there are no handles: an item is opened anew for each
+// request, and only one that was removed is held open, until the kernel forgets it. A folder's names are read
+// once and then kept in step, which gives a listing positions that outlast any change.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/file.h"
+
+namespace feedfs {
+
+// Thread-safe; calls wait for the directory's disk. An int is 0 or an errno. No link is ever followed.
+class Scratch {
+ public:
+  using Id = uint64_t;
+  // A folder is an item; or with no id, one of the dataset's, which is on the disk only while it holds items.
+  struct Folder {
+    Id id = 0;
+    std::string path;
+  };
+  struct Child {
+    Id id = 0;
+    std::string_view name;
+    mode_t type = 0;
+    uint64_t position = 0;  // Above 0, and rising through a listing.
+  };
+
+  // Creates `directory` if need be, and keeps other mounts from it.
+  static Result<std::unique_ptr<Scratch>> Open(const std::string& directory);
+  const std::string& directory() const { return directory_; }
+  const Fd& root() const { return root_; }
+
+  // These two count a lookup, which Forget takes back.
+  int Find(const Folder& folder, const std::string& name, Id& id);
+  // `mode` has the type. `target` is a link's.
+  int Make(const Folder& folder, const std::string& name, mode_t mode, const char* target, Id& id);
+  void Forget(Id id, uint64_t lookups);
+  int Remove(const Folder& folder, const std::string& name);
+  int Rename(const Folder& from, const std::string& name, const Folder& to, const std::string& new_name);
+  // Visits the children after `position` until that returns false. It must not call back.
+  int List(const Folder& folder, uint64_t position, const std::function<bool(const Child&)>& visit);
+  int Sync(const Folder& folder);
+  // Opens an item whatever its mode, since the kernel has judged that.
+  int OpenItem(Id id, int flags, Fd& file);
+
+ private:
+  struct Item {
+    Id id = 0;
+    mode_t type = 0;
+    Item* parent = nullptr;  // Null for the root, and once it is removed.
+    std::string name;
+    uint64_t position = 0;
+    uint64_t lookups = 0;
+    Fd removed;
+    bool loaded = false;
+    std::map<std::string, Item*, std::less<>> by_name;
+    std::map<uint64_t, Item*> by_position;
+  };
+
+  Scratch(std::string directory, Fd root);
+  int Reach(const Item& item, Fd& handle) const;
+  int Load(Item& folder);
+  int Resolve(const Folder& folder, bool make, Item*& item);
+  int ChildOf(const Folder& folder, const std::string& name, Item*& child);
+  int Create(Item& folder, const std::string& name, mode_t mode, const char* target);
+  void Attach(Item& item, Item& folder, std::string name);
+  void Add(Item& folder, std::string name, mode_t type);
+  static void Detach(Item& item);
+  void Drop(Item& item, Fd handle);
+  void Prune(const Folder& folder);
+
+  const std::string directory_;
+  const Fd root_;
+  std::mutex mutex_;  // Guards the rest. The private functions need it.
+  std::unordered_map<Id, Item> items_;
+  uint64_t latest_ = 1;  // Of ids and positions. The root's id is 1.
+};
+
+}  // namespace feedfs
