@@ -10,7 +10,7 @@
 #include "backends/source.h"
 #include "cache/fetcher.h"
 #include "fs/ownership.h"
-#include "learn/preprocessing.h"
+#include "learn/trainer.h"
 #include "prefetch/node.h"
 #include "views/recipe.h"
 
@@ -98,6 +98,13 @@ struct EmbedArguments {
   mode_t umask = 0;  // The user's, which this process has replaced.
 };
 
+struct TrainArguments {
+  std::string folder;
+  TrainingOptions options;
+  uint32_t epochs = 1;
+  bool json = false;
+};
+
 struct ScoresArguments {
   SnapshotArguments snapshot;
   std::string name;
@@ -135,6 +142,7 @@ Status RunViewRefresh(const ViewArguments& arguments);
 Status RunViewRemove(const ViewArguments& arguments);
 Status RunViewExport(const ViewArguments& arguments);
 Status RunViewImport(const ViewArguments& arguments);
+Status RunTrain(const TrainArguments& arguments);
 Status RunEmbed(const EmbedArguments& arguments);
 Status RunScoresList(const ScoresArguments& arguments);
 Status RunScoresShow(const ScoresArguments& arguments);

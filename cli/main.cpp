@@ -135,6 +135,7 @@ class CommandLine {
     AddWarm();
     AddView();
     AddEmbed();
+    AddTrain();
     AddScores();
     AddCache();
     AddDoctor();
@@ -621,6 +622,35 @@ class CommandLine {
     AddRecipe(command, embed_.snapshot);
   }
 
+  void AddTrain() {
+    CLI::App& command = AddCommand(
+        app_, "train", "Train a classifier, to see how fast a folder feeds it and how long it stalls",
+        [this] { return RunTrain(train_); },
+        "  feedfs train ~/data/train --steps 500\n  feedfs train ~/fashion --model cnn --image-size 28 "
+        "--epochs 2");
+    TrainingOptions& options = train_.options;
+    command.add_option("FOLDER", train_.folder, "A folder of class folders, in a mount or not")
+        ->required()
+        ->type_name("");
+    command.add_option("--model", options.model, "resnet18 or cnn, a small one [resnet18]")
+        ->type_name("NAME")
+        ->check(CLI::IsMember({"resnet18", "cnn"}).description(""));
+    AddParsed(command, "--device", options.device, NonEmpty, "cpu, cuda or cuda:N [cuda, if there is one]")
+        ->type_name("NAME");
+    const auto add = [&](const char* name, auto& value, auto least, auto most, const char* help) {
+      command.add_option(name, value, help)->type_name("N")->check(CLI::Range(least, most).description(""));
+    };
+    add("--epochs", train_.epochs, 1, INT32_MAX, "Passes over the images [1]");
+    add("--steps", options.most_steps, 1, INT32_MAX, "End each epoch after this many batches");
+    add("--batch-size", options.batch_size, 1, 4096, "Images a step [64]");
+    add("--workers", options.workers, 1, 1024, "Threads that read and decode [4]");
+    add("--image-size", options.image_size, 8, Preprocessing::kLargestSide,
+        "The side that images are cut to [224]");
+    add("--seed", options.seed, 0U, UINT32_MAX, "Of the weights and the order [0]");
+    add("--lr", options.learning_rate, 1e-9, 10.0, "The learning rate of SGD [0.02]");
+    command.add_flag("--json", train_.json, "Print a line of JSON an epoch, with each step's loss");
+  }
+
   void AddScores() {
     CLI::App& scores =
         *app_.add_subcommand("scores", "Look into or remove the scores that training has reported");
@@ -696,6 +726,7 @@ class CommandLine {
   WarmArguments warm_;
   ViewArguments view_;
   EmbedArguments embed_;
+  TrainArguments train_;
   ScoresArguments scores_;
   CacheArguments cache_;
   DoctorArguments doctor_;

@@ -1,15 +1,12 @@
 // A TorchScript image model, which runs in a feedfs-torch process.
 #pragma once
 
-#include <sys/types.h>
-
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "base/file.h"
 #include "base/hash.h"
-#include "learn/preprocessing.h"
+#include "learn/torch_process.h"
 
 namespace feedfs {
 
@@ -19,7 +16,6 @@ class Model {
   // `device` is as torch spells it, or "auto". It is tried on a blank image, so most mistakes show here.
   static Result<std::unique_ptr<Model>> Start(const std::string& path, const std::string& device,
                                               const Preprocessing::Flags& flags);
-  ~Model();
 
   // The bytes of a row of floats for each of the images, which Preprocessing::Apply made.
   Result<std::string> Embed(std::string_view images);
@@ -32,12 +28,8 @@ class Model {
 
  private:
   Model() = default;
-  Status Spawn(const std::string& path, const std::string& device);
-  Result<std::string> Receive();
 
-  std::string program_;
-  pid_t process_ = 0;
-  Fd socket_;
+  TorchProcess process_;
   Preprocessing preprocessing_;
   std::string device_;
   size_t width_ = 0;

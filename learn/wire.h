@@ -2,8 +2,11 @@
 // its own build of the standard library and of much else, need not agree with feedfs's libraries.
 //
 // feedfs-torch answers each request, and its start, with kDone or kFailed. After kFailed comes a message.
-//  - At the start: the device's name, a line break, and the model's kSettingsFile.
+//  - At the start: the device's name, a line break, and the model's kSettingsFile; or in training, the number
+//  of
+//    its parameters.
 //  - To a BatchHeader and its pixels: a row of floats for each image.
+//  - In training, a 64-bit label for each image comes between those, and the answer is a Step.
 #pragma once
 
 #include <sys/socket.h>
@@ -19,17 +22,25 @@ namespace feedfs::wire {
 
 // feedfs-torch's first argument. The others are the model and the device. The socket is its standard input.
 inline constexpr const char* kServe = "__serve-1";
+// Likewise. The others are the network, the device, the number of classes, the seed and the learning rate.
+inline constexpr const char* kTrain = "__train-1";
 inline constexpr const char* kSettingsFile = "feedfs.json";
 inline constexpr char kDone = 'D';
 inline constexpr char kFailed = 'F';
 
 // The pixels are bytes: by image, row, column and channel.
-struct BatchHeader {
+struct alignas(int64_t) BatchHeader {
   int32_t images = 0;
   int32_t side = 0;
   int32_t channels = 0;
   std::array<float, 3> mean{};
   std::array<float, 3> deviation{};
+};
+
+struct Step {
+  double loss = 0;
+  int64_t correct = 0;
+  double stalled_seconds = 0;  // Waiting for this batch.
 };
 
 // One message, in two parts.

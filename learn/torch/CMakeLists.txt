@@ -32,8 +32,8 @@ if(NOT torch_headers OR libraries MATCHES NOTFOUND)
   return()
 endif()
 
-add_executable(feedfs-torch main.cpp)
-set_target_properties(feedfs-torch PROPERTIES UNITY_BUILD OFF INSTALL_RPATH_USE_LINK_PATH ON)
+add_executable(feedfs-torch common.cpp embed.cpp main.cpp network.cpp train.cpp)
+set_target_properties(feedfs-torch PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 target_include_directories(feedfs-torch SYSTEM PRIVATE ${torch_headers} ${torch_headers}/torch/csrc/api/include)
 # All its work is libtorch's. Nothing in it names the CUDA library that libtorch.so brings in.
 target_compile_options(feedfs-torch PRIVATE -O0 -g0 -fno-sanitize=all)
