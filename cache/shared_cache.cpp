@@ -14,6 +14,8 @@ constexpr Duration kLeastClaimPatience = std::chrono::milliseconds(150);
 constexpr uint64_t kClaimsAConflict = 64;
 constexpr uint64_t kMostClaimsLeft = 65536;
 constexpr size_t kFewQuestions = 8;
+constexpr double kLowestQuestionLimit = 16;
+constexpr double kHighestQuestionLimit = 512;
 constexpr int kSlowBesideOrigin = 4;
 
 }  // namespace
@@ -55,6 +57,19 @@ bool SharedCache::Join(const JobPtr& job) {
   return true;
 }
 
+bool SharedCache::IsCrowded() const {
+  return static_cast<double>(questions_.size()) >= most_questions_ && !reads_.is_open() && !stopping_;
+}
+
+void SharedCache::AdmitQueued() {
+  for (std::unique_lock lock(mutex_); !queued_.empty() && !IsCrowded(); lock.lock()) {
+    const JobPtr job = std::move(queued_.front());
+    queued_.pop_front();
+    lock.unlock();
+    Look(job);
+  }
+}
+
 bool SharedCache::MayLook(const Job& job) {
   const TimePoint now = Clock::now();
   // The store's own deadline does not cover a wait for credentials.
@@ -77,14 +92,21 @@ Status SharedCache::NoteAnswer(Asked asked, const Status& status) {
   const bool slow = asked->among_few && questions_.size() <= kFewQuestions &&
                     took > std::max(options_.slow_reply, kSlowBesideOrigin * origins_latency_);
   questions_.erase(asked);
+  // In a round trip it doubles, or halves.
+  const bool prompt = status.ok() && took < options_.slow_reply / 2;
+  most_questions_ =
+      std::clamp(most_questions_ + (prompt ? 1 : -0.5), kLowestQuestionLimit, kHighestQuestionLimit);
+  if (!queued_.empty()) timers_.After({}, [this] { AdmitQueued(); });
   return status.ok() && slow ? Status(Code::kUnavailable, "it is much slower than the origin") : status;
 }
 
 void SharedCache::Look(const JobPtr& job) {
   const bool abandoned = job->sink->is_abandoned();
+  const bool urgent = job->sink->is_urgent();
   std::unique_lock lock(mutex_);
   if (stopping_ || abandoned) return timers_.After({}, [this, job] { End(job, Stopping()); });
   if (Join(job)) return;
+  if (!urgent && IsCrowded()) return queued_.push_back(job);
   const bool usable = MayLook(*job);
   const bool ours = blocks_.contains(job->key) || own_claims_.contains(job->key);
   const auto asked = usable && !ours ? NoteQuestion(job->key) : Asked();
@@ -105,6 +127,12 @@ void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blo
       blob.ok() && (blob->bytes == SharedEntry::kClaim ||
                     (blob->bytes.empty() && job->entry.Holding(job->part()).value_or(ByteRange()).begin > 0));
   std::unique_lock lock(mutex_);
+  // The first may only have found the region, or met a closed connection.
+  if (blob.status().transient() && job->looks == 1 && !reads_.is_open() &&
+      Clock::now() - asked->asked_at < options_.read_patience / 2) {
+    (void)NoteAnswer(asked, blob.status());
+    return LookLater(job);
+  }
   NoteResult(reads_, NoteAnswer(asked, missing ? Status() : blob.status()));
   if (bytes) {
     ++stats_.hits;
@@ -145,8 +173,8 @@ void SharedCache::OnMissing(const JobPtr& job, bool overwrite) {
   const bool urgent = job->sink->is_urgent();
   std::unique_lock lock(mutex_);
   if (Join(job)) return;
-  const bool must_wait = !urgent && !writes_.is_open() && IsBacklogged(1);
-  if (must_wait || IsBacklogged(2) || !writes_.Allows(Clock::now())) {
+  const bool must_wait = !urgent && !writes_.is_open() && IsBacklogged(false);
+  if (must_wait || IsBacklogged(true) || !writes_.Allows(Clock::now())) {
     lock.unlock();
     return must_wait ? LookLater(job) : FetchUnshared(job);
   }

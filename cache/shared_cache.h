@@ -7,11 +7,15 @@
 // conflicts have become rare; their entries are then written only if new, which shows when conflicts are
 // back.
 //
+// A store with more requests than it can answer in time would look dead, and all would go to the origin. So
+// prefetching keeps to a limit on them, which falls while replies are slow.
+//
 // Whatever goes wrong with the store, the read goes on to the origin. So does a hedge, if it is the store
 // that is slow. A store that keeps failing, or is much slower than the origin, is left alone for a while.
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <list>
 #include <map>
 #include <memory>
@@ -85,6 +89,7 @@ class SharedCache : public ByteSource {
   void OnMissing(const JobPtr& job, bool overwrite);
   void AwaitClaim(const JobPtr& job, Duration age);
   void LookLater(const JobPtr& job);
+  void AdmitQueued();
   void Claim(const JobPtr& job, const BlockPtr& block);
   void Fetch(const JobPtr& job, const BlockPtr& block);
   void FetchUnshared(const JobPtr& job);
@@ -99,6 +104,7 @@ class SharedCache : public ByteSource {
   // These need the mutex.
   bool Join(const JobPtr& job);
   void Forget(const BlockPtr& block);
+  bool IsCrowded() const;
   bool MayLook(const Job& job);
   Asked NoteQuestion(const std::string& key);
   // `status`, or a failure if it came too slowly.
@@ -106,7 +112,7 @@ class SharedCache : public ByteSource {
   void NoteOriginsReply(TimePoint asked_at);
   void NoteResult(Breaker& breaker, const Status& status);
   void NoteConflict();
-  bool IsBacklogged(uint64_t times) const;
+  bool IsBacklogged(bool urgent) const;
 
   ByteSource& origin_;
   const std::unique_ptr<BlobStore> store_;
@@ -117,6 +123,8 @@ class SharedCache : public ByteSource {
   std::map<std::string, BlockPtr> blocks_;  // By key: from before the claim until they are written.
   std::set<std::string> own_claims_;        // Whose download failed.
   std::list<Question> questions_;           // The oldest first.
+  double most_questions_ = 32;
+  std::deque<JobPtr> queued_;  // For that limit.
   Duration origins_latency_{};
   Breaker reads_;
   Breaker writes_;

@@ -101,8 +101,10 @@ void SharedCache::Fetch(const JobPtr& job, const BlockPtr& block) {
              std::make_shared<Download>(*this, job, block));
 }
 
-bool SharedCache::IsBacklogged(uint64_t times) const {
-  return pending_bytes_ >= times * options_.memory || stats_.pending_writes >= times * kMostPendingWrites;
+bool SharedCache::IsBacklogged(bool urgent) const {
+  if (urgent) return pending_bytes_ >= 2 * options_.memory || stats_.pending_writes >= 2 * kMostPendingWrites;
+  return pending_bytes_ >= options_.memory ||
+         stats_.pending_writes >= std::min(kMostPendingWrites, static_cast<uint64_t>(2 * most_questions_));
 }
 
 void SharedCache::OnFetched(const JobPtr& job, const BlockPtr& block, const Status& status) {

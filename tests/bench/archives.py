@@ -12,7 +12,7 @@ import zlib
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import datasets
+import corpora
 import harness
 
 READERS = 4
@@ -29,13 +29,13 @@ def read(root: Path, names: list[str], deadline: float) -> dict[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=datasets.ARCHIVES)
+    parser.add_argument("case", choices=corpora.ARCHIVES)
     parser.add_argument("systems", nargs="+", choices=["feedfs", "ratarmount-s3", "ratarmount-http"])
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches")
     parser.add_argument("--limit", type=float, default=20, help="seconds of reading")
     parser.add_argument("--cache-size", help="feedfs's, if not the default")
     args = parser.parse_args()
-    loose, dataset = datasets.make("random", args.work), datasets.make(args.case, args.work)
+    loose, dataset = corpora.make("random", args.work), corpora.make(args.case, args.work)
     names = [str(path.relative_to(loose)) for path in loose.glob("*/*.jpg")]
     random.shuffle(names)  # Seeded by the system, so that no reader can foresee it.
     flags = ["--expand=merge", *(["--cache-size", args.cache_size] if args.cache_size else [])]

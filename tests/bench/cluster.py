@@ -18,13 +18,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import datasets
+import corpora
 import harness
 import views
 from harness import SOURCE, WORK, Report
 
 sys.path.insert(0, str(harness.HERE.parent / "e2e"))
 from minio_server import REGION, Minio
+from tools import python_with_current_torch
 from web import free_port
 
 NODES, EPOCHS = 4, 4
@@ -82,12 +83,12 @@ def command_for(job: str, node: int, point: Path, port: int) -> list[str]:
         return ["sh", "-c", 'find "$0" -type f -print0 | sort -z | xargs -0 cat', str(point)]
     torchrun = f"torch.distributed.run --nnodes {NODES} --node_rank {node} --master_addr 127.0.0.1 --master_port {port}"
     job_file = str(harness.HERE / "ddp_job.py")
-    return [sys.executable, "-m", *torchrun.split(), job_file, str(point), "--epochs", str(EPOCHS)]
+    return [str(python_with_current_torch()), "-m", *torchrun.split(), job_file, str(point), "--epochs", str(EPOCHS)]
 
 
 def traffic(case: str, share: bool, folder: Path) -> Report:
     name, sample, job = CASES[case]
-    with harness.serve(datasets.make(name, WORK)) as origin, shared_store(folder) as store:
+    with harness.serve(corpora.make(name, WORK)) as origin, shared_store(folder) as store:
         harness.feedfs("view", "create", "v", SOURCE, "--sample", sample, *harness.feedfs_flags(origin, folder))
         harness.feedfs("view", "export", "v", folder / "v.feedfs", "--data-dir", folder / "data")
         flags = ["--shared-cache", "s3://near", "--shared-cache-endpoint-url", store.url] if share else []

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-import datasets
+import corpora
 import harness
 from harness import Report
 
@@ -31,7 +31,7 @@ def print_table(local: Report, mounted: Report) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the mount is removed.
     step(f"Writing Fashion-MNIST as 60,000 PNG files under {harness.WORK}")
-    dataset = datasets.make("fashion", harness.WORK)
+    dataset = corpora.make("fashion", harness.WORK)
     harness.load_into_page_cache(dataset)
     step("Two shuffled epochs of ImageFolder and DataLoader on the local disk (a minute)")
     local = harness.train(dataset, LOADER)

@@ -41,9 +41,9 @@ class Origin:
 
 
 @contextlib.contextmanager
-def serve(dataset: Path, link_mb_per_s: float = 0) -> Iterator[Origin]:
-    """Serves a folder from `datasets.make` as SOURCE."""
-    command = [str(BIN / "origin"), str(dataset.parents[1]), str(DELAY_MS), str(CONNECTION_MB_PER_S)]
+def serve(dataset: Path, link_mb_per_s: float = 0, delay_ms: int = DELAY_MS) -> Iterator[Origin]:
+    """Serves a folder from `corpora.make` as SOURCE."""
+    command = [str(BIN / "origin"), str(dataset.parents[1]), str(delay_ms), str(CONNECTION_MB_PER_S)]
     command.append(str(link_mb_per_s))
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:

@@ -16,13 +16,13 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import datasets
+import corpora
 import harness
 from harness import Report
 
 # The samples a second that the training step allows.
 RATES = {"fashion": 2500} | dict.fromkeys(
-    ["random", *datasets.ARCHIVES, "wide-shuffle", "wide-distributed"], 1000
+    ["random", *corpora.ARCHIVES, "wide-shuffle", "wide-distributed"], 1000
 )
 CASES = [*RATES, "big", "wide"]
 
@@ -87,7 +87,7 @@ def through_mount(case: str, system: str, dataset: Path, work: Path, loader_flag
         if case == "wide" and system == "feedfs":
             stack.enter_context(watch_heap(report))
         flags = ["--cache-size", "1G"] if case.startswith("wide-") else []
-        flags += ["--expand=merge"] if case in datasets.ARCHIVES else []
+        flags += ["--expand=merge"] if case in corpora.ARCHIVES else []
         mount = stack.enter_context(harness.mount(system, origin, work, flags))
         report.update(
             mount_s=mount.seconds, **consume(case, mount.point, loader_flags), origin=origin.stats()
@@ -115,13 +115,13 @@ def main() -> None:
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()
-    dataset = datasets.make("wide" if args.case.startswith("wide") else args.case, args.work)
-    loose = datasets.make("random", args.work) if args.case in datasets.ARCHIVES else dataset
+    dataset = corpora.make("wide" if args.case.startswith("wide") else args.case, args.work)
+    loose = corpora.make("random", args.work) if args.case in corpora.ARCHIVES else dataset
     flags = ["--seed", str(secrets.randbits(63)), "--batch", args.batch, "--workers", args.workers]
     if args.case.startswith("wide-"):
         sampler = "distributed" if args.case == "wide-distributed" else "random"
         flags += ["--epochs", "1", "--limit", args.limit, "--sampler", sampler]
-        harness.load_into_page_cache(datasets.make("random", args.work))  # Which its files are links to.
+        harness.load_into_page_cache(corpora.make("random", args.work))  # Which its files are links to.
     elif args.case != "wide":
         for folder in {dataset, loose}:
             harness.load_into_page_cache(folder)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from datasets import CLASSES
+from corpora import CLASSES
 from PIL import Image
 from torch import nn
 from torchvision.datasets import ImageFolder

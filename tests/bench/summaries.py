@@ -16,7 +16,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import datasets
+import corpora
 import harness
 import small_cnn
 import torch
@@ -36,7 +36,7 @@ LINK_MB_PER_S, SMALL_CACHE, TARGET, LONGEST_S = 0.125, "16M", 88.0, 600
 
 @cache
 def test_set() -> tuple[Any, Any]:
-    return small_cnn.load(small_cnn.folder(datasets.make("fashion-test", WORK)))
+    return small_cnn.load(small_cnn.folder(corpora.make("fashion-test", WORK)))
 
 
 def make_view(point: Path, flags: list[str], name: str, *recipe: str) -> tuple[Any, Any]:
@@ -110,7 +110,7 @@ def active(point: Path, flags: list[str], seed: int) -> list[Report]:
 
 def on_one_mount(part: Callable[[Path, list[str], int], list[Report]]) -> list[Report]:
     with (
-        harness.serve(datasets.make("fashion", WORK)) as origin,
+        harness.serve(corpora.make("fashion", WORK)) as origin,
         harness.mount("feedfs", origin, WORK) as mount,
     ):
         flags = harness.feedfs_flags(origin, mount.scratch)
@@ -119,6 +119,7 @@ def on_one_mount(part: Callable[[Path, list[str], int], list[Report]]) -> list[R
             harness.feedfs(
                 "embed", SOURCE, "--model", WORK / "resnet18.pt", "--crop", "1", "-o", EMBEDDINGS, *flags
             )
+        EMBEDDINGS.with_suffix(".ids").unlink(missing_ok=True)  # The origin has another port in each run.
         with multiprocessing.get_context("spawn").Pool(len(SEEDS)) as pool:
             return [run for runs in pool.map(partial(part, mount.point, flags), SEEDS) for run in runs]
 
@@ -155,7 +156,7 @@ def race(root: Path, sampler: str, seed: int) -> list[tuple[float, float]]:
 
 
 def on_slow_link(sampler: str, seed: int) -> Report:
-    dataset = datasets.make("fashion", WORK)
+    dataset = corpora.make("fashion", WORK)
     test_set()
     if sampler == "local disk":
         harness.load_into_page_cache(dataset)
@@ -187,7 +188,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append", help="one part; repeatable")
     for name in ("fashion", "fashion-test"):
-        datasets.make(name, WORK)
+        corpora.make(name, WORK)
     for name in parser.parse_args().only or PARTS:
         (WORK / f"summaries-{name}.json").write_text(json.dumps(PARTS[name]()))
 

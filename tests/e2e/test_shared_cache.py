@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -123,6 +124,37 @@ def test_a_bad_tier_costs_only_speed(feedfs, s3, tier, node, fault):
     s3.requests.clear()
     check_files(node(), FILES)
     assert s3.gets() == []
+
+
+def test_a_first_refusal_that_passes_costs_no_download(feedfs, s3, tier, node):
+    files = s3.put(make_files(60, 10))
+    check_files(node(), files)
+    feedfs.unmount(feedfs.points[0])
+    s3.requests.clear()
+    refused = set()
+    point = node()
+    tier.tamper = lambda request, reply: reply if request.key in refused else refused.add(request.key) or error(503, "SlowDown")
+    feedfs.run("warm", point)
+    assert len(refused) == len(files) and s3.gets() == []
+
+
+def test_a_tier_that_answers_slowly_is_not_swamped(feedfs, s3, tier, node):
+    s3.put(make_files(200, 10))
+    s3.delay = 0.3
+    point = node()
+    asking, most = set(), []
+
+    def count(request, reply):
+        if request.method == "GET":
+            asking.add(request.key)
+            most.append(len(asking))
+            time.sleep(0.3)
+            asking.discard(request.key)
+        return reply
+
+    tier.tamper = count
+    feedfs.run("warm", point)
+    assert max(most) <= 32 and len(s3.gets()) == 200
 
 
 def test_a_tier_that_is_much_slower_than_the_origin_is_left_alone(feedfs, s3, tier, node):
