@@ -16,7 +16,8 @@ def export_model(
 ) -> None:
     """Saves the model without its classifier. Its weights are downloaded as its own library does it.
 
-    `name` is timm's, such as "resnet18.a1_in1k", or "torchvision/resnet18". Without timm, all are torchvision's.
+    `name` is timm's, such as "resnet18.a1_in1k", or "torchvision/resnet18". Without timm, all are
+    torchvision's.
     `image_size` replaces the model's own, which convolutional models allow.
     """
     import torch

@@ -44,7 +44,7 @@ class Scores:
         self._channel = Channel("the scores")
 
     def report(self, indices: Any, scores: Any) -> None:
-        """Takes sequences, arrays or tensors. Scores that are not finite, as in an overflow, are passed over."""
+        """Takes sequences, arrays or tensors. Scores that are not finite are passed over."""
         indices, scores = _numbers_in(indices), _numbers_in(scores)
         if len(indices) != len(scores):
             raise ValueError(

@@ -1,8 +1,8 @@
 """A sampler that trains on what fits the cache, and swaps that as fast as the link allows.
 
-A sample is outside, arriving or a member. Members are drawn in shuffled passes. The mount fetches a cohort, and
-each of its samples joins as it is found in the cache. Before the link runs dry, members that have been drawn
-make way for the next cohort, which continues a tour of all the rank's samples.
+A sample is outside, arriving or a member. Members are drawn in shuffled passes. The mount fetches a cohort,
+and each of its samples joins as it is found in the cache. Before the link runs dry, members that have been
+drawn make way for the next cohort, which continues a tour of all the rank's samples.
 """
 
 from __future__ import annotations
@@ -32,8 +32,8 @@ class WorkingSetSampler(ShardSampler):
 
     An epoch has as many draws as DistributedSampler's, or `num_samples` for each rank, but they are not all
     different, and their order depends on the link. `swap` is the part of the set that is replaced at a time.
-    The members that came first leave first; with `scores`, those whose latest is lowest. `cache_share` is this
-    rank's part of the cache, by default an equal one among the ranks on its machine.
+    The members that came first leave first; with `scores`, those whose latest is lowest. `cache_share` is
+    this rank's part of the cache, by default an equal one among the ranks on its machine.
     """
 
     def __init__(
@@ -110,8 +110,8 @@ class WorkingSetSampler(ShardSampler):
         if self._budget * len(first) <= _SMALLEST_SET * sum(found.footprints):
             if found.budget is not None:
                 warnings.warn(
-                    "the cache cannot keep a working set, so this is a plain shuffle; raise --cache-size, and "
-                    "mount the dataset once on each machine, without --offline",
+                    "the cache cannot keep a working set, so this is a plain shuffle; raise --cache-size, "
+                    "and mount the dataset once on each machine, without --offline",
                     HintWarning,
                     stacklevel=2,
                 )
@@ -144,7 +144,7 @@ class WorkingSetSampler(ShardSampler):
         self._pass[-1], self._pass[place] = self._pass[place], index
 
     def _admit(self) -> None:
-        """They arrive in about their order. One that could not be fetched joins too, so that its error shows."""
+        """They arrive in about their order. One that could not be fetched joins too, to show its error."""
         waiting = list(self._arriving)
         begin, count = 0, 64
         while asked := waiting[begin : begin + count]:

@@ -20,8 +20,9 @@ from typing import Any
 
 import corpora
 import harness
-import views
 from harness import SOURCE, WORK, Report
+
+import views
 
 sys.path.insert(0, str(harness.HERE.parent / "e2e"))
 from minio_server import REGION, Minio
@@ -81,20 +82,33 @@ def command_for(job: str, node: int, point: Path, port: int) -> list[str]:
         return [str(harness.BIN / "feedfs"), "warm", str(point)]
     if job == "read":
         return ["sh", "-c", 'find "$0" -type f -print0 | sort -z | xargs -0 cat', str(point)]
-    torchrun = f"torch.distributed.run --nnodes {NODES} --node_rank {node} --master_addr 127.0.0.1 --master_port {port}"
+    torchrun = f"torch.distributed.run --nnodes {NODES} --node_rank {node}"
+    torchrun += f" --master_addr 127.0.0.1 --master_port {port}"
     job_file = str(harness.HERE / "ddp_job.py")
-    return [str(python_with_current_torch()), "-m", *torchrun.split(), job_file, str(point), "--epochs", str(EPOCHS)]
+    return [
+        str(python_with_current_torch()),
+        "-m",
+        *torchrun.split(),
+        job_file,
+        str(point),
+        "--epochs",
+        str(EPOCHS),
+    ]
 
 
 def traffic(case: str, share: bool, folder: Path) -> Report:
     name, sample, job = CASES[case]
     with harness.serve(corpora.make(name, WORK)) as origin, shared_store(folder) as store:
-        harness.feedfs("view", "create", "v", SOURCE, "--sample", sample, *harness.feedfs_flags(origin, folder))
+        harness.feedfs(
+            "view", "create", "v", SOURCE, "--sample", sample, *harness.feedfs_flags(origin, folder)
+        )
         harness.feedfs("view", "export", "v", folder / "v.feedfs", "--data-dir", folder / "data")
         flags = ["--shared-cache", "s3://near", "--shared-cache-endpoint-url", store.url] if share else []
         with contextlib.ExitStack() as stack:
             points = [
-                stack.enter_context(mounted(folder / "v.feedfs", folder / str(i), f"--node={i}/{NODES}", *flags))
+                stack.enter_context(
+                    mounted(folder / "v.feedfs", folder / str(i), f"--node={i}/{NODES}", *flags)
+                )
                 for i in range(NODES)
             ]
             env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
@@ -134,8 +148,14 @@ def snapshot(count: int, folder: Path) -> Report:
         "files": count,
         "create": {"s": round(create_s, 1), "mb": round(create_mb)},
         "catalog_mb": round((folder / "data/views/v.view").stat().st_size / 1e6),
-        "export": {"s": round(exported - start, 1), "mb": round((folder / "v.feedfs").stat().st_size / 1e6, 1)},
-        "mount": {"s": round(mount_s, 1), "mb": round(int(memory.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)},
+        "export": {
+            "s": round(exported - start, 1),
+            "mb": round((folder / "v.feedfs").stat().st_size / 1e6, 1),
+        },
+        "mount": {
+            "s": round(mount_s, 1),
+            "mb": round(int(memory.split("VmHWM:")[1].split()[0]) * 1024 / 1e6),
+        },
     }
 
 

@@ -79,7 +79,7 @@ def big(out: Path, work: Path) -> None:
 
 
 def detection(out: Path, count: int) -> None:
-    """Shaped like COCO: JPEGs of 640x480 and about 160 KB in one folder, with seven boxes each of 80 kinds."""
+    """Like COCO: JPEGs of 640x480 and about 160 KB in one folder, with seven boxes each of 80 kinds."""
     rng = np.random.default_rng(0)
     images, annotations = [], []
     for i in range(count):
@@ -103,11 +103,20 @@ def coco(out: Path, count: int, folder: Path) -> None:
     for image in images:
         shutil.copyfile(folder / "train2017" / image["file_name"], out / "images" / image["file_name"])
     boxes = [each for each in tables["annotations"] if each["image_id"] in ids]
-    write_annotations(out, images, [{"image_id": each["image_id"], "category_id": each["category_id"] - 1, "bbox": each["bbox"]} for each in boxes])
+    write_annotations(
+        out,
+        images,
+        [
+            {"image_id": each["image_id"], "category_id": each["category_id"] - 1, "bbox": each["bbox"]}
+            for each in boxes
+        ],
+    )
 
 
 def cifar(out: Path, count: int, folder: Path) -> None:
-    batches = [pickle.loads(path.read_bytes(), encoding="latin1") for path in sorted(folder.glob("data_batch_*"))]
+    batches = [
+        pickle.loads(path.read_bytes(), encoding="latin1") for path in sorted(folder.glob("data_batch_*"))
+    ]
     rows = [row for batch in batches for row in zip(batch["data"], batch["labels"], strict=True)]
     for i, (pixels, label) in enumerate(rows[:count]):
         save(pixels.reshape(3, 32, 32).transpose(1, 2, 0), out / str(label) / f"{i:05}.png")

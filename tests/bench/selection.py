@@ -11,7 +11,7 @@ FILES, WIDTH, CLASSES, TWINS = 1_281_167, 512, 1000, 50_000
 
 
 def make() -> None:
-    """Each class is a cloud round its own middle. The last rows repeat the first, at a cosine of about 0.98."""
+    """Each class is a cloud round its middle. The last rows repeat the first, at a cosine of about 0.98."""
     rng = np.random.default_rng(0)
     rows = np.empty((FILES, WIDTH), np.float32)
     for label, part in enumerate(np.array_split(np.arange(FILES), CLASSES)):

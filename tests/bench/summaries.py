@@ -57,7 +57,7 @@ def select(point: Path, flags: list[str], seed: int) -> list[Report]:
         "coverage": ["--select", "coverage", *score],
         "coverage, dropping 30%": ["--select", "coverage", *score, "--drop-hardest", "30%"],
     }
-    runs = []
+    runs: list[Report] = []
     for share, method in [*itertools.product(("1%", "10%", "30%"), methods), ("100%", "random")]:
         data = make_view(
             point, flags, f"{seed}-{len(runs)}", "--sample", share, "--seed", str(seed), *methods[method]

@@ -50,7 +50,8 @@ def race(axes: Any) -> None:
         seconds = [run["curve"][-1][0] for run in runs]
         downloads = statistics.mean(run.get("downloads", 0) for run in runs)
         print(
-            f"| {method} | {', '.join(f'{each:.0f}' for each in seconds)} | {plain / statistics.mean(seconds):.1f}x | {downloads:,.0f} |"
+            f"| {method} | {', '.join(f'{each:.0f}' for each in seconds)} "
+            f"| {plain / statistics.mean(seconds):.1f}x | {downloads:,.0f} |"
         )
         for run in runs:
             colour = "black" if method == "shuffle" else f"C{number}"

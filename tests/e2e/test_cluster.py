@@ -41,7 +41,8 @@ def test_ddp_on_four_nodes_takes_one_copy_and_outlives_the_shared_store(feedfs, 
     def start(node):
         point = feedfs.new_point()
         mount = [*export, point, f"--node={node}/{NODES}", f"--cache-dir={point}-cache", *sharing]
-        torchrun = f"-m torch.distributed.run --nnodes {NODES} --node_rank {node} --master_addr 127.0.0.1 --master_port {port}"
+        torchrun = f"-m torch.distributed.run --nnodes {NODES} --node_rank {node}"
+        torchrun += f" --master_addr 127.0.0.1 --master_port {port}"
         script = [ROOT / "tests/bench/ddp_job.py", point, "--epochs=3", f"--halt={killed}"]
         job = [python_with_current_torch(), *torchrun.split(), *script]
         env = feedfs.env | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}

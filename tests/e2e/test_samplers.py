@@ -69,7 +69,7 @@ def test_a_working_set_outlasts_a_dead_link_and_then_tours_the_dataset(feedfs, s
     seen, hard = set(), set()
 
     def has_toured():
-        drawn = set(sampler)
+        drawn = set(sampler)  # noqa: F821, since it is deleted only afterwards
         seen.update(drawn)
         if scores:
             hard.update(() if hard else drawn)
@@ -133,7 +133,8 @@ epochs = []
 for sampler in (feedfs.CacheFirstSampler(dataset), feedfs.WorkingSetSampler(dataset)):
     for _ in range(2):
         epochs.append([])
-        for indices, (sizes, _) in DataLoader(feedfs.with_indices(dataset), 16, sampler=sampler, num_workers=1):
+        loader = DataLoader(feedfs.with_indices(dataset), 16, sampler=sampler, num_workers=1)
+        for indices, (sizes, _) in loader:
             model(sizes[:, None]).sum().backward()
             epochs[-1] += indices.tolist()
 print(json.dumps(epochs))

@@ -84,7 +84,9 @@ def test_random_calls_do_what_they_do_on_a_disk_and_outlast_the_mount(feedfs, s3
         assert feedfs.status(point)["errors"]["latest"] == []
         feedfs.unmount(point)
     kept = {path: what for path, what in snapshot(feedfs.home / "scratch").items() if what}
-    assert kept == {path: what for path, what in snapshot(tmp_path / "model").items() if what and path not in FILES}
+    assert kept == {
+        path: what for path, what in snapshot(tmp_path / "model").items() if what and path not in FILES
+    }
     assert kept and {request.method for request in s3.requests} == {"GET"}
 
 
@@ -139,7 +141,9 @@ def test_what_programs_do_beside_their_data(feedfs, mount):
     subprocess.run(["cp", "-a", point / "a/x", point / "copy"], check=True)
     assert (point / "copy").stat().st_mtime == (point / "a/x").stat().st_mtime
     assert stat.S_IMODE((point / "copy").stat().st_mode) == 0o444
-    assert shutil.disk_usage(point).free > 0 and feedfs.status(point)["scratch"] == str(feedfs.home / "scratch")
+    assert shutil.disk_usage(point).free > 0 and feedfs.status(point)["scratch"] == str(
+        feedfs.home / "scratch"
+    )
 
     feedfs.create("v", "s3://data", "--where", "name = 'y'")
     (point / ".views/v/a/b/cache").write_bytes(b"of v")

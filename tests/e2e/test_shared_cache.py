@@ -133,7 +133,11 @@ def test_a_first_refusal_that_passes_costs_no_download(feedfs, s3, tier, node):
     s3.requests.clear()
     refused = set()
     point = node()
-    tier.tamper = lambda request, reply: reply if request.key in refused else refused.add(request.key) or error(503, "SlowDown")
+    tier.tamper = (
+        lambda request, reply: reply
+        if request.key in refused
+        else refused.add(request.key) or error(503, "SlowDown")
+    )
     feedfs.run("warm", point)
     assert len(refused) == len(files) and s3.gets() == []
 

@@ -27,8 +27,18 @@ def images(s3, tmp_path):
 
 
 def train(root, *flags):
-    command = [BUILD / "bin/feedfs-torch", "train", root, "--json", "--image-size=32", "--batch-size=16", *flags]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=200, env={"OMP_NUM_THREADS": "1"})
+    command = [
+        BUILD / "bin/feedfs-torch",
+        "train",
+        root,
+        "--json",
+        "--image-size=32",
+        "--batch-size=16",
+        *flags,
+    ]
+    result = subprocess.run(
+        command, capture_output=True, text=True, timeout=200, env={"OMP_NUM_THREADS": "1"}
+    )
     assert result.returncode == 0, result.stderr
     return [json.loads(line) for line in result.stdout.splitlines()], result.stderr
 

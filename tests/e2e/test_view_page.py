@@ -13,7 +13,8 @@ from pictures import picture
 from PIL import Image
 
 ODD = "<img src=x onerror=alert(1)>\"'&amp;"
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
+QUIET += " --disable-component-update --disable-sync"
 
 
 def parsed_by_browser(page):
