@@ -82,12 +82,13 @@ class S3BlobStore : public BlobStore {
            std::function<void(Result<Outcome>)> done) override {
     S3Request request{.headers = {{"content-type", "application/octet-stream"}}, .upload = std::move(bytes)};
     if (only_if_new) request.headers["if-none-match"] = "*";
-    Send(key, std::move(request), patience, [only_if_new, done = std::move(done)](Result<Reply> reply) {
-      if (only_if_new && reply.status().message() == kBlobExists) return done(Outcome::kExists);
-      if (only_if_new && reply.status().message() == kConditionUnsupported)
-        return done(Outcome::kUnsupported);
-      done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
-    });
+    Send(key, std::move(request), patience,
+         [only_if_new, done = std::move(done)](const Result<Reply>& reply) {
+           if (only_if_new && reply.status().message() == kBlobExists) return done(Outcome::kExists);
+           if (only_if_new && reply.status().message() == kConditionUnsupported)
+             return done(Outcome::kUnsupported);
+           done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
+         });
   }
 
   void Stop() override { bucket_.Stop(); }

@@ -32,7 +32,8 @@ class Breaker {
   }
   bool NoteFailure(std::string problem, TimePoint now) {
     problem_ = std::move(problem);
-    if (open_ || (strikes_ += kStrikesAFailure) < kStrikesToOpen) return false;
+    strikes_ += open_ ? 0 : kStrikesAFailure;
+    if (strikes_ < kStrikesToOpen) return false;
     strikes_ = 0;
     open_ = true;
     tried_ = false;

@@ -56,7 +56,7 @@ class SharedCache : public ByteSource {
  public:
   // `origin` must outlive it.
   SharedCache(ByteSource& origin, std::unique_ptr<BlobStore> store, SharedCacheOptions options)
-      : origin_(origin), store_(std::move(store)), options_(options) {}
+      : origin_(origin), store_(std::move(store)), options_(std::move(options)) {}
   ~SharedCache() override { Stop(); }
 
   const std::string& StoreOf(const ObjectRef& object) const override { return origin_.StoreOf(object); }

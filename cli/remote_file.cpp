@@ -35,7 +35,7 @@ Status TooLarge(const Wanted& wanted) {
 }
 
 Result<std::string> ReadBlob(BlobStore& store, ByteRange range, Duration retry_for) {
-  FEEDFS_ASSIGN(BlobStore::Blob blob, Persist<BlobStore::Blob>(retry_for, [&](auto done) {
+  FEEDFS_ASSIGN(BlobStore::Blob blob, Persist<BlobStore::Blob>(retry_for, [&](const auto& done) {
                   store.Get("", range, kTransferPatience, done);
                 }));
   return std::move(blob.bytes);
@@ -91,9 +91,9 @@ Result<std::string> DownloadUrl(const std::string& url, const SourceOptions& opt
 
 Status Upload(const std::string& url, const SourceOptions& options, const std::string& bytes,
               std::string_view magic, bool force) {
-  const Status taken(Code::kInvalid, "something else is there; choose another name, or give --force");
+  Status taken(Code::kInvalid, "something else is there; choose another name, or give --force");
   if (const std::optional<Url> web = Url::Parse(url)) {
-    FEEDFS_ASSIGN(const bool written, Persist<bool>(options.retry_for, [&](auto done) {
+    FEEDFS_ASSIGN(const bool written, Persist<bool>(options.retry_for, [&](const auto& done) {
                     done(PutToWeb(*web, options, bytes, !force, kTransferPatience));
                   }));
     return written ? Status() : taken;
@@ -109,7 +109,8 @@ Status Upload(const std::string& url, const SourceOptions& options, const std::s
   if (there.status().code() != Code::kNotFound) FEEDFS_TRY(there.status());
   if (there.ok() && *there != magic) return taken;
   return Persist<BlobStore::Outcome>(
-             options.retry_for, [&](auto done) { store->Put("", bytes, false, kTransferPatience, done); })
+             options.retry_for,
+             [&](const auto& done) { store->Put("", bytes, false, kTransferPatience, done); })
       .status();
 }
 

@@ -67,14 +67,14 @@ Result<std::unique_ptr<SharedCache>> OpenSharedCache(const SnapshotArguments& ar
 Status ProbeSharedStore(BlobStore& store, bool write) {
   constexpr Duration kPatience = std::chrono::seconds(2);
   const std::string key = "v1/probe";
-  const Status read = Persist<BlobStore::Blob>({}, [&](auto done) {
+  const Status read = Persist<BlobStore::Blob>({}, [&](const auto& done) {
                         store.Get(key, std::nullopt, kPatience, done);
                       }).status();
   if (read.code() != Code::kNotFound) FEEDFS_TRY(read);
   if (!write) return {};
   const auto put = [&] {
     return Persist<BlobStore::Outcome>(
-        {}, [&](auto done) { store.Put(key, "feedfs doctor\n", true, kPatience, done); });
+        {}, [&](const auto& done) { store.Put(key, "feedfs doctor\n", true, kPatience, done); });
   };
   FEEDFS_TRY(put().status());
   FEEDFS_ASSIGN(const BlobStore::Outcome again, put());
