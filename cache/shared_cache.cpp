@@ -16,6 +16,7 @@ constexpr uint64_t kMostClaimsLeft = 65536;
 constexpr size_t kFewQuestions = 8;
 constexpr double kLowestQuestionLimit = 16;
 constexpr double kHighestQuestionLimit = 512;
+constexpr Duration kQueueReviewInterval = std::chrono::milliseconds(100);
 constexpr int kSlowBesideOrigin = 4;
 
 }  // namespace
@@ -58,7 +59,22 @@ bool SharedCache::Join(const JobPtr& job) {
 }
 
 bool SharedCache::IsCrowded() const {
-  return static_cast<double>(questions_.size()) >= most_questions_ && !reads_.is_open() && !stopping_;
+  return static_cast<double>(questions_.size()) >= most_questions_ && !reads_.is_open() && !stopping_ &&
+         !IsStuck();
+}
+
+// The store's own deadline does not cover a wait for credentials.
+bool SharedCache::IsStuck() const {
+  return !questions_.empty() && Clock::now() - questions_.front().asked_at > 2 * options_.read_patience;
+}
+
+// A reader may have come to wait for one of them, or no answer may come that would admit them.
+void SharedCache::ReviewQueued() {
+  std::unique_lock lock(mutex_);
+  review_due_ = false;
+  const std::deque<JobPtr> jobs = std::exchange(queued_, {});
+  lock.unlock();
+  for (const JobPtr& job : jobs) Look(job);
 }
 
 void SharedCache::AdmitQueued() {
@@ -72,8 +88,7 @@ void SharedCache::AdmitQueued() {
 
 bool SharedCache::MayLook(const Job& job) {
   const TimePoint now = Clock::now();
-  // The store's own deadline does not cover a wait for credentials.
-  if (!questions_.empty() && now - questions_.front().asked_at > 2 * options_.read_patience) {
+  if (IsStuck()) {
     NoteResult(reads_, {Code::kUnreachable, "no answer; check its credentials"});
     return false;
   }
@@ -89,8 +104,10 @@ SharedCache::Asked SharedCache::NoteQuestion(const std::string& key) {
 
 Status SharedCache::NoteAnswer(Asked asked, const Status& status) {
   const Duration took = Clock::now() - asked->asked_at;
-  const bool slow = asked->among_few && questions_.size() <= kFewQuestions &&
-                    took > std::max(options_.slow_reply, kSlowBesideOrigin * origins_latency_);
+  // Nothing more can be done for a store that is this slow at the lowest limit.
+  const bool on_its_own = (asked->among_few && questions_.size() <= kFewQuestions) ||
+                          (most_questions_ <= kLowestQuestionLimit && took > 4 * options_.slow_reply);
+  const bool slow = on_its_own && took > std::max(options_.slow_reply, kSlowBesideOrigin * origins_latency_);
   questions_.erase(asked);
   // In a round trip it doubles, or halves.
   const bool prompt = status.ok() && took < options_.slow_reply / 2;
@@ -106,7 +123,10 @@ void SharedCache::Look(const JobPtr& job) {
   std::unique_lock lock(mutex_);
   if (stopping_ || abandoned) return timers_.After({}, [this, job] { End(job, Stopping()); });
   if (Join(job)) return;
-  if (!urgent && IsCrowded()) return queued_.push_back(job);
+  if (!urgent && !job->sink->is_hedge() && IsCrowded()) {
+    if (!std::exchange(review_due_, true)) timers_.After(kQueueReviewInterval, [this] { ReviewQueued(); });
+    return queued_.push_back(job);
+  }
   const bool usable = MayLook(*job);
   const bool ours = blocks_.contains(job->key) || own_claims_.contains(job->key);
   const auto asked = usable && !ours ? NoteQuestion(job->key) : Asked();

@@ -90,6 +90,7 @@ class SharedCache : public ByteSource {
   void AwaitClaim(const JobPtr& job, Duration age);
   void LookLater(const JobPtr& job);
   void AdmitQueued();
+  void ReviewQueued();
   void Claim(const JobPtr& job, const BlockPtr& block);
   void Fetch(const JobPtr& job, const BlockPtr& block);
   void FetchUnshared(const JobPtr& job);
@@ -105,6 +106,7 @@ class SharedCache : public ByteSource {
   bool Join(const JobPtr& job);
   void Forget(const BlockPtr& block);
   bool IsCrowded() const;
+  bool IsStuck() const;
   bool MayLook(const Job& job);
   Asked NoteQuestion(const std::string& key);
   // `status`, or a failure if it came too slowly.
@@ -125,6 +127,7 @@ class SharedCache : public ByteSource {
   std::list<Question> questions_;           // The oldest first.
   double most_questions_ = 32;
   std::deque<JobPtr> queued_;  // For that limit.
+  bool review_due_ = false;
   Duration origins_latency_{};
   Breaker reads_;
   Breaker writes_;

@@ -31,15 +31,28 @@ std::string ScratchDirectoryOf(const MountArguments& arguments) {
 }
 
 Status CheckScratch(const std::string& scratch, const std::string& point,
-                    const std::vector<std::string>& sources) {
+                    const std::vector<std::string>& sources, const std::vector<std::string>& own) {
   const auto overlaps = [&](const std::string& other) {
     return !scratch.empty() && (IsWithin(scratch, other) || IsWithin(other, scratch));
   };
   if (overlaps(point))
     return {Code::kInvalid, "--scratch and the mount point lie one within the other; choose two apart"};
+  if (std::ranges::any_of(own, overlaps))
+    return {Code::kInvalid,
+            "--scratch overlaps the cache or the stored views; give it a directory of its own"};
   if (std::ranges::any_of(sources, overlaps))
     return {Code::kInvalid,
             "what is written to --scratch could reach the source; choose a directory apart from it"};
+  return {};
+}
+
+Status OpenScratchFor(Session& session, const std::string& directory) {
+  FEEDFS_ASSIGN(std::unique_ptr<Scratch> scratch, Scratch::Open(directory));
+  if (IsOnNetwork(directory))
+    LogWarning(
+        "--scratch is on a network filesystem, where each write waits for the server; a local disk is "
+        "better");
+  session.UseScratch(std::move(scratch));
   return {};
 }
 
@@ -61,7 +74,8 @@ Status CheckPlaces(const MountArguments& arguments, const std::string& point,
     return {Code::kInvalid,
             "the mount would cover the stored views; choose another mount point or --data-dir"};
   }
-  FEEDFS_TRY(CheckScratch(ScratchDirectoryOf(arguments), point, sources));
+  FEEDFS_TRY(CheckScratch(ScratchDirectoryOf(arguments), point, sources,
+                          {cache.root, views ? views->directory() : cache.root}));
   return CheckMountPoint(point, allow_others);
 }
 
@@ -182,12 +196,8 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
 
   std::vector<std::string> options = arguments.options;
   if (arguments.allow_other) options.emplace_back("allow_other");
-  std::unique_ptr<Scratch> scratch;
-  if (!arguments.scratch.empty()) {
-    FEEDFS_ASSIGN(scratch, Scratch::Open(ScratchDirectoryOf(arguments)));
-  }
   FEEDFS_ASSIGN(std::unique_ptr<Session> session,
-                Session::Create(NameOf(recipe), options, arguments.ownership, std::move(scratch)));
+                Session::Create(NameOf(recipe), options, arguments.ownership, !arguments.scratch.empty()));
   FEEDFS_TRY(cache.Prepare());
   FEEDFS_ASSIGN(const std::string log_file, ChooseLogFile(arguments, point, cache));
   std::optional<MetricsSocket> metrics;
@@ -208,6 +218,9 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
   for (const Origin& origin : shown.origins) source_names.push_back(origin.address.name);
   // Another mount may have taken the point during a long listing.
   Status status = CheckPlaces(arguments, point, source_names, cache, store);
+  // Only now is it known where a view's sources lie.
+  if (status.ok() && !arguments.scratch.empty())
+    status = OpenScratchFor(*session, ScratchDirectoryOf(arguments));
   if (status.ok()) {
     status = Serve(
         *session,

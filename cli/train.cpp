@@ -43,11 +43,13 @@ Status RunTrain(const TrainArguments& arguments) {
   LogInfo(fmt::format("training {}, of {}, on {}: {} in {} classes", arguments.options.model,
                       FormatCount(trainer->parameters(), "parameter"), trainer->device(),
                       FormatCount(dataset.samples.size(), "image"), FormatCount(dataset.classes)));
+  const size_t images = dataset.samples.size();
+  const size_t total =
+      std::min(images, std::min(images, arguments.options.most_steps) * arguments.options.batch_size);
   for (uint32_t epoch = 0; epoch < arguments.epochs; ++epoch) {
     std::optional<Progress> progress("training");
-    FEEDFS_ASSIGN(const EpochReport report, trainer->RunEpoch(epoch, [&](uint64_t samples) {
-      progress->Files(samples, dataset.samples.size());
-    }));
+    FEEDFS_ASSIGN(const EpochReport report,
+                  trainer->RunEpoch(epoch, [&](uint64_t samples) { progress->Files(samples, total); }));
     progress.reset();
     PrintEpoch(epoch + 1, report, arguments.json);
   }

@@ -56,7 +56,8 @@ Status Fill(Filesystem& fs, const Node& folder, off_t position, Listing& listing
 }
 
 // With no attributes, so that no lookup has to be counted.
-Status FillScratch(const Filesystem& fs, const Node& folder, off_t position, Listing& listing) {
+Status FillScratch(const Filesystem& fs, const Node& folder, off_t position, uint64_t last,
+                   Listing& listing) {
   const auto add = [&](std::string_view name, mode_t type, Scratch::Id id, off_t next) {
     fuse_entry_param entry{};
     entry.attr.st_mode = type;
@@ -70,6 +71,7 @@ Status FillScratch(const Filesystem& fs, const Node& folder, off_t position, Lis
   const int error = fs.scratch->List(
       ScratchFolderOf(folder), std::max<off_t>(0, position - kBeforeScratch),
       [&](const Scratch::Child& child) {
+        if (child.position > last) return false;
         const Result<Entry> theirs = folder.is_scratch()
                                          ? Status(Code::kNotFound, "")
                                          : folder.tree->catalog.Lookup(folder.entry, child.name);
@@ -83,15 +85,20 @@ Status FillScratch(const Filesystem& fs, const Node& folder, off_t position, Lis
   return error != 0 ? ErrnoStatus(error, "cannot list its part of --scratch") : status;
 }
 
-// An open .views holds the names that it had then, with the dots first, so that positions stay valid.
-using ViewNames = std::vector<std::string>;
+// What an open folder holds, where it needs to.
+struct OpenedFolder {
+  // Of .views: the names that it had then, with the dots first, so that positions stay valid.
+  std::vector<std::string> view_names;
+  // Later scratch files are not listed, or a loop that writes one for each entry might never end.
+  std::atomic<uint64_t> last_position = 0;
+};
 
-ViewNames* NamesOf(const fuse_file_info* file) {
-  return reinterpret_cast<ViewNames*>(file->fh);  // NOLINT(performance-no-int-to-ptr)
+OpenedFolder* HeldBy(const fuse_file_info* file) {
+  return reinterpret_cast<OpenedFolder*>(file->fh);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // With no attributes, since those would open every view.
-void FillViews(const ViewNames& names, off_t position, Listing& listing) {
+void FillViews(const std::vector<std::string>& names, off_t position, Listing& listing) {
   for (; position >= 0 && static_cast<size_t>(position) < names.size(); ++position) {
     fuse_entry_param entry{};
     entry.attr.st_mode = S_IFDIR;
@@ -105,37 +112,47 @@ void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t positio
   Serve(request, inode, [&](Filesystem& fs, const Node& folder) {
     Listing listing(request, size, kPlus);
     if (inode == kViewsInode) {
-      FillViews(*NamesOf(file), position, listing);
+      FillViews(HeldBy(file)->view_names, position, listing);
     } else {
       if (!folder.is_scratch() && position < kBeforeScratch) FEEDFS_TRY(Fill(fs, folder, position, listing));
-      if (fs.scratch && !listing.is_full()) FEEDFS_TRY(FillScratch(fs, folder, position, listing));
+      if (fs.scratch && position == 0) HeldBy(file)->last_position = fs.scratch->latest_position();
+      if (fs.scratch && !listing.is_full())
+        FEEDFS_TRY(FillScratch(fs, folder, position, HeldBy(file)->last_position, listing));
     }
     listing.Reply();
     return Status();
   });
 }
 
-Status OpenViews(fuse_req_t request, const Filesystem& fs, fuse_file_info* file) {
-  FEEDFS_ASSIGN(ViewNames names, fs.views->Names());
-  names.insert(names.begin(), {".", ".."});
-  file->fh = reinterpret_cast<uint64_t>(new ViewNames(std::move(names)));
-  if (fuse_reply_open(request, file) != 0) delete NamesOf(file);
-  return {};
-}
-
 void CloseFolder(fuse_req_t request, fuse_ino_t, fuse_file_info* file) {
-  delete NamesOf(file);
+  delete HeldBy(file);
   fuse_reply_err(request, 0);
 }
 
 void OpenFolder(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
-  if (inode == kViewsInode) {
-    return Serve(request, inode,
-                 [&](const Filesystem& fs, const Node&) { return OpenViews(request, fs, file); });
+  if (inode != kViewsInode && !static_cast<Filesystem*>(fuse_req_userdata(request))->scratch) {
+    file->keep_cache = file->cache_readdir = 1;
+    return void(fuse_reply_open(request, file));
   }
-  file->keep_cache = 1;
-  file->cache_readdir = 1;
-  fuse_reply_open(request, file);
+  Serve(request, inode, [&](const Filesystem& fs, const Node& folder) -> Status {
+    auto held = std::make_unique<OpenedFolder>();
+    if (inode == kViewsInode) {
+      FEEDFS_ASSIGN(held->view_names, fs.views->Names());
+      held->view_names.insert(held->view_names.begin(), {".", ".."});
+    } else {
+      // Listings of scratch files end at different places, so the kernel cannot keep one for all.
+      held->last_position = fs.scratch->latest_position();
+      bool has_any = folder.is_scratch();
+      fs.scratch->List(ScratchFolderOf(folder), 0, [&](const Scratch::Child&) {
+        has_any = true;
+        return false;
+      });
+      file->keep_cache = file->cache_readdir = has_any ? 0 : 1;
+    }
+    file->fh = reinterpret_cast<uint64_t>(held.release());
+    if (fuse_reply_open(request, file) != 0) delete HeldBy(file);
+    return {};
+  });
 }
 
 }  // namespace

@@ -100,16 +100,16 @@ int Scratch::ChildOf(const Folder& folder, const std::string& name, Item*& child
   return 0;
 }
 
-void Scratch::Attach(Item& item, Item& folder, std::string name) {
+void Scratch::Attach(Item& item, Item& folder, std::string name, uint64_t position) {
   item.parent = &folder;
   item.name = std::move(name);
-  item.position = ++latest_;
+  item.position = position;
   folder.by_name[item.name] = folder.by_position[item.position] = &item;
 }
 
 void Scratch::Add(Item& folder, std::string name, mode_t type) {
   const Id id = ++latest_;
-  Attach(items_[id] = {.id = id, .type = type}, folder, std::move(name));
+  Attach(items_[id] = {.id = id, .type = type}, folder, std::move(name), id);
 }
 
 void Scratch::Detach(Item& item) {
@@ -212,9 +212,12 @@ int Scratch::Rename(const Folder& from, const std::string& name, const Folder& t
   if (other != nullptr) Reach(*other, replaced);
   if (error == 0) error = ErrnoOf(renameat(old_place.get(), name.c_str(), new_place.get(), new_name.c_str()));
   if (error == 0 && other != item) {
+    const uint64_t position = other != nullptr         ? other->position
+                              : parent == item->parent ? item->position
+                                                       : ++latest_;
     if (other != nullptr) Drop(*other, std::move(replaced));
     Detach(*item);
-    Attach(*item, *parent, new_name);
+    Attach(*item, *parent, new_name, position);
   }
   Prune(error == 0 ? from : to);
   return error;
@@ -229,6 +232,26 @@ int Scratch::List(const Folder& folder, uint64_t position, const std::function<b
     if (!visit({child.id, child.name, child.type, child.position})) break;
   }
   return 0;
+}
+
+uint64_t Scratch::latest_position() {
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+// Under the mutex, like the next, since OpenItem may widen a mode for a moment.
+int Scratch::Describe(Id id, struct stat& info) {
+  const std::lock_guard lock(mutex_);
+  Fd handle;
+  const int error = Reach(items_.at(id), handle);
+  return error != 0 ? error : ErrnoOf(fstat(handle.get(), &info));
+}
+
+int Scratch::SetMode(Id id, mode_t mode) {
+  const std::lock_guard lock(mutex_);
+  Fd handle;
+  const int error = Reach(items_.at(id), handle);
+  return error != 0 ? error : ErrnoOf(chmod(handle.ProcPath().c_str(), mode & ACCESSPERMS));
 }
 
 int Scratch::Sync(const Folder& folder) {

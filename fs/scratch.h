@@ -47,6 +47,10 @@ class Scratch {
   int Rename(const Folder& from, const std::string& name, const Folder& to, const std::string& new_name);
   // Visits the children after `position` until that returns false. It must not call back.
   int List(const Folder& folder, uint64_t position, const std::function<bool(const Child&)>& visit);
+  // No child has a later one as yet. One that replaces another takes over its position.
+  uint64_t latest_position();
+  int Describe(Id id, struct stat& info);
+  int SetMode(Id id, mode_t mode);
   int Sync(const Folder& folder);
   // Opens an item whatever its mode, since the kernel has judged that.
   int OpenItem(Id id, int flags, Fd& file);
@@ -71,7 +75,7 @@ class Scratch {
   int Resolve(const Folder& folder, bool make, Item*& item);
   int ChildOf(const Folder& folder, const std::string& name, Item*& child);
   int Create(Item& folder, const std::string& name, mode_t mode, const char* target);
-  void Attach(Item& item, Item& folder, std::string name);
+  static void Attach(Item& item, Item& folder, std::string name, uint64_t position);
   void Add(Item& folder, std::string name, mode_t type);
   static void Detach(Item& item);
   void Drop(Item& item, Fd handle);

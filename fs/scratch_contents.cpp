@@ -15,8 +15,7 @@ template <typename Use>
 void WithItem(fuse_req_t request, fuse_ino_t inode, int flags, const Use& use) {
   Serve(request, inode, [&](Filesystem& fs, const Node& node) {
     Fd file;
-    const int error =
-        node.is_scratch() ? fs.scratch->OpenItem(node.entry.id, flags, file) : RefuseChange(fs, node);
+    const int error = node.is_scratch() ? fs.scratch->OpenItem(node.entry.id, flags, file) : EINVAL;
     return RefuseIf(request, error != 0 ? error : use(fs, node, file));
   });
 }
@@ -24,9 +23,12 @@ void WithItem(fuse_req_t request, fuse_ino_t inode, int flags, const Use& use) {
 void WriteItem(fuse_req_t request, fuse_ino_t inode, const char* bytes, size_t size, off_t offset,
                fuse_file_info*) {
   if (inode >> kEntryBits != kScratchSlot) {
-    // With no opens, nothing keeps root from writing to a dataset's file, and its bytes are in the page cache
-    // by now.
-    static_cast<Filesystem*>(fuse_req_userdata(request))->DropPages(inode, offset, size);
+    return Serve(request, inode, [&](Filesystem& fs, const Node& file) {
+      // With no opens, nothing keeps root from writing to a dataset's file, and its bytes are in the page
+      // cache by now.
+      fs.DropPages(inode, offset, size);
+      return RefuseIf(request, RefuseChange(fs, file));
+    });
   }
   WithItem(request, inode, O_WRONLY, [&](const Filesystem&, const Node&, const Fd& file) {
     // The kernel would not notice a short write of mapped pages.
@@ -36,12 +38,15 @@ void WriteItem(fuse_req_t request, fuse_ino_t inode, const char* bytes, size_t s
       if (written < 0 && errno != EINTR) return errno;
       done += std::max<ssize_t>(0, written);
     }
+    // NFS tells of a full disk only at a close.
+    if (const int copy = dup(file.get()); copy < 0 || close(copy) != 0) return errno;
     fuse_reply_write(request, size);
     return 0;
   });
 }
 
-int ChangeItem(const Ownership& owner, const Fd& file, const struct stat& wanted, int which) {
+int ChangeItem(const Filesystem& fs, Scratch::Id id, const Fd& file, const struct stat& wanted, int which) {
+  const Ownership& owner = fs.ownership;
   const auto asks = [&](int flag) { return (which & flag) != 0; };
   const auto time_of = [&](int given, int now, timespec time) {
     return asks(now) ? timespec{0, UTIME_NOW} : asks(given) ? time : timespec{0, UTIME_OMIT};
@@ -51,18 +56,24 @@ int ChangeItem(const Ownership& owner, const Fd& file, const struct stat& wanted
   if ((asks(FUSE_SET_ATTR_UID) && wanted.st_uid != owner.uid) ||
       (asks(FUSE_SET_ATTR_GID) && wanted.st_gid != owner.gid))
     return EPERM;
-  const std::string path = file.ProcPath();
-  const bool failed = (asks(FUSE_SET_ATTR_SIZE) && ftruncate(file.get(), wanted.st_size) != 0) ||
-                      (asks(FUSE_SET_ATTR_MODE) && chmod(path.c_str(), wanted.st_mode & ACCESSPERMS) != 0) ||
-                      utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0;
-  return failed ? errno : 0;
+  if (asks(FUSE_SET_ATTR_SIZE) && ftruncate(file.get(), wanted.st_size) != 0) return errno;
+  if (const int error = asks(FUSE_SET_ATTR_MODE) ? fs.scratch->SetMode(id, wanted.st_mode) : 0) return error;
+  return utimensat(AT_FDCWD, file.ProcPath().c_str(), times.data(), 0) == 0 ? 0 : errno;
 }
 
 void SetAttributes(fuse_req_t request, fuse_ino_t inode, struct stat* wanted, int which, fuse_file_info*) {
+  if (inode >> kEntryBits != kScratchSlot) {
+    return Serve(request, inode, [&](Filesystem& fs, const Node& node) {
+      // What copies files into a folder sets its times and mode afterwards, and is let believe it has.
+      const fuse_entry_param same = fs.Describe(node);
+      if (node.entry.is_folder) fuse_reply_attr(request, &same.attr, kForever);
+      return RefuseIf(request, node.entry.is_folder ? 0 : RefuseChange(fs, node));
+    });
+  }
   const int flags = (which & FUSE_SET_ATTR_SIZE) != 0 ? O_WRONLY : O_PATH;
   WithItem(request, inode, flags, [&](const Filesystem& fs, const Node& node, const Fd& file) {
     fuse_entry_param reply{};
-    int error = ChangeItem(fs.ownership, file, *wanted, which);
+    int error = ChangeItem(fs, node.entry.id, file, *wanted, which);
     if (error == 0) error = DescribeScratch(fs, node.entry.id, reply);
     if (error == 0) fuse_reply_attr(request, &reply.attr, reply.attr_timeout);
     return error;
@@ -95,9 +106,7 @@ void SyncItem(fuse_req_t request, fuse_ino_t inode, int, fuse_file_info*) {
 }  // namespace
 
 int DescribeScratch(const Filesystem& fs, Scratch::Id id, fuse_entry_param& reply) {
-  Fd file;
-  if (const int error = fs.scratch->OpenItem(id, O_PATH, file)) return error;
-  if (fstat(file.get(), &reply.attr) != 0) return errno;
+  if (const int error = fs.scratch->Describe(id, reply.attr)) return error;
   reply.attr.st_ino = reply.ino = InodeOfScratch(id);
   reply.attr.st_uid = fs.ownership.uid;
   reply.attr.st_gid = fs.ownership.gid;

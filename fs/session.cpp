@@ -68,8 +68,7 @@ Session::Session() : fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse
 
 Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership,
-                                                 std::unique_ptr<Scratch> scratch) {
+                                                 const Ownership& ownership, bool writable) {
   fuse_set_log_func(OnLibraryMessage);
   fuse_lowlevel_ops operations{};
   operations.init = Initialise;
@@ -77,7 +76,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   AddReaddirOperations(operations);
   AddReadOperations(operations);
   AddIoctlOperation(operations);
-  if (scratch) {
+  if (writable) {
     AddScratchNameOperations(operations);
     AddScratchContentOperations(operations);
   }
@@ -91,7 +90,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
     }
     words.push_back("-o" + option);
   }
-  if (!scratch) words.emplace_back("-oro");
+  if (!writable) words.emplace_back("-oro");
   words.emplace_back("-odefault_permissions,subtype=feedfs");  // Last, so that they hold.
   std::vector<char*> pointers;
   pointers.reserve(words.size());
@@ -100,7 +99,6 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 
   std::unique_ptr<Session> session(new Session());
   session->fs_->ownership = ownership;
-  session->fs_->scratch = std::move(scratch);
   const std::string said = ComplaintsOf([&] {
     session->session_.reset(fuse_session_new(&arguments, &operations, sizeof operations, session->fs_.get()));
   });
@@ -114,6 +112,8 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   }
   return session;
 }
+
+void Session::UseScratch(std::unique_ptr<Scratch> scratch) { fs_->scratch = std::move(scratch); }
 
 Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& views,
                       ScoreSink store_scores) {

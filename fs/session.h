@@ -21,14 +21,15 @@ struct Filesystem;
 
 class Session {
  public:
-  // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet. `scratch` may be null.
+  // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet.
   static Result<std::unique_ptr<Session>> Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership,
-                                                 std::unique_ptr<Scratch> scratch);
+                                                 const Ownership& ownership, bool writable);
   // Unmounts. Every read must have been answered by then, so the Fetcher is stopped first.
   ~Session();
 
+  // One that is writable needs this before it is mounted.
+  void UseScratch(std::unique_ptr<Scratch> scratch);
   // From here on SIGHUP, SIGINT and SIGTERM end Run. `root` and `views` must outlive the Session.
   Status Mount(const std::string& point, const Tree& root, ViewResolver& views, ScoreSink store_scores);
   // Serves until the mount is removed or a signal arrives. Calls `on_serving` at the kernel's first request.

@@ -36,6 +36,7 @@ Result<Trainer::Batch> Trainer::Load(const std::vector<uint32_t>& samples) const
   Batch batch;
   batch.images.reserve(samples.size() * preprocessing_.bytes());
   for (const uint32_t index : samples) {
+    if (ending_) return Stopping();
     const ImageFolder::Sample& sample = dataset_.samples[index];
     FEEDFS_ASSIGN(const std::string bytes, ReadFile(sample.path, kLargestImageFile));
     const Result<Image> image = DecodeImage(bytes);

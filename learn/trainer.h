@@ -1,6 +1,7 @@
 // Trains a classifier, to show what a disk or a mount is worth to a real trainer.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 
@@ -35,6 +36,7 @@ class Trainer {
  public:
   // `dataset` must outlive it.
   static Result<std::unique_ptr<Trainer>> Start(const ImageFolder& dataset, const TrainingOptions& options);
+  ~Trainer() { ending_ = true; }
 
   const std::string& device() const { return device_; }
   uint64_t parameters() const { return parameters_; }
@@ -58,6 +60,7 @@ class Trainer {
   TorchProcess process_;
   std::string device_;
   uint64_t parameters_ = 0;
+  std::atomic<bool> ending_ = false;
   std::vector<std::unique_ptr<ThreadPool>> workers_;  // Last, since they wait for their tasks.
 };
 

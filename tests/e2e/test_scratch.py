@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import itertools
 import mmap
 import os
 import random
@@ -139,6 +140,8 @@ def test_what_programs_do_beside_their_data(feedfs, mount):
     database.executescript("CREATE TABLE t (x); INSERT INTO t VALUES (7)")
     database.close()
     subprocess.run(["cp", "-a", point / "a/x", point / "copy"], check=True)
+    (feedfs.home / "more/a").mkdir(parents=True)
+    subprocess.run(["cp", "-a", f"{feedfs.home}/more/.", point], check=True)
     assert (point / "copy").stat().st_mtime == (point / "a/x").stat().st_mtime
     assert stat.S_IMODE((point / "copy").stat().st_mode) == 0o444
     assert shutil.disk_usage(point).free > 0 and feedfs.status(point)["scratch"] == str(
@@ -169,6 +172,20 @@ def test_long_listings_hold_everything_once_while_files_go(feedfs, s3):
     check_files(point, files)
 
 
+def test_a_loop_that_writes_as_it_lists_sees_each_name_once(mount):
+    point = mount()
+    for name in "pqr":
+        (point / "a" / name).touch()
+    seen = []
+    for entry in itertools.islice(os.scandir(point / "a"), 50):
+        seen.append(entry.name)
+        (point / "a" / f"{entry.name}.new").touch()
+        if entry.name in "pqr":
+            (point / "a/temporary").touch()
+            os.replace(point / "a/temporary", entry)
+    assert sorted(seen) == ["b", "p", "q", "r", "x"] and len(os.listdir(point / "a")) == 10
+
+
 def test_the_dataset_wins_a_name_and_links_lead_the_daemon_nowhere(feedfs, mount, tmp_path):
     (feedfs.home / "scratch").mkdir()
     (feedfs.home / "scratch/z").write_bytes(b"mine")
@@ -184,12 +201,15 @@ def test_places_that_cannot_serve_are_refused(feedfs, s3, tmp_path):
     s3.put(FILES)
     feedfs.mount("--scratch", feedfs.home / "taken")
     (tmp_path / "file").touch()
+    feedfs.create("local", tmp_path)
     point = feedfs.new_point()
     for source, scratch, words in [
         ("s3://data", feedfs.home / "taken", "another mount has"),
         ("s3://data", point / "below", "one within the other"),
         ("s3://data", feedfs.home, "one within the other"),
         ("s3://data", tmp_path / "file", "choose another --scratch"),
+        ("s3://data", feedfs.cache / "below", "overlaps the cache"),
+        ("view://local", tmp_path / "below", "could reach the source"),
         (tmp_path, tmp_path / "below", "could reach the source"),
         (tmp_path / "file", tmp_path, "could reach the source"),
     ]:

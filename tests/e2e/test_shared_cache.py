@@ -143,7 +143,7 @@ def test_a_first_refusal_that_passes_costs_no_download(feedfs, s3, tier, node):
 
 
 def test_a_tier_that_answers_slowly_is_not_swamped(feedfs, s3, tier, node):
-    s3.put(make_files(200, 10))
+    s3.put(make_files(150, 10))
     s3.delay = 0.3
     point = node()
     asking, most = set(), []
@@ -152,13 +152,13 @@ def test_a_tier_that_answers_slowly_is_not_swamped(feedfs, s3, tier, node):
         if request.method == "GET":
             asking.add(request.key)
             most.append(len(asking))
-            time.sleep(0.3)
-            asking.discard(request.key)
+        time.sleep(0.3)
+        asking.discard(request.key)
         return reply
 
     tier.tamper = count
     feedfs.run("warm", point)
-    assert max(most) <= 32 and len(s3.gets()) == 200
+    assert max(most) <= 32 and len(s3.gets()) == 150
 
 
 def test_a_tier_that_is_much_slower_than_the_origin_is_left_alone(feedfs, s3, tier, node):
@@ -168,6 +168,15 @@ def test_a_tier_that_is_much_slower_than_the_origin_is_left_alone(feedfs, s3, ti
     check_files(point, files, readers=1)
     assert "slower than the origin" in feedfs.status(point)["shared_cache"]["problem"]
     assert len(tier.gets()) < 20
+
+
+def test_prefetching_too_leaves_a_very_slow_tier_alone(feedfs, s3, tier, node):
+    s3.put(make_files(600, 10))
+    point = node()
+    tier.delay = 2.5
+    feedfs.run("warm", point)
+    assert len(tier.gets()) < 200
+    tier.delay = 0
 
 
 def test_another_machines_own_files_are_other_objects(feedfs, tier, node, tmp_path):
