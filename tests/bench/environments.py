@@ -42,10 +42,10 @@ def leave_the_network() -> None:
     environment |= dict.fromkeys(
         ["FEEDFS_BENCH_OFFLINE", "AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"], "true"
     )
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user", "--mount"]
     start = ["sh", "-c", 'ip link set lo up && exec "$@"', "-", sys.executable, *sys.argv]
     os.execvpe(
         "unshare",
-        ["unshare", "--net", "--mount", *as_root, *start],
+        ["unshare", "--net", *as_root, *start],
         environment | {"HOME": str(WORK / "home")},
     )
