@@ -69,11 +69,12 @@ def test_a_working_set_outlasts_a_dead_link_and_then_tours_the_dataset(feedfs, s
     seen, hard = set(), set()
 
     def has_toured():
-        drawn = set(sampler)  # noqa: F821, since it is deleted only afterwards
-        seen.update(drawn)
-        if scores:
-            hard.update(() if hard else drawn)
-            scores.report(list(drawn), [index in hard for index in drawn])
+        # Each is scored as it is drawn, since one with no score yet counts as the hardest.
+        for index in sampler:  # noqa: F821, since it is deleted only afterwards
+            seen.add(index)
+            if scores:
+                hard.update([index] if len(hard) < 16 else [])
+                scores.report([index], [index in hard])
         return len(seen) == len(files)
 
     eventually(has_toured)
