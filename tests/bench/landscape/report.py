@@ -69,7 +69,9 @@ def draw(axes: Any, title: str, runs: list[Run]) -> None:
             min(seconds or 0, edge), place, f" {seconds:.1f}" if seconds else " failed", va="center", size=8
         )
     axes.set_yticks([sum(each) / len(each) for each in places.values()], [NAMES[name] for name in places])
-    axes.set(title=title, xlabel="Seconds to the end of a cold epoch; long bars are cut", xlim=(0, 1.12 * edge))
+    axes.set(
+        title=title, xlabel="Seconds to the end of a cold epoch; long bars are cut", xlim=(0, 1.12 * edge)
+    )
     axes.invert_yaxis()
     bars, names = axes.get_legend_handles_labels()
     once = dict(zip(names, bars, strict=True))
