@@ -57,7 +57,7 @@ Result<std::vector<Origin>> ReachedFromHere(std::vector<Origin> origins, const s
                     .context = given.context};
   for (Origin& origin : origins) {
     FEEDFS_TRY(CheckHeaders(place, origin, given));
-    own.profile = IsProfileFor(origin, place, given) ? given.profile : "";
+    own.profile = !given.profile.empty() && IsProfileFor(origin, place, given) ? given.profile : "";
     LogInfo("it reads from " + DescribeOrigin(origin));
     if (own.ToSettings().empty()) continue;
     FEEDFS_ASSIGN(const auto store, OpenSource(origin.address.name, own.With(origin.address.settings, true)));

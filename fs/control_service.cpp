@@ -153,9 +153,11 @@ Json Describe(const SharedCache* cache) {
           {"problem", OrNull(stats.problem)}};
 }
 
-Json Report(const ControlService& mount) {
-  // For digests. It is well within what a command waits for its answer.
-  const TimePoint deadline = Clock::now() + std::chrono::seconds(4);
+// It is well within what a command waits for its answer.
+constexpr Duration kTimeForDigests = std::chrono::seconds(4);
+
+Json Report(const ControlService& mount, Duration for_digests) {
+  const TimePoint deadline = Clock::now() + for_digests;
   const Catalog& catalog = mount.tree.catalog;
   const FetcherStats stats = mount.fetcher.stats();
   const ErrorLog::Summary errors = mount.session.errors();
@@ -253,10 +255,10 @@ void Warm(const Result<Place>& place, const ControlConnection& connection) {
 
 }  // namespace
 
-std::string ControlService::Metrics() const { return FormatMetrics(Report(*this)); }
+std::string ControlService::Metrics() const { return FormatMetrics(Report(*this, {})); }
 
 void ControlService::Handle(const std::string& request, const ControlConnection& connection) const {
-  if (request == "status") connection.Send(Dump(Report(*this)));
+  if (request == "status") connection.Send(Dump(Report(*this, kTimeForDigests)));
   const std::string argument = FromHex(std::string_view(request).substr(request.find(' ') + 1));
   if (request.starts_with("warm ")) Warm(Locate(*this, argument), connection);
   if (request.starts_with("catalog ")) connection.Send(Dump(LendCatalog(Locate(*this, argument))));

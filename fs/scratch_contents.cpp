@@ -22,7 +22,7 @@ void WithItem(fuse_req_t request, fuse_ino_t inode, int flags, const Use& use) {
 
 void WriteItem(fuse_req_t request, fuse_ino_t inode, const char* bytes, size_t size, off_t offset,
                fuse_file_info*) {
-  if (inode >> kEntryBits != kScratchSlot) {
+  if (!IsScratchInode(inode)) {
     return Serve(request, inode, [&](Filesystem& fs, const Node& file) {
       // With no opens, nothing keeps root from writing to a dataset's file, and its bytes are in the page
       // cache by now.
@@ -62,7 +62,7 @@ int ChangeItem(const Filesystem& fs, Scratch::Id id, const Fd& file, const struc
 }
 
 void SetAttributes(fuse_req_t request, fuse_ino_t inode, struct stat* wanted, int which, fuse_file_info*) {
-  if (inode >> kEntryBits != kScratchSlot) {
+  if (!IsScratchInode(inode)) {
     return Serve(request, inode, [&](Filesystem& fs, const Node& node) {
       // What copies files into a folder sets its times and mode afterwards, and is let believe it has.
       const fuse_entry_param same = fs.Describe(node);

@@ -63,7 +63,7 @@ void RenameItem(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_in
 }
 
 void ForgetItem(fuse_req_t request, fuse_ino_t inode, uint64_t lookups) {
-  if (inode >> kEntryBits == kScratchSlot)
+  if (IsScratchInode(inode))
     static_cast<Filesystem*>(fuse_req_userdata(request))->scratch->Forget(inode - InodeOfScratch(0), lookups);
   fuse_reply_none(request);
 }

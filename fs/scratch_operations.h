@@ -8,6 +8,7 @@ namespace feedfs {
 inline fuse_ino_t InodeOfScratch(Scratch::Id id) {
   return (fuse_ino_t{kScratchSlot} << kEntryBits) + id + FUSE_ROOT_ID;
 }
+inline bool IsScratchInode(fuse_ino_t inode) { return inode >> kEntryBits == kScratchSlot; }
 Scratch::Folder ScratchFolderOf(const Node& folder);
 
 // These return 0, or an errno to reply with. With ENOENT, the caller says that it is absent.

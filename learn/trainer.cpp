@@ -84,7 +84,7 @@ Result<EpochReport> Trainer::RunEpoch(uint32_t epoch, const std::function<void(u
     progress(report.samples);
   }
   FEEDFS_TRY(CountStep(report));
-  report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  report.seconds = Seconds(Clock::now() - start);
   return report;
 }
 

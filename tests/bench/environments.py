@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import WORK
+from harness import WORK, without_proxies
 
 
 class NotInstalledError(Exception):
@@ -35,8 +35,8 @@ def leave_the_network() -> None:
         return
     environment = {
         name: value
-        for name, value in os.environ.items()
-        if not name.lower().endswith("_proxy") and not name.startswith(("AWS_", "GOOGLE_", "AZURE_", "HF_"))
+        for name, value in without_proxies().items()
+        if not name.startswith(("AWS_", "GOOGLE_", "AZURE_", "HF_"))
     }
     (WORK / "home").mkdir(parents=True, exist_ok=True)
     environment |= dict.fromkeys(
