@@ -90,13 +90,17 @@ check_cxx_symbol_exists(XXH3_64bits_dispatch xxh_x86dispatch.h FEEDFS_XXH_DISPAT
 unset(CMAKE_REQUIRED_LIBRARIES)
 target_compile_definitions(feedfs_base PRIVATE $<$<BOOL:${FEEDFS_XXH_DISPATCH}>:FEEDFS_XXH_DISPATCH>)
 
+file(GLOB syntax_sources CONFIGURE_DEPENDS cli/syntax/*.cpp)
+add_library(feedfs_syntax OBJECT ${syntax_sources})
+target_link_libraries(feedfs_syntax PRIVATE feedfs_base CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Parsing the command line is not worth optimising, and doing so doubles CLI11's long compile time.
+target_compile_options(feedfs_syntax PRIVATE -O0)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(feedfs ${cli_sources})
-target_link_libraries(feedfs PRIVATE feedfs_fs feedfs_learn CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(feedfs PRIVATE feedfs_syntax feedfs_fs feedfs_learn nlohmann_json::nlohmann_json)
 # With its operator new inlined into callers, GCC sees allocations as mismatched.
 set_source_files_properties(cli/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# Parsing the command line is not worth optimising, and doing so doubles this file's long compile time.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_subdirectory(learn/torch)
 add_subdirectory(packaging)

@@ -1,0 +1,16 @@
+// Parses the command line, and runs the command.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/source_flags.h"
+
+namespace feedfs {
+
+// Returns the exit status. `job` is what follows "--" after "run".
+int RunCommandLine(const SecretWords& typed, std::vector<std::string> job, mode_t users_umask);
+
+}  // namespace feedfs
