@@ -105,6 +105,12 @@ Result<Image> DecodeTiff(std::string_view bytes) {
   TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
   TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);
   FEEDFS_ASSIGN(Image image, Blank(width, height, "TIFF"));
+  // Transparency is to be ignored, but libtiff multiplies by it unless told that this has been done.
+  uint16_t extras = 0;
+  uint16_t* kinds = nullptr;
+  if (TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &extras, &kinds) != 0 && extras > 0 &&
+      kinds[0] == EXTRASAMPLE_UNASSALPHA)
+    kinds[0] = EXTRASAMPLE_ASSOCALPHA;
   std::vector<uint32_t> pixels(image.rgb.size() / 3);
   if (TIFFReadRGBAImageOriented(tiff.get(), width, height, pixels.data(), ORIENTATION_TOPLEFT, 1) == 0)
     return DamagedImage("TIFF");

@@ -38,7 +38,7 @@ def embed(feedfs):
 @pytest.mark.parametrize("how", ["bilinear", "bicubic"])
 def test_every_format_gives_pillows_pixels_and_the_rest_is_named(feedfs, s3, embed, how):
     kinds = "PNG:RGB PNG:RGBA PNG:P PNG:L PNG:LA PNG:1 JPEG:RGB JPEG:L JPEG:CMYK"
-    kinds += " WEBP:RGB TIFF:RGB TIFF:L BMP:RGB GIF:P PPM:RGB PPM:L"
+    kinds += " WEBP:RGB TIFF:RGB TIFF:RGBA TIFF:L BMP:RGB GIF:P PPM:RGB PPM:L"
     good = {f"a/{kind}.jpg": picture(i, *kind.split(":")) for i, kind in enumerate(kinds.split())}
     good |= {f"b/{size}": picture(1, size=size) for size in [(1, 1), (900, 7), (19, 18), (400, 610)]}
     good |= {
