@@ -64,13 +64,6 @@ std::optional<ArchiveIndex> ArchiveIndex::DecodeFrom(Decoder& in) {
   return index;
 }
 
-int64_t NanosecondsOf(int64_t seconds, int64_t nanoseconds) {
-  constexpr int64_t kPerSecond = 1'000'000'000;
-  constexpr int64_t kFurthest = INT64_MAX / kPerSecond - 1;
-  return std::clamp(seconds, -kFurthest, kFurthest) * kPerSecond +
-         std::clamp<int64_t>(nanoseconds, 0, kPerSecond - 1);
-}
-
 Status TooManyMembers() {
   return {Code::kBadArchive, "it has more than the limit of " + FormatCount(kMostMembers, "member")};
 }

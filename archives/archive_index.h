@@ -40,8 +40,6 @@ struct ArchiveIndex {
   std::string damage;         // What the latest scan failed on.
 };
 
-// Times that 64 bits of nanoseconds cannot hold become the nearest that they can.
-int64_t NanosecondsOf(int64_t seconds, int64_t nanoseconds = 0);
 Status TooManyMembers();
 Status UnpacksTooFar();
 // How much may be unpacked from an object of this size, with all that is nested in it.

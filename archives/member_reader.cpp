@@ -1,7 +1,5 @@
 #include "archives/member_reader.h"
 
-#include <future>
-
 #include "archives/crc.h"
 #include "archives/zip_member.h"
 
@@ -54,11 +52,9 @@ void MemberReader::Read(const Location& file, ByteRange range, ByteRange around,
 
 Result<std::string> MemberReader::Read(const Location& file, ByteRange range) {
   if (range.empty()) return std::string();
-  const auto answer = std::make_shared<std::promise<Result<std::string>>>();
-  Read(file, range, range, [answer](const Status& status, std::span<const std::string_view> parts) {
-    answer->set_value(status.ok() ? Result<std::string>(Join(parts)) : status);
-  });
-  return answer->get_future().get();
+  std::string bytes;
+  FEEDFS_TRY(AwaitBytes(bytes, [&](ReadCallback done) { Read(file, range, range, std::move(done)); }));
+  return bytes;
 }
 
 void MemberReader::ReadWhole(const Location& file, ByteRange range, ReadCallback done) {

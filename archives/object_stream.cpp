@@ -1,7 +1,6 @@
 #include "archives/object_stream.h"
 
 #include <bit>
-#include <future>
 
 #include "archives/crc.h"
 
@@ -21,13 +20,7 @@ Status ReadInto(std::string& bytes, Fetcher& fetcher, const ObjectRef& object, B
   bytes.clear();
   if (range.empty()) return {};
   bytes.reserve(range.size());
-  const auto done = std::make_shared<std::promise<Status>>();
-  fetcher.Gather(object, range, wish,
-                 [&bytes, done](const Status& status, std::span<const std::string_view> parts) {
-                   for (const std::string_view part : parts) bytes += part;
-                   done->set_value(status);
-                 });
-  return done->get_future().get();
+  return AwaitBytes(bytes, [&](ReadCallback done) { fetcher.Gather(object, range, wish, std::move(done)); });
 }
 
 ObjectStream::ObjectStream(Fetcher& fetcher, StreamCount& streams, ObjectRef object, ByteRange range,

@@ -41,7 +41,9 @@ class UnpackedStream : public ByteStream {
     const uint64_t offset = position();
     piece_.resize(RoundUp(offset + 1, kMaxExtentSize) - offset);
     lease_.Resize(decompressor_.memory());
-    FEEDFS_ASSIGN(const size_t size, decompressor_.Read(piece_));
+    const Result<size_t> read = decompressor_.Read(piece_);
+    has_failed_ = !read.ok();
+    FEEDFS_ASSIGN(const size_t size, read);
     const std::string_view bytes(piece_.data(), size);
     if (!object_.unpacking->step.in_zip && !scan_.spend(size)) return UnpacksTooFar();
     if (size > 0) scan_.fetcher.Supply(object_, offset, bytes);
@@ -49,6 +51,7 @@ class UnpackedStream : public ByteStream {
     return bytes;
   }
 
+  bool has_failed() const { return has_failed_; }
   uint64_t position() const { return decompressor_.position(); }
   uint64_t packed_position() const { return decompressor_.packed_position(); }
 
@@ -73,6 +76,7 @@ class UnpackedStream : public ByteStream {
   std::vector<SeekPoint> points_;
   size_t taken_ = 0;
   uint64_t reported_ = 0;
+  bool has_failed_ = false;
   std::string piece_;
 };
 
@@ -128,8 +132,7 @@ Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
   }
   Status status = ScanTar(scan, cursor, &unpacked, index);
   // The codec's own complaints name it, and count packed bytes.
-  if (status.code() != Code::kBadArchive || status.message().find(NameOf(index.codec)) != std::string::npos)
-    return status;
+  if (status.code() != Code::kBadArchive || unpacked.has_failed()) return status;
   return {status.code(), "once unpacked, " + status.message()};
 }
 

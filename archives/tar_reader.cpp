@@ -6,6 +6,7 @@
 
 #include <new>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 

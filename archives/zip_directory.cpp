@@ -9,6 +9,7 @@
 
 #include "archives/zip_member.h"
 #include "archives/zip_names.h"
+#include "base/clock.h"
 #include "base/units.h"
 
 namespace feedfs {

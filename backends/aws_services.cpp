@@ -11,6 +11,7 @@
 #include "backends/xml.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/staged_file.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -54,10 +55,8 @@ Result<Credential> CallSts(const Errand& errand, RoleRequest role, const std::st
 
 // Amazon's tools share the file, and the refresh token in it may be good for one use only.
 void ReplaceQuietly(const std::string& path, const std::string& text) {
-  std::string aside = path + ".XXXXXX";
-  const Fd file(mkostemp(aside.data(), O_CLOEXEC));
-  if (file.valid() && !(WriteAt(file, 0, text).ok() && rename(aside.c_str(), path.c_str()) == 0))
-    unlink(aside.c_str());
+  Result<StagedFile> staged = StagedFile::Beside(path);
+  if (staged.ok() && WriteAt(staged->file(), 0, text).ok()) (void)staged->Publish();
 }
 
 Result<std::string> RenewSsoToken(const Errand& errand, const SsoRequest& sso, const JsonValue& stored,

@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <future>
-
 #include "backends/azure_config.h"
 #include "backends/bucket_source.h"
 #include "backends/crawl.h"
 #include "backends/dates.h"
 #include "backends/range_reader.h"
 #include "backends/xml.h"
+#include "base/await.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -113,10 +112,10 @@ class AzureSource : public BucketSource {
   Status ListFolder(Crawl& crawl, const std::string& root, const std::string& folder) {
     const auto fetch = [&](const std::string& marker, const char* delimiter) {
       return crawl.Retry<Page>([&] {
-        const auto promise = std::make_shared<std::promise<Result<Page>>>();
-        AskForPage(root, {{"prefix", folder}, {"marker", marker}, {"delimiter", delimiter}},
-                   [promise](Result<Page> page) { promise->set_value(std::move(page)); });
-        return promise->get_future().get();
+        return Await<Result<Page>>([&](auto done) {
+          AskForPage(root, {{"prefix", folder}, {"marker", marker}, {"delimiter", delimiter}},
+                     std::move(done));
+        });
       });
     };
     FEEDFS_ASSIGN(Page page, fetch("", ""));

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-namespace feedfs {
+#include "base/clock.h"
 
-inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
+namespace feedfs {
 
 // "2024-01-01T00:00:00.000Z", or with an offset such as +01:00.
 int64_t ParseIsoTime(std::string_view text);

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <future>
-
 #include "backends/credentials.h"
 #include "backends/json.h"
 #include "backends/range_reader.h"
 #include "backends/source_context.h"
+#include "base/await.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -89,9 +88,7 @@ Result<Reply> HubClient::Fetch(const std::string& url) {
 }
 
 Status HubClient::CheckAccess(const ObjectRef& object) {
-  const auto promise = std::make_shared<std::promise<Status>>();
-  Locate(ResolveUrl(object), [promise](const Result<std::string>& url) { promise->set_value(url.status()); });
-  return promise->get_future().get();
+  return Await<Result<std::string>>([&](auto done) { Locate(ResolveUrl(object), std::move(done)); }).status();
 }
 
 void HubClient::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) {

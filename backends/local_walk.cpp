@@ -8,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/thread_pool.h"
 
 namespace feedfs {
@@ -25,7 +26,7 @@ struct Folder {
 
 ListedObject Describe(std::string path, const struct stat& info) {
   ListedObject object{.path = std::move(path),
-                      .mtime_ns = info.st_mtim.tv_sec * 1'000'000'000 + info.st_mtim.tv_nsec};
+                      .mtime_ns = NanosecondsOf(info.st_mtim.tv_sec, info.st_mtim.tv_nsec)};
   if (S_ISREG(info.st_mode)) {
     object.version = LocalVersion(info);
     object.size = info.st_size;

@@ -1,9 +1,9 @@
 // Waits for one asynchronous request, and repeats it while it fails for the moment.
 #pragma once
 
-#include <future>
 #include <thread>
 
+#include "base/await.h"
 #include "base/backoff.h"
 #include "base/status.h"
 
@@ -16,9 +16,7 @@ Result<Value> Persist(Duration retry_for, const Attempt& attempt) {
   constexpr int kMostTransferAttempts = 8;
   const TimePoint deadline = Clock::now() + retry_for;
   for (int failures = 1;; ++failures) {
-    const auto promise = std::make_shared<std::promise<Result<Value>>>();
-    attempt([promise](Result<Value> result) { promise->set_value(std::move(result)); });
-    Result<Value> result = promise->get_future().get();
+    auto result = Await<Result<Value>>(attempt);
     const bool hopeless = result.status().code() == Code::kUnreachable && failures >= kMostTransferAttempts;
     if (!result.status().transient() || hopeless || (failures > 1 && Clock::now() > deadline)) return result;
     std::this_thread::sleep_for(Backoff(failures));

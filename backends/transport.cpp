@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
 
 #include "backends/dates.h"
+#include "base/await.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -158,10 +158,7 @@ std::unique_ptr<ReplyHandler> CollectReply(std::function<void(Result<Reply>)> do
 }
 
 Result<Reply> AwaitReply(const std::function<void(std::unique_ptr<ReplyHandler>)>& send) {
-  const auto promise = std::make_shared<std::promise<Result<Reply>>>();
-  std::future<Result<Reply>> future = promise->get_future();
-  send(CollectReply([promise](Result<Reply> reply) { promise->set_value(std::move(reply)); }));
-  return future.get();
+  return Await<Result<Reply>>([&](auto done) { send(CollectReply(std::move(done))); });
 }
 
 std::string CauseOf(const HttpHead& head, std::string_view code) {

@@ -20,13 +20,13 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::Submit(std::function<void()> task) {
   const std::lock_guard lock(mutex_);
-  queue_.push_back(std::move(task));
-  peak_ = std::max(peak_, ++unfinished_);
-  if (unfinished_ > threads_.size() && threads_.size() < max_threads_) {
+  if (unfinished_ >= threads_.size() && threads_.size() < max_threads_) {
     std::list<std::thread> fresh(1);
     fresh.front() = StartThread(name_, [this, self = fresh.begin()] { Work(self); });
     threads_.splice(threads_.end(), fresh);
   }
+  queue_.push_back(std::move(task));
+  peak_ = std::max(peak_, ++unfinished_);
   has_work_.notify_one();
 }
 

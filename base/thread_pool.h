@@ -20,7 +20,7 @@ class ThreadPool {
   // Finishes every task, including those that tasks submit.
   ~ThreadPool();
 
-  // May be called from any thread, and from a task.
+  // May be called from any thread, and from a task. If it throws, for want of a thread, the task never runs.
   void Submit(std::function<void()> task);
   // Blocks until no task is queued or running.
   void Drain();

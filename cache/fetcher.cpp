@@ -17,7 +17,11 @@ class Fetcher::Receiver : public ReadSink {
   void OnData(std::string_view bytes) override {
     while (!bytes.empty() && next_ < chunks_.size()) {
       Chunk& chunk = *chunks_[next_];
-      if (filled_ == 0) chunk.buffer = fetcher_.buffers_.Allocate(chunk.range.size());
+      try {
+        if (filled_ == 0) chunk.buffer = fetcher_.buffers_.Allocate(chunk.range.size());
+      } catch (const std::bad_alloc&) {
+        return OnDone({Code::kIo, "out of memory; give feedfs more, or a smaller --buffer-size"});
+      }
       const size_t count = std::min(bytes.size(), chunk.range.size() - filled_);
       std::memcpy(chunk.buffer.get() + filled_, bytes.data(), count);
       bytes.remove_prefix(count);

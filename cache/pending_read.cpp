@@ -1,5 +1,7 @@
 #include "cache/pending_read.h"
 
+#include "base/await.h"
+
 #include <algorithm>
 
 namespace feedfs {
@@ -40,6 +42,15 @@ Duration PendingRead::Fulfil() {
   if (!status_.ok()) bytes.clear();
   done_(status_, bytes);
   return waited() ? Clock::now() - waiting_since_ : Duration();
+}
+
+Status AwaitBytes(std::string& bytes, const std::function<void(ReadCallback)>& start) {
+  return Await<Status>([&](auto done) {
+    start([&bytes, done](const Status& status, std::span<const std::string_view> parts) {
+      for (const std::string_view part : parts) bytes += part;
+      done(status);
+    });
+  });
 }
 
 }  // namespace feedfs

@@ -14,6 +14,9 @@ namespace feedfs {
 // Gets all of the bytes, as consecutive parts that live until it returns, or an error and no parts.
 using ReadCallback = std::function<void(const Status& status, std::span<const std::string_view> parts)>;
 
+// Blocks until the read that `start` begins has ended, and appends what it gave to `bytes`.
+Status AwaitBytes(std::string& bytes, const std::function<void(ReadCallback)>& start);
+
 class PendingRead {
  public:
   // It begins with one expectation, which its creator fulfils once all the others have been made.

@@ -1,21 +1,16 @@
 #include "cache/segment_writer.h"
 
+#include "base/random_id.h"
+
 #include <fcntl.h>
 #include <sys/uio.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <random>
 
 namespace feedfs {
 namespace {
-
-// Random, so that processes need not agree on them.
-SegmentId NewSegmentId() {
-  std::random_device random;
-  return (uint64_t{random()} << 32) | random();
-}
 
 uintptr_t Address(const char* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -50,7 +45,7 @@ Status WriteVector(const Fd& file, uint64_t offset, std::span<iovec> parts) {
 }  // namespace
 
 SegmentWriter::SegmentWriter(const SegmentFiles& files, const Dataset& owner)
-    : files_(files), id_(NewSegmentId()), toc_header_(EncodeTocHeader(owner)) {}
+    : files_(files), id_(RandomId()), toc_header_(EncodeTocHeader(owner)) {}
 
 SegmentWriter::Batch SegmentWriter::Prepare(std::span<const NewExtent> contents) const {
   Batch batch{.contents = contents, .extents = std::vector<Extent>(contents.size())};

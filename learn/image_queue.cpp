@@ -37,14 +37,11 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
   while (bytes.size() < file->size &&
          (bytes.empty() || (IsImage(bytes) && file->size <= kLargestImageFile))) {
     const uint64_t step = bytes.empty() && file->size > kSmallFile ? kTouchSize : kSmallFile;
-    const auto done = std::make_shared<std::promise<Status>>();
-    prefetcher_.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
-                     [&bytes, done](const Status& status, std::span<const std::string_view> parts) {
-                       for (const std::string_view part : parts) bytes += part;
-                       done->set_value(status);
-                     });
-    if (const Status status = done->get_future().get(); !status.ok())
-      return {status.code() == Code::kBadArchive ? Status() : status, status};
+    const Status status = AwaitBytes(bytes, [&](ReadCallback done) {
+      prefetcher_.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
+                       std::move(done));
+    });
+    if (!status.ok()) return {status.code() == Code::kBadArchive ? Status() : status, status};
   }
   if (IsImage(bytes) && bytes.size() < file->size)
     return {{}, Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kLargestImageFile))};

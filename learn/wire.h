@@ -2,9 +2,8 @@
 // its own build of the standard library and of much else, need not agree with feedfs's libraries.
 //
 // feedfs-torch answers each request, and its start, with kDone or kFailed. After kFailed comes a message.
-//  - At the start: the device's name, a line break, and the model's kSettingsFile; or in training, the number
-//  of
-//    its parameters.
+//  - At the start: the device's name, a line break, and the model's kSettingsFile; or in training, the
+//    number of its parameters.
 //  - To a BatchHeader and its pixels: a row of floats for each image.
 //  - In training, a 64-bit label for each image comes between those, and the answer is a Step.
 #pragma once

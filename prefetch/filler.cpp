@@ -126,7 +126,7 @@ std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
   const auto job = std::make_shared<Job>(request, window_, fetcher_);
   const std::lock_guard lock(window_->mutex);
   if (window_->stopping) {
-    job->Finish(State::kFailed, "feedfs is stopping");
+    job->Finish(State::kFailed, Stopping().message());
   } else {
     if (!thread_.joinable()) thread_ = StartThread("feedfs-fill", [this] { Run(); });
     window_->arrivals.push_back(job);
@@ -148,12 +148,18 @@ void Filler::Run() {
     lock.unlock();
 
     busy = false;
-    for (const std::shared_ptr<Job>& job : jobs_) busy = Step(*job) || busy;
+    for (const std::shared_ptr<Job>& job : jobs_) {
+      try {
+        busy = Step(*job) || busy;
+      } catch (const std::exception& error) {
+        job->Finish(State::kFailed, error.what());  // Reads do not depend on a fill.
+      }
+    }
     jobs_.remove_if([](const auto& job) { return job->fill->progress().finished(); });
     if (!jobs_.empty()) jobs_.splice(jobs_.end(), jobs_, jobs_.begin());  // Another gets the window first.
   }
   for (const std::shared_ptr<Job>& job : std::exchange(jobs_, {}))
-    job->Finish(State::kFailed, "feedfs is stopping");
+    job->Finish(State::kFailed, Stopping().message());
 }
 
 // Returns whether the job could do more at once.

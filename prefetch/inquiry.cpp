@@ -280,7 +280,6 @@ void Inquiry::OfferPairs(const Order::Ptr& index, double chance, const Evidence&
 }
 
 void Inquiry::OfferSweeps(const Order::Ptr& index, double chance, const Trace& reader, Task& best) {
-  constexpr uint64_t kChosenByHandBelow = 1 << 24;
   constexpr size_t kStreams = 6;
   constexpr size_t kChunksPerSlice = 64;
   constexpr size_t kSlicesPerStream = 64;

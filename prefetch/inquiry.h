@@ -23,7 +23,7 @@ class IndexCache {
  public:
   IndexCache(const Catalog& catalog, uint64_t memory) : catalog_(catalog), memory_(memory) {}
   const Catalog& catalog() const { return catalog_; }
-  // Empty if the catalog cannot be read.
+  // Empty if the catalog cannot be read, or memory is short.
   std::vector<Order::Ptr> Of(const IndexClues& clues);
 
  private:

@@ -8,6 +8,8 @@
 
 namespace feedfs {
 
+inline constexpr uint64_t kChosenByHandBelow = 1 << 24;
+
 std::span<const uint32_t> PopularSeeds();
 bool IsUltralyticsSeed(uint32_t seed);
 

@@ -68,7 +68,6 @@ std::vector<Order::Sequel> Order::Sequels() const {
 }
 
 std::optional<Order::Sequel> Order::LikelySequel() const {
-  constexpr uint32_t kChosenByHandBelow = 1 << 24;
   if (!shuffle_) return Sequel{SequelKind::kSame};
   if (came_as_) return came_as_;
   if (shuffle_->kind != Shuffle::Kind::kTorch) return Sequel{SequelKind::kNextSeed};

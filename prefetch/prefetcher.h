@@ -89,7 +89,7 @@ class Prefetcher {
   bool fills_ = !fetcher_.options().offline;
   std::atomic<uint64_t> reads_ = 0;
 
-  mutable std::mutex mutex_;  // Guards everything below.
+  mutable std::mutex mutex_;  // Guards the rest, but for judges_staleness_ and planner_.
   LargeFiles large_files_;
   ParquetFiles parquet_files_;
   EpochDetector epochs_;

@@ -47,7 +47,6 @@ class PairSearch {
 struct Beginning {
   uint32_t size;
   uint32_t first;
-  bool operator==(const Beginning&) const = default;
 };
 
 inline constexpr size_t kSeedsAtOnce = 128;

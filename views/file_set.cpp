@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "views/stored_values.h"
@@ -180,7 +181,7 @@ bool Field::IsBuiltIn(std::string_view name) {
 
 int64_t Field::GetInteger(RowId row) const {
   const FileSet::File& file = files_->files[files_->file_of_row[row]];
-  return kind_ == Kind::kSize ? static_cast<int64_t>(file.size) : file.mtime_ns / 1'000'000'000;
+  return kind_ == Kind::kSize ? static_cast<int64_t>(file.size) : file.mtime_ns / kNanosPerSecond;
 }
 
 std::optional<std::string_view> Field::Get(RowId row, std::string& scratch) const {

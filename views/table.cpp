@@ -47,7 +47,7 @@ bool LooksLikeJson(std::string_view text) {
 
 Result<Table> Parse(std::string bytes, const std::string& name, std::string_view known_column) {
   FEEDFS_TRY(RefuseOtherFormats(bytes));
-  FEEDFS_ASSIGN(const std::string text, DecodeText(std::move(bytes), name));
+  FEEDFS_ASSIGN(const std::string text, DecodeText(std::move(bytes), name, "CSV, TSV, JSON or JSON Lines"));
   FEEDFS_ASSIGN(Table table,
                 LooksLikeJson(text) ? ParseJson(text, name) : ParseCsv(text, name, known_column));
   if (table.columns.empty()) return Status(Code::kInvalid, "it has no rows; check what wrote it");

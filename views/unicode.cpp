@@ -82,8 +82,8 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-Result<std::string> DecodeText(std::string bytes, const std::string& name) {
-  const Status binary(Code::kInvalid, "it is not text; give CSV, TSV, JSON or JSON Lines");
+Result<std::string> DecodeText(std::string bytes, const std::string& name, std::string_view wanted) {
+  const Status binary(Code::kInvalid, fmt::format("it is not text; give {}", wanted));
   const char* wide = WideEncoding(bytes);
   if (wide == nullptr && bytes.find('\0') != std::string::npos) return binary;
   FEEDFS_ASSIGN(std::string text,

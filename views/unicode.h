@@ -10,7 +10,8 @@
 namespace feedfs {
 
 // UTF-8 without a byte order mark, from UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252.
-Result<std::string> DecodeText(std::string bytes, const std::string& name);
+Result<std::string> DecodeText(std::string bytes, const std::string& name,
+                               std::string_view wanted = "a text file");
 
 // The same for any letter case, and for composed and decomposed accents.
 std::string FoldCase(std::string_view text);

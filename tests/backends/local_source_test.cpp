@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backends/pattern_source.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {
@@ -28,6 +29,22 @@ TEST(LocalSource, FollowsLinksAndMarksWhatHasNoBytes) {
                                                    {"linked/", true},
                                                    {"linked/x", true},
                                                    {"pipe", false}}));
+}
+
+TEST(LocalSource, IsOfThisMachineUnderAPatternToo) {
+  const TempDir dir;
+  const auto source = NewPatternSource(NewLocalSource(dir.path()), "{0..1}", {"0", "1"}, false);
+  EXPECT_TRUE(source->IsOfThisMachine({dir / "0"}));
+}
+
+TEST(LocalSource, TimesTooFarAheadStayAhead) {
+  const TempDir dir;
+  WriteFile(dir / "file", "");
+  const std::array<timespec, 2> in_2300 = {{{10'413'792'000, 0}, {10'413'792'000, 0}}};
+  ASSERT_EQ(utimensat(AT_FDCWD, (dir / "file").c_str(), in_2300.data(), 0), 0);
+  CollectingSink sink;
+  ASSERT_OK(NewLocalSource(dir.path())->List(sink).status());
+  EXPECT_GE(sink.objects.at(0).mtime_ns, NanosecondsOf(INT32_MAX));  // Some disks hold no later time.
 }
 
 TEST(LocalSource, ListsALargeFolderWhole) {
