@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "cli/checkup.h"
+#include "cli/commands.h"
 #include "cli/exported_source.h"
 #include "cli/fetching.h"
 #include "cli/inputs.h"

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "cli/commands.h"
 #include "cli/feed.h"
 #include "cli/progress.h"
 #include "learn/embedder.h"

@@ -39,10 +39,9 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Snap
 
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
   const Dataset dataset = DatasetOf(sources, all_numbers);
-  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, arguments.cache_size);
   FEEDFS_ASSIGN(const std::unique_ptr<SharedCache> shared, OpenSharedCache(arguments, sources));
   Fetcher fetcher(shared ? static_cast<ByteSource&>(*shared) : sources,
-                  disk.ok() ? *std::move(disk) : nullptr, FetcherOptionsOf(arguments),
+                  OpenDiskCacheOrWarn(cache, dataset, arguments.cache_size), FetcherOptionsOf(arguments),
                   ReopenerOf(cache, dataset, arguments.cache_size));
   fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
   fetcher.Start();

@@ -1,7 +1,7 @@
 // --expand, with progress.
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/snapshot_arguments.h"
 #include "views/file_set.h"
 
 namespace feedfs {

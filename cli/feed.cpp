@@ -8,24 +8,6 @@
 #include "cli/sharing.h"
 
 namespace feedfs {
-namespace {
-
-std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
-                                               std::optional<uint64_t> limit) {
-  if (limit != 0 && IsOnNetwork(cache.root)) {
-    LogWarning("the cache in " + cache.root +
-               " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
-  }
-  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, limit);
-  if (disk.ok()) return *std::move(disk);
-  LogWarning(
-      fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another with "
-                  "--cache-dir",
-                  cache.root, disk.status().message()));
-  return nullptr;
-}
-
-}  // namespace
 
 Feed::Feed(const Catalog& catalog, const SnapshotArguments& arguments, const CacheDirectory& cache,
            SourceSet& sources, std::vector<uint32_t> numbers, std::unique_ptr<SharedCache> shared,

@@ -5,8 +5,10 @@
 #include <sys/statvfs.h>
 
 #include <cerrno>
+#include <set>
 
 #include "archives/index_file.h"
+#include "base/log.h"
 #include "catalog/listing_store.h"
 
 namespace feedfs {
@@ -72,6 +74,26 @@ Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, co
   for (const StoredIndex& index : ListIndexes(cache.indexes())) other_bytes += index.bytes;
   return DiskCache::Open(
       {.directory = cache.blocks(), .dataset = dataset, .limit = limit, .other_bytes = other_bytes});
+}
+
+std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
+                                               std::optional<uint64_t> limit) {
+  // Indexing archives and then serving them opens it twice.
+  static std::set<std::string> said;
+  const auto warn = [](const std::string& text) {
+    if (said.insert(text).second) LogWarning(text);
+  };
+  if (limit != 0 && IsOnNetwork(cache.root)) {
+    warn("the cache in " + cache.root +
+         " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
+  }
+  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, limit);
+  if (disk.ok()) return *std::move(disk);
+  warn(
+      fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another with "
+                  "--cache-dir",
+                  cache.root, disk.status().message()));
+  return nullptr;
 }
 
 CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,

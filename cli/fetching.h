@@ -4,7 +4,7 @@
 #include "backends/source_set.h"
 #include "cache/cache_directory.h"
 #include "catalog/catalog_format.h"
-#include "cli/commands.h"
+#include "cli/snapshot_arguments.h"
 
 namespace feedfs {
 
@@ -22,6 +22,9 @@ Dataset DatasetOf(const SourceSet& sources, const std::vector<uint32_t>& numbers
 // Null if there is to be none. Reading works without one, so a failure is only for a warning.
 Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const Dataset& dataset,
                                                  std::optional<uint64_t> limit);
+// For the main thread.
+std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
+                                               std::optional<uint64_t> limit);
 // For when that is lost. It makes no parent of the directory, which may be a disk that has gone.
 CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,
                                std::optional<uint64_t> limit);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/source_set.h"
-#include "cli/commands.h"
+#include "cli/snapshot_arguments.h"
 #include "views/view.h"
 
 namespace feedfs {

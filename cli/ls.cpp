@@ -4,8 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/snapshot.h"
 
 namespace feedfs {
@@ -59,7 +61,8 @@ Status RunList(const ListArguments& arguments) {
   if (!arguments.left_out) {
     return catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view path) {
       return printer.Print(path, [&] {
-        return Json{{"size", file.size}, {"mtime", file.mtime_ns / 1'000'000'000}, {"version", file.version}};
+        return Json{
+            {"size", file.size}, {"mtime", file.mtime_ns / kNanosPerSecond}, {"version", file.version}};
       });
     });
   }

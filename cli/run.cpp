@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/mount.h"
 #include "cli/running_mount.h"
 #include "cli/signal_witness.h"

@@ -1,15 +1,13 @@
 // feedfs scores list, show and rm.
-#include "cli/scores.h"
-
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "catalog/file_identity.h"
+#include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/snapshot.h"
 #include "views/known_files.h"
@@ -25,29 +23,7 @@ std::string CsvCell(std::string_view text) {
   return cell + '"';
 }
 
-Status StoreScores(const Result<ScoreStore>& store, const Tree& tree, const std::string& name,
-                   std::span<const Entry> files, std::span<const float> values) {
-  FEEDFS_TRY(store.status());
-  std::vector<FileScore> scores;
-  for (size_t i = 0; i < files.size(); ++i) {
-    FEEDFS_ASSIGN(const std::string path, tree.catalog.PathOf(files[i]));
-    scores.push_back({IdentifyFile(tree.catalog, tree.origins, files[i], path), values[i]});
-  }
-  return store->Add(name, scores);
-}
-
 }  // namespace
-
-ScoreSink ScoreSinkFor(const std::string& data_dir) {
-  return [store = ScoreStore::Locate(data_dir), failing = std::make_shared<std::atomic<bool>>()](
-             const Tree& tree, const std::string& name, std::span<const Entry> files,
-             std::span<const float> values) {
-    Status status = StoreScores(store, tree, name, files, values);
-    if (!failing->exchange(!status.ok()) && !status.ok())
-      LogWarning("reported scores are not being stored: " + status.message());
-    return status;
-  };
-}
 
 Status RunScoresList(const ScoresArguments& arguments) {
   FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));

@@ -3,7 +3,7 @@
 
 #include "backends/source_set.h"
 #include "cache/shared_cache.h"
-#include "cli/commands.h"
+#include "cli/snapshot_arguments.h"
 
 namespace feedfs {
 

@@ -5,29 +5,25 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <random>
 
 #include "backends/http_source.h"
 #include "backends/url.h"
 #include "base/log.h"
+#include "base/random_id.h"
 #include "base/staged_file.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/exported_source.h"
+#include "cli/origin_text.h"
 #include "cli/remote_file.h"
 #include "cli/running_mount.h"
 #include "cli/snapshot.h"
-#include "cli/view_report.h"
 #include "views/view_changes.h"
 #include "views/view_export.h"
 #include "views/view_store.h"
 
 namespace feedfs {
 namespace {
-
-uint64_t NewViewId() {
-  std::random_device device;
-  return (uint64_t{device()} << 32) | device();
-}
 
 Status HasFiles(const Catalog& view) { return view.root().files > 0 ? Status() : NothingIsLeft(); }
 
@@ -62,6 +58,7 @@ void PrintChange(const char* word, const ViewChange& change) {
 bool HoldsSomethingElse(const std::string& path) {
   struct stat info {};
   if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
+  if (!BeginsAsExport(path)) return true;
   const Result<std::string> bytes = ReadFile(path, kMaxExportSize);
   return !bytes.ok() || !NameOfExport(*bytes).ok();
 }
@@ -90,7 +87,7 @@ Status RunViewCreate(const ViewArguments& arguments) {
   SourceSet sources;
   FEEDFS_ASSIGN(Ingredients ingredients,
                 GatherIngredients(std::move(recipe), arguments.snapshot, nullptr, sources));
-  ingredients.id = NewViewId();
+  ingredients.id = RandomId();
   ingredients.created_at = WallNow();
   FEEDFS_ASSIGN(const auto view, Make(store, arguments.name, arguments.force, std::move(ingredients)));
   if (arguments.force) TellMounts(arguments.name);
@@ -188,7 +185,7 @@ Status RunViewImport(const ViewArguments& arguments) {
   FEEDFS_TRY(arguments.force ? ViewStore::CheckName(name) : store.CheckFree(name));
   const auto view = store.Save(
       name, arguments.force,
-      [&](const Fd& file) { return ImportView(*bytes, std::string(kViewScheme) + name, NewViewId(), file); },
+      [&](const Fd& file) { return ImportView(*bytes, std::string(kViewScheme) + name, RandomId(), file); },
       HasFiles);
   if (!view.ok()) return refusal(view.status());
   if (arguments.force) TellMounts(name);

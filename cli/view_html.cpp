@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/staged_file.h"
+#include "cli/commands.h"
 #include "cli/feed.h"
 #include "cli/view_page.h"
 #include "learn/image_queue.h"

@@ -1,17 +1,15 @@
 // feedfs view list and show.
-#include "cli/view_report.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "backends/hub_location.h"
-#include "backends/url_list.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/json_output.h"
+#include "cli/origin_text.h"
 #include "views/stored_values.h"
 #include "views/view_store.h"
 
@@ -111,31 +109,7 @@ Json DescribeInJson(const ReportedView& view, const std::vector<std::string>& co
   return report;
 }
 
-// A name does not if an index page redirected, or an export was made by hand.
-bool ShowsRoot(const std::string& name, const std::string& root) {
-  // Its URLs are in the file, and not in the root.
-  if (name.starts_with('@')) return true;
-  std::string keys = name;
-  if (const std::optional<Url> url = Url::Parse(name)) {
-    keys = KeyOf(*url);
-  } else if (name.starts_with("hf://")) {
-    const Result<HubLocation> location = HubLocation::Parse(name.substr(sizeof("hf://") - 1));
-    if (location.ok()) keys = location->path;
-  } else if (IsUrl(name)) {
-    keys = SplitAt(std::string_view(name).substr(name.find("://") + 3), '/').second;
-  }
-  const auto folder_of = [&](size_t place) { return keys.substr(0, keys.rfind('/', place) + 1); };
-  return root == keys + "/" || root == folder_of(std::string::npos) || root == folder_of(keys.find('{'));
-}
-
 }  // namespace
-
-std::string DescribeOrigin(const Origin& origin) {
-  const std::string endpoint = SourceOptions().With(origin.address.settings, false).endpoint_url;
-  const std::string& name = origin.address.name;
-  return name + (ShowsRoot(name, origin.root) ? "" : fmt::format(" (keys under '{}')", origin.root)) +
-         (endpoint.empty() ? "" : " at " + endpoint);
-}
 
 Status RunViewList(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <map>
-#include <random>
 
 #include "base/log.h"
+#include "base/random_id.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "fs/announce.h"
@@ -84,10 +84,9 @@ Status RunWarmOrder(const WarmArguments& arguments) {
   for (const std::string_view path : paths) {
     if (!trees.Add(path) && outcome.unknown++ == 0) outcome.first_unknown = path;
   }
-  std::random_device device;
   for (const auto& [top, inside] : trees.paths) {
     FEEDFS_ASSIGN(const Fd folder, OpenFile(top, O_RDONLY | O_DIRECTORY));
-    FEEDFS_TRY(Announce(folder, (uint64_t{device()} << 32) | device(), inside, outcome));
+    FEEDFS_TRY(Announce(folder, RandomId(), inside, outcome));
   }
   if (outcome.unknown == paths.size()) {
     return {Code::kNotFound,

@@ -14,7 +14,9 @@
 #include "fs/fuse_api.h"
 #include "fs/linger.h"
 #include "fs/open_reads.h"
-#include "fs/session.h"
+#include "fs/ownership.h"
+#include "fs/scratch.h"
+#include "fs/tree.h"
 
 namespace feedfs {
 

@@ -44,8 +44,8 @@ void Initialise(void* userdata, fuse_conn_info* connection) {
   auto& fs = *static_cast<Filesystem*>(userdata);
   fs.skip_opens =
       (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0 && !fs.trees.front()->prefetcher.NeedsOpens();
-  // Every listing carries attributes; pages never go out of date; and the kernel waits for an asynchronous
-  // direct read in a way that no signal ends.
+  // AttributeBudget decides which listings carry attributes; pages never go out of date; and the kernel waits
+  // for an asynchronous direct read in a way that no signal ends.
   connection->want &= ~(FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
   // Splicing pays for large requests, which only writes are.
   connection->want &= ~FUSE_CAP_SPLICE_READ;
@@ -53,7 +53,12 @@ void Initialise(void* userdata, fuse_conn_info* connection) {
   connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
   connection->max_background = kMaxBackgroundRequests;
   connection->congestion_threshold = kMaxBackgroundRequests;
-  fs.on_serving();
+  try {
+    fs.on_serving();
+  } catch (const std::exception& error) {
+    LogError(error.what());
+    fuse_session_exit(fs.session);
+  }
 }
 
 std::string EscapeOption(std::string_view value) {

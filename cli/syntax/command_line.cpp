@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/grammar.h"
+#include "cli/source_flags.h"
 #include "cli/syntax/run_command_line.h"
 
 namespace feedfs {

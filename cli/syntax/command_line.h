@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
-#include "cli/source_flags.h"
+#include "cli/secret_words.h"
 #include "cli/syntax/values.h"
 
 namespace feedfs {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/source_flags.h"
+#include "cli/secret_words.h"
 
 namespace feedfs {
 

@@ -1,4 +1,4 @@
-// How views are described to people.
+// How the place that a view reads from is described to people.
 #pragma once
 
 #include <string>
