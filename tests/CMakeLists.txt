@@ -1,5 +1,7 @@
 # The far-away bucket of the benchmarks and the demo.
 add_executable(origin EXCLUDE_FROM_ALL bench/origin.cpp)
+find_package(OpenSSL REQUIRED)
+target_link_libraries(origin PRIVATE OpenSSL::SSL)
 
 # Any compiler can check the fuzz targets; running them takes clang's libFuzzer.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)

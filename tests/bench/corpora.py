@@ -78,6 +78,15 @@ def big(out: Path, work: Path) -> None:
             file.write(rng.bytes(64 << 20))
 
 
+def photos(out: Path, work: Path) -> None:
+    """15,000 files of noise, with the mean size of ImageNet's pictures: 114 KB."""
+    rng = np.random.default_rng(0)
+    for label in range(15):
+        (out / f"{label:02}").mkdir()
+        for i in range(1000):
+            (out / f"{label:02}/{i:03}.bin").write_bytes(rng.bytes(rng.integers(28_000, 200_000)))
+
+
 def detection(out: Path, count: int) -> None:
     """Like COCO: JPEGs of 640x480 and about 160 KB in one folder, with seven boxes each of 80 kinds."""
     rng = np.random.default_rng(0)
@@ -135,7 +144,7 @@ def part(name: str, count: int, work: Path, own: Path | None) -> Path:
 
 
 WRITERS: dict[str, Callable[[Path, Path], None]] = {
-    **{write.__name__: write for write in (fashion, random, shards, wide, big)},
+    **{write.__name__: write for write in (fashion, random, shards, wide, big, photos)},
     "fashion-test": lambda out, work: fashion(out, work, "t10k"),
     "gzip-shards": lambda out, work: shards(out, work, "tar.gz"),
     "tar": lambda out, work: pack(out / "all.tar", work, slice(None)),

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -27,28 +28,33 @@ Report = dict[str, Any]
 class Origin:
     address: str
     dataset: Path
+    pem: Path | None = None  # Its key and certificate, if it speaks TLS.
 
     @property
     def url(self) -> str:
-        return f"http://{self.address}"
+        return f"{'https' if self.pem else 'http'}://{self.address}"
 
     def stats(self) -> Report:
         """The requests and bytes served so far."""
-        with contextlib.closing(http.client.HTTPConnection(self.address)) as connection:
+        connection = http.client.HTTPConnection(self.address)
+        if self.pem:
+            trust = ssl.create_default_context(cafile=self.pem)
+            connection = http.client.HTTPSConnection(self.address, context=trust)
+        with contextlib.closing(connection):
             connection.request("GET", "/-/stats")
             stats: Report = json.load(connection.getresponse())
         return stats
 
 
 @contextlib.contextmanager
-def serve(dataset: Path, link_mb_per_s: float = 0, delay_ms: int = DELAY_MS) -> Iterator[Origin]:
+def serve(dataset: Path, link_mb_per_s: float = 0, delay_ms: int = DELAY_MS, pem: Path | None = None) -> Iterator[Origin]:
     """Serves a folder from `corpora.make` as SOURCE."""
     command = [str(BIN / "origin"), str(dataset.parents[1]), str(delay_ms), str(CONNECTION_MB_PER_S)]
-    command.append(str(link_mb_per_s))
+    command += [str(link_mb_per_s), *([str(pem)] if pem else [])]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout
-            yield Origin(f"127.0.0.1:{int(server.stdout.readline())}", dataset)
+            yield Origin(f"127.0.0.1:{int(server.stdout.readline())}", dataset, pem)
         finally:
             server.terminate()
 
@@ -66,7 +72,8 @@ def feedfs(*arguments: str | Path) -> str:
 
 def feedfs_flags(origin: Origin, scratch: Path) -> list[str]:
     places = ["--cache-dir", str(scratch / "cache"), "--data-dir", str(scratch / "data")]
-    return ["--endpoint-url", origin.url, "--no-sign-request", *places]
+    access = ["--ca-bundle", str(origin.pem)] if origin.pem else ["--no-sign-request"]
+    return ["--endpoint-url", origin.url, *access, *places]
 
 
 def peer_command(peer: str, origin: Origin, point: Path, scratch: Path) -> list[str]:
