@@ -57,6 +57,7 @@ function(feedfs_layer folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(feedfs_${folder} STATIC ${sources})
   target_link_libraries(feedfs_${folder} ${ARGN})
+  set(layers feedfs_${folder} ${layers} PARENT_SCOPE)
 endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
@@ -91,14 +92,15 @@ unset(CMAKE_REQUIRED_LIBRARIES)
 target_compile_definitions(feedfs_base PRIVATE $<$<BOOL:${FEEDFS_XXH_DISPATCH}>:FEEDFS_XXH_DISPATCH>)
 
 file(GLOB syntax_sources CONFIGURE_DEPENDS cli/syntax/*.cpp)
-add_library(feedfs_syntax OBJECT ${syntax_sources})
+add_library(feedfs_syntax STATIC ${syntax_sources})
 target_link_libraries(feedfs_syntax PRIVATE feedfs_base CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing the command line is not worth optimising, and doing so doubles CLI11's long compile time.
 target_compile_options(feedfs_syntax PRIVATE -O0)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(feedfs ${cli_sources})
-target_link_libraries(feedfs PRIVATE feedfs_syntax feedfs_fs feedfs_learn nlohmann_json::nlohmann_json)
+# The linker keeps the first copy of an inline function, such as std::string's, so the unoptimised ones come last.
+target_link_libraries(feedfs PRIVATE ${layers} feedfs_syntax nlohmann_json::nlohmann_json)
 # With its operator new inlined into callers, GCC sees allocations as mismatched.
 set_source_files_properties(cli/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

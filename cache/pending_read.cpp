@@ -1,8 +1,8 @@
 #include "cache/pending_read.h"
 
-#include "base/await.h"
-
 #include <algorithm>
+
+#include "base/await.h"
 
 namespace feedfs {
 

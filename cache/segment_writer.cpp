@@ -1,13 +1,13 @@
 #include "cache/segment_writer.h"
 
-#include "base/random_id.h"
-
 #include <fcntl.h>
 #include <sys/uio.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+
+#include "base/random_id.h"
 
 namespace feedfs {
 namespace {

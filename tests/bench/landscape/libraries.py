@@ -200,6 +200,8 @@ class Mosaic(Library):
         streaming.base.util.clean_stale_shared_memory()
         places = {"remote": job.place, "local": job.cache} if job.endpoint else {"local": job.place}
         dataset = streaming.StreamingDataset(shuffle=True, batch_size=BATCH, **places)
+        # Else the forked workers share the connection that fetched the index, and hang on it for a minute.
+        dataset.streams[0]._downloader.clean_up()
         return DataLoader(Prepared(dataset, job), BATCH, num_workers=job.workers)
 
 
