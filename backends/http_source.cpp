@@ -23,10 +23,6 @@ class WebSource : public Source {
 
   const std::string& name() const final { return name_; }
   const std::string& store() const final { return store_; }
-  bool IsOfThisMachine(const ObjectRef& object) const final {
-    const size_t host = IsUrl(object.key) ? object.key.find("://") + 3 : 0;
-    return Url{.host = object.key.substr(host, object.key.find('/', host) - host)}.IsLoopback();
-  }
   SourceSettings settings() const final { return settings_; }
   std::string credentials() const final {
     return web_.has_headers() ? "--header" : "none but what the URL holds";
@@ -79,6 +75,11 @@ class SpeltSource : public WebSource {
       : WebSource(std::move(name), config, options), first_(std::move(first)), list_(std::move(list)) {}
   ~SpeltSource() override { Stop(); }
 
+  bool IsOfThisMachine(const ObjectRef& object) override {
+    const size_t host = IsUrl(object.key) ? object.key.find("://") + 3 : 0;
+    return Url{.host = object.key.substr(host, object.key.find('/', host) - host)}.IsLoopback();
+  }
+
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
     const Link* link = list_.Find(object.key);
     if (link != nullptr || list_.links.size() > 1) return ReadLink(link, object, range, std::move(sink));
@@ -109,6 +110,14 @@ class ListedSource : public WebSource {
   ListedSource(const std::string& path, const WebConfig& config, const SourceOptions& options)
       : WebSource("@" + path, config, options), path_(path), context_(options.context) {}
   ~ListedSource() override { Stop(); }
+
+  // With a path column, a key does not name its host. In doubt, bytes are not shared.
+  bool IsOfThisMachine(const ObjectRef& object) override {
+    const auto list = current() || Load().ok() ? current() : nullptr;
+    const Link* link = list ? list->Find(object.key) : nullptr;
+    const std::optional<Url> url = link != nullptr ? Url::Parse(link->url) : std::nullopt;
+    return !url || url->IsLoopback();
+  }
 
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
     sink = std::make_shared<Watcher>(*this, std::move(sink));

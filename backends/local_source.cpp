@@ -40,7 +40,7 @@ class LocalSource : public Source {
 
   const std::string& name() const override { return path_; }
   const std::string& store() const override { return store_; }
-  bool IsOfThisMachine(const ObjectRef&) const override {
+  bool IsOfThisMachine(const ObjectRef&) override {
     std::call_once(asked_, [this] { on_network_ = IsOnNetwork(path_); });
     return !on_network_;
   }

@@ -76,7 +76,7 @@ class PatternSource : public Source {
 
   const std::string& name() const override { return name_; }
   const std::string& store() const override { return folder_->store(); }
-  bool IsOfThisMachine(const ObjectRef& object) const override { return folder_->IsOfThisMachine(object); }
+  bool IsOfThisMachine(const ObjectRef& object) override { return folder_->IsOfThisMachine(object); }
   SourceSettings settings() const override { return folder_->settings(); }
   std::string credentials() const override { return folder_->credentials(); }
 

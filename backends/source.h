@@ -102,7 +102,7 @@ class ByteSource {
   // The Source::store() that holds `object`.
   virtual const std::string& StoreOf(const ObjectRef& object) const = 0;
   // Whether another machine would mean other bytes by the same store and key.
-  virtual bool IsOfThisMachine(const ObjectRef& /*object*/) const { return false; }
+  virtual bool IsOfThisMachine(const ObjectRef& /*object*/) { return false; }
   // Makes one attempt to read `range`, which is not empty, and returns at once without calling `sink`.
   // kStale means that this version is gone.
   virtual void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) = 0;

@@ -25,7 +25,7 @@ class SourceSet : public ByteSource {
   const std::string& StoreOf(const ObjectRef& object) const override {
     return (*this)[object.source].store();
   }
-  bool IsOfThisMachine(const ObjectRef& object) const override {
+  bool IsOfThisMachine(const ObjectRef& object) override {
     return (*this)[object.source].IsOfThisMachine(object);
   }
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {

@@ -45,7 +45,7 @@ Duration PendingRead::Fulfil() {
 }
 
 Status AwaitBytes(std::string& bytes, const std::function<void(ReadCallback)>& start) {
-  return Await<Status>([&](auto done) {
+  return Await<Status>([&](const auto& done) {
     start([&bytes, done](const Status& status, std::span<const std::string_view> parts) {
       for (const std::string_view part : parts) bytes += part;
       done(status);

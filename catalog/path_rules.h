@@ -26,7 +26,7 @@ inline constexpr std::array<LeftOutText, 7> kLeftOutTexts = {{
     {"shadowed", "a folder has the same name"},
     {"unreadable", "a special file, or a link that is broken, loops or leaves its archive"},
     {"no_value", "a template needs a value that it lacks"},
-    {"duplicate", "a later member of an archive has the same path"},
+    {"duplicate", "a later or an identical member of an archive has the same path"},
     {"damaged", "damaged or unsupported, and skipped as --skip-damaged asks"},
 }};
 

@@ -23,9 +23,14 @@ READERS = 8
 
 
 def make_pem(folder: Path) -> Path:
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=origin -keyout key -out certificate"
+    request = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=origin -keyout key -out certificate"
+    )
     subprocess.run(
-        [*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=folder, check=True, capture_output=True
+        [*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
     )
     (folder / "both.pem").write_bytes((folder / "key").read_bytes() + (folder / "certificate").read_bytes())
     return folder / "both.pem"

@@ -47,7 +47,9 @@ class Origin:
 
 
 @contextlib.contextmanager
-def serve(dataset: Path, link_mb_per_s: float = 0, delay_ms: int = DELAY_MS, pem: Path | None = None) -> Iterator[Origin]:
+def serve(
+    dataset: Path, link_mb_per_s: float = 0, delay_ms: int = DELAY_MS, pem: Path | None = None
+) -> Iterator[Origin]:
     """Serves a folder from `corpora.make` as SOURCE."""
     command = [str(BIN / "origin"), str(dataset.parents[1]), str(delay_ms), str(CONNECTION_MB_PER_S)]
     command += [str(link_mb_per_s), *([str(pem)] if pem else [])]

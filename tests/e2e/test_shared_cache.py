@@ -13,6 +13,7 @@ import pytest
 from fake_s3 import FakeS3, error
 from helpers import MIB, ROOT, check_files, eventually, make_files, stored_and_shown, unavailable
 from packing import tar_of
+from web import WebServer, ranged
 
 FILES = make_files(120, 20_000) | {"large": random.Random(0).randbytes(6 * MIB + 1)}
 SIZE = sum(map(len, FILES.values()))
@@ -179,14 +180,28 @@ def test_prefetching_too_leaves_a_very_slow_tier_alone(feedfs, s3, tier, node):
     tier.delay = 0
 
 
-def test_another_machines_own_files_are_other_objects(feedfs, tier, node, tmp_path):
+@pytest.fixture(params=["file", "url", "list", "table"])
+def source_on_this_machine(request, tmp_path):
+    """Has one file, `a`."""
+    with closing(WebServer(lambda asked: ranged(asked, b"1", {"ETag": '"1"'}))) as server:
+        (tmp_path / "a").write_bytes(b"1")
+        (tmp_path / "urls.txt").write_text(f"{server.url}/a\n")
+        (tmp_path / "urls.csv").write_text(f"url,path\n{server.url}/b,a\n")
+        yield {
+            "file": tmp_path / "a",
+            "url": f"{server.url}/a",
+            "list": f"@{tmp_path}/urls.txt",
+            "table": f"@{tmp_path}/urls.csv",
+        }[request.param]
+
+
+def test_another_machines_own_files_are_other_objects(feedfs, tier, source_on_this_machine):
     if os.geteuid() != 0:
         unavailable("this test needs root, to take another host name")
-    (tmp_path / "a").write_bytes(b"1")
     for name, hits in [("one", 0), ("one", 1), ("two", 0)]:
         point = feedfs.new_point()
         shared = ["--shared-cache", "s3://data", "--shared-cache-endpoint-url", tier.url, "--cache-size", "0"]
-        mount = feedfs.command("mount", tmp_path / "a", point, *shared)
+        mount = feedfs.command("mount", source_on_this_machine, point, *shared)
         named = ["unshare", "--uts", "sh", "-c", f'hostname {name} && exec "$@"', "-"]
         subprocess.run([*named, *mount], env=feedfs.env, check=True)
         assert (point / "a").read_bytes() == b"1"
