@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/units.h"
 
@@ -44,6 +45,7 @@ void RequestWindow::OnReply(uint64_t round, const Status& status, uint64_t bytes
 }
 
 void RequestWindow::Decide() {
+  const bool had_handshakes = std::exchange(just_doubled_, false);
   const double throttled = static_cast<double>(tally_.throttled) / tally_.replies;
   const bool failing = 2 * tally_.failed > tally_.replies;
   if (throttled > kToleratedThrottling || failing) {
@@ -56,11 +58,13 @@ void RequestWindow::Decide() {
   const double latency = std::exp(tally_.log_latency / tally_.timed);
   best_latency_ = std::min(best_latency_, latency);
   if (latency > 3 * best_latency_) {
+    if (had_handshakes) return;
     // If so few requests are still slow, the path itself has changed.
     if (size_ <= kSmallestWhenSlow) best_latency_ = latency;
     size_ = std::max(std::min(size_, kSmallestWhenSlow), size_ * 3 / 4);
     doubling_ = false;
   } else if (tally_.was_full && (latency < 2 * best_latency_ || size_ < kSmallestWhenSlow)) {
+    just_doubled_ = doubling_ && size_ < max_size_;
     size_ += doubling_ ? size_ : std::max(1, size_ / 16);
   }
 }

@@ -3,7 +3,8 @@
 // It judges in rounds, each of the first replies to requests sent since the last decision:
 //  - If the store throttled, or most requests failed, the window shrinks in proportion.
 //  - If replies took three times as long as in the best round, they are only queuing for a full link, where
-//    a reader's request would have to queue behind them. The window shrinks.
+//    a reader's request would have to queue behind them. The window shrinks, unless it has just doubled: that
+//    round paid for new connections and their handshakes.
 //  - Otherwise, if the window was the bottleneck, it grows: doubling until the first setback, gently after.
 #pragma once
 
@@ -41,6 +42,7 @@ class RequestWindow {
   const int max_size_;
   int size_;
   bool doubling_ = true;
+  bool just_doubled_ = false;
   double best_latency_;
   uint64_t round_ = 0;
   Tally tally_;

@@ -59,6 +59,16 @@ TEST(RequestWindow, OpensQuicklyOnAFreePath) {
               ElementsAre(64, 128, 256, 512, 512));
 }
 
+TEST(RequestWindow, DoesNotTakeHandshakesForAQueue) {
+  RequestWindow window(512);
+  int connections = 32;
+  for (int round = 0; round < 8; ++round) {
+    const double seconds = std::exchange(connections, window.size()) < window.size() ? 0.2 : 0.03;
+    Drive(window, 1, [&](int, int) { return Reply(Code::kOk, seconds); });
+  }
+  EXPECT_EQ(window.size(), 512);
+}
+
 TEST(RequestWindow, SettlesAtWhatTheStoreAllowsAndRecovers) {
   RequestWindow window(512);
   const auto sizes =
