@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "prefetch/companions.h"
 
@@ -19,7 +20,9 @@ constexpr uint64_t kSmallestRequest = 512 * kKiB;
 constexpr uint64_t kLargestRequest = 8 * kMiB;
 constexpr uint64_t kUsedFrom = kMiB;
 constexpr size_t kMaxStreamsPerFile = 64;
+constexpr int kJumpsToLookUp = 3;  // A container's head, its index, and one thing in it.
 constexpr int kJumpsToScatter = 32;
+constexpr uint64_t kMostEarnedByJumps = 512 * kMiB;
 constexpr Duration kStreamPause = std::chrono::seconds(10);
 constexpr Duration kForgetFileAfter = std::chrono::seconds(60);
 
@@ -32,18 +35,30 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   Advice advice;
   NoteRead(entry, file, range.size(), advice);
 
+  const int jumps_before = file.jumps;
   Stream& stream = StreamOf(file, range);
   if (range.begin == 0 && stream.length == 0) stream.length = file.head_start / kWindowPerByteRead;
   stream.next = std::max(stream.next, range.end);
   stream.length += range.size();
   stream.last_read = now;
   if (stream.length > kShortestStream && advice.ahead.empty()) ExtendWindow(stream, entry.size, advice);
-
-  if (file.jumps >= kJumpsToScatter) {
-    advice.scattered = 5 * file.backward_jumps >= file.jumps;
-    file.jumps = file.backward_jumps = 0;
-  }
+  if (file.jumps > jumps_before) JudgeJumps(entry.size, file, advice);
   return advice;
+}
+
+void LargeFiles::JudgeJumps(uint64_t size, File& file, Advice& advice) {
+  const bool goes_back = 5 * file.backward_jumps >= file.jumps;
+  if (goes_back && file.jumps > kJumpsToLookUp && file.earned < std::min(3 * size, kMostEarnedByJumps)) {
+    file.earned += kSmallFile;
+    earned_by_jumps_ = std::min(earned_by_jumps_ + kSmallFile, kMostEarnedByJumps);
+  }
+  if (!file.suspected && file.jumps >= 2 && earned_by_jumps_ >= size) {
+    earned_by_jumps_ -= size;
+    advice.suspected = file.suspected = true;
+  }
+  if (file.jumps < kJumpsToScatter) return;
+  advice.scattered = goes_back;
+  file.jumps = file.backward_jumps = 0;
 }
 
 void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice& advice) {

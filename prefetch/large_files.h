@@ -9,6 +9,10 @@
 // Where files of one extension have lately been read whole, as shards and videos are, the next gets its
 // window at the first touch. Each whole file earns two such head starts, which bounds what is wasted when the
 // habit ends.
+//
+// A shuffle over shards jumps about in all of them, and each would take dozens of round trips to show it. So
+// jumps are also counted together. Each earns as much as the touch of a small file may fetch, up to a few
+// times its file's size, and a file is suspected from its second jump on if what was earned pays for it.
 #pragma once
 
 #include <map>
@@ -40,6 +44,8 @@ class LargeFiles {
     // The latest streams jumped about, backwards too, as in a memory-mapped file. Column reads only go
     // forward.
     bool scattered = false;
+    // The same on less evidence, once for a file.
+    bool suspected = false;
   };
   Advice OnRead(const Entry& entry, ByteRange range, TimePoint now);
   // Whether files like it are being read whole.
@@ -60,10 +66,13 @@ class LargeFiles {
     uint64_t last_jump = 0;
     int jumps = 0;
     int backward_jumps = 0;
+    bool suspected = false;
+    uint64_t earned = 0;
     TimePoint last_read;
   };
 
   void NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice& advice);
+  void JudgeJumps(uint64_t size, File& file, Advice& advice);
   Stream& StreamOf(File& file, ByteRange range);
   Stream& StartStream(File& file, uint64_t offset);
   void ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice);
@@ -74,6 +83,7 @@ class LargeFiles {
   std::map<EntryId, File> files_;
   std::map<std::string, int, std::less<>> head_starts_;  // Earned, by extension.
   uint64_t claims_ = 0;                                  // Of all streams.
+  uint64_t earned_by_jumps_ = 0;
   TimePoint next_sweep_;
 };
 

@@ -36,9 +36,9 @@ uint64_t Prefetcher::Footprint(const Entry& entry) const {
   return CacheFootprint(catalog_.CachedSize(entry), entry.is_folder ? entry.files : 1);
 }
 
-bool Prefetcher::NeedsOpens() {
-  return predicts_ && (node_.is_one_of_several() || Footprint(catalog_.root()) > fetcher_.Capacity());
-}
+bool Prefetcher::SnapshotFits() const { return Footprint(catalog_.root()) <= fetcher_.Capacity(); }
+
+bool Prefetcher::NeedsOpens() { return predicts_ && (node_.is_one_of_several() || !SnapshotFits()); }
 
 void Prefetcher::NoteOpen(const Entry& file, int32_t thread) {
   if (predicts_)
@@ -51,8 +51,7 @@ void Prefetcher::Announce(uint64_t token, std::vector<FileNumber> files) {
 
 void Prefetcher::JudgeStaleness() {
   // If the whole snapshot fits, then a cache that is full of this dataset is full of its earlier versions.
-  const bool fits = Footprint(catalog_.root()) <= fetcher_.Capacity();
-  fetcher_.SetStaleBefore(fits ? pass_began_ : pass_began_ - kLongUnused);
+  fetcher_.SetStaleBefore(SnapshotFits() ? pass_began_ : pass_began_ - kLongUnused);
   judges_staleness_ = true;
 }
 
@@ -121,9 +120,12 @@ LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range, Parqu
     advice = large_files_.OnRead(file, range, now);
   }
   if (!fills_ || NoteRead(file, now)) return advice;
-  if (advice.scattered) StartFill({file}, file.id, true, now);
+  // Where files compete for the cache, a hasty fill would be downloaded again and again.
+  const bool scattered = advice.scattered || (advice.suspected && SnapshotFits());
+  if (scattered) StartFill({file}, file.id, true, now);
   if (node_.is_one_of_several() && predicts_ && !planner_.has_lost_job()) return advice;
-  if (const auto epoch = small || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {
+  if (const auto epoch =
+          small || scattered || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {
     for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);
   }
   return advice;

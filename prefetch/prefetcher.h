@@ -69,6 +69,7 @@ class Prefetcher {
   };
 
   uint64_t Footprint(const Entry& entry) const;
+  bool SnapshotFits() const;
   LargeFiles::Advice Observe(const Entry& file, ByteRange range, ParquetFiles::Advice& columns);
   void FollowColumns(const Location& file, const ParquetFiles::Advice& columns);
   ByteRange PartOfLarge(const Entry& file, uint64_t most_bytes) const;

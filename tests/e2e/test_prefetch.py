@@ -63,6 +63,17 @@ sys.stdout.buffer.write(b"".join(tokens[at : at + 2048] for at in {offsets}))"""
     assert s3.bytes_sent == len(data)
 
 
+@pytest.mark.parametrize("cache, filled", [("1G", 6), ("40M", 0)])
+def test_a_shuffle_over_shards_fills_them_early_only_if_all_fit(feedfs, s3, cache, filled):
+    shards = s3.put({f"{n}.mds": random.Random(n).randbytes(16 * MIB) for n in range(6)})
+    point = feedfs.mount("--cache-size", cache)
+    for name, at in shuffled([(name, at * MIB) for name in shards for at in range(1, 16)]):
+        with open(point / name, "rb", buffering=0) as file:
+            assert os.pread(file.fileno(), 4096, at) == shards[name][at : at + 4096]
+    assert [fill["state"] for fill in feedfs.wait_for_fills(point)] == ["done"] * filled
+    assert s3.bytes_sent == 6 * 16 * MIB if filled else s3.bytes_sent < 16 * MIB
+
+
 def test_a_fill_backs_off_to_what_a_throttling_store_allows(feedfs, s3):
     files = s3.put(make_files(1500, 100))
     s3.delay = 0.01

@@ -156,5 +156,28 @@ TEST(LargeFiles, JumpsAreScatteredButColumnsAreNot) {
   EXPECT_GT(scattered, 0);
 }
 
+TEST(LargeFiles, JumpsOverShardsAreCountedTogether) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    LargeFiles files(kBudget);
+    Random random(seed);
+    uint64_t suspected = 0;
+    for (uint64_t jumps = 1; jumps <= 20 * 16; ++jumps) {
+      const Entry shard{.id = random.Below(20), .size = 32 * kMiB};
+      suspected += ReadAt(files, random.Below(shard.size - kKernelRead), shard).suspected ? shard.size : 0;
+      ASSERT_LE(suspected, jumps * kSmallFile) << seed;
+    }
+    EXPECT_GE(suspected, 18 * (32 * kMiB)) << seed;  // At half the jumps that one needs by itself.
+  }
+}
+
+TEST(LargeFiles, LookingOneThingUpInEachFileIsNoShuffle) {
+  LargeFiles files(kBudget);
+  for (EntryId id = 0; id < 100; ++id) {
+    const Entry video{.id = id, .size = 8 * kMiB};
+    for (const uint64_t at : {uint64_t{0}, video.size - kKernelRead, video.size / 2})
+      ASSERT_FALSE(ReadAt(files, at, video).suspected);
+  }
+}
+
 }  // namespace
 }  // namespace feedfs::test
