@@ -158,7 +158,7 @@ def install(libraries: list[str]) -> tuple[dict[str, Path], dict[str, str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one setting and short epochs: about 12 minutes")
+    parser.add_argument("--quick", action="store_true", help="one setting and short epochs: ten minutes")
     parser.add_argument("--seconds", type=int, help="of an epoch's steps, which sets the data's size [10]")
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=list(LIBRARIES))
     grid = parser.add_argument_group("Any of these replaces the sweep by all their combinations")

@@ -39,6 +39,14 @@ def epoch_seconds(run: Run, number: int) -> float | None:
     return float(epoch["first_batch_s"] + steady + (0 if number else run["mount_s"]))
 
 
+def shown(run: Run) -> str:
+    """The cold epoch's seconds, marked if they are projected."""
+    seconds = epoch_seconds(run, 0)
+    if seconds is None:
+        return "failed"
+    return f"{seconds:.1f}" if run["epochs"][0]["samples"] == run["wanted"] else f"~{seconds:.0f}"
+
+
 def row(run: Run, local: Run, conversion: Run | None) -> str:
     cells = [NAMES[run["library"]], WAYS[run["way"]][0]]
     cold, warm, base = epoch_seconds(run, 0), epoch_seconds(run, 1), epoch_seconds(local, 0)
@@ -48,7 +56,7 @@ def row(run: Run, local: Run, conversion: Run | None) -> str:
     cells += [
         f"{conversion['s']:.1f}" if conversion and run is local else "",
         f"{first['first_batch_s'] + run['mount_s']:.2f}",
-        f"{'' if first['samples'] == run['wanted'] else '~'}{cold:.1f}",
+        shown(run),
         f"{cold / base:.2f}x" if base and run is not local else "",
         f"{warm:.1f}" if warm else "",
         f"{origin['gets'] + origin['heads'] + origin['lists']:,}",
@@ -65,12 +73,12 @@ def draw(axes: Any, title: str, runs: list[Run]) -> None:
         place = places[run["library"]][-1] = number + 0.7 * len(places)
         seconds, (name, colour) = epoch_seconds(run, 0), WAYS[run["way"]]
         axes.barh(place, min(seconds or 0, edge), 0.95, color=colour, label=name)
-        axes.text(
-            min(seconds or 0, edge), place, f" {seconds:.1f}" if seconds else " failed", va="center", size=8
-        )
+        axes.text(min(seconds or 0, edge), place, f" {shown(run)}", va="center", size=8)
     axes.set_yticks([sum(each) / len(each) for each in places.values()], [NAMES[name] for name in places])
     axes.set(
-        title=title, xlabel="Seconds to the end of a cold epoch; long bars are cut", xlim=(0, 1.12 * edge)
+        title=title,
+        xlabel="Seconds to the end of a cold epoch; long bars are cut, and ~ is projected",
+        xlim=(0, 1.12 * edge),
     )
     axes.invert_yaxis()
     bars, names = axes.get_legend_handles_labels()
