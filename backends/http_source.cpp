@@ -113,8 +113,9 @@ class ListedSource : public WebSource {
 
   // With a path column, a key does not name its host. In doubt, bytes are not shared.
   bool IsOfThisMachine(const ObjectRef& object) override {
-    const auto list = current() || Load().ok() ? current() : nullptr;
-    const Link* link = list ? list->Find(object.key) : nullptr;
+    if (!current() && !Load().ok()) return true;
+    const auto list = current();
+    const Link* link = list->Find(object.key);
     const std::optional<Url> url = link != nullptr ? Url::Parse(link->url) : std::nullopt;
     return !url || url->IsLoopback();
   }

@@ -76,8 +76,8 @@ class LocalSource : public Source {
 
   const std::string path_;
   const std::string store_ = "local";
-  mutable std::once_flag asked_;
-  mutable bool on_network_ = false;
+  std::once_flag asked_;
+  bool on_network_ = false;
   std::atomic<bool> stopping_ = false;
   ThreadPool readers_{"feedfs-read", kReadThreads};
 };
