@@ -38,6 +38,8 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   const int jumps_before = file.jumps;
   Stream& stream = StreamOf(file, range);
   if (range.begin == 0 && stream.length == 0) stream.length = file.head_start / kWindowPerByteRead;
+  // If the cache is full, what is asked for twice may be read and dropped in between, and downloaded again.
+  stream.fetched_to = std::max(stream.fetched_to, advice.ahead.end);
   stream.next = std::max(stream.next, range.end);
   stream.length += range.size();
   stream.last_read = now;

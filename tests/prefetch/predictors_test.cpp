@@ -117,6 +117,23 @@ TEST(LargeFiles, TheWindowGrowsInProportionAndHasNoHoles) {
   EXPECT_EQ(last.request_size, 4 * kMiB);
 }
 
+TEST(LargeFiles, NothingIsAskedForTwiceAfterAHeadStart) {
+  LargeFiles files(kBudget);
+  EntryId id = 0;
+  for (const uint64_t size : {6 * kMiB, 6 * kMiB, 6 * kMiB, 200 * kMiB}) {
+    const Entry file{.id = ++id, .size = size};
+    uint64_t fetched_to = ReadAt(files, 0, file).ahead.end;
+    ASSERT_EQ(fetched_to > 0, id > 2);
+    for (uint64_t at = kKernelRead; at < size; at += kKernelRead) {
+      const ByteRange ahead = ReadAt(files, at, file).ahead;
+      if (ahead.empty()) continue;
+      ASSERT_EQ(ahead.begin, std::max(fetched_to, at + kKernelRead)) << id;
+      fetched_to = ahead.end;
+    }
+    EXPECT_EQ(fetched_to, size);
+  }
+}
+
 TEST(LargeFiles, ReadsThatArriveOutOfOrderAreOneStream) {
   LargeFiles files(kBudget);
   Random random(1);
