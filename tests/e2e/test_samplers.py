@@ -86,7 +86,8 @@ def test_a_working_set_outlasts_a_dead_link_and_then_tours_the_dataset(feedfs, s
             check_files(point, files, keys_of(dataset, set(sampler)))
     finally:
         link.set()
-    assert len(s3.gets()) < 1.3 * len(files)
+    # How far the second tour has come depends on timing, but the first fetches each sample once.
+    assert len({get.key for get in s3.gets()[: len(files)]}) > 0.98 * len(files)
 
     held = set(sampler.working_set)
     del sampler
