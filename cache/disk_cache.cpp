@@ -95,12 +95,15 @@ Status DiskCache::Checked(Status status) {
 std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
   while (true) {
     const uint64_t repairs = repairs_;
-    CacheIndex::Txn txn = index_->Read();
-    std::vector<Extent> extents = txn.Find(object, range);
-    (void)Checked(txn.status());
-    if (extents.empty()) return extents;
+    std::vector<Extent> extents;
+    {
+      CacheIndex::Txn txn = index_->Read();
+      extents = txn.Find(object, range);
+      (void)Checked(txn.status());
+    }
     const WallTime now = WallNow();
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    moved_.wait_until(lock, move_overdue_, [&] { return !moving_.contains(object); });
     // What went from the notes into the index meanwhile is in neither the notes nor this transaction.
     if (repairs != repairs_) continue;
     std::erase_if(extents, [&](const Extent& extent) {

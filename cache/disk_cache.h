@@ -6,6 +6,7 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
@@ -55,7 +56,8 @@ class DiskCache {
   static Result<std::unique_ptr<DiskCache>> Open(DiskCacheOptions options);
   ~DiskCache();
 
-  // The extents that overlap `range`, in order. They count as used.
+  // The extents that overlap `range`, in order. They count as used. It waits for an object that is being
+  // moved to make room, though not for long.
   std::vector<Extent> Find(const ObjectId& object, ByteRange range);
   // Fills `buffer` with `pieces`, which came from extent.PiecesAround(). If they are damaged or gone, returns
   // false and forgets the extent. `wanted` is how much of them the caller is after.
@@ -95,6 +97,8 @@ class DiskCache {
   Result<uint64_t> Clear(const std::function<bool(const Segment&)>& chosen);
 
  private:
+  class Move;
+
   DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks);
 
   Status OpenIndex();
@@ -123,11 +127,14 @@ class DiskCache {
   std::atomic<bool> has_direct_io_ = true;
   std::atomic<TimePoint> last_will_read_ = TimePoint();
 
-  std::mutex mutex_;  // Guards the notes that readers leave for the writing thread.
+  std::mutex mutex_;  // Guards the notes that readers and the writing thread leave for each other.
   std::map<SegmentId, WallTime> used_;
   std::map<std::pair<SegmentId, uint64_t>, Extent> damaged_;  // By segment and position.
   std::set<SegmentId> lost_;
-  std::atomic<uint64_t> repairs_ = 0;  // How often those two have been handed to the index.
+  std::set<ObjectId> moving_;          // A sift has taken them out, and is writing them anew.
+  std::atomic<uint64_t> repairs_ = 0;  // How often those three have been handed to the index.
+  TimePoint move_overdue_;
+  std::condition_variable moved_;
   DueBytes due_;
 
   // The writing thread's.

@@ -12,6 +12,8 @@ namespace {
 
 // Less would mean writing many times what is gained.
 constexpr double kLeastGain = 0.125;
+// Another process may be holding up the index, which must not hold up readers.
+constexpr Duration kLongestWaitForMove = std::chrono::seconds(5);
 
 double UnwantedShare(const TableOfContents& toc, const Preference& preference) {
   uint64_t all = 0;
@@ -24,6 +26,29 @@ double UnwantedShare(const TableOfContents& toc, const Preference& preference) {
 }
 
 }  // namespace
+
+// While it lasts, Find waits for its objects, which would otherwise be missed and downloaded again.
+class DiskCache::Move {
+ public:
+  explicit Move(DiskCache& cache) : cache_(cache) {}
+  Move(const Move&) = delete;
+  Move& operator=(const Move&) = delete;
+  ~Move() {
+    const std::lock_guard lock(cache_.mutex_);
+    cache_.moving_.clear();
+    ++cache_.repairs_;
+    cache_.moved_.notify_all();
+  }
+
+  void Add(const ObjectId& object) {
+    const std::lock_guard lock(cache_.mutex_);
+    cache_.moving_.insert(object);
+    cache_.move_overdue_ = Clock::now() + kLongestWaitForMove;
+  }
+
+ private:
+  DiskCache& cache_;
+};
 
 // Two mounts with preferences of their own would undo each other's work.
 bool DiskCache::MaySift() const { return !locks_.IsMountedByOthers(options_.dataset->id); }
@@ -84,6 +109,7 @@ std::optional<TableOfContents> DiskCache::NextToSift(const std::shared_ptr<const
 // Returns whether it gained anything. What is kept may itself lack room, until further segments are sifted.
 Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before) {
   std::vector<std::pair<Preference::Part, std::string>> kept;
+  Move move(*this);
   for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToSift(preference);) {
     has_sifted_ = true;
     for (const Extent& extent : toc->extents) {
@@ -95,6 +121,7 @@ Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference
                           bytes.substr(part.begin - extent.range.begin, part.size()));
     }
     CacheIndex::Txn txn = index_->Write();
+    for (const auto& [part, bytes] : kept) move.Add(part.object);
     Evict(txn, toc->segment.id);
     FEEDFS_TRY(Checked(txn.Commit()));
 

@@ -164,24 +164,30 @@ Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, con
   return gaps;
 }
 
-Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read) {
+Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read,
+                                      bool again) {
   const std::shared_ptr<DiskCache> disk = keeper_.get();
   if (disk == nullptr) return ranges;
   Ranges gaps;
+  bool vanished = false;
   for (ByteRange rest : ranges) {
     for (const Extent& extent : disk->Find(id, rest)) {
       const ByteRange part = rest.Intersect(extent.range);
       if (part.empty()) continue;
       const ByteRange pieces = extent.PiecesAround(part);
       BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
-      if (!disk->Read(extent, pieces, {buffer.get(), pieces.size()}, part.size())) continue;
+      if (!disk->Read(extent, pieces, {buffer.get(), pieces.size()}, part.size())) {
+        vanished = true;
+        continue;
+      }
       read.Add(part, std::move(buffer), pieces.begin);
       if (part.begin > rest.begin) gaps.push_back({rest.begin, part.begin});
       rest.begin = part.end;
     }
     if (!rest.empty()) gaps.push_back(rest);
   }
-  return gaps;
+  // What was found and is gone may only have been moved.
+  return vanished && !again ? ReadFromDisk(id, gaps, read, true) : gaps;
 }
 
 Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read) {

@@ -141,7 +141,7 @@ class Fetcher {
 
   template <typename Look>
   bool LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look);
-  Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read);
+  Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read, bool again = false);
   Ranges MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read);
   void Fulfil(PendingRead& read);
   void OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk, const Status& status);

@@ -54,6 +54,39 @@ TEST_F(FetcherTest, BytesOutliveTheMountAndVersionsNeverMix) {
   EXPECT_EQ(Must(Read(fresh)), "NEW BYTES");
 }
 
+TEST_F(FetcherTest, PreferredBytesAreNotMissedWhileRoomIsMadeAroundThem) {
+  constexpr uint64_t kSize = 20'000;
+  constexpr int kRounds = 24;
+  constexpr int kPerRound = 40;
+  Start({}, 4 * kMiB);
+  std::vector<ObjectRef> objects;
+  for (int i = 0; i < kRounds * kPerRound; ++i)
+    objects.push_back(source_.Put(std::to_string(i), Random(i).Bytes(kSize)));
+  // Every tenth stays, so each segment has something to keep.
+  std::vector<ObjectRef> staying;
+  for (int round = 0; round < kRounds; ++round) {
+    const auto arriving = std::span(objects).subspan(size_t{kPerRound} * round, kPerRound);
+    std::vector<Preference::Part> parts;
+    for (const ObjectRef& object : staying) parts.push_back({fetcher_->Identify(object), {0, kSize}});
+    for (const ObjectRef& object : arriving) parts.push_back({fetcher_->Identify(object), {0, kSize}});
+    fetcher_->Prefer(this, std::make_shared<Preference>(parts));
+    for (const ObjectRef& object : arriving) fetcher_->Prefetch(object, {0, kSize}, {});
+    const auto is_missing = [&](const ObjectRef& object) {
+      return fetcher_->MissingBytes(object, {0, kSize}) > 0;
+    };
+    const TimePoint hung = Clock::now() + std::chrono::minutes(2);
+    while (std::ranges::any_of(arriving, is_missing)) {
+      ASSERT_LT(Clock::now(), hung);
+      for (const ObjectRef& object : staying) {
+        if (round % 2 == 0) fetcher_->Prefetch(object, {0, kSize}, {});
+        ASSERT_OK(Read(object).status());
+      }
+    }
+    for (int i = 0; i < kPerRound; i += 10) staying.push_back(arriving[i]);
+  }
+  EXPECT_EQ(source_.calls().size(), objects.size());
+}
+
 TEST_F(FetcherTest, ACutDownloadResumesAtTheNextByte) {
   const std::string bytes = Random(1).Bytes(3 * kMiB);
   const ObjectRef object = source_.Put("a", bytes);
