@@ -15,6 +15,8 @@ constexpr double kLeastGain = 0.125;
 // Another process may be holding up the index, which must not hold up readers.
 constexpr Duration kLongestWaitForMove = std::chrono::seconds(5);
 
+using KeptBytes = std::vector<std::pair<Preference::Part, std::string>>;
+
 double UnwantedShare(const TableOfContents& toc, const Preference& preference) {
   uint64_t all = 0;
   uint64_t wanted = 0;
@@ -40,9 +42,9 @@ class DiskCache::Move {
     cache_.moved_.notify_all();
   }
 
-  void Add(const ObjectId& object) {
+  void Add(const KeptBytes& kept) {
     const std::lock_guard lock(cache_.mutex_);
-    cache_.moving_.insert(object);
+    for (const auto& [part, bytes] : kept) cache_.moving_.insert(part.object);
     cache_.move_overdue_ = Clock::now() + kLongestWaitForMove;
   }
 
@@ -108,7 +110,7 @@ std::optional<TableOfContents> DiskCache::NextToSift(const std::shared_ptr<const
 
 // Returns whether it gained anything. What is kept may itself lack room, until further segments are sifted.
 Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before) {
-  std::vector<std::pair<Preference::Part, std::string>> kept;
+  KeptBytes kept;
   Move move(*this);
   for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToSift(preference);) {
     has_sifted_ = true;
@@ -121,7 +123,7 @@ Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference
                           bytes.substr(part.begin - extent.range.begin, part.size()));
     }
     CacheIndex::Txn txn = index_->Write();
-    for (const auto& [part, bytes] : kept) move.Add(part.object);
+    move.Add(kept);
     Evict(txn, toc->segment.id);
     FEEDFS_TRY(Checked(txn.Commit()));
 

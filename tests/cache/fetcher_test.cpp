@@ -74,14 +74,13 @@ TEST_F(FetcherTest, PreferredBytesAreNotMissedWhileRoomIsMadeAroundThem) {
     const auto is_missing = [&](const ObjectRef& object) {
       return fetcher_->MissingBytes(object, {0, kSize}) > 0;
     };
-    const TimePoint hung = Clock::now() + std::chrono::minutes(2);
-    while (std::ranges::any_of(arriving, is_missing)) {
-      ASSERT_LT(Clock::now(), hung);
+    ASSERT_TRUE(Eventually([&] {
       for (const ObjectRef& object : staying) {
         if (round % 2 == 0) fetcher_->Prefetch(object, {0, kSize}, {});
-        ASSERT_OK(Read(object).status());
+        Must(Read(object));
       }
-    }
+      return std::ranges::none_of(arriving, is_missing);
+    }));
     for (int i = 0; i < kPerRound; i += 10) staying.push_back(arriving[i]);
   }
   EXPECT_EQ(source_.calls().size(), objects.size());
