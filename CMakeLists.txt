@@ -61,7 +61,7 @@ function(feedfs_layer folder)
 endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
-             spdlog::spdlog)
+             PkgConfig::utf8proc spdlog::spdlog)
 feedfs_layer(backends PUBLIC feedfs_base PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
              PkgConfig::xml nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)

@@ -81,7 +81,11 @@ void MemberReader::ReadWhole(const Location& file, ByteRange range, ReadCallback
                         : FinishWhole(key, step, status, Join(parts));
     }
   };
-  fetcher_.Read(file.object, file.Holding(), file.Holding(), unzip);
+  try {
+    fetcher_.Read(file.object, file.Holding(), file.Holding(), unzip);
+  } catch (const std::exception& error) {
+    FinishWhole(key, file.step, {Code::kIo, error.what()}, {});
+  }
 }
 
 void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Status& status,
@@ -97,6 +101,8 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   }
   std::unique_lock lock(mutex_);
   const auto place = wholes_.find(key);
+  // A read that threw may be answered later too.
+  if (place == wholes_.end() || place->second.bytes) return;
   const auto waiting = std::exchange(place->second.waiting, {});
   if (bytes && place->second.served < step.size) {
     place->second.bytes = bytes;

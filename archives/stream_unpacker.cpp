@@ -73,14 +73,27 @@ ByteRange StreamUnpacker::Widen(const ObjectRef& object, ByteRange range) const 
 }
 
 void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority priority) {
-  pools_.at(2 * DepthOf(object.unpacking->packed) + (priority == Priority::kReader ? 0 : 1))
-      .Submit([this, object, range] {
-        try {
-          Serve(object, range);
-        } catch (const std::exception& error) {
-          fetcher_.Refuse(object, range, {Code::kIo, error.what()});
-        }
-      });
+  const auto refuse = [this, object, range](const std::string& cause) {
+    fetcher_.Refuse(object, range, {Code::kIo, cause});
+  };
+  const auto serve = [this, object, range, refuse] {
+    try {
+      Serve(object, range);
+    } catch (const std::exception& error) {
+      refuse(error.what());
+    }
+  };
+  const size_t for_readers = 2 * DepthOf(object.unpacking->packed);
+  std::string cause;
+  // A prefetch that gets no thread takes a reader's, since readers may come to wait for it.
+  for (const size_t pool : {for_readers + (priority == Priority::kReader ? 0 : 1), for_readers}) {
+    try {
+      return pools_.at(pool).Submit(serve);
+    } catch (const std::system_error& error) {
+      cause = error.what();
+    }
+  }
+  fetcher_.Defer([refuse, cause] { refuse(cause); });
 }
 
 Status StreamUnpacker::DamageOf(const ObjectRef& object) {

@@ -22,6 +22,8 @@ class StreamUnpacker : public Unpacker {
   // It is to be given to `fetcher`. A decoder that is cheap to bring back to its place rests for `patience`.
   explicit StreamUnpacker(Fetcher& fetcher, Duration patience = std::chrono::seconds(30));
   ~StreamUnpacker() override;
+  // Takes a thread now, so that reading an archive that is not nested never fails for want of one.
+  void Start() { pools_.front().KeepOneThread(); }
 
   ByteRange Widen(const ObjectRef& object, ByteRange range) const override;
   void Want(const ObjectRef& object, ByteRange range, Priority priority) override;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -31,9 +32,8 @@ std::string ProfileName(std::string_view section) {
   return std::string(Unquote(section));
 }
 
-// Drops a byte-order mark, and gives every line a Unix ending.
+// Gives every line a Unix ending.
 std::string Normalise(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::string normal;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text.substr(i, 2) != "\r\n") normal += text[i] == '\r' ? '\n' : text[i];
@@ -44,10 +44,9 @@ std::string Normalise(std::string_view text) {
 }  // namespace
 
 Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    return Status(Code::kInvalid, "it is in UTF-16 or is not text; save it as UTF-8");
-  }
-  const std::string normal = Normalise(text);
+  const Result<std::string> decoded = DecodeText(text);
+  if (!decoded.ok()) return Status(Code::kInvalid, decoded.status().message() + "; save it as UTF-8");
+  const std::string normal = Normalise(*decoded);
   AwsProfiles profiles;
   AwsProfile* profile = nullptr;
   std::string parent;  // The last setting, if it had no value and so may have sub-settings.

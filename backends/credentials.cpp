@@ -6,6 +6,7 @@
 
 #include "backends/json.h"
 #include "backends/xml.h"
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -80,9 +81,9 @@ SourceSettings SettingsAt(const Endpoint& endpoint, const std::string& usual, So
 
 Result<std::string> ReadSecretFile(const std::string& path) {
   FEEDFS_ASSIGN(const std::string bytes, ReadFile(path, kMiB));
-  const std::string_view text = std::string_view(bytes).substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0);
-  if (text.find('\0') == std::string_view::npos) return std::string(Trim(text));
-  return Status(Code::kInvalid, path + " is in UTF-16 or is not text; save it as UTF-8");
+  const Result<std::string> text = DecodeText(bytes);
+  if (text.ok()) return std::string(Trim(*text));
+  return Status(Code::kInvalid, path + ": " + text.status().message() + "; save it as UTF-8");
 }
 
 AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const HttpOptions& options,
@@ -103,7 +104,7 @@ void AuthorizedTransport::Send(Builder build, std::unique_ptr<ReplyHandler> hand
 }
 
 void AuthorizedTransport::StartRenewal() {
-  if (!std::exchange(renewing_, true)) renewer_.Submit([this] { Renew(); });
+  if (!std::exchange(renewing_, true)) renewer_.Post([this] { Renew(); });
 }
 
 void AuthorizedTransport::Renew() {

@@ -4,9 +4,10 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <thread>
+#include <system_error>
 
 #include "backends/http_loop.h"
+#include "base/cores.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -27,17 +28,27 @@ HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {}
 
 HttpClient::~HttpClient() { Stop(); }
 
+Status HttpClient::Start() {
+  if (started_) return {};
+  const std::lock_guard lock(mutex_);
+  if (stopped_ || started_) return {};
+  [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  try {
+    // TLS runs on the loop's thread, so one loop would cap the throughput at one core's.
+    while (loops_.size() < std::clamp<size_t>(UsableCores(), 2, 8))
+      loops_.push_back(std::make_unique<HttpLoop>(options_));
+  } catch (const std::system_error& error) {
+    if (loops_.empty()) return {Code::kIo, error.what()};
+  }
+  started_ = true;
+  return {};
+}
+
 void HttpClient::Send(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
   std::unique_lock lock(mutex_);
   if (stopped_) {
     lock.unlock();
     return handler->OnDone({}, Stopping());
-  }
-  if (loops_.empty()) {
-    [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-    // TLS runs on the loop's thread, so one loop would cap the throughput at one core's.
-    const unsigned count = std::clamp(std::thread::hardware_concurrency(), 2U, 8U);
-    for (unsigned i = 0; i < count; ++i) loops_.push_back(std::make_unique<HttpLoop>(options_));
   }
   const auto least_busy = std::ranges::min_element(loops_, {}, [](const auto& loop) { return loop->load(); });
   (*least_busy)->Add(std::move(request), std::move(handler));

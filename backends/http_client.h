@@ -57,12 +57,14 @@ struct HttpOptions {
 
 class HttpLoop;
 
-// Thread-safe. Its threads start with the first request.
+// Thread-safe.
 class HttpClient {
  public:
   explicit HttpClient(HttpOptions options);
   ~HttpClient();
 
+  // Starts as many of its threads as it can, unless it has. It must succeed before a Send.
+  Status Start();
   // Returns at once. It calls `handler` only if the client has been stopped.
   void Send(HttpRequest request, std::unique_ptr<HttpHandler> handler);
   // Ends every transfer with kCancelled and waits for the handlers.
@@ -70,6 +72,7 @@ class HttpClient {
 
  private:
   const HttpOptions options_;
+  std::atomic<bool> started_ = false;
   std::mutex mutex_;  // Guards the next two.
   bool stopped_ = false;
   std::vector<std::unique_ptr<HttpLoop>> loops_;

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <span>
+#include <system_error>
 
 #include "base/thread.h"
 #include "base/units.h"
@@ -25,7 +26,9 @@ HttpLoop::HttpLoop(const HttpOptions& options)
       tls_sessions_(curl_share_init(), curl_share_cleanup),
       multi_(curl_multi_init(), curl_multi_cleanup) {
   epoll_event event{.events = EPOLLIN, .data = {.fd = wakeup_.get()}};
-  epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wakeup_.get(), &event);
+  if (!epoll_.valid() || !wakeup_.valid() || !tls_sessions_ || !multi_ ||
+      epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wakeup_.get(), &event) != 0)
+    throw std::system_error(errno, std::system_category(), "cannot set up networking; raise ulimit -n");
   curl_share_setopt(tls_sessions_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
   curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, kMaxIdleConnections);
   curl_multi_setopt(multi_.get(), CURLMOPT_PIPELINING, static_cast<long>(CURLPIPE_NOTHING));

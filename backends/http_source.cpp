@@ -49,7 +49,7 @@ class WebSource : public Source {
     const bool same = link != nullptr && link->url_part == UrlPartOf(object.version);
     if (const std::optional<Url> url = same ? Url::Parse(link->url) : std::nullopt)
       return reads_.Read(*url, object, range, std::move(sink));
-    chores_.Submit(
+    chores_.Post(
         [sink = std::move(sink)] { sink->OnDone(Changed("its URL is no longer among the source's")); });
   }
 
@@ -124,7 +124,7 @@ class ListedSource : public WebSource {
     sink = std::make_shared<Watcher>(*this, std::move(sink));
     if (const auto list = wants_reload_ ? nullptr : current())
       return ReadLink(list->Find(object.key), object, range, std::move(sink));
-    chores().Submit([this, object, range, sink = std::move(sink)] {
+    chores().Post([this, object, range, sink = std::move(sink)] {
       wants_reload_ = false;
       const Status loaded = Load();
       // One that is being rewritten may not parse, and then the URLs at hand are tried again.

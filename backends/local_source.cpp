@@ -47,7 +47,7 @@ class LocalSource : public Source {
   Result<std::string> List(ListSink& sink) override { return WalkLocalPath(path_, sink); }
 
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
-    readers_.Submit(
+    readers_.Post(
         [this, object, range, sink = std::move(sink)] { sink->OnDone(Copy(object, range, *sink)); });
   }
 

@@ -104,7 +104,7 @@ class ByteSource {
   // Whether another machine would mean other bytes by the same store and key.
   virtual bool IsOfThisMachine(const ObjectRef& /*object*/) { return false; }
   // Makes one attempt to read `range`, which is not empty, and returns at once without calling `sink`.
-  // kStale means that this version is gone.
+  // kStale means that this version is gone. If it throws, `sink` is never called.
   virtual void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) = 0;
   // Ends the reads in flight and waits for their sinks. No call may overlap or follow this one.
   virtual void Stop() = 0;

@@ -229,15 +229,16 @@ void Transport::Launch(std::unique_ptr<Exchange> exchange) {
 
 void Transport::Start(std::unique_ptr<Exchange> exchange) {
   const Duration pause = exchange->gate.empty() ? Duration() : gates_->PauseLeft(exchange->gate);
-  if (pause == Duration::zero() && !stopping_) {
+  Status status = stopping_ ? Stopping() : http_.Start();
+  if (status.ok() && pause != Duration::zero()) {
+    status = {Code::kThrottled,
+              fmt::format("the rate limit of {} ends in {}", exchange->gate, FormatDuration(pause))};
+  }
+  if (status.ok()) {
     HttpRequest request = exchange->Begin();
     return http_.Send(std::move(request), std::move(exchange));
   }
-  const Status status = stopping_
-                            ? Stopping()
-                            : Status(Code::kThrottled, fmt::format("the rate limit of {} ends in {}",
-                                                                   exchange->gate, FormatDuration(pause)));
-  unsent_.Submit([failed = std::shared_ptr(std::move(exchange)), status] { failed->Fail(status); });
+  unsent_.Post([failed = std::shared_ptr(std::move(exchange)), status] { failed->Fail(status); });
 }
 
 void Transport::Stop() {

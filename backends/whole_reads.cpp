@@ -43,7 +43,7 @@ class WholeReads::Receiver : public ReplyHandler {
 
   void OnDone(Status status) override {
     if (status.code() == Code::kNotFound) status = Changed(SplitAt(status.message(), ':').first);
-    reads_.pool_.Submit([&reads = reads_, download = download_, status] { reads.Finish(*download, status); });
+    reads_.pool_.Post([&reads = reads_, download = download_, status] { reads.Finish(*download, status); });
   }
 
   bool is_urgent() const override { return true; }
@@ -80,7 +80,7 @@ void WholeReads::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<
 }
 
 void WholeReads::Serve(const ObjectRef& object, std::shared_ptr<Spool::Copy> copy, Waiter waiter) {
-  pool_.Submit([this, object, copy = std::move(copy), waiter = std::move(waiter)] {
+  pool_.Post([this, object, copy = std::move(copy), waiter = std::move(waiter)] {
     std::string buffer;
     Status status;
     for (ByteRange left = waiter.range; !left.empty() && status.ok(); left.begin += buffer.size()) {

@@ -4,17 +4,23 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <system_error>
 #include <vector>
 
+#include "base/limits.h"
 #include "base/thread.h"
 
 namespace feedfs {
 
-size_t UsableCores() {
+size_t UsableCores(Urgency urgency) {
   constexpr int kMost = 32;
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), kMost) : kMost;
+  const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : kMost;
+  // A quota is spent whatever the priority, and then the whole group is paused.
+  const double share = urgency == Urgency::kIdle ? 0.25 : 1;
+  const double quota = std::ceil(share * CgroupLimits::Own().cores.value_or(kMost / share));
+  return static_cast<size_t>(std::clamp<double>(quota, 1, std::min(allowed, kMost)));
 }
 
 void RunOnCores(size_t count, const std::function<void(size_t)>& work, Urgency urgency) {
@@ -29,7 +35,7 @@ void RunOnCores(size_t count, const std::function<void(size_t)>& work, Urgency u
   };
   std::vector<std::thread> threads;
   try {
-    while (threads.size() < std::min(count, UsableCores())) {
+    while (threads.size() < std::min(count, UsableCores(urgency))) {
       threads.push_back(StartThread(urgency == Urgency::kIdle ? "feedfs-search" : "feedfs-compute", [&] {
         const sched_param lowest{};
         if (urgency == Urgency::kIdle) (void)sched_setscheduler(0, SCHED_IDLE, &lowest);

@@ -7,14 +7,14 @@
 
 namespace feedfs {
 
-// How many threads are worth starting: the cores that this process may use, up to a limit.
-size_t UsableCores();
-
 enum class Urgency {
   kNormal,
   // Under SCHED_IDLE. The work can then be held up for long, and so must take no lock that others need.
   kIdle,
 };
+// How many threads are worth starting: the cores that affinity and a control group's quota allow, up to 32.
+size_t UsableCores(Urgency urgency = Urgency::kNormal);
+
 // Calls `work` for each number below `count` on that many threads, and waits for them.
 void RunOnCores(size_t count, const std::function<void(size_t)>& work, Urgency urgency = Urgency::kNormal);
 

@@ -21,7 +21,8 @@ std::string_view ToView(const MDB_val& val) { return {static_cast<const char*>(v
 Status ToStatus(int code) {
   if (code == MDB_SUCCESS) return {};
   if (code > 0) return ErrnoStatus(code, "LMDB");
-  const bool exhausted = code == MDB_MAP_FULL || code == MDB_READERS_FULL || code == MDB_TXN_FULL;
+  const bool exhausted =
+      code == MDB_MAP_FULL || code == MDB_MAP_RESIZED || code == MDB_READERS_FULL || code == MDB_TXN_FULL;
   return {exhausted ? Code::kNoSpace : Code::kCorrupt, mdb_strerror(code)};
 }
 
@@ -78,6 +79,16 @@ Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
   FEEDFS_TRY(ToStatus(Guarded(env.watch(), [&] { return mdb_env_open(handle, path.c_str(), flags, 0600); })));
   if (env.watch() != nullptr) env.watch()->SetFile(env.fd());
   return env;
+}
+
+Status Env::MakeRoom(uint64_t bytes) const {
+  MDB_envinfo info{};
+  MDB_stat pages{};
+  FEEDFS_TRY(ToStatus(mdb_env_info(env_.get(), &info)));
+  FEEDFS_TRY(ToStatus(mdb_env_stat(env_.get(), &pages)));
+  const uint64_t needed = (info.me_last_pgno + 1) * pages.ms_psize + bytes;
+  return needed <= info.me_mapsize ? Status()
+                                   : ToStatus(mdb_env_set_mapsize(env_.get(), needed + needed / 4));
 }
 
 int Env::fd() const {
@@ -156,6 +167,7 @@ std::optional<std::string_view> Txn::Get(Table table, std::string_view key) {
 }
 
 void Txn::Store(Table table, std::string_view key, std::string_view value, unsigned flags) {
+  bytes_stored_ += key.size() + value.size();
   MDB_val stored_key = ToVal(key);
   MDB_val stored_value = ToVal(value);
   Do([&] { return mdb_put(txn_.get(), table, &stored_key, &stored_value, flags); });

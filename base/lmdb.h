@@ -42,6 +42,9 @@ class Env {
   // `max_size` costs address space only. kFrozen ignores it.
   static Result<Env> Open(const std::string& path, Mode mode, uint64_t max_size);
 
+  // For a kBuild one, between transactions: raises its size, if need be, so that `bytes` more fit.
+  Status MakeRoom(uint64_t bytes) const;
+
   MDB_env* get() const { return env_.get(); }
   Watch* watch() const { return env_.get_deleter().watch; }
 
@@ -76,6 +79,8 @@ class Txn {
   Status Commit();
 
   const Status& status() const { return status_; }
+  // Of the keys and values that it has stored.
+  uint64_t bytes_stored() const { return bytes_stored_; }
 
  private:
   friend class Cursor;
@@ -96,6 +101,7 @@ class Txn {
   std::unique_ptr<MDB_txn, Closer> txn_;
   Status status_;
   std::string copy_;
+  uint64_t bytes_stored_ = 0;
 };
 
 // Walks a table in key order. It must be destroyed before its transaction ends.

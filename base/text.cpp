@@ -2,10 +2,10 @@
 
 #include <pwd.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
@@ -75,31 +75,18 @@ std::optional<uint64_t> ParseUnsigned(std::string_view text, int base) {
 }
 
 std::optional<char32_t> TakeCodePoint(std::string_view& text) {
-  if (text.empty()) return std::nullopt;
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const size_t ones = std::countl_one(lead);
-  const size_t length = std::max<size_t>(ones, 1);
-  if (ones == 1 || ones > 4 || text.size() < length) return std::nullopt;
-  char32_t code_point = lead & (0x7f >> ones);
-  for (const unsigned char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return std::nullopt;
-    code_point = (code_point << 6) | (byte & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> kSmallest = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code_point >= 0xd800 && code_point <= 0xdfff;
-  if (code_point < kSmallest[length] || code_point > 0x10ffff || surrogate) return std::nullopt;
-  text.remove_prefix(length);
+  utf8proc_int32_t code_point = -1;
+  const utf8proc_ssize_t size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                                 static_cast<utf8proc_ssize_t>(text.size()), &code_point);
+  if (size <= 0) return std::nullopt;
+  text.remove_prefix(size);
   return code_point;
 }
 
 void AppendCodePoint(std::string& text, char32_t code_point) {
-  if (code_point < 0x80) {
-    text += static_cast<char>(code_point);
-    return;
-  }
-  const int more = code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xff80 >> more) | (code_point >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code_point >> (6 * i)) & 0x3f));
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(reinterpret_cast<const char*>(bytes.data()),
+              utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data()));
 }
 
 bool IsUtf8(std::string_view text) {

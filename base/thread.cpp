@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <memory>
+#include <system_error>
 #include <utility>
 
 namespace feedfs {
@@ -16,10 +17,15 @@ std::thread StartThread(const char* name, std::function<void()> body) {
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
   const auto restore = [](const sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
   const std::unique_ptr<sigset_t, decltype(restore)> even_if_it_throws(&before, restore);
-  return std::thread([name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
-    body();
-  });
+  try {
+    return std::thread([name, body = std::move(body)] {
+      pthread_setname_np(pthread_self(), name);
+      body();
+    });
+  } catch (const std::system_error& error) {
+    throw std::system_error(
+        error.code(), "cannot start a thread; raise ulimit -u or -v, or the container's limit on processes");
+  }
 }
 
 }  // namespace feedfs

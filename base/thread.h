@@ -7,6 +7,7 @@
 namespace feedfs {
 
 // The thread has `name` (at most 15 bytes) in ps and gdb, and leaves signals to the main thread.
+// Throws std::system_error, with the remedy, if the process may have no more.
 std::thread StartThread(const char* name, std::function<void()> body);
 
 }  // namespace feedfs

@@ -1,6 +1,7 @@
 #include "base/thread_pool.h"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include "base/thread.h"
@@ -18,16 +19,43 @@ ThreadPool::~ThreadPool() {
   if (ended_.joinable()) ended_.join();
 }
 
-void ThreadPool::Submit(std::function<void()> task) {
+// It is never ended, since pools may need it until the process exits.
+ThreadPool& ThreadPool::Reserve() {
+  static auto* const reserve = new ThreadPool("feedfs-reserve", 1);
+  return *reserve;
+}
+
+void ThreadPool::AddThread() {
+  if (this != &Reserve()) StartReserve();
+  std::list<std::thread> fresh(1);
+  fresh.front() = StartThread(name_, [this, self = fresh.begin()] { Work(self); });
+  threads_.splice(threads_.end(), fresh);
+}
+
+void ThreadPool::KeepOneThread() {
   const std::lock_guard lock(mutex_);
-  if (unfinished_ >= threads_.size() && threads_.size() < max_threads_) {
-    std::list<std::thread> fresh(1);
-    fresh.front() = StartThread(name_, [this, self = fresh.begin()] { Work(self); });
-    threads_.splice(threads_.end(), fresh);
+  if (threads_.empty()) AddThread();
+  min_threads_ = 1;
+}
+
+void ThreadPool::Enqueue(std::function<void()> task, bool may_borrow) {
+  const std::lock_guard lock(mutex_);
+  try {
+    if (unfinished_ >= threads_.size() && threads_.size() < max_threads_) AddThread();
+  } catch (const std::system_error&) {
+    if (threads_.empty() && !may_borrow) throw;
   }
-  queue_.push_back(std::move(task));
+  if (threads_.empty()) {
+    Reserve().Submit([this, task = std::move(task)]() mutable {
+      std::exchange(task, nullptr)();
+      const std::lock_guard finishing(mutex_);
+      if (--unfinished_ == 0) drained_.notify_all();
+    });
+  } else {
+    queue_.push_back(std::move(task));
+    has_work_.notify_one();
+  }
   peak_ = std::max(peak_, ++unfinished_);
-  has_work_.notify_one();
 }
 
 void ThreadPool::Drain() {
@@ -41,7 +69,7 @@ bool ThreadPool::HasSpareThread() {
     earlier_peak_ = std::exchange(peak_, unfinished_);
     period_end_ = now + patience_;
   }
-  return threads_.size() > std::max(peak_, earlier_peak_);
+  return threads_.size() > std::max({peak_, earlier_peak_, min_threads_});
 }
 
 void ThreadPool::Work(std::list<std::thread>::iterator self) {

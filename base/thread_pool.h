@@ -20,12 +20,23 @@ class ThreadPool {
   // Finishes every task, including those that tasks submit.
   ~ThreadPool();
 
-  // May be called from any thread, and from a task. If it throws, for want of a thread, the task never runs.
-  void Submit(std::function<void()> task);
+  // May be called from any thread, and from a task. If no more threads can be started, the pool goes on with
+  // those that it has. With none it throws, and the task never runs.
+  void Submit(std::function<void()> task) { Enqueue(std::move(task), false); }
+  // For a caller that cannot fail, such as a callback: a pool with no thread borrows the one that the process
+  // holds in reserve. All pools share that, so `task` must not wait for another task.
+  void Post(std::function<void()> task) { Enqueue(std::move(task), true); }
+  // Starts that thread, before others can take its place. A pool's first thread does so too.
+  static void StartReserve() { Reserve().KeepOneThread(); }
+  // Starts a thread now and keeps it, so that Submit never throws for want of one.
+  void KeepOneThread();
   // Blocks until no task is queued or running.
   void Drain();
 
  private:
+  static ThreadPool& Reserve();
+  void Enqueue(std::function<void()> task, bool may_borrow);
+  void AddThread();  // Needs mutex_.
   void Work(std::list<std::thread>::iterator self);
   bool HasSpareThread();
 
@@ -38,6 +49,7 @@ class ThreadPool {
   std::deque<std::function<void()>> queue_;
   std::list<std::thread> threads_;
   std::thread ended_;  // The last to end, which the next one joins.
+  size_t min_threads_ = 0;
   size_t unfinished_ = 0;
   size_t peak_ = 0;  // Of unfinished_, in this period and in the one before.
   size_t earlier_peak_ = 0;

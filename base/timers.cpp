@@ -14,9 +14,14 @@ Timers::~Timers() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Timers::After(Duration wait, std::function<void()> task) {
+void Timers::Start() {
   const std::lock_guard lock(mutex_);
   if (!thread_.joinable()) thread_ = StartThread(name_, [this] { Run(); });
+}
+
+void Timers::After(Duration wait, std::function<void()> task) {
+  Start();
+  const std::lock_guard lock(mutex_);
   const auto added = tasks_.emplace(Clock::now() + wait, std::move(task));
   if (added == tasks_.begin()) changed_.notify_one();
 }

@@ -18,7 +18,9 @@ class Timers {
   // Runs what is left.
   ~Timers();
 
-  // The first starts the thread. It never runs `task` here.
+  // Starts the thread, which otherwise the first task does.
+  void Start();
+  // It never runs `task` here.
   void After(Duration wait, std::function<void()> task);
 
  private:

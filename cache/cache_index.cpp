@@ -1,12 +1,15 @@
 #include "cache/cache_index.h"
 
+#include <algorithm>
+
 #include "base/coding.h"
+#include "base/limits.h"
 
 namespace feedfs {
 namespace {
 
-// Enough for several hundred million extents.
-constexpr uint64_t kMaxIndexSize = 64 * kGiB;
+// Enough for several hundred million extents, unless address space is short.
+uint64_t MaxIndexSize() { return std::min(64 * kGiB, RoundDown(UsableAddressSpace() / 8, kMiB)); }
 
 std::string SegmentKey(SegmentId id) { return Encoder().Fixed64(id).bytes(); }
 
@@ -23,7 +26,7 @@ Segment DecodeSegment(SegmentId id, std::string_view value) {
 
 Result<CacheIndex> CacheIndex::Open(const std::string& path, bool vouched) {
   CacheIndex index;
-  FEEDFS_ASSIGN(index.env_, lmdb::Env::Open(path, lmdb::Env::Mode::kShared, kMaxIndexSize));
+  FEEDFS_ASSIGN(index.env_, lmdb::Env::Open(path, lmdb::Env::Mode::kShared, MaxIndexSize()));
   if (vouched) FEEDFS_TRY(index.env_.Vouch());
   index.env_.ReapReaders();
   lmdb::Txn txn(index.env_, lmdb::Txn::Mode::kWrite);

@@ -127,6 +127,7 @@ bool DiskCache::ReadDirectly(SegmentId segment, uint64_t position, std::span<cha
   const auto file = files_.OpenData(segment, true);
   const uint64_t begin = RoundDown(position, kDiskBlock);
   const uint64_t size = RoundUp(position + buffer.size(), kDiskBlock) - begin;
+  errno = 0;
   if (!file.ok() || !ReadAt(**file, begin, std::span(blocks->bytes).first(size)).ok()) {
     if (errno == EINVAL) has_direct_io_ = false;
     return false;

@@ -58,6 +58,7 @@ Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherOpt
 }
 
 void Fetcher::Start() {
+  ThreadPool::StartReserve();
   scheduler_.Start();
   saver_ = StartThread("feedfs-save", [this] { RunSaver(); });
 }

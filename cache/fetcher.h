@@ -81,7 +81,7 @@ class Fetcher {
   // As Read, for feedfs's own purposes: it is not counted, and downloads as `wish` says.
   void Gather(const ObjectRef& object, ByteRange range, const Wish& wish, ReadCallback done);
   // For what a callback must not do itself. Stop waits for it.
-  void Defer(std::function<void()> task) { workers_.Submit(std::move(task)); }
+  void Defer(std::function<void()> task) { workers_.Post(std::move(task)); }
   // Starts downloading what is missing of `range`.
   void Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish);
   // How much of `range` the disk cache lacks. What it has counts as used.

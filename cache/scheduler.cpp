@@ -125,7 +125,11 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<
 void Scheduler::Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock) {
   ++sending_;
   lock.unlock();
-  source_.Read(attempt->download->object, attempt->range, attempt);
+  try {
+    source_.Read(attempt->download->object, attempt->range, attempt);
+  } catch (const std::exception& error) {
+    attempt->OnDone({Code::kIo, error.what()});
+  }
   lock.lock();
   if (--sending_ == 0 && stopping_) changed_.notify_all();
 }

@@ -58,6 +58,8 @@ class SharedCache : public ByteSource {
   SharedCache(ByteSource& origin, std::unique_ptr<BlobStore> store, SharedCacheOptions options)
       : origin_(origin), store_(std::move(store)), options_(std::move(options)) {}
   ~SharedCache() override { Stop(); }
+  // Takes its thread now, so that no read fails for want of it.
+  void Start() { timers_.Start(); }
 
   const std::string& StoreOf(const ObjectRef& object) const override { return origin_.StoreOf(object); }
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override;

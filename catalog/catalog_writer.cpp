@@ -9,16 +9,18 @@ namespace {
 
 namespace format = catalog_format;
 
-// Enough for two billion entries.
-constexpr uint64_t kMaxCatalogSize = 256 * kGiB;
 // LMDB holds a transaction's pages in memory.
 constexpr size_t kRecordsPerTransaction = 50'000;
+constexpr uint64_t kBytesPerTransaction = 8 * kMiB;
+// The map grows with the file, since address space may be limited. Pages may be half empty, and are copied.
+constexpr uint64_t kRoomForTransaction = 8 * kBytesPerTransaction;
 
 }  // namespace
 
 Result<std::unique_ptr<CatalogWriter>> CatalogWriter::Create(const Fd& file) {
   std::unique_ptr<CatalogWriter> writer(new CatalogWriter(file));
-  FEEDFS_ASSIGN(writer->env_, lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kBuild, kMaxCatalogSize));
+  FEEDFS_ASSIGN(writer->env_,
+                lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kBuild, 2 * kRoomForTransaction));
   lmdb::Txn& txn = writer->txn_.emplace(writer->env_, lmdb::Txn::Mode::kWrite);
   writer->entries_ = txn.OpenTable(format::kEntriesTable);
   writer->left_out_ = txn.OpenTable(format::kLeftOutTable);
@@ -90,8 +92,8 @@ Status CatalogWriter::AddFile(std::string_view path, Entry file) {
 }
 
 Status CatalogWriter::Attach(std::string_view name, std::string_view bytes) {
+  if (bytes.size() > kBytesPerTransaction) FEEDFS_TRY(Commit(bytes.size()));
   txn_->Put(attachments_, name, bytes);
-  uncommitted_ = kRecordsPerTransaction;
   return CommitIfLarge();
 }
 
@@ -131,9 +133,14 @@ Status CatalogWriter::AddLeftOut(LeftOut reason, std::string_view path) {
 }
 
 Status CatalogWriter::CommitIfLarge() {
-  if (++uncommitted_ < kRecordsPerTransaction) return txn_->status();
+  const bool large = ++uncommitted_ >= kRecordsPerTransaction || txn_->bytes_stored() >= kBytesPerTransaction;
+  return large ? Commit(0) : txn_->status();
+}
+
+Status CatalogWriter::Commit(uint64_t coming_bytes) {
   uncommitted_ = 0;
   FEEDFS_TRY(txn_->Commit());
+  FEEDFS_TRY(env_.MakeRoom(kRoomForTransaction + coming_bytes));
   return txn_.emplace(env_, lmdb::Txn::Mode::kWrite).status();
 }
 

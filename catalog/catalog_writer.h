@@ -50,6 +50,8 @@ class CatalogWriter {
   void EnterFolder(std::string_view name);
   void LeaveFolder();
   Status CommitIfLarge();
+  // Begins the next transaction too, with room for the usual and `coming_bytes`.
+  Status Commit(uint64_t coming_bytes);
 
   const Fd& file_;
   lmdb::Env env_;

@@ -7,15 +7,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <new>
-#include <thread>
 
+#include "base/cores.h"
 #include "base/units.h"
 
 namespace feedfs {
 
-void LimitArenas() {
-  mallopt(M_ARENA_MAX, std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 4, 16));
-}
+void LimitArenas() { mallopt(M_ARENA_MAX, std::clamp(static_cast<int>(UsableCores()), 4, 16)); }
 
 void KeepLittleFreeMemory() {
   mallopt(M_MMAP_THRESHOLD, 3 * kMiB / 2);

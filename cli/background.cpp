@@ -17,12 +17,14 @@
 namespace feedfs {
 namespace {
 
-// A daemon that kept its caller's pipes or locks would keep the caller waiting.
-void CloseInherited(const Fd& kept) {
+// Those that came through exec, which feedfs's own would not survive.
+std::vector<Fd> InheritedDescriptors() {
+  std::vector<Fd> inherited;
   for (const std::string& name : NamesIn("/proc/self/fd")) {
     const int fd = static_cast<int>(ParseUnsigned(name).value_or(0));
-    if (fd > STDERR_FILENO && fd != kept.get()) close(fd);
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) inherited.emplace_back(fd);
   }
+  return inherited;
 }
 
 }  // namespace
@@ -38,7 +40,7 @@ Result<Background> Background::Fork() {
   close(ends[background.child_ == 0 ? 0 : 1]);
   if (background.child_ < 0) return ErrnoStatus(error, "cannot start the daemon");
   if (background.child_ > 0) return background;
-  CloseInherited(background.ready_);
+  background.inherited_ = InheritedDescriptors();
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -66,6 +68,8 @@ void Background::EndOnlyWithParent() {
 }
 
 void Background::Detach() {
+  // A daemon that kept its caller's pipes or locks would keep the caller waiting.
+  inherited_.clear();
   setsid();
   (void)!chdir("/");
   (void)std::fflush(nullptr);

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <vector>
+
 #include "base/file.h"
 
 namespace feedfs {
@@ -30,6 +32,9 @@ class Background {
  private:
   pid_t child_ = 0;
   Fd ready_;  // One end of a pipe.
+  // The caller's descriptors. They stay open until Detach, since an argument may name one, as <(command)
+  // does.
+  std::vector<Fd> inherited_;
 };
 
 }  // namespace feedfs

@@ -43,7 +43,9 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Snap
   Fetcher fetcher(shared ? static_cast<ByteSource&>(*shared) : sources,
                   OpenDiskCacheOrWarn(cache, dataset, arguments.cache_size), FetcherOptionsOf(arguments),
                   ReopenerOf(cache, dataset, arguments.cache_size));
-  fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
+  auto unpacker = std::make_unique<StreamUnpacker>(fetcher);
+  unpacker->Start();
+  fetcher.SetUnpacker(std::move(unpacker));
   fetcher.Start();
   Progress progress("indexing archives");
   const ExpansionOptions options{

@@ -29,7 +29,9 @@ Result<std::unique_ptr<Feed>> Feed::Start(const ShownTree& tree, const SnapshotA
   FEEDFS_ASSIGN(std::unique_ptr<SharedCache> shared, OpenSharedCache(arguments, sources));
   std::unique_ptr<Feed> feed(
       new Feed(*tree.catalog, arguments, cache, sources, std::move(numbers), std::move(shared), node));
-  feed->fetcher_.SetUnpacker(std::make_unique<StreamUnpacker>(feed->fetcher_));
+  auto unpacker = std::make_unique<StreamUnpacker>(feed->fetcher_);
+  if (tree.catalog->info().cached_size != 0) unpacker->Start();
+  feed->fetcher_.SetUnpacker(std::move(unpacker));
   feed->fetcher_.Start();
   return feed;
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/limits.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "cli/syntax/run_command_line.h"
 
 namespace feedfs {
@@ -33,6 +35,11 @@ int main(int argc, char** argv) {
         argc > 1 && std::string_view(argv[1]) == "run" ? std::find(argv, end, std::string_view("--")) : end;
     std::vector<std::string> job(dashes == end ? end : dashes + 1, end);
     return feedfs::RunCommandLine(feedfs::SecretWords({argv, dashes}), std::move(job), umask(077));
+  } catch (const std::bad_alloc&) {
+    feedfs::LogError("out of memory, of which this process may use " +
+                     feedfs::FormatSize(feedfs::UsableMemory()) +
+                     "; raise its limit (ulimit -v, or the container's), or give a smaller source or table");
+    return EXIT_FAILURE;
   } catch (const std::exception& error) {
     feedfs::LogError(error.what());
     return EXIT_FAILURE;

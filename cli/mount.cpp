@@ -143,13 +143,14 @@ Result<std::string> ChooseLogFile(const MountArguments& arguments, const std::st
   return path;
 }
 
-Status Serve(Session& session, const ControlService& service, ScoreSink store_scores,
+Status Serve(Session& session, Fd point_lock, const ControlService& service, ScoreSink store_scores,
              const std::optional<MetricsSocket>& metrics, std::optional<Background>& background,
              bool outlive_parent) {
   // libfuse leaves a signal alone that nohup has had ignored.
   if (!outlive_parent) (void)std::signal(SIGHUP, SIG_DFL);
   FEEDFS_TRY(session.Mount(service.mount_point, service.tree, service.views, std::move(store_scores)));
   const std::optional<MountEntry> entry = MountHolding(service.mount_point);
+  point_lock = Fd();
   if (!entry || !entry->is_feedfs())
     return {Code::kIo, "the mount is not in /proc/self/mountinfo; is /proc mounted?"};
   FEEDFS_ASSIGN(const auto control,
@@ -218,16 +219,20 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
 
   for (const Origin& origin : shown.origins) source_names.push_back(origin.address.name);
   // Another mount may have taken the point during a long listing.
+  FEEDFS_ASSIGN(Fd point_lock, LockMountPoint(point));
   Status status = CheckPlaces(arguments, point, source_names, cache, store);
   // Only now is it known where a view's sources lie.
   if (status.ok() && !arguments.scratch.empty())
     status = OpenScratchFor(*session, ScratchDirectoryOf(arguments));
-  if (status.ok()) {
-    status = Serve(
-        *session,
-        {root, views, *session, feed->fetcher(), point, cache.root, log_file, metrics ? metrics->url : "",
-         MemoryBudgetOf(arguments.snapshot), feed->shared_cache(), arguments.node},
-        std::move(store_scores), metrics, background, !then);
+  try {
+    if (status.ok())
+      status = Serve(
+          *session, std::move(point_lock),
+          {root, views, *session, feed->fetcher(), point, cache.root, log_file, metrics ? metrics->url : "",
+           MemoryBudgetOf(arguments.snapshot), feed->shared_cache(), arguments.node},
+          std::move(store_scores), metrics, background, !then);
+  } catch (const std::system_error& error) {
+    status = {Code::kIo, error.what()};
   }
   // Stopping the Fetcher answers the reads that are still waiting, which takes the session.
   views.Stop();

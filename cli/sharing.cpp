@@ -59,9 +59,11 @@ Result<std::unique_ptr<SharedCache>> OpenSharedCache(const SnapshotArguments& ar
   FEEDFS_ASSIGN(std::unique_ptr<BlobStore> store, OpenSharedStore(arguments));
   if (!store) return std::unique_ptr<SharedCache>();
   FEEDFS_TRY(CheckApart(arguments.shared_cache, origin));
-  return std::make_unique<SharedCache>(
+  auto cache = std::make_unique<SharedCache>(
       origin, std::move(store),
       SharedCacheOptions{.memory = FetcherOptionsOf(arguments).memory / 8, .machine = ThisMachine()});
+  cache->Start();
+  return cache;
 }
 
 Status ProbeSharedStore(BlobStore& store, bool write) {

@@ -1,11 +1,13 @@
 // The arguments that every command with a SOURCE takes.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "backends/source.h"
+#include "base/limits.h"
 #include "cache/fetcher.h"
 #include "views/recipe.h"
 
@@ -26,7 +28,7 @@ struct SnapshotArguments {
   std::optional<uint64_t> cache_size;
   SharedCacheArguments shared_cache;
   int max_requests = FetcherOptions().max_requests;
-  uint64_t memory = 2 * kGiB;
+  uint64_t memory = std::clamp(UsableMemory() / 4, 256 * kMiB, 2 * kGiB);
   std::optional<uint64_t> buffer_size;
   Duration hedge_after = std::chrono::seconds(1);
   Duration max_age{};

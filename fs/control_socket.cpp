@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,26 +11,17 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "base/units.h"
+#include "fs/abstract_socket.h"
 
 namespace feedfs {
 namespace {
 
 constexpr size_t kMaxLineSize = 16 * kMiB;
-constexpr auto kPredecessorsGrace = std::chrono::seconds(30);
 constexpr timeval kTimeout = {.tv_sec = 10, .tv_usec = 0};
 
-struct Address {
-  explicit Address(const MountEntry& mount) {
-    const std::string name = fmt::format("feedfs/{}/{}", mount.owner, mount.device);
-    size = offsetof(sockaddr_un, sun_path) + 1 + name.copy(&storage.sun_path[1], sizeof storage.sun_path - 1);
-  }
-  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
-
-  sockaddr_un storage{.sun_family = AF_UNIX, .sun_path = {}};
-  socklen_t size;
-};
-
-Fd NewSocket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)); }
+AbstractAddress AddressOf(const MountEntry& mount) {
+  return AbstractAddress(fmt::format("feedfs/{}/{}", mount.owner, mount.device));
+}
 
 void SetTimeouts(const Fd& socket) {
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
@@ -54,9 +44,9 @@ Result<ControlConnection> ControlConnection::To(const MountEntry& mount) {
     return Status(Code::kDenied,
                   fmt::format("{} was mounted by user {}; run this as that user", mount.point, mount.owner));
   }
-  Fd socket = NewSocket();
+  Fd socket = NewUnixSocket();
   SetTimeouts(socket);
-  const Address address(mount);
+  const AbstractAddress address = AddressOf(mount);
   if (connect(socket.get(), address.get(), address.size) != 0) {
     if (errno == ECONNREFUSED) return Status(Code::kNotFound, "no daemon");
     return ErrnoStatus(errno, "cannot reach the daemon of " + mount.point);
@@ -93,24 +83,18 @@ std::optional<std::string> ControlConnection::Receive() {
 }
 
 Result<std::unique_ptr<ControlServer>> ControlServer::Start(const MountEntry& mount, Handler handler) {
-  Fd listener = NewSocket();
-  const Address address(mount);
   // The daemon of the last mount that had this device number may not have noticed its end yet.
-  const TimePoint deadline = Clock::now() + kPredecessorsGrace;
-  while (bind(listener.get(), address.get(), address.size) != 0) {
-    if (errno != EADDRINUSE || Clock::now() > deadline)
-      return ErrnoStatus(errno, "cannot open the control socket");
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
+  FEEDFS_ASSIGN(Fd listener, BindWhenFree(AddressOf(mount), "cannot open the control socket"));
   if (listen(listener.get(), SOMAXCONN) != 0) return ErrnoStatus(errno, "cannot open the control socket");
   std::unique_ptr<ControlServer> server(new ControlServer(std::move(listener), std::move(handler)));
+  server->handlers_.KeepOneThread();
   server->acceptor_ = StartThread("feedfs-accept", [raw = server.get()] { raw->Accept(); });
   return server;
 }
 
 ControlServer::~ControlServer() {
   shutdown(listener_.get(), SHUT_RDWR);
-  acceptor_.join();
+  if (acceptor_.joinable()) acceptor_.join();
   const std::lock_guard lock(mutex_);
   for (const auto& connection : connections_) shutdown(connection->socket().get(), SHUT_RDWR);
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/cores.h"
+#include "base/limits.h"
 
 namespace feedfs {
 namespace {
@@ -34,7 +35,9 @@ void Linger::LookAtLoad(TimePoint now) {
   std::ifstream("/proc/stat") >> label >> other >> other >> other >> idle;
   const double seconds = static_cast<double>(idle - std::exchange(idle_ticks_, idle)) /
                          static_cast<double>(sysconf(_SC_CLK_TCK));
-  core_to_spare_ = UsableCores() > 1 && seconds > kIdleCoresNeeded * Seconds(now - looked_at_);
+  // Under a quota, the host's idle cores are not this process's to spend.
+  core_to_spare_ = !CgroupLimits::Own().cores && UsableCores() > 1 &&
+                   seconds > kIdleCoresNeeded * Seconds(now - looked_at_);
   looked_at_ = now;
 }
 

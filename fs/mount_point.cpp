@@ -18,8 +18,10 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "fs/abstract_socket.h"
 
 namespace feedfs {
 namespace {
@@ -138,6 +140,15 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
   }
   FEEDFS_TRY(CheckMayMount());
   return geteuid() == 0 ? Status() : CheckUnprivileged(point, allow_others);
+}
+
+// It goes by the parent folder, which has one identity under all its paths and is not about to be covered.
+Result<Fd> LockMountPoint(const std::string& point) {
+  struct stat parent {};
+  (void)stat(point.substr(0, point.size() - NameOf(point).size()).c_str(), &parent);
+  const AbstractAddress address(
+      fmt::format("feedfs/mounting/{}/{}/{:x}", parent.st_dev, parent.st_ino, HashTo64(NameOf(point))));
+  return BindWhenFree(address, "another process is mounting on " + point + "; choose another directory");
 }
 
 Status Unmount(const std::string& point, bool lazy) {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "fs/mount_table.h"
 
@@ -13,6 +14,10 @@ Status CheckMayMount();
 bool MayAllowOthers();
 // Whether this user can mount a FUSE filesystem on `point` now, with the remedy if not.
 Status CheckMountPoint(const std::string& point, bool allow_others);
+
+// Holding it from a CheckMountPoint until the mount exists keeps two processes from both passing the check,
+// and one mount from covering the other.
+Result<Fd> LockMountPoint(const std::string& point);
 
 // What to tell a user about a mount whose daemon is gone.
 Status StaleMount(const std::string& point);

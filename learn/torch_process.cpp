@@ -9,6 +9,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/cores.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "learn/wire.h"
 
@@ -33,6 +35,8 @@ Status TorchProcess::Spawn(const std::vector<std::string>& words) {
   std::vector<const char*> arguments = {program_.c_str()};
   for (const std::string& word : words) arguments.push_back(word.c_str());
   arguments.push_back(nullptr);
+  // libtorch counts the host's cores, whatever the quota.
+  if (CgroupLimits::Own().cores) setenv("OMP_NUM_THREADS", std::to_string(UsableCores()).c_str(), 0);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);

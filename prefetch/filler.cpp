@@ -125,10 +125,15 @@ void Filler::Stop() {
 std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
   const auto job = std::make_shared<Job>(request, window_, fetcher_);
   const std::lock_guard lock(window_->mutex);
-  if (window_->stopping) {
-    job->Finish(State::kFailed, Stopping().message());
+  std::string problem = window_->stopping ? Stopping().message() : "";
+  try {
+    if (problem.empty() && !thread_.joinable()) thread_ = StartThread("feedfs-fill", [this] { Run(); });
+  } catch (const std::system_error& error) {
+    problem = error.what();
+  }
+  if (!problem.empty()) {
+    job->Finish(State::kFailed, problem);
   } else {
-    if (!thread_.joinable()) thread_ = StartThread("feedfs-fill", [this] { Run(); });
     window_->arrivals.push_back(job);
     window_->Wake();
   }

@@ -110,7 +110,7 @@ bool ComesSoon(const Shuffle& shuffle, uint32_t size, uint32_t item) {
   return item <= kSoon;
 }
 
-double TriesInSlice() { return kTriesPerSlice * static_cast<double>(UsableCores()); }
+double TriesInSlice() { return kTriesPerSlice * static_cast<double>(UsableCores(Urgency::kIdle)); }
 
 }  // namespace
 

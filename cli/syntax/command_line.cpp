@@ -1,6 +1,7 @@
 #include "cli/syntax/command_line.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/grammar.h"
 #include "cli/source_flags.h"
 #include "cli/syntax/run_command_line.h"
@@ -85,7 +86,14 @@ int CommandLine::Run(const SecretWords& typed) {
       app = app->get_subcommands().front();
       words += app->get_name() + " ";
     }
-    LogError(typed.Hide(error.what()) + "; see '" + words + "--help'");
+    // What is missing may be missing because a flag was misspelt.
+    const std::vector<std::string> unknown = app_.remaining(true);
+    const auto flag = std::ranges::find_if(unknown, [](const std::string& word) {
+      return word.starts_with('-') && word != "--" && word != "-";
+    });
+    const std::string cause =
+        flag == unknown.end() ? error.what() : "there is no flag " + std::string(SplitAt(*flag, '=').first);
+    LogError(typed.Hide(cause) + "; see '" + words + "--help'");
     return kUsageError;
   }
   if (!run_) {

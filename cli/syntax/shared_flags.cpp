@@ -121,7 +121,8 @@ void CommandLine::AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot)
             "Send a second request beside one that stalls this long; 0 for never [1s]")
       ->type_name("TIME")
       ->envname("FEEDFS_HEDGE_AFTER");
-  AddParsed(command, "--memory", snapshot.memory, ParseSizeFrom<256 * kMiB>, "The budget for memory [2G]")
+  AddParsed(command, "--memory", snapshot.memory, ParseSizeFrom<256 * kMiB>,
+            "The budget for memory [2G, or a quarter of all if that is less]")
       ->type_name("SIZE");
   AddParsed(command, "--buffer-size", snapshot.buffer_size, ParseSizeFrom<16 * kMiB>,
             "Memory for downloads and read-ahead [an eighth of --memory]")
