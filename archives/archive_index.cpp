@@ -27,10 +27,12 @@ void ArchiveIndex::EncodeTo(Encoder& out) const {
   out.Varint(static_cast<uint64_t>(codec))
       .Varint(position)
       .Varint(complete ? 1 : 0)
-      .Varint(unterminated ? 1 : 0);
+      .Varint(unterminated ? 1 : 0)
+      .Varint(is_checkpoint ? 1 : 0);
   out.String(damage).Varint(members.size());
   for (const RawMember& member : members) {
     out.String(member.name)
+        .Varint(member.naming)
         .Varint(static_cast<uint64_t>(member.kind))
         .Fixed64(member.mtime_ns)
         .String(member.detail);
@@ -47,10 +49,12 @@ std::optional<ArchiveIndex> ArchiveIndex::DecodeFrom(Decoder& in) {
                      .position = in.Varint(),
                      .complete = in.Varint() != 0,
                      .unterminated = in.Varint() != 0,
+                     .is_checkpoint = in.Varint() != 0,
                      .damage = text()};
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     RawMember& member =
         index.members.emplace_back(RawMember{.name = text(),
+                                             .naming = static_cast<uint8_t>(in.Varint()),
                                              .kind = static_cast<RawMember::Kind>(in.Varint()),
                                              .mtime_ns = static_cast<int64_t>(in.Fixed64()),
                                              .detail = text()});

@@ -17,7 +17,15 @@ struct RawMember {
   // The values are stored.
   enum class Kind { kFile, kFolder, kHardLink, kSymbolicLink, kSpecial, kUnsupported };
 
+  // How the name is to be read. The values are stored.
+  enum Naming : uint8_t {
+    kLegacyEncoding = 1,  // It is a zip's, and not marked as Unicode.
+    kFromUnixDisk = 2,    // It has no encoding that the zipper knew of.
+    kBackslashes = 4,     // They may part folders.
+  };
+
   std::string name;
+  uint8_t naming = 0;
   Kind kind = Kind::kFile;
   int64_t mtime_ns = 0;
   Step step;           // Its offset counts from the archive's start, or from that of its unpacked stream.
@@ -26,6 +34,8 @@ struct RawMember {
 
 // Whole, or as far as a scan has come, or what one stretch of a scan adds.
 struct ArchiveIndex {
+  static constexpr uint64_t kFormat = 2;
+
   void Append(ArchiveIndex later);
   void EncodeTo(Encoder& out) const;
   static std::optional<ArchiveIndex> DecodeFrom(Decoder& in);
@@ -36,8 +46,9 @@ struct ArchiveIndex {
   // Where a tar's scan goes on. Once complete, its unpacked size; or where a stored member's data begins.
   uint64_t position = 0;
   bool complete = false;
-  bool unterminated = false;  // A tar that lacks the zeros that mark its end, or has too many.
-  std::string damage;         // What the latest scan failed on.
+  bool unterminated = false;   // A tar that lacks the zeros that mark its end.
+  bool is_checkpoint = false;  // It is what torch.save writes, and so stays a file.
+  std::string damage;          // What the latest scan failed on.
 };
 
 Status TooManyMembers();

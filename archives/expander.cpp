@@ -8,6 +8,7 @@
 #include "archives/archive_names.h"
 #include "archives/scanner.h"
 #include "archives/stream_unpacker.h"
+#include "archives/zip_names.h"
 
 namespace feedfs {
 namespace {
@@ -78,6 +79,7 @@ struct Expander::Task {
   std::string folder;
   size_t depth = 0;
   std::string lineage;  // Its name in each archive around it.
+  int64_t mtime_ns = 0;
 };
 
 void Expander::Contents::Append(Contents other) {
@@ -111,7 +113,12 @@ Result<Expander::Contents> Expander::Expand(const Archive& archive) {
   }
   const IndexFile::Subject subject{
       Encoder().String(archive.source.store).String(object.key).String(archive.member).Take(),
-      Encoder().String(WithoutCommit(object.version)).Varint(object.size).Take(), archive.source.name};
+      Encoder()
+          .String(WithoutCommit(object.version))
+          .Varint(object.size)
+          .Varint(ArchiveIndex::kFormat)
+          .Take(),
+      archive.source.name};
   Job job{.file = {options_.index_directory, subject, cancelled_},
           .object_size = object.size,
           .most_unpacked = MostUnpacked(object.size),
@@ -206,11 +213,29 @@ Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents) {
       unpack(task.step, opened);
     }
   }
-  FEEDFS_ASSIGN(const ArchiveIndex index, IndexOf(job, task, stream, archive, crc));
+  FEEDFS_ASSIGN(ArchiveIndex index, IndexOf(job, task, stream, archive, crc));
+  if (index.is_checkpoint) {
+    contents = {.stays_a_file = true};
+    return {};
+  }
   if (index.codec != Codec::kStored)
     unpack({index.codec, false, archive.offset, archive.length, index.position}, index);
-  if (index.unterminated)
-    contents.warnings.push_back(task.name + " does not end as a tar should, so it may have been cut short");
+  if (index.unterminated) {
+    const std::string cause = fmt::format("it is cut short after {}, with no end mark",
+                                          FormatCount(index.members.size(), "whole member"));
+    if (!options_.skip_damaged)
+      return {Code::kBadArchive,
+              fmt::format("cannot expand {}: {}; replace it, or give --skip-damaged to keep those", task.name,
+                          cause)};
+    contents.omitted.emplace_back(Omission::kDamaged, task.path);
+    contents.warnings.push_back(fmt::format("skipping the rest of {}: {}", task.name, cause));
+  }
+  FEEDFS_ASSIGN(const std::string garbled, DecodeZipNames(index.members, options_.encoding));
+  if (!garbled.empty()) {
+    contents.warnings.push_back(fmt::format(
+        "{} has names that are not Unicode; if '{}' is garbled, give their --encoding, such as cp932 or gbk",
+        task.name, garbled));
+  }
   FEEDFS_ASSIGN(const MemberTree tree, MemberTree::Of(index.members));
   return PlaceMembers(job, task, stream, archive.offset, tree, contents);
 }
@@ -243,7 +268,7 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
     } else if (WithoutArchiveExtension(path)) {
       archives.emplace_back(path);
       nested.push_back({stream, step, fmt::format("'{}' in {}", path, task.name), task.folder + path, "",
-                        task.depth + 1, Encoder().Raw(task.lineage).String(path).Take()});
+                        task.depth + 1, Encoder().Raw(task.lineage).String(path).Take(), raw->mtime_ns});
     } else {
       contents.files.push_back({task.folder + path, step.size, raw->mtime_ns, member.Encode()});
       if (step.codec != Codec::kStored && !IsUnzippedWhole(step))
@@ -276,8 +301,13 @@ Status Expander::ExpandNested(Job& job, const std::vector<Task>& tasks, Contents
     pools_[task.depth - 1].Submit([work] { (*work)(); });
   }
   for (const auto& result : results) result.wait();
-  for (auto& result : results) {
-    FEEDFS_ASSIGN(Contents more, result.get());
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    FEEDFS_ASSIGN(Contents more, results[i].get());
+    if (const Task& task = tasks[i]; more.stays_a_file) {
+      Member member{job.object_size, task.stream.steps};
+      member.steps.push_back(task.step);
+      more.files.push_back({task.path, task.step.size, task.mtime_ns, member.Encode()});
+    }
     contents.Append(std::move(more));
   }
   return {};

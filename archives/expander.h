@@ -16,6 +16,7 @@ struct ExpandOptions {
   bool merge = false;  // Members land beside their archive, and not in a folder of its name.
   bool skip_damaged = false;
   std::string index_directory;
+  std::string encoding;  // Of zips' names that are not Unicode; or empty.
 };
 
 // With a slash, the folders for the members of `archives`, which are sorted paths. `is_taken` tells whether a
@@ -56,6 +57,7 @@ class Expander {
     };
     void Append(Contents other);
 
+    bool stays_a_file = false;  // It is no archive after all, and has no contents.
     std::vector<File> files;
     std::vector<std::pair<Omission, std::string>> omitted;
     std::vector<SeekPoints> points;

@@ -27,26 +27,24 @@ void Answer(const ReadCallback& done, std::string_view bytes, ByteRange range) {
   done({}, {&part, 1});
 }
 
+// A compressed one is all of an object that is unpacked.
+bool IsLargeZipMember(const Location& file) {
+  return file.step.in_zip ||
+         (file.object.unpacking && file.object.unpacking->step.in_zip && file.step.size == file.object.size);
+}
+
 ByteRange Shift(ByteRange range, uint64_t by) { return {range.begin + by, range.end + by}; }
 
 }  // namespace
 
-struct MemberReader::Large {
-  // Returns the failure that the member has shown, if any.
-  Status Check(const Step& step, uint64_t offset, std::span<const std::string_view> parts) {
-    const std::lock_guard lock(mutex);
-    for (const std::string_view part : parts) crc.Add(std::exchange(offset, offset + part.size()), part);
-    return CheckCrc(crc.Of(step.size).value_or(step.crc), step);
-  }
-
-  std::atomic<uint64_t> data_offset = 0;  // 0 until its header has been read.
-  std::mutex mutex;                       // Guards crc.
-  ScatteredCrc crc;
-};
+MemberReader::~MemberReader() {
+  std::unique_lock lock(mutex_);
+  unzipped_.wait(lock, [&] { return wholes_.size() == held_.size(); });
+}
 
 void MemberReader::Read(const Location& file, ByteRange range, ByteRange around, ReadCallback done) {
   if (IsUnzippedWhole(file.step)) return ReadWhole(file, range, std::move(done));
-  if (file.step.in_zip) return ReadLarge(file, range, around, std::move(done));
+  if (IsLargeZipMember(file)) return ReadLarge(file, range, around, std::move(done));
   fetcher_.Read(file.object, file.Holding(range), file.Holding(around), std::move(done));
 }
 
@@ -112,6 +110,7 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   } else {
     wholes_.erase(place);
   }
+  unzipped_.notify_all();
   lock.unlock();
   for (const auto& [range, done] : waiting) bytes ? Answer(done, *bytes, range) : done(failure, {});
 }
@@ -123,31 +122,63 @@ void MemberReader::Release(std::map<Hash128, Whole>::iterator whole) {
 }
 
 void MemberReader::ReadLarge(const Location& file, ByteRange range, ByteRange around, ReadCallback done) {
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<Large>& known = large_[KeyOf(file)];
-  if (!known) known = std::make_shared<Large>();
-  const std::shared_ptr<Large> large = known;
-  lock.unlock();
-
-  if (const uint64_t data = large->data_offset; data != 0) {
-    return fetcher_.Read(file.object, Shift(range, data), Shift(around, data),
-                         [large, step = file.step, range, done = std::move(done)](
-                             const Status& status, std::span<const std::string_view> parts) {
-                           const Status checked =
-                               status.ok() ? large->Check(step, range.begin, parts) : status;
-                           done(checked, checked.ok() ? parts : parts.first(0));
-                         });
-  }
-  const auto go_on = [=, this, done = std::move(done)](const Status& status,
-                                                       std::span<const std::string_view> parts) {
-    const Result<uint64_t> header = status.ok() ? SizeOfLocalHeader(Join(parts), file.step) : status;
-    if (!header.ok()) return done(header.status(), {});
-    large->data_offset = file.step.offset + *header;
-    fetcher_.Defer([=, this] { ReadLarge(file, range, around, done); });
+  auto serve = [this, object = file.object, range, around, done = std::move(done)](const Verdict& data) {
+    data.ok() ? fetcher_.Read(object, Shift(range, *data), Shift(around, *data), done)
+              : done(data.status(), {});
   };
-  fetcher_.Prefetch(file.object, file.Holding(around), {.priority = Priority::kReader});
-  fetcher_.Gather(file.object, Shift({0, kLocalHeaderSize}, file.step.offset),
-                  {.priority = Priority::kReader}, go_on);
+  const Hash128 key = KeyOf(file);
+  std::unique_lock lock(mutex_);
+  const auto [place, is_new] = large_.try_emplace(key);
+  if (const std::optional<Verdict> verdict = place->second.verdict) {
+    lock.unlock();
+    return serve(*verdict);
+  }
+  place->second.waiting.emplace_back(std::move(serve));
+  lock.unlock();
+  try {
+    if (is_new) checkers_.Submit([this, key, file] { FinishLarge(key, CheckLarge(file)); });
+  } catch (const std::exception& error) {
+    FinishLarge(key, Status(Code::kIo, error.what()));
+  }
+}
+
+MemberReader::Verdict MemberReader::CheckLarge(const Location& file) try {
+  const Step& step = file.step;
+  std::string bytes;
+  if (!step.in_zip) {
+    // The unpacker gives the last byte only if the CRC is right. So once that is cached, this costs nothing.
+    FEEDFS_TRY(
+        ReadInto(bytes, fetcher_, file.object, {step.size - 1, step.size}, {.priority = Priority::kReader}));
+    return 0;
+  }
+  fetcher_.Prefetch(file.object, file.Holding({0, kMiB}), {.priority = Priority::kReader});
+  FEEDFS_TRY(ReadInto(bytes, fetcher_, file.object, Shift({0, kLocalHeaderSize}, step.offset),
+                      {.priority = Priority::kReader}));
+  FEEDFS_ASSIGN(const uint64_t header, SizeOfLocalHeader(bytes, step));
+  const ByteRange data = Shift({0, step.size}, step.offset + header);
+  ObjectStream stream(fetcher_, streams_, file.object, data, {.priority = Priority::kReader});
+  stream.Expect(data.end);
+  uint32_t crc = 0;
+  for (uint64_t checked = 0; checked < step.size;) {
+    FEEDFS_ASSIGN(const std::string_view block, stream.Next());
+    crc = Crc32(crc, block);
+    checked += block.size();
+  }
+  FEEDFS_TRY(CheckCrc(crc, step));
+  return data.begin;
+} catch (const std::exception& error) {
+  return Status(Code::kIo, error.what());
+}
+
+void MemberReader::FinishLarge(const Hash128& key, const Verdict& verdict) {
+  std::unique_lock lock(mutex_);
+  const auto place = large_.find(key);
+  const auto waiting = std::exchange(place->second.waiting, {});
+  place->second.verdict = verdict;
+  // Any other failure may pass.
+  if (!verdict.ok() && verdict.status().code() != Code::kBadArchive) large_.erase(place);
+  lock.unlock();
+  for (const auto& serve : waiting) serve(verdict);
 }
 
 }  // namespace feedfs

@@ -1,14 +1,16 @@
 // Reads files by their Location, which for the members of a zip means unzipping and checking them.
 //
-// A small member is checked whole before any of it is served, and held until it has been read. A large one
-// that is stored is served as it is asked for, and its CRC is put together from those reads: the one that
-// completes it fails if the CRC is wrong, and so do all after it.
+// A member is checked whole before any of it is served. A small one is then held until it has been read. Of a
+// large one only the verdict is kept, and its bytes come from the cache or the store as they are asked for.
 #pragma once
 
+#include <condition_variable>
 #include <list>
 #include <map>
 
 #include "archives/location.h"
+#include "archives/object_stream.h"
+#include "base/thread_pool.h"
 #include "cache/fetcher.h"
 
 namespace feedfs {
@@ -16,8 +18,9 @@ namespace feedfs {
 // Thread-safe.
 class MemberReader {
  public:
-  // `fetcher` has to be stopped before the MemberReader ends, unless every read has been answered.
   explicit MemberReader(Fetcher& fetcher) : fetcher_(fetcher) {}
+  // Waits for the members that are being unzipped or checked.
+  ~MemberReader();
 
   // As Fetcher::Read, with offsets in the file.
   void Read(const Location& file, ByteRange range, ByteRange around, ReadCallback done);
@@ -31,19 +34,29 @@ class MemberReader {
     uint64_t served = 0;
     std::list<Hash128>::iterator place;
   };
-  struct Large;
+  // Where the bytes of a large member begin in its Location's object, or why they are not to be had.
+  using Verdict = Result<uint64_t>;
+  struct Large {
+    std::optional<Verdict> verdict;  // None while it is being checked.
+    std::vector<std::function<void(const Verdict&)>> waiting;
+  };
 
   void ReadWhole(const Location& file, ByteRange range, ReadCallback done);
   void FinishWhole(const Hash128& key, const Step& step, const Status& status, std::string_view stored);
   void Release(std::map<Hash128, Whole>::iterator whole);
   void ReadLarge(const Location& file, ByteRange range, ByteRange around, ReadCallback done);
+  Verdict CheckLarge(const Location& file);
+  void FinishLarge(const Hash128& key, const Verdict& verdict);
 
   Fetcher& fetcher_;
-  std::mutex mutex_;  // Guards everything below.
+  StreamCount streams_ = 0;
+  std::mutex mutex_;  // Guards the next five.
+  std::condition_variable unzipped_;
   std::map<Hash128, Whole> wholes_;
   std::list<Hash128> held_;  // Of those with bytes, the one read longest ago first.
   uint64_t held_bytes_ = 0;
-  std::map<Hash128, std::shared_ptr<Large>> large_;
+  std::map<Hash128, Large> large_;
+  ThreadPool checkers_{"feedfs-check", 32};  // Last, since its tasks use the rest.
 };
 
 }  // namespace feedfs

@@ -136,6 +136,22 @@ Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
   return {status.code(), "once unpacked, " + status.message()};
 }
 
+// torch.save writes a zip of one folder, with a pickle and a version in it.
+bool IsCheckpoint(const std::vector<RawMember>& members) {
+  if (members.empty()) return false;
+  const std::string folder = members[0].name.substr(0, members[0].name.find('/') + 1);
+  const auto has = [&](const char* name) {
+    return std::ranges::count(members, folder + name, &RawMember::name) > 0;
+  };
+  return !folder.empty() && has("data.pkl") && (has("version") || has(".data/version"));
+}
+
+// Before version 1.6, it wrote pickles, the first of which holds this number.
+bool BeginsAsOldCheckpoint(std::string_view start) {
+  return start.starts_with('\x80') &&
+         start.substr(0, 32).find("\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != std::string_view::npos;
+}
+
 Status ScanZip(const Scan& scan, ArchiveIndex& index) {
   const auto place = [&](ByteRange range) {
     return scan.range.Intersect({scan.range.begin + range.begin, scan.range.begin + range.end});
@@ -155,7 +171,8 @@ Status ScanZip(const Scan& scan, ArchiveIndex& index) {
   for (const RawMember& member : members)
     nested += WithoutArchiveExtension(member.name) ? member.step.length : 0;
   scan.progress(Excess(scan.range.size(), nested));
-  Record(scan, {.members = std::move(members), .complete = true}, index);
+  const bool is_checkpoint = IsCheckpoint(members);
+  Record(scan, {.members = std::move(members), .complete = true, .is_checkpoint = is_checkpoint}, index);
   return {};
 }
 
@@ -170,6 +187,10 @@ Status ScanArchive(const Scan& scan, bool named_zip, ArchiveIndex& index) {
                         {.priority = Priority::kReadAhead}));
     const bool plain = start.size() > kMagicOffset && start.substr(kMagicOffset).starts_with("ustar");
     if (!plain && start.starts_with("PK\3\4")) return ScanZip(scan, index);
+    if (!plain && BeginsAsOldCheckpoint(start)) {
+      Record(scan, {.complete = true, .is_checkpoint = true}, index);
+      return {};
+    }
     index.codec = plain ? Codec::kStored : CodecOfMagic(start);
   }
   if (index.codec != Codec::kStored) return ScanCompressedTar(scan, index);

@@ -20,10 +20,8 @@ struct SeekPoints::Row {
 };
 
 SeekPoints SeekPoints::Owning(std::string bytes) {
-  SeekPoints points;
-  points.owner_ = std::make_shared<const std::string>(std::move(bytes));
-  points.bytes_ = *points.owner_;
-  return points;
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return SeekPoints(*owner, owner);
 }
 
 SeekPoints SeekPoints::Of(std::span<const SeekPoint> points) {

@@ -23,8 +23,9 @@ struct SeekPoint {
 class SeekPoints {
  public:
   SeekPoints() = default;
-  // Borrows `bytes`.
-  explicit SeekPoints(std::string_view bytes) : bytes_(bytes) {}
+  // Borrows `bytes`, which `owner` may keep alive.
+  explicit SeekPoints(std::string_view bytes, std::shared_ptr<const void> owner = nullptr)
+      : bytes_(bytes), owner_(std::move(owner)) {}
   static SeekPoints Owning(std::string bytes);
   static SeekPoints Of(std::span<const SeekPoint> points);
 
@@ -47,7 +48,7 @@ class SeekPoints {
   uint64_t CountUpTo(uint64_t offset) const;
 
   std::string_view bytes_;
-  std::shared_ptr<const std::string> owner_;
+  std::shared_ptr<const void> owner_;
 };
 
 }  // namespace feedfs

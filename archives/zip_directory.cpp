@@ -157,7 +157,9 @@ RawMember Describe(std::string_view entry, std::string_view name, std::string_vi
       LittleEndian(entry, 5, 1) == kUnix ? std::optional<unsigned>(LittleEndian(entry, 40, 2)) : std::nullopt;
   const uint64_t method = LittleEndian(entry, 10, 2);
   const std::optional<Codec> codec = CodecOfMethod(method);
-  RawMember member{.name = DecodeZipName(name, extras, unix_mode), .mtime_ns = TimeOf(entry, extras)};
+  constexpr uint64_t kUtf8Flag = 1 << 11;
+  RawMember member = NameZipMember(name, (LittleEndian(entry, 8, 2) & kUtf8Flag) != 0, extras, unix_mode);
+  member.mtime_ns = TimeOf(entry, extras);
   member.step = {codec.value_or(Codec::kStored), true,
                  LittleEndian(entry, 42, 4),     LittleEndian(entry, 20, 4),
                  LittleEndian(entry, 24, 4),     static_cast<uint32_t>(LittleEndian(entry, 16, 4))};

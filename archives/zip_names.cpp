@@ -1,13 +1,14 @@
 #include "archives/zip_names.h"
 
-#include <iconv.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <memory>
+#include <cctype>
 
 #include "archives/byte_stream.h"
 #include "archives/crc.h"
+#include "base/encoding.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -18,21 +19,22 @@ constexpr unsigned kUnixOwner = 0x7875;
 constexpr unsigned kOlderUnixOwner = 0x7855;
 constexpr unsigned kOldestUnixOwner = 0x5855;
 
-// Unchanged if the system has no table for it.
-std::string FromCodePage437(std::string name) {
-  thread_local const std::unique_ptr<void, decltype(&iconv_close)> converter = [] {
-    iconv_t opened = iconv_open("UTF-8", "CP437");
-    return std::unique_ptr<void, decltype(&iconv_close)>(
-        reinterpret_cast<intptr_t>(opened) == -1 ? nullptr : opened, iconv_close);
-  }();
-  std::string text(3 * name.size(), '\0');
-  char* in = name.data();
-  char* out = text.data();
-  size_t in_left = name.size();
-  size_t out_left = text.size();
-  if (!converter || iconv(converter.get(), &in, &in_left, &out, &out_left) == static_cast<size_t>(-1))
-    return name;
-  return text.substr(0, text.size() - out_left);
+bool IsHigh(char c) { return static_cast<unsigned char>(c) >= 0x80; }
+
+// In Shift-JIS, GBK and Big5, a backslash after a high byte is half of a character. With no encoding to tell
+// by, it is taken for that, unless the zip has no slashes and the high byte ends a Latin word, as in
+// café\1.jpg.
+void ReplaceSeparators(std::string& name, bool zip_has_slashes) {
+  for (size_t i = 0, latin_end = 0; i < name.size(); ++i) {
+    if (name[i] == '\\') name[i] = '/';
+    if (std::isalpha(static_cast<unsigned char>(name[i])) != 0) latin_end = i + 1;
+    if (IsHigh(name[i]) && (zip_has_slashes || i == 0 || latin_end != i)) ++i;
+  }
+}
+
+void ReplaceAll(std::string& text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
 }
 
 }  // namespace
@@ -46,20 +48,61 @@ std::optional<std::string_view> FindExtraField(std::string_view extras, unsigned
   return std::nullopt;
 }
 
-// The flag for UTF-8 is not asked: many writers omit it, and other text is hardly ever valid UTF-8.
-std::string DecodeZipName(std::string_view name, std::string_view extras, std::optional<unsigned> unix_mode) {
+RawMember NameZipMember(std::string_view name, bool marked_as_utf8, std::string_view extras,
+                        std::optional<unsigned> unix_mode) {
   // Libraries claim Unix wherever they run, but only zippers of real files record an owner or a type.
-  const bool verbatim =
+  const bool from_disk =
       unix_mode && (FindExtraField(extras, kUnixOwner) || FindExtraField(extras, kOlderUnixOwner) ||
                     FindExtraField(extras, kOldestUnixOwner));
   // A version, and the CRC of the name that it stands for, which a later tool may have changed.
   const std::string_view unicode = FindExtraField(extras, kUnicodePath).value_or("");
-  if (unicode.size() > 5 && unicode[0] == 1 && LittleEndian(unicode, 1, 4) == Crc32(0, name))
+  if (unicode.size() > 5 && unicode[0] == 1 && LittleEndian(unicode, 1, 4) == Crc32(0, name)) {
     name = unicode.substr(5);
-  if (verbatim) return std::string(name);
-  std::string text = IsUtf8(name) ? std::string(name) : FromCodePage437(std::string(name));
-  if ((unix_mode.value_or(0) & S_IFMT) == 0) std::ranges::replace(text, '\\', '/');
-  return text;
+    marked_as_utf8 = true;
+  }
+  RawMember member{.name = std::string(name)};
+  if (!marked_as_utf8 || !IsUtf8(name)) member.naming |= RawMember::kLegacyEncoding;
+  if (from_disk) member.naming |= RawMember::kFromUnixDisk;
+  if (!from_disk && (unix_mode.value_or(0) & S_IFMT) == 0) member.naming |= RawMember::kBackslashes;
+  return member;
+}
+
+Result<std::string> DecodeZipNames(std::span<RawMember> members, const std::string& encoding) {
+  // Many writers leave UTF-8 unmarked. One short name in another encoding may pass for it, but not all will.
+  const auto is_foreign = [](const RawMember& member) {
+    return (member.naming & RawMember::kLegacyEncoding) != 0 && !IsUtf8(member.name);
+  };
+  const bool in_encoding = !encoding.empty() && std::ranges::any_of(members, is_foreign);
+  const bool has_slashes = std::ranges::any_of(
+      members, [](const RawMember& member) { return member.name.find('/') != std::string::npos; });
+  // In Shift-JIS proper, that byte is the yen sign.
+  const Result<std::string> backslash = ConvertToUtf8("\\", in_encoding ? encoding : "UTF-8");
+  std::string garbled;
+  for (RawMember& member : members) {
+    const bool separators = (member.naming & RawMember::kBackslashes) != 0;
+    if (in_encoding && (member.naming & RawMember::kLegacyEncoding) != 0) {
+      Result<std::string> name = ConvertToUtf8(member.name, encoding);
+      if (!name.ok() || !backslash.ok()) {
+        return Status(Code::kInvalid,
+                      fmt::format("the name '{}' is not in {}; check --encoding", member.name, encoding));
+      }
+      member.name = *std::move(name);
+      if (separators) ReplaceAll(member.name, *backslash, "/");
+      if (Result<std::string> target = ConvertToUtf8(member.detail, encoding); target.ok())
+        member.detail = *target;
+    } else if (is_foreign(member) && (member.naming & RawMember::kFromUnixDisk) == 0) {
+      if (separators) ReplaceSeparators(member.name, has_slashes);
+      // It fails only for a NUL, and such a name is left out later.
+      if (Result<std::string> name = ConvertToUtf8(member.name, "CP437"); name.ok()) member.name = *name;
+      if (garbled.empty()) garbled = member.name;
+    } else if (separators) {
+      std::ranges::replace(member.name, '\\', '/');
+    }
+    if (member.kind == RawMember::Kind::kFile && member.step.in_zip && member.step.size == 0 &&
+        member.name.ends_with('/'))
+      member.kind = RawMember::Kind::kFolder;
+  }
+  return garbled;
 }
 
 }  // namespace feedfs

@@ -90,7 +90,9 @@ class Chooser {
   }
 
   std::string ServiceUrl(const std::string& service, const std::string& host, const std::string& region) {
-    return FirstOf({ConfiguredEndpoint(profiles_, chain_.profile, service), AmazonsEndpoint(host, region)});
+    // If the store is AWS, an endpoint for all services is another store's, and must not see a token.
+    return FirstOf({ConfiguredEndpoint(profiles_, chain_.profile, service, !chain_.store_is_aws),
+                    AmazonsEndpoint(host, region)});
   }
 
   RoleRequest RoleOf(AwsProfile& profile, const std::string& origin) {

@@ -107,18 +107,24 @@ Result<AwsProfiles> AwsFiles::Read(const std::string& profile) const {
                             credentials_, config_));
 }
 
-std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile,
-                               const std::string& service) {
+std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile, const std::string& service,
+                               bool generic) {
+  AwsProfile& own = profiles[profile];
+  if (ToLower(FirstOf(
+          {GetEnv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), own["ignore_configured_endpoint_urls"]})) == "true")
+    return "";
   std::string variable = "AWS_ENDPOINT_URL_";
   for (const char c : service) variable += static_cast<char>(std::toupper(c));
-  return FirstOf(
-      {GetEnv(variable.c_str()), GetEnv("AWS_ENDPOINT_URL"), EndpointInProfile(profiles, profile, service)});
+  return FirstOf({GetEnv(variable.c_str()), generic ? GetEnv("AWS_ENDPOINT_URL") : "",
+                  EndpointInProfile(profiles, profile, service, generic)});
 }
 
-std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile, const std::string& service) {
+std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile, const std::string& service,
+                              bool generic) {
   AwsProfile& own = profiles[profile];
   const std::string setting = service + ".endpoint_url";
-  return FirstOf({profiles["services " + own["services"]][setting], own[setting], own["endpoint_url"]});
+  return FirstOf(
+      {profiles["services " + own["services"]][setting], own[setting], generic ? own["endpoint_url"] : ""});
 }
 
 std::string AmazonsEndpoint(const std::string& service, const std::string& region) {

@@ -35,9 +35,12 @@ class AwsFiles {
 };
 
 // The URL that the environment or `profile` gives to a service such as "s3" or "sso_oidc", or "".
-std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile, const std::string& service);
+// Unless `generic`, only an endpoint that was set for this very service counts.
+std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile, const std::string& service,
+                               bool generic = true);
 // The one that `profile` itself gives.
-std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile, const std::string& service);
+std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile, const std::string& service,
+                              bool generic = true);
 // "https://SERVICE.REGION.amazonaws.com", or its like in China.
 std::string AmazonsEndpoint(const std::string& service, const std::string& region);
 // Whether `region` can stand in a host name and a signature.

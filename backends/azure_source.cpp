@@ -45,12 +45,20 @@ Result<Page> ParsePage(std::string body, const std::string& root) {
     // As a Data Lake account lists its directories.
     const bool is_folder = std::string_view(facts.child_value("ResourceType")) == "directory" ||
                            ToLower(item.child("Metadata").child_value("hdi_isfolder")) == "true";
+    // As blobfuse writes a symbolic link. Names of metadata have no letter case.
+    const bool is_link =
+        !item.child("Metadata")
+             .find_child([](const pugi::xml_node& field) {
+               return ToLower(field.name()) == "is_symlink" && ToLower(field.child_value()) == "true";
+             })
+             .empty();
     if (std::string_view(facts.child_value("AccessTier")) == "Archive")
       page.notice =
           "some blobs, such as '" + key + "', are in the archive tier; they can be read only once rehydrated";
     page.objects.push_back({key.substr(root.size()) + (is_folder && !key.ends_with('/') ? "/" : ""),
                             std::string(etag), *size,
-                            ParseHttpTime(facts.child_value("Last-Modified")) * kNanosPerSecond});
+                            ParseHttpTime(facts.child_value("Last-Modified")) * kNanosPerSecond, !is_link,
+                            ContentOfDigest(facts.child_value("Content-MD5"))});
   }
   return page;
 }
@@ -131,13 +139,13 @@ class AzureSource : public BucketSource {
         return crawl.Emit(children.objects);
       }
     }
-    while (true) {
+    for (PagingCheck paging;;) {
+      FEEDFS_TRY(paging.Add(page));
       if (!page.folders.empty()) return {Code::kIo, "the store lists folders where blobs were asked for"};
       FEEDFS_TRY(crawl.Emit(page.objects));
       const std::string marker = page.next_token;
       if (marker.empty()) return {};
       FEEDFS_ASSIGN(page, fetch(marker, ""));
-      if (page.next_token == marker) return {Code::kIo, "the store sends the same page again and again"};
     }
   }
 

@@ -7,6 +7,7 @@
 
 #include "backends/parallel_list.h"
 #include "backends/transport.h"
+#include "base/hash.h"
 
 namespace feedfs {
 
@@ -18,6 +19,9 @@ struct BucketLocation {
   std::string bucket;
   std::string prefix;  // With no slash at the end.
 };
+
+// For ListedObject::content. `digest` may be empty.
+inline uint64_t ContentOfDigest(std::string_view digest) { return digest.empty() ? 0 : HashTo64(digest); }
 
 class BucketSource : public Source {
  public:

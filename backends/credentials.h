@@ -60,7 +60,7 @@ bool MayReceiveTokens(const Endpoint& endpoint, const std::string& usual, const 
 SourceSettings SettingsAt(const Endpoint& endpoint, const std::string& usual, SourceOptions options);
 // The remedy for a refusal where that is not so.
 inline constexpr std::string_view kForeignEndpointRemedy =
-    "its endpoint came with an imported view, and so got no token; if you trust it, give it with "
+    "its endpoint came with an imported view, and so got no credentials; if you trust it, give it with "
     "--endpoint-url";
 // A file with a token in it, trimmed.
 Result<std::string> ReadSecretFile(const std::string& path);

@@ -39,8 +39,12 @@ Result<Page> ParsePage(const std::string& body, const std::string& prefix, const
                     "', are stored with Content-Encoding: gzip; they are read as "
                     "they are stored, compressed";
     }
-    page.objects.push_back(
-        {std::move(path), generation, *size, ParseIsoTime(item["updated"].text()) * kNanosPerSecond});
+    // As gcsfuse writes symbolic links, in its older form and its newer.
+    const bool is_link = !item["metadata"]["gcsfuse_symlink_target"].text().empty() ||
+                         item["metadata"]["goog-reserved-file-is-symlink"].text() == "true";
+    page.objects.push_back({std::move(path), generation, *size,
+                            ParseIsoTime(item["updated"].text()) * kNanosPerSecond, !is_link,
+                            ContentOfDigest(item["md5Hash"].text())});
   }
   return page;
 }
@@ -95,10 +99,12 @@ class GcsSource : public BucketSource {
 
  private:
   void FetchPage(const std::string& prefix, const PageRequest& page, bool few, PageCallback done) override {
-    Fields query = {{"prefix", prefix},
-                    {"maxResults", few ? "1" : "1000"},
-                    {"prettyPrint", "false"},
-                    {"fields", "kind,nextPageToken,items(name,size,generation,updated,contentEncoding)"}};
+    Fields query = {
+        {"prefix", prefix},
+        {"maxResults", few ? "1" : "1000"},
+        {"prettyPrint", "false"},
+        {"fields",
+         "kind,nextPageToken,items(name,size,generation,updated,contentEncoding,md5Hash,metadata)"}};
     if (!page.token.empty()) query["pageToken"] = page.token;
     if (!page.start_after.empty()) query["startOffset"] = prefix + page.start_after;
     const auto parse = [prefix, after = page.start_after](const std::string& body) {

@@ -24,6 +24,10 @@ std::optional<std::string_view> HttpHead::Find(std::string_view name) const {
   return std::nullopt;
 }
 
+bool HttpHead::MarksItsEnd() const {
+  return Find("content-length") || ToLower(Find("transfer-encoding").value_or("")).ends_with("chunked");
+}
+
 HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {}
 
 HttpClient::~HttpClient() { Stop(); }

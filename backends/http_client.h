@@ -34,6 +34,8 @@ struct HttpHead {
 
   // The value of the header `name`, in any letter case.
   std::optional<std::string_view> Find(std::string_view name) const;
+  // If not, only the connection's closing ends the body, and a body that is cut short looks whole.
+  bool MarksItsEnd() const;
 };
 
 // Receives one response, on a network thread. No call may block.

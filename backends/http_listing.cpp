@@ -5,6 +5,7 @@
 #include "backends/dates.h"
 #include "backends/http_version.h"
 #include "backends/index_page.h"
+#include "backends/unmarked_reply.h"
 #include "backends/whole_reads.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -110,8 +111,17 @@ Status HttpListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int 
   }
   HttpHead head;
   Result<IndexPage> page = crawl.Retry<IndexPage>([&]() -> Result<IndexPage> {
-    FEEDFS_ASSIGN(const Reply reply,
-                  web_.transport().Fetch(web_.RequestFor(folder, {.expected_size = 256 * kKiB})));
+    const auto fetch = [&] {
+      return web_.transport().Fetch(web_.RequestFor(folder, {.expected_size = 256 * kKiB}));
+    };
+    // Pages may differ in a date at their foot, so it is their links that have to agree.
+    const auto summarise = [](const Reply& reply) -> Result<std::pair<uint64_t, std::string>> {
+      FEEDFS_ASSIGN(const IndexPage links, IndexPage::Parse(reply));
+      return std::pair<uint64_t, std::string>(links.children.size(),
+                                              links.children.empty() ? "" : links.children.back().name);
+    };
+    FEEDFS_ASSIGN(Reply reply, fetch());
+    FEEDFS_ASSIGN(reply, Confirm(std::move(reply), fetch, summarise));
     head = reply.head;
     return IndexPage::Parse(reply);
   });
@@ -138,6 +148,10 @@ Status HttpListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int 
                     "the URLs in an @FILE",
                     FormatCount(page->passed_over.size(), "link"), folder.origin(), folder.path,
                     page->passed_over.front()));
+  }
+  for (const std::string& name : page->passed_over) {
+    const ListedObject link{.path = path + name, .readable = false};
+    FEEDFS_TRY(crawl.Emit({&link, 1}));
   }
 
   auto names = std::make_shared<std::vector<std::string>>();

@@ -12,6 +12,7 @@
 #include "backends/index_page.h"
 #include "backends/parallel_list.h"
 #include "backends/range_reader.h"
+#include "backends/unmarked_reply.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -149,6 +150,17 @@ Result<Probed> Prober::Probe(const Url& url) {
       return Status(Code::kUnavailable, "the server sent a part when the whole was asked for");
     return Probed{answer.size.value_or(0), VersionOf(answer.head), answer.modified()};
   }
+  const auto summarise = [](const Answer& whole) -> Result<std::pair<uint64_t, std::string>> {
+    FEEDFS_ASSIGN(std::string hash, whole.copy->Fingerprint());
+    return std::pair(whole.copy->size(), std::move(hash));
+  };
+  const auto fetch_again = [&]() -> Result<Answer> {
+    Result<Answer> again = Fetch(url, Ask::kCopy);
+    if (again.ok() && !again->copy)
+      return Status(Code::kUnavailable, "the server sent a part when the whole was asked for");
+    return again;
+  };
+  FEEDFS_ASSIGN(answer, Confirm(std::move(answer), fetch_again, summarise));
   FEEDFS_ASSIGN(const std::string hash, answer.copy->Fingerprint());
   return Probed{answer.copy->size(), std::string(kHashMark) + hash, answer.modified(), false, answer.copy};
 }

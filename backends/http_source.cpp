@@ -16,10 +16,11 @@ namespace {
 
 class WebSource : public Source {
  public:
-  WebSource(std::string name, const WebConfig& config, const SourceOptions& options)
-      : name_(std::move(name)), retry_for_(options.retry_for), web_(config, options) {
-    if (!options.ca_bundle.empty()) settings_ = SourceOptions{.ca_bundle = options.ca_bundle}.ToSettings();
-  }
+  WebSource(std::string name, SourceSettings settings, const WebConfig& config, const SourceOptions& options)
+      : name_(std::move(name)),
+        settings_(std::move(settings)),
+        retry_for_(options.retry_for),
+        web_(config, options) {}
 
   const std::string& name() const final { return name_; }
   const std::string& store() const final { return store_; }
@@ -60,7 +61,7 @@ class WebSource : public Source {
   const std::string name_;
   // Keys begin with the host.
   const std::string store_ = "http";
-  SourceSettings settings_;
+  const SourceSettings settings_;
   const Duration retry_for_;
   WebClient web_;
   HttpReads reads_{web_};
@@ -72,7 +73,10 @@ class SpeltSource : public WebSource {
   // `list` is empty for a folder.
   SpeltSource(std::string name, const WebConfig& config, const SourceOptions& options, Url first,
               UrlList list)
-      : WebSource(std::move(name), config, options), first_(std::move(first)), list_(std::move(list)) {}
+      : WebSource(std::move(name), SourceOptions{.ca_bundle = options.ca_bundle}.ToSettings(), config,
+                  options),
+        first_(std::move(first)),
+        list_(std::move(list)) {}
   ~SpeltSource() override { Stop(); }
 
   bool IsOfThisMachine(const ObjectRef& object) override {
@@ -108,7 +112,10 @@ class SpeltSource : public WebSource {
 class ListedSource : public WebSource {
  public:
   ListedSource(const std::string& path, const WebConfig& config, const SourceOptions& options)
-      : WebSource("@" + path, config, options), path_(path), context_(options.context) {}
+      : WebSource("@" + path, ListSettings(options), config, options),
+        path_(path),
+        encoding_(options.encoding),
+        context_(options.context) {}
   ~ListedSource() override { Stop(); }
 
   // With a path column, a key does not name its host. In doubt, bytes are not shared.
@@ -162,7 +169,7 @@ class ListedSource : public WebSource {
     struct stat info {};
     if (stat(path_.c_str(), &info) != 0) return ErrnoStatus(errno, path_);
     if (LocalVersion(info) == loaded_version_) return {};
-    FEEDFS_ASSIGN(std::vector<UrlRow> rows, context_->read_url_rows(path_));
+    FEEDFS_ASSIGN(std::vector<UrlRow> rows, context_->read_url_rows(path_, encoding_));
     FEEDFS_ASSIGN(UrlList fresh, UrlList::Of(std::move(rows)));
     const auto old = current();
     const auto list = std::make_shared<UrlList>(old ? UrlList(*old) : std::exchange(fresh, {}));
@@ -181,6 +188,7 @@ class ListedSource : public WebSource {
   }
 
   const std::string path_;
+  const std::string encoding_;
   const std::shared_ptr<SourceContext> context_;
   std::atomic<bool> wants_reload_ = false;
   std::atomic<bool> has_worked_ = false;
@@ -219,8 +227,9 @@ Result<std::unique_ptr<Source>> NewHttpSource(const std::string& spelling, const
   if (!first) return Status(Code::kInvalid, "the URL is malformed; write it as https://HOST/PATH");
   const std::string name = lacks_query ? whole : NameOfUrl(whole);
   if (!lacks_query) options.context->KeepSpelling(name, whole);
-  FEEDFS_ASSIGN(WebConfig config, WebConfig::Load(options));
-  if (urls.size() == 1) config.home = first->origin();
+  FEEDFS_ASSIGN(const WebConfig config, WebConfig::Load(options));
+  for (size_t i = 0; i < urls.size() && !config.private_headers.empty(); ++i)
+    FEEDFS_TRY(config.ClaimHeaders(Url::Parse(urls[i]).value_or(*first), options));
   UrlList list;
   if (!lacks_query && (urls.size() > 1 || !first->path.ends_with('/'))) {
     std::vector<UrlRow> rows;
@@ -243,6 +252,12 @@ Result<std::unique_ptr<Source>> NewUrlListSource(const std::string& path, const 
     return Status(Code::kNotFound, "cannot read the list of URLs " + ErrnoStatus(errno, expanded).message() +
                                        "; check its name");
   FEEDFS_ASSIGN(const WebConfig config, WebConfig::Load(options));
+  if (exists && !config.private_headers.empty()) {
+    FEEDFS_ASSIGN(const std::vector<UrlRow> rows, options.context->read_url_rows(expanded, options.encoding));
+    for (const UrlRow& row : rows) {
+      if (const std::optional<Url> url = Url::Parse(row.url)) FEEDFS_TRY(config.ClaimHeaders(*url, options));
+    }
+  }
   return {std::make_unique<ListedSource>(ResolvePath(expanded), config, options)};
 }
 

@@ -7,6 +7,7 @@ namespace feedfs {
 Result<bool> PutToWeb(const Url& url, const SourceOptions& options, std::string bytes, bool only_if_new,
                       Duration patience) {
   FEEDFS_ASSIGN(WebConfig config, WebConfig::Load(options));
+  FEEDFS_TRY(config.ClaimHeaders(url, options));
   WebClient web(std::move(config), options);
   // A signed URL may cover the content type, so none is sent. Azure's need the type of blob.
   HttpRequest http{.headers = {"content-type:", "x-ms-blob-type: BlockBlob"},

@@ -17,6 +17,8 @@ constexpr size_t kMaxPlaces = 50'000;
 constexpr uint64_t kResolvedAndRead = kMiB;
 
 Status FindToken(HubConfig& config) {
+  const std::string opt_out = ToLower(FirstOf({GetEnv("HF_HUB_DISABLE_IMPLICIT_TOKEN")}));
+  if (opt_out == "1" || opt_out == "true" || opt_out == "yes" || opt_out == "on") return {};
   for (const char* variable : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
     config.token = FirstOf({GetEnv(variable)});
     config.token_origin = variable;

@@ -51,7 +51,10 @@ Result<Page> ParseTree(const Reply& reply, const Commit& commit) {
     const std::string oid = item["oid"].text();
     const std::optional<uint64_t> size =
         ParseUnsigned(FirstOf({item["lfs"]["size"].text(), item["size"].text()}));
-    if (type == "directory") continue;
+    if (type == "directory") {
+      page.folders.push_back(item["path"].text());
+      continue;
+    }
     if (item["path"].text().empty() || (type == "file" && (!size || *size > kMaxObjectSize)))
       return NotTheHubs("a file with no size");
     // A gated repository hides its ids from those who are not let in.
@@ -107,6 +110,7 @@ class HubSource : public Source {
                   const std::function<Status(std::vector<ListedObject>&)>& take) {
     std::string url = hub_.ApiUrl(fmt::format("tree/{}{}{}{}", commit.id, folder.empty() ? "" : "/",
                                               EncodePath(folder), recursive ? "?recursive=true" : ""));
+    PagingCheck paging;
     for (bool first = true; !url.empty(); first = false) {
       Result<Page> page = crawl.Retry<Page>([&]() -> Result<Page> {
         FEEDFS_ASSIGN(const Reply reply, hub_.Fetch(url));
@@ -115,17 +119,14 @@ class HubSource : public Source {
       if (!first && page.status().code() == Code::kNotFound)
         return {Code::kIo, "a later page is missing; try again"};
       FEEDFS_TRY(page.status());
+      FEEDFS_TRY(paging.Add(*page));
       FEEDFS_TRY(take(page->objects));
       if (page->next_token.empty()) break;
       // A mirror passes on the Hub's own links. The token is not to follow them.
       const std::optional<Url> here = Url::Parse(url);
       const std::optional<Url> next = here ? here->Follow(page->next_token) : std::nullopt;
       const bool at_home = next && next->origin() == here->origin();
-      const std::string next_url = at_home ? next->ToString()
-                                   : next  ? here->origin() + here->path + "?" + next->query
-                                           : url;
-      if (std::exchange(url, next_url) == next_url)
-        return {Code::kIo, "the Hub sends the same page again and again"};
+      url = at_home ? next->ToString() : next ? here->origin() + here->path + "?" + next->query : url;
     }
     return {};
   }

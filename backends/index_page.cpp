@@ -59,8 +59,7 @@ std::vector<std::string> LinksIn(std::string_view html) {
 Result<IndexPage> ParseHtml(const Reply& reply, const Url& here) {
   const std::string start = ToLower(reply.body.substr(0, 4 * kKiB));
   IndexPage page{.is_generated = Has(start, "index of ") || Has(start, "directory listing for ")};
-  const bool delimited = reply.head.Find("content-length") || reply.head.Find("transfer-encoding");
-  if (!delimited && page.is_generated &&
+  if (!reply.head.MarksItsEnd() && page.is_generated &&
       !Has(ToLower(reply.body.substr(Excess(reply.body.size(), 4 * kKiB))), "</html>"))
     return Status(Code::kUnavailable, "the index page ended early");
   const std::string folder = DecodePath(here.path) + (here.path.ends_with('/') ? "" : "/");

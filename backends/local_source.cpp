@@ -36,7 +36,8 @@ Status CheckVersion(const Fd& file, const ObjectRef& object) {
 
 class LocalSource : public Source {
  public:
-  explicit LocalSource(std::string path) : path_(std::move(path)) {}
+  LocalSource(std::string path, std::vector<OwnDirectory> own)
+      : path_(std::move(path)), own_(std::move(own)) {}
 
   const std::string& name() const override { return path_; }
   const std::string& store() const override { return store_; }
@@ -44,7 +45,7 @@ class LocalSource : public Source {
     std::call_once(asked_, [this] { on_network_ = IsOnNetwork(path_); });
     return !on_network_;
   }
-  Result<std::string> List(ListSink& sink) override { return WalkLocalPath(path_, sink); }
+  Result<std::string> List(ListSink& sink) override { return WalkLocalPath(path_, own_, sink); }
 
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
     readers_.Post(
@@ -75,6 +76,7 @@ class LocalSource : public Source {
   }
 
   const std::string path_;
+  const std::vector<OwnDirectory> own_;
   const std::string store_ = "local";
   std::once_flag asked_;
   bool on_network_ = false;
@@ -84,8 +86,8 @@ class LocalSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> NewLocalSource(const std::string& path) {
-  return std::make_unique<LocalSource>(ResolvePath(path));
+std::unique_ptr<Source> NewLocalSource(const std::string& path, std::vector<OwnDirectory> own) {
+  return std::make_unique<LocalSource>(ResolvePath(path), std::move(own));
 }
 
 }  // namespace feedfs

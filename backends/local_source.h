@@ -4,10 +4,11 @@
 #include <memory>
 #include <string>
 
+#include "backends/local_walk.h"
 #include "backends/source.h"
 
 namespace feedfs {
 
-std::unique_ptr<Source> NewLocalSource(const std::string& path);
+std::unique_ptr<Source> NewLocalSource(const std::string& path, std::vector<OwnDirectory> own = {});
 
 }  // namespace feedfs

@@ -4,23 +4,31 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/coding.h"
+#include "base/hash.h"
 #include "base/thread_pool.h"
+#include "base/units.h"
 
 namespace feedfs {
 namespace {
 
 constexpr size_t kThreads = 32;
 constexpr size_t kNamesPerTask = 128;
+// Links to folders that hold links to folders multiply. These bound how often links are followed again.
+constexpr uint64_t kMostRepeatsOfLink = 1000;
+constexpr uint64_t kMostRepeats = 100'000;
 
 struct Folder {
   std::string path;  // Relative to the root; empty, or ending in a slash.
   dev_t device;
   ino_t inode;
+  int64_t mtime_ns;
   std::shared_ptr<const Folder> parent;
 };
 
@@ -30,6 +38,9 @@ ListedObject Describe(std::string path, const struct stat& info) {
   if (S_ISREG(info.st_mode)) {
     object.version = LocalVersion(info);
     object.size = info.st_size;
+    // Links, hard or symbolic, lead to one file. Some filesystems make inode numbers up, so the times count
+    // too.
+    object.content = HashTo64(Encoder().Varint(info.st_dev).Varint(info.st_ino).Raw(object.version).bytes());
   }
   return object;
 }
@@ -41,6 +52,8 @@ bool IsAncestor(const Folder* folder, const struct stat& info) {
   return false;
 }
 
+bool HasVanished(int error) { return error == ENOENT || error == ENOTDIR; }
+
 Status ListFailure(int error, const std::string& path) {
   const Status status = ErrnoStatus(error, "cannot list " + path);
   return {status.code(), status.message() + "; check the path and its permissions"};
@@ -48,11 +61,16 @@ Status ListFailure(int error, const std::string& path) {
 
 class Walker {
  public:
-  Walker(std::string root, ListSink& sink)
-      : root_(std::move(root)), wanted_(sink.wanted_prefix()), sink_(sink) {}
+  Walker(std::string root, std::span<const OwnDirectory> own, ListSink& sink)
+      : root_(std::move(root)), wanted_(sink.wanted_prefix()), sink_(sink) {
+    for (const OwnDirectory& directory : own) {
+      if (struct stat info{}; stat(directory.path.c_str(), &info) == 0)
+        own_.emplace(std::pair(info.st_dev, info.st_ino), directory);
+    }
+  }
 
   Status Run(const struct stat& root) {
-    Enter(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, nullptr}));
+    Enter(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, 0, nullptr}));
     pool_.Drain();
     return status_;
   }
@@ -76,7 +94,13 @@ class Walker {
   Status ReadNames(const std::shared_ptr<const Folder>& folder) {
     const std::string path = root_ + folder->path;
     const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(path.c_str()), closedir);
-    if (stream == nullptr) return ListFailure(errno, path);
+    if (stream == nullptr) return folder->parent && HasVanished(errno) ? Status() : ListFailure(errno, path);
+    if (const auto own = own_.find({folder->device, folder->inode}); own != own_.end())
+      return own->second.Refusal(root_);
+    if (const ListedObject self{.path = folder->path, .mtime_ns = folder->mtime_ns}; folder->parent) {
+      const std::lock_guard lock(mutex_);
+      FEEDFS_TRY(sink_.Add({&self, 1}));
+    }
     std::vector<std::string> names;
     while (true) {
       errno = 0;
@@ -96,14 +120,18 @@ class Walker {
       const std::string path = folder->path + name;
       if (!path.starts_with(wanted_) && !wanted_.starts_with(path + "/")) continue;
       struct stat info {};
-      const bool found = stat((root_ + path).c_str(), &info) == 0;
-      if (!found && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
-        return ListFailure(errno, root_ + path);
+      const std::string whole = root_ + path;
+      bool found = lstat(whole.c_str(), &info) == 0;
+      if (!found && HasVanished(errno)) continue;
+      const bool is_link = found && S_ISLNK(info.st_mode);
+      if (is_link) found = stat(whole.c_str(), &info) == 0;
+      if (!found && !HasVanished(errno) && errno != ELOOP) return ListFailure(errno, whole);
       if (found && S_ISREG(info.st_mode)) {
         objects.push_back(Describe(path, info));
       } else if (found && S_ISDIR(info.st_mode) && !IsAncestor(folder.get(), info)) {
-        objects.push_back(Describe(path + "/", info));
-        Enter(std::make_shared<Folder>(Folder{path + "/", info.st_dev, info.st_ino, folder}));
+        if (is_link) FEEDFS_TRY(CountLink(*folder, name));
+        Enter(std::make_shared<Folder>(
+            Folder{path + "/", info.st_dev, info.st_ino, Describe("", info).mtime_ns, folder}));
       } else {
         objects.push_back({.path = path, .readable = false});
       }
@@ -112,9 +140,24 @@ class Walker {
     return sink_.Add(objects);
   }
 
+  Status CountLink(const Folder& folder, const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    const uint64_t repeats = links_[{folder.device, folder.inode, name}]++;
+    repeats_ += repeats > 0 ? 1 : 0;
+    if (repeats <= kMostRepeatsOfLink && repeats_ <= kMostRepeats) return {};
+    return {Code::kInvalid,
+            fmt::format(
+                "links to folders, such as {}{}{}, multiply beyond the limit of {} paths through one link or "
+                "{} through all; remove some, or take a folder without them",
+                root_, folder.path, name, FormatCount(kMostRepeatsOfLink), FormatCount(kMostRepeats))};
+  }
+
   const std::string root_;
   const std::string wanted_;
-  std::mutex mutex_;  // Guards sink_ and status_.
+  std::map<std::pair<dev_t, ino_t>, OwnDirectory> own_;
+  std::mutex mutex_;                                                 // Guards the next four.
+  std::map<std::tuple<dev_t, ino_t, std::string>, uint64_t> links_;  // How often each has been followed.
+  uint64_t repeats_ = 0;
   ListSink& sink_;
   Status status_;
   ThreadPool pool_{"feedfs-walk", kThreads};
@@ -122,12 +165,20 @@ class Walker {
 
 }  // namespace
 
+Status OwnDirectory::Refusal(const std::string& source) const {
+  return {Code::kInvalid,
+          fmt::format("{} lies in the source {}, which would show feedfs's own files as data; choose "
+                      "another {}, or a folder below as the source",
+                      path, source, flag)};
+}
+
 std::string LocalVersion(const struct stat& info) {
   return fmt::format("{:x}.{:x} {:x}.{:x}", info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
                      info.st_ctim.tv_nsec);
 }
 
-Result<std::string> WalkLocalPath(const std::string& path, ListSink& sink) {
+Result<std::string> WalkLocalPath(const std::string& path, std::span<const OwnDirectory> own,
+                                  ListSink& sink) {
   struct stat info {};
   if (stat(path.c_str(), &info) != 0) {
     if (errno != ENOENT) return ListFailure(errno, path);
@@ -137,7 +188,7 @@ Result<std::string> WalkLocalPath(const std::string& path, ListSink& sink) {
   if (S_ISDIR(info.st_mode)) {
     std::string root = path == "/" ? path : path + "/";
     sink.NoteRoot(root);
-    FEEDFS_TRY(Walker(root, sink).Run(info));
+    FEEDFS_TRY(Walker(root, own, sink).Run(info));
     return root;
   }
   if (!S_ISREG(info.st_mode))

@@ -14,6 +14,7 @@
 #include "backends/pattern_source.h"
 #include "backends/s3_source.h"
 #include "backends/source.h"
+#include "backends/source_context.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -41,7 +42,7 @@ Kind KindOf(std::string_view spelling) {
 }
 
 Result<std::unique_ptr<Source>> OpenLiteral(const std::string& spelling, const SourceOptions& options) {
-  if (!IsUrl(spelling)) return NewLocalSource(spelling);
+  if (!IsUrl(spelling)) return NewLocalSource(spelling, options.context->own_directories);
   const size_t mark = spelling.find("://");
   const std::string rest = spelling.substr(mark + 3);
   const Kind kind = KindOf(spelling);

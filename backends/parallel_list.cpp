@@ -1,5 +1,7 @@
 #include "backends/parallel_list.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
@@ -9,6 +11,7 @@
 
 #include "backends/key_cuts.h"
 #include "base/backoff.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/units.h"
 
@@ -26,6 +29,7 @@ struct Lane {
   std::optional<std::string> first;   // The first key seen, within the range or not.
   std::optional<std::string> last;    // The latest key seen.
   std::optional<std::string> beyond;  // The first key seen above `high`.
+  PagingCheck paging;
   int failures = 0;
   TimePoint asked_at;  // When the current page was first asked for.
 };
@@ -107,9 +111,7 @@ class Lister {
     contacted_ = true;
     lane.failures = 0;
     if (max_lanes_ < kMaxLanes) ++max_lanes_;
-    if (!page.next_token.empty() && page.next_token == lane.token) {
-      return {Code::kIo, "the store sends the same page again and again; check that it can list in pages"};
-    }
+    FEEDFS_TRY(lane.paging.Add(page));
     std::span<const ListedObject> objects = page.objects;
     if (parallel_ && !objects.empty()) {
       trusted_ = Ascends(lane, objects);
@@ -173,6 +175,25 @@ class Lister {
 };
 
 }  // namespace
+
+Status PagingCheck::Add(const Page& page) {
+  // A long run of deleted versions gives empty pages too.
+  constexpr size_t kMostInVain = 1000;
+  if (page.next_token.empty()) return {};
+  if (!tokens_.insert(HashTo64(page.next_token)).second)
+    return {Code::kIo, "the store sends the same page again and again; check that it can list in pages"};
+  const std::string& last = !page.objects.empty()   ? page.objects.back().path
+                            : !page.folders.empty() ? page.folders.back()
+                                                    : last_path_;
+  const bool advances = last != last_path_;
+  last_path_ = last;
+  pages_in_vain_ = advances ? 0 : pages_in_vain_ + 1;
+  if (pages_in_vain_ <= kMostInVain) return {};
+  return {Code::kIo,
+          fmt::format("the store has sent more than the limit of {} in a row with no new object; check "
+                      "that it can list in pages, or remove its delete markers",
+                      FormatCount(kMostInVain, "page"))};
+}
 
 Status ListInParallel(const PageFetcher& fetch, Duration retry_for, ListSink& sink) {
   Lister parallel(fetch, retry_for, sink, true);

@@ -11,6 +11,7 @@
 
 #include <functional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "backends/source.h"
@@ -27,6 +28,18 @@ struct Page {
   std::string next_token;            // Empty on the last page.
   std::vector<std::string> folders;  // With their slashes, if they were asked for in place of their objects.
   std::string notice;                // Something about an object here that the user should know.
+};
+
+// Notices a store whose pages would never end.
+class PagingCheck {
+ public:
+  // For each page in turn.
+  Status Add(const Page& page);
+
+ private:
+  std::unordered_set<uint64_t> tokens_;  // Their hashes.
+  std::string last_path_;
+  size_t pages_in_vain_ = 0;
 };
 
 using PageCallback = std::function<void(Result<Page>)>;

@@ -83,9 +83,7 @@ Status CompareVersions(std::optional<std::string_view> sent, std::string_view wa
 }
 
 Status Changed(std::string_view cause) {
-  return {Code::kStale,
-          fmt::format("it was changed or deleted after it was listed ({}); mount again to see the change",
-                      cause)};
+  return {Code::kStale, fmt::format("it was changed or deleted after it was listed ({})", cause)};
 }
 
 std::unique_ptr<ReplyHandler> NewRangeReader(const ObjectRef& object, ByteRange range, VersionCheck check,

@@ -73,6 +73,7 @@ Status S3Bucket::ExplainDenial(const HttpHead& head, const std::string& code,
     return denial(fmt::format("the secret key in {} is wrong; check it", keys->origin));
   if (code == "RequestTimeTooSkewed") return denial("this machine's clock is wrong; set it");
   if (head.status != 401 && head.status != 403) return {};
+  if (config_.is_foreign) return denial(std::string(kForeignEndpointRemedy));
   if (keys->is_anonymous()) {
     return transport_.Rejected(
         keys, denial("access is denied; the request was anonymous, so give keys in AWS_ACCESS_KEY_ID and "

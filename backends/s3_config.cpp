@@ -16,7 +16,8 @@ Result<S3Config> LoadS3Config(const SourceOptions& options) {
   AwsProfile& profile = profiles[name];
   S3Config config{.requester_pays = options.requester_pays};
 
-  const std::string url = FirstOf({options.endpoint_url, ConfiguredEndpoint(profiles, name, "s3")});
+  const std::string usual = ConfiguredEndpoint(profiles, name, "s3");
+  const std::string url = FirstOf({options.endpoint_url, usual});
   if (!url.empty() && url != kAwsEndpoint) {
     FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(url));
   }
@@ -30,7 +31,9 @@ Result<S3Config> LoadS3Config(const SourceOptions& options) {
   if (profile["s3.addressing_style"] == "virtual") config.addressing = S3Config::Addressing::kVirtualHost;
   FEEDFS_ASSIGN(config.http,
                 HttpOptionsOf(options, FirstOf({GetEnv("AWS_CA_BUNDLE"), profile["ca_bundle"]})));
-  if (options.offline || options.no_sign_request) return config;
+  config.is_foreign = config.endpoint ? !MayReceiveTokens(*config.endpoint, usual, options)
+                                      : options.foreign_endpoint && !usual.empty() && usual != kAwsEndpoint;
+  if (options.offline || options.no_sign_request || config.is_foreign) return config;
 
   const Url host{.host = config.endpoint ? config.endpoint->host : "amazonaws.com"};
   const bool is_aws = host.IsInDomain("amazonaws.com") || host.IsInDomain("amazonaws.com.cn");

@@ -15,6 +15,7 @@ struct S3Config {
   std::string region;
   Addressing addressing = Addressing::kAuto;
   bool requester_pays = false;
+  bool is_foreign = false;  // Only an export names the endpoint, so requests are anonymous.
   HttpOptions http;
   CredentialProvider credentials = Always({});
 };

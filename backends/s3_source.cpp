@@ -14,7 +14,7 @@ namespace {
 // The endpoint is part of the data's address, wherever it came from. The rest is kept only if it was a flag.
 SourceAddress AddressOf(const S3Config& config, const BucketLocation& location, SourceOptions options) {
   options.endpoint_url = config.endpoint ? config.endpoint->ToString() : std::string(kAwsEndpoint);
-  options.foreign_endpoint = true;  // No mark is needed, since a signature gives no secret away.
+  options.foreign_endpoint = config.is_foreign;
   options.managed_identity = false;
   // A bucket's name is unique across the regions of one AWS partition.
   return {"s3://" + location.ToString(), fmt::format("s3 {} {}", options.endpoint_url, location.bucket),
@@ -22,11 +22,16 @@ SourceAddress AddressOf(const S3Config& config, const BucketLocation& location, 
 }
 
 Status CheckVersion(const HttpHead& head, const std::string& version) {
-  const bool by_time = version.starts_with(kTimeVersionMark);
-  const std::optional<std::string_view> sent = head.Find(by_time ? "last-modified" : "etag");
-  if (!sent) return CompareVersions(sent, version);
-  return by_time ? CompareVersions(fmt::format("{}{}", kTimeVersionMark, ParseHttpTime(*sent)), version)
-                 : CompareVersions(BareETag(*sent), version);
+  const S3Version wanted = S3Version::Parse(version);
+  const std::optional<std::string_view> etag = head.Find("etag");
+  if (!wanted.etag.empty())
+    FEEDFS_TRY(CompareVersions(etag ? std::optional(BareETag(*etag)) : etag, wanted.etag));
+  if (!wanted.seconds) return {};
+  const std::optional<std::string_view> time = head.Find("last-modified");
+  if (!time) return wanted.etag.empty() ? CompareVersions(time, version) : Status();
+  // The header has whole seconds, which some stores round up.
+  const int64_t later = ParseHttpTime(*time) - *wanted.seconds;
+  return later == 0 || (later == 1 && !wanted.etag.empty()) ? Status() : Changed("its time differs");
 }
 
 class S3Source : public BucketSource {
@@ -94,13 +99,22 @@ class S3Source : public BucketSource {
            std::shared_ptr<ReadSink> sink) {
     S3Request request{.key = object.key, .expected_size = range.size()};
     if (!version_id.empty()) request.query["versionId"] = version_id;
-    if (!object.version.starts_with(kTimeVersionMark))
-      request.headers["if-match"] = '"' + object.version + '"';
+    if (const std::string_view etag = S3Version::Parse(object.version).etag; !etag.empty())
+      request.headers["if-match"] = fmt::format("\"{}\"", etag);
     if (range.size() != object.size) request.headers["range"] = RangeValue(range);
     const auto check = [version = object.version](const HttpHead& head) {
       return CheckVersion(head, version);
     };
     bucket_.Send(std::move(request), NewRangeReader(object, range, check, std::move(sink)));
+  }
+
+  // Once an ETag has proved worthless, the objects that were listed by it need other versions.
+  Status ListKeys(const std::string& prefix, ListSink& sink) override {
+    const size_t known = shared_etags_.size();
+    FEEDFS_TRY(BucketSource::ListKeys(prefix, sink));
+    if (shared_etags_.size() == known) return {};
+    sink.Restart();
+    return BucketSource::ListKeys(prefix, sink);
   }
 
   void FetchPage(const std::string& prefix, const PageRequest& page, bool few, PageCallback done) override {
@@ -111,11 +125,14 @@ class S3Source : public BucketSource {
     } else if (!page.start_after.empty()) {
       query["start-after"] = prefix + page.start_after;
     }
-    const auto parse = [prefix](std::string body) { return ParseListPage(std::move(body), prefix); };
+    const auto parse = [this, prefix](std::string body) {
+      return ParseListPage(std::move(body), prefix, &shared_etags_);
+    };
     bucket_.Send({.query = std::move(query), .expected_size = 256 * kKiB},
                  ReceivePage(parse, std::move(done)));
   }
 
+  SharedETags shared_etags_;
   std::mutex mutex_;  // Guards the ids of versions that are not the latest, by key and ETag.
   std::map<std::pair<std::string, std::string>, std::string> version_ids_;
   S3Bucket bucket_;

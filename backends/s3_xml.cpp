@@ -1,5 +1,9 @@
 #include "backends/s3_xml.h"
 
+#include <fmt/core.h>
+
+#include <unordered_map>
+
 #include "backends/dates.h"
 #include "backends/range_reader.h"
 #include "backends/url.h"
@@ -15,7 +19,28 @@ Status Broken(const std::string& what) {
 
 }  // namespace
 
-Result<Page> ParseListPage(std::string body, std::string_view prefix) {
+S3Version S3Version::Parse(std::string_view version) {
+  if (!version.starts_with(kTimeVersionMark)) return {version};
+  const auto [seconds, rest] = SplitAt(version.substr(kTimeVersionMark.size()), ' ');
+  return {SplitAt(rest, ' ').second, ParseUnsigned(seconds).value_or(0)};
+}
+
+void SharedETags::Add(const std::string& etag) {
+  const std::lock_guard lock(mutex_);
+  etags_.insert(etag);
+}
+
+bool SharedETags::Contains(const std::string& etag) const {
+  const std::lock_guard lock(mutex_);
+  return etags_.contains(etag);
+}
+
+size_t SharedETags::size() const {
+  const std::lock_guard lock(mutex_);
+  return etags_.size();
+}
+
+Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared) {
   pugi::xml_document document;
   if (!LoadXml(body, document)) return Broken("broken XML");
   const pugi::xml_node root = document.child("ListBucketResult");
@@ -24,6 +49,7 @@ Result<Page> ParseListPage(std::string body, std::string_view prefix) {
   const bool encoded = std::string_view(root.child_value("EncodingType")) == "url";
 
   Page page;
+  std::unordered_map<std::string, uint64_t> size_by_etag;
   for (const pugi::xml_node item : root.children("Contents")) {
     const std::string key = encoded ? DecodeForm(item.child_value("Key")) : item.child_value("Key");
     const std::optional<uint64_t> size = ParseUnsigned(Trim(item.child_value("Size")));
@@ -36,7 +62,16 @@ Result<Page> ParseListPage(std::string body, std::string_view prefix) {
     if (tier == "GLACIER" || tier == "DEEP_ARCHIVE")
       page.notice =
           "some objects, such as '" + key + "', are in Glacier; they can be read only once restored";
-    if (version.empty()) version = std::string(kTimeVersionMark) + std::to_string(mtime);
+    const bool is_digest = IsDigestETag(version, *size) && (shared == nullptr || !shared->Contains(version));
+    if (is_digest && shared != nullptr && size_by_etag.try_emplace(version, *size).first->second != *size)
+      shared->Add(version);
+    if (version.empty() || (!is_digest && mtime > 0)) {
+      const std::string_view fraction = SplitAt(item.child_value("LastModified"), '.').second;
+      const std::string rest =
+          fmt::format(" {} {}", fraction.substr(0, fraction.find_first_not_of("0123456789")), version);
+      const bool says_more = rest.find_first_not_of("0 ") != std::string::npos || !version.empty();
+      version = fmt::format("{}{}{}", kTimeVersionMark, mtime, says_more ? rest : "");
+    }
     page.objects.push_back({key.substr(prefix.size()), std::move(version), *size, mtime * kNanosPerSecond});
   }
   // Folders that stand in for their keys would be samples silently missing.

@@ -1,6 +1,9 @@
 // Reads the XML of S3's replies, which is not trusted to be whole or sensible.
 #pragma once
 
+#include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -8,12 +11,33 @@
 
 namespace feedfs {
 
-// Begins the version of an object that was listed with no ETag; its modification time in seconds follows.
-// An ETag has no spaces.
+// An object's version is its ETag, if that can be a digest of its bytes. Gateways over ordinary folders give
+// all files one ETag, or none. Then the version is "mtime SECONDS", and after another space the fraction of
+// that second, and after a third the ETag.
 inline constexpr std::string_view kTimeVersionMark = "mtime ";
 
+struct S3Version {
+  static S3Version Parse(std::string_view version);
+
+  std::string_view etag;           // May be empty.
+  std::optional<int64_t> seconds;  // Only if the ETag is not enough.
+};
+
+// The ETags that a store has given to objects of different sizes. Thread-safe.
+class SharedETags {
+ public:
+  void Add(const std::string& etag);
+  bool Contains(const std::string& etag) const;
+  size_t size() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::set<std::string> etags_;
+};
+
 // A page of ListObjectsV2, with paths relative to `prefix`. Anything amiss is kUnreachable, so it is retried.
-Result<Page> ParseListPage(std::string body, std::string_view prefix);
+// What it adds to `shared` counts for later pages.
+Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared = nullptr);
 
 // Both are empty if the version is not there.
 struct VersionSearch {

@@ -38,12 +38,17 @@ inline std::string_view WithoutCommit(std::string_view version) {
 // Whether `version` can go back to its store in a header, between quotes.
 bool IsPlainVersion(std::string_view version);
 
+// Whether it looks like the MD5 of `size` bytes, or of their parts as S3 has it, and not like a placeholder.
+bool IsDigestETag(std::string_view etag, uint64_t size);
+
 struct ListedObject {
   std::string path;  // Relative to the listing's root. A folder's ends in '/'.
   std::string version;
   uint64_t size = 0;
   int64_t mtime_ns = 0;
   bool readable = true;  // False for what has a name but no bytes, such as a socket or a dangling link.
+  // Equal for objects with the same bytes, where the listing shows that and `version` does not; or 0.
+  uint64_t content = 0;
 };
 
 // Receives a listing, in any order. Calls never overlap.
@@ -112,8 +117,13 @@ class ByteSource {
 
 // What it takes to reach a source again, by the name of the flag. They are stored, and never hold a secret.
 using SourceSettings = std::map<std::string, std::string>;
-// Drops those that name something on this machine.
+// Drops those that name something on this machine, and marks the endpoint as one that nobody there has
+// chosen.
 void KeepPortable(SourceSettings& settings);
+
+// Supplies what views of versions 1 and 2 did not store for the source `name`: that an S3 endpoint is the
+// user's own, and that a list which is not Unicode is in Windows-1252.
+void MigrateSettings(std::string_view name, SourceSettings& settings);
 
 struct SourceAddress {
   std::string name;
@@ -159,7 +169,7 @@ struct SourceOptions {
   bool no_sign_request = false;
   bool requester_pays = false;
   bool managed_identity = false;
-  // The endpoint was not chosen by this user, but came with an imported view. It is sent no token.
+  // The endpoint was not chosen by this user, but came with an imported view. It is sent no credentials.
   bool foreign_endpoint = false;
 
   // Reads will not be asked for, so the source needs no credentials.
@@ -168,6 +178,10 @@ struct SourceOptions {
   // As curl's -H and -x take them. They may be secrets.
   std::vector<std::string> headers;
   std::string proxy;
+  // It is only an aid to the command's sources, such as a table, and so has the weaker claim to `headers`.
+  bool is_aid = false;
+  // Of a list of URLs that is not Unicode. Only such a source remembers it.
+  std::string encoding;
   int host_connections = 8;
   std::shared_ptr<SourceContext> context = NewSourceContext();
 
@@ -179,6 +193,9 @@ struct SourceOptions {
   // another's token. A view counts as S3, which it may be.
   SourceOptions For(std::string_view spelling, const std::vector<std::string>& all) const;
 };
+
+// Those of a list of URLs.
+SourceSettings ListSettings(const SourceOptions& options);
 
 bool IsUrl(std::string_view spelling);
 // Whether a SOURCE argument is a path rather than a URL or a list of URLs.

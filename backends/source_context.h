@@ -9,7 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "backends/header_hosts.h"
 #include "backends/host_gates.h"
+#include "backends/local_walk.h"
 #include "backends/spool.h"
 #include "backends/url_list.h"
 
@@ -29,10 +31,13 @@ class SourceContext {
     return spellings_.contains(name) ? spellings_.at(name) : name;
   }
 
+  std::vector<OwnDirectory> own_directories;
+  HeaderHosts header_hosts;
   HostGates gates;
   Spool spool;
   // Reading tables is the job of a later layer.
-  std::function<Result<std::vector<UrlRow>>(const std::string& path)> read_url_rows;
+  std::function<Result<std::vector<UrlRow>>(const std::string& path, const std::string& encoding)>
+      read_url_rows;
 
  private:
   std::mutex mutex_;

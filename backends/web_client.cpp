@@ -48,7 +48,8 @@ Status Explain(const HttpHead& head, const std::string& body, const Url& url) {
     return refusal(Code::kDenied,
                    "access is denied; if the URL is signed, it may have expired, so make another");
   return refusal(Code::kDenied,
-                 fmt::format("access is denied{}; give a token or a login with --header{}",
+                 fmt::format("access is denied{}; give a token or a login with --header (and, for another "
+                             "host than the source's, --header-host){}",
                              url.path.ends_with('/') ? ", or the server shows no index pages" : "", other));
 }
 
@@ -59,6 +60,10 @@ Result<WebConfig> WebConfig::Load(const SourceOptions& options) {
   FEEDFS_ASSIGN(config.http, HttpOptionsOf(options));
   for (const std::string& header : options.headers) FEEDFS_TRY(AddHeader(Trim(header), config));
   return config;
+}
+
+Status WebConfig::ClaimHeaders(const Url& url, const SourceOptions& options) const {
+  return private_headers.empty() ? Status() : options.context->header_hosts.Claim(url, options.is_aid);
 }
 
 WebClient::WebClient(WebConfig config, const SourceOptions& options)
@@ -75,7 +80,8 @@ Request WebClient::RequestFor(const Url& url, HttpRequest http) const {
       .redirects = Request::Redirects::kFollow,
       .connections = connections_,
       .explain = [url](const HttpHead& head, const std::string& body) { return Explain(head, body, url); }};
-  if (config_.home.empty() || config_.home == url.origin()) request.private_headers = config_.private_headers;
+  if (has_headers() && context_->header_hosts.Includes(url))
+    request.private_headers = config_.private_headers;
   const bool authorized = std::ranges::any_of(request.private_headers, [](const std::string& line) {
     return ToLower(line).starts_with("authorization:");
   });

@@ -9,12 +9,12 @@ namespace feedfs {
 struct WebConfig {
   // Touches no network.
   static Result<WebConfig> Load(const SourceOptions& options);
+  // As HeaderHosts::Claim, if there are private headers.
+  Status ClaimHeaders(const Url& url, const SourceOptions& options) const;
 
   HttpOptions http;
   std::vector<std::string> public_headers;   // They follow a redirect to anywhere.
-  std::vector<std::string> private_headers;  // They may be secrets.
-  // If not empty, the one origin that gets the latter; otherwise that of each URL does.
-  std::string home;
+  std::vector<std::string> private_headers;  // They may be secrets, and go only to the HeaderHosts.
 };
 
 // Thread-safe.

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -97,11 +98,14 @@ Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit) {
   std::string text;
   if (size <= limit) text.reserve(size);
   std::array<char, 64 * kKiB> buffer{};
-  while (size <= limit && text.size() <= limit) {
+  while (size <= limit) {
     const ssize_t count = read(fd, buffer.data(), buffer.size());
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return ErrnoStatus(errno, name);
     if (count == 0) return text;
+    if (text.size() + count > limit) break;
+    // Doubling from an odd size could take nearly twice the limit.
+    if (text.size() + count > text.capacity()) text.reserve(std::bit_ceil(text.size() + count));
     text.append(buffer.data(), count);
   }
   return Status(Code::kInvalid, name + " is larger than the limit of " + FormatSize(limit));

@@ -27,8 +27,8 @@ Result<std::unique_ptr<Catalog>> Catalog::Open(const Fd& file) {
   FEEDFS_TRY(Verify(file));
   std::unique_ptr<Catalog> catalog(new Catalog());
   FEEDFS_ASSIGN(catalog->file_, OpenFile(file.ProcPath(), O_RDONLY));
-  FEEDFS_ASSIGN(catalog->env_, lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kFrozen, 0));
-  Txn txn(catalog->env_, Txn::Mode::kRead);
+  FEEDFS_ASSIGN(*catalog->env_, lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kFrozen, 0));
+  Txn txn(*catalog->env_, Txn::Mode::kRead);
   catalog->entries_ = txn.OpenTable(format::kEntriesTable);
   catalog->serials_ = txn.OpenTable(format::kSerialsTable);
   catalog->left_out_ = txn.OpenTable(format::kLeftOutTable);
@@ -43,7 +43,7 @@ Result<std::unique_ptr<Catalog>> Catalog::Open(const Fd& file) {
 }
 
 Result<std::string_view> Catalog::Attachment(std::string_view name) const {
-  Txn txn(env_, Txn::Mode::kRead);
+  Txn txn(*env_, Txn::Mode::kRead);
   const std::string_view bytes = txn.Get(attachments_, name).value_or("");
   if (!txn.status().ok()) return Damaged();
   return bytes;
@@ -56,14 +56,30 @@ Result<Entry> Catalog::Get(Txn& txn, EntryId id) const {
   return *entry;
 }
 
+std::string Catalog::RemedyIfStale() const {
+  const std::string& source = info_.source;
+  if (const size_t at = source.find(kViewScheme); at != std::string::npos) {
+    const std::string rest = source.substr(at + kViewScheme.size());
+    return "; a view is frozen, so run 'feedfs view refresh " +
+           ShellQuote(rest.substr(0, std::min(rest.find('/'), rest.find(" + ")))) + "' before the next mount";
+  }
+  if (source.find(".feedfs") != std::string::npos)
+    return "; an export is frozen, so run 'feedfs view refresh' where it was made, and export it again";
+  return "; mount again to see the change";
+}
+
+Status Catalog::WithRemedy(const Status& failure) const {
+  return failure.code() == Code::kStale ? Status(Code::kStale, failure.message() + RemedyIfStale()) : failure;
+}
+
 Result<Entry> Catalog::Get(EntryId id) const {
-  Txn txn(env_, Txn::Mode::kRead);
+  Txn txn(*env_, Txn::Mode::kRead);
   return Get(txn, id);
 }
 
 Result<Entry> Catalog::Lookup(const Entry& folder, std::string_view name) const {
   const uint64_t serial = format::SerialOf(folder.serial, name);
-  Txn txn(env_, Txn::Mode::kRead);
+  Txn txn(*env_, Txn::Mode::kRead);
   lmdb::Cursor cursor(txn, serials_);
   for (bool found = cursor.Seek(format::SerialKey(serial, 0)); found; found = cursor.Next()) {
     Decoder key(cursor.key());
@@ -94,7 +110,7 @@ Result<std::string> Catalog::PathOf(Txn& txn, Entry entry) const {
 }
 
 Result<std::string> Catalog::PathOf(const Entry& entry) const {
-  Txn txn(env_, Txn::Mode::kRead);
+  Txn txn(*env_, Txn::Mode::kRead);
   return PathOf(txn, entry);
 }
 
@@ -127,7 +143,7 @@ Result<Location> Catalog::Locate(const Entry& file) const {
 // Without them a stream is unpacked from its start, which is slow but right.
 SeekPoints Catalog::SeekPointsOf(uint64_t id) const {
   const Result<std::string_view> bytes = Attachment(format::SeekPointsName(id));
-  return SeekPoints(bytes.ok() ? *bytes : "");
+  return SeekPoints(bytes.ok() ? *bytes : "", env_);
 }
 
 uint64_t Catalog::CachedSize(const Entry& entry) const {
@@ -137,7 +153,7 @@ uint64_t Catalog::CachedSize(const Entry& entry) const {
 }
 
 Status Catalog::ForEachChild(const Entry& folder, EntryId from, const Visitor& visit) const {
-  Txn txn(env_, Txn::Mode::kRead);
+  Txn txn(*env_, Txn::Mode::kRead);
   for (EntryId id = from; id < folder.end;) {
     FEEDFS_ASSIGN(const Entry child, Get(txn, id));
     if (child.parent != folder.id || id == folder.id)
@@ -149,7 +165,7 @@ Status Catalog::ForEachChild(const Entry& folder, EntryId from, const Visitor& v
 }
 
 Status Catalog::ForEachFile(EntryId begin, EntryId end, const PathVisitor& visit) const {
-  Txn txn(env_, Txn::Mode::kRead);
+  Txn txn(*env_, Txn::Mode::kRead);
   std::string path;
   std::optional<EntryId> folder;  // Whose path the first `folder_size` bytes of `path` are.
   size_t folder_size = 0;
@@ -175,7 +191,7 @@ Status Catalog::ForEachFile(EntryId begin, EntryId end, const PathVisitor& visit
 
 Status Catalog::ForEachLeftOut(LeftOut reason,
                                const std::function<bool(std::string_view path)>& visit) const {
-  Txn txn(env_, Txn::Mode::kRead);
+  Txn txn(*env_, Txn::Mode::kRead);
   for (uint64_t number = 0; number < info_.left_out.at(static_cast<size_t>(reason)); ++number) {
     const std::optional<std::string_view> path = txn.Get(left_out_, format::LeftOutKey(reason, number));
     if (!path) return Damaged();

@@ -36,6 +36,11 @@ class Catalog {
   // the result is empty and the next call goes on.
   Result<std::string> Digest(TimePoint deadline = TimePoint::max()) const;
 
+  // How to get a newer snapshot, as the end of a message.
+  std::string RemedyIfStale() const;
+  // `failure`, with that if it is kStale.
+  Status WithRemedy(const Status& failure) const;
+
   Result<Entry> Get(EntryId id) const;
   // kNotFound from these two means that the snapshot has no such entry, and never that something failed.
   Result<Entry> Lookup(const Entry& folder, std::string_view name) const;
@@ -46,7 +51,7 @@ class Catalog {
   // For a member, its archive.
   Result<ObjectRef> ObjectOf(const Entry& file) const;
   ObjectRef ObjectOf(const Entry& file, std::string_view path) const;
-  // These may borrow from the catalog.
+  // These may outlive the catalog.
   Result<Location> Locate(const Entry& file) const;
   Location Locate(const Entry& file, std::string_view path,
                   const FindSeekPoints& find_points = nullptr) const;
@@ -69,7 +74,7 @@ class Catalog {
   Result<std::string> PathOf(lmdb::Txn& txn, Entry entry) const;
 
   Fd file_;
-  lmdb::Env env_;
+  const std::shared_ptr<lmdb::Env> env_ = std::make_shared<lmdb::Env>();  // Shared with its SeekPoints.
   lmdb::Table entries_ = 0;
   lmdb::Table serials_ = 0;
   lmdb::Table left_out_ = 0;

@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::string_view kMagic = "feedfs catalog 1";
 enum Kind : uint64_t { kFile = 0, kFolder = 1, kFileOfView = 2, kMember = 3 };
+// Added to a kind.
+constexpr uint64_t kHasContent = 4;
 
 Kind KindOf(const Entry& entry) {
   if (entry.is_folder) return kFolder;
@@ -37,7 +39,9 @@ std::string SeekPointsName(uint64_t id) { return fmt::format("points {:016x}", i
 std::string EncodeEntry(const Entry& entry) {
   Encoder record;
   const Kind kind = KindOf(entry);
-  record.Varint(kind).Varint(entry.id - entry.parent).Fixed64(entry.serial);
+  record.Varint(kind + (entry.content != 0 ? kHasContent : 0))
+      .Varint(entry.id - entry.parent)
+      .Fixed64(entry.serial);
   record.String(entry.name).Fixed64(entry.mtime_ns);
   if (entry.is_folder) {
     record.Fixed64(entry.size).Fixed64(entry.end).Fixed64(entry.files).Fixed64(entry.subfolders);
@@ -47,13 +51,15 @@ std::string EncodeEntry(const Entry& entry) {
       record.Varint(entry.origin).String(entry.key).Varint(entry.group).Varint(entry.rank);
     if (kind == kMember) record.String(entry.member);
   }
+  if (entry.content != 0) record.Fixed64(entry.content);
   return record.Fixed32(Checksum(entry.id, record.bytes())).Take();
 }
 
 std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
   Decoder fields(record);
   Entry entry{.id = id, .end = id + 1};
-  const uint64_t kind = fields.Varint();
+  const uint64_t marks = fields.Varint();
+  const uint64_t kind = marks & ~kHasContent;
   entry.is_folder = kind == kFolder;
   entry.parent = id - fields.Varint();
   entry.serial = fields.Fixed64();
@@ -75,6 +81,7 @@ std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
     entry.rank = fields.Varint();
   }
   if (kind == kMember) entry.member = fields.String();
+  if (marks != kind) entry.content = fields.Fixed64();
   const uint32_t expected = Checksum(id, record.substr(0, record.size() - fields.rest().size()));
   if (fields.Fixed32() != expected || !fields.ok() || kind > kMember) return std::nullopt;
   return entry;
@@ -114,6 +121,7 @@ std::optional<CatalogInfo> DecodeInfo(std::string_view record) {
   CatalogInfo info{.source = text(), .listed_at = static_cast<WallTime>(fields.Fixed64())};
   for (uint64_t left = fields.Varint(); left > 0 && fields.ok(); --left) {
     info.origins.push_back({{text(), text(), DecodeSettings(fields)}, text()});
+    MigrateSettings(info.origins.back().address.name, info.origins.back().address.settings);
   }
   const uint64_t reasons = fields.Varint();
   if (reasons > info.left_out.size()) return std::nullopt;

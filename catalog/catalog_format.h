@@ -14,6 +14,8 @@
 
 namespace feedfs {
 
+inline constexpr std::string_view kViewScheme = "view://";
+
 // A source that some of a catalog's files come from.
 struct Origin {
   SourceAddress address;

@@ -64,7 +64,10 @@ void CatalogWriter::LeaveFolder() {
 }
 
 Status CatalogWriter::Add(const ListedObject& object) {
-  return AddFile(object.path, {.size = object.size, .mtime_ns = object.mtime_ns, .version = object.version});
+  return AddFile(object.path, {.size = object.size,
+                               .mtime_ns = object.mtime_ns,
+                               .version = object.version,
+                               .content = object.content});
 }
 
 Status CatalogWriter::AddFile(std::string_view path, Entry file) {

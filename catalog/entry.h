@@ -31,6 +31,7 @@ struct Entry {
   uint64_t rank = 0;     // The number of its first row in a view's table, from 1; or 0.
   // An encoded Member, if it is one of an archive. The version, origin and key are then the archive's.
   std::string_view member;
+  uint64_t content = 0;  // As ListedObject::content.
 
   // Folders only.
   uint64_t files = 0;       // At any depth.

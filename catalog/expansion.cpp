@@ -18,6 +18,7 @@ constexpr uint64_t kMostWarnings = 10;
 
 struct Work {
   ExpandedTree* tree;
+  const Catalog* from;
   Entry file;
   std::string key;
   Expander::Archive archive;
@@ -43,6 +44,7 @@ Status Sort(const Expansion& expansion, bool merge, ExpandedTree& tree, std::deq
     const bool alone =
         expansion.name.ends_with(fmt::format("/{}", file.name)) && (!top.is_folder || top.files == 1);
     work.push_back({&tree,
+                    &catalog,
                     file,
                     std::string(file.key),
                     {.name = alone ? expansion.name : fmt::format("{}/{}", expansion.name, placed),
@@ -97,9 +99,12 @@ Status ExpandAll(std::deque<Work>& work, uint64_t total, Expander& expander, Thr
     do {
       if (options.progress) options.progress(std::min(expander.done(), total), total);
     } while (one.result.wait_for(kProgressInterval) != std::future_status::ready);
-    FEEDFS_ASSIGN(Expander::Contents contents, one.result.get());
+    Result<Expander::Contents> expanded = one.result.get();
+    if (!expanded.ok()) return one.from->WithRemedy(expanded.status());
+    const Expander::Contents& contents = *expanded;
     one.file.key = one.key;
-    FEEDFS_TRY(one.tree->Add(one.file, contents));
+    FEEDFS_TRY(contents.stays_a_file ? one.tree->Add(one.archive.path, one.file)
+                                     : one.tree->Add(one.file, contents));
     for (const std::string& warning : contents.warnings) {
       if (++warnings <= kMostWarnings) LogWarning(warning);
     }

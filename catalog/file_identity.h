@@ -14,4 +14,8 @@ namespace feedfs {
 Hash128 IdentifyFile(const Catalog& catalog, std::span<const Origin> origins, const Entry& file,
                      std::string_view path);
 
+// Equal for files that their listings show to hold the same bytes. 0 if they show nothing, or it is empty.
+uint64_t IdentifyContent(const Catalog& catalog, std::span<const Origin> origins, const Entry& file,
+                         std::string_view path);
+
 }  // namespace feedfs

@@ -24,7 +24,8 @@ Entry ReadRecord(std::string_view records, uint64_t offset, ListedObject& object
           .version = fields.String(),
           .origin = static_cast<uint32_t>(fields.Varint()),
           .key = fields.String(),
-          .member = fields.String()};
+          .member = fields.String(),
+          .content = fields.Varint()};
 }
 
 // Whether any of the sorted records `later` puts a folder named `path` into the tree.
@@ -51,7 +52,11 @@ Status ListingSpool::Add(std::span<const ListedObject> objects) {
   if (objects.empty()) return {};
   runs_.emplace_back(offsets_.size(), offsets_.size() + objects.size());
   for (const ListedObject& object : objects) {
-    Append(object.path, {.size = object.size, .mtime_ns = object.mtime_ns, .version = object.version},
+    Append(object.path,
+           {.size = object.size,
+            .mtime_ns = object.mtime_ns,
+            .version = object.version,
+            .content = object.content},
            object.readable);
   }
   if (progress_) progress_(offsets_.size());
@@ -68,7 +73,7 @@ Status ListingSpool::AddFile(std::string_view path, const Entry& file) {
 void ListingSpool::Append(std::string_view path, const Entry& file, bool readable) {
   offsets_.push_back(flushed_ + buffer_.bytes().size());
   buffer_.String(path).Varint(readable ? 1 : 0).Varint(file.size).Fixed64(file.mtime_ns).String(file.version);
-  buffer_.Varint(file.origin).String(file.key).String(file.member);
+  buffer_.Varint(file.origin).String(file.key).String(file.member).Varint(file.content);
 }
 
 void ListingSpool::Restart() {

@@ -76,6 +76,14 @@ Result<Fd> ListInto(const std::string& directory, const std::string& path, Sourc
   return file;
 }
 
+Status WithOfflineHint(const Status& failure, const std::string& path) {
+  const Result<Fd> file = OpenFile(path, O_RDONLY);
+  const Result<std::unique_ptr<Catalog>> stored = file.ok() ? Catalog::Open(*file) : file.status();
+  if (!stored.ok() || IsLocalPath((*stored)->info().source)) return failure;
+  return {failure.code(), fmt::format("{}; or add --offline to use the listing from {} and what is cached",
+                                      failure.message(), FormatAge((*stored)->info().listed_at))};
+}
+
 }  // namespace
 
 Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& options) const {
@@ -110,7 +118,7 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
     LogWarning("keeping the listing in memory, since it cannot be stored: " + file.status().message());
     file = ListInto("", "", source, options, disk_failed);
   }
-  FEEDFS_TRY(file.status());
+  if (!file.ok()) return WithOfflineHint(file.status(), path);
   // A quarter of the cache's default size.
   if (struct statvfs disk{}; statvfs(directory_.c_str(), &disk) == 0) {
     Prune((disk.f_bavail * disk.f_frsize + TotalBytes()) / 8);

@@ -24,7 +24,7 @@ inline constexpr std::array<LeftOutText, 7> kLeftOutTexts = {{
     {"junk", "junk such as .DS_Store, which --keep-junk shows"},
     {"unspellable", "no path can spell the key"},
     {"shadowed", "a folder has the same name"},
-    {"unreadable", "a special file, or a link that is broken, loops or leaves its archive"},
+    {"unreadable", "a special file, or a link that is broken, loops or cannot be followed"},
     {"no_value", "a template needs a value that it lacks"},
     {"duplicate", "a later or an identical member of an archive has the same path"},
     {"damaged", "damaged or unsupported, and skipped as --skip-damaged asks"},

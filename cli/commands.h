@@ -88,6 +88,7 @@ struct ScoresArguments {
 struct WarmArguments {
   std::vector<std::string> paths;
   std::string order;
+  std::string encoding;
 };
 
 struct CacheArguments {

@@ -6,7 +6,7 @@
 #include "cli/fetching.h"
 #include "cli/progress.h"
 #include "cli/sharing.h"
-#include "views/stored_values.h"
+#include "views/view.h"
 
 namespace feedfs {
 
@@ -24,9 +24,6 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Snap
     FEEDFS_ASSIGN(const bool has_archives, HasArchives(*input.catalog, input.top));
     if (!has_archives) continue;
     expanded.push_back(&input);
-    FEEDFS_ASSIGN(const std::string_view values, input.catalog->Attachment(kValuesAttachment));
-    if (!values.empty())
-      LogWarning("the columns of " + input.name + " are not passed on; join its tables again");
     FEEDFS_ASSIGN(Fd scratch, OpenScratch(arguments));
     FEEDFS_ASSIGN(Fd result, OpenScratch(arguments));
     expansions.push_back(
@@ -49,11 +46,13 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Snap
   fetcher.Start();
   Progress progress("indexing archives");
   const ExpansionOptions options{
-      {recipe.expand == Recipe::Expand::kMerge, recipe.skip_damaged, cache.indexes()},
+      {recipe.expand == Recipe::Expand::kMerge, recipe.skip_damaged, cache.indexes(), recipe.encoding},
       recipe.keep_junk,
       [&](uint64_t done, uint64_t total) { progress.Bytes(done, total); }};
   FEEDFS_TRY(ExpandArchives(expansions, fetcher, options));
   for (size_t i = 0; i < expanded.size(); ++i) {
+    if (ViewDescription::Of(*expanded[i]->catalog).ok())
+      expanded[i]->unexpanded = std::make_shared<Input>(*expanded[i]);
     FEEDFS_ASSIGN(expanded[i]->catalog, Catalog::Open(expansions[i].result));
     expanded[i]->top = expanded[i]->catalog->root();
   }

@@ -26,25 +26,11 @@ std::pair<std::string, std::string> SplitAtExport(const std::string& spelling) {
   return {spelling.substr(0, mark + kExportEnding.size()), spelling.substr(mark + kExportEnding.size())};
 }
 
-// A token for the export's host is not to reach the hosts that the export names.
-Status CheckHeaders(const std::string& place, const Origin& origin, const SourceOptions& given) {
-  const std::optional<Url> home = Url::Parse(place);
-  const std::optional<Url> other = Url::Parse(origin.address.name);
-  if (given.headers.empty() || !home ||
-      (other ? other->origin() == home->origin() : !origin.address.name.starts_with('@')))
-    return {};
-  return {Code::kInvalid, fmt::format("the view reads from {}, which would be sent --header too; import the "
-                                      "view with that flag, and mount view://NAME",
-                                      origin.address.name)};
-}
-
-// An export in a bucket takes --profile for itself, and shares it only with origins at its own endpoint.
-bool IsProfileFor(const Origin& origin, const std::string& place, SourceOptions given) {
-  if (!IsS3Url(place)) return true;
-  given.offline = true;
-  const auto bucket = OpenSource(place, given);
-  return bucket.ok() && SourceOptions().With((*bucket)->settings(), false).endpoint_url ==
-                            SourceOptions().With(origin.address.settings, false).endpoint_url;
+// That of a store, as its sources spell it. Empty if `options` do not fit `name`.
+std::string EndpointOf(const std::string& name, SourceOptions options) {
+  options.offline = true;
+  const auto store = OpenSource(name, options);
+  return store.ok() ? SourceOptions().With((*store)->settings(), false).endpoint_url : "";
 }
 
 // Its endpoints are its own. Who signs in there is this machine's matter.
@@ -56,8 +42,13 @@ Result<std::vector<Origin>> ReachedFromHere(std::vector<Origin> origins, const s
                     .offline = true,
                     .context = given.context};
   for (Origin& origin : origins) {
-    FEEDFS_TRY(CheckHeaders(place, origin, given));
-    own.profile = !given.profile.empty() && IsProfileFor(origin, place, given) ? given.profile : "";
+    const std::string endpoint = SourceOptions().With(origin.address.settings, false).endpoint_url;
+    // An export in a bucket takes --profile for itself, and shares it only with origins at its own endpoint.
+    const bool beside = IsS3Url(place) && EndpointOf(place, given) == endpoint;
+    own.profile = beside || !IsS3Url(place) ? given.profile : "";
+    const bool chosen =
+        beside || (!given.endpoint_url.empty() && EndpointOf(origin.address.name, given) == endpoint);
+    own.endpoint_url = chosen ? endpoint : "";
     LogInfo("it reads from " + DescribeOrigin(origin));
     if (own.ToSettings().empty()) continue;
     FEEDFS_ASSIGN(const auto store, OpenSource(origin.address.name, own.With(origin.address.settings, true)));

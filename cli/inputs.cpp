@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "backends/local_walk.h"
 #include "backends/url.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -59,6 +60,13 @@ SourceOptions OptionsFor(const std::string& spelling, const Recipe& recipe,
   return options.endpoint_url.empty() ? options : options.For(spelling, SpellingsIn(recipe));
 }
 
+SourceOptions OptionsFor(const Recipe::Table& table, const Recipe& recipe,
+                         const SnapshotArguments& arguments) {
+  SourceOptions options = OptionsFor(table.spelling, recipe, arguments);
+  options.is_aid = true;
+  return options;
+}
+
 Result<Input> Within(Input input, std::string_view path) {
   const Result<Entry> top = input.catalog->Resolve(path);
   if (top.status().code() == Code::kNotFound) {
@@ -75,6 +83,26 @@ Result<Input> OpenView(const Recipe::Source& source, const SnapshotArguments& ar
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, store.Open(rest.substr(0, slash)));
   return Within({.name = source.spelling, .catalog = view, .origins = view->info().origins},
                 rest.substr(slash));
+}
+
+// Opens all that is on the web before anything is requested, so that it is known which host gets --header.
+Status ClaimHeaders(const Recipe& recipe, const SnapshotArguments& arguments) {
+  const auto claim = [](const std::string& name, SourceOptions options) {
+    options.offline = true;
+    const bool on_web = name.starts_with('@') || ToLower(name).starts_with("http");
+    return on_web ? OpenSource(name, options).status() : Status();
+  };
+  for (const Recipe::Source& source : recipe.sources) {
+    FEEDFS_TRY(claim(source.spelling, arguments.source_options.With(source.settings, true)));
+    if (!IsView(source.spelling)) continue;
+    FEEDFS_ASSIGN(const Input view, OpenView(source, arguments));
+    for (const Origin& origin : view.origins)
+      FEEDFS_TRY(claim(origin.address.name, arguments.source_options.With(origin.address.settings, false)));
+  }
+  for (const Recipe::Table& table : recipe.tables) {
+    if (IsUrl(table.spelling)) FEEDFS_TRY(claim(table.spelling, OptionsFor(table, recipe, arguments)));
+  }
+  return {};
 }
 
 // A pattern stands for the views that match it now, so that a refresh does not take in later ones.
@@ -106,7 +134,7 @@ Status GatherAids(Recipe& recipe, const SnapshotArguments& arguments, Ingredient
     // Not resolved, since its list of paths lies beside the name that was given.
     if (!IsUrl(recipe.embeddings))
       recipe.embeddings = std::filesystem::absolute(ExpandTilde(recipe.embeddings));
-    FEEDFS_ASSIGN(ingredients.embeddings, Embeddings::Open(recipe.embeddings));
+    FEEDFS_ASSIGN(ingredients.embeddings, Embeddings::Open(recipe.embeddings, recipe.encoding));
   }
   if (Result<ScoreStore> scores = ScoreStore::Locate(arguments.data_dir); scores.ok())
     ingredients.scores = *std::move(scores);
@@ -172,6 +200,7 @@ Result<Input> List(Recipe::Source& source, const Recipe& recipe, const SnapshotA
                            OptionsFor(source.spelling, recipe, arguments).With(source.settings, true)));
   Source& store = opened[opened.Add(std::move(fresh))];
   source.settings = store.settings();
+  FEEDFS_TRY(CheckCacheIsOutside(store.name(), cache));
   FEEDFS_TRY(cache.Prepare());
   std::optional<Progress> progress("listing");
   const ListingOptions options{.max_age = arguments.max_age,
@@ -272,6 +301,11 @@ Result<Recipe> RecipeOf(const SnapshotArguments& arguments) {
   return recipe;
 }
 
+Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cache) {
+  if (!IsLocalPath(source) || !IsWithin(cache.root, source)) return {};
+  return OwnDirectory{cache.root, "--cache-dir"}.Refusal(source);
+}
+
 std::string NameOf(const Recipe& recipe) {
   std::string name;
   for (const Recipe::Source& source : recipe.sources) name += (name.empty() ? "" : " + ") + source.spelling;
@@ -280,13 +314,13 @@ std::string NameOf(const Recipe& recipe) {
 
 Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
                                       const Catalog* previous, SourceSet& opened) {
-  Ingredients ingredients{.name = NameOf(recipe)};
+  Ingredients ingredients{.name = NameOf(recipe), .previous = previous};
+  if (!arguments.source_options.headers.empty()) FEEDFS_TRY(ClaimHeaders(recipe, arguments));
   FEEDFS_TRY(GatherAids(recipe, arguments, ingredients));
   for (size_t i = 0; i < recipe.tables.size(); ++i) {
     FEEDFS_ASSIGN(
-        Table table,
-        LoadTable(recipe.tables[i], OptionsFor(recipe.tables[i].spelling, recipe, arguments), previous, i));
-    ingredients.tables.push_back(std::move(table));
+        ingredients.tables.emplace_back(),
+        LoadTable(recipe.tables[i], recipe, OptionsFor(recipe.tables[i], recipe, arguments), previous, i));
   }
   // Beside a bucket, --endpoint-url and the like are that bucket's.
   const bool steer = std::ranges::none_of(recipe.tables, IsUrl, &Recipe::Table::spelling) &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/source_set.h"
+#include "cache/cache_directory.h"
 #include "cli/snapshot_arguments.h"
 #include "views/view.h"
 
@@ -11,6 +12,9 @@ namespace feedfs {
 Result<Recipe> RecipeOf(const SnapshotArguments& arguments);
 // Its sources, for messages.
 std::string NameOf(const Recipe& recipe);
+
+// The walk of a local source would find it too, but only once it had been made there.
+Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cache);
 
 // Reads the tables and lists and expands the sources, with progress, and says what was left out. Flags in
 // `arguments` override the settings that the recipe remembers. A table that is gone is taken from `previous`,

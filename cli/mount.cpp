@@ -188,6 +188,7 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
   std::vector<std::string> source_names;
   for (const Recipe::Source& source : recipe.sources) source_names.push_back(source.spelling);
   FEEDFS_TRY(CheckPlaces(arguments, point, source_names, cache, store));
+  for (const std::string& name : source_names) FEEDFS_TRY(CheckCacheIsOutside(name, cache));
   std::optional<Background> background;
   if (!arguments.foreground) {
     FEEDFS_ASSIGN(background, Background::Fork());

@@ -1,6 +1,5 @@
 // feedfs scores list, show and rm.
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -10,20 +9,10 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/snapshot.h"
+#include "views/key_match.h"
 #include "views/known_files.h"
 
 namespace feedfs {
-namespace {
-
-std::string CsvCell(std::string_view text) {
-  if (text.find_first_of(",;|\"\t\r\n") == std::string_view::npos && Trim(text) == text)
-    return std::string(text);
-  std::string cell = "\"";
-  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
-}
-
-}  // namespace
 
 Status RunScoresList(const ScoresArguments& arguments) {
   FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));
@@ -45,14 +34,13 @@ Status RunScoresShow(const ScoresArguments& arguments) {
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
   SourceSet sources;
   FEEDFS_ASSIGN(const ShownTree tree, LoadTree(std::move(recipe), arguments.snapshot, sources));
-  const bool terminal = isatty(STDOUT_FILENO) != 0;
   uint64_t shown = 0;
   fmt::print("path,{}\n", arguments.name);
   FEEDFS_TRY(
       ForEachIdentity({{.catalog = tree.catalog, .top = tree.catalog->root(), .origins = tree.origins}},
                       [&](std::string_view path, const Hash128& file) {
                         const std::optional<float> score = scores.Of(file);
-                        if (score) fmt::print("{},{}\n", CsvCell(terminal ? Printable(path) : path), *score);
+                        if (score) fmt::print("{},{}\n", CsvKeyOf(path), *score);
                         shown += score ? 1 : 0;
                       }));
   if (shown == 0)

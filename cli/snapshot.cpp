@@ -7,7 +7,7 @@ Result<ShownTree> LoadTree(Recipe recipe, const SnapshotArguments& arguments, So
   FEEDFS_ASSIGN(Ingredients ingredients, GatherIngredients(std::move(recipe), arguments, nullptr, opened));
   const Input& first = ingredients.inputs.front();
   if (ingredients.inputs.size() == 1 && first.folder.empty() && first.top.id == kRootEntry &&
-      !ingredients.recipe.HasSteps()) {
+      !ingredients.recipe.HasSteps() && !first.unexpanded) {
     const Recipe::Source& source = ingredients.recipe.sources.front();
     // An export is reached with other settings than its files are.
     const bool is_export =

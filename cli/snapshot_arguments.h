@@ -23,6 +23,7 @@ struct SharedCacheArguments {
 struct SnapshotArguments {
   std::vector<std::string> sources;
   SourceOptions source_options;
+  std::vector<std::string> header_hosts;
   std::string cache_dir;
   std::string data_dir;
   std::optional<uint64_t> cache_size;

@@ -6,10 +6,11 @@
 #include <algorithm>
 
 #include "backends/source_context.h"
+#include "base/encoding.h"
 #include "base/text.h"
 #include "cache/cache_directory.h"
-#include "views/unicode.h"
 #include "views/url_table.h"
+#include "views/view_store.h"
 
 namespace feedfs {
 namespace {
@@ -21,9 +22,9 @@ Status AddHeaders(const std::string& given, std::vector<std::string>& headers) {
     return {};
   }
   const std::string path = ExpandTilde(given.substr(1));
-  Result<std::string> bytes =
+  const Result<std::string> bytes =
       path == "-" ? ReadToEnd(STDIN_FILENO, "standard input", kMiB) : ReadFile(path, kMiB);
-  const Result<std::string> text = bytes.ok() ? DecodeText(*std::move(bytes), path) : bytes;
+  const Result<std::string> text = bytes.ok() ? DecodeText(*bytes) : bytes;
   if (!text.ok())
     return {Code::kInvalid,
             fmt::format("cannot read the headers ({}); check --header", text.status().message())};
@@ -47,8 +48,16 @@ Status PrepareSources(SnapshotArguments& arguments) {
   }
   if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(ExpandTilde(options.ca_bundle));
   options.context->read_url_rows = ReadUrlRows;
-  if (const Result<CacheDirectory> cache = CacheDirectory::Locate(arguments.cache_dir); cache.ok())
+  options.encoding = arguments.recipe.encoding;
+  for (const std::string& host : arguments.header_hosts) FEEDFS_TRY(options.context->header_hosts.Name(host));
+  if (const Result<CacheDirectory> cache = CacheDirectory::Locate(arguments.cache_dir); cache.ok()) {
     options.context->spool.SetDirectory(cache->listings());
+    options.context->own_directories.push_back({cache->listings(), "--cache-dir"});
+  }
+  if (const Result<std::string> data = LocateDataDirectory(arguments.data_dir); data.ok()) {
+    for (const char* folder : {"/views", "/scores"})
+      options.context->own_directories.push_back({*data + folder, "--data-dir"});
+  }
   return {};
 }
 

@@ -5,7 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "backends/http_source.h"
+#include "base/encoding.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/remote_file.h"
@@ -14,8 +19,32 @@
 namespace feedfs {
 namespace {
 
+Result<std::string> ReadDescriptor(int fd, const std::string& name) {
+  struct stat info {};
+  if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode)) return ReadToEnd(fd, name, kMaxTableSize);
+  Result<std::string> bytes =
+      ReadToEnd(fd, name, std::min(kMaxPipedTableSize, std::bit_floor(UsableMemory() / 4)));
+  if (bytes.status().code() != Code::kInvalid) return bytes;
+  return Status(Code::kInvalid,
+                bytes.status().message() + " for a pipe; if it has an end, save it as a file");
+}
+
+// Views of versions 1 and 2 were made from tables in any of these, and did not record which. A wide one shows
+// by a cell that the view's copy has. Empty if the table needs none.
+std::string FindEarlierEncoding(std::string_view bytes, const Table& copy) {
+  if (DecodeText(bytes).ok()) return "";
+  const Table::Column& column = copy.columns.back();
+  const std::string_view known = column.name.empty() && copy.rows() > 0 ? column.values[0] : column.name;
+  for (const char* encoding : {"UTF-32", "UTF-16LE", "UTF-16BE"}) {
+    if (const Result<std::string> text = ConvertToUtf8(bytes, encoding);
+        text.ok() && bytes.find('\0') != std::string_view::npos && text->find(known) != std::string::npos)
+      return encoding;
+  }
+  return "WINDOWS-1252";
+}
+
 Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options) {
-  if (table.spelling == kStandardInput) return ReadToEnd(STDIN_FILENO, "it", kMaxTableSize);
+  if (table.spelling == kStandardInput) return ReadDescriptor(STDIN_FILENO, "it");
   if (IsUrl(table.spelling)) {
     FEEDFS_ASSIGN(const auto source, OpenSource(table.spelling, options.With(table.settings, true)));
     table.spelling = source->name();
@@ -30,16 +59,17 @@ Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options
   // A pipe, as from <(command), cannot be read again.
   const bool lasting = fstat(file.get(), &info) == 0 && !S_ISFIFO(info.st_mode) && !S_ISCHR(info.st_mode);
   table.spelling = lasting ? ResolvePath(path) : kStandardInput;
-  return ReadToEnd(file.get(), path, kMaxTableSize);
+  return ReadDescriptor(file.get(), path);
 }
 
 }  // namespace
 
-Result<Table> LoadTable(Recipe::Table& table, const SourceOptions& options, const Catalog* previous,
-                        size_t number) {
-  const auto stored = [&](const char* reason) {
+Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const SourceOptions& options,
+                             const Catalog* previous, size_t number) {
+  const auto stored = [&](const char* reason) -> Result<TableInput> {
     LogInfo(fmt::format("using the view's copy of {}, since that {}", table.name(), reason));
-    return StoredTable(*previous, number);
+    FEEDFS_ASSIGN(Table copy, StoredTable(*previous, number));
+    return TableInput(std::move(copy));
   };
   if (previous != nullptr && table.spelling == kStandardInput) return stored("cannot be read again");
   if (previous != nullptr && options.offline && IsUrl(table.spelling)) return stored("takes a download");
@@ -47,7 +77,15 @@ Result<Table> LoadTable(Recipe::Table& table, const SourceOptions& options, cons
     return stored("has a query, which is not stored");
   const std::string typed = table.spelling;
   Result<std::string> bytes = ReadBytes(table, options);
-  if (bytes.ok()) return ParseTable(*std::move(bytes), table.name(), table.on);
+  if (bytes.ok() && previous != nullptr && recipe.is_migrated && (recipe.encoding + table.encoding).empty()) {
+    FEEDFS_ASSIGN(const Table copy, StoredTable(*previous, number));
+    table.encoding = FindEarlierEncoding(*bytes, copy);
+  }
+  if (bytes.ok()) {
+    FEEDFS_ASSIGN(std::string text,
+                  DecodeTable(*bytes, table.name(), FirstOf({table.encoding, recipe.encoding})));
+    return TableInput(std::move(text));
+  }
   const bool gone = bytes.status().code() == Code::kNotFound;
   if (previous != nullptr && gone) return stored("is gone");
   // A URL that was not understood may hold a secret.

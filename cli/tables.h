@@ -4,12 +4,13 @@
 #include "catalog/catalog.h"
 #include "views/recipe.h"
 #include "views/table.h"
+#include "views/view.h"
 
 namespace feedfs {
 
 // Respells `table` so that it can be found again. If `previous` is not null, it is the view whose table
 // `number` this is, and its copy stands in for one that cannot be had again.
-Result<Table> LoadTable(Recipe::Table& table, const SourceOptions& options, const Catalog* previous,
-                        size_t number);
+Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const SourceOptions& options,
+                             const Catalog* previous, size_t number);
 
 }  // namespace feedfs

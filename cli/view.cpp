@@ -25,7 +25,9 @@
 namespace feedfs {
 namespace {
 
-Status HasFiles(const Catalog& view) { return view.root().files > 0 ? Status() : NothingIsLeft(); }
+Status HasFiles(const std::shared_ptr<Catalog>& view) {
+  return view->root().files > 0 ? Status() : NothingIsLeft();
+}
 
 // Mounts would notice within a second anyway, so a failure here is of no account.
 void TellMounts(const std::string& name) {
@@ -42,10 +44,10 @@ void PrintSummary(const char* verb, const std::string& name, const Catalog& view
 }
 
 Result<std::shared_ptr<Catalog>> Make(const ViewStore& store, const std::string& name, bool replace,
-                                      Ingredients ingredients) {
+                                      Ingredients ingredients, const ViewStore::Checker& check = HasFiles) {
   ingredients.name = std::string(kViewScheme) + name;
   return store.Save(
-      name, replace, [&](const Fd& file) { return MakeView(std::move(ingredients), file); }, HasFiles);
+      name, replace, [&](const Fd& file) { return MakeView(std::move(ingredients), file); }, check);
 }
 
 void PrintChange(const char* word, const ViewChange& change) {
@@ -117,13 +119,36 @@ Status RunViewRefresh(const ViewArguments& arguments) {
         Code::kInvalid,
         arguments.name + " replaced the view that it was made from; create it anew from that one's source"};
   }
+  Recipe recipe = description.recipe;
+  const Recipe& given = arguments.snapshot.recipe;
+  if (given.uneven_classes != Recipe::UnevenClasses::kFail) recipe.uneven_classes = given.uneven_classes;
+  if (!given.encoding.empty()) {
+    recipe.encoding = given.encoding;
+    for (Recipe::Table& table : recipe.tables) table.encoding.clear();
+  }
   SourceSet sources;
   FEEDFS_ASSIGN(Ingredients ingredients,
-                GatherIngredients(description.recipe, arguments.snapshot, before.get(), sources));
+                GatherIngredients(recipe, arguments.snapshot, before.get(), sources));
   ingredients.id = description.id;
   ingredients.created_at = description.created_at;
-  FEEDFS_ASSIGN(const auto after, Make(store, arguments.name, true, std::move(ingredients)));
-  FEEDFS_ASSIGN(const ViewChanges changes, CompareViews(before, after));
+  const auto partial = std::ranges::find_if(ingredients.tables, [](const TableInput& input) {
+    return std::holds_alternative<Table>(input) && std::get<Table>(input).is_partial;
+  });
+  const std::string partial_name =
+      partial == ingredients.tables.end() ? "" : recipe.tables[partial - ingredients.tables.begin()].name();
+  ViewChanges changes;
+  const auto check = [&](const std::shared_ptr<Catalog>& view) -> Status {
+    FEEDFS_ASSIGN(changes, CompareViews(before, view));
+    if (partial_name.empty() || changes.added.files + changes.removed.files + changes.relabelled.files == 0)
+      return HasFiles(view);
+    return {
+        Code::kInvalid,
+        fmt::format(
+            "the view came with only its own files' rows of {}, which cannot tell what else belongs in it "
+            "now; create it anew with the whole table, or import a newer export",
+            partial_name)};
+  };
+  FEEDFS_ASSIGN(const auto after, Make(store, arguments.name, true, std::move(ingredients), check));
   PrintSummary("Refreshed", arguments.name, *after);
   if (changes.added.files + changes.removed.files + changes.changed.files + changes.relabelled.files == 0) {
     fmt::print("Nothing changed.\n");

@@ -1,5 +1,7 @@
 // feedfs view show --html
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -42,6 +44,14 @@ Result<std::vector<Gallery>> ChooseImages(const Catalog& view, const LabelProfil
   return galleries;
 }
 
+bool HoldsOtherThanPage(const std::string& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
+  std::string start(kPageStart.size(), '\0');
+  const Result<Fd> file = OpenFile(path, O_RDONLY);
+  return !file.ok() || !ReadAt(*file, 0, start).ok() || start != kPageStart;
+}
+
 // A page with gaps is worth more than none, so an image that cannot be had is only warned of.
 Status DrawThumbnails(const ShownTree& tree, const SnapshotArguments& arguments, SourceSet& sources,
                       std::vector<Gallery>& galleries) {
@@ -78,6 +88,9 @@ Status DrawThumbnails(const ShownTree& tree, const SnapshotArguments& arguments,
 
 Status RunViewHtml(const ViewArguments& arguments) {
   FEEDFS_TRY(ViewStore::CheckName(arguments.name));
+  if (!arguments.force && arguments.html != kStandardInput && HoldsOtherThanPage(ExpandTilde(arguments.html)))
+    return {Code::kInvalid,
+            arguments.html + " exists and is no page of a view; choose another name, or give --force"};
   SourceSet sources;
   FEEDFS_ASSIGN(const ShownTree tree,
                 LoadTree({.sources = {{.spelling = std::string(kViewScheme) + arguments.name}}},

@@ -11,12 +11,7 @@
 namespace feedfs {
 namespace {
 
-constexpr std::string_view kPageHead = R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
+constexpr std::string_view kPageHead = R"(<style>
 :root { color-scheme: light dark; --view: #2f7bd9; --source: #9996; --faint: #8883 }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
 h1, h3, p, td:first-child { overflow-wrap: anywhere }
@@ -126,7 +121,8 @@ Result<std::string> RenderViewPage(const std::string& name, const Catalog& view,
                                    const std::vector<Gallery>& galleries) {
   const Entry& root = view.root();
   const LabelProfile& profile = description.profile;
-  std::string html = fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n<p>{2}, {3}", kPageHead, AsHtml(name),
+  std::string html = fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n<p>{2}, {3}",
+                                 std::string(kPageStart).append(kPageHead), AsHtml(name),
                                  FormatCount(root.files, "file"), FormatSize(root.size));
   if (profile.source.files > 0)
     html += fmt::format(", from a source of {}, {}", FormatCount(profile.source.files, "file"),

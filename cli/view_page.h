@@ -8,6 +8,14 @@
 
 namespace feedfs {
 
+// What every such page begins with, and no other file is likely to.
+inline constexpr std::string_view kPageStart = R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+)";
+
 struct Thumbnail {
   std::string path;
   uint64_t size = 0;

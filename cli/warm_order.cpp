@@ -21,14 +21,14 @@ namespace {
 
 constexpr size_t kMostPaths = 50'000'000;
 
-Result<std::string> ReadList(const std::string& file) {
+Result<std::string> ReadList(const std::string& file, const std::string& encoding) {
   Result<std::string> bytes = file == kStandardInput
                                   ? ReadToEnd(STDIN_FILENO, "standard input", kLargestPathList)
                                   : ReadFile(ExpandTilde(file), kLargestPathList);
   if (!bytes.ok())
     return Status(bytes.status().code(),
                   fmt::format("cannot read {}; check --order", bytes.status().message()));
-  return DecodePathList(*std::move(bytes), file);
+  return DecodePathList(*std::move(bytes), encoding);
 }
 
 // Sorts paths by the tree that they lie in, which is a mount's root or one of its views.
@@ -72,7 +72,7 @@ class Trees {
 Status RunWarmOrder(const WarmArguments& arguments) {
   if (arguments.paths.size() > 1)
     return {Code::kInvalid, "--order takes one PATH at most: the folder that its paths are relative to"};
-  FEEDFS_ASSIGN(const std::string text, ReadList(arguments.order));
+  FEEDFS_ASSIGN(const std::string text, ReadList(arguments.order, arguments.encoding));
   const std::vector<std::string_view> paths = SplitPathList(text);
   if (paths.empty()) return {Code::kInvalid, "the order is empty; give one path a line"};
   if (paths.size() > kMostPaths)

@@ -14,17 +14,17 @@ constexpr Duration kProgressInterval = std::chrono::milliseconds(50);
 std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 struct Place {
-  const Tree* tree;
+  std::shared_ptr<const Tree> tree;
   Entry entry;
 };
 
 Result<Place> Locate(const ControlService& mount, std::string_view path) {
   std::vector<std::string_view> names = Split(path, '/');
   std::erase(names, "");
-  const Tree* tree = &mount.tree;
+  std::shared_ptr<const Tree> tree = Unowned(mount.tree);
   if (!names.empty() && names[0] == kViewsFolder && !tree->catalog.Resolve(kViewsFolder).ok()) {
     if (names.size() == 1) return Status(Code::kInvalid, "it holds views, and is none itself");
-    FEEDFS_ASSIGN(tree, mount.views.Find(std::string(names[1])));
+    FEEDFS_ASSIGN(tree, mount.views.OpenByName(std::string(names[1])));
     path.remove_prefix(names[1].end() - path.begin());
   }
   FEEDFS_ASSIGN(const Entry entry, tree->catalog.Resolve(path));
@@ -62,8 +62,13 @@ void ControlService::Handle(const std::string& request, const ControlConnection&
   if (request == "status") connection.Send(Dump(StatusReport(*this, kTimeForDigests)));
   const std::string argument = FromHex(std::string_view(request).substr(request.find(' ') + 1));
   if (request.starts_with("warm ")) Warm(Locate(*this, argument), connection);
-  if (request.starts_with("catalog ")) connection.Send(Dump(LendCatalog(Locate(*this, argument))));
+  if (request.starts_with("catalog ")) {
+    // The descriptor has to stay this catalog's until the borrower has opened it and hung up.
+    const Result<Place> place = Locate(*this, argument);
+    if (connection.Send(Dump(LendCatalog(place)))) connection.AwaitHangUp();
+  }
   if (request.starts_with("forget ")) {
+    views.NoteChange(argument);
     session.ForgetView(argument);
     connection.Send("{}");
   }

@@ -1,6 +1,7 @@
 #include "fs/control_socket.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -80,6 +81,11 @@ std::optional<std::string> ControlConnection::Receive() {
   std::string line = received_.substr(0, received_.find('\n'));
   received_.erase(0, line.size() + 1);
   return line;
+}
+
+void ControlConnection::AwaitHangUp() const {
+  pollfd other{socket_.get(), POLLRDHUP, 0};
+  TEMP_FAILURE_RETRY(poll(&other, 1, 60'000));
 }
 
 Result<std::unique_ptr<ControlServer>> ControlServer::Start(const MountEntry& mount, Handler handler) {

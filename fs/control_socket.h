@@ -33,6 +33,9 @@ class ControlConnection {
   // None if the other end has gone, or says nothing for ten seconds.
   std::optional<std::string> Receive();
 
+  // Waits until the other end has gone, or a minute has passed.
+  void AwaitHangUp() const;
+
   pid_t peer_pid() const { return peer_pid_; }
   uid_t peer_uid() const { return peer_uid_; }
   const Fd& socket() const { return socket_; }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <future>
 
 #include "base/units.h"
 
@@ -13,27 +12,15 @@ uint64_t SerialOfView(std::string_view name) {
 }
 
 Result<Node> Filesystem::Find(fuse_ino_t inode) const {
-  const uint64_t number = inode - FUSE_ROOT_ID;
-  Node node{.slot = number >> kEntryBits};
-  node.entry.id = number & ((uint64_t{1} << kEntryBits) - 1);
+  Node node{.slot = SlotOf(inode), .entry = {.id = EntryOf(inode)}};
   if (node.is_scratch()) return node;
-  std::shared_lock lock(trees_mutex);
   if (node.slot == kViewsSlot) {
-    node.entry = {
-        .serial = SerialOfView(""), .is_folder = true, .mtime_ns = trees.front()->catalog.root().mtime_ns};
+    node.entry = {.serial = SerialOfView(""), .is_folder = true, .mtime_ns = root->catalog.root().mtime_ns};
     return node;
   }
-  node.tree = trees.at(node.slot);
-  lock.unlock();
+  FEEDFS_ASSIGN(node.tree, node.slot == 0 ? Unowned(*root) : views->Open(node.slot));
   FEEDFS_ASSIGN(node.entry, node.tree->catalog.Get(node.entry.id));
   return node;
-}
-
-size_t Filesystem::SlotOf(const Tree& tree) {
-  const std::lock_guard lock(trees_mutex);
-  const size_t slot = std::ranges::find(trees, &tree) - trees.begin();
-  if (slot == trees.size()) trees.push_back(&tree);
-  return slot;
 }
 
 fuse_entry_param Filesystem::Describe(const Node& node) const {
@@ -48,7 +35,10 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
   }
   info.st_mode =
       (entry.is_folder ? S_IFDIR | ownership.folder_mode : S_IFREG | ownership.file_mode) & ~ownership.umask;
-  if (scratch && !entry.is_folder) info.st_mode &= ~(S_IWUSR | S_IWGRP | S_IWOTH);
+  // The kernel would answer a write that the mode forbids with EACCES. Programs such as LMDB forgive only
+  // EROFS, which Open gives.
+  if (scratch && !entry.is_folder)
+    info.st_mode |= (info.st_mode & (allows_others ? S_IRUSR | S_IRGRP | S_IROTH : S_IRUSR)) >> 1;
   // For a folder, 1 is unknown.
   info.st_nlink = entry.is_folder && node.tree != nullptr && !scratch ? 2 + entry.subfolders : 1;
   info.st_uid = ownership.uid;
@@ -68,18 +58,8 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
 int Filesystem::Report(fuse_ino_t inode, const Status& failure) {
   const Result<Node> node = Find(inode);
   if (!node.ok() || node->is_scratch()) return errors.Report("an entry", failure);
-  return errors.Report(
-      node->tree == nullptr ? std::string(kViewsFolder) : node->tree->PathInMount(node->entry), failure);
-}
-
-void Filesystem::DropPages(fuse_ino_t inode, off_t offset, size_t size) {
-  const auto dropped = std::make_shared<std::promise<void>>();
-  const std::future<void> done = dropped->get_future();
-  notifier->After({}, [this, inode, offset, size, dropped] {
-    fuse_lowlevel_notify_inval_inode(session, inode, offset, static_cast<off_t>(size));
-    dropped->set_value();
-  });
-  done.wait_for(std::chrono::milliseconds(500));
+  if (node->tree == nullptr) return errors.Report(std::string(kViewsFolder), failure);
+  return errors.Report(node->tree->PathInMount(node->entry), node->tree->catalog.WithRemedy(failure));
 }
 
 }  // namespace feedfs

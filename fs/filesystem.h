@@ -5,10 +5,8 @@
 
 #include <exception>
 #include <functional>
-#include <shared_mutex>
 #include <vector>
 
-#include "base/timers.h"
 #include "fs/attribute_budget.h"
 #include "fs/error_log.h"
 #include "fs/fuse_api.h"
@@ -28,12 +26,19 @@ inline constexpr size_t kViewsSlot = (size_t{1} << (63 - kEntryBits)) - 1;
 inline constexpr size_t kScratchSlot = kViewsSlot - 1;
 inline constexpr fuse_ino_t kViewsInode = (fuse_ino_t{kViewsSlot} << kEntryBits) + FUSE_ROOT_ID;
 
-// An entry of one of the mount's trees. Its node id holds both numbers and stays valid for the life of the
-// mount, so nothing is kept for it and the kernel's lookups need no counting.
+static_assert(kMostViewSlots < kScratchSlot);
+
+inline size_t SlotOf(fuse_ino_t inode) { return (inode - FUSE_ROOT_ID) >> kEntryBits; }
+inline EntryId EntryOf(fuse_ino_t inode) {
+  return (inode - FUSE_ROOT_ID) & ((uint64_t{1} << kEntryBits) - 1);
+}
+
+// An entry of one of the mount's trees. Its node id holds both numbers, so nothing is kept for it. Only the
+// lookups of a view's root are counted, since the kernel forgets that after all below it.
 struct Node {
   size_t slot = 0;
-  const Tree* tree = nullptr;  // Null for .views and for scratch files, which are in no tree.
-  Entry entry;                 // Of a scratch file, only the id.
+  std::shared_ptr<const Tree> tree;  // Null for .views and for scratch files, which are in no tree.
+  Entry entry;                       // Of a scratch file, only the id.
 
   Node With(const Entry& other) const { return {slot, tree, other}; }
   bool is_scratch() const { return slot == kScratchSlot; }
@@ -45,21 +50,18 @@ struct Node {
 
 struct Filesystem {
   Result<Node> Find(fuse_ino_t inode) const;
-  // Gives a tree its slot the first time. The first is the mount's root.
-  size_t SlotOf(const Tree& tree);
   fuse_entry_param Describe(const Node& node) const;
   // Counts and logs the failure, and returns its errno.
   int Report(fuse_ino_t inode, const Status& failure);
-  // Waits a moment at most, since the kernel may hold some until the present request is answered.
-  void DropPages(fuse_ino_t inode, off_t offset, size_t size);
 
-  mutable std::shared_mutex trees_mutex;
-  std::vector<const Tree*> trees;  // By slot.
+  const Tree* root = nullptr;
   ViewResolver* views = nullptr;
   ScoreSink store_scores;
   Ownership ownership;
   std::function<void()> on_serving;
   bool skip_opens = false;
+  bool report_opens = false;  // To the prefetchers.
+  bool allows_others = false;
   AttributeBudget attributes;
   ErrorLog errors;
   OpenReads reads;
@@ -67,7 +69,6 @@ struct Filesystem {
   std::unique_ptr<Scratch> scratch;  // Null unless there is one.
   std::atomic<uint64_t> refused_changes = 0;
   fuse_session* session = nullptr;
-  std::optional<Timers> notifier{std::in_place, "feedfs-notify"};
 };
 
 // What sets the inode numbers of a view apart from those of the same paths elsewhere in the mount.

@@ -95,6 +95,7 @@ Status TakeMessage(fuse_req_t request, const Filesystem& fs, const Node& folder,
   if (error == 0) {
     FEEDFS_ASSIGN(NamedFiles files, FindFiles(folder, message, reply));
     Prefetcher& prefetcher = folder.tree->prefetcher;
+    folder.tree->has_hints = true;
     switch (command) {
       case kLookCommand:
         FEEDFS_TRY(AnswerLook(prefetcher.curator(), message, files, reply));

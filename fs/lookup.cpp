@@ -13,16 +13,31 @@ namespace {
 constexpr double kViewTimeout = 1;
 
 Status LookUpView(fuse_req_t request, Filesystem& fs, const char* name) {
-  const Result<const Tree*> tree = fs.views->Find(name);
-  if (tree.status().code() == Code::kNotFound) {
+  const Result<size_t> slot = fs.views->Find(name);
+  if (slot.status().code() == Code::kNotFound) {
     fuse_reply_err(request, ENOENT);
     return {};
   }
-  FEEDFS_TRY(tree.status());
-  fuse_entry_param reply = fs.Describe({fs.SlotOf(**tree), *tree, (*tree)->catalog.root()});
-  reply.entry_timeout = kViewTimeout;
-  fuse_reply_entry(request, &reply);
-  return {};
+  FEEDFS_TRY(slot.status());
+  const Result<std::shared_ptr<const Tree>> tree = fs.views->Open(*slot);
+  bool replied = false;
+  if (tree.ok()) {
+    fuse_entry_param reply = fs.Describe({*slot, *tree, (*tree)->catalog.root()});
+    reply.entry_timeout = kViewTimeout;
+    replied = fuse_reply_entry(request, &reply) == 0;
+  }
+  if (!replied) fs.views->Forget(*slot, 1);
+  return tree.status();
+}
+
+void Forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups) {
+  const auto& fs = *static_cast<Filesystem*>(fuse_req_userdata(request));
+  if (SlotOf(inode) == kScratchSlot) {
+    fs.scratch->Forget(EntryOf(inode), lookups);
+  } else if (EntryOf(inode) == kRootEntry) {
+    fs.views->Forget(SlotOf(inode), lookups);
+  }
+  fuse_reply_none(request);
 }
 
 void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
@@ -75,6 +90,7 @@ void GetTotals(fuse_req_t request, fuse_ino_t) {
 
 void AddLookupOperations(fuse_lowlevel_ops& operations) {
   operations.lookup = Lookup;
+  operations.forget = Forget;
   operations.getattr = GetAttributes;
   operations.statfs = GetTotals;
 }

@@ -18,7 +18,8 @@ void Open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
   Serve(request, inode, [&](Filesystem& fs, const Node& file) {
     if (!file.is_scratch() && (info->flags & O_ACCMODE) != O_RDONLY)
       return RefuseIf(request, RefuseChange(fs, file));
-    if (!file.is_scratch()) file.tree->prefetcher.NoteOpen(file.entry, fuse_req_ctx(request)->pid);
+    if (!file.is_scratch() && fs.report_opens)
+      file.tree->prefetcher.NoteOpen(file.entry, fuse_req_ctx(request)->pid);
     info->keep_cache = 1;
     info->noflush = 1;
     fuse_reply_open(request, info);
@@ -54,8 +55,8 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
     } else {
       const pid_t reader = fuse_req_ctx(request)->pid;
       const uint64_t ticket = fs.reads.Add(request);
-      const auto answer = [&fs, ticket, inode, range](const Status& status,
-                                                      std::span<const std::string_view> parts) {
+      const auto answer = [&fs, ticket, inode, range, held = file.tree](
+                              const Status& status, std::span<const std::string_view> parts) {
         Answer(fs, ticket, inode, range, status, parts);
       };
       try {

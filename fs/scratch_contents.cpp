@@ -22,14 +22,6 @@ void WithItem(fuse_req_t request, fuse_ino_t inode, int flags, const Use& use) {
 
 void WriteItem(fuse_req_t request, fuse_ino_t inode, const char* bytes, size_t size, off_t offset,
                fuse_file_info*) {
-  if (!IsScratchInode(inode)) {
-    return Serve(request, inode, [&](Filesystem& fs, const Node& file) {
-      // With no opens, nothing keeps root from writing to a dataset's file, and its bytes are in the page
-      // cache by now.
-      fs.DropPages(inode, offset, size);
-      return RefuseIf(request, RefuseChange(fs, file));
-    });
-  }
   WithItem(request, inode, O_WRONLY, [&](const Filesystem&, const Node&, const Fd& file) {
     // The kernel would not notice a short write of mapped pages.
     for (size_t done = 0; done < size;) {

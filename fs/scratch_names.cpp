@@ -62,12 +62,6 @@ void RenameItem(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_in
   });
 }
 
-void ForgetItem(fuse_req_t request, fuse_ino_t inode, uint64_t lookups) {
-  if (IsScratchInode(inode))
-    static_cast<Filesystem*>(fuse_req_userdata(request))->scratch->Forget(inode - InodeOfScratch(0), lookups);
-  fuse_reply_none(request);
-}
-
 }  // namespace
 
 Scratch::Folder ScratchFolderOf(const Node& folder) {
@@ -109,7 +103,6 @@ void AddScratchNameOperations(fuse_lowlevel_ops& operations) {
   };
   operations.unlink = operations.rmdir = RemoveItem;
   operations.rename = RenameItem;
-  operations.forget = ForgetItem;
 }
 
 }  // namespace feedfs

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
@@ -42,14 +43,15 @@ std::string ComplaintsOf(const Call& call) {
 
 void Initialise(void* userdata, fuse_conn_info* connection) {
   auto& fs = *static_cast<Filesystem*>(userdata);
-  fs.skip_opens =
-      (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0 && !fs.trees.front()->prefetcher.NeedsOpens();
+  fs.report_opens = (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) == 0 || fs.root->prefetcher.NeedsOpens();
+  // On a writable mount, only refusing the open keeps a writer's bytes out of the page cache.
+  fs.skip_opens = !fs.report_opens && !fs.scratch;
   // AttributeBudget decides which listings carry attributes; pages never go out of date; and the kernel waits
   // for an asynchronous direct read in a way that no signal ends.
   connection->want &= ~(FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
   // Splicing pays for large requests, which only writes are.
   connection->want &= ~FUSE_CAP_SPLICE_READ;
-  // An open may never arrive, so it cannot be what empties a file or drops its setuid bit.
+  // Open neither empties a file nor drops its setuid bit.
   connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
   connection->max_background = kMaxBackgroundRequests;
   connection->congestion_threshold = kMaxBackgroundRequests;
@@ -104,6 +106,8 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 
   std::unique_ptr<Session> session(new Session());
   session->fs_->ownership = ownership;
+  session->fs_->allows_others = std::ranges::any_of(
+      options, [](const std::string& option) { return option.find("allow_other") != std::string::npos; });
   const std::string said = ComplaintsOf([&] {
     session->session_.reset(fuse_session_new(&arguments, &operations, sizeof operations, session->fs_.get()));
   });
@@ -122,7 +126,7 @@ void Session::UseScratch(std::unique_ptr<Scratch> scratch) { fs_->scratch = std:
 
 Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& views,
                       ScoreSink store_scores) {
-  fs_->SlotOf(root);
+  fs_->root = &root;
   fs_->views = &views;
   fs_->session = session_.get();
   fs_->store_scores = std::move(store_scores);
@@ -142,7 +146,7 @@ Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& 
 Status Session::Run(std::function<void()> on_serving) {
   fs_->on_serving = std::move(on_serving);
   fs_->reads.Start();
-  if (fs_->trees.front()->prefetcher.NeedsOpens()) fs_->linger.Enable(fuse_session_fd(session_.get()));
+  if (fs_->root->prefetcher.NeedsOpens()) fs_->linger.Enable(fuse_session_fd(session_.get()));
   const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
                                                                                    fuse_loop_cfg_destroy);
   fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);
@@ -152,7 +156,6 @@ Status Session::Run(std::function<void()> on_serving) {
 
 Session::~Session() {
   fs_->reads.Stop();
-  fs_->notifier.reset();
   // libfuse unmounts by path, and after a lazy unmount that may be another daemon's.
   const std::optional<MountEntry> there = mount_ ? MountHolding(mount_->point) : std::nullopt;
   if (mounted_ && (!there || there->device == mount_->device)) fuse_session_unmount(session_.get());

@@ -12,9 +12,9 @@ constexpr size_t kExamplesOfLeftOut = 20;
 
 double UnixTime(WallTime time) { return static_cast<double>(time) / 1000; }
 
-std::vector<const Tree*> TreesOf(const ControlService& mount) {
-  std::vector<const Tree*> trees = mount.views.Opened();
-  trees.insert(trees.begin(), &mount.tree);
+std::vector<std::shared_ptr<const Tree>> TreesOf(const ControlService& mount) {
+  std::vector<std::shared_ptr<const Tree>> trees = mount.views.Opened();
+  trees.insert(trees.begin(), Unowned(mount.tree));
   return trees;
 }
 
@@ -23,12 +23,25 @@ double HitRate(uint64_t waits, uint64_t all) {
 }
 
 // What to do if its readers are still waiting. Null if they are not.
-Json Advise(const JobReport& job, bool being_filled, const SchedulerStats& downloads) {
+Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downloads) {
   using State = JobReport::State;
   if (job.recent_waits < 0.05) return {};
-  if (being_filled) return "the cache is being filled, and the waits will end with that";
-  if (job.state == State::kRecognised || job.state == State::kAnnounced) {
-    if (job.recent_strays > job.recent_waits / 2)
+  if (tree.prefetcher.IsBeingFilled(job.latest_file))
+    return "the cache is being filled, and the waits will end with that";
+  const Result<Entry> file = tree.catalog.Get(job.latest_file);
+  if (file.ok() && tree.prefetcher.IsReadInParts(*file)) {
+    return "it reads parts of large files, and which parts cannot be foreseen; raise --cache-size until the "
+           "data "
+           "fits, and run 'feedfs warm', or give the loader more workers";
+  }
+  const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
+  const bool strays = !has_order || job.recent_strays > job.recent_waits / 2;
+  if (strays && job.has_announcement) {
+    return "some of its reads are not in the order that was announced; check that each loader's hint has its "
+           "real order and, with paths=, every file of a sample";
+  }
+  if (has_order) {
+    if (strays)
       return "some of its reads follow no order; announce them all, with feedfs.announce(loader, paths=...)";
     if (downloads.throttled > 0)
       return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
@@ -45,7 +58,7 @@ Json Advise(const JobReport& job, bool being_filled, const SchedulerStats& downl
 Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) {
   constexpr std::array kStates = {"watching", "searching", "recognised", "announced", "unknown"};
   Json jobs = Json::array();
-  for (const Tree* tree : TreesOf(mount)) {
+  for (const auto& tree : TreesOf(mount)) {
     for (const JobReport& job : tree->prefetcher.Jobs()) {
       const Result<Entry> scope = tree->catalog.Get(job.scope);
       jobs.push_back({{"pid", job.process},
@@ -60,7 +73,7 @@ Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) 
                       {"hit_rate", HitRate(job.waits, job.files)},
                       {"recent_hit_rate", 1 - job.recent_waits},
                       {"idle_seconds", Seconds(Clock::now() - job.last_read)},
-                      {"advice", Advise(job, tree->prefetcher.IsBeingFilled(job.latest_file), downloads)}});
+                      {"advice", Advise(job, *tree, downloads)}});
     }
   }
   return jobs;
@@ -68,7 +81,7 @@ Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) 
 
 Json DescribeFills(const ControlService& mount) {
   Json fills = Json::array();
-  for (const Tree* tree : TreesOf(mount)) {
+  for (const auto& tree : TreesOf(mount)) {
     for (const auto& fill : tree->prefetcher.Fills()) {
       Json item = {{"path", tree->PathInMount(fill->request().scope.top)}};
       item.update(DescribeFill(fill->progress()));
@@ -115,7 +128,7 @@ Json DigestOf(const Tree& tree, TimePoint deadline) {
 
 Json DescribeViews(const ControlService& mount, TimePoint deadline) {
   Json views = Json::array();
-  for (const Tree* tree : mount.views.Opened())
+  for (const auto& tree : mount.views.Opened())
     views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
   return views;
 }

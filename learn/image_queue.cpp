@@ -41,7 +41,8 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
       prefetcher_.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
                        std::move(done));
     });
-    if (!status.ok()) return {status.code() == Code::kBadArchive ? Status() : status, status};
+    if (!status.ok())
+      return {status.code() == Code::kBadArchive ? Status() : catalog_.WithRemedy(status), status};
   }
   if (IsImage(bytes) && bytes.size() < file->size)
     return {{}, Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kLargestImageFile))};

@@ -44,11 +44,13 @@ struct Filler::Window {
 
 class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this<Job> {
  public:
-  Job(const FillRequest& request, std::shared_ptr<Window> window, const Fetcher& fetcher)
+  Job(const FillRequest& request, std::shared_ptr<Window> window, const Fetcher& fetcher,
+      std::string remedy_if_stale)
       : fill(std::make_shared<Fill>(request)),
         next(request.scope.top.id),
         window_(std::move(window)),
-        fetcher_(fetcher) {}
+        fetcher_(fetcher),
+        remedy_if_stale_(std::move(remedy_if_stale)) {}
 
   void OnStarted(uint64_t bytes) override {
     const std::lock_guard lock(window_->mutex);
@@ -60,7 +62,8 @@ class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this
   void OnSettled(uint64_t bytes, const Status& status) override {
     fill->Update([&](FillProgress& progress) {
       if (status.ok()) progress.cached_bytes = std::min(progress.bytes, progress.cached_bytes + bytes);
-      if (!status.ok() && progress.problem.empty()) progress.problem = status.message();
+      if (!status.ok() && progress.problem.empty())
+        progress.problem = status.message() + (status.code() == Code::kStale ? remedy_if_stale_ : "");
     });
     const std::lock_guard lock(window_->mutex);
     // One object that has changed or is archived is no reason to give up on the others. A full cache, an
@@ -103,6 +106,7 @@ class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this
  private:
   const std::shared_ptr<Window> window_;
   const Fetcher& fetcher_;
+  const std::string remedy_if_stale_;
   uint64_t unsettled_ = 0;
   uint64_t failures_in_a_row_ = 0;
 };
@@ -123,7 +127,7 @@ void Filler::Stop() {
 }
 
 std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
-  const auto job = std::make_shared<Job>(request, window_, fetcher_);
+  const auto job = std::make_shared<Job>(request, window_, fetcher_, catalog_.RemedyIfStale());
   const std::lock_guard lock(window_->mutex);
   std::string problem = window_->stopping ? Stopping().message() : "";
   try {

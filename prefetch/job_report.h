@@ -21,7 +21,8 @@ struct JobReport {
   uint64_t predicted = 0;
   uint64_t waits = 0;  // Files.
   Duration waited{};
-  // Shares of the last few hundred files.
+  bool has_announcement = false;  // An order has been announced to its tree, whether or not it follows that.
+  // Shares of the last few hundred files, or as in WaitMap if more of those waited; and one of the files.
   double recent_waits = 0;
   double recent_strays = 0;
   EntryId latest_file = kRootEntry;

@@ -42,7 +42,7 @@ Predictor::Thread& Predictor::ThreadOf(int32_t id) {
         threads_, {}, [](const auto& item) { return item.second.reader.last_active(); }));
   }
   const int64_t process = host_.JobOf(id);
-  Job& job = jobs_[process];
+  Job& job = jobs_.try_emplace(process, catalog_.root().end).first->second;
   job.report.process = process;
   return threads_.emplace(id, Thread{Reader(catalog_, job.companions), &job, {id}}).first->second;
 }
@@ -87,6 +87,7 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   job.companions = reader.rules();
   ++job.report.files;
   job.report.latest_file = file;
+  job.by_region.NoteFile(file);
   job.report.recent_waits *= 1 - WeightOfLatest(job.report);
   job.report.recent_strays *= 1 - WeightOfLatest(job.report);
   if (!pause) {
@@ -107,6 +108,7 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   } else {
     if (job.strays++ == 0 || now - before_last_read > kLongestRest) job.astray_since = now;
     job.report.recent_strays += WeightOfLatest(job.report);
+    job.by_region.NoteStray(file);
     for (const Entry& companion : reader.companions()) host_.Fetch(companion, kSmallFile);
     return;
   }
@@ -139,6 +141,7 @@ void Predictor::NoteWait(Thread& thread, const ReadEvent& event) {
   job.report.waited += event.waited;
   if (!thread.reader.NoteWait(event.time)) return;
   ++job.report.waits;
+  job.by_region.NoteWait(event.file);
   job.report.recent_waits = std::min(1.0, job.report.recent_waits + WeightOfLatest(job.report));
   if (thread.reader.strays() > 0) return;
   if (const std::shared_ptr<Lane> lane = thread.match.lane.lock()) lane->NoteWait(event.time);
@@ -291,6 +294,12 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
       const bool needed = job.search && report.recent_waits > 0.01;
       report.state = !needed ? JobState::kWatching : searching ? JobState::kSearching : JobState::kUnknown;
     }
+    if (const WaitMap::Shares earlier = job.by_region.Total(); earlier.waits > report.recent_waits) {
+      report.recent_waits = earlier.waits;
+      report.recent_strays = earlier.strays;
+      report.latest_file = earlier.example;
+    }
+    report.has_announcement = announced_at_ && report.last_read - *announced_at_ < kForgetAfter;
     if (report.state != JobState::kRecognised) continue;
     report.order = job.order->Describe();
     report.scope = job.order->scope().id;

@@ -12,6 +12,7 @@
 #include "prefetch/inquiry.h"
 #include "prefetch/job_report.h"
 #include "prefetch/reader.h"
+#include "prefetch/wait_map.h"
 
 namespace feedfs {
 
@@ -57,6 +58,7 @@ class Predictor {
 
   void Observe(const ReadEvent& event);
   void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now) {
+    announced_at_ = now;
     forecast_.Announce(token, files, now);
   }
   // Moves the windows and the searches on. To be called after some events, and now and then while it returns
@@ -83,7 +85,10 @@ class Predictor {
     std::atomic<bool> running = false;
   };
   struct Job {
+    explicit Job(uint64_t entries) : by_region(entries) {}
+
     JobReport report;
+    WaitMap by_region;
     CompanionRules companions =
         std::make_shared<const std::vector<CompanionRule>>();  // For its next readers.
     std::shared_ptr<Search> search;
@@ -125,6 +130,7 @@ class Predictor {
   std::map<int32_t, Thread> threads_;
   uint64_t lanes_taken_ = 0;
   TimePoint next_tidying_;
+  std::optional<TimePoint> announced_at_;
 
   bool sees_opens_ = false;
   std::vector<bool> served_;  // By entry. The kernel may still have these.

@@ -99,6 +99,11 @@ ByteRange Prefetcher::PartOfLarge(const Entry& file, uint64_t most_bytes) const 
   return {0, kTouchSize};
 }
 
+bool Prefetcher::IsReadInParts(const Entry& file) const {
+  const std::lock_guard lock(mutex_);
+  return !file.is_folder && file.size > kSmallFile && !large_files_.IsLikelyReadWhole(file);
+}
+
 bool Prefetcher::IsBeingFilled(EntryId file) const {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(guesses_, [&](const Guess& guess) {

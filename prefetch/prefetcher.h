@@ -58,6 +58,8 @@ class Prefetcher {
   // The fills that reads have prompted, oldest first.
   std::vector<std::shared_ptr<const Fill>> Fills() const;
   bool IsBeingFilled(EntryId file) const;
+  // Whether it is large, and files like it are not read whole.
+  bool IsReadInParts(const Entry& file) const;
   std::vector<JobReport> Jobs() { return planner_.Report(); }
   Curator& curator() { return curator_; }
 

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "views/numbers.h"
+#include "views/sampling.h"
 #include "views/unicode.h"
 #include "views/view.h"
 
@@ -51,15 +52,6 @@ void WarnOfLists(const LabelCounts& labels) {
   }
 }
 
-bool LooksLikeAnnotation(std::string_view path, std::string_view other) {
-  const auto extension = [](std::string_view of) { return ToLower(of.substr(WithoutExtension(of).size())); };
-  const auto in_masks = [](std::string_view of) {
-    return ToLower(DirOf(of)).find("mask") != std::string::npos;
-  };
-  return DirOf(path) != DirOf(other) &&
-         (extension(path) != extension(other) || in_masks(path) != in_masks(other));
-}
-
 }  // namespace
 
 void AdviseOnLabels(const LabelCounts& labels) {
@@ -68,39 +60,23 @@ void AdviseOnLabels(const LabelCounts& labels) {
   WarnOfLists(labels);
 }
 
-void AdviseOnGroups(const FileSet& files, const Recipe& recipe) {
-  constexpr FileId kLookedAt = 64;
-  if (!recipe.group.empty() || !files.groups.empty() || (recipe.sample + recipe.split).empty()) return;
-  const auto stem_of = [&](FileId file) { return NameOf(WithoutExtension(files.paths[file])); };
-  std::unordered_map<std::string_view, FileId> lonely;
-  for (FileId file = 0; file < files.size(); file += files.size() / kLookedAt + 1)
-    lonely.emplace(stem_of(file), file);
-  const size_t enough = lonely.size() / 2;
-  for (FileId file = 0; file < files.size(); ++file) {
-    const auto twin = lonely.find(stem_of(file));
-    if (twin == lonely.end() || !LooksLikeAnnotation(files.paths[file], files.paths[twin->second])) continue;
-    if (lonely.size() <= enough + 1) {
-      return LogWarning(
-          fmt::format("{} and {} count as two samples; if they are one, give --group '{{stem}}'",
-                      files.Describe(twin->second), files.Describe(file)));
-    }
-    lonely.erase(twin);
-  }
-}
-
-void AdviseOnStacking(const FileSet& files, const Recipe& recipe) {
-  std::string texts = recipe.group + recipe.layout;
-  for (const std::string& condition : recipe.where) texts += condition;
-  const bool uses_label = !recipe.sample.empty() || ToLower(texts).find("label") != std::string::npos;
-  if (!uses_label || Field::Find(files, "label")->column() != nullptr) return;
+Status CheckStacking(const FileSet& files, const Recipe& recipe) {
+  if (!recipe.Mentions("label") || Field::Find(files, "label")->column() != nullptr) return {};
   for (const Input& input : files.inputs) {
     const Result<ViewDescription> view = ViewDescription::Of(*input.catalog);
-    if (!view.ok() || view->recipe.split.empty() || input.top.id != kRootEntry) continue;
-    return LogWarning(fmt::format(
-        "label is the top folder, which in {} is a part of the split; for the folder below it, give "
-        "--label-from \"regexp_extract(path, '/(.*?)/')\"",
-        input.name));
+    if (!view.ok() || input.top.id != kRootEntry || !input.folder.empty()) continue;
+    const Result<Splitter> split = Splitter::Parse(view->recipe.split);
+    const auto is_named = [&](const std::string& part) {
+      return recipe.Expressions().find("'" + part + "'") != std::string::npos;
+    };
+    if (!split.ok() || std::ranges::any_of(split->names(), is_named)) continue;
+    return {Code::kInvalid,
+            fmt::format(
+                "label is the top folder, which in {} is a part of the split; for the folder below it, give "
+                "--label-from \"regexp_extract(path, '/(.*?)/')\", or for the part, '^(.*?)/' in its place",
+                input.name)};
   }
+  return {};
 }
 
 }  // namespace feedfs

@@ -68,7 +68,7 @@ std::string EncodeIdentities(std::span<const Hash128> files, std::string_view li
   return out.Take();
 }
 
-Result<Embeddings> Embeddings::Open(const std::string& path) {
+Result<Embeddings> Embeddings::Open(const std::string& path, const std::string& encoding) {
   const auto refusal = [&](const std::string& cause) {
     return Status(Code::kInvalid, fmt::format("cannot use --embeddings {}: {}", path, cause));
   };
@@ -93,7 +93,7 @@ Result<Embeddings> Embeddings::Open(const std::string& path) {
   if (const Result<std::string> ids = ReadFile(IdentitiesBeside(path), kLargestPathList);
       ids.ok() && text.ok())
     embeddings.identities_ = DecodeIdentities(*ids, *text, embeddings.matrix_.rows());
-  if (text.ok()) text = DecodePathList(*std::move(text), list);
+  if (text.ok()) text = DecodePathList(*std::move(text), encoding);
   if (!text.ok()) return refusal(text.status().message());
   StringList& paths = embeddings.paths_.emplace();
   for (const std::string_view line : SplitPathList(*text)) paths.Add(line);
@@ -126,7 +126,7 @@ Result<std::vector<uint32_t>> Embeddings::RowsByPath(const FileSet& files) const
       rows[file] = found->second;
   }
   if (HasAnyRow(rows)) return rows;
-  const Result<KeyMatches> matches = MatchKeys(files, *paths_, false);
+  const Result<KeyMatches> matches = MatchKeys(files, *paths_, KeyPart::kWhole);
   std::vector<bool> taken(paths_->size());
   for (const auto& [file, row] : matches.ok() ? matches->pairs : std::vector<KeyMatches::Pair>()) {
     if (taken[row] || rows[file] != kNoRow) {

@@ -23,7 +23,7 @@ class Embeddings {
  public:
   static constexpr uint32_t kNoRow = UINT32_MAX;
 
-  static Result<Embeddings> Open(const std::string& path);
+  static Result<Embeddings> Open(const std::string& path, const std::string& encoding = "");
 
   const Matrix& matrix() const { return matrix_; }
   // By file, for the `wanted` ones. Without a list of paths, the rows follow the byte order of all files, or

@@ -4,8 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <numeric>
 
 #include "base/clock.h"
+#include "base/coding.h"
+#include "base/hash.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "views/stored_values.h"
@@ -18,6 +23,9 @@ namespace {
 constexpr std::array<std::string_view, 7> kBuiltInNames = {"path", "dir",  "name", "stem",
                                                            "ext",  "size", "mtime"};
 
+constexpr uint64_t kNoOriginal = UINT64_MAX;
+constexpr RowId kNoRow = UINT32_MAX;
+
 // A catalog's values are by the number of the file, counting from its very first.
 Result<uint64_t> FilesBefore(const Input& input) {
   uint64_t count = 0;
@@ -28,25 +36,63 @@ Result<uint64_t> FilesBefore(const Input& input) {
   return count;
 }
 
+// For each file of `input`, the number of the file that has its values: itself, or in the view that was
+// expanded, its archive. Sets the groups of those that come from there.
+Result<std::vector<uint64_t>> FindOriginals(const Input& input, FileId first, FileSet& set) {
+  const Input& view = input.unexpanded ? *input.unexpanded : input;
+  FEEDFS_ASSIGN(uint64_t number, FilesBefore(view));
+  std::vector<uint64_t> originals(set.size() - first);
+  std::iota(originals.begin(), originals.end(), number);
+  if (!input.unexpanded) return originals;
+  const auto place_of = [](const Entry& file, std::string_view path, std::string_view member) {
+    return HashTo128(
+        Encoder().Varint(file.origin).String(file.key.empty() ? path : file.key).Raw(member).bytes());
+  };
+  std::map<Hash128, std::pair<uint64_t, uint64_t>> numbers_and_groups;
+  FEEDFS_TRY(
+      view.catalog->ForEachFile(view.top.id, view.top.end, [&](const Entry& file, std::string_view path) {
+        numbers_and_groups.try_emplace(place_of(file, path, file.member), number++, file.group);
+        return true;
+      }));
+  set.groups.resize(set.size());
+  FileId id = first;
+  FEEDFS_TRY(
+      input.catalog->ForEachFile(input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
+        auto found = numbers_and_groups.find(place_of(file, path, file.member));
+        if (found == numbers_and_groups.end()) found = numbers_and_groups.find(place_of(file, path, ""));
+        std::tie(originals[id - first], set.groups[id]) =
+            found == numbers_and_groups.end() ? std::pair(kNoOriginal, uint64_t{0}) : found->second;
+        ++id;
+        return true;
+      }));
+  return originals;
+}
+
 // Gives the files from `first` on the rows that their view stored.
 Status Inherit(const StoredValues& stored, const Input& input, FileId first, FileSet& set) {
-  FEEDFS_ASSIGN(const uint64_t skipped, FilesBefore(input));
+  FEEDFS_ASSIGN(const std::vector<uint64_t> originals, FindOriginals(input, first, set));
   const RowId rows_before = set.rows();
+  std::vector<RowId> stored_rows;
   for (FileId file = first; file < set.size(); ++file) {
-    const uint64_t number = skipped + file - first;
-    set.file_of_row.insert(set.file_of_row.end(), stored.first_row[number + 1] - stored.first_row[number],
-                           file);
+    const uint64_t number = originals[file - first];
+    if (number == kNoOriginal || stored.columns.empty()) {
+      stored_rows.push_back(kNoRow);
+    } else {
+      for (RowId row = stored.first_row[number]; row < stored.first_row[number + 1]; ++row)
+        stored_rows.push_back(row);
+    }
+    set.file_of_row.resize(rows_before + stored_rows.size(), file);
+    FEEDFS_TRY(CheckRows(set.rows(), stored.columns.size()));
   }
   for (const Column& theirs : stored.columns) {
     Column* ours = set.FindColumn(theirs.name);
-    if (ours == nullptr) ours = &set.columns.emplace_back(theirs.name);
+    if (ours == nullptr) (ours = &set.columns.emplace_back(theirs.name))->notation = theirs.notation;
     ours->inherited = true;
     ours->is_key |= theirs.is_key;
-    if (ours->ambiguous.empty()) ours->ambiguous = theirs.ambiguous;
+    ours->notation.Merge(theirs.notation);
     ours->value_of_row.resize(rows_before, Column::kNull);
-    for (RowId row = 0; row < set.rows() - rows_before; ++row) {
-      ours->value_of_row.push_back(ours->AddValue(theirs[stored.first_row[skipped] + row]));
-    }
+    for (const RowId row : stored_rows)
+      ours->value_of_row.push_back(row == kNoRow ? Column::kNull : ours->AddValue(theirs[row]));
   }
   return {};
 }
@@ -69,8 +115,9 @@ Result<bool> AddInput(uint32_t number, FileSet& set) {
         }
         return true;
       }));
-  FEEDFS_ASSIGN(const StoredValues stored, StoredValues::Of(*input.catalog));
-  if (stored.columns.empty()) {
+  FEEDFS_ASSIGN(const StoredValues stored,
+                StoredValues::Of(*(input.unexpanded ? *input.unexpanded : input).catalog));
+  if (stored.columns.empty() && !input.unexpanded) {
     for (FileId file = first; file < set.size(); ++file) set.file_of_row.push_back(file);
   } else {
     FEEDFS_TRY(Inherit(stored, input, first, set));
@@ -130,12 +177,25 @@ void FileSet::RepeatRows(const std::vector<RowId>& old_rows) {
     by_row = std::move(gathered);
   };
   for (Column& column : columns) gather(column.value_of_row);
+  for (Column& column : shared_keys) gather(column.value_of_row);
   gather(file_of_row);
   IndexRows(*this);
 }
 
 std::string FileSet::Describe(FileId file) const {
   return fmt::format("'{}'{}", paths[file], inputs.size() > 1 ? " of " + inputs[files[file].input].name : "");
+}
+
+Status CheckRows(uint64_t rows, size_t columns) {
+  // For sorting and placing a row, and for each of its cells with the copy that is stored.
+  const uint64_t most = std::min(kMaxRows, UsableMemory() / (64 + 8 * columns));
+  if (rows <= most) return {};
+  return {
+      Code::kInvalid,
+      fmt::format(
+          "it would make more than the limit of {}{}; a file gets a row for each combination of its rows in "
+          "the tables, so drop repeated keys",
+          FormatCount(most, "row"), most < kMaxRows ? " for the memory here" : "")};
 }
 
 std::string_view DirOf(std::string_view path) {

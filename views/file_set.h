@@ -10,6 +10,8 @@
 
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "views/dates.h"
+#include "views/numbers.h"
 #include "views/string_list.h"
 
 namespace feedfs {
@@ -22,12 +24,25 @@ inline constexpr uint64_t kMaxRows = 1'000'000'000;
 struct Input {
   std::string name;  // For messages.
   std::shared_ptr<Catalog> catalog;
-  Entry top;                    // The folder or file that is meant.
-  std::string folder;           // Where it is put, with a slash; or empty.
-  std::vector<Origin> origins;  // The catalog's, as they are to be reached now.
+  Entry top;                                // The folder or file that is meant.
+  std::string folder;                       // Where it is put, with a slash; or empty.
+  std::vector<Origin> origins;              // The catalog's, as they are to be reached now.
+  std::shared_ptr<const Input> unexpanded;  // If the catalog is that of its archives expanded.
 };
 
-// A column that came from a table.
+// How the numbers and dates of a column are to be read.
+struct Notation {
+  // For a column that has the cells of both.
+  void Merge(const Notation& other) {
+    if (decimal_mark != other.decimal_mark) decimal_mark = DecimalMark::kUnclear;
+    if (date_order != other.date_order) date_order = DateOrder::kUnclear;
+  }
+
+  DecimalMark decimal_mark = DecimalMark::kPoint;
+  DateOrder date_order = DateOrder::kUnclear;
+};
+
+// A column that came from a table. Its cells are the text that was written.
 struct Column {
   static constexpr uint32_t kNull = 0;
   explicit Column(std::string column_name) : name(std::move(column_name)) { values.Add(""); }
@@ -45,7 +60,7 @@ struct Column {
   std::vector<uint32_t> value_of_row;
   bool is_key = false;     // It is text, even if it looks like numbers.
   bool inherited = false;  // From an input that is a view.
-  std::string ambiguous;   // A value that can be read as two different numbers, if there is one.
+  Notation notation;
 };
 
 struct FileSet {
@@ -76,7 +91,12 @@ struct FileSet {
   std::vector<RowId> first_row;  // Of each file, and then the number of rows.
   std::vector<FileId> file_of_row;
   std::vector<Column> columns;
+  // For each table with rows that match several files, under its name: those rows' keys, one value a row.
+  std::vector<Column> shared_keys;
 };
+
+// Fails if a set of this size is beyond the limit or the memory.
+Status CheckRows(uint64_t rows, size_t columns);
 
 // The parts of a path. The dot that begins a name starts no extension.
 std::string_view DirOf(std::string_view path);

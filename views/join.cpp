@@ -21,20 +21,18 @@ struct Key {
   KeyMatches matches;
 };
 
-Status TooManyRows() {
-  return {Code::kInvalid, fmt::format("it would make more than the limit of {}; drop some rows",
-                                      FormatCount(kMaxRows, "row"))};
-}
-
 void NameNamelessColumns(Table& table) {
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (table.columns[i].name.empty()) table.columns[i].name = fmt::format("column{}", i + 1);
   }
 }
 
-Result<std::vector<size_t>> ColumnNamed(const Table& table, std::string_view on, bool& stems) {
-  stems = !table.Find(on) && ToLower(on).starts_with("stem(") && on.ends_with(')');
-  if (stems) on = on.substr(5, on.size() - 6);
+Result<std::vector<size_t>> ColumnNamed(const Table& table, std::string_view on, KeyPart& part) {
+  if (const std::string call = ToLower(on.substr(0, 5));
+      !table.Find(on) && on.ends_with(')') && (call == "stem(" || call == "name(")) {
+    part = call == "stem(" ? KeyPart::kStem : KeyPart::kName;
+    on = on.substr(5, on.size() - 6);
+  }
   if (const std::optional<size_t> column = table.Find(on)) return std::vector{*column};
   std::vector<std::string> names;
   for (const Table::Column& column : table.columns) names.push_back(column.name);
@@ -42,18 +40,19 @@ Result<std::vector<size_t>> ColumnNamed(const Table& table, std::string_view on,
                 fmt::format("it has no column {} for --on; {}", Quoted(on), SuggestColumns(on, names)));
 }
 
-Result<Key> FindKey(const FileSet& files, Table& table, const std::string& on) {
+Result<Key> FindKey(const FileSet& files, const FileNames& file_names, Table& table, const std::string& on) {
   const std::string& wanted = on.empty() ? table.key : on;
   // Searching also finds out whether there is a header, and --on column1 suggests that there is none.
   const bool search = wanted.empty() || (!table.Find(wanted) && wanted.find("column") != std::string::npos);
-  Result<std::vector<size_t>> candidates = search ? FindKeyColumns(files, table) : std::vector<size_t>();
+  Result<std::vector<size_t>> candidates =
+      search ? FindKeyColumns(files, file_names, table) : std::vector<size_t>();
   NameNamelessColumns(table);
-  bool stems = false;
-  if (!wanted.empty()) candidates = ColumnNamed(table, wanted, stems);
+  KeyPart part = KeyPart::kWhole;
+  if (!wanted.empty()) candidates = ColumnNamed(table, wanted, part);
   FEEDFS_TRY(candidates.status());
   std::optional<size_t> tried;
   for (const size_t column : *candidates) {
-    FEEDFS_ASSIGN(KeyMatches matches, MatchKeys(files, table.columns[column].values, stems));
+    FEEDFS_ASSIGN(KeyMatches matches, MatchKeys(files, table.columns[column].values, part));
     if (!matches.pairs.empty()) return Key{column, std::move(matches)};
     tried = column;
   }
@@ -67,13 +66,10 @@ void MakeNamesUnique(Table& table, size_t key, const std::string& name) {
     for (const Table::Column& column : table.columns) names.push_back(column.name);
     LogInfo(fmt::format("{} has no header; its columns are called {}", name, fmt::join(names, ", ")));
   }
-  std::set<std::string> taken;
+  const std::vector<std::string> names = ColumnNamesOf(table);
   for (size_t i = 0; i < table.columns.size(); ++i) {
     std::string& given = table.columns[i].name;
-    std::string unique = given;
-    for (int n = 2; Field::IsBuiltIn(unique) || !taken.insert(FoldCase(unique)).second; ++n) {
-      unique = fmt::format("{}_{}", given, n);
-    }
+    const std::string& unique = names[i];
     if (unique != given && i != key) {
       LogWarning(fmt::format("{}: its column {} is called {} here, since that name is taken", name,
                              Quoted(given), Quoted(unique)));
@@ -82,35 +78,70 @@ void MakeNamesUnique(Table& table, size_t key, const std::string& name) {
   }
 }
 
-// The table's columns, with a value for each pair. Rows that have no file, such as a total at the foot, thus
-// have no say in a column's type.
+// All rows have a say, also those that have no file.
+std::vector<Notation> NotationsOf(const Table& table, size_t key) {
+  std::vector<DecimalEvidence> evidence(table.columns.size());
+  DecimalEvidence of_table;
+  for (size_t i = 0; i < evidence.size(); ++i) {
+    if (i != key) evidence[i] = DecimalEvidence::Of(table.columns[i].values);
+    of_table.points |= evidence[i].points;
+    of_table.commas |= evidence[i].commas;
+  }
+  std::vector<Notation> notations;
+  for (size_t i = 0; i < evidence.size(); ++i) {
+    notations.push_back({evidence[i].Judge(of_table, table.semicolons),
+                         i == key ? DateOrder::kUnclear : DateOrderOf(table.columns[i].values)});
+  }
+  return notations;
+}
+
+// The table's columns, with a value for each pair. Among numbers, a mark such as NA is NULL. Rows that have
+// no file, such as a total at the foot, have no say in that.
 std::vector<Column> TakeColumns(Table& table, const Key& key) {
+  const std::vector<Notation> notations = NotationsOf(table, key.column);
   std::vector<uint32_t> rows(key.matches.pairs.size());
   std::ranges::transform(key.matches.pairs, rows.begin(), &KeyMatches::Pair::row);
   std::vector<Column> columns;
   for (Table::Column& given : table.columns) {
-    Column& column = columns.emplace_back(given.name);
+    Column column(given.name);
+    column.is_key = columns.size() == key.column;
+    column.notation = notations[columns.size()];
     const StringList values = std::exchange(given.values, {}).Gather(rows);
     column.values.Reserve(rows.size() + 1, values.bytes());
     column.value_of_row.reserve(rows.size());
-    for (size_t i = 0; i < rows.size(); ++i) column.value_of_row.push_back(column.AddValue(values[i]));
-  }
-  columns[key.column].is_key = true;
-  const bool commas = table.semicolons && std::ranges::any_of(columns, [](const Column& column) {
-                        return HasDecimalCommas(column.values);
-                      });
-  for (Column& column : columns) {
-    // 1,5 may well be two labels.
-    const bool list =
-        FoldCase(column.name) == "label" && !table.semicolons && HasDecimalCommas(column.values);
-    if (column.is_key || list) continue;
-    NormaliseBooleans(column.values);
-    column.ambiguous =
-        NormaliseNumbers(column.values, table.semicolons ? DecimalMark::kComma : DecimalMark::kUnknown,
-                         commas ? DecimalMark::kUnknown : DecimalMark::kPoint)
-            .value_or("");
+    std::optional<bool> has_numbers;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const bool marked = !column.is_key && !values[i].empty() && IsOnlyAMissingMark(values[i]);
+      if (marked && !has_numbers) has_numbers = AreNumbersOrBooleans(values);
+      column.value_of_row.push_back(marked && *has_numbers ? Column::kNull : column.AddValue(values[i]));
+    }
+    columns.push_back(std::move(column));
   }
   return columns;
+}
+
+// As FileSet::shared_keys, but by pair. None if each row has one file.
+std::optional<Column> FindSharedKeys(const StringList& keys, const KeyMatches& matches,
+                                     const std::string& name) {
+  std::vector<uint8_t> files_of_row(keys.size());
+  for (const auto& [file, row] : matches.pairs) files_of_row[row] = std::min(files_of_row[row] + 1, 2);
+  if (std::ranges::count(files_of_row, 2) == 0) return std::nullopt;
+  Column shared(name);
+  std::vector<uint32_t> value_of_key(keys.size());
+  for (size_t row = 0; row < keys.size(); ++row)
+    value_of_key[row] = files_of_row[row] == 2 ? shared.AddValue(keys[row]) : Column::kNull;
+  for (const auto& [file, row] : matches.pairs) shared.value_of_row.push_back(value_of_key[row]);
+  return shared;
+}
+
+// Of the rows that a join would make, leaving aside those for values that disagree.
+uint64_t CountCombinations(const FileSet& files, std::span<const KeyMatches::Pair> pairs) {
+  uint64_t rows = files.rows();
+  for (size_t i = 1; i < pairs.size(); ++i) {
+    if (const FileId file = pairs[i].file; file == pairs[i - 1].file)
+      rows += files.first_row[file + 1] - files.first_row[file];
+  }
+  return rows;
 }
 
 // What each new row is made of.
@@ -149,22 +180,27 @@ Result<Combination> Combine(FileSet& files, const std::vector<Column>& columns,
         rows.Add(old_row, pair, false);
         if (disagree) rows.Add(old_row, pair, true);
       }
-      if (rows.old_rows.size() > kMaxRows) return TooManyRows();
+      if (!shared.empty()) FEEDFS_TRY(CheckRows(rows.old_rows.size(), files.columns.size() + columns.size()));
     }
   }
   return rows;
 }
 
-void AddColumn(FileSet& files, Column column, const Combination& rows) {
-  std::vector<uint32_t> value_of_row(files.rows(), Column::kNull);
-  for (RowId row = 0; row < files.rows(); ++row) {
+// From a value for each pair to one for each row.
+Column Spread(Column column, const Combination& rows) {
+  std::vector<uint32_t> value_of_row(rows.pairs.size(), Column::kNull);
+  for (RowId row = 0; row < value_of_row.size(); ++row) {
     if (rows.pairs[row] != Combination::kNoPair) value_of_row[row] = column.value_of_row[rows.pairs[row]];
   }
   column.value_of_row = std::move(value_of_row);
+  return column;
+}
+
+void AddColumn(FileSet& files, Column column, const Combination& rows) {
   Column* old = files.FindColumn(column.name);
   if (old == nullptr) return files.columns.push_back(std::move(column));
   old->is_key |= column.is_key;
-  if (old->ambiguous.empty()) old->ambiguous = column.ambiguous;
+  old->notation.Merge(column.notation);
   for (RowId row = 0; row < files.rows(); ++row) {
     if (!column[row].empty() && (rows.table_wins[row] || (*old)[row].empty())) {
       old->value_of_row[row] = old->AddValue(column[row]);
@@ -180,16 +216,21 @@ std::optional<std::vector<std::string>> ParseList(std::string_view text) {
   return ParseJsonList(json);
 }
 
-Status Join(FileSet& files, Table& table, const std::string& name, const std::string& on) {
-  FEEDFS_ASSIGN(const Key key, FindKey(files, table, on));
+Status Join(FileSet& files, const FileNames& file_names, Table& table, const std::string& name,
+            const std::string& on) {
+  FEEDFS_ASSIGN(const Key key, FindKey(files, file_names, table, on));
+  FEEDFS_TRY(
+      CheckRows(CountCombinations(files, key.matches.pairs), files.columns.size() + table.columns.size()));
   ReportJoin(files, table.columns[key.column], key.matches, name);
   MakeNamesUnique(table, key.column, name);
   std::erase_if(files.columns,
                 [&](const Column& column) { return column.inherited && table.Find(column.name); });
+  std::optional<Column> shared = FindSharedKeys(table.columns[key.column].values, key.matches, name);
   std::vector<Column> columns = TakeColumns(table, key);
   FEEDFS_ASSIGN(const Combination rows, Combine(files, columns, key.matches.pairs));
   files.RepeatRows(rows.old_rows);
-  for (Column& column : columns) AddColumn(files, std::move(column), rows);
+  for (Column& column : columns) AddColumn(files, Spread(std::move(column), rows), rows);
+  if (shared) files.shared_keys.push_back(Spread(*std::move(shared), rows));
   for (const auto& [file, row] : key.matches.pairs) {
     if (files.files[file].rank == 0) files.files[file].rank = row + 1;
   }
@@ -200,8 +241,21 @@ Status Join(FileSet& files, Table& table, const std::string& name, const std::st
 
 }  // namespace
 
-Status JoinTable(FileSet& files, Table table, const std::string& name, const std::string& on) {
-  Status status = Join(files, table, name, on);
+std::vector<std::string> ColumnNamesOf(const Table& table) {
+  std::vector<std::string> names;
+  std::set<std::string> taken;
+  for (const Table::Column& column : table.columns) {
+    const std::string given = column.name.empty() ? fmt::format("column{}", names.size() + 1) : column.name;
+    std::string& unique = names.emplace_back(given);
+    for (int n = 2; Field::IsBuiltIn(unique) || !taken.insert(FoldCase(unique)).second; ++n)
+      unique = fmt::format("{}_{}", given, n);
+  }
+  return names;
+}
+
+Status JoinTable(FileSet& files, const FileNames& file_names, Table table, const std::string& name,
+                 const std::string& on) {
+  Status status = Join(files, file_names, table, name, on);
   if (status.ok()) return status;
   return {status.code(), fmt::format("cannot join {}: {}", name, status.message())};
 }
@@ -210,6 +264,7 @@ Status SpreadLabelLists(FileSet& files) {
   Column* label = files.FindColumn("label");
   if (label == nullptr) return {};
   Column spread(label->name);
+  spread.notation = label->notation;
   std::vector<RowId> old_rows;
   bool any_list = false;
   for (RowId row = 0; row < files.rows() && !any_list; ++row) any_list = (*label)[row].starts_with('[');
@@ -222,7 +277,7 @@ Status SpreadLabelLists(FileSet& files) {
       old_rows.push_back(row);
       spread.value_of_row.push_back(spread.AddValue(element));
     }
-    if (old_rows.size() > kMaxRows) return TooManyRows();
+    FEEDFS_TRY(CheckRows(old_rows.size(), files.columns.size()));
   }
   files.RepeatRows(old_rows);
   *label = std::move(spread);

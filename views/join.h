@@ -8,13 +8,18 @@
 #include <string>
 
 #include "views/file_set.h"
+#include "views/key_column.h"
 #include "views/table.h"
 
 namespace feedfs {
 
-// `on` is a column's name, stem(NAME), or empty to find the column. Says in notices what was matched and what
-// was not. It is an error if nothing matches.
-Status JoinTable(FileSet& files, Table table, const std::string& name, const std::string& on);
+// `on` is a column's name, stem(NAME), name(NAME), or empty to find the column. Says in notices what was
+// matched and what was not. It is an error if nothing matches.
+Status JoinTable(FileSet& files, const FileNames& file_names, Table table, const std::string& name,
+                 const std::string& on);
+
+// What its columns are called once it is joined, but for the `label` of a table with no header.
+std::vector<std::string> ColumnNamesOf(const Table& table);
 
 // Gives a file whose label is a JSON list a row for each element.
 Status SpreadLabelLists(FileSet& files);

@@ -20,54 +20,22 @@ std::string Unmatched(const std::vector<bool>& matched, const char* noun, const 
                      first == matched.end() ? "" : " (such as " + describe(first - matched.begin()) + ")");
 }
 
-// "train", "val" or "test", if the last folder of `path` is named for one.
-std::string PartOfSplit(std::string_view path) {
-  const std::string name = FoldCase(NameOf(NormaliseKey(path)));
-  for (const char* part : {"train", "val", "test"}) {
-    if (name.starts_with(part)) return part;
-  }
-  return "";
-}
-
 }  // namespace
 
 void ReportJoin(const FileSet& files, const Table::Column& key, const KeyMatches& matches,
                 const std::string& name) {
   std::vector<bool> file_matched(files.size());
   std::vector<bool> row_matched(key.values.size());
-  std::vector<FileId> first_file(key.values.size());
-  std::string namesakes;
-  for (const auto& [file, row] : matches.pairs) {
-    const bool again = row_matched[row];
-    file_matched[file] = row_matched[row] = true;
-    if (!again) first_file[row] = file;
-    if (!again || !namesakes.empty()) continue;
-    if (const FileId first = first_file[row]; NameOf(files.paths[first]) == NameOf(files.paths[file])) {
-      namesakes = fmt::format("the key {} matches both {} and {}", Quoted(key.values[row]),
-                              files.Describe(first), files.Describe(file));
-    }
-  }
+  for (const auto& [file, row] : matches.pairs) file_matched[file] = row_matched[row] = true;
   LogInfo(fmt::format(
       "{}: column {} matches {} by {}{}; {}, {}", name, Quoted(key.name),
       FormatCount(std::ranges::count(file_matched, true), "file"), matches.by,
       matches.ignored_prefix.empty() ? "" : ", ignoring its leading " + Quoted(matches.ignored_prefix),
       Unmatched(file_matched, "file", "row", [&](FileId file) { return files.Describe(file); }),
       Unmatched(row_matched, "row", "file", [&](size_t row) { return Quoted(key.values[row]); })));
-  if (const std::string part = PartOfSplit(matches.ignored_prefix); !part.empty() && !files.inputs.empty()) {
-    if (const std::string ours = PartOfSplit(files.inputs[0].name); !ours.empty() && ours != part) {
-      LogWarning(fmt::format("{} names files in {}, but the source is {}; check that they belong together",
-                             name, Quoted(matches.ignored_prefix), files.inputs[0].name));
-    }
-  }
   if (matches.in_other_case > 0) {
     LogInfo(fmt::format("{}: {} matched only in another letter case or form of accents", name,
                         FormatCount(matches.in_other_case, "key")));
-  }
-  if (!namesakes.empty()) {
-    LogWarning(
-        fmt::format("{}: {}; if those are different samples, take one folder as the source, or put paths "
-                    "in the table",
-                    name, namesakes));
   }
 }
 

@@ -55,7 +55,7 @@ class SparseTable {
 
 class Flattener : public nlohmann::json_sax<Json> {
  public:
-  explicit Flattener(bool lines) : lines_(lines) {}
+  Flattener(bool lines, uint64_t text_size) : lines_(lines), text_size_(text_size) {}
 
   bool null() override { return Scalar("", "null"); }
   bool boolean(bool value) override { return value ? Scalar("true", "true") : Scalar("false", "false"); }
@@ -112,7 +112,7 @@ class Flattener : public nlohmann::json_sax<Json> {
     if (!row_->Set(named ? &field_ : nullptr, value)) {
       return Fail(fmt::format("an object has {} twice; keep one, or make them a list", Quoted(field_)));
     }
-    const Status limits = row_->table().CheckLimits();
+    const Status limits = row_->table().CheckLimits(text_size_);
     return limits.ok() || Fail(limits.message() + ", or from pandas save with orient='records'");
   }
 
@@ -144,7 +144,8 @@ class Flattener : public nlohmann::json_sax<Json> {
     } else {
       StartRow(role == Role::kMembers ? mapped : listed);
       roles_.push_back(object ? Role::kObjectRow : Role::kArrayRow);
-      if (const Status limits = row_->table().CheckLimits(); !limits.ok()) return Fail(limits.message());
+      if (const Status limits = row_->table().CheckLimits(text_size_); !limits.ok())
+        return Fail(limits.message());
     }
     return true;
   }
@@ -160,6 +161,7 @@ class Flattener : public nlohmann::json_sax<Json> {
   }
 
   const bool lines_;
+  const uint64_t text_size_;
   std::vector<Role> roles_;  // Of the open containers, down to a row.
   std::string member_;
   std::string field_;
@@ -189,7 +191,7 @@ Table WithoutWrapper(Table table) {
 }
 
 Result<Table> ParseLines(std::string_view text) {
-  Flattener flattener(true);
+  Flattener flattener(true, text.size());
   for (size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     if (!Trim(line).empty()) FEEDFS_TRY(Flatten(line, number, flattener));
@@ -229,7 +231,7 @@ Result<Table> ParseJson(std::string_view text, const std::string& name) {
   const std::optional<std::string> mended = QuoteNonFinite(text);
   if (mended) text = *mended;
   if (IsLines(text, name)) return ParseLines(text);
-  Flattener flattener(false);
+  Flattener flattener(false, text.size());
   FEEDFS_TRY(Flatten(text, 1, flattener));
   Table mapped = flattener.mapped.Finish();
   if (Table listed = flattener.listed.Finish(); listed.rows() > 0) {
@@ -255,7 +257,7 @@ Result<Table> ParseJson(std::string_view text, const std::string& name) {
   }
   if (labels == 0) return mapped;
   if (labels == 1 && mapped.header == Table::Header::kNone) {
-    Flattener single(true);
+    Flattener single(true, text.size());
     FEEDFS_TRY(Flatten(text, 1, single));
     return WithoutWrapper(single.listed.Finish());
   }
@@ -264,7 +266,7 @@ Result<Table> ParseJson(std::string_view text, const std::string& name) {
 
 std::optional<std::vector<std::string>> ParseJsonList(std::string_view text) {
   if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
-  Flattener flattener(false);
+  Flattener flattener(false, text.size());
   if (!Flatten(text, 1, flattener).ok()) return std::nullopt;
   const Table table = flattener.listed.Finish();
   if (table.rows() > 0 && (table.columns.size() != 2 || table.header != Table::Header::kNone))

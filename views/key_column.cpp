@@ -20,7 +20,11 @@ std::string_view LastPart(std::string_view key) {
   return key.substr(key.rend() - separator);
 }
 
-// Items below files.size() are names, and the rest are stems.
+uint64_t HashOfName(std::string_view cell) {
+  return cell.starts_with(kFileUrl) ? HashOfAnyCase(NameOf(NormaliseKey(cell)))
+                                    : HashOfAnyCase(LastPart(cell));
+}
+
 HashChains IndexNames(const FileSet& files) {
   std::vector<uint64_t> hashes(2 * size_t{files.size()});
   for (FileId file = 0; file < files.size(); ++file) {
@@ -61,7 +65,7 @@ Score ScoreColumn(const FileSet& files, const HashChains& names, const Table& ta
   Score score{column};
   std::vector<bool> seen(2 * size_t{files.size()});
   std::vector<uint64_t> hashes(values.size());
-  for (size_t row = 0; row < values.size(); ++row) hashes[row] = HashOfAnyCase(LastPart(values[row]));
+  for (size_t row = 0; row < values.size(); ++row) hashes[row] = HashOfName(values[row]);
   const std::vector<uint32_t> items = names.FirstOfEach(hashes);
   for (size_t row = 0; row < values.size(); ++row) {
     const uint32_t item = items[row];
@@ -145,6 +149,16 @@ bool IsKeyRatherThanName(const HashChains& names, const Table::Column& column) {
          (names.First(HashOfAnyCase(name)) != HashChains::kEnd && (!may_be_a_word || words_below));
 }
 
+}  // namespace
+
+FileNames::FileNames(const FileSet& files) : files_(files.size()), index_(IndexNames(files)) {}
+
+TableHints::Naming FileNames::NamingOf(std::string_view cell) const {
+  const uint32_t item = cell.empty() ? HashChains::kEnd : index_.First(HashOfName(cell));
+  if (item == HashChains::kEnd) return TableHints::Naming::kNone;
+  return item < files_ ? TableHints::Naming::kName : TableHints::Naming::kStem;
+}
+
 void TurnHeaderIntoRow(Table& table) {
   for (Table::Column& column : table.columns) {
     StringList values;
@@ -155,10 +169,8 @@ void TurnHeaderIntoRow(Table& table) {
   table.header = Table::Header::kNone;
 }
 
-}  // namespace
-
-Result<std::vector<size_t>> FindKeyColumns(const FileSet& files, Table& table) {
-  const HashChains names = IndexNames(files);
+Result<std::vector<size_t>> FindKeyColumns(const FileSet& files, const FileNames& file_names, Table& table) {
+  const HashChains& names = file_names.index();
   std::vector<Score> scores;
   for (size_t column = 0; column < table.columns.size(); ++column) {
     scores.push_back(ScoreColumn(files, names, table, column));

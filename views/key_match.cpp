@@ -1,11 +1,14 @@
 #include "views/key_match.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
+#include "backends/url.h"
 #include "base/hash.h"
 #include "views/hash_chains.h"
+#include "views/names.h"
 #include "views/unicode.h"
 
 namespace feedfs {
@@ -54,8 +57,7 @@ class Matcher {
       if (depths_ > 1)
         TryEndings(file, located.assign(contexts[input]).append(inner), inner.size(), inner.size());
       if (probes_.size() >= kProbesAtOnce || file + 1 == files_.size()) RunProbes();
-      if (candidates_.size() > kMaxRows)
-        return Status(Code::kInvalid, "its keys match too many files; choose another");
+      FEEDFS_TRY(CheckRows(candidates_.size(), 0));
     }
     return KeepBest();
   }
@@ -98,7 +100,7 @@ class Matcher {
     std::vector<uint64_t> hashes(probes_.size());
     for (size_t i = 0; i < probes_.size(); ++i) hashes[i] = HashOfAnyCase(endings_[i]);
     const std::vector<uint32_t> firsts = index_.FirstOfEach(hashes);
-    for (size_t i = 0; i < probes_.size(); ++i) {
+    for (size_t i = 0; i < probes_.size() && CheckRows(candidates_.size(), 0).ok(); ++i) {
       if (keys_.size() > 0) {
         keys_.LookAhead(i, firsts.size(),
                         [&](size_t ahead) { return firsts[ahead] == HashChains::kEnd ? 0 : firsts[ahead]; });
@@ -167,9 +169,35 @@ class Matcher {
   std::vector<Candidate> candidates_;
 };
 
+// Of the last folder in `path` that is named as a part, or "".
+std::string_view PartIn(std::string_view path) {
+  for (; !path.empty(); path = DirOf(path)) {
+    if (const PartName name = PartName::Of(NameOf(path)); !name.part.empty()) return name.part;
+  }
+  return "";
+}
+
+// /data/train/1.jpg is not val/1.jpg, though all that is left of the key matches it.
+Status CheckSamePart(const FileSet& files, const KeyMatches& matches) {
+  const std::string_view theirs = PartName::Of(NameOf(DirOf(matches.ignored_prefix))).part;
+  for (size_t i = 0; i < matches.pairs.size() && !theirs.empty(); ++i) {
+    const FileId file = matches.pairs[i].file;
+    const std::string path = fmt::format(
+        "{}/{}", NameOf(NormaliseKey(files.inputs[files.files[file].input].name)), DirOf(files.paths[file]));
+    if (const std::string_view ours = PartIn(path); ours.empty() || ours == theirs) continue;
+    return {Code::kInvalid,
+            fmt::format("its keys name files in {}, but match {}, which is in another part; if those "
+                        "are the same files, ignore the keys' folders with --on 'name(COLUMN)'",
+                        Quoted(matches.ignored_prefix), Quoted(path))};
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string NormaliseKey(std::string_view key) {
+  const bool is_url = key.starts_with(kFileUrl);
+  if (is_url) key.remove_prefix(kFileUrl.size());
   std::string plain;
   while (!key.empty()) {
     const std::string_view part =
@@ -177,7 +205,18 @@ std::string NormaliseKey(std::string_view key) {
     if (!part.empty() && part != ".") plain.append(plain.empty() ? "" : "/").append(part);
     key.remove_prefix(std::min(key.size(), part.size() + 1));
   }
-  return plain;
+  return is_url ? DecodePath(plain) : plain;
+}
+
+std::string CsvKeyOf(std::string_view path) {
+  static const RE2 awkward(R"((^|[;|])\s*[-=+@]|\\|^file:)");
+  if (Printable(path) != path || TrimCell(path) != path ||
+      RE2::PartialMatch({path.data(), path.size()}, awkward))
+    return std::string(kFileUrl) + EncodePath(path);
+  if (path.find_first_of(",;|\"") == std::string_view::npos) return std::string(path);
+  std::string cell = "\"";
+  for (const char c : path) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
 }
 
 uint64_t HashOfAnyCase(std::string_view text) {
@@ -186,20 +225,22 @@ uint64_t HashOfAnyCase(std::string_view text) {
   return std::max<uint64_t>(1, folded ? HashTo64(text) : HashTo64(FoldCase(text)));
 }
 
-Result<KeyMatches> MatchKeys(const FileSet& files, const StringList& keys, bool stems) {
+Result<KeyMatches> MatchKeys(const FileSet& files, const StringList& keys, KeyPart part) {
   StringList plain;
   plain.Reserve(keys.size(), keys.bytes());
   bool absolute = false;
   for (size_t row = 0; row < keys.size(); ++row) {
     const std::string key = NormaliseKey(keys[row]);
-    plain.Add(stems ? WithoutExtension(key) : key);
-    absolute |= keys[row].starts_with('/') || keys[row].starts_with('\\') || TopFolderOf(key).ends_with(':');
+    plain.Add(part == KeyPart::kStem ? WithoutExtension(key) : part == KeyPart::kName ? NameOf(key) : key);
+    absolute |= keys[row].starts_with('/') || keys[row].starts_with('\\') ||
+                keys[row].starts_with("file:/") || TopFolderOf(key).ends_with(':');
   }
   const std::string_view common = CommonFolder(plain);
   for (size_t cut = 0;; cut = common.find('/', cut) + 1) {
     // What is left of train/1.jpg must not match val/1.jpg.
     FEEDFS_ASSIGN(KeyMatches matches, Matcher(files, plain, cut, cut > 0 && !absolute).Run());
     matches.ignored_prefix = common.substr(0, cut);
+    FEEDFS_TRY(CheckSamePart(files, matches));
     if (!matches.pairs.empty() || cut == common.size()) return matches;
   }
 }

@@ -27,12 +27,21 @@ struct KeyMatches {
   uint64_t in_other_case = 0;  // Pairs.
 };
 
+// Begins a key that is percent-encoded, which can spell any name in plain text.
+inline constexpr std::string_view kFileUrl = "file:";
+
 // With forward slashes, and no empty or "." parts.
 std::string NormaliseKey(std::string_view key);
+// A cell of CSV that is read back as this very path, and that no spreadsheet or terminal acts on.
+std::string CsvKeyOf(std::string_view path);
+
 // Never 0.
 uint64_t HashOfAnyCase(std::string_view text);
 
-// With `stems`, the keys' extensions are ignored too. Fails only if a key is ambiguous.
-Result<KeyMatches> MatchKeys(const FileSet& files, const StringList& keys, bool stems);
+enum class KeyPart { kWhole, kStem, kName };  // All of it, all but its extension, or all but its folders.
+
+// Fails if a key is ambiguous, or names a file in another part of the dataset than the one that it would
+// match.
+Result<KeyMatches> MatchKeys(const FileSet& files, const StringList& keys, KeyPart part);
 
 }  // namespace feedfs

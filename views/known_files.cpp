@@ -1,7 +1,6 @@
 #include "views/known_files.h"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -10,13 +9,6 @@
 
 namespace feedfs {
 namespace {
-
-bool Mentions(const Recipe& recipe, const std::string& name) {
-  std::string text = fmt::format("{} {} {} {} {}", fmt::join(recipe.where, " "), recipe.score,
-                                 recipe.label_from, recipe.group, recipe.layout);
-  RE2::GlobalReplace(&text, "'[^']*'", " ");
-  return RE2::PartialMatch(text, "(?i)\\b" + name + "\\b");
-}
 
 Result<Column> ColumnOfScores(const FileSet& files, const std::string& name, const Scores& scores) {
   Column column(name);
@@ -64,7 +56,7 @@ Result<std::vector<bool>> FindExcluded(const FileSet& files, const std::vector<I
 Status AddReportedScores(FileSet& files, const Recipe& recipe, const ScoreStore& store) {
   for (const std::string& name : store.Names()) {
     Column* old = files.FindColumn(name);
-    if (!Mentions(recipe, name) || (old != nullptr && !old->inherited)) continue;
+    if (!recipe.Mentions(name) || (old != nullptr && !old->inherited)) continue;
     FEEDFS_ASSIGN(const Scores scores, store.Load(name));
     FEEDFS_ASSIGN(Column column, ColumnOfScores(files, name, scores));
     const uint64_t scored = column.values.size() - 1;

@@ -8,15 +8,38 @@
 #include "views/known_files.h"
 #include "views/query.h"
 #include "views/stored_values.h"
+#include "views/unicode.h"
 #include "views/view.h"
 
 namespace feedfs {
 namespace {
 
+// The view gets a copy of each.
+Status JoinTables(const Recipe& recipe, std::vector<TableInput> inputs, FileSet& files,
+                  CatalogWriter& writer) {
+  if (inputs.empty()) return {};
+  const FileNames names(files);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Recipe::Table& given = recipe.tables[i];
+    const auto is_column = [&](std::string_view cell) {
+      return FoldCase(cell) == "label" ||
+             (!ParseNumber(cell) && (Recipe{.group = given.on}.Mentions(cell) || recipe.Mentions(cell)));
+    };
+    if (const std::string* text = std::get_if<std::string>(&inputs[i])) {
+      FEEDFS_ASSIGN(inputs[i], ParseTable(*text, {given.name(),
+                                                  [&](std::string_view cell) { return names.NamingOf(cell); },
+                                                  is_column}));
+    }
+    auto& table = std::get<Table>(inputs[i]);
+    FEEDFS_TRY(writer.Attach(TableAttachment(i), Compress(table.Encode())));
+    FEEDFS_TRY(JoinTable(files, names, std::move(table), given.name(), given.on));
+  }
+  return {};
+}
+
 Status TakeLabelsFrom(const std::string& source, FileSet& files) {
   FEEDFS_ASSIGN(Column label, ColumnOf(files, "--label-from", source, std::vector<bool>(files.size(), true)));
   label.name = "label";
-  label.ambiguous.clear();
   Column* old = files.FindColumn("label");
   old != nullptr ? void(*old = std::move(label)) : files.columns.push_back(std::move(label));
   return SpreadLabelLists(files);
@@ -72,6 +95,7 @@ Result<StringList> ReadObjects(const FileSet& files, const Selection& selection,
                           .Varint(file.group)
                           .Varint(files.files[id].rank)
                           .String(file.member)
+                          .Varint(file.content)
                           .bytes());
           if (records.size() == 1)
             records.Reserve(selection.files.size(), (record.bytes().size() + 16) * selection.files.size());
@@ -101,7 +125,8 @@ Status WriteFiles(const FileSet& files, const Selection& selection,
                .key = in.String(),
                .group = in.Varint(),
                .rank = in.Varint(),
-               .member = in.String()};
+               .member = in.String(),
+               .content = in.Varint()};
     if (selection.files[i].group != 0) file.group = selection.files[i].group;
     FEEDFS_TRY(writer.AddFile(selection.paths[selection.files[i].path], file));
   }
@@ -126,20 +151,16 @@ Status MakeView(Ingredients ingredients, const Fd& file) {
   FEEDFS_ASSIGN(const std::vector<uint64_t> split_depths, SplitDepthsOf(ingredients.inputs));
   FEEDFS_ASSIGN(FileSet files, FileSet::Load(std::move(ingredients.inputs)));
   FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
-  for (size_t i = 0; i < recipe.tables.size(); ++i) {
-    FEEDFS_TRY(writer->Attach(TableAttachment(i), Compress(ingredients.tables[i].Encode())));
-    FEEDFS_TRY(
-        JoinTable(files, std::move(ingredients.tables[i]), recipe.tables[i].name(), recipe.tables[i].on));
-  }
+  FEEDFS_TRY(JoinTables(recipe, std::move(ingredients.tables), files, *writer));
   FEEDFS_TRY(SpreadLabelLists(files));
   if (ingredients.scores) FEEDFS_TRY(AddReportedScores(files, recipe, *ingredients.scores));
   if (!recipe.label_from.empty()) FEEDFS_TRY(TakeLabelsFrom(recipe.label_from, files));
   SummaryAids aids{.embeddings = std::move(ingredients.embeddings)};
   FEEDFS_ASSIGN(aids.excluded, FindExcluded(files, ingredients.excluded));
-  FEEDFS_ASSIGN(const Selection selection, Select(files, recipe, split_depths, aids));
+  FEEDFS_TRY(CheckStacking(files, recipe));
+  FEEDFS_ASSIGN(const Selection selection,
+                Select(files, recipe, split_depths, std::move(aids), ingredients.previous));
   AdviseOnLabels(selection.labels);
-  AdviseOnGroups(files, recipe);
-  AdviseOnStacking(files, recipe);
 
   CatalogInfo info{.source = ingredients.name, .listed_at = WallNow()};
   for (const Input& input : files.inputs)

@@ -9,8 +9,6 @@
 namespace feedfs {
 namespace {
 
-constexpr size_t kMostIntegerDigits = 18;
-
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
 bool IsWord(std::string_view text, std::string_view word) {
@@ -57,33 +55,6 @@ std::optional<std::string> Respell(std::string_view text, char decimal) {
   return plain;
 }
 
-struct Readings {
-  bool point = true;
-  bool comma = true;
-  bool any_number = false;
-  bool any_to_change = false;  // If it is read with a point.
-  std::string differing;       // A value that the two read differently.
-};
-
-Readings Read(const StringList& values) {
-  Readings readings;
-  for (size_t i = 0; i < values.size() && (readings.point || readings.comma); ++i) {
-    if (IsMissingMark(values[i])) {
-      readings.any_to_change |= !values[i].empty();
-      continue;
-    }
-    readings.any_number = true;
-    if (std::ranges::all_of(values[i], IsDigit)) continue;
-    const auto point = readings.point ? Respell(values[i], '.') : std::nullopt;
-    const auto comma = readings.comma ? Respell(values[i], ',') : std::nullopt;
-    readings.any_to_change |= point != values[i];
-    readings.point = point.has_value();
-    readings.comma = comma.has_value();
-    if (point != comma && readings.differing.empty()) readings.differing = values[i];
-  }
-  return readings;
-}
-
 }  // namespace
 
 std::optional<double> ParseNumber(std::string_view text) {
@@ -102,75 +73,68 @@ std::optional<bool> ParseBoolean(std::string_view text) {
   return std::nullopt;
 }
 
-bool IsMissingMark(std::string_view text) {
-  constexpr std::array<std::string_view, 10> kMarks = {"na",   "n/a",  "#n/a", "<na>", "nan",
-                                                       "null", "none", "\\n",  "-",    "?"};
-  const bool spreadsheet_error = text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
-  return text.empty() || spreadsheet_error ||
+bool IsOnlyAMissingMark(std::string_view text) {
+  constexpr std::array<std::string_view, 7> kMarks = {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"};
+  const bool spreadsheet_error =
+      text.size() > 2 && text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
+  return text.empty() || spreadsheet_error || text == "None" ||
          std::ranges::any_of(kMarks, [&](std::string_view mark) { return IsWord(text, mark); });
 }
 
-void NormaliseBooleans(StringList& values) {
-  bool any = false;
+bool IsMissingMark(std::string_view text) {
+  return IsOnlyAMissingMark(text) || text == "-" || text == "?" || IsWord(text, "none");
+}
+
+DecimalEvidence DecimalEvidence::Of(const StringList& values) {
+  DecimalEvidence evidence;
   for (size_t i = 0; i < values.size(); ++i) {
-    const bool boolean = ParseBoolean(values[i]).has_value();
-    if (!boolean && !IsMissingMark(values[i])) return;
-    any |= boolean;
+    const std::string_view text = values[i];
+    const bool has_comma = text.find(',') != std::string_view::npos;
+    // One more cell with only a point can show a decimal comma only if it has several.
+    const size_t point = text.find('.');
+    if (!has_comma && (point == std::string_view::npos || !IsDigit(text.back()) ||
+                       (evidence.points && point == text.rfind('.'))))
+      continue;
+    const bool with_point = Respell(text, '.').has_value();
+    const bool with_comma = Respell(text, ',').has_value();
+    evidence.points |= with_point && !with_comma;
+    evidence.commas |= with_comma && !with_point;
+    (has_comma ? evidence.ambiguous_commas : evidence.ambiguous_points) |= with_point && with_comma;
   }
-  if (!any) return;
-  StringList plain;
-  for (size_t i = 0; i < values.size(); ++i) plain.Add(IsMissingMark(values[i]) ? "" : values[i]);
-  values = std::move(plain);
+  return evidence;
 }
 
-bool HasDecimalCommas(const StringList& values) {
-  const Readings readings = Read(values);
-  return readings.comma && !readings.point;
+DecimalMark DecimalEvidence::Judge(const DecimalEvidence& table, bool semicolons) const {
+  if (points || commas)
+    return points == commas ? DecimalMark::kUnclear : points ? DecimalMark::kPoint : DecimalMark::kComma;
+  if (ambiguous_commas)
+    return semicolons && !ambiguous_points && !table.points ? DecimalMark::kComma : DecimalMark::kUnclear;
+  // In a file with commas between its cells, a cell such as "1,5" is as likely a list.
+  const bool may_group = semicolons ? table.commas || !table.points : table.commas && !table.points;
+  return ambiguous_points && may_group ? DecimalMark::kUnclear : DecimalMark::kPoint;
 }
 
-std::optional<std::string> NormaliseNumbers(StringList& values, DecimalMark with_comma,
-                                            DecimalMark with_point) {
-  const Readings readings = Read(values);
-  if (!readings.any_number || (!readings.point && !readings.comma)) return std::nullopt;
-  DecimalMark mark = readings.point ? DecimalMark::kPoint : DecimalMark::kComma;
-  if (readings.point && readings.comma && !readings.differing.empty()) {
-    mark = readings.differing.find(',') != std::string::npos ? with_comma : with_point;
-    if (mark == DecimalMark::kUnknown) return readings.differing;
-  }
-  if (!readings.any_to_change && mark == DecimalMark::kPoint) return std::nullopt;
-  StringList plain;
+Result<std::string> ReadNumber(std::string_view text, DecimalMark mark) {
+  if (!text.empty() && std::ranges::all_of(text, IsDigit)) return std::string(text);
+  std::optional<std::string> with_point = mark != DecimalMark::kComma ? Respell(text, '.') : std::nullopt;
+  std::optional<std::string> with_comma = mark != DecimalMark::kPoint ? Respell(text, ',') : std::nullopt;
+  if (with_point && with_comma && with_point != with_comma)
+    return Status(Code::kInvalid, "may have a decimal mark or a separator of thousands");
+  if (with_point || with_comma) return *std::move(with_point ? with_point : with_comma);
+  return Status(Code::kNotFound, "is no number that feedfs can read");
+}
+
+bool AreNumbersOrBooleans(const StringList& values) {
+  bool numbers = false;
+  bool booleans = false;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (std::ranges::all_of(values[i], IsDigit)) {
-      plain.Add(values[i]);
-    } else {
-      plain.Add(Respell(values[i], mark == DecimalMark::kPoint ? '.' : ',').value_or(""));
-    }
+    if (IsMissingMark(values[i])) continue;
+    const bool is_boolean = ParseBoolean(values[i]).has_value();
+    if (!is_boolean && ReadNumber(values[i], DecimalMark::kUnclear).status().code() == Code::kNotFound)
+      return false;
+    (is_boolean ? booleans : numbers) = true;
   }
-  values = std::move(plain);
-  return std::nullopt;
-}
-
-void ValueType::Observe(std::string_view value) {
-  if (value.empty()) return;
-  ++values_;
-  if (ParseNumber(value)) {
-    ++numbers_;
-    const std::string_view digits = Unsigned(value);
-    const bool leading_zero = digits.size() > 1 && digits[0] == '0' && IsDigit(digits[1]);
-    if (leading_zero && example_of_code_.empty()) example_of_code_ = value;
-    loses_digits_ |=
-        leading_zero || (digits.size() > kMostIntegerDigits && std::ranges::all_of(digits, IsDigit));
-    return;
-  }
-  booleans_ += ParseBoolean(value) ? 1 : 0;
-  if (example_of_text_.empty()) example_of_text_ = value;
-}
-
-ValueType::Kind ValueType::kind(bool is_key) const {
-  if (values_ == 0) return Kind::kText;
-  if (booleans_ == values_ && !is_key) return Kind::kBoolean;
-  if (numbers_ == values_ && !loses_digits_ && !is_key) return Kind::kNumber;
-  return 2 * numbers_ >= values_ ? Kind::kNumberLike : Kind::kText;
+  return numbers != booleans;
 }
 
 }  // namespace feedfs

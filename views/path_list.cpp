@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "base/text.h"
-#include "views/unicode.h"
 
 namespace feedfs {
 
-Result<std::string> DecodePathList(std::string bytes, const std::string& name) {
-  const bool marked =
-      bytes.starts_with("\xef\xbb\xbf") || bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  return marked ? DecodeText(std::move(bytes), name) : std::move(bytes);
+std::string DecodePathList(std::string bytes, const std::string& encoding) {
+  Result<std::string> text = DecodeText(bytes, encoding);
+  return text.ok() ? *std::move(text) : std::move(bytes);
 }
 
 std::vector<std::string_view> SplitPathList(std::string_view text) {
@@ -27,8 +26,7 @@ std::vector<std::string_view> SplitPathList(std::string_view text) {
 std::string AsPathList(std::string paths) {
   std::string lines = paths;
   std::ranges::replace(lines, '\0', '\n');
-  const Result<std::string> decoded = DecodePathList(lines, "");
-  if (decoded.ok() && SplitPathList(*decoded) == SplitPathList(paths)) return lines;
+  if (SplitPathList(DecodePathList(lines, "")) == SplitPathList(paths)) return lines;
   return paths.insert(0, 1, '\0');  // So that no name passes for a byte order mark.
 }
 

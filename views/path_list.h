@@ -12,8 +12,8 @@ namespace feedfs {
 
 inline constexpr uint64_t kLargestPathList = 4 * kGiB;
 
-// Names need not be UTF-8, so only a byte order mark says that the list is to be decoded.
-Result<std::string> DecodePathList(std::string bytes, const std::string& name);
+// As DecodeText. Names need not be text, so a list that is none stays the bytes that it is.
+std::string DecodePathList(std::string bytes, const std::string& encoding);
 // Passes over blank lines.
 std::vector<std::string_view> SplitPathList(std::string_view text);
 // `paths`, each of which ends in NUL, as lines unless some would then be read back otherwise.

@@ -1,7 +1,7 @@
 // Evaluates users' SQLite expressions on every row of a FileSet.
 //
 // An expression may have come from anyone, in an imported view. It runs in an empty in-memory database, can
-// only read the one table `files`, and is stopped if it takes too many steps or builds too large a value.
+// only read the one table `files`, and is stopped if it takes too long or builds too large a value.
 #pragma once
 
 #include <string>
@@ -12,9 +12,9 @@
 namespace feedfs {
 
 // Both name `flag` in their messages.
-// Whether the expression holds, for each row.
+// Whether the expression holds, for each of `rows`; false for the others.
 Result<std::vector<bool>> TestRows(const FileSet& files, const std::string& flag,
-                                   const std::string& expression);
+                                   const std::string& expression, const std::vector<bool>& rows);
 // Its value as text for each row of the `wanted` files, and NULL for the others.
 Result<Column> EvaluateRows(const FileSet& files, const std::string& flag, const std::string& expression,
                             const std::vector<bool>& wanted);

@@ -1,6 +1,7 @@
 #include "views/recipe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +10,7 @@
 #include "catalog/catalog_format.h"
 #include "views/sampling.h"
 #include "views/template.h"
+#include "views/unicode.h"
 
 namespace feedfs {
 namespace {
@@ -81,6 +83,23 @@ bool Recipe::IsBalanced() const {
   return balance.empty() ? !method.ok() || *method != Method::kTop : balance == "labels";
 }
 
+std::string Recipe::Expressions() const {
+  return fmt::format("{} {} {} {} {}", fmt::join(where, " "), score, label_from, group, layout);
+}
+
+bool Recipe::Mentions(std::string_view column) const {
+  std::string text = FoldCase(Expressions());
+  RE2::GlobalReplace(&text, "\\B'[^']*'", " ");
+  const std::string name = FoldCase(column);
+  const auto is_letter = [&](size_t at) {
+    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (size_t at = 0; !name.empty() && (at = text.find(name, at)) != std::string::npos; ++at) {
+    if (!is_letter(at - 1) && !is_letter(at + name.size())) return true;
+  }
+  return false;
+}
+
 Status Recipe::Check() const {
   if (sources.empty()) return {Code::kInvalid, "there is no source; give one such as s3://bucket/prefix"};
   for (const Source& source : sources) {
@@ -106,6 +125,8 @@ std::vector<std::string> Recipe::Spell() const {
   if (expand != Expand::kNo) words.emplace_back(expand == Expand::kMerge ? "--expand=merge" : "--expand");
   if (skip_damaged) words.emplace_back("--skip-damaged");
   if (keep_junk) words.emplace_back("--keep-junk");
+  const auto own = std::ranges::find_if(tables, [](const Table& table) { return !table.encoding.empty(); });
+  add("--encoding", own == tables.end() ? encoding : own->encoding);
   for (const Table& table : tables) {
     add("--labels", table.spelling);
     if (!table.on.empty()) words.back() += " --on " + ShellQuote(table.on);
@@ -124,6 +145,9 @@ std::vector<std::string> Recipe::Spell() const {
   add("--seed", seed == 0 ? "" : std::to_string(seed));
   add("--layout", layout);
   add("--split", split);
+  if (uneven_classes != UnevenClasses::kFail)
+    words.emplace_back(uneven_classes == UnevenClasses::kDrop ? "--uneven-classes=drop"
+                                                              : "--uneven-classes=keep");
   return words;
 }
 
@@ -148,6 +172,7 @@ Recipe Recipe::DecodeFrom(Decoder& in) {
   Recipe recipe;
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     recipe.sources.push_back({text(), text(), catalog_format::DecodeSettings(in), in.Varint() != 0});
+    MigrateSettings(recipe.sources.back().spelling, recipe.sources.back().settings);
   }
   const uint64_t flags = in.Varint();
   recipe.keep_junk = (flags & kKeepJunk) != 0;
@@ -155,6 +180,7 @@ Recipe Recipe::DecodeFrom(Decoder& in) {
   recipe.expand = static_cast<Expand>(flags / kExpand);
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     recipe.tables.push_back({text(), text(), catalog_format::DecodeSettings(in)});
+    MigrateSettings(recipe.tables.back().spelling, recipe.tables.back().settings);
   }
   recipe.label_from = text();
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) recipe.where.push_back(text());
@@ -167,6 +193,18 @@ void Recipe::EncodeSummaryTo(Encoder& out) const {
   out.Varint(exclude.size());
   for (const std::string& view : exclude) out.String(view);
   out.String(embeddings).String(dedup).String(select).String(score).String(drop_hardest).String(balance);
+}
+
+void Recipe::EncodeRulesTo(Encoder& out) const {
+  out.String(encoding).Varint(static_cast<uint64_t>(uneven_classes)).Varint(is_migrated ? 1 : 0);
+  for (const Table& table : tables) out.String(table.encoding);
+}
+
+void Recipe::DecodeRulesFrom(Decoder& in) {
+  encoding = in.String();
+  uneven_classes = static_cast<UnevenClasses>(in.Varint());
+  is_migrated = in.Varint() != 0;
+  for (Table& table : tables) table.encoding = in.String();
 }
 
 void Recipe::DecodeSummaryFrom(Decoder& in) {

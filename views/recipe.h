@@ -7,10 +7,10 @@
 
 #include "backends/source.h"
 #include "base/coding.h"
+#include "catalog/catalog_format.h"
 
 namespace feedfs {
 
-inline constexpr std::string_view kViewScheme = "view://";
 inline constexpr std::string_view kStandardInput = "-";
 
 struct Recipe {
@@ -25,11 +25,14 @@ struct Recipe {
     std::string spelling;  // As a source's, or kStandardInput.
     std::string on;
     SourceSettings settings;
+    std::string encoding;  // In place of the recipe's, if a refresh had to find it out.
 
     std::string name() const { return spelling == kStandardInput ? "standard input" : spelling; }
   };
 
   enum class Expand { kNo, kFolders, kMerge };  // The values are stored.
+
+  enum class UnevenClasses { kFail, kDrop, kKeep };  // Likewise.
 
   // Whether it does anything to its sources but list, expand and merge them.
   bool HasSteps() const;
@@ -37,6 +40,10 @@ struct Recipe {
   bool Summarises() const { return !exclude.empty() || !dedup.empty() || !sample.empty(); }
   // Whether --sample keeps the labels' proportions.
   bool IsBalanced() const;
+  // Its conditions and templates, as one text.
+  std::string Expressions() const;
+  // Whether those may name this column.
+  bool Mentions(std::string_view column) const;
   // Finds the mistakes that show without data.
   Status Check() const;
   // The arguments of `view create` after the name, a flag and its value to an element, quoted for a shell.
@@ -44,9 +51,12 @@ struct Recipe {
 
   void EncodeTo(Encoder& out) const;
   static Recipe DecodeFrom(Decoder& in);
-  // The members from `exclude` on, which are stored apart.
+  // The members from `exclude` to `balance`, which are stored apart.
   void EncodeSummaryTo(Encoder& out) const;
   void DecodeSummaryFrom(Decoder& in);
+  // Likewise, those from `encoding` on.
+  void EncodeRulesTo(Encoder& out) const;
+  void DecodeRulesFrom(Decoder& in);
 
   std::vector<Source> sources;
   Expand expand = Expand::kNo;
@@ -68,6 +78,12 @@ struct Recipe {
   std::string score;
   std::string drop_hardest;
   std::string balance;
+
+  std::string encoding;
+  UnevenClasses uneven_classes = UnevenClasses::kFail;
+  // It comes from a view of version 1 or 2, which did not record its tables' encodings, and whose parts may
+  // differ.
+  bool is_migrated = false;
 };
 
 // For the FOLDER of FOLDER=SOURCE.

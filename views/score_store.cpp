@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/staged_file.h"
+#include "base/units.h"
 #include "views/file_set.h"
 #include "views/unicode.h"
 #include "views/view_store.h"

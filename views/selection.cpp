@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/log.h"
 #include "base/units.h"
-#include "views/folder_watch.h"
+#include "views/class_rules.h"
 #include "views/path_checker.h"
 #include "views/query.h"
+#include "views/shared_keys.h"
+#include "views/split_parts.h"
 #include "views/strata.h"
 #include "views/template.h"
 #include "views/unicode.h"
@@ -62,21 +63,22 @@ void PutPathsInOrder(std::vector<Placement>& placements, StringList& paths) {
 
 class Selector {
  public:
-  Selector(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths)
-      : files_(files),
-        recipe_(recipe),
-        split_depths_(split_depths),
-        passing_(files.rows(), true),
-        wanted_(files.size()) {}
+  Selector(const FileSet& files, const Recipe& recipe) : files_(files), recipe_(recipe) {}
 
-  Result<Selection> Run(const SummaryAids& aids) {
+  Result<Selection> Run(std::span<const uint64_t> split_depths, SummaryAids aids, const Catalog* previous) {
     FEEDFS_TRY(Filter());
     FEEDFS_ASSIGN(layout_, Template::Bind(files_, "--layout",
                                           recipe_.layout.empty() ? "{path}" : recipe_.layout, wanted_));
-    FEEDFS_TRY(Group());
-    if (recipe_.Summarises()) {
-      FEEDFS_ASSIGN(wanted_, Summarise(files_, passing_, keys_, recipe_, aids));
+    // A source that is shown as it is has the classes that it has.
+    const bool reshapes = recipe_.Summarises() || !recipe_.where.empty() ||
+                          !(recipe_.group + recipe_.split + recipe_.layout).empty() ||
+                          files_.inputs.size() > 1;
+    if (reshapes || !files_.shared_keys.empty()) {
+      FEEDFS_TRY(Group());
+      FEEDFS_TRY(CheckSharedKeys(files_, recipe_, choice_));
     }
+    FEEDFS_TRY(Split(split_depths));
+    if (reshapes) FEEDFS_TRY(Choose(std::move(aids), previous));
     FEEDFS_ASSIGN(std::vector<Placement> placements, Place());
     SortByPath(placements, selection_.paths, 0);
     PutPathsInOrder(placements, selection_.paths);
@@ -94,8 +96,7 @@ class Selector {
 
   Status Filter() {
     for (const std::string& condition : recipe_.where) {
-      FEEDFS_ASSIGN(const std::vector<bool> holds, TestRows(files_, "--where", condition));
-      for (RowId row = 0; row < files_.rows(); ++row) passing_[row] = passing_[row] && holds[row];
+      FEEDFS_ASSIGN(passing_, TestRows(files_, "--where", condition, passing_));
     }
     for (RowId row = 0; row < files_.rows(); ++row) {
       if (passing_[row]) wanted_[files_.file_of_row[row]] = true;
@@ -105,7 +106,6 @@ class Selector {
 
   // Also drops the rows that a template cannot use, so that the sample's counts hold in the end.
   Status Group() {
-    if (!recipe_.Summarises() && (recipe_.group + recipe_.split + recipe_.layout).empty()) return {};
     FEEDFS_ASSIGN(
         Template group,
         Template::Bind(files_, "--group", recipe_.group.empty() ? "{dir}/{stem}" : recipe_.group, wanted_));
@@ -127,10 +127,7 @@ class Selector {
         } else if (!wanted_[file]) {
           wanted_[file] = true;
           first_value.swap(value);
-          const uint64_t inherited =
-              recipe_.group.empty() && !files_.groups.empty() ? files_.groups[file] : 0;
-          keys_[file] =
-              SampleKey(inherited != 0 ? Encoder().Fixed64(inherited).Take() : first_value, recipe_.seed);
+          if (!recipe_.group.empty()) keys_[file] = SampleKey(first_value, recipe_.seed);
         } else if (value != first_value) {
           return {
               Code::kInvalid,
@@ -147,36 +144,56 @@ class Selector {
       LogWarning(fmt::format("left out {} with no value for a template: {}",
                              FormatCount(selection_.lacking.size(), "file"), lack));
     }
+    choice_.groups = DefaultGroups::Of(files_, wanted_);
+    for (FileId file = 0; file < files_.size() && recipe_.group.empty(); ++file) {
+      if (!wanted_[file]) continue;
+      const FileId lead = choice_.groups.lead[file];
+      const uint64_t inherited =
+          files_.groups.empty() ? 0 : files_.groups[files_.groups[file] != 0 ? file : lead];
+      if (inherited == 0) group.Render(files_.first_row[lead], value);
+      keys_[file] = SampleKey(inherited != 0 ? Encoder().Fixed64(inherited).Take() : value, recipe_.seed);
+    }
     return {};
   }
 
-  Result<std::vector<Placement>> Place() {
-    std::optional<Splitter> splitter;
+  Status Split(std::span<const uint64_t> depths) {
+    choice_.parts.resize(files_.size());
     if (!recipe_.split.empty()) {
-      FEEDFS_ASSIGN(splitter, Splitter::Parse(recipe_.split));
+      FEEDFS_ASSIGN(const Splitter splitter, Splitter::Parse(recipe_.split));
+      FEEDFS_ASSIGN(choice_.parts, SplitFiles(files_, wanted_, keys_, choice_.groups.lead, splitter, depths));
+      parts_ = splitter.names();
     }
-    // A sample that spans inputs goes by the one that has been split least.
-    std::unordered_map<uint64_t, uint64_t> depths;
-    const bool mixed = splitter && std::ranges::min(split_depths_) != std::ranges::max(split_depths_);
-    for (FileId file = 0; mixed && file < files_.size(); ++file) {
-      if (!wanted_[file]) continue;
-      uint64_t& depth = depths.try_emplace(keys_[file].low, UINT64_MAX).first->second;
-      depth = std::min(depth, split_depths_[files_.files[file].input]);
+    const bool has_groups =
+        !recipe_.group.empty() || (!files_.groups.empty() && std::ranges::count(files_.groups, 0) == 0);
+    if (has_groups || choice_.groups.doubt.empty() || (parts_.size() < 2 && recipe_.sample.empty()))
+      return {};
+    return {Code::kInvalid, choice_.groups.doubt};
+  }
+
+  Status Choose(SummaryAids aids, const Catalog* previous) {
+    ClassRules classes(files_, recipe_, layout_, parts_, choice_);
+    if (recipe_.Summarises()) {
+      // Beforehand too, so that the sample has its full size.
+      if (recipe_.uneven_classes == Recipe::UnevenClasses::kDrop) classes.DropUneven();
+      aids.cells = classes.CellsToKeep();
+      FEEDFS_ASSIGN(wanted_, Summarise(files_, passing_, keys_, recipe_, aids));
     }
-    const auto depth_of = [&](FileId file) { return mixed ? depths.at(keys_[file].low) : split_depths_[0]; };
+    return classes.Enforce(previous);
+  }
+
+  Result<std::vector<Placement>> Place() {
     std::vector<Placement> placements;
     placements.reserve(std::ranges::count(wanted_, true));
     selection_.paths.Reserve(placements.capacity(), 2 * files_.paths.bytes());
-    FolderWatch folders;
+    std::vector<bool> kept_rows(files_.rows());
+    std::vector<bool> used_parts(std::max<size_t>(1, parts_.size()));
     StringList& paths = selection_.paths;
     std::string path;
     for (RowId row = 0; row < files_.rows(); ++row) {
-      if (!layout_.RenderPath(row, path)) continue;
       const FileId file = files_.file_of_row[row];
-      const size_t part = splitter && wanted_[file] ? splitter->PartOf(keys_[file], depth_of(file)) : 0;
-      const bool kept = wanted_[file] && passing_[row];
-      folders.Note(path, kept, part);
-      if (!wanted_[file]) continue;
+      if (!wanted_[file] || !layout_.RenderPath(row, path)) continue;
+      const bool kept = kept_rows[row] = passing_[row];
+      used_parts[choice_.parts[file]] = true;
       if (!IsSpellablePath(path)) {
         if (!kept) continue;
         return Status(Code::kInvalid,
@@ -184,14 +201,16 @@ class Selector {
                                   "mend that value, or leave the file out with --where",
                                   files_.Describe(file), Quoted(path)));
       }
-      if (splitter) path.insert(0, 1, '/').insert(0, splitter->names()[part]);
+      if (!parts_.empty()) path.insert(0, 1, '/').insert(0, parts_[choice_.parts[file]]);
       if (paths.size() == 0 || paths[paths.size() - 1] != path) paths.Add(path);
       placements.push_back({0, static_cast<uint32_t>(paths.size() - 1), row, file, labels_.Of(row), kept});
     }
-    folders.Report(splitter ? splitter->names() : std::vector<std::string>());
-    if (const auto& [value, column] = layout_.flattened(); !value.empty()) {
-      LogInfo(fmt::format("slashes in values such as {} became _; {{({})}} would make folders of them",
-                          Quoted(value), column));
+    FEEDFS_TRY(layout_.CheckSlashes(kept_rows));
+    for (size_t part = 0; part < parts_.size() && !placements.empty(); ++part) {
+      if (used_parts[part]) continue;
+      LogWarning(fmt::format(
+          "no sample fell into {}, so it is not shown; give it a larger share, or try another --seed",
+          Quoted(parts_[part])));
     }
     return placements;
   }
@@ -288,10 +307,11 @@ class Selector {
 
   const FileSet& files_;
   const Recipe& recipe_;
-  const std::span<const uint64_t> split_depths_;
-  std::vector<bool> passing_;  // By row.
-  std::vector<bool> wanted_;   // By file, as are the keys.
-  std::vector<Hash128> keys_;
+  ClassRules::Choice choice_{std::vector(files_.rows(), true), std::vector<bool>(files_.size())};
+  std::vector<bool>& passing_ = choice_.passing;
+  std::vector<bool>& wanted_ = choice_.wanted;
+  std::vector<Hash128>& keys_ = choice_.keys;
+  std::vector<std::string> parts_;  // Of --split.
   Template layout_;
   LabelNumbers labels_{files_};
   std::vector<LabelTally> tallies_;
@@ -301,8 +321,8 @@ class Selector {
 }  // namespace
 
 Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths,
-                         const SummaryAids& aids) {
-  return Selector(files, recipe, split_depths).Run(aids);
+                         SummaryAids aids, const Catalog* previous) {
+  return Selector(files, recipe).Run(split_depths, std::move(aids), previous);
 }
 
 }  // namespace feedfs

@@ -1,4 +1,5 @@
-// Runs the steps of a recipe that follow the joins: filter, group, summary, layout and split.
+// Runs the steps of a recipe that follow the joins: filter, group, summary, layout and split, and the rule
+// that sibling parts have the same classes.
 //
 // The filter is put to each row, and a file stays if any of its rows does. It goes to each path that those
 // rows give, and takes along all of its rows that give that path. So with the default layout a file keeps all
@@ -34,8 +35,9 @@ struct Selection {
   LabelCounts labels;
 };
 
-// `split_depths` are the inputs', as for Splitter::PartOf. It may select nothing.
+// `split_depths` are the inputs', as for Splitter::PartOf. `previous` is the view that is being
+// refreshed, or null. It may select nothing.
 Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths,
-                         const SummaryAids& aids);
+                         SummaryAids aids, const Catalog* previous);
 
 }  // namespace feedfs

@@ -27,10 +27,4 @@ std::string FindPitfall(const std::string& expression) {
   return "";
 }
 
-bool IsEquatedWithNumber(const std::string& expression, std::string_view column) {
-  return RE2::PartialMatch(WithoutTexts(expression),
-                           fmt::format(R"((?i)\b{}"?\s*(==?|!=|<>|(not\s+)?in\s*\()\s*\d)",
-                                       RE2::QuoteMeta({column.data(), column.size()})));
-}
-
 }  // namespace feedfs

@@ -4,6 +4,21 @@
 #include "views/table.h"
 
 namespace feedfs {
+namespace {
+
+// A column's flags.
+constexpr uint64_t kIsKey = 1;
+constexpr uint64_t kHasNotation = 2;
+constexpr uint64_t kDecimalMark = 4;
+constexpr uint64_t kDateOrder = 16;
+
+uint64_t FlagsOf(const Column& column) {
+  return (column.is_key ? kIsKey : 0) + kHasNotation +
+         kDecimalMark * static_cast<uint64_t>(column.notation.decimal_mark) +
+         kDateOrder * static_cast<uint64_t>(column.notation.date_order);
+}
+
+}  // namespace
 
 std::string StoredValues::Encode(const std::vector<Column>& columns, std::span<const RowId> rows,
                                  std::span<const RowId> first_row) {
@@ -17,7 +32,7 @@ std::string StoredValues::Encode(const std::vector<Column>& columns, std::span<c
   out.Varint(columns.size());
   std::vector<uint32_t> values(rows.size());
   for (const Column& column : columns) {
-    out.String(column.name).Varint(column.is_key ? 1 : 0).String(column.ambiguous);
+    out.String(column.name).Varint(FlagsOf(column)).String("");
     std::ranges::transform(rows, values.begin(), [&](RowId row) { return column.value_of_row[row]; });
     for (size_t i = 0; i < values.size(); ++i) {
       column.values.LookAhead(i, values.size(), [&](size_t ahead) { return values[ahead]; });
@@ -44,11 +59,18 @@ Result<StoredValues> StoredValues::Of(const Catalog& catalog) {
   if (columns > kMaxColumns) return damaged;
   while (stored.columns.size() < columns) {
     Column& column = stored.columns.emplace_back(std::string(in.String()));
-    column.is_key = in.Varint() != 0;
-    column.ambiguous = in.String();
+    const uint64_t flags = in.Varint();
+    const bool was_ambiguous = !in.String().empty();
     for (RowId row = 0; row < stored.first_row.back() && in.ok(); ++row) {
       column.value_of_row.push_back(column.AddValue(in.String()));
     }
+    column.is_key = (flags & kIsKey) != 0;
+    column.notation = {static_cast<DecimalMark>(flags / kDecimalMark % 4),
+                       static_cast<DateOrder>(flags / kDateOrder % 4)};
+    // Views of versions 1 and 2 hold numbers with a point, or else a value that could be read in two ways.
+    if ((flags & kHasNotation) == 0)
+      column.notation = {was_ambiguous ? DecimalMark::kUnclear : DecimalMark::kPoint,
+                         DateOrderOf(column.values)};
     if (Field::IsBuiltIn(column.name)) return damaged;
   }
   if (!in.ok()) return damaged;

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "views/class_cover.h"
 #include "views/k_center.h"
 #include "views/near_duplicates.h"
 #include "views/numbers.h"
@@ -100,16 +101,18 @@ class Summariser {
   // A sample's is the highest of its rows'.
   Status FindScores() {
     FEEDFS_ASSIGN(const Column column, ColumnOf(files_, "--score", recipe_.score, wanted_));
-    if (!column.ambiguous.empty()) {
-      return {Code::kInvalid, fmt::format("--score has values such as {}, which can be read as two numbers; "
-                                          "save them with a decimal point and no separators",
-                                          Quoted(column.ambiguous))};
-    }
     scores_.assign(samples_.size(), NAN);
     for (RowId row = 0; row < files_.rows(); ++row) {
       const FileId file = files_.file_of_row[row];
       if (!rows_[row] || IsMissingMark(column[row])) continue;
-      const std::optional<double> score = ParseNumber(column[row]);
+      const Result<std::string> plain = ReadNumber(column[row], column.notation.decimal_mark);
+      if (plain.status().code() == Code::kInvalid) {
+        return {Code::kInvalid,
+                fmt::format("--score has values such as {}, which can be read as two numbers; "
+                            "save them with a decimal point and no separators",
+                            Quoted(column[row]))};
+      }
+      const std::optional<double> score = plain.ok() ? ParseNumber(*plain) : std::nullopt;
       if (!score || !std::isfinite(*score)) {
         return {Code::kInvalid, fmt::format("--score is {} for {}, which is no finite number; choose a "
                                             "column of numbers, or leave the file out with --where",
@@ -209,25 +212,61 @@ class Summariser {
                              size.bytes() > 0 ? FormatSize(bytes) : FormatCount(available, "sample")));
       return {};
     }
-    if (size.bytes() > 0)
-      return DrawToFit(strata, sizes, size.bytes(),
-                       static_cast<double>(available) / static_cast<double>(bytes), chosen);
-    const std::vector<uint64_t> places = Apportion(sizes, size.Of(available));
-    FEEDFS_ASSIGN(const Strata ranked, Rank(strata, places));
-    chosen.assign(chosen.size(), false);
-    for (size_t i = 0; i < ranked.size(); ++i) {
-      for (const uint32_t sample : std::span(ranked[i]).first(places[i])) chosen[sample] = true;
+    const std::vector<bool> offered_ones = chosen;
+    Strata ranked;
+    if (size.bytes() > 0) {
+      FEEDFS_ASSIGN(ranked, DrawToFit(strata, sizes, size.bytes(),
+                                      static_cast<double>(available) / static_cast<double>(bytes), chosen));
+    } else {
+      const std::vector<uint64_t> places = Apportion(sizes, size.Of(available));
+      FEEDFS_ASSIGN(ranked, Rank(strata, places));
+      chosen.assign(chosen.size(), false);
+      for (size_t i = 0; i < ranked.size(); ++i) {
+        for (const uint32_t sample : std::span(ranked[i]).first(places[i])) chosen[sample] = true;
+      }
+    }
+    const ClassCover cover(files_, samples_, aids_.cells);
+    if (!cover.IsMetBy(chosen, offered_ones)) {
+      const auto cost = [&](uint32_t sample) { return size.bytes() > 0 ? bytes_[sample] : 1; };
+      cover.Choose(OrderOfDrawing(strata, std::move(ranked)), cost,
+                   size.bytes() > 0 ? size.bytes() : size.Of(available), chosen);
+    }
+    if (size.bytes() > 0) {
+      uint64_t taken = 0;
+      for (uint32_t sample = 0; sample < samples_.size(); ++sample)
+        taken += chosen[sample] ? bytes_[sample] : 0;
+      LogInfo(fmt::format("{} is room for {}, which take {}", FormatSize(size.bytes()),
+                          FormatCount(std::ranges::count(chosen, true), "sample"), FormatSize(taken)));
     }
     return {};
   }
 
+  // Of all samples. Those that the method did not get to follow the others of their stratum.
+  std::vector<uint32_t> OrderOfDrawing(const Strata& strata, Strata ranked) const {
+    std::vector<bool> is_ranked(samples_.size());
+    std::vector<uint64_t> sizes;
+    for (size_t i = 0; i < strata.size(); ++i) {
+      for (const uint32_t sample : ranked[i]) is_ranked[sample] = true;
+      std::ranges::copy_if(strata[i], std::back_inserter(ranked[i]),
+                           [&](uint32_t sample) { return !is_ranked[sample]; });
+      sizes.push_back(strata[i].size());
+    }
+    std::vector<uint32_t> order;
+    std::vector<uint64_t> given(sizes.size());
+    GiveOutPlaces(sizes, UINT64_MAX, [&](size_t stratum) {
+      order.push_back(ranked[stratum][given[stratum]++]);
+      return true;
+    });
+    return order;
+  }
+
   // How many fit is known only once they are ranked, and ranking all can be much work. So it begins with a
-  // guess.
-  Status DrawToFit(const Strata& strata, const std::vector<uint64_t>& sizes, uint64_t room,
-                   double samples_a_byte, std::vector<bool>& chosen) const {
+  // guess. Returns the ranking.
+  Result<Strata> DrawToFit(const Strata& strata, const std::vector<uint64_t>& sizes, uint64_t room,
+                           double samples_a_byte, std::vector<bool>& chosen) const {
     for (auto guess = static_cast<uint64_t>(1.25 * samples_a_byte * static_cast<double>(room)) + 1;;
          guess *= 2) {
-      FEEDFS_ASSIGN(const Strata ranked, Rank(strata, Apportion(sizes, guess)));
+      FEEDFS_ASSIGN(Strata ranked, Rank(strata, Apportion(sizes, guess)));
       chosen.assign(chosen.size(), false);
       std::vector<uint64_t> given(sizes.size());
       uint64_t count = 0;
@@ -240,10 +279,7 @@ class Summariser {
         ++count;
         return true;
       });
-      if (count == guess) continue;
-      LogInfo(fmt::format("{} is room for {}, which take {}", FormatSize(room), FormatCount(count, "sample"),
-                          FormatSize(room - left)));
-      return {};
+      if (count < guess) return ranked;
     }
   }
 

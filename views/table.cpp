@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
+#include "base/encoding.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "views/csv_table.h"
 #include "views/json_table.h"
@@ -45,13 +48,8 @@ bool LooksLikeJson(std::string_view text) {
   return text.empty() || std::string_view("{[\"]").find(text.front()) != std::string_view::npos;
 }
 
-Result<Table> Parse(std::string bytes, const std::string& name, std::string_view known_column) {
-  FEEDFS_TRY(RefuseOtherFormats(bytes));
-  FEEDFS_ASSIGN(const std::string text, DecodeText(std::move(bytes), name, "CSV, TSV, JSON or JSON Lines"));
-  FEEDFS_ASSIGN(Table table,
-                LooksLikeJson(text) ? ParseJson(text, name) : ParseCsv(text, name, known_column));
-  if (table.columns.empty()) return Status(Code::kInvalid, "it has no rows; check what wrote it");
-  return table;
+Status CannotRead(const std::string& name, const Status& cause) {
+  return {cause.code(), fmt::format("cannot read {}: {}", name, cause.message())};
 }
 
 }  // namespace
@@ -64,11 +62,17 @@ std::optional<size_t> Table::Find(std::string_view name) const {
   return std::nullopt;
 }
 
-Status Table::CheckLimits() const {
-  if (columns.size() <= kMaxColumns && rows() * columns.size() <= kMaxCells) return {};
+Status Table::CheckLimits(uint64_t text_size) const {
+  constexpr uint64_t kAlwaysAllowed = 10'000'000;
+  constexpr uint64_t kCellsPerByte = 8;
+  constexpr uint64_t kMemoryOfCell = 24;
+  const uint64_t most =
+      std::min({kMaxCells, kAlwaysAllowed + kCellsPerByte * text_size, UsableMemory() / kMemoryOfCell});
+  if (columns.size() <= kMaxColumns && rows() * columns.size() <= most) return {};
   return {Code::kInvalid,
-          fmt::format("it has more than the limit of {} columns or {} cells; drop some columns",
-                      FormatCount(kMaxColumns), FormatCount(kMaxCells))};
+          fmt::format("it has more than the limit of {} columns, or of {} cells, empty ones included, for "
+                      "its size and the memory here; drop some columns",
+                      FormatCount(kMaxColumns), FormatCount(most))};
 }
 
 std::string Table::Encode() const {
@@ -76,7 +80,10 @@ std::string Table::Encode() const {
   size_t size = 0;
   for (const Column& column : columns) size += column.values.bytes() + 2 * rows();
   out.Reserve(size);
-  out.Varint(static_cast<uint64_t>(header)).Varint(semicolons ? 1 : 0).String(key).Varint(columns.size());
+  out.Varint(static_cast<uint64_t>(header))
+      .Varint((semicolons ? 1 : 0) + (is_partial ? 2 : 0))
+      .String(key)
+      .Varint(columns.size());
   for (const Column& column : columns) column.values.EncodeTo(out.String(column.name));
   return out.Take();
 }
@@ -85,8 +92,11 @@ std::optional<Table> Table::Decode(std::string_view bytes) {
   Decoder in(bytes);
   const uint64_t header = in.Varint();
   if (header > static_cast<uint64_t>(Header::kNone)) return std::nullopt;
-  Table table{
-      .header = static_cast<Header>(header), .semicolons = in.Varint() != 0, .key = std::string(in.String())};
+  const uint64_t flags = in.Varint();
+  Table table{.header = static_cast<Header>(header),
+              .semicolons = (flags & 1) != 0,
+              .key = std::string(in.String()),
+              .is_partial = (flags & 2) != 0};
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     table.columns.push_back({std::string(in.String()), StringList::DecodeFrom(in)});
     if (table.columns.back().values.size() != table.rows() || !table.CheckLimits().ok()) return std::nullopt;
@@ -95,10 +105,25 @@ std::optional<Table> Table::Decode(std::string_view bytes) {
   return table;
 }
 
-Result<Table> ParseTable(std::string bytes, const std::string& name, std::string_view known_column) {
-  Result<Table> table = Parse(std::move(bytes), name, known_column);
-  if (table.ok()) return table;
-  return Status(table.status().code(), fmt::format("cannot read {}: {}", name, table.status().message()));
+Result<std::string> DecodeTable(std::string_view bytes, const std::string& name,
+                                const std::string& encoding) {
+  if (const Status format = RefuseOtherFormats(bytes); !format.ok()) return CannotRead(name, format);
+  Result<std::string> text = DecodeText(bytes, encoding);
+  if (!text.ok()) {
+    return CannotRead(name,
+                      {Code::kInvalid, text.status().message() +
+                                           "; if it is CSV, TSV or JSON in another encoding, "
+                                           "name that with --encoding, such as cp1252, cp932 or utf-16le"});
+  }
+  if (text->ends_with('\x1a')) text->pop_back();  // The end-of-file mark of DOS.
+  return text;
+}
+
+Result<Table> ParseTable(std::string_view text, const TableHints& hints) {
+  Result<Table> table = LooksLikeJson(text) ? ParseJson(text, hints.name) : ParseCsv(text, hints);
+  if (table.ok() && table->columns.empty())
+    table = Status(Code::kInvalid, "it has no rows; check what wrote it");
+  return table.ok() ? std::move(table) : CannotRead(hints.name, table.status());
 }
 
 }  // namespace feedfs

@@ -1,6 +1,7 @@
 // A table of labels as it was read: every cell is text, and an empty one is NULL.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,8 @@
 namespace feedfs {
 
 inline constexpr uint64_t kMaxTableSize = 4 * kGiB;
+// Of one whose size is not known beforehand, as from a pipe. Until its end, it is all in memory.
+inline constexpr uint64_t kMaxPipedTableSize = kGiB;
 inline constexpr size_t kMaxColumns = 1900;  // SQLite allows 2,000.
 inline constexpr uint64_t kMaxCells = 500'000'000;
 
@@ -31,7 +34,8 @@ struct Table {
   size_t rows() const { return columns.empty() ? 0 : columns.front().values.size(); }
   // In any letter case.
   std::optional<size_t> Find(std::string_view name) const;
-  Status CheckLimits() const;
+  // Empty cells take memory though their rows may not spell them out, so the size of its text counts too.
+  Status CheckLimits(uint64_t text_size = kMaxTableSize) const;
 
   std::string Encode() const;
   static std::optional<Table> Decode(std::string_view bytes);
@@ -40,10 +44,25 @@ struct Table {
   Header header = Header::kCertain;
   bool semicolons = false;  // Which is how spreadsheets save where the comma is the decimal mark.
   std::string key;          // The column that names the files, if the format has one.
+  bool is_partial = false;  // It came through an export, which left out the rows of other files.
 };
 
-// Reads CSV, TSV, JSON, JSON Lines or COCO annotations, whichever `bytes` are. `name` is for messages, and
-// `known_column`, if not empty, helps to tell the header from a title.
-Result<Table> ParseTable(std::string bytes, const std::string& name, std::string_view known_column = "");
+// What tells a table's header from its data and its title.
+struct TableHints {
+  enum class Naming { kNone, kStem, kName };
+
+  std::string name;  // The table's, for messages.
+  std::function<Naming(std::string_view cell)> names_file = [](std::string_view) { return Naming::kNone; };
+  // Whether a column of this name is going to be used.
+  std::function<bool(std::string_view cell)> is_column = [](std::string_view cell) {
+    return cell == "label";
+  };
+};
+
+// As DecodeText, with advice for what is not a table in text. `name` is for messages.
+Result<std::string> DecodeTable(std::string_view bytes, const std::string& name, const std::string& encoding);
+
+// Reads CSV, TSV, JSON, JSON Lines or COCO annotations, whichever `text` is.
+Result<Table> ParseTable(std::string_view text, const TableHints& hints);
 
 }  // namespace feedfs

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "views/query.h"
+#include "views/unicode.h"
 
 namespace feedfs {
 namespace {
@@ -78,12 +81,37 @@ bool Template::Render(RowId row, bool as_path, std::string& out) {
       return false;
     }
     out += *value;
-    const bool one_name = as_path && part.field && part.field->column() != nullptr && !part.computed;
-    if (!one_name || value->find('/') == std::string_view::npos) continue;
-    std::replace(out.end() - static_cast<ptrdiff_t>(value->size()), out.end(), '/', '_');
-    if (flattened_.first.empty()) flattened_ = {std::string(*value), part.text};
+    if (as_path && part.is_one_name())
+      std::replace(out.end() - static_cast<ptrdiff_t>(value->size()), out.end(), '/', '_');
   }
   return true;
+}
+
+Status Template::CheckSlashes(const std::vector<bool>& rows) const {
+  for (const Part& part : parts_) {
+    if (!part.is_one_name()) continue;
+    const Column& column = *part.field->column();
+    std::unordered_map<std::string, std::string_view> values;  // By the name that each becomes.
+    // First those with a slash, and then any that may be what one of those becomes.
+    for (const char mark : {'/', '_'}) {
+      for (RowId row = 0; row < rows.size() && (mark == '/' || !values.empty()); ++row) {
+        const std::string_view value = column[row];
+        if (!rows[row] || value.find(mark) == std::string_view::npos) continue;
+        std::string name(value);
+        std::ranges::replace(name, '/', '_');
+        const auto found = mark == '/' ? values.try_emplace(name, value).first : values.find(name);
+        if (found == values.end() || found->second == value) continue;
+        return {Code::kInvalid,
+                fmt::format("--layout would call both {} and {} {}; tell them apart with an expression "
+                            "such as {{replace({}, '/', '-')}}",
+                            Quoted(found->second), Quoted(value), Quoted(name), part.text)};
+      }
+    }
+    if (values.empty()) continue;
+    LogInfo(fmt::format("slashes in values such as {} became _; {{({})}} would make folders of them",
+                        Quoted(values.begin()->second), part.text));
+  }
+  return {};
 }
 
 bool Template::Render(RowId row, std::string& out) { return Render(row, false, out); }

@@ -31,21 +31,23 @@ class Template {
 
   // The piece that was NULL most recently.
   const std::string& missing() const { return parts_[missing_].text; }
-  // A value in which RenderPath replaced a slash, and its column; empty if there was none.
-  const std::pair<std::string, std::string>& flattened() const { return flattened_; }
+  // Fails if RenderPath would give two values in `rows` one name, as AC/DC and AC_DC. Says so if it changes
+  // any.
+  Status CheckSlashes(const std::vector<bool>& rows) const;
 
  private:
   struct Part {
     std::string text;
     std::optional<Field> field;
     std::unique_ptr<Column> computed;
+
+    bool is_one_name() const { return field && field->column() != nullptr && !computed; }
   };
   bool Render(RowId row, bool as_path, std::string& out);
 
   std::vector<Part> parts_;
   std::string scratch_;
   size_t missing_ = 0;
-  std::pair<std::string, std::string> flattened_;
 };
 
 }  // namespace feedfs

@@ -1,71 +1,18 @@
 #include "views/unicode.h"
 
 #include <fmt/format.h>
-#include <iconv.h>
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <memory>
 #include <numeric>
 
-#include "base/log.h"
 #include "base/text.h"
 
 namespace feedfs {
 namespace {
 
 using namespace std::string_view_literals;
-
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
-Result<std::string> Convert(std::string& bytes, const char* encoding) {
-  iconv_t opened = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(opened) == -1) return ErrnoStatus(errno, encoding);
-  const std::unique_ptr<void, decltype(&iconv_close)> converter(opened, iconv_close);
-  std::string text;
-  std::array<char, 1 << 16> buffer{};
-  char* in = bytes.data();
-  for (size_t left = bytes.size(); left > 0;) {
-    char* out = buffer.data();
-    size_t room = buffer.size();
-    const bool failed = iconv(opened, &in, &left, &out, &room) == static_cast<size_t>(-1) && errno != E2BIG;
-    text.append(buffer.data(), out);
-    if (failed) {
-      return Status(Code::kInvalid, fmt::format("line {} is neither UTF-8 nor {}; save it as UTF-8",
-                                                1 + std::ranges::count(text, '\n'), encoding));
-    }
-  }
-  return text;
-}
-
-// Null for a narrow encoding. Without a mark, the zero byte of the first character tells.
-const char* WideEncoding(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32";
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return "UTF-16";
-  if (bytes.size() < 2 || (bytes[0] == '\0') == (bytes[1] == '\0')) return nullptr;
-  return bytes[0] == '\0' ? "UTF-16BE" : "UTF-16LE";
-}
-
-Result<std::string> DecodeNarrow(std::string bytes, const std::string& name) {
-  std::string_view rest = bytes;
-  bool has_utf8 = false;
-  while (true) {
-    rest.remove_prefix(std::ranges::find_if(rest, [](unsigned char c) { return c >= 0x80; }) - rest.begin());
-    if (!TakeCodePoint(rest)) break;
-    has_utf8 = true;
-  }
-  if (rest.empty()) return bytes;
-  if (has_utf8) {
-    const auto line = 1 + std::count(bytes.begin(), bytes.end() - static_cast<ptrdiff_t>(rest.size()), '\n');
-    return Status(
-        Code::kInvalid,
-        fmt::format("line {} is not UTF-8, though those before it are; save all of it as UTF-8", line));
-  }
-  LogInfo(name + " is not UTF-8; reading it as Windows-1252");
-  return Convert(bytes, "Windows-1252");
-}
 
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -82,18 +29,6 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-Result<std::string> DecodeText(std::string bytes, const std::string& name, std::string_view wanted) {
-  const Status binary(Code::kInvalid, fmt::format("it is not text; give {}", wanted));
-  const char* wide = WideEncoding(bytes);
-  if (wide == nullptr && bytes.find('\0') != std::string::npos) return binary;
-  FEEDFS_ASSIGN(std::string text,
-                wide != nullptr ? Convert(bytes, wide) : DecodeNarrow(std::move(bytes), name));
-  if (wide != nullptr && text.find('\0') != std::string::npos) return binary;
-  while (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  if (text.ends_with('\x1a')) text.pop_back();  // The end-of-file mark of DOS.
-  return text;
-}
-
 std::string FoldCase(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return ToLower(text);
   utf8proc_uint8_t* folded = nullptr;
@@ -109,7 +44,7 @@ std::string_view TrimCell(std::string_view text) {
   if (text.empty() || (plain(text.front()) && plain(text.back()))) return text;
   for (size_t before = 0; std::exchange(before, text.size()) != text.size();) {
     text = Trim(text);
-    for (const std::string_view space : {"\u00a0"sv, "\u200b"sv, "\u202f"sv, kByteOrderMark}) {
+    for (const std::string_view space : {"\u00a0"sv, "\u200b"sv, "\u202f"sv, "\ufeff"sv}) {
       if (text.starts_with(space)) text.remove_prefix(space.size());
       if (text.ends_with(space)) text.remove_suffix(space.size());
     }

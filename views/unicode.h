@@ -9,11 +9,7 @@
 
 namespace feedfs {
 
-// UTF-8 without a byte order mark, from UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252.
-Result<std::string> DecodeText(std::string bytes, const std::string& name,
-                               std::string_view wanted = "a text file");
-
-// The same for any letter case, and for composed and decomposed accents.
+// A text that is the same for any letter case, and for composed and decomposed accents.
 std::string FoldCase(std::string_view text);
 
 // Without spaces, no-break spaces and invisible marks at either end.

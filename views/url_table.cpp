@@ -58,8 +58,8 @@ Result<size_t> FindUrlColumn(const Table& table) {
     return table.rows() > 0 && BeginsAsUrl(column.values[0]);
   };
   const auto found = std::ranges::find_if(table.columns, has_urls);
-  // A name that is a URL is a first row.
-  if (std::ranges::count_if(table.columns, has_urls) == 1 && !BeginsAsUrl(found->name))
+  // With no header, nothing tells a column of paths or sizes from any other.
+  if (std::ranges::count_if(table.columns, has_urls) == 1 && table.header != Table::Header::kNone)
     return found - table.columns.begin();
   return Status(Code::kInvalid,
                 "it has neither a URL a line, nor a header with a column called url; add one");
@@ -67,13 +67,19 @@ Result<size_t> FindUrlColumn(const Table& table) {
 
 }  // namespace
 
-Result<std::vector<UrlRow>> ParseUrlRows(std::string bytes, const std::string& name) {
+Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::string& name,
+                                         const std::string& encoding) {
   if (bytes.starts_with("PAR1") || bytes.starts_with("\x1f\x8b") || bytes.starts_with("PK\x03\x04"))
     return Status(Code::kInvalid, "it is Parquet, a spreadsheet or compressed; save it as text or CSV");
-  FEEDFS_ASSIGN(std::string text, DecodeText(std::move(bytes), name));
+  FEEDFS_ASSIGN(const std::string text, DecodeTable(bytes, name, encoding));
   FEEDFS_ASSIGN(auto lines, ParseUrlLines(text));
   if (lines || Trim(text).empty()) return std::move(lines).value_or(std::vector<UrlRow>());
-  const Result<Table> table = ParseTable(std::move(text), name, "url");
+  const Result<Table> table =
+      ParseTable(text, {name,
+                        [](std::string_view cell) {
+                          return BeginsAsUrl(cell) ? TableHints::Naming::kName : TableHints::Naming::kNone;
+                        },
+                        [](std::string_view cell) { return ToLower(cell) == "url"; }});
   if (!table.ok()) return Status(Code::kInvalid, WithSecretsStarred(table.status().message()));
   FEEDFS_ASSIGN(const size_t urls, FindUrlColumn(*table));
   std::vector<UrlRow> rows(table->rows());
@@ -91,9 +97,9 @@ Result<std::vector<UrlRow>> ParseUrlRows(std::string bytes, const std::string& n
                                             wrong - rows.begin() + 1));
 }
 
-Result<std::vector<UrlRow>> ReadUrlRows(const std::string& path) {
-  FEEDFS_ASSIGN(std::string bytes, ReadFile(path, kMaxTableSize));
-  return ParseUrlRows(std::move(bytes), path);
+Result<std::vector<UrlRow>> ReadUrlRows(const std::string& path, const std::string& encoding) {
+  FEEDFS_ASSIGN(const std::string bytes, ReadFile(path, kMaxTableSize));
+  return ParseUrlRows(bytes, path, encoding);
 }
 
 }  // namespace feedfs

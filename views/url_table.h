@@ -9,7 +9,8 @@
 namespace feedfs {
 
 // Errors repeat no URL, since its query may be a secret.
-Result<std::vector<UrlRow>> ParseUrlRows(std::string bytes, const std::string& name);
-Result<std::vector<UrlRow>> ReadUrlRows(const std::string& path);
+Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::string& name,
+                                         const std::string& encoding = "");
+Result<std::vector<UrlRow>> ReadUrlRows(const std::string& path, const std::string& encoding);
 
 }  // namespace feedfs

@@ -9,7 +9,7 @@ namespace feedfs {
 namespace {
 
 // Version 1 ends before this number.
-constexpr uint64_t kDescriptionVersion = 2;
+constexpr uint64_t kDescriptionVersion = 3;
 
 Status Damaged() {
   return {Code::kCorrupt,
@@ -25,6 +25,7 @@ std::string ViewDescription::Encode() const {
   for (const auto& [label, files] : labels) out.String(label).Varint(files);
   recipe.EncodeSummaryTo(out.Varint(kDescriptionVersion));
   profile.EncodeTo(out);
+  recipe.EncodeRulesTo(out);
   return out.Take();
 }
 
@@ -36,11 +37,14 @@ std::optional<ViewDescription> ViewDescription::Decode(std::string_view bytes) {
     std::string label(in.String());
     description.labels.emplace_back(std::move(label), in.Varint());
   }
-  if (!in.rest().empty()) {
-    if (in.Varint() != kDescriptionVersion) return std::nullopt;
+  const uint64_t version = in.rest().empty() ? 1 : in.Varint();
+  if (version > kDescriptionVersion) return std::nullopt;
+  if (version >= 2) {
     description.recipe.DecodeSummaryFrom(in);
     description.profile = LabelProfile::DecodeFrom(in);
   }
+  description.recipe.is_migrated = true;
+  if (version >= 3) description.recipe.DecodeRulesFrom(in);
   if (!in.ok()) return std::nullopt;
   return description;
 }

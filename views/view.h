@@ -2,6 +2,8 @@
 // docs/formats.md describes them.
 #pragma once
 
+#include <variant>
+
 #include <string>
 #include <vector>
 
@@ -33,17 +35,21 @@ std::string TableAttachment(size_t number);
 // The view's copy of one of its recipe's tables.
 Result<Table> StoredTable(const Catalog& view, size_t number);
 
+// A table's text, which the files' names help to parse; or a view's copy of it.
+using TableInput = std::variant<std::string, Table>;
+
 // All that it takes to make a view.
 struct Ingredients {
   std::string name;  // For CatalogInfo::source.
   Recipe recipe;
   std::vector<Input> inputs;  // One for each of the recipe's sources, and likewise the tables.
-  std::vector<Table> tables;
+  std::vector<TableInput> tables;
   std::vector<Input> excluded;
   std::optional<Embeddings> embeddings;
   std::optional<ScoreStore> scores;
   uint64_t id = 0;  // 0 for a view that is not stored.
   WallTime created_at = 0;
+  const Catalog* previous = nullptr;  // The view that is being refreshed.
 };
 
 // Writes the view's catalog into the empty `file`. It may have no files. What the user should know of goes

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "catalog/catalog_writer.h"
+#include "views/own_rows.h"
 #include "views/path_checker.h"
 #include "views/stored_values.h"
 #include "views/view.h"
@@ -16,9 +17,9 @@
 namespace feedfs {
 namespace {
 
-constexpr std::string_view kFirstLine = "feedfs view export 2\n";
-// It differs only in its description, which tells its own version.
-constexpr std::string_view kFirstLineOfVersion1 = "feedfs view export 1\n";
+// Earlier versions have no kWholeFiles, and each part that has changed tells its own version.
+constexpr std::string_view kFirstLine = "feedfs view export 3\n";
+constexpr uint64_t kExportVersion = 3;
 constexpr size_t kChecksumSize = 16;
 constexpr size_t kBatchSize = 4 * kMiB;
 constexpr uint64_t kLargestBlock = kGiB;
@@ -33,7 +34,8 @@ enum Block : uint64_t {
   kFiles,
   kLeftOut,
   kFilesWithMembers,
-  kSeekPoints
+  kSeekPoints,
+  kWholeFiles
 };
 
 Status DamagedExport() { return {Code::kCorrupt, "it is damaged or cut short; copy or export it again"}; }
@@ -63,11 +65,11 @@ Result<Decoder> BlocksOf(std::string_view bytes) {
   if (!bytes.starts_with(kExportMagic))
     return Status(Code::kInvalid, "it is not an exported view; make one with 'feedfs view export'");
   if (bytes.size() < kFirstLine.size() + kChecksumSize) return DamagedExport();
-  if (!bytes.starts_with(kFirstLine) && !bytes.starts_with(kFirstLineOfVersion1)) {
-    if (!ParseUnsigned(bytes.substr(kExportMagic.size(), bytes.find('\n') - kExportMagic.size())))
-      return DamagedExport();
+  const uint64_t version =
+      ParseUnsigned(bytes.substr(kExportMagic.size(), bytes.find('\n') - kExportMagic.size())).value_or(0);
+  if (version == 0) return DamagedExport();
+  if (version > kExportVersion)
     return Status(Code::kInvalid, "a newer version of feedfs wrote it; upgrade feedfs");
-  }
   const std::string_view body = bytes.substr(0, bytes.size() - kChecksumSize);
   if (!bytes.ends_with(Checksum(body))) return DamagedExport();
   return Decoder(body.substr(kFirstLine.size()));
@@ -83,15 +85,15 @@ class Importer {
   Importer(CatalogWriter& writer, size_t origins) : writer_(writer), origins_(origins) {}
 
   Status Add(Block kind, const std::string& block) {
-    if (kind == kFiles || kind == kFilesWithMembers)
-      return AddFiles(Decoder(block), kind == kFilesWithMembers);
+    if (kind == kFiles || kind == kFilesWithMembers || kind == kWholeFiles)
+      return AddFiles(Decoder(block), kind);
     if (kind == kLeftOut) return AddLeftOut(Decoder(block));
     const SeekPoints points(block);
     return kind == kSeekPoints && points.IsSound() ? writer_.AddSeekPoints(points) : DamagedExport();
   }
 
  private:
-  Status AddFiles(Decoder in, bool with_members) {
+  Status AddFiles(Decoder in, Block kind) {
     while (!in.rest().empty()) {
       const std::string_view path = in.String();
       Entry file{.size = in.Varint(), .mtime_ns = static_cast<int64_t>(in.Fixed64()), .version = in.String()};
@@ -100,7 +102,8 @@ class Importer {
       file.key = in.String();
       file.group = in.Varint();
       file.rank = in.Varint();
-      if (with_members) file.member = in.String();
+      if (kind != kFiles) file.member = in.String();
+      if (kind == kWholeFiles) file.content = in.Varint();
       const bool sound = in.ok() && origin < origins_ && IsSpellablePath(path) && path > paths_.last() &&
                          (file.key.empty() || IsSpellablePath(file.key)) && IsPlainVersion(file.version) &&
                          file.size <= kLargestTotal - bytes_ && !paths_.Add(path);
@@ -134,15 +137,22 @@ Result<std::string> ExportView(const Catalog& view, const std::string& name) {
   CatalogInfo info = view.info();
   KeepPortableSettings(info);
   KeepPortableSettings(description.recipe);
+  // A label that no file of the view has is from a row that was filtered out.
+  std::erase_if(description.profile.labels,
+                [](const LabelProfile::Label& label) { return label.kept.files == 0; });
   Encoder out;
   const auto add = [&](Block kind, std::string_view bytes) { out.Varint(kind).String(Compress(bytes)); };
   out.Raw(kFirstLine);
   add(kName, name);
   add(kInfo, catalog_format::EncodeInfo(info));
   add(kDescription, description.Encode());
-  for (const std::string& attachment : AttachmentsOf(description.recipe)) {
-    FEEDFS_ASSIGN(const std::string_view compressed, view.Attachment(attachment));
-    out.Varint(kAttachment).String(compressed);
+  FEEDFS_ASSIGN(const std::string_view compressed_values, view.Attachment(kValuesAttachment));
+  out.Varint(kAttachment).String(compressed_values);
+  FEEDFS_ASSIGN(const StoredValues values, StoredValues::Of(view));
+  for (size_t i = 0; i < description.recipe.tables.size(); ++i) {
+    FEEDFS_ASSIGN(Table table, StoredTable(view, i));
+    KeepOwnRows(table, values);
+    add(kAttachment, table.Encode());
   }
 
   Encoder batch;
@@ -150,16 +160,15 @@ Result<std::string> ExportView(const Catalog& view, const std::string& name) {
     if (batch.bytes().size() >= at_least) add(kind, batch.Take());
     return true;
   };
-  const Block files = info.cached_size != 0 ? kFilesWithMembers : kFiles;
   std::set<uint64_t> seek_points;
   FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view path) {
     batch.String(path).Varint(file.size).Fixed64(file.mtime_ns).String(file.version);
     batch.Varint(file.origin).String(file.key).Varint(file.group).Varint(file.rank);
-    if (files == kFilesWithMembers) batch.String(file.member);
+    batch.String(file.member).Varint(file.content);
     for (const uint64_t id : Member::SeekPointsOf(file.member)) seek_points.insert(id);
-    return flush(files, kBatchSize);
+    return flush(kWholeFiles, kBatchSize);
   }));
-  flush(files, 1);
+  flush(kWholeFiles, 1);
   for (const uint64_t id : seek_points) add(kSeekPoints, view.SeekPointsOf(id).bytes());
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     FEEDFS_TRY(view.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {

@@ -13,7 +13,8 @@ namespace feedfs {
 inline constexpr std::string_view kExportMagic = "feedfs view export ";
 inline constexpr uint64_t kMaxExportSize = 16 * kGiB;
 
-// It leaves out the names of this machine's profiles and files of certificates.
+// It leaves out the names of this machine's profiles and files of certificates, and the rows of its tables
+// that belong to none of its files.
 Result<std::string> ExportView(const Catalog& view, const std::string& name);
 
 // Checks the version and the checksum, and returns the name that the view was exported under.

@@ -123,7 +123,7 @@ Result<std::shared_ptr<Catalog>> ViewStore::Save(const std::string& name, bool r
   Result<std::shared_ptr<Catalog>> saved = [&]() -> Result<std::shared_ptr<Catalog>> {
     FEEDFS_TRY(write(file));
     FEEDFS_ASSIGN(std::shared_ptr<Catalog> view, Catalog::Open(file));
-    FEEDFS_TRY(check(*view));
+    FEEDFS_TRY(check(view));
     FEEDFS_TRY(Publish(file, aside, name, replace));
     return view;
   }();

@@ -30,7 +30,7 @@ class ViewStore {
 
   // `write` fills an empty file with the view's catalog, and `check` may still refuse that.
   using Writer = std::function<Status(const Fd& file)>;
-  using Checker = std::function<Status(const Catalog& view)>;
+  using Checker = std::function<Status(const std::shared_ptr<Catalog>& view)>;
   Result<std::shared_ptr<Catalog>> Save(const std::string& name, bool replace, const Writer& write,
                                         const Checker& check) const;
   Status Remove(const std::string& name) const;

@@ -47,6 +47,8 @@ class CommandLine {
   void IgnoreSourceFlags(CLI::App& command);
   static void AddRecipe(CLI::App& command, SnapshotArguments& snapshot);
   void AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot);
+  static CLI::Option& AddEncoding(CLI::App& command, std::string& encoding);
+  static CLI::Option& AddUnevenClasses(CLI::App& command, Recipe& recipe);
   static void AddStoreFlags(CLI::App& command, SourceOptions& options);
 
   // In mounts.cpp.

@@ -12,7 +12,7 @@ void CommandLine::AddList() {
       R"(  feedfs ls s3://bucket/imagenet | wc -l
   feedfs ls s3://bucket/imagenet --max-age 1d --json
   feedfs ls s3://bucket/imagenet --left-out
-  feedfs ls s3://bucket/imagenet --where 'size > 1000000')");
+  feedfs ls s3://bucket/imagenet/train --where 'size > 1000000')");
   AddSourceFlags(command, list_.snapshot);
   AddRecipe(command, list_.snapshot);
   CLI::Option* json =
@@ -51,6 +51,8 @@ void CommandLine::AddView() {
       "  feedfs view show dogs\n  feedfs view show dogs --html dogs.html");
   CLI::App& refresh = add("refresh", "Run a view's recipe again, and report what changed", RunViewRefresh,
                           "  feedfs view refresh dogs");
+  AddEncoding(refresh, view_.snapshot.recipe.encoding);
+  AddUnevenClasses(refresh, view_.snapshot.recipe);
   CLI::App& remove =
       add("rm", "Remove a view; its source is not touched", RunViewRemove, "  feedfs view rm dogs");
   CLI::App& save = add("export", "Write a view as one file, with no secrets", RunViewExport,
@@ -65,6 +67,7 @@ void CommandLine::AddView() {
   for (CLI::App* command : {&create, &load})
     command->add_flag("--force", view_.force, "Replace a view of that name");
   save.add_flag("--force", view_.force, "Replace a file that is no export");
+  show.add_flag("--force", view_.force, "With --html, replace a file that is no such page");
   for (CLI::App* command : {&list, &show}) command->add_flag("--json", view_.json, "Print JSON");
   AddParsed(show, "--html", view_.html, NonEmpty,
             "Write a web page instead, with the source's counts and thumbnails")
@@ -126,6 +129,8 @@ void CommandLine::AddEmbed() {
       ->type_name("R,G,B")
       ->group(group);
   AddSourceFlags(command, embed_.snapshot);
+  // Nothing here numbers the classes.
+  embed_.snapshot.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
   AddRecipe(command, embed_.snapshot);
 }
 
@@ -179,6 +184,7 @@ void CommandLine::AddScores() {
   for (CLI::App* command : {&show, &remove})
     command->add_option("SCORE", scores_.name, "Their name")->required()->type_name("");
   AddSourceFlags(show, scores_.snapshot);
+  scores_.snapshot.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
   AddRecipe(show, scores_.snapshot);
   for (CLI::App* command : {&list, &remove}) {
     AddPlaces(*command, nullptr, &scores_.snapshot.data_dir);

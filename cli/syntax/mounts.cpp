@@ -121,6 +121,7 @@ void CommandLine::AddWarm() {
   AddParsed(command, "--order", warm_.order, NonEmpty,
             "Announce the order of coming reads instead: one path a line, or - for a pipe")
       ->type_name("FILE");
+  AddEncoding(command, warm_.encoding).description("Of that list, if it is not Unicode");
   command.parse_complete_callback([this] {
     if (warm_.paths.empty() && warm_.order.empty()) throw CLI::RequiredError("PATH");
   });

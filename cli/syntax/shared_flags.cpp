@@ -1,4 +1,6 @@
 // The flags that several commands take.
+#include <fmt/core.h>
+#include "base/encoding.h"
 #include "cli/syntax/command_line.h"
 
 namespace feedfs {
@@ -16,7 +18,7 @@ void CommandLine::AddPlaces(CLI::App& command, std::string* cache_dir, std::stri
 
 void CommandLine::IgnoreSourceFlags(CLI::App& command) {
   for (const char* name : {"--endpoint-url", "--region", "--profile", "--ca-bundle,--cacert", "--retry-for",
-                           "--cache-size", "-H,--header", "-x,--proxy", "--host-connections",
+                           "--cache-size", "-H,--header", "--header-host", "-x,--proxy", "--host-connections",
                            "--shared-cache", "--shared-cache-endpoint-url", "--shared-cache-profile"}) {
     command.add_option(name, unused_)->group("");
   }
@@ -64,6 +66,7 @@ void CommandLine::AddRecipe(CLI::App& command, SnapshotArguments& snapshot) {
       ->group(group);
   command.add_flag("--keep-junk", recipe.keep_junk, "Show .DS_Store, ._*, __MACOSX and the like")
       ->group(group);
+  AddEncoding(command, recipe.encoding).group(group);
   add_each("--labels", "TABLE", "Join CSV, TSV, JSON, JSON Lines or COCO: a file, a URL or -. Repeatable",
            [&recipe](const std::string& table) { recipe.tables.push_back({table}); });
   add_each("--on", "COLUMN", "The column of the table before it that names the files [found]",
@@ -76,7 +79,8 @@ void CommandLine::AddRecipe(CLI::App& command, SnapshotArguments& snapshot) {
            "Keep the files for which this SQLite expression holds. Columns: path dir name stem ext size "
            "mtime label, and the tables'",
            [&recipe](const std::string& condition) { recipe.where.push_back(condition); });
-  add_text("--group", recipe.group, "TEMPLATE", "Files with one value are one sample [{dir}/{stem}]");
+  add_text("--group", recipe.group, "TEMPLATE",
+           "Files with one value are one sample [those of one name, with their masks and labels]");
   add_each("--exclude", "VIEW", "Leave out this view's files. Repeatable, or a pattern such as 'round-*'",
            [&recipe](const std::string& view) { recipe.exclude.push_back(view); });
   add_text("--embeddings", recipe.embeddings, "FILE",
@@ -97,6 +101,31 @@ void CommandLine::AddRecipe(CLI::App& command, SnapshotArguments& snapshot) {
       ->group(group);
   add_text("--layout", recipe.layout, "TEMPLATE", "Rename, as in '{label}/{name}' [{path}]");
   add_text("--split", recipe.split, "PARTS", "Put each sample under a top folder, as in train=80,val=20");
+  AddUnevenClasses(command, recipe).group(group);
+}
+
+CLI::Option& CommandLine::AddEncoding(CLI::App& command, std::string& encoding) {
+  const auto parse = [](std::string_view text) -> Result<std::string> {
+    FEEDFS_ASSIGN(std::string name, NonEmpty(text));
+    FEEDFS_TRY(CheckEncoding(name));
+    return name;
+  };
+  return *AddParsed(command, "--encoding", encoding, parse,
+                    "Of tables, lists and zips' names that are not Unicode, such as cp1252")
+              ->type_name("NAME");
+}
+
+CLI::Option& CommandLine::AddUnevenClasses(CLI::App& command, Recipe& recipe) {
+  const auto parse = [](std::string_view text) -> Result<Recipe::UnevenClasses> {
+    if (text == "drop") return Recipe::UnevenClasses::kDrop;
+    if (text == "keep") return Recipe::UnevenClasses::kKeep;
+    return Status(Code::kInvalid, "it takes drop or keep");
+  };
+  return *AddParsed(
+              command, "--uneven-classes", recipe.uneven_classes, parse,
+              fmt::format("If some part lacks a class: drop that from every part, or keep it as it is [{}]",
+                          recipe.uneven_classes == Recipe::UnevenClasses::kKeep ? "keep" : "fail"))
+              ->type_name("drop|keep");
 }
 
 void CommandLine::AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot) {
@@ -128,6 +157,13 @@ void CommandLine::AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot)
             "Memory for downloads and read-ahead [an eighth of --memory]")
       ->type_name("SIZE");
   AddStoreFlags(command, options);
+  command
+      .add_option("--header-host", snapshot.header_hosts,
+                  "A host that gets --header [the source's]. Repeatable")
+      ->type_name("HOST")
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->group("Network");
   const auto add_shared = [&](const char* name, std::string& value, const char* type, const char* help) {
     return AddParsed(command, name, value, NonEmpty, help)->type_name(type)->group("Many machines");
   };

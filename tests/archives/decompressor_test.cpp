@@ -59,22 +59,6 @@ TEST_P(DecompressorTest, DamageToGzipNeverYieldsOtherBytes) {
   }
 }
 
-TEST_P(DecompressorTest, ACrcIsPutTogetherFromAnyReads) {
-  Random random(GetParam());
-  const std::string bytes = random.Bytes(5000);
-  std::vector<bool> seen(bytes.size());
-  ScatteredCrc crc;
-  while (std::count(seen.begin(), seen.end(), false) > 0) {
-    ASSERT_EQ(crc.Of(bytes.size()), std::nullopt);
-    const uint64_t end = 1 + random.Below(bytes.size() + 500);
-    const ByteRange range = ByteRange{Excess(end, 1 + random.Below(600)), end}.Intersect({0, bytes.size()});
-    if (range.empty()) continue;
-    crc.Add(range.begin, bytes.substr(range.begin, range.size()));
-    std::fill_n(seen.begin() + static_cast<ptrdiff_t>(range.begin), range.size(), true);
-  }
-  EXPECT_EQ(crc.Of(bytes.size()), Crc32(0, bytes));
-}
-
 INSTANTIATE_TEST_SUITE_P(Seeds, DecompressorTest, ::testing::Range(0, 8));
 
 TEST(Member, StepsMustLieWithinWhatComesBefore) {

@@ -29,7 +29,10 @@ TEST(AwsProfiles, ErrorsGiveTheLineAndNotItsText) {
   const Status status = ParseAwsProfiles("[a]\r\n\r\nhunter2\r\n").status();
   EXPECT_THAT(status.message(), HasSubstr("line 3"));
   EXPECT_THAT(status.message(), Not(HasSubstr("hunter2")));
-  EXPECT_THAT(ParseAwsProfiles(std::string("\xff\xfe[\0a\0", 6)).status().message(), HasSubstr("UTF-16"));
+}
+
+TEST(AwsProfiles, MayBeSavedAsPowerShellDoes) {
+  EXPECT_TRUE(Must(ParseAwsProfiles(std::string("\xff\xfe[\0a\0]\0", 8))).contains("a"));
 }
 
 // Each test has an environment of its own, with no credentials and no way to a metadata service.

@@ -53,7 +53,7 @@ std::string Listing(const std::string& inside) {
   return "<ListBucketResult>" + inside + "</ListBucketResult>";
 }
 std::string Item(const std::string& key,
-                 const std::string& rest = "<Size>5</Size><ETag>&quot;e-1&quot;</ETag>") {
+                 const std::string& rest = "<Size>5</Size><ETag>&quot;9e107d9d372bb6826bd81d3542a419d6-1&quot;</ETag>") {
   return "<Contents><Key>" + key + "</Key><LastModified>2024-02-29T01:02:03.456Z</LastModified>" + rest +
          "</Contents>";
 }
@@ -65,7 +65,7 @@ TEST(ListPage, DecodesKeysOnlyIfTheStoreSaysThatItEncodedThem) {
   const Page page =
       Must(ParseListPage(Listing(more + "<EncodingType>url</EncodingType>" + Item("p/a+b%2B")), "p/"));
   EXPECT_EQ(page.objects.at(0).path, "a b+");
-  EXPECT_EQ(page.objects.at(0).version, "e-1");
+  EXPECT_EQ(page.objects.at(0).version, "9e107d9d372bb6826bd81d3542a419d6-1");
   EXPECT_EQ(page.objects.at(0).mtime_ns, 1709168523'000'000'000);
   EXPECT_EQ(page.next_token, "a+%2F");
   EXPECT_EQ(Must(ParseListPage(Listing(kLast + Item("a+b%2B&amp;\r\n")), "")).objects.at(0).path,

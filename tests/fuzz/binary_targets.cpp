@@ -101,8 +101,7 @@ void Arrays(const std::string& input) {
   uint64_t damaged = 0;
   (void)DecodeScores(input, damaged);
   const std::string paths = input + '\0';
-  const Result<std::string> list = DecodePathList(AsPathList(paths), "list");
-  Require(list.ok() && SplitPathList(*list) == SplitPathList(paths),
+  Require(SplitPathList(DecodePathList(AsPathList(paths), "")) == SplitPathList(paths),
           "a list of paths is read as it was written");
 }
 

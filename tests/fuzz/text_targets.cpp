@@ -15,9 +15,11 @@
 #include "fs/dying_process.h"
 #include "fs/mount_table.h"
 #include "tests/fuzz/targets.h"
+#include "views/dates.h"
 #include "views/numbers.h"
 #include "views/sampling.h"
 #include "views/sql_pitfalls.h"
+#include "views/sql_uses.h"
 #include "views/table.h"
 #include "views/template.h"
 #include "views/unicode.h"
@@ -80,21 +82,34 @@ void Listing(const std::string& input) {
 void Labels(const std::string& input) {
   if (Result<std::vector<UrlRow>> rows = ParseUrlRows(input, "urls"); rows.ok())
     (void)UrlList::Of(*std::move(rows));
-  Result<Table> table = ParseTable(input, "labels");
+  const Result<std::string> text = DecodeTable(input, "labels", "cp1252");
+  const auto names_file = [](std::string_view cell) {
+    return cell.ends_with(".jpg") ? TableHints::Naming::kName
+           : ParseUnsigned(cell)  ? TableHints::Naming::kStem
+                                  : TableHints::Naming::kNone;
+  };
+  const Result<Table> table = text.ok() ? ParseTable(*text, {"labels", names_file}) : text.status();
   if (!table.ok()) return;
   const std::optional<Table> stored = Table::Decode(table->Encode());
   Require(stored && stored->rows() == table->rows(), "a table can be stored");
-  for (Table::Column& column : table->columns) {
+  for (const Table::Column& column : table->columns) {
     Require(column.values.size() == table->rows(), "columns are of one length");
-    NormaliseBooleans(column.values);
-    (void)NormaliseNumbers(column.values, DecimalMark::kUnknown, DecimalMark::kUnknown);
+    const DecimalMark mark = DecimalEvidence::Of(column.values).Judge({}, table->semicolons);
+    const DateOrder order = DateOrderOf(column.values);
+    for (size_t row = 0; row < table->rows(); ++row) {
+      (void)ReadNumber(column.values[row], mark);
+      (void)ReadDate(column.values[row], order);
+    }
   }
 }
 
 void RecipeFlags(const std::string& input) {
   (void)Template::Parse("--layout", input);
   (void)FindPitfall(input);
-  (void)IsEquatedWithNumber(input, "label");
+  const std::vector<SqlToken> tokens = TokenizeSql(input);
+  for (size_t at = 1; at + 1 < tokens.size(); ++at) {
+    if (SqlUse::IsOperand(tokens, at)) (void)SqlUse::Of(tokens, at, true);
+  }
   (void)ParseNumber(input);
   (void)FoldCase(input);
   if (const Result<SampleSize> size = SampleSize::Parse(input); size.ok()) (void)size->Of(1'281'167);

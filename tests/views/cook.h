@@ -27,10 +27,7 @@ inline Result<std::shared_ptr<Catalog>> Cook(std::vector<Input> inputs, Recipe r
   Ingredients ingredients{.name = "view://test", .inputs = std::move(inputs)};
   recipe.sources.resize(ingredients.inputs.size());
   recipe.tables.resize(tables.size(), {"table"});
-  for (const std::string& text : tables) {
-    FEEDFS_ASSIGN(Table table, ParseTable(text, "table"));
-    ingredients.tables.push_back(std::move(table));
-  }
+  ingredients.tables.assign(tables.begin(), tables.end());
   ingredients.recipe = std::move(recipe);
   const Fd file = Must(OpenScratchFile(""));
   FEEDFS_TRY(MakeView(std::move(ingredients), file));

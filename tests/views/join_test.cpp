@@ -103,20 +103,21 @@ TEST(Join, SeveralLabelsAndSeveralTables) {
 TEST(Join, NumbersCompareAsNumbers) {
   EXPECT_EQ(Where("n > 9", "f,n\na,10\nb,9\nc,NA\nTotal,nineteen"), "a");
   EXPECT_EQ(Where("n > 9", "f,n\na,inf\nb,-inf\nc,#DIV/0!"), "a");
-  EXPECT_EQ(Where("n = '1.5' AND n = 1.5", "f,n\na,1.50\nb,15"), "a");
+  EXPECT_EQ(Where("n = '1.50' AND n = 1.5", "f,n\na,1.50\nb,1.5"), "a");
   EXPECT_EQ(Where("n BETWEEN 1.2 AND 1.3", "f;n\na;1,234\nb;2,000"), "a");
   EXPECT_EQ(Where("n < 0 OR n = 1234.5", "f;n\na;1.234,5\nb;-0,5\nc;7"), "a b");
   EXPECT_EQ(Where("n > 1000", "f,n\na,\"1,234.5\"\nb,999"), "a");
-  EXPECT_EQ(Where("n > 1000", "f;n\na;1.234\nb;1001"), "b");
-  EXPECT_THAT(Where("n > 1", "f,n\na,\"1,234\"\nb,999"), HasSubstr("1,234 may have a decimal mark or"));
-  EXPECT_THAT(Where("n > 1", "f;n;m\na;1.234;0,5"), HasSubstr("1.234 may have"));
+  EXPECT_EQ(Where("n > 1000", "f;n\na;1.234\nb;1001.5"), "b");
+EXPECT_THAT(Where("n > 1000", "f;n\na;1.234\nb;1001"), HasSubstr("'1.234' in the column 'n' may have"));
+  EXPECT_THAT(Where("n > 1", "f,n\na,\"1,234\"\nb,999"), HasSubstr("'1,234' in the column 'n' may have a decimal mark or"));
+  EXPECT_THAT(Where("n > 1", "f;n;m\na;1.234;0,5"), HasSubstr("'1.234' in the column 'n' may have"));
   EXPECT_EQ(Where("m > 0", "f;n;m\na;1.234;0,5"), "a");
-  EXPECT_THAT(Where("n > 5", "f,n\na,10%\nb,9%"), HasSubstr("holds text such as '10%'"));
+  EXPECT_THAT(Where("n > 5", "f,n\na,10%\nb,9%"), HasSubstr("'10%' in the column 'n' is no number"));
 }
 
 TEST(Join, CodesStayText) {
   EXPECT_EQ(Where("n = '007'", "f,n\na,007\nb,7"), "a");
-  EXPECT_EQ(Where("n = 7", "f,n\na,007\nb,7"), "b");
+  EXPECT_EQ(Where("n = 7", "f,n\na,007\nb,7"), "a b");
   EXPECT_EQ(Where("n BETWEEN 5 AND 10", "f,n\na,05\nb,10\nc,100"), "a b");
   EXPECT_EQ(Where("n = '12345678901234567890'", "f,n\na,12345678901234567890\nb,12345678901234567891"), "a");
   EXPECT_EQ(Where("d < '2024'", "f,d\na,2023-12-31\nb,2024-01-01"), "a");

@@ -163,6 +163,7 @@ TEST_P(RecipeModel, SamplesAreExactWholeNestedAndInProportion) {
 TEST_P(RecipeModel, ASplitKeepsGroupsWholeAndWhereTheyAre) {
   World world = SoundWorld(GetParam());
   world.recipe.split = "x=50,y=30,z=20";
+  world.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
   const Tree all = Contents(*Must(world.Make(world.paths)));
   Tree unsplit;
   std::map<std::string, char> part_of_group;

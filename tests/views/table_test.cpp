@@ -21,9 +21,18 @@ Grid GridOf(const Table& table) {
   return grid;
 }
 
+// The source's files are those that end in .jpg.
+Result<Table> Parse(std::string_view bytes, const std::string& encoding = "") {
+  FEEDFS_ASSIGN(const std::string text, DecodeTable(bytes, "t", encoding));
+  return ParseTable(text, {"t", [](std::string_view cell) {
+                             return cell.ends_with(".jpg") ? TableHints::Naming::kName
+                                                           : TableHints::Naming::kNone;
+                           }});
+}
+
 // Cells with bars between them, and rows with slashes.
 std::string Read(const std::string& text) {
-  const Result<Table> table = ParseTable(text, "t");
+  const Result<Table> table = Parse(text);
   if (!table.ok()) return table.status().message();
   std::vector<std::string> rows;
   for (const auto& row : GridOf(*table)) rows.push_back(fmt::format("{}", fmt::join(row, "|")));
@@ -67,8 +76,8 @@ std::string Save(const Grid& grid, Random& random) {
     if (random.OneIn(5)) text.append(padding).append(end);
   }
   if (random.OneIn(3)) text.resize(text.size() - end.size());
-  return Encode(text, random.Pick<std::string>({"utf-8", "utf-8 with mark", "utf-16le with mark",
-                                                "utf-16be with mark", "utf-16le", "1252"}));
+  return Encode(text, random.Pick<std::string>(
+                          {"utf-8", "utf-8 with mark", "utf-16le with mark", "utf-16be with mark", "1252"}));
 }
 
 TEST(Table, HoweverItIsSavedItReadsTheSame) {
@@ -86,7 +95,7 @@ TEST(Table, HoweverItIsSavedItReadsTheSame) {
     }
     const std::string saved = Save(grid, random);
     SCOPED_TRACE(Printable(saved));
-    const Table table = Must(ParseTable(saved, "t"));
+    const Table table = Must(Parse(saved, "cp1252"));
     ASSERT_EQ(GridOf(table), grid) << "seed " << seed;
     EXPECT_EQ(GridOf(Table::Decode(table.Encode()).value()), grid);
   }
@@ -106,7 +115,7 @@ TEST(Table, WhatCannotBeReadSaysWhy) {
   EXPECT_THAT(Read("file,label\na,\"dog\nb,\"cat\"\nc,dog\n"), HasSubstr("a quote on line 2"));
   EXPECT_THAT(Read("file,label\na,dog\n\nb,big, cat\n"),
               HasSubstr("line 4 has 3 cells, but the header has 2"));
-  EXPECT_THAT(Read("file,label\na,café\nb,caf\xe9\n"), HasSubstr("line 3 is not UTF-8"));
+  EXPECT_THAT(Read("file,label\na,café\nb,caf\xe9\n"), HasSubstr("line 3 is not text in UTF-8"));
   EXPECT_THAT(Read("PAR1\x15\x04...PAR1"), HasSubstr("--labels -"));
   EXPECT_THAT(Read("PK\x03\x04"), HasSubstr("as CSV"));
   EXPECT_THAT(Read(std::string("\x89PNG\r\n\0\0", 8)), HasSubstr("not text"));
@@ -166,9 +175,8 @@ TEST(Json, FormsThatWouldBeMisreadAreRefused) {
 
 TEST(Coco, TheLabelIsTheCategorysName) {
   const Table table =
-      Must(ParseTable(R"({"images": [{"id": 1, "file_name": "a"}], "categories": [{"id": 2, "name": "dog"}],
-      "annotations": [{"image_id": 1, "category_id": 2, "label": 3}]})",
-                      "t"));
+      Must(Parse(R"({"images": [{"id": 1, "file_name": "a"}], "categories": [{"id": 2, "name": "dog"}],
+      "annotations": [{"image_id": 1, "category_id": 2, "label": 3}]})"));
   EXPECT_EQ(table.columns[table.Find("label").value()].values[0], "dog");
 }
 

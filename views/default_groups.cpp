@@ -1,0 +1,388 @@
+#include "views/default_groups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <unordered_map>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "views/file_roles.h"
+#include "views/hash_chains.h"
+
+namespace feedfs {
+namespace {
+
+// More files than this whose names merely begin alike are rather a class than a sample.
+constexpr size_t kMostFilesOfSample = 16;
+constexpr FileId kEnd = HashChains::kEnd;
+
+uint64_t Mix(uint64_t a, uint64_t b) {
+  return HashTo64({reinterpret_cast<const char*>(&a), sizeof a}, b) | 1;
+}
+
+// Of p01_t1: p01. Empty if it has no suffix.
+std::string_view WithoutSuffix(std::string_view name) {
+  const size_t mark = name.find_last_of("_-. ");
+  return name.substr(0, mark == std::string_view::npos ? 0 : mark);
+}
+
+class Linker {
+ public:
+  Linker(const FileSet& files, const std::vector<bool>& wanted)
+      : files_(files), facts_(files.size()), groups_{std::vector<FileId>(files.size())} {
+    std::iota(groups_.lead.begin(), groups_.lead.end(), 0);
+    for (FileId file = 0; file < files.size(); ++file) {
+      if (wanted[file]) wanted_.push_back(file);
+    }
+  }
+
+  DefaultGroups Run() {
+    if (wanted_.empty()) return std::move(groups_);
+    Describe();
+    LinkByExtensions();
+    if (has_roles_) LinkByRoles();
+    FindMainKind();
+    if (has_roles_) LinkOrphans();
+    if (groups_.doubt.empty()) DoubtTwinFolders();
+    for (const FileId file : wanted_) groups_.lead[file] = Lead(file);
+    return std::move(groups_);
+  }
+
+ private:
+  struct Folder {
+    std::string_view path;
+    Roles roles;
+    bool is_generic = false;  // It, or one above it.
+  };
+
+  struct Facts {
+    Roles name;
+    uint32_t folder = 0;
+    FileKind kind = 0;
+    uint8_t annotations = 0;  // In its whole path.
+    bool paired = false;      // With a file of another role.
+  };
+
+  // What became of the files of one kind and role that looked for a partner.
+  struct Search {
+    uint64_t files = 0;
+    std::vector<std::pair<FileId, FileId>> links;
+    uint64_t found = 0;
+    uint64_t ambiguous = 0;
+    FileId lonely = kEnd;
+    std::pair<FileId, FileId> torn{kEnd, kEnd};
+  };
+
+  std::string_view Base(FileId file) const { return NameOf(WithoutFormats(files_.paths[file])); }
+  const Folder& FolderOf(FileId file) const { return folders_[facts_[file].folder]; }
+  uint64_t Place(FileId file, uint64_t name) const { return Mix(FolderOf(file).roles.rest, name); }
+  bool IsAnnotation(FileId file) const { return facts_[file].annotations > fewest_annotations_; }
+  bool IsMain(FileId file) const { return !IsAnnotation(file) && facts_[file].kind == groups_.main_kind; }
+
+  template <typename Hash>
+  std::vector<uint64_t> HashEach(const Hash& hash) const {
+    std::vector<uint64_t> hashes(files_.size());
+    for (const FileId file : wanted_) hashes[file] = hash(file);
+    return hashes;
+  }
+
+  FileId Lead(FileId file) {
+    std::vector<FileId>& lead = groups_.lead;
+    while (lead[file] != file) file = lead[file] = lead[lead[file]];
+    return file;
+  }
+
+  void Link(FileId a, FileId b) {
+    const auto rank = [&](FileId file) {
+      return std::tuple(facts_[file].annotations, facts_[file].kind, !FolderOf(file).is_generic,
+                        WithoutExtension(NameOf(files_.paths[file])).size(), file);
+    };
+    a = Lead(a);
+    b = Lead(b);
+    if (rank(b) < rank(a)) std::swap(a, b);
+    groups_.lead[b] = a;
+  }
+
+  void Describe() {
+    std::unordered_map<std::string_view, uint32_t> numbers;
+    uint32_t latest = 0;
+    for (const FileId file : wanted_) {
+      const std::string_view path = DirOf(files_.paths[file]);
+      if (folders_.empty() || folders_[latest].path != path) {
+        latest = numbers.try_emplace(path, folders_.size()).first->second;
+        if (latest == folders_.size()) folders_.push_back({path});
+      }
+      facts_[file].folder = latest;
+    }
+    masks_are_class_ = std::ranges::any_of(folders_, NegatesMask, &Folder::path);
+    for (Folder& folder : folders_) {
+      folder.roles = Roles::Of(folder.path, masks_are_class_);
+      folder.is_generic = std::ranges::any_of(Split(folder.path, '/'), IsGenericFolder);
+    }
+    for (const FileId file : wanted_) {
+      Facts& facts = facts_[file];
+      facts.kind = KindOfFile(files_.paths[file]);
+      facts.name = Roles::Of(Base(file), masks_are_class_);
+      facts.name.side += FolderOf(file).roles.side;
+      facts.annotations = facts.name.annotations + FolderOf(file).roles.annotations;
+      const FileId first = wanted_.front();
+      has_roles_ |= facts.annotations > 0 || facts.name.side != 0 || facts.kind != facts_[first].kind ||
+                    FolderOf(file).is_generic != FolderOf(first).is_generic;
+    }
+  }
+
+  void LinkByExtensions() {
+    const std::vector<uint64_t> hashes =
+        HashEach([&](FileId file) { return HashTo64(Base(file), facts_[file].folder) | 1; });
+    const HashChains bases(hashes);
+    const auto is = [&](FileId other, FileId file, std::string_view base) {
+      return facts_[other].folder == facts_[file].folder && Base(other) == base;
+    };
+    const auto find = [&](FileId file, FileId other, std::string_view base) {
+      while (other != kEnd && other != file && !is(other, file, base)) other = bases.Next(other);
+      return other;
+    };
+    const std::vector<FileId> firsts = bases.FirstOfEach(hashes);
+    std::unordered_map<std::string_view, std::vector<std::pair<FileId, FileId>>> by_infix;
+    for (const FileId file : wanted_) {
+      const std::string_view base = Base(file);
+      if (firsts[file] != file) Link(file, find(file, firsts[file], base));
+      // Not as in cat.1.jpg.
+      for (size_t dot = 0; (dot = base.find('.', dot + 1)) < base.size() - 1;) {
+        const std::string_view start = base.substr(0, dot);
+        if (std::isalpha(static_cast<unsigned char>(base[dot + 1])) == 0) continue;
+        const FileId other = find(file, bases.First(HashTo64(start, facts_[file].folder) | 1), start);
+        if (other != kEnd && other != file) by_infix[base.substr(dot)].emplace_back(file, other);
+      }
+    }
+    // An extension is one that recurs.
+    for (const auto& [infix, links] : by_infix) {
+      if (links.size() < 2) continue;
+      for (const auto& [file, other] : links) Link(file, other);
+    }
+  }
+
+  void LinkByRoles() {
+    const std::vector<uint64_t> hashes =
+        HashEach([&](FileId file) { return Place(file, facts_[file].name.rest); });
+    const HashChains places(hashes);
+    const std::vector<FileId> firsts = places.FirstOfEach(hashes);
+    std::vector<std::pair<FileId, FileId>> sides;
+    for (const FileId first : wanted_) {
+      if (firsts[first] != first) continue;
+      const Facts& own = facts_[first];
+      bool one_sample = false;
+      for (FileId file = places.Next(first); file != kEnd; file = places.Next(file)) {
+        const Facts& other = facts_[file];
+        if (hashes[file] != hashes[first]) continue;
+        one_sample |=
+            other.annotations != own.annotations || (other.kind != own.kind && other.folder != own.folder);
+        if (other.name.side != own.name.side) sides.emplace_back(first, file);
+      }
+      for (FileId file = first; one_sample && file != kEnd; file = places.Next(file)) {
+        if (hashes[file] != hashes[first]) continue;
+        Link(first, file);
+        facts_[file].paired = true;
+      }
+    }
+    std::erase_if(sides, [&](const auto& pair) { return Lead(pair.first) == Lead(pair.second); });
+    if (sides.size() < 2 || 4 * sides.size() < wanted_.size()) return;
+    Doubt(sides.front().first, sides.front().second);
+    for (const auto& [a, b] : sides) Link(a, b);
+  }
+
+  // Annotations may be as many as what they describe, and then the lower kind wins.
+  void FindMainKind() {
+    std::map<FileKind, uint64_t> samples;
+    for (const FileId file : wanted_) samples[facts_[file].kind] += Lead(file) == file ? 1 : 0;
+    const uint64_t most =
+        std::ranges::max_element(samples, {}, [](const auto& item) { return item.second; })->second;
+    groups_.main_kind =
+        std::ranges::find_if(samples, [&](const auto& item) { return 3 * item.second >= most; })->first;
+    for (const FileId file : wanted_) {
+      if (facts_[file].kind == groups_.main_kind)
+        fewest_annotations_ = std::min(fewest_annotations_, facts_[file].annotations);
+    }
+  }
+
+  // The main files that `file` could belong to, by the first way of looking that finds any.
+  struct Indexes {
+    HashChains by_place;
+    HashChains by_start;  // Their names without a suffix.
+    HashChains by_folder;
+    HashChains by_name;
+  };
+  std::vector<FileId> Partners(FileId file, const Indexes& main, bool& must_be_one) {
+    const Facts& facts = facts_[file];
+    std::vector<FileId> found;
+    const auto look = [&](const HashChains& index, uint64_t hash, size_t most) {
+      for (FileId other = index.First(hash); other != kEnd && found.size() <= most;
+           other = index.Next(other)) {
+        if (other != file) found.push_back(other);
+      }
+      if (found.size() > most) found.clear();
+      return !found.empty();
+    };
+    must_be_one = false;
+    if (!IsMain(file)) {
+      const uint64_t start = Roles::Of(WithoutSuffix(Base(file)), masks_are_class_).rest;
+      for (const uint64_t name : {facts.name.before_annotation, start}) {
+        if (name != 0 && look(main.by_place, Place(file, name), kMostFilesOfSample)) return found;
+      }
+    }
+    if (IsAnnotation(file) && facts.name.rest == 0) {
+      if (facts.kind == groups_.main_kind) look(main.by_folder, Mix(facts.folder, 0), kMostFilesOfSample);
+      return found;
+    }
+    if (IsAnnotation(file) && look(main.by_start, Place(file, facts.name.rest), kMostFilesOfSample))
+      return found;
+
+    must_be_one = true;
+    const std::string_view folder = NameOf(FolderOf(file).path);
+    if (facts.name.rest == 0 ||
+        look(main.by_name, Mix(facts.name.rest, HashTo64(folder)), kMostFilesOfSample))
+      return found;
+    for (FileId other = main.by_name.First(Mix(facts.name.rest, 0));
+         other != kEnd && found.size() < kMostFilesOfSample; other = main.by_name.Next(other))
+      found.push_back(other - files_.size());
+    return found;
+  }
+
+  void LinkOrphans() {
+    // What lies beside a folder called images is no class either.
+    const bool has_generic =
+        std::ranges::any_of(wanted_, [&](FileId file) { return IsMain(file) && FolderOf(file).is_generic; });
+    const auto is_partner = [&](FileId file) {
+      return IsMain(file) && (!has_generic || FolderOf(file).is_generic);
+    };
+    std::vector<FileId> orphans;
+    std::ranges::copy_if(wanted_, std::back_inserter(orphans), [&](FileId file) {
+      return Lead(file) == file && !facts_[file].paired && !is_partner(file);
+    });
+    if (orphans.size() < 2) return;
+    const auto of_partners = [&](const auto& hash) {
+      return HashEach([&](FileId file) { return is_partner(file) ? hash(file) : 0; });
+    };
+    // Each file comes twice: with its folder's name, and then without.
+    std::vector<uint64_t> names = of_partners(
+        [&](FileId file) { return Mix(facts_[file].name.rest, HashTo64(NameOf(FolderOf(file).path))); });
+    std::ranges::copy(of_partners([&](FileId file) { return Mix(facts_[file].name.rest, 0); }),
+                      std::back_inserter(names));
+    const Indexes main{
+        HashChains(of_partners([&](FileId file) { return Place(file, facts_[file].name.rest); })),
+        HashChains(of_partners([&](FileId file) {
+          return Place(file, Roles::Of(WithoutSuffix(Base(file)), masks_are_class_).rest);
+        })),
+        HashChains(of_partners([&](FileId file) { return Mix(facts_[file].folder, 0); })), HashChains(names)};
+
+    std::map<std::pair<FileKind, bool>, Search> searches;
+    for (const FileId file : orphans) {
+      bool must_be_one = false;
+      std::vector<FileId> partners = Partners(file, main, must_be_one);
+      std::erase_if(partners,
+                    [&](FileId other) { return other >= files_.size() || AreInDifferentParts(file, other); });
+      Search& search = searches[{facts_[file].kind, IsAnnotation(file)}];
+      ++search.files;
+      if (partners.empty()) {
+        search.lonely = file;
+      } else if (must_be_one && std::ranges::any_of(partners, [&](FileId other) {
+                   return Lead(other) != Lead(partners[0]);
+                 })) {
+        ++search.ambiguous;
+        search.torn = {partners[0], file};
+      } else {
+        ++search.found;
+        for (const FileId other : partners) search.links.emplace_back(file, other);
+      }
+    }
+    const auto partners = static_cast<uint64_t>(std::ranges::count_if(wanted_, is_partner));
+    for (const auto& [role, search] : searches) {
+      const uint64_t matched = search.found + search.ambiguous;
+      if (matched >= 2 && 2 * matched >= std::min(search.files, partners)) {
+        if (search.ambiguous > 0) Doubt(search.torn.first, search.torn.second);
+        for (const auto& [file, other] : search.links) Link(file, other);
+      } else if (role.second && has_generic && search.files > 2 && 2 * search.files >= partners &&
+                 search.lonely != kEnd) {
+        groups_.doubt = fmt::format(
+            "{} looks like an annotation, but its name does not tell of which file; give a --group that is "
+            "the same for "
+            "both, such as --group \"{{regexp_extract(name, '\\d+')}}\", or --group '{{dir}}/{{stem}}' if "
+            "they are "
+            "not one sample",
+            files_.Describe(search.lonely));
+      }
+    }
+  }
+
+  bool AreInDifferentParts(FileId a, FileId b) const {
+    const std::string_view one = PartName::Of(FolderOf(a).path).part;
+    const std::string_view other = PartName::Of(FolderOf(b).path).part;
+    return !one.empty() && !other.empty() && one != other;
+  }
+
+  // Classes may be numbered alike, but a few folders do not hold the same many other names by chance.
+  void DoubtTwinFolders() {
+    constexpr uint64_t kFewestNames = 8;
+    constexpr size_t kMostTwins = 4;
+    struct Names {
+      uint64_t sum = 0;
+      uint64_t count = 0;
+      uint64_t changes = 0;  // Of more than digits, from one name to the next.
+      uint64_t letters = 0;
+      FileId least = kEnd;
+    };
+    std::vector<Names> of_folder(folders_.size());
+    std::string letters;
+    for (const FileId file : wanted_) {
+      if (Lead(file) != file || (!files_.groups.empty() && files_.groups[file] != 0)) continue;
+      Names& names = of_folder[facts_[file].folder];
+      const std::string_view base = Base(file);
+      letters.clear();
+      std::ranges::copy_if(base, std::back_inserter(letters), [](char c) { return c < '0' || c > '9'; });
+      names.sum += HashTo64(base);
+      ++names.count;
+      const uint64_t hash = HashTo64(letters);
+      names.changes += std::exchange(names.letters, hash) != hash && base.size() > 3 ? 1 : 0;
+      names.least = std::min(names.least, file);
+    }
+    std::map<uint64_t, std::vector<FileId>> twins;
+    for (const Names& names : of_folder) {
+      if (names.count >= kFewestNames && 2 * names.changes > names.count)
+        twins[names.sum].push_back(names.least);
+    }
+    for (const auto& [sum, firsts] : twins) {
+      if (firsts.size() >= 2 && firsts.size() <= kMostTwins && !AreInDifferentParts(firsts[0], firsts[1]))
+        return Doubt(firsts[0], firsts[1]);
+    }
+  }
+
+  void Doubt(FileId a, FileId b) {
+    const bool same_stem =
+        NameOf(WithoutExtension(files_.paths[a])) == NameOf(WithoutExtension(files_.paths[b]));
+    groups_.doubt = fmt::format(
+        "{} and {} may be one sample; if so, give {}, and if not, --group '{{dir}}/{{stem}}'",
+        files_.Describe(a), files_.Describe(b),
+        same_stem ? "--group '{stem}'" : R"(--group "{regexp_extract(name, '\d+')}" or the like)");
+  }
+
+  const FileSet& files_;
+  std::vector<FileId> wanted_;
+  std::vector<Folder> folders_;
+  std::vector<Facts> facts_;  // By file.
+  bool masks_are_class_ = false;
+  bool has_roles_ = false;                  // Whether the files differ in anything that a role could show in.
+  uint8_t fewest_annotations_ = UINT8_MAX;  // Of a file of the main kind: a whole dataset may lie in seg/.
+  DefaultGroups groups_;
+};
+
+}  // namespace
+
+DefaultGroups DefaultGroups::Of(const FileSet& files, const std::vector<bool>& wanted) {
+  return Linker(files, wanted).Run();
+}
+
+}  // namespace feedfs

@@ -1,0 +1,31 @@
+// What the names of files and folders say of a dataset's shape.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace feedfs {
+
+// Removes the next run of letters or of digits from the front of `name`, with what stands before it. A
+// capital after a small letter begins a word. Empty at the end.
+std::string_view TakeWord(std::string_view& name);
+
+// A folder's name as that of a part of a dataset, such as val2017 or seg_train.
+struct PartName {
+  static PartName Of(std::string_view name);
+
+  std::string_view part;  // "train", "val", "test" or "fold"; empty if it names none.
+  std::string rest;       // Its other words, less the numbers.
+};
+
+// Files of one kind can stand in for one another, as a JPEG and a PNG can. Pictures have the lowest number,
+// then other media, arrays, text and chunks of arrays. Any other extension is a kind of its own.
+using FileKind = uint32_t;
+FileKind KindOfFile(std::string_view path);
+inline constexpr FileKind kChunkKind = 5;
+
+// Without the extension, and any that stand before it and name a format, as in p01.nii.gz or 1.jpg.json.
+std::string_view WithoutFormats(std::string_view path);
+
+}  // namespace feedfs
