@@ -53,7 +53,7 @@ Result<NamedFiles> FindFiles(const Node& folder, const AnnounceMessage& message,
 Status AnswerLook(Curator& curator, const AnnounceMessage& message, const NamedFiles& files, Encoder& reply) {
   reply.Fixed64(curator.Budget()).Fixed32(curator.IsFetching(message.token) ? 1 : 0);
   std::vector<uint64_t> answers(message.paths.size());
-  FEEDFS_ASSIGN(const std::vector<Curator::Presence> found, curator.Look(files.entries));
+  FEEDFS_ASSIGN(const std::vector<Curator::Presence> found, curator.Look(message.token, files.entries));
   for (size_t i = 0; i < found.size(); ++i)
     answers[files.places[i]] = 2 * found[i].footprint + (found[i].cached ? 1 : 0);
   for (const uint64_t answer : answers) reply.Fixed64(answer);

@@ -31,8 +31,7 @@ Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downlo
   const Result<Entry> file = tree.catalog.Get(job.latest_file);
   if (file.ok() && tree.prefetcher.IsReadInParts(*file)) {
     return "it reads parts of large files, and which parts cannot be foreseen; raise --cache-size until the "
-           "data "
-           "fits, and run 'feedfs warm', or give the loader more workers";
+           "data fits, and run 'feedfs warm', or give the loader more workers";
   }
   const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
   const bool strays = !has_order || job.recent_strays > job.recent_waits / 2;

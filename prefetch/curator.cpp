@@ -101,7 +101,13 @@ bool Curator::Fits() const {
   return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= fetcher_.Share();
 }
 
-Result<std::vector<Curator::Presence>> Curator::Look(std::span<const Entry> files) const {
+Result<std::vector<Curator::Presence>> Curator::Look(uint64_t token, std::span<const Entry> files) {
+  std::unordered_set<FileNumber> unprotected;
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto set = sets_.find(token); set != sets_.end() && !stopping_)
+      unprotected.insert(set->second.added.begin(), set->second.added.end());
+  }
   const bool fits = Fits();
   std::vector<Presence> found;
   for (const Entry& file : files) {
@@ -109,7 +115,7 @@ Result<std::vector<Curator::Presence>> Curator::Look(std::span<const Entry> file
     if (file.size == 0) continue;
     FEEDFS_ASSIGN(const Location at, catalog_.Locate(file));
     presence.footprint = fits ? 0 : CacheFootprint(fetcher_.Widen(at.object, at.Holding()).size(), 1);
-    presence.cached = fetcher_.MissingBytes(at.object, at.Holding()) == 0;
+    presence.cached = !unprotected.contains(file.id) && fetcher_.MissingBytes(at.object, at.Holding()) == 0;
   }
   return found;
 }

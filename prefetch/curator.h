@@ -35,8 +35,9 @@ class Curator {
     uint64_t footprint = 0;
     bool cached = false;
   };
-  // If the whole tree fits, no file takes any of the budget.
-  Result<std::vector<Presence>> Look(std::span<const Entry> files) const;
+  // If the whole tree fits, no file takes any of the budget. A file that was just added to the token's set
+  // does not count as cached until the cache has been told to keep it.
+  Result<std::vector<Presence>> Look(uint64_t token, std::span<const Entry> files);
 
  private:
   struct WorkingSet {

@@ -30,8 +30,12 @@ bool IsNamedAfter(std::string_view folder, std::string_view label) {
 
 }  // namespace
 
-ClassFolders::ClassFolders(RowId rows, std::vector<std::string> split, bool has_layout)
-    : split_(std::move(split)), has_layout_(has_layout), folder_of_row_(rows, kNone), row_counts_(rows) {}
+ClassFolders::ClassFolders(RowId rows, std::vector<std::string> split, bool has_layout, bool has_labels)
+    : split_(std::move(split)),
+      has_layout_(has_layout),
+      top_may_be_labels_(has_layout || !has_labels),
+      folder_of_row_(rows, kNone),
+      row_counts_(rows) {}
 
 uint32_t ClassFolders::FolderAt(std::string_view path) {
   if (const auto found = by_path_.find(path); found != by_path_.end()) return found->second;
@@ -178,7 +182,10 @@ void ClassFolders::AddFamily(Folders roots, const Folders& children) {
   if (roots.empty() || cells_ + uint64_t{roots.size()} * parts_with.size() * split_parts() > kMostCells)
     return;
 
-  Family family{.members = roots, .first_class = classes_, .first_cell = cells_, .are_labels = roots[0] == 0};
+  Family family{.members = roots,
+                .first_class = classes_,
+                .first_cell = cells_,
+                .are_labels = roots[0] == 0 && top_may_be_labels_};
   std::map<uint32_t, uint32_t> members;
   for (const uint32_t root : roots) members.emplace(root, members.size());
   std::map<std::string_view, uint32_t> numbers;

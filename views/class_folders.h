@@ -27,8 +27,8 @@ class ClassFolders {
     std::string_view label;  // Empty unless a table or the layout gives it.
   };
 
-  // `split` has the names of the parts of --split, if any.
-  ClassFolders(RowId rows, std::vector<std::string> split, bool has_layout);
+  // `split` has the names of the parts of --split, if any. `has_labels` is whether a table gives them.
+  ClassFolders(RowId rows, std::vector<std::string> split, bool has_layout, bool has_labels);
 
   // `path` is before the split. For each row that has one, and then Analyse.
   void Note(RowId row, std::string_view path, const Evidence& evidence);
@@ -91,6 +91,7 @@ class ClassFolders {
 
   const std::vector<std::string> split_;
   const bool has_layout_;
+  const bool top_may_be_labels_;   // Whatever their files' labels are.
   std::deque<Folder> folders_{1};  // The root is first, and a folder comes before those in it.
   std::unordered_map<std::string_view, uint32_t> by_path_ = {{"", 0}};
   uint32_t latest_ = 0;

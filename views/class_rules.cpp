@@ -71,7 +71,8 @@ ClassRules::ClassRules(const FileSet& files, const Recipe& recipe, Template& lay
     : files_(files),
       recipe_(recipe),
       choice_(choice),
-      folders_(files.rows(), std::move(split), !recipe.layout.empty()) {
+      folders_(files.rows(), std::move(split), !recipe.layout.empty(),
+               Field::Find(files, "label")->column() != nullptr) {
   const std::optional<Field> label = FieldOfClasses(files, recipe);
   const FileKind main_kind = choice.groups.main_kind;
   std::string path;

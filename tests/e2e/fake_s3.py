@@ -5,6 +5,8 @@ import hashlib
 import threading
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import format_datetime
 from urllib.parse import quote_plus
 
 from web import Reply, WebServer
@@ -28,6 +30,7 @@ class FakeS3(WebServer):
     def __init__(self):
         self.objects = {}
         self.etags = {}
+        self.day = 1  # Of January 2024, on which every object was written.
         self.page_size = 1000
         self.delay = 0
         # Given the request and the right reply, returns the reply to send, or None to drop the connection.
@@ -68,7 +71,7 @@ class FakeS3(WebServer):
             body += (
                 f"<Contents><Key>{quote_plus(key, safe='/')}</Key><ETag>{self.etags[key]}</ETag>"
                 f"<Size>{len(self.objects[key])}</Size>"
-                "<LastModified>2024-01-01T00:00:00.000Z</LastModified></Contents>"
+                f"<LastModified>2024-01-{self.day:02}T00:00:00.000Z</LastModified></Contents>"
             )
         return Reply(200, f"<ListBucketResult>{body}</ListBucketResult>".encode())
 
@@ -78,7 +81,10 @@ class FakeS3(WebServer):
         data, etag = self.objects[request.key], self.etags[request.key]
         if request.headers.get("if-match", etag) != etag:
             return error(412, "PreconditionFailed")
-        headers = {"ETag": etag, "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+        headers = {
+            "ETag": etag,
+            "Last-Modified": format_datetime(datetime(2024, 1, self.day, tzinfo=UTC), usegmt=True),
+        }
         if "range" not in request.headers:
             return Reply(200, data, headers)
         first, last = map(int, request.headers["range"].removeprefix("bytes=").split("-"))

@@ -40,20 +40,22 @@ class Feedfs:
         self.program = BUILD / "bin" / "feedfs"
         self.env = os.environ | {"HOME": str(home), "FEEDFS_CACHE_DIR": str(self.cache)}
         self.flags = []  # Added to the commands that take a source.
+        self.prefix = []  # A command that runs it, such as prlimit.
         self.points = []
         self.patience = 120  # For a command, in seconds.
 
     def command(self, *arguments):
         return [
+            *self.prefix,
             self.program,
             *arguments[:1],
             *(self.flags if arguments[0] in ("mount", "run", "ls") else []),
             *arguments[1:],
         ]
 
-    def run(self, *arguments, code=0, env=None, **options):
-        result = subprocess.run(
-            self.command(*arguments),
+    def execute(self, command, env=None, **options):
+        return subprocess.run(
+            command,
             env=self.env | (env or {}),
             capture_output=True,
             timeout=self.patience,
@@ -61,7 +63,19 @@ class Feedfs:
             errors="surrogateescape",
             **options,
         )
+
+    def attempt(self, *arguments, **options):
+        return self.execute(self.command(*arguments), **options)
+
+    def run(self, *arguments, code=0, **options):
+        result = self.attempt(*arguments, **options)
         assert result.returncode == code, result.stderr
+        return result
+
+    def shell(self, script, *arguments):
+        """In `script`, $0 is the command."""
+        result = self.execute(["bash", "-c", script, self.program, *arguments])
+        assert result.returncode == 0, result.stderr
         return result
 
     def fail(self, *arguments, code=1, **options):
@@ -70,6 +84,12 @@ class Feedfs:
         assert result.stdout == ""
         assert len(notices(result)) == 1, result.stderr
         return result.stderr
+
+    def refusal(self, *arguments, **options):
+        """Runs a command that has to fail, perhaps after some notices, and returns its error."""
+        result = self.run(*arguments, code=1, **options)
+        assert result.stdout == ""
+        return result.stderr.splitlines()[-1]
 
     def new_point(self, name=None):
         self.points.append(self.home / (name or f"mount-{len(self.points)}"))
@@ -192,7 +212,11 @@ def stored_and_shown(feedfs, point):
         feedfs.run("view", "export", view["name"], export)
         paths.append(export)
         told.append(feedfs.run("view", "show", view["name"], "--json").stdout)
-    everything = "".join(told).encode() + b"".join(path.read_bytes() for path in paths if path.is_file())
+    return unpacked("".join(told).encode() + b"".join(path.read_bytes() for path in paths if path.is_file()))
+
+
+def unpacked(everything):
+    """With what is compressed in it appended."""
     for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), everything):
         with contextlib.suppress(zstandard.ZstdError):
             everything += zstandard.ZstdDecompressor().decompressobj().decompress(everything[frame.start() :])

@@ -1,6 +1,8 @@
 """Training loops as people write them. Usage: loaders.py NAME ROOT [ARGUMENT...]"""
 
+import ctypes
 import itertools
+import mmap
 import os
 import random
 import sys
@@ -46,6 +48,17 @@ def own_generator(root, persistent):
         drain(loader)
 
 
+def lock_in_page_cache(path):
+    """Until this process ends. Python's own mmap would hold a descriptor for each file."""
+    libc, map_locked = ctypes.CDLL(None, use_errno=True), 0x2000
+    libc.mmap.restype = ctypes.c_ssize_t
+    with open(path, "rb") as file:
+        size = ctypes.c_size_t(os.fstat(file.fileno()).st_size)
+        flags = mmap.MAP_SHARED | map_locked
+        if libc.mmap(None, size, mmap.PROT_READ, flags, file.fileno(), ctypes.c_long(0)) == -1:
+            raise OSError(ctypes.get_errno(), "cannot lock its pages", path)
+
+
 def by_hand(root, library):
     paths = sorted(f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names)
     generator = {
@@ -57,6 +70,7 @@ def by_hand(root, library):
         generator.shuffle(paths)
         for path in paths:
             load(path)
+            lock_in_page_cache(path)
 
 
 def timm_rank(root, rank, ranks, repeats, meeting):

@@ -1,7 +1,10 @@
 """Archives that are cut, damaged, unsupported or hostile."""
 
 import errno
+import functools
 import gzip
+import io
+import os
 import random
 import subprocess
 import tarfile
@@ -11,7 +14,7 @@ import zlib
 import pytest
 import zstandard
 from fake_s3 import error
-from helpers import MIB, errno_of, is_mounted, left_out
+from helpers import MIB, contents, errno_of, is_mounted, left_out, notices
 from packing import COMPRESSORS, entry, flipped, link, pack, prose, raw_zip, tar_of, zip_of
 
 FILES = {f"f{i}": random.Random(i).randbytes(3584) for i in range(100)}
@@ -132,11 +135,20 @@ def test_the_limit_on_unpacking_is_of_the_whole_object_whatever_is_indexed(feedf
         assert feedfs.ls("s3://data", "--expand", "--skip-damaged", "--cache-size", "0") == ["fine"]
 
 
-@pytest.mark.parametrize("zeros", [0, MIB - 8192])
-def test_a_tar_with_no_end_mark_gets_a_warning_and_one_with_a_large_record_none(feedfs, s3, zeros):
-    s3.put({"a.tar": TAR[:8192] + bytes(zeros)})
+@pytest.mark.parametrize("kind", ["tar", "tar.gz"])
+def test_a_tar_that_is_cut_between_members_is_damaged(feedfs, s3, kind):
+    s3.put({f"a.{kind}": COMPRESSORS[kind](TAR[: 5 * 4096])})
+    for _ in range(2):  # The second finds its index.
+        assert "--skip-damaged" in feedfs.fail("ls", "s3://data", "--expand")
+        assert feedfs.ls("s3://data", "--expand", "--skip-damaged") == [f"a/f{i}" for i in range(5)]
+    assert list(left_out(feedfs, "--expand", "--skip-damaged").values()) == ["damaged"]
+    assert "1 object" in feedfs.run("status", feedfs.mount("--expand", "--skip-damaged")).stdout
+
+
+def test_a_tar_may_end_in_a_large_record(feedfs, s3):
+    s3.put({"a.tar": TAR[:8192] + bytes(MIB - 8192)})
     result = feedfs.run("ls", "s3://data", "--expand")
-    assert (result.stdout, "may have been cut" in result.stderr) == ("a/f0\na/f1\n", zeros == 0)
+    assert (result.stdout, notices(result)) == ("a/f0\na/f1\n", [])
 
 
 def sparse_tar(folder, *flags, tail=b"tail"):
@@ -180,6 +192,21 @@ def test_an_unsupported_member_is_refused_by_name(feedfs, s3, tmp_path, make, na
     assert "a/odd" in feedfs.run("status", point).stdout
 
 
+@pytest.mark.parametrize("kind", ["zip", "stored.zip"])
+def test_no_part_of_a_large_member_that_fails_its_crc_is_served(feedfs, s3, kind):
+    def read_part(point, offset):
+        with open(point / "bad", "rb") as file:
+            return os.pread(file.fileno(), 4096, offset)
+
+    s3.put({f"a.{kind}": flipped(pack(kind, {"bad": random.Random(0).randbytes(9 * MIB)}), 4 * MIB)})
+    for whole_first in (False, True, False):
+        point = feedfs.mount("--expand=merge")
+        assert not whole_first or errno_of((point / "bad").read_bytes) == errno.EIO
+        for offset in (4 * MIB - 2048, 0):
+            assert errno_of(functools.partial(read_part, point, offset)) == errno.EIO
+        feedfs.unmount(point)
+
+
 @pytest.mark.parametrize("size", [1000, 300_000, 10 * MIB])
 @pytest.mark.parametrize("kind", ["zip", "stored.zip"])
 def test_a_member_that_fails_its_crc_cannot_be_read_to_its_end(feedfs, s3, kind, size):
@@ -219,3 +246,24 @@ def test_an_archive_that_changes_under_a_mount_is_stale(feedfs, s3, kind):
     s3.put({f"a.{kind}": pack(kind, FILES | {"f0": b"new"})})
     assert errno_of((point / "a/f0").read_bytes) == errno.ESTALE
     assert (feedfs.mount("--expand") / "a/f0").read_bytes() == b"new"
+
+
+def test_a_zips_names_in_another_encoding(feedfs, s3):
+    names = ["表示/1.jpg", "表面/2.jpg"]
+    s3.put({"a.zip": raw_zip(*(entry(name.encode("cp932"), b"x") for name in names))})
+    garbled = feedfs.run("ls", "s3://data", "--expand=merge")
+    assert "--encoding" in garbled.stderr
+    paths = [path.split("/") for path in garbled.stdout.splitlines()]
+    assert sorted(name for _, name in paths) == ["1.jpg", "2.jpg"] and paths[0][0] != paths[1][0]
+    point = feedfs.mount("--expand=merge", "--encoding", "shift_jis")
+    assert [(point / name).read_bytes() for name in names] == [b"x", b"x"]
+
+
+@pytest.mark.parametrize("name", ["checkpoint.tar", "best.pth.tar"])
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_checkpoint_stays_a_file(feedfs, s3, name, zipped):
+    import torch
+
+    torch.save({"w": torch.ones(3)}, saved := io.BytesIO(), _use_new_zipfile_serialization=zipped)
+    s3.put({name: saved.getvalue(), "shard.tar": tar_of({"f": b"1"})})
+    assert contents(feedfs.mount("--expand")) == {name: saved.getvalue(), "shard/f": b"1"}

@@ -283,3 +283,18 @@ def test_a_metadata_service_that_missed_the_first_request_is_asked_again(feedfs,
     set_up(feedfs, amazon, "instance")
     amazon.server.answer = lambda request: amazon.answer(request) if len(amazon.server.requests) > 1 else None
     check_files(feedfs.mount(), FILES)
+
+
+@pytest.mark.parametrize("way", ["web identity", "sso"])
+def test_tokens_for_amazon_do_not_go_to_another_stores_endpoint(feedfs, amazon, serve, way):
+    set_up(feedfs, amazon, way)
+    for service in ("STS", "SSO", "SSO_OIDC"):
+        del feedfs.env[f"AWS_ENDPOINT_URL_{service}"]
+    feedfs.env["AWS_ENDPOINT_URL"] = (other := serve(lambda request: Reply(403))).url
+    # What is meant for Amazon ends here.
+    proxy = serve(lambda request: Reply(403))
+    feedfs.fail(
+        "ls", "s3://data", "--endpoint-url", "aws", "--retry-for", "0", env={"https_proxy": proxy.url}
+    )
+    assert other.requests == [] and "hunter2" not in repr(proxy.requests)
+    assert proxy.requests[0].target.endswith(".amazonaws.com:443")

@@ -8,7 +8,7 @@ from fake_s3 import FakeS3, error
 from helpers import ROOT, contents, files_below, make_files
 from web import Reply, ranged
 
-FILES = make_files(30, 100)
+FILES = make_files(150, 100)
 
 
 @pytest.fixture
@@ -94,8 +94,11 @@ def test_a_header_for_an_export_reaches_no_other_host(feedfs, serve, tmp_path):
     feedfs.run("view", "export", "v", tmp_path / "v")
     home = serve(lambda request: ranged(request, (tmp_path / "v").read_bytes(), {"ETag": '"1"'}))
     url = home.url + "/v.feedfs"
-    assert "import the view" in feedfs.fail("mount", url, feedfs.new_point(), "-H", "X-Token: hunter2")
-    assert contents(feedfs.mount(source=url)) == {"a.bin": b"data"}
+    header = ["-H", "X-Token: hunter2"]
+    assert "--header-host" in feedfs.refusal("mount", url, feedfs.new_point(), *header)
+    point = feedfs.mount(*header, "--header-host", home.host, "--cache-size", "0", source=url)
+    assert contents(point) == {"a.bin": b"data"}
+    assert "hunter2" in repr(home.requests) and "hunter2" not in repr(other.requests)
 
 
 def test_a_fault_does_not_make_an_export_one_file(feedfs, s3, view):

@@ -12,7 +12,17 @@ from dataclasses import replace
 
 import pytest
 from fake_s3 import Reply, error
-from helpers import MIB, check_files, errno_of, eventually, files_below, is_mounted, is_running, make_files
+from helpers import (
+    MIB,
+    check_files,
+    contents,
+    errno_of,
+    eventually,
+    files_below,
+    is_mounted,
+    is_running,
+    make_files,
+)
 
 
 def without(header, request):
@@ -288,3 +298,19 @@ def test_a_window_full_of_stalled_reads_holds_up_no_other(feedfs, s3):
             release.set()
         waiting.result()
     assert feedfs.status(point)["downloads"]["hedged"] == 0
+
+
+@pytest.mark.parametrize("etag", ["0" * 32 + "-1", "0" * 32, "1", "d41d8cd98f00b204e9800998ecf8427e"])
+def test_an_etag_that_never_changes_is_not_trusted(feedfs, s3, etag):
+    def put(files, day):
+        s3.put(files)
+        s3.etags = dict.fromkeys(files, f'"{etag}"')
+        s3.day = day
+        return files
+
+    files = put({"a": b"old", "b": b"other"}, 1)
+    assert contents(feedfs.mount()) == files
+    feedfs.create("v", "s3://data")
+    files = put({"a": b"new", "b": b"other"}, 2)
+    assert contents(feedfs.mount()) == files
+    assert errno_of((feedfs.mount("--cache-size", "0", source="view://v") / "a").read_bytes) == errno.ESTALE

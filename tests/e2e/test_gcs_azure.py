@@ -5,6 +5,7 @@ import gzip
 import json
 import subprocess
 from contextlib import closing
+from urllib.parse import quote
 
 import pytest
 import stores
@@ -170,3 +171,27 @@ def test_stores_of_several_kinds_merge(feedfs, s3, gcs, azure):
     sources = ["s=s3://data", f"g={gcs.source}", f"a={azure.source}"]
     feedfs.run("mount", *sources, point, "--endpoint-url", s3.url, env=gcs.env | azure.env)
     assert contents(point) == {f"{folder}/{name}": data for folder in "sga" for name, data in FILES.items()}
+
+
+def test_a_gcsfuse_link_is_left_out_and_counted(feedfs, gcs):
+    def with_link(request):
+        reply = gcs.forward(request)
+        if not gcs.is_listing(request):
+            return reply
+        page = json.loads(reply.body)
+        for item in page.get("items", []):
+            if item["name"].endswith("/link") and "metadata" in request.query.get("fields", "metadata"):
+                item["metadata"] = {"gcsfuse_symlink_target": "train/0"}
+        return json_reply(page)
+
+    gcs.put({"link": b""})
+    gcs.tamper = with_link
+    assert feedfs.ls(gcs.source, env=gcs.env) == sorted(FILES)
+    assert feedfs.ls(gcs.source, "--left-out", env=gcs.env) == ["link"]
+
+
+def test_a_blobfuse_link_is_left_out_and_counted(feedfs, azure):
+    headers = {"x-ms-blob-type": "BlockBlob", "x-ms-meta-is_symlink": "true"}
+    azure.server.call(f"data/{quote(azure.folder)}/link?", headers, b"train/0")
+    assert feedfs.ls(azure.source, env=azure.env) == sorted(FILES)
+    assert feedfs.ls(azure.source, "--left-out", env=azure.env) == ["link"]

@@ -3,6 +3,7 @@
 import base64
 import errno
 import hashlib
+import itertools
 import os
 import random
 import time
@@ -254,3 +255,30 @@ def test_an_index_with_an_encoded_slash_and_links_that_are_not_followed(feedfs, 
     point = feedfs.new_point()
     assert "left out 2 links" in feedfs.run("mount", f"{server.url}/x%2Fy/", point).stderr
     assert contents(point) == {"a": b"a"}
+
+
+@pytest.mark.parametrize("use", ["file", "table", "index"])
+def test_a_reply_with_no_length_counts_once_a_second_agrees(feedfs, s3, serve, use):
+    body = b'<a href="a">a</a><a href="b">b</a>' if use == "index" else b"file,label\na,catfish"
+    cuts = [17 if use == "index" else 16]
+
+    def answer(request):
+        if request.path in ("/a", "/b"):
+            return ranged(request, b"1", {"ETag": '"1"'})
+        cut = cuts.pop() if cuts and request.method == "GET" else None
+        return Reply(200, body, {"Content-Length": None, "Content-Type": "text/html"}, cut_after=cut)
+
+    url = serve(answer).url
+    s3.put({"a": b"1"})
+    if use == "file":
+        assert contents(feedfs.mount(source=f"{url}/t")) == {"t": body}
+    elif use == "table":
+        assert feedfs.ls("s3://data", "--labels", f"{url}/t", "--layout", "{label}/{name}") == ["catfish/a"]
+    else:
+        assert feedfs.ls(f"{url}/") == ["a", "b"]
+
+
+def test_replies_with_no_length_that_never_agree_are_an_error(feedfs, serve):
+    cuts = itertools.count(1)
+    server = serve(lambda request: Reply(200, bytes(1000), {"Content-Length": None}, cut_after=next(cuts)))
+    assert "length" in feedfs.fail("ls", f"{server.url}/t")

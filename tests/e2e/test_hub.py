@@ -155,3 +155,8 @@ def test_the_token_does_not_go_to_an_endpoint_that_was_meant_for_s3(client, s3):
         )
         assert contents(point) == FILES | {"a": b"a"}
     assert "hunter2" not in repr(s3.requests)
+
+
+def test_a_saved_token_stays_at_home_if_the_user_says_so(client, hub):
+    client.ls(SOURCE, env={"HF_TOKEN": "hunter2", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"})
+    assert hub.server.requests and "hunter2" not in repr(hub.server.requests)

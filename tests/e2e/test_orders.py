@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from helpers import BUILD, ROOT
+from helpers import BUILD, ROOT, unavailable
 from PIL import Image
 from tools import python_with_current_torch
 
@@ -137,12 +137,15 @@ def test_a_loaders_own_generator_is_followed(feedfs, mount, python, workers):
 
 @pytest.mark.parametrize("library", ["python", "legacy", "numpy"])
 def test_other_shuffles_are_followed_through_the_page_cache(feedfs, mount, library):
+    if os.geteuid() != 0:
+        unavailable("locking this many pages takes root")
     point = mount("small/train")
     run(sys.executable, "by_hand", point, library)
     job = busiest(feedfs, point)
     assert job["waited"] < TRAIN / 10
-    # Whether the second epoch downloads again depends on which pages the kernel chooses to keep.
-    assert mount.downloads() < 2.05 * TRAIN
+    # The pages are locked, so the mount sees nothing of the second epoch, and stops a window into it.
+    assert job["files"] == TRAIN
+    assert mount.downloads() < 1.05 * TRAIN + LONGEST_WINDOW
 
 
 @pytest.mark.parametrize("repeats", [0, 3])

@@ -1,11 +1,14 @@
 """Mounts that last as long as a job: `feedfs run` and Python's `feedfs.mount`."""
 
+import contextlib
 import os
 import pty
 import shlex
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import ROOT, eventually, is_mounted, is_running
@@ -164,3 +167,31 @@ with feedfs.mount("s3://data", "{point}") as path:
     os._exit(1)"""
     assert python(feedfs, script) == ["a b"]
     eventually(lambda: not is_mounted(point))
+
+
+def test_of_jobs_that_race_for_a_mount_point_one_wins(feedfs, s3):
+    jobs = 4
+    s3.put({f"{i}/f": b"%d" % i for i in range(jobs)})
+    point = feedfs.new_point()
+    for _ in range(25):
+        together = threading.Barrier(jobs)
+
+        def end_together(request, reply, together=together):
+            if request.query.get("prefix", "").endswith("/") and "start-after" not in request.query:
+                with contextlib.suppress(threading.BrokenBarrierError):
+                    together.wait(2)
+                together.abort()
+            return reply
+
+        s3.tamper = end_together
+        with ThreadPoolExecutor(jobs) as pool:
+            results = list(
+                pool.map(
+                    lambda i: feedfs.attempt("run", f"s3://data/{i}", point, "--", "cat", point / "f"),
+                    range(jobs),
+                )
+            )
+        for i, result in enumerate(results):
+            assert result.stdout == str(i) if result.returncode == 0 else str(point) in result.stderr
+        assert any(result.returncode == 0 for result in results)
+        assert not is_mounted(point)

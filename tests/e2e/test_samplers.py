@@ -62,15 +62,23 @@ def test_a_working_set_outlasts_a_dead_link_and_then_tours_the_dataset(feedfs, s
     link = threading.Event()
     link.set()
     s3.tamper = lambda request, reply: link.wait() and reply
-    point = feedfs.mount("--cache-size", "6M")
+    point = feedfs.mount("--cache-size", "6M", "--retry-for", "30s")
     dataset = dataset_at(point)
     scores = package.Scores(dataset, "hardness") if by_score else None
     sampler = package.WorkingSetSampler(dataset, scores=scores, num_samples=512)
-    seen, hard = set(), set()
+    seen, hard, members, entries = set(), set(), set(), []
+
+    def draws():
+        for index in sampler:  # noqa: F821, since it is deleted only afterwards
+            now = set(sampler.working_set)  # noqa: F821
+            entries.extend(now - members)
+            members.clear()
+            members.update(now)
+            yield index
 
     def has_toured():
         # Each is scored as it is drawn, since one with no score yet counts as the hardest.
-        for index in sampler:  # noqa: F821, since it is deleted only afterwards
+        for index in draws():
             seen.add(index)
             if scores:
                 hard.update([index] if len(hard) < 16 else [])
@@ -83,11 +91,13 @@ def test_a_working_set_outlasts_a_dead_link_and_then_tours_the_dataset(feedfs, s
     link.clear()
     try:
         for _ in range(3):
-            check_files(point, files, keys_of(dataset, set(sampler)))
+            check_files(point, files, keys_of(dataset, set(draws())))
     finally:
         link.set()
     # How far the second tour has come depends on timing, but the first fetches each sample once.
     assert len({get.key for get in s3.gets()[: len(files)]}) > 0.98 * len(files)
+    # And all along, a sample is downloaded only to enter the set. Up to two cohorts are still on their way.
+    assert len(s3.gets()) <= len(entries) + 2 * 300 / 8
 
     held = set(sampler.working_set)
     del sampler

@@ -1,12 +1,24 @@
 """Scores that training reports: as the user's data, as a column, and as advice to the cache."""
 
+import csv
+import io
 import json
 import shutil
 import sys
 
 import pytest
 import torch
-from helpers import MIB, ROOT, check_files, disk_usage, drop_pages, eventually, make_files, shuffled
+from helpers import (
+    MIB,
+    ROOT,
+    check_files,
+    disk_usage,
+    drop_pages,
+    eventually,
+    files_below,
+    make_files,
+    shuffled,
+)
 from packing import tar_of
 from torch.utils.data import DataLoader
 from torchvision.datasets import DatasetFolder
@@ -109,3 +121,31 @@ def test_a_small_cache_comes_to_hold_the_highest_scores(feedfs, s3, packed):
         eventually(lambda favourites=favourites: are_kept(favourites))
     feedfs.unmount(point)
     assert disk_usage(feedfs.cache) <= 4 * MIB
+
+
+def test_names_stay_text_in_a_spreadsheet_and_come_back_whole(feedfs, tmp_path):
+    names = [
+        "=cmd()",
+        "+1",
+        "-2",
+        "@x",
+        "a\\b",
+        "a\\x41",
+        "tab\there",
+        "two\nlines",
+        " pad ",
+        "100%25",
+        "file:x",
+        "caf\udce9",
+        "\x1b[2J",
+    ]
+    for name in names:
+        (tmp_path / name).write_bytes(b"1")
+    point = feedfs.mount(source=tmp_path)
+    package.Scores(names, paths=[point / name for name in names]).report(range(len(names)), range(len(names)))
+    table = feedfs.run("scores", "show", "loss", tmp_path).stdout
+    assert table.replace("\n", "").isprintable()
+    assert not any(row[0].lstrip().startswith(tuple("=+-@")) for row in csv.reader(io.StringIO(table)))
+    feedfs.run("scores", "rm", "loss")
+    back = feedfs.mount("--labels", "-", "--layout", "{loss}/{name}", source=tmp_path, input=table)
+    assert files_below(back) == sorted(f"{i}/{name}" for i, name in enumerate(names))

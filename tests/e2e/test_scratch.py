@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 
 import pytest
-from helpers import check_files, contents, eventually, make_files
+from helpers import check_files, contents, make_files
 
 FILES = {"a/x": b"1" * 5000, "a/b/y": b"2", "z": b"3"}
 
@@ -107,14 +107,9 @@ def test_the_datasets_own_cannot_be_changed(feedfs, mount):
         lambda: os.rename(point / "new", point / "z"),
         lambda: os.mkdir(point / ".views/v"),
     ]:
-        assert outcome(lambda _, call=call: call(), None) in ("EROFS", "EACCES")
+        assert outcome(lambda _, call=call: call(), None) == "EROFS"
         assert contents(point) == FILES | {"new": b"new"}
-    if outcome(lambda root: open(root / "a/x", "r+b").close(), point) is None:
-        with open(point / "a/x", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
-            mapped[:4] = b"9999"
-            with pytest.raises(OSError, match="Read-only"):
-                mapped.flush()
-        eventually(lambda: contents(point) == FILES | {"new": b"new"})
+    assert outcome(lambda root: open(root / "a/x", "r+b").close(), point) == "EROFS"
     with open(feedfs.status(point)["log_file"]) as log:
         assert "refused to change z" in log.read()
 
@@ -143,7 +138,7 @@ def test_what_programs_do_beside_their_data(feedfs, mount):
     (feedfs.home / "more/a").mkdir(parents=True)
     subprocess.run(["cp", "-a", f"{feedfs.home}/more/.", point], check=True)
     assert (point / "copy").stat().st_mtime == (point / "a/x").stat().st_mtime
-    assert stat.S_IMODE((point / "copy").stat().st_mode) == 0o444
+    assert (point / "copy").stat().st_mode == (point / "a/x").stat().st_mode == stat.S_IFREG | 0o644
     assert shutil.disk_usage(point).free > 0 and feedfs.status(point)["scratch"] == str(
         feedfs.home / "scratch"
     )

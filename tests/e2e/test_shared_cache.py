@@ -119,7 +119,8 @@ def test_a_bad_tier_costs_only_speed(feedfs, s3, tier, node, fault):
     if words:
         assert words in status["shared_cache"]["problem"]
         return
-    assert status["shared_cache"]["damaged"] >= (0 if fault == "old" else 121)
+    damaged = status["shared_cache"]["damaged"]
+    assert damaged == 0 if fault == "old" else damaged >= 121
     # What was damaged is mended.
     feedfs.unmount(point)
     s3.requests.clear()

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 from helpers import ROOT, is_mounted, unavailable
+from packing import tar_of
 
 ALICE, BOB = 61001, 61002
 
@@ -187,4 +188,31 @@ def test_a_user_writes_scratch_files_whatever_their_mode_and_never_the_datasets(
     script = "umask 777; exec 3>new; echo one >&3; chmod 400 new; echo two >&3; cat new"
     assert machine.run(ALICE, "sh", "-ec", f"cd {home}/data/a; {script}") == "one\ntwo\n"
     assert (home / "scratch/a/new").stat().st_mode & 0o777 == 0o400
-    assert "Permission denied" in machine.run(ALICE, "sh", "-c", f": 3<>{home}/data/a/file", ok=False)
+    # LMDB does without its lock file on EROFS, and fails on EACCES.
+    assert "Read-only" in machine.run(ALICE, "sh", "-c", f": 3<>{home}/data/a/file", ok=False)
+
+
+def test_few_threads_are_enough_or_are_refused(machine):
+    source = machine.home / "tars"
+    source.mkdir()
+    for i in range(40):
+        (source / f"{i}.tar").write_bytes(tar_of({"f": b"%d" % i}))
+    home = machine.home / str(ALICE)
+    outcomes = set()
+    for threads in (2, 4, 6, 9, 12, 16, 20, 24, 32, 48):
+        limited = f"timeout 60 prlimit --nproc={threads} feedfs"
+        flags = f"{source} --expand --cache-dir {home}/cache{threads}"
+        script = f"{limited} ls {flags} 2>&1; echo status $?"
+        *lines, status = machine.run(ALICE, "sh", "-c", script).splitlines()
+        assert (
+            len(lines) == 40
+            if status == "status 0"
+            else (status, "ulimit -u" in lines[-1]) == ("status 1", True)
+        )
+
+        script = f"""{limited} mount {flags}-m {home}/data 2>&1 || {{ echo status $?; exit; }}
+            timeout 60 cat {home}/data/*/f | wc -c; feedfs unmount {home}/data >/dev/null 2>&1"""
+        said = machine.run(ALICE, "sh", "-c", script)
+        assert said.endswith("70\n") or (said.endswith("status 1\n") and "ulimit -u" in said), (threads, said)
+        outcomes.add(said.endswith("70\n"))
+    assert outcomes == {False, True}

@@ -28,7 +28,7 @@ def test_two_classes_of_fashion_mnist(feedfs, s3):
     point = feedfs.mount(source="s3://data/fashion")
 
     made = feedfs.create("shoes", "s3://data/fashion", "--where", "label IN ('sandal', 'boot')")
-    assert "8 folders ('bag', 'coat', 'dress' and others); ImageFolder will number" in made.stderr
+    assert "'trouser', 'tshirt'; ImageFolder will number" in made.stderr
     shoes = sorted(sample for sample in samples if sample[1] in ("sandal", "boot"))
     assert train(point / ".views/shoes") == [shoes]
     assert len(s3.gets()) == len(shoes)

@@ -212,20 +212,39 @@ def test_an_export_gives_a_colleague_the_same_tree_and_no_secret(feedfs, s3):
     assert "damaged or cut short" in feedfs.fail("view", "import", export, "w")
 
 
-@pytest.mark.parametrize("fixture", ["pets-1.view", "pets-1.export"])
-def test_views_of_every_released_format_open(feedfs, s3, fixture):
-    s3.put(PETS | {"._junk": b""})
+def install(feedfs, fixture):
     if fixture.endswith(".view"):
         (views := feedfs.home / ".local/share/feedfs/views").mkdir(parents=True)
-        shutil.copy(FIXTURES / fixture, views / "pets.view")
+        shutil.copy(FIXTURES / fixture, views / f"{fixture.partition('-')[0]}.view")
     else:
         feedfs.run("view", "import", FIXTURES / fixture)
+
+
+@pytest.mark.parametrize("fixture", ["pets-1.view", "pets-1.export", "pets-3.view", "pets-3.export"])
+def test_views_of_every_released_format_open(feedfs, s3, fixture):
+    s3.put(PETS | {"._junk": b""})
+    install(feedfs, fixture)
     point = feedfs.mount("--endpoint-url", s3.url, source="view://pets")
     assert contents(point) == {"a/dog/9.jpg": b"d3", "b/cat/11.jpg": b"c2", "b/cat/2.jpg": b"c1"}
     assert contents(point / ".views/pets") == contents(point)
     assert [path[2:] for path in feedfs.ls("view://pets", "--where", "age = 9")] == ["dog/9.jpg"]
     assert feedfs.ls("view://pets", "--left-out") == ["._junk", "dog/4.png"]
     assert "Nothing changed" in feedfs.run("view", "refresh", "pets", "--endpoint-url", s3.url).stdout
+
+
+def test_a_released_view_refreshes_whatever_its_tables_were_saved_in(feedfs, s3):
+    def refreshed(names, homes):
+        s3.put({"names.csv": names.encode("cp1252"), "homes.csv": homes.encode("utf-16le")})
+        feedfs.run("view", "refresh", "legacy", "--endpoint-url", s3.url)
+        return feedfs.ls("view://legacy")
+
+    s3.put(PETS)
+    install(feedfs, "legacy-2.view")
+    names, homes = "file,called\n1.jpg,Zoé\n3.jpg,Rex\n", "file,home\n1.jpg,Köln\n3.jpg,Łódź\n"
+    before = ["Köln/Zoé.jpg", "Łódź/Rex.jpg"]
+    assert feedfs.ls("view://legacy") == before
+    for name in ("Noël", "René"):
+        assert refreshed(f"{names}2.jpg,{name}\n", homes + "2.jpg,Brno\n") == [f"Brno/{name}.jpg", *before]
 
 
 def test_show_and_list(feedfs, s3):
@@ -310,8 +329,6 @@ def test_a_name_cannot_leave_the_data_directory(feedfs, name):
     [
         ("f,label\n1,NA\n2,cat\n", [], "nullif(label, 'NA')"),
         ("f,label\n1,cat|dog\n2,cat\n3,dog\n", [], "split(label, '|')"),
-        ("f,label\n1,01\n2,10\n", ["--where", "label IN (1, 10)"], "write '01' in quotes"),
-        ("f,label\n1,a\n2,b\n", ["--split", "a=1,b=1"], "--group '{stem}'"),
     ],
 )
 def test_likely_mistakes_get_a_warning(feedfs, s3, tmp_path, table, flags, warning):

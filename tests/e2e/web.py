@@ -152,7 +152,7 @@ class Handler(BaseHTTPRequestHandler):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             os.close(self.connection.detach())
 
-    do_HEAD = do_POST = do_PUT = do_GET
+    do_CONNECT = do_HEAD = do_POST = do_PUT = do_GET
 
     def log_message(self, *_):
         pass
