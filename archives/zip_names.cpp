@@ -21,15 +21,21 @@ constexpr unsigned kOldestUnixOwner = 0x5855;
 
 bool IsHigh(char c) { return static_cast<unsigned char>(c) >= 0x80; }
 
-// In Shift-JIS, GBK and Big5, a backslash after a high byte is half of a character. With no encoding to tell
-// by, it is taken for that, unless the zip has no slashes and the high byte ends a Latin word, as in
-// café\1.jpg.
-void ReplaceSeparators(std::string& name, bool zip_has_slashes) {
-  for (size_t i = 0, latin_end = 0; i < name.size(); ++i) {
+// In Shift-JIS, GBK and Big5, a backslash may be the second byte of a character. With no encoding to tell by,
+// it is taken for that if the zip has slashes. Otherwise this fails, unless it follows a Latin word such as
+// café.
+bool ReplaceSeparators(std::string& name, bool zip_has_slashes) {
+  const auto is_latin = [&](size_t i) { return std::isalpha(static_cast<unsigned char>(name[i])) != 0; };
+  for (size_t i = 0; i < name.size(); ++i) {
     if (name[i] == '\\') name[i] = '/';
-    if (std::isalpha(static_cast<unsigned char>(name[i])) != 0) latin_end = i + 1;
-    if (IsHigh(name[i]) && (zip_has_slashes || i == 0 || latin_end != i)) ++i;
+    if (!IsHigh(name[i])) continue;
+    if (!zip_has_slashes && name[i + 1] == '\\') {
+      if (i < 3 || !is_latin(i - 1) || !is_latin(i - 2) || !is_latin(i - 3)) return false;
+      name[i + 1] = '/';
+    }
+    ++i;
   }
+  return true;
 }
 
 void ReplaceAll(std::string& text, std::string_view from, std::string_view to) {
@@ -91,7 +97,12 @@ Result<std::string> DecodeZipNames(std::span<RawMember> members, const std::stri
       if (Result<std::string> target = ConvertToUtf8(member.detail, encoding); target.ok())
         member.detail = *target;
     } else if (is_foreign(member) && (member.naming & RawMember::kFromUnixDisk) == 0) {
-      if (separators) ReplaceSeparators(member.name, has_slashes);
+      if (separators && !ReplaceSeparators(member.name, has_slashes)) {
+        return Status(Code::kInvalid,
+                      fmt::format("the zip's name '{}' is not Unicode, and its backslash may or may not end "
+                                  "a folder; give its --encoding, such as cp932, cp866 or cp850",
+                                  member.name));
+      }
       // It fails only for a NUL, and such a name is left out later.
       if (Result<std::string> name = ConvertToUtf8(member.name, "CP437"); name.ok()) member.name = *name;
       if (garbled.empty()) garbled = member.name;

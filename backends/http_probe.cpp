@@ -52,7 +52,7 @@ struct Prober::Answer {
 
 class Prober::Receiver : public ReplyHandler {
  public:
-  Receiver(Spool& spool, Ask ask) : spool_(spool), ask_(ask) {}
+  Receiver(WebClient& web, Ask ask) : spool_(web.spool()), largest_(web.largest_unsized()), ask_(ask) {}
 
   Status OnHead(const HttpHead& head) override {
     answer_.head = head;
@@ -73,6 +73,10 @@ class Prober::Receiver : public ReplyHandler {
 
   Status OnBody(std::string_view bytes) override {
     answer_.start.append(bytes.substr(0, Excess(kSmallBody, answer_.start.size())));
+    if (answer_.copy && !answer_.size && answer_.copy->size() > largest_) {
+      return {Code::kInvalid, "it has no length, and is larger than the limit of " + FormatSize(largest_) +
+                                  "; if it has an end, save it as a file"};
+    }
     if (answer_.copy) return answer_.copy->Extend(answer_.copy->size(), bytes);
     has_enough_ = answer_.head.status == 200 ? answer_.size > kSmallBody : answer_.start.size() == kSmallBody;
     return has_enough_ ? Status(Code::kCancelled, "") : Status();
@@ -86,6 +90,7 @@ class Prober::Receiver : public ReplyHandler {
 
  private:
   Spool& spool_;
+  const uint64_t largest_;
   const Ask ask_;
   Answer answer_;
   bool has_enough_ = false;
@@ -95,7 +100,7 @@ Result<Prober::Answer> Prober::Fetch(const Url& url, Ask ask) {
   HttpRequest http{.method = ask == Ask::kHead ? "HEAD" : "GET",
                    .expected_size = ask >= Ask::kWhole ? kMiB : kSmallBody};
   if (ask == Ask::kFirstByte) http.headers.push_back("range: " + RangeValue({0, 1}));
-  auto receiver = std::make_unique<Receiver>(web_.spool(), ask);
+  auto receiver = std::make_unique<Receiver>(web_, ask);
   std::future<Result<Answer>> answer = receiver->promise.get_future();
   web_.transport().Send(web_.RequestFor(url, std::move(http)), std::move(receiver));
   return answer.get();

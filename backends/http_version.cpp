@@ -21,11 +21,12 @@ bool IsJustModified(const HttpHead& head, int64_t modified) {
 
 std::string VersionOf(const HttpHead& head) {
   const std::string_view etag = head.Find("etag").value_or("");
-  if (!BareETag(etag).empty() && !etag.starts_with("W/") && IsPlainVersion(BareETag(etag)))
-    return fmt::format("{}{}", kETagMark, BareETag(etag));
   const int64_t modified = ParseHttpTime(head.Find("last-modified").value_or(""));
   // Reproducible builds give every file one time in 1970, whatever it holds.
   constexpr int64_t kFirstDay = 86'400;
+  const bool is_worthless = modified > kFirstDay && IsPlaceholderETag(BareETag(etag));
+  if (!BareETag(etag).empty() && !etag.starts_with("W/") && IsPlainVersion(BareETag(etag)) && !is_worthless)
+    return fmt::format("{}{}", kETagMark, BareETag(etag));
   return modified <= kFirstDay || IsJustModified(head, modified)
              ? ""
              : fmt::format("{}{}", kModifiedMark, modified);

@@ -20,7 +20,9 @@ namespace {
 
 constexpr size_t kThreads = 32;
 constexpr size_t kNamesPerTask = 128;
-// Links to folders that hold links to folders multiply. These bound how often links are followed again.
+// Links to folders that hold links to folders multiply. Past the first few in a path, these bound how often
+// links are followed again.
+constexpr int kFreeLinks = 2;
 constexpr uint64_t kMostRepeatsOfLink = 1000;
 constexpr uint64_t kMostRepeats = 100'000;
 
@@ -30,6 +32,7 @@ struct Folder {
   ino_t inode;
   int64_t mtime_ns;
   std::shared_ptr<const Folder> parent;
+  int links = 0;  // That its path goes through.
 };
 
 ListedObject Describe(std::string path, const struct stat& info) {
@@ -129,9 +132,10 @@ class Walker {
       if (found && S_ISREG(info.st_mode)) {
         objects.push_back(Describe(path, info));
       } else if (found && S_ISDIR(info.st_mode) && !IsAncestor(folder.get(), info)) {
-        if (is_link) FEEDFS_TRY(CountLink(*folder, name));
-        Enter(std::make_shared<Folder>(
-            Folder{path + "/", info.st_dev, info.st_ino, Describe("", info).mtime_ns, folder}));
+        if (is_link && folder->links >= kFreeLinks) FEEDFS_TRY(CountLink(*folder, name));
+        Enter(
+            std::make_shared<Folder>(Folder{path + "/", info.st_dev, info.st_ino, Describe("", info).mtime_ns,
+                                            folder, folder->links + (is_link ? 1 : 0)}));
       } else {
         objects.push_back({.path = path, .readable = false});
       }

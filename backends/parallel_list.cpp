@@ -182,11 +182,10 @@ Status PagingCheck::Add(const Page& page) {
   if (page.next_token.empty()) return {};
   if (!tokens_.insert(HashTo64(page.next_token)).second)
     return {Code::kIo, "the store sends the same page again and again; check that it can list in pages"};
-  const std::string& last = !page.objects.empty()   ? page.objects.back().path
-                            : !page.folders.empty() ? page.folders.back()
-                                                    : last_path_;
-  const bool advances = last != last_path_;
-  last_path_ = last;
+  const std::string_view last = !page.objects.empty()   ? std::string_view(page.objects.back().path)
+                                : !page.folders.empty() ? std::string_view(page.folders.back())
+                                                        : std::string_view();
+  const bool advances = last_paths_.insert(HashTo64(last)).second;
   pages_in_vain_ = advances ? 0 : pages_in_vain_ + 1;
   if (pages_in_vain_ <= kMostInVain) return {};
   return {Code::kIo,

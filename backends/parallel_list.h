@@ -37,8 +37,8 @@ class PagingCheck {
   Status Add(const Page& page);
 
  private:
-  std::unordered_set<uint64_t> tokens_;  // Their hashes.
-  std::string last_path_;
+  std::unordered_set<uint64_t> tokens_;      // Their hashes.
+  std::unordered_set<uint64_t> last_paths_;  // Likewise, of each page.
   size_t pages_in_vain_ = 0;
 };
 

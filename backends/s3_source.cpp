@@ -110,9 +110,9 @@ class S3Source : public BucketSource {
 
   // Once an ETag has proved worthless, the objects that were listed by it need other versions.
   Status ListKeys(const std::string& prefix, ListSink& sink) override {
-    const size_t known = shared_etags_.size();
+    const size_t known = shared_etags_.late_ones();
     FEEDFS_TRY(BucketSource::ListKeys(prefix, sink));
-    if (shared_etags_.size() == known) return {};
+    if (shared_etags_.late_ones() == known) return {};
     sink.Restart();
     return BucketSource::ListKeys(prefix, sink);
   }
@@ -125,8 +125,9 @@ class S3Source : public BucketSource {
     } else if (!page.start_after.empty()) {
       query["start-after"] = prefix + page.start_after;
     }
-    const auto parse = [this, prefix](std::string body) {
-      return ParseListPage(std::move(body), prefix, &shared_etags_);
+    const auto parse = [this, prefix,
+                        is_first = page.token.empty() && page.start_after.empty()](std::string body) {
+      return ParseListPage(std::move(body), prefix, &shared_etags_, is_first);
     };
     bucket_.Send({.query = std::move(query), .expected_size = 256 * kKiB},
                  ReceivePage(parse, std::move(done)));

@@ -17,6 +17,18 @@ Status Broken(const std::string& what) {
   return {Code::kUnreachable, "the reply is not an S3 listing (" + what + ")"};
 }
 
+void NoteOnlyETag(const pugi::xml_node& page, SharedETags& shared) {
+  std::string_view only;
+  size_t count = 0;
+  for (const pugi::xml_node item : page.children("Contents")) {
+    if (Trim(item.child_value("Size")) == "0") continue;
+    const std::string_view etag = BareETag(item.child_value("ETag"));
+    if (count++ > 0 && etag != only) return;
+    only = etag;
+  }
+  if (count > 1) shared.Add(std::string(only), false);
+}
+
 }  // namespace
 
 S3Version S3Version::Parse(std::string_view version) {
@@ -25,9 +37,9 @@ S3Version S3Version::Parse(std::string_view version) {
   return {SplitAt(rest, ' ').second, ParseUnsigned(seconds).value_or(0)};
 }
 
-void SharedETags::Add(const std::string& etag) {
+void SharedETags::Add(const std::string& etag, bool late) {
   const std::lock_guard lock(mutex_);
-  etags_.insert(etag);
+  late_ones_ += etags_.insert(etag).second && late ? 1 : 0;
 }
 
 bool SharedETags::Contains(const std::string& etag) const {
@@ -35,12 +47,12 @@ bool SharedETags::Contains(const std::string& etag) const {
   return etags_.contains(etag);
 }
 
-size_t SharedETags::size() const {
+size_t SharedETags::late_ones() const {
   const std::lock_guard lock(mutex_);
-  return etags_.size();
+  return late_ones_;
 }
 
-Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared) {
+Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared, bool is_first) {
   pugi::xml_document document;
   if (!LoadXml(body, document)) return Broken("broken XML");
   const pugi::xml_node root = document.child("ListBucketResult");
@@ -48,6 +60,7 @@ Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETag
   if (truncated != "true" && truncated != "false") return Broken("no IsTruncated");
   const bool encoded = std::string_view(root.child_value("EncodingType")) == "url";
 
+  if (shared != nullptr && is_first) NoteOnlyETag(root, *shared);
   Page page;
   std::unordered_map<std::string, uint64_t> size_by_etag;
   for (const pugi::xml_node item : root.children("Contents")) {
@@ -64,7 +77,7 @@ Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETag
           "some objects, such as '" + key + "', are in Glacier; they can be read only once restored";
     const bool is_digest = IsDigestETag(version, *size) && (shared == nullptr || !shared->Contains(version));
     if (is_digest && shared != nullptr && size_by_etag.try_emplace(version, *size).first->second != *size)
-      shared->Add(version);
+      shared->Add(version, true);
     if (version.empty() || (!is_digest && mtime > 0)) {
       const std::string_view fraction = SplitAt(item.child_value("LastModified"), '.').second;
       const std::string rest =

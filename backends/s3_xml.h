@@ -23,21 +23,25 @@ struct S3Version {
   std::optional<int64_t> seconds;  // Only if the ETag is not enough.
 };
 
-// The ETags that a store has given to objects of different sizes. Thread-safe.
+// The ETags that a store has given to objects of different sizes, or to all of a listing's first page.
+// Thread-safe.
 class SharedETags {
  public:
-  void Add(const std::string& etag);
+  // It is `late` if objects may have been listed by it.
+  void Add(const std::string& etag, bool late);
   bool Contains(const std::string& etag) const;
-  size_t size() const;
+  size_t late_ones() const;
 
  private:
   mutable std::mutex mutex_;
   std::set<std::string> etags_;
+  size_t late_ones_ = 0;
 };
 
 // A page of ListObjectsV2, with paths relative to `prefix`. Anything amiss is kUnreachable, so it is retried.
 // What it adds to `shared` counts for later pages.
-Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared = nullptr);
+Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared = nullptr,
+                           bool is_first = false);
 
 // Both are empty if the version is not there.
 struct VersionSearch {

@@ -34,13 +34,18 @@ bool IsPlainVersion(std::string_view version) {
   return std::ranges::all_of(version, [](unsigned char c) { return c >= ' ' && c != '"' && c != 0x7f; });
 }
 
+bool IsPlaceholderETag(std::string_view etag) {
+  const std::string_view digits = etag.substr(0, etag.find('-'));
+  return (digits.size() >= 32 && digits.substr(0, 16) == digits.substr(16, 16)) ||
+         etag.find_first_not_of("01-") == std::string_view::npos;
+}
+
 bool IsDigestETag(std::string_view etag, uint64_t size) {
   constexpr std::string_view kOfNoBytes = "d41d8cd98f00b204e9800998ecf8427e";
   const std::string_view digits = etag.substr(0, etag.find('-'));
   const auto is_hex = [](unsigned char c) { return std::isxdigit(c) != 0; };
-  // A placeholder repeats itself, as 0000... and deadbeefdeadbeef... do.
-  return digits.size() >= 32 && std::ranges::all_of(digits, is_hex) &&
-         digits.substr(0, 16) != digits.substr(16, 16) && (size == 0 || digits != kOfNoBytes);
+  return digits.size() >= 32 && std::ranges::all_of(digits, is_hex) && !IsPlaceholderETag(etag) &&
+         (size == 0 || digits != kOfNoBytes);
 }
 
 std::shared_ptr<SourceContext> NewSourceContext() { return std::make_shared<SourceContext>(); }

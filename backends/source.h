@@ -38,6 +38,8 @@ inline std::string_view WithoutCommit(std::string_view version) {
 // Whether `version` can go back to its store in a header, between quotes.
 bool IsPlainVersion(std::string_view version);
 
+// As 1 is, and one that repeats itself: 0000... or deadbeefdeadbeef...
+bool IsPlaceholderETag(std::string_view etag);
 // Whether it looks like the MD5 of `size` bytes, or of their parts as S3 has it, and not like a placeholder.
 bool IsDigestETag(std::string_view etag, uint64_t size);
 

@@ -69,6 +69,7 @@ Status WebConfig::ClaimHeaders(const Url& url, const SourceOptions& options) con
 WebClient::WebClient(WebConfig config, const SourceOptions& options)
     : config_(std::move(config)),
       connections_(options.host_connections),
+      is_aid_(options.is_aid),
       context_(options.context),
       transport_(config_.http, options.retry_for, &context_->gates) {}
 

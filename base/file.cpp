@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -94,7 +95,9 @@ Result<std::string> ReadFile(const std::string& path, uint64_t limit) {
 
 Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit) {
   struct stat info {};
-  const uint64_t size = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0;
+  const bool has_end = fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
+  const uint64_t size = has_end ? info.st_size : 0;
+  if (!has_end) limit = std::min(limit, std::bit_floor(UsableMemory() / 4));
   std::string text;
   if (size <= limit) text.reserve(size);
   std::array<char, 64 * kKiB> buffer{};
@@ -108,7 +111,8 @@ Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit) {
     if (text.size() + count > text.capacity()) text.reserve(std::bit_ceil(text.size() + count));
     text.append(buffer.data(), count);
   }
-  return Status(Code::kInvalid, name + " is larger than the limit of " + FormatSize(limit));
+  return Status(Code::kInvalid, name + " is larger than the limit of " + FormatSize(limit) +
+                                    (has_end ? "" : " for a pipe; if it has an end, save it as a file"));
 }
 
 Status MakeDirectories(const std::string& path) {

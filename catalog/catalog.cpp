@@ -61,9 +61,10 @@ std::string Catalog::RemedyIfStale() const {
   if (const size_t at = source.find(kViewScheme); at != std::string::npos) {
     const std::string rest = source.substr(at + kViewScheme.size());
     return "; a view is frozen, so run 'feedfs view refresh " +
-           ShellQuote(rest.substr(0, std::min(rest.find('/'), rest.find(" + ")))) + "' before the next mount";
+           ShellQuote(rest.substr(0, std::min(rest.find('/'), rest.find(" + ")))) +
+           "' before the next mount, after any view that it was made from";
   }
-  if (source.find(".feedfs") != std::string::npos)
+  if ((source + "/").find(".feedfs/") != std::string::npos || source.find(".feedfs + ") != std::string::npos)
     return "; an export is frozen, so run 'feedfs view refresh' where it was made, and export it again";
   return "; mount again to see the change";
 }

@@ -11,6 +11,7 @@
 #include "cli/feed.h"
 #include "cli/progress.h"
 #include "learn/embedder.h"
+#include "views/embeddings.h"
 
 namespace feedfs {
 namespace {
@@ -21,6 +22,10 @@ Status CheckEmbedOutput(const std::string& path) {
   const std::string resolved = ResolvePath(path);
   if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
     return {Code::kInvalid, path + " is no plain file; choose another -o"};
+  if (struct stat info{};
+      stat(path.c_str(), &info) == 0 && info.st_size > 0 && access(IdentitiesBeside(path).c_str(), F_OK) != 0)
+    return {Code::kInvalid,
+            path + " exists, and feedfs embed did not write it; remove it, or choose another -o"};
   const std::string folder = resolved.substr(0, resolved.size() - NameOf(resolved).size());
   if (access(folder.c_str(), W_OK) == 0) return {};
   return {Code::kInvalid, ErrnoStatus(errno, "cannot write in " + folder).message() + "; choose another -o"};

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,48 +24,6 @@
 namespace feedfs {
 namespace {
 
-bool IsView(std::string_view spelling) {
-  return ToLower(spelling.substr(0, kViewScheme.size())) == kViewScheme;
-}
-
-// Paths have equals signs too, as in split=train. One that exists, or begins as a path does, is taken whole.
-Recipe::Source SplitOffFolder(const std::string& argument) {
-  const size_t mark = argument.find('=');
-  const bool is_path = argument.starts_with('/') || argument.starts_with("./") ||
-                       argument.starts_with("../") || argument.starts_with("~/");
-  if (mark == std::string::npos || mark == 0 || argument.starts_with('@') || mark > argument.find("://") ||
-      (argument.find("://") == std::string::npos && (is_path || access(argument.c_str(), F_OK) == 0))) {
-    return {.spelling = argument};
-  }
-  std::string folder = argument.substr(0, mark);
-  while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
-  return {folder == "." ? "" : folder, argument.substr(mark + 1)};
-}
-
-// The spellings of its sources, but for `except`, and of its tables. A mount is spelt as a view.
-std::vector<std::string> SpellingsIn(const Recipe& recipe, const Recipe::Source* except = nullptr) {
-  std::vector<std::string> all;
-  for (const Recipe::Source& source : recipe.sources) {
-    const bool is_mount = IsLocalPath(source.spelling) && FindMount(source.spelling).ok();
-    if (&source != except) all.emplace_back(is_mount ? kViewScheme : source.spelling);
-  }
-  for (const Recipe::Table& table : recipe.tables) all.push_back(table.spelling);
-  return all;
-}
-
-SourceOptions OptionsFor(const std::string& spelling, const Recipe& recipe,
-                         const SnapshotArguments& arguments) {
-  const SourceOptions& options = arguments.source_options;
-  return options.endpoint_url.empty() ? options : options.For(spelling, SpellingsIn(recipe));
-}
-
-SourceOptions OptionsFor(const Recipe::Table& table, const Recipe& recipe,
-                         const SnapshotArguments& arguments) {
-  SourceOptions options = OptionsFor(table.spelling, recipe, arguments);
-  options.is_aid = true;
-  return options;
-}
-
 Result<Input> Within(Input input, std::string_view path) {
   const Result<Entry> top = input.catalog->Resolve(path);
   if (top.status().code() == Code::kNotFound) {
@@ -85,44 +42,41 @@ Result<Input> OpenView(const Recipe::Source& source, const SnapshotArguments& ar
                 rest.substr(slash));
 }
 
-// Opens all that is on the web before anything is requested, so that it is known which host gets --header.
+Status ClaimHeaders(const std::string& name, SourceOptions options) {
+  options.offline = true;
+  const bool on_web = name.starts_with('@') || ToLower(name).starts_with("http");
+  return on_web ? OpenSource(name, options).status() : Status();
+}
+
+Status ClaimHeaders(const Input& input, const SnapshotArguments& arguments) {
+  for (const Origin& origin : input.origins)
+    FEEDFS_TRY(
+        ClaimHeaders(origin.address.name, arguments.source_options.With(origin.address.settings, false)));
+  return {};
+}
+
+// Opens the sources on the web before anything is requested, so that it is known which host gets --header.
 Status ClaimHeaders(const Recipe& recipe, const SnapshotArguments& arguments) {
-  const auto claim = [](const std::string& name, SourceOptions options) {
-    options.offline = true;
-    const bool on_web = name.starts_with('@') || ToLower(name).starts_with("http");
-    return on_web ? OpenSource(name, options).status() : Status();
-  };
   for (const Recipe::Source& source : recipe.sources) {
-    FEEDFS_TRY(claim(source.spelling, arguments.source_options.With(source.settings, true)));
+    FEEDFS_TRY(ClaimHeaders(source.spelling, arguments.source_options.With(source.settings, true)));
     if (!IsView(source.spelling)) continue;
     FEEDFS_ASSIGN(const Input view, OpenView(source, arguments));
-    for (const Origin& origin : view.origins)
-      FEEDFS_TRY(claim(origin.address.name, arguments.source_options.With(origin.address.settings, false)));
-  }
-  for (const Recipe::Table& table : recipe.tables) {
-    if (IsUrl(table.spelling)) FEEDFS_TRY(claim(table.spelling, OptionsFor(table, recipe, arguments)));
+    FEEDFS_TRY(ClaimHeaders(view, arguments));
   }
   return {};
 }
 
-// A pattern stands for the views that match it now, so that a refresh does not take in later ones.
-Result<std::vector<std::string>> SpellExcluded(const SnapshotArguments& arguments) {
-  std::vector<std::string> views;
-  for (const std::string& typed : arguments.recipe.exclude) {
-    const std::string name = IsView(typed) ? typed.substr(kViewScheme.size()) : typed;
-    FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
-    FEEDFS_ASSIGN(const std::vector<std::string> stored, store.Names());
-    if (name.find_first_of("*?") == std::string::npos || std::ranges::count(stored, name) > 0) {
-      views.push_back(name);
-      continue;
-    }
-    const size_t before = views.size();
-    std::ranges::copy_if(stored, std::back_inserter(views), [&](const std::string& view) {
-      return view != arguments.replaces && fnmatch(name.c_str(), view.c_str(), 0) == 0;
-    });
-    if (views.size() == before) LogInfo(fmt::format("no view matches --exclude {}", ShellQuote(typed)));
+Status LoadTables(Recipe& recipe, const SnapshotArguments& arguments, Ingredients& ingredients) {
+  for (const Recipe::Table& table : recipe.tables) {
+    if (IsUrl(table.spelling) && !arguments.source_options.headers.empty())
+      FEEDFS_TRY(ClaimHeaders(table.spelling, OptionsFor(table, recipe, arguments)));
   }
-  return views;
+  for (size_t i = 0; i < recipe.tables.size(); ++i) {
+    FEEDFS_ASSIGN(ingredients.tables.emplace_back(),
+                  LoadTable(recipe.tables[i], recipe, OptionsFor(recipe.tables[i], recipe, arguments),
+                            ingredients.previous, i));
+  }
+  return {};
 }
 
 Status GatherAids(Recipe& recipe, const SnapshotArguments& arguments, Ingredients& ingredients) {
@@ -265,63 +219,19 @@ Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
 
 }  // namespace
 
-Result<Recipe> RecipeOf(const SnapshotArguments& arguments) {
-  Recipe recipe = arguments.recipe;
-  for (const std::string& argument : arguments.sources) recipe.sources.push_back(SplitOffFolder(argument));
-  for (Recipe::Source& source : recipe.sources) {
-    if (IsView(source.spelling)) {
-      source.spelling.replace(0, kViewScheme.size(), kViewScheme);
-      while (source.spelling.ends_with('/') && source.spelling != kViewScheme) source.spelling.pop_back();
-    } else {
-      FEEDFS_ASSIGN(const auto store,
-                    OpenSource(ExpandTilde(source.spelling), OptionsFor(source.spelling, recipe, arguments)));
-      source.spelling = store->name();
-    }
-  }
-  for (Recipe::Table& table : recipe.tables) {
-    if (table.on.empty()) table.on = arguments.default_on;
-  }
-  if (recipe.tables.empty() && !arguments.default_on.empty()) {
-    return Status(Code::kInvalid,
-                  "--on names a column of a table, and there is none; give one with --labels");
-  }
-  if (std::ranges::count(recipe.tables, kStandardInput, &Recipe::Table::spelling) > 1) {
-    return Status(Code::kInvalid, "only one table can come from standard input; give the others as files");
-  }
-  for (const Recipe::Source& source : recipe.sources) {
-    const auto is = [&](const char* extension) { return ToLower(source.spelling).ends_with(extension); };
-    if (recipe.tables.empty() || recipe.sources.size() == 1 || source.spelling.starts_with('@') ||
-        !(is(".csv") || is(".tsv") || is(".json") || is(".jsonl")))
-      continue;
-    LogWarning(source.spelling +
-               " is taken as a source; if it is a table to join, give it a --labels of its own");
-  }
-  FEEDFS_ASSIGN(recipe.exclude, SpellExcluded(arguments));
-  FEEDFS_TRY(recipe.Check());
-  return recipe;
-}
-
 Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cache) {
   if (!IsLocalPath(source) || !IsWithin(cache.root, source)) return {};
   return OwnDirectory{cache.root, "--cache-dir"}.Refusal(source);
 }
 
-std::string NameOf(const Recipe& recipe) {
-  std::string name;
-  for (const Recipe::Source& source : recipe.sources) name += (name.empty() ? "" : " + ") + source.spelling;
-  return name;
-}
-
 Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
                                       const Catalog* previous, SourceSet& opened) {
   Ingredients ingredients{.name = NameOf(recipe), .previous = previous};
-  if (!arguments.source_options.headers.empty()) FEEDFS_TRY(ClaimHeaders(recipe, arguments));
+  const bool has_headers = !arguments.source_options.headers.empty();
+  if (has_headers) FEEDFS_TRY(ClaimHeaders(recipe, arguments));
   FEEDFS_TRY(GatherAids(recipe, arguments, ingredients));
-  for (size_t i = 0; i < recipe.tables.size(); ++i) {
-    FEEDFS_ASSIGN(
-        ingredients.tables.emplace_back(),
-        LoadTable(recipe.tables[i], recipe, OptionsFor(recipe.tables[i], recipe, arguments), previous, i));
-  }
+  // Tables come first, to spare a listing if one is wrong; but an export or a mount may claim the headers.
+  if (!has_headers) FEEDFS_TRY(LoadTables(recipe, arguments, ingredients));
   // Beside a bucket, --endpoint-url and the like are that bucket's.
   const bool steer = std::ranges::none_of(recipe.tables, IsUrl, &Recipe::Table::spelling) &&
                      std::ranges::all_of(recipe.sources, [](const Recipe::Source& source) {
@@ -330,8 +240,10 @@ Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& ar
   for (Recipe::Source& source : recipe.sources) {
     FEEDFS_ASSIGN(Input input, Load(source, recipe, steer, arguments, opened));
     if (!source.folder.empty()) input.folder = source.folder + "/";
+    if (has_headers) FEEDFS_TRY(ClaimHeaders(input, arguments));
     ingredients.inputs.push_back(std::move(input));
   }
+  if (has_headers) FEEDFS_TRY(LoadTables(recipe, arguments, ingredients));
   if (recipe.expand != Recipe::Expand::kNo) {
     FEEDFS_TRY(ExpandInputs(ingredients.inputs, recipe, arguments));
     for (const Input& input : ingredients.inputs) FEEDFS_TRY(SayWhatWasLeftOut(*input.catalog));

@@ -1,17 +1,13 @@
-// From SOURCE arguments to catalogs.
+// From a recipe's sources and tables to catalogs and text.
 #pragma once
 
 #include "backends/source_set.h"
 #include "cache/cache_directory.h"
 #include "cli/snapshot_arguments.h"
+#include "cli/spelt_recipe.h"
 #include "views/view.h"
 
 namespace feedfs {
-
-// The arguments' recipe, with its sources spelt in full. Touches no network and opens no catalog.
-Result<Recipe> RecipeOf(const SnapshotArguments& arguments);
-// Its sources, for messages.
-std::string NameOf(const Recipe& recipe);
 
 // The walk of a local source would find it too, but only once it had been made there.
 Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cache);

@@ -136,8 +136,9 @@ Result<size_t> MountedViews::Find(const std::string& name) {
 void MountedViews::Forget(size_t slot, uint64_t finds) {
   const std::lock_guard lock(mutex_);
   const auto found = versions_.find(slot);
-  if (found != versions_.end() && (found->second.finds = Excess(found->second.finds, finds)) == 0)
-    SweepAfter({});
+  if (found == versions_.end()) return;
+  found->second.finds = Excess(found->second.finds, finds);
+  if (found->second.finds == 0) SweepAfter({});
 }
 
 void MountedViews::NoteChange(const std::string& name) {

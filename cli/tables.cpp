@@ -6,11 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "backends/http_source.h"
 #include "base/encoding.h"
-#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/remote_file.h"
@@ -21,12 +19,8 @@ namespace {
 
 Result<std::string> ReadDescriptor(int fd, const std::string& name) {
   struct stat info {};
-  if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode)) return ReadToEnd(fd, name, kMaxTableSize);
-  Result<std::string> bytes =
-      ReadToEnd(fd, name, std::min(kMaxPipedTableSize, std::bit_floor(UsableMemory() / 4)));
-  if (bytes.status().code() != Code::kInvalid) return bytes;
-  return Status(Code::kInvalid,
-                bytes.status().message() + " for a pipe; if it has an end, save it as a file");
+  const bool has_end = fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
+  return ReadToEnd(fd, name, has_end ? kMaxTableSize : kMaxPipedTableSize);
 }
 
 // Views of versions 1 and 2 were made from tables in any of these, and did not record which. A wide one shows

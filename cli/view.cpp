@@ -122,6 +122,7 @@ Status RunViewRefresh(const ViewArguments& arguments) {
   Recipe recipe = description.recipe;
   const Recipe& given = arguments.snapshot.recipe;
   if (given.uneven_classes != Recipe::UnevenClasses::kFail) recipe.uneven_classes = given.uneven_classes;
+  if (!given.group.empty()) recipe.group = given.group;
   if (!given.encoding.empty()) {
     recipe.encoding = given.encoding;
     for (Recipe::Table& table : recipe.tables) table.encoding.clear();

@@ -64,6 +64,8 @@ void ClassFolders::Note(RowId row, std::string_view path, const Evidence& eviden
   const uint64_t label = HashTo64(evidence.label) | 1;
   if (folder.label == label) return;
   Merge(folder.label, label);
+  // As in class_{label}.
+  folder.is_label |= has_layout_ && ToLower(NameOf(folder.path)).ends_with(ToLower(evidence.label));
   for (uint32_t at = latest_; at != 0; at = folders_[at].parent)
     folders_[at].is_label |= IsNamedAfter(NameOf(folders_[at].path), evidence.label);
 }
@@ -124,18 +126,30 @@ std::vector<ClassFolders::Folders> ClassFolders::TakeParts(Folders& children) co
       by_rest[name.rest].push_back(child);
   }
   std::vector<Folders> parts;
+  Folders odd;  // As train_data is beside validation_set.
   for (const auto& [rest, siblings] : by_rest) {
-    if (!differ(siblings)) continue;
-    std::erase_if(children,
-                  [&some = siblings](uint32_t child) { return std::ranges::count(some, child) > 0; });
-    parts.push_back(siblings);
+    if (differ(siblings)) {
+      parts.push_back(siblings);
+    } else {
+      std::ranges::copy_if(siblings, std::back_inserter(odd),
+                           [&](uint32_t child) { return !folders_[child].children.empty(); });
+    }
   }
+  if (parts.size() == 1) {
+    parts[0].insert(parts[0].end(), odd.begin(), odd.end());
+  } else if (std::ranges::any_of(
+                 odd, [&](uint32_t child) { return AreInDifferentParts(name_of(child), name_of(odd[0])); })) {
+    parts.push_back(odd);
+  }
+  for (const Folders& siblings : parts)
+    std::erase_if(children, [&](uint32_t child) { return std::ranges::count(siblings, child) > 0; });
   return parts;
 }
 
 bool ClassFolders::AreClasses(const Folders& children) const {
   size_t labels = 0;
   size_t mixed = 0;
+  size_t pieces = 0;
   bool several_samples = false;
   bool several_names = false;
   bool has_generic = false;
@@ -146,7 +160,8 @@ bool ClassFolders::AreClasses(const Folders& children) const {
     if (folder.is_array) return false;
     labels += folder.is_label ? 1 : 0;
     mixed += folder.label == kSeveral ? 1 : 0;
-    several_samples |= folder.sample == kSeveral;
+    pieces += NamesAPiece(name) ? 1 : 0;
+    several_samples |= folder.sample == kSeveral || folder.parent != folders_[children[0]].parent;
     several_names |= name != NameOf(folders_[children[0]].path);
     has_generic |= IsGenericFolder(name);
     has_other |= !IsGenericFolder(name) && !IsAnnotationFolder(name);
@@ -155,7 +170,7 @@ bool ClassFolders::AreClasses(const Folders& children) const {
   if (2 * labels > children.size()) return true;
   constexpr size_t kMostRoles = 8;
   const bool are_roles = has_generic && (!has_other || children.size() <= kMostRoles);
-  return several_samples && 2 * mixed <= children.size() && !are_roles;
+  return several_samples && 2 * mixed <= children.size() && pieces < children.size() && !are_roles;
 }
 
 void ClassFolders::AddFamily(Folders roots, const Folders& children) {

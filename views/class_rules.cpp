@@ -32,8 +32,9 @@ std::vector<std::string> NamesOf(const std::vector<Uneven>& classes) {
 
 bool IsColumnOfParts(std::string_view name) {
   for (std::string word; !(word = ToLower(TakeWord(name))).empty();) {
-    for (const char* known : {"fold", "split", "part", "partition", "set", "subset", "phase"}) {
-      if (word == known) return true;
+    for (const char* known :
+         {"fold", "split", "part", "partition", "set", "subset", "phase", "stage", "usage", "kfold"}) {
+      if (word == known || !PartName::Of(word).part.empty()) return true;
     }
   }
   return false;
@@ -133,9 +134,10 @@ Status ClassRules::Enforce(const Catalog* previous) {
         "differently in each part",
         NameSome(NamesOf(uneven)), Quoted(uneven.front().absent.front()));
     if (previous == nullptr || !recipe_.is_migrated || !WasSoBefore(*previous, uneven)) {
-      return {Code::kInvalid, cause +
-                                  "; give --uneven-classes=drop to leave such classes out of every part, or "
-                                  "--uneven-classes=keep to go on"};
+      return {Code::kInvalid,
+              cause +
+                  "; give --uneven-classes=drop to leave such classes out of every part, or "
+                  "--uneven-classes=keep if these folders are no classes, or to go on anyway"};
     }
     LogWarning(cause + "; the view was so before, and 'view refresh --uneven-classes=drop' mends it");
   }

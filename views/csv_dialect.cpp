@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "views/file_set.h"
+#include "views/names.h"
 #include "views/numbers.h"
 
 namespace feedfs {
@@ -16,8 +17,6 @@ constexpr size_t kMostTitleRows = 50;
 
 using Cells = std::vector<std::string>;
 using Naming = TableHints::Naming;
-
-bool HasDigit(std::string_view text) { return text.find_first_of("0123456789") != std::string_view::npos; }
 
 // The first rows, as one delimiter splits them.
 class Trial {
@@ -145,13 +144,12 @@ bool IsListWithSpaces(std::string_view text) {
 }  // namespace
 
 bool IsShapedLike(std::string_view cell, std::string_view key) {
-  const auto extension = [](std::string_view name) {
-    return ToLower(name.substr(WithoutExtension(name).size()));
-  };
   if (cell.find(' ') != std::string_view::npos && key.find(' ') == std::string_view::npos) return false;
-  if (!extension(key).empty()) return extension(cell) == extension(key);
+  if (WithoutExtension(key) != key)
+    return WithoutExtension(cell) != cell && KindOfFile(cell) == KindOfFile(key);
   return ParseUnsigned(key) ? ParseUnsigned(cell).has_value()
-                            : HasDigit(key) && HasDigit(cell) && cell.size() == key.size();
+                            : HasDigit(key) && HasDigit(cell) &&
+                                  (cell.size() == key.size() || LettersOf(cell) == LettersOf(key));
 }
 
 CsvDialect CsvDialect::Of(std::string_view text, std::string_view delimiters, const TableHints& hints) {

@@ -40,7 +40,10 @@ Breaks JudgeBreaks(CsvCells cells, size_t width, const CsvDialect& dialect, cons
     };
     const bool names_file = dialect.key ? names(key) : std::ranges::any_of(parts, names);
     naming += names_file ? 1 : 0;
-    shaped += names_file || (parts.size() == width && IsShapedLike(key, first_key)) ? 1 : 0;
+    // A stem may be a number that matches by chance.
+    const bool names_it_whole = hints.names_file(key) == TableHints::Naming::kName;
+    shaped +=
+        names_it_whole || (parts.size() == width && (names_file || IsShapedLike(key, first_key))) ? 1 : 0;
     full += parts.size() == width ? 1 : 0;
   }
   // Tab-separated files often have no quoting, and values seldom hold a tab.

@@ -11,13 +11,12 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "views/file_roles.h"
+#include "views/group_doubts.h"
 #include "views/hash_chains.h"
 
 namespace feedfs {
 namespace {
 
-// More files than this whose names merely begin alike are rather a class than a sample.
-constexpr size_t kMostFilesOfSample = 16;
 constexpr FileId kEnd = HashChains::kEnd;
 
 uint64_t Mix(uint64_t a, uint64_t b) {
@@ -47,8 +46,12 @@ class Linker {
     if (has_roles_) LinkByRoles();
     FindMainKind();
     if (has_roles_) LinkOrphans();
-    if (groups_.doubt.empty()) DoubtTwinFolders();
+    LinkDerivedNames();
     for (const FileId file : wanted_) groups_.lead[file] = Lead(file);
+    std::erase_if(wanted_, [&](FileId file) {
+      return Lead(file) != file || (!files_.groups.empty() && files_.groups[file] != 0);
+    });
+    if (groups_.doubt.empty()) groups_.doubt = DoubtTwinFolders(files_, wanted_);
     return std::move(groups_);
   }
 
@@ -136,33 +139,49 @@ class Linker {
   }
 
   void LinkByExtensions() {
-    const std::vector<uint64_t> hashes =
-        HashEach([&](FileId file) { return HashTo64(Base(file), facts_[file].folder) | 1; });
-    const HashChains bases(hashes);
-    const auto is = [&](FileId other, FileId file, std::string_view base) {
-      return facts_[other].folder == facts_[file].folder && Base(other) == base;
-    };
-    const auto find = [&](FileId file, FileId other, std::string_view base) {
-      while (other != kEnd && other != file && !is(other, file, base)) other = bases.Next(other);
-      return other;
-    };
-    const std::vector<FileId> firsts = bases.FirstOfEach(hashes);
-    std::unordered_map<std::string_view, std::vector<std::pair<FileId, FileId>>> by_infix;
-    for (const FileId file : wanted_) {
-      const std::string_view base = Base(file);
-      if (firsts[file] != file) Link(file, find(file, firsts[file], base));
-      // Not as in cat.1.jpg.
-      for (size_t dot = 0; (dot = base.find('.', dot + 1)) < base.size() - 1;) {
-        const std::string_view start = base.substr(0, dot);
-        if (std::isalpha(static_cast<unsigned char>(base[dot + 1])) == 0) continue;
-        const FileId other = find(file, bases.First(HashTo64(start, facts_[file].folder) | 1), start);
-        if (other != kEnd && other != file) by_infix[base.substr(dot)].emplace_back(file, other);
+    const auto firsts_by = [&](const auto& name_of) {
+      const std::vector<uint64_t> hashes =
+          HashEach([&](FileId file) { return Mix(HashTo64(name_of(file)), facts_[file].folder); });
+      const HashChains chains(hashes);
+      std::vector<FileId> firsts = chains.FirstOfEach(hashes);
+      for (const FileId file : wanted_) {
+        while (hashes[firsts[file]] != hashes[file]) firsts[file] = chains.Next(firsts[file]);
       }
+      return firsts;
+    };
+    const std::vector<FileId> namesakes = firsts_by([&](FileId file) { return Base(file); });
+    for (const FileId file : wanted_) {
+      if (namesakes[file] != file) Link(file, namesakes[file]);
+    }
+
+    // Of 1.seg.png, and not of cat.1.jpg.
+    const auto infix_of = [&](FileId file) {
+      const std::string_view base = Base(file);
+      size_t dot = base.find('.', 1);
+      while (dot < base.size() - 1 && std::isalpha(static_cast<unsigned char>(base[dot + 1])) == 0)
+        dot = base.find('.', dot + 1);
+      return dot < base.size() - 1 ? base.substr(dot) : std::string_view();
+    };
+    std::unordered_map<std::string_view, uint64_t> uses;
+    for (const FileId file : wanted_) {
+      if (const std::string_view infix = infix_of(file); !infix.empty()) ++uses[infix];
     }
     // An extension is one that recurs.
-    for (const auto& [infix, links] : by_infix) {
-      if (links.size() < 2) continue;
-      for (const auto& [file, other] : links) Link(file, other);
+    std::erase_if(uses, [](const auto& item) { return item.second < 2; });
+    if (uses.empty()) return;
+    const auto key_of = [&](FileId file) {
+      const std::string_view infix = infix_of(file);
+      return Base(file).substr(0, Base(file).size() - (uses.contains(infix) ? infix.size() : 0));
+    };
+    const std::vector<FileId> firsts = firsts_by(key_of);
+    std::vector<uint32_t> sizes(files_.size());
+    std::vector<bool> is_key(files_.size());
+    for (const FileId file : wanted_) {
+      ++sizes[firsts[file]];
+      if (key_of(file) == Base(file) || HasDigit(key_of(file))) is_key[firsts[file]] = true;
+    }
+    for (const FileId file : wanted_) {
+      if (is_key[firsts[file]] && sizes[firsts[file]] <= kMostFilesOfSample) Link(file, firsts[file]);
     }
   }
 
@@ -190,7 +209,10 @@ class Linker {
       }
     }
     std::erase_if(sides, [&](const auto& pair) { return Lead(pair.first) == Lead(pair.second); });
-    if (sides.size() < 2 || 4 * sides.size() < wanted_.size()) return;
+    // Beside many others, they are classes: low, medium and high.
+    const auto leads =
+        static_cast<size_t>(std::ranges::count_if(wanted_, [&](FileId file) { return Lead(file) == file; }));
+    if (sides.size() < 2 || 5 * sides.size() < 2 * leads) return;
     Doubt(sides.front().first, sides.front().second);
     for (const auto& [a, b] : sides) Link(a, b);
   }
@@ -238,7 +260,8 @@ class Linker {
       if (facts.kind == groups_.main_kind) look(main.by_folder, Mix(facts.folder, 0), kMostFilesOfSample);
       return found;
     }
-    if (IsAnnotation(file) && look(main.by_start, Place(file, facts.name.rest), kMostFilesOfSample))
+    if ((IsAnnotation(file) || (!IsMain(file) && HasDigit(Base(file)))) &&
+        look(main.by_start, Place(file, facts.name.rest), kMostFilesOfSample))
       return found;
 
     must_be_one = true;
@@ -261,7 +284,7 @@ class Linker {
     };
     std::vector<FileId> orphans;
     std::ranges::copy_if(wanted_, std::back_inserter(orphans), [&](FileId file) {
-      return Lead(file) == file && !facts_[file].paired && !is_partner(file);
+      return Lead(file) == file && !is_partner(file) && (!facts_[file].paired || IsAnnotation(file));
     });
     if (orphans.size() < 2) return;
     const auto of_partners = [&](const auto& hash) {
@@ -279,13 +302,20 @@ class Linker {
         })),
         HashChains(of_partners([&](FileId file) { return Mix(facts_[file].folder, 0); })), HashChains(names)};
 
-    std::map<std::pair<FileKind, bool>, Search> searches;
+    // By kind, whether they are annotations, and whether they might be a class instead.
+    std::map<std::tuple<FileKind, bool, bool>, Search> searches;
     for (const FileId file : orphans) {
       bool must_be_one = false;
       std::vector<FileId> partners = Partners(file, main, must_be_one);
-      std::erase_if(partners,
-                    [&](FileId other) { return other >= files_.size() || AreInDifferentParts(file, other); });
-      Search& search = searches[{facts_[file].kind, IsAnnotation(file)}];
+      std::erase_if(partners, [&](FileId other) {
+        return other >= files_.size() || AreInDifferentParts(file, other) ||
+               (IsMain(file) &&
+                PartName::Of(FolderOf(file).path).part != PartName::Of(FolderOf(other).path).part);
+      });
+      const bool in_plain_words = FolderOf(file).roles.plain == facts_[file].annotations && !has_generic;
+      const bool may_be_class =
+          facts_[file].kind == groups_.main_kind && (!IsAnnotation(file) || (must_be_one && in_plain_words));
+      Search& search = searches[{facts_[file].kind, IsAnnotation(file), may_be_class}];
       ++search.files;
       if (partners.empty()) {
         search.lonely = file;
@@ -301,73 +331,78 @@ class Linker {
     }
     const auto partners = static_cast<uint64_t>(std::ranges::count_if(wanted_, is_partner));
     for (const auto& [role, search] : searches) {
+      const auto [kind, are_annotations, may_be_class] = role;
       const uint64_t matched = search.found + search.ambiguous;
       if (matched >= 2 && 2 * matched >= std::min(search.files, partners)) {
         if (search.ambiguous > 0) Doubt(search.torn.first, search.torn.second);
-        for (const auto& [file, other] : search.links) Link(file, other);
-      } else if (role.second && has_generic && search.files > 2 && 2 * search.files >= partners &&
+        if (may_be_class && !search.links.empty()) Doubt(search.links[0].second, search.links[0].first);
+        for (size_t i = 0; !may_be_class && i < search.links.size(); ++i)
+          Link(search.links[i].first, search.links[i].second);
+      } else if (are_annotations && has_generic && search.files > 2 && 2 * search.files >= partners &&
                  search.lonely != kEnd) {
-        groups_.doubt = fmt::format(
-            "{} looks like an annotation, but its name does not tell of which file; give a --group that is "
-            "the same for "
-            "both, such as --group \"{{regexp_extract(name, '\\d+')}}\", or --group '{{dir}}/{{stem}}' if "
-            "they are "
-            "not one sample",
-            files_.Describe(search.lonely));
+        groups_.doubt = DoubtAnnotation(files_, search.lonely);
       }
     }
   }
 
-  bool AreInDifferentParts(FileId a, FileId b) const {
-    const std::string_view one = PartName::Of(FolderOf(a).path).part;
-    const std::string_view other = PartName::Of(FolderOf(b).path).part;
-    return !one.empty() && !other.empty() && one != other;
-  }
-
-  // Classes may be numbered alike, but a few folders do not hold the same many other names by chance.
-  void DoubtTwinFolders() {
-    constexpr uint64_t kFewestNames = 8;
-    constexpr size_t kMostTwins = 4;
-    struct Names {
-      uint64_t sum = 0;
-      uint64_t count = 0;
-      uint64_t changes = 0;  // Of more than digits, from one name to the next.
-      uint64_t letters = 0;
-      FileId least = kEnd;
-    };
-    std::vector<Names> of_folder(folders_.size());
-    std::string letters;
+  // As 7_m.png is of 7.png, whatever its suffix means.
+  void LinkDerivedNames() {
+    constexpr size_t kMostWords = 3;
+    std::optional<HashChains> by_name;
+    std::unordered_map<std::string, std::vector<std::pair<FileId, FileId>>> by_suffix;
+    uint64_t leads = 0;
     for (const FileId file : wanted_) {
-      if (Lead(file) != file || (!files_.groups.empty() && files_.groups[file] != 0)) continue;
-      Names& names = of_folder[facts_[file].folder];
+      if (Lead(file) != file) continue;
+      ++leads;
       const std::string_view base = Base(file);
-      letters.clear();
-      std::ranges::copy_if(base, std::back_inserter(letters), [](char c) { return c < '0' || c > '9'; });
-      names.sum += HashTo64(base);
-      ++names.count;
-      const uint64_t hash = HashTo64(letters);
-      names.changes += std::exchange(names.letters, hash) != hash && base.size() > 3 ? 1 : 0;
-      names.least = std::min(names.least, file);
+      std::string_view start = base;
+      for (size_t words = 0; words < kMostWords && HasDigit(start = WithoutLastWord(start)); ++words) {
+        std::string suffix = LettersOf(base.substr(start.size()));
+        if (suffix.empty()) continue;
+        if (!by_name) by_name.emplace(HashEach([&](FileId each) { return facts_[each].name.rest; }));
+        const FileId origin = OriginOf(file, Roles::Of(start, masks_are_class_).rest, *by_name);
+        if (origin == kEnd) continue;
+        by_suffix[std::move(suffix)].emplace_back(file, origin);
+        break;
+      }
     }
-    std::map<uint64_t, std::vector<FileId>> twins;
-    for (const Names& names : of_folder) {
-      if (names.count >= kFewestNames && 2 * names.changes > names.count)
-        twins[names.sum].push_back(names.least);
+    std::vector<std::pair<FileId, FileId>> links;
+    for (const auto& [suffix, some] : by_suffix) {
+      if (some.size() > 2) links.insert(links.end(), some.begin(), some.end());
     }
-    for (const auto& [sum, firsts] : twins) {
-      if (firsts.size() >= 2 && firsts.size() <= kMostTwins && !AreInDifferentParts(firsts[0], firsts[1]))
-        return Doubt(firsts[0], firsts[1]);
+    std::ranges::sort(links);
+    for (size_t i = 0; i < links.size() && 10 * links.size() >= leads; ++i) {
+      const auto [file, origin] = links[i];
+      if (facts_[file].folder == facts_[origin].folder || !IsMain(file) || !IsMain(origin)) {
+        Link(file, origin);
+      } else if (groups_.doubt.empty()) {
+        Doubt(origin, file);
+      }
     }
   }
 
-  void Doubt(FileId a, FileId b) {
-    const bool same_stem =
-        NameOf(WithoutExtension(files_.paths[a])) == NameOf(WithoutExtension(files_.paths[b]));
-    groups_.doubt = fmt::format(
-        "{} and {} may be one sample; if so, give {}, and if not, --group '{{dir}}/{{stem}}'",
-        files_.Describe(a), files_.Describe(b),
-        same_stem ? "--group '{stem}'" : R"(--group "{regexp_extract(name, '\d+')}" or the like)");
+  // The file called `name` in the folder of `file`, or else the only sample so called; or kEnd.
+  FileId OriginOf(FileId file, uint64_t name, const HashChains& by_name) {
+    FileId origin = kEnd;
+    bool several = false;
+    size_t seen = 0;
+    for (FileId other = by_name.First(name); other != kEnd; other = by_name.Next(other)) {
+      if (++seen > kMostFilesOfSample) return kEnd;
+      if (facts_[other].name.rest != name || facts_[other].name.rest == facts_[file].name.rest ||
+          Lead(other) == file || AreInDifferentParts(file, other))
+        continue;
+      if (facts_[other].folder == facts_[file].folder) return other;
+      several |= origin != kEnd && Lead(origin) != Lead(other);
+      origin = other;
+    }
+    return several ? kEnd : origin;
   }
+
+  bool AreInDifferentParts(FileId a, FileId b) const {
+    return feedfs::AreInDifferentParts(FolderOf(a).path, FolderOf(b).path);
+  }
+
+  void Doubt(FileId a, FileId b) { groups_.doubt = DoubtPair(files_, a, b); }
 
   const FileSet& files_;
   std::vector<FileId> wanted_;

@@ -5,6 +5,7 @@
 // masks/1_mask.png.
 // 3. An annotation, or a file of another kind than most, and the one sample that has its name, if most files
 //    like it find one too.
+// 4. A file whose name is another's with a suffix, if many have that suffix: 1.png and 1_m.png.
 //
 // Files of one kind and name in other folders are different samples, since classes are often numbered alike.
 #pragma once

@@ -16,6 +16,7 @@ struct Roles {
   uint64_t before_annotation = 0;  // Likewise, of those before the first that names an annotation.
   uint64_t side = 0;               // A hash of words such as left and right, which may be classes too; or 0.
   uint8_t annotations = 0;         // Words such as mask and label.
+  uint8_t plain = 0;               // Those of them that are everyday words too.
 };
 
 // Whether a folder's name says only what its files are, as "images" does, and so is no class.

@@ -4,8 +4,10 @@
 #include <array>
 #include <unordered_map>
 
+#include <utility>
 #include "base/hash.h"
 #include "base/text.h"
+#include "views/dates.h"
 #include "views/file_set.h"
 
 namespace feedfs {
@@ -21,7 +23,7 @@ Letter LetterOf(char c) {
 
 // By FileKind.
 constexpr std::array<std::string_view, kChunkKind> kExtensionsOfKinds = {
-    "jpg jpeg png webp bmp gif tif tiff ppm pgm jp2 jxl avif heic exr dcm nii nrrd mha mhd ome",
+    "jpg jpeg jfif png webp bmp gif tif tiff ppm pgm jp2 jxl avif heic exr dcm nii nrrd mha mhd ome",
     "mp4 avi mov mkv webm mpg mpeg",
     "wav flac mp3 ogg opus m4a",
     "npy npz pt pth h5 hdf5 mat pkl ply pcd",
@@ -65,11 +67,47 @@ std::string_view TakeWord(std::string_view& name) {
   return word;
 }
 
+std::string_view WithoutLastWord(std::string_view name) {
+  size_t before = 0;
+  size_t end = 0;
+  for (std::string_view rest = name; !TakeWord(rest).empty();)
+    before = std::exchange(end, name.size() - rest.size());
+  return name.substr(0, before);
+}
+
+bool HasDigit(std::string_view text) {
+  return std::ranges::any_of(text, [](char c) { return LetterOf(c) == Letter::kDigit; });
+}
+
+std::string LettersOf(std::string_view name) {
+  std::string letters;
+  std::ranges::copy_if(name, std::back_inserter(letters),
+                       [](char c) { return LetterOf(c) > Letter::kDigit; });
+  return letters;
+}
+
+bool AreInDifferentParts(std::string_view one, std::string_view other) {
+  one = PartName::Of(one).part;
+  other = PartName::Of(other).part;
+  return !one.empty() && !other.empty() && one != other;
+}
+
+bool NamesAPiece(std::string_view name) {
+  static const std::vector<std::string_view> pieces = Split(
+      "shard chunk batch part date day patient case subject sub speaker spk session study series scan scene "
+      "video clip seq sequence song track episode run",
+      ' ');
+  const std::string letters = ToLower(LettersOf(name));
+  return HasDigit(name) &&
+         (LooksLikeDate(name) || std::ranges::count(pieces, letters) > 0 || letters.ends_with("shard"));
+}
+
 PartName PartName::Of(std::string_view name) {
   static const std::unordered_map<std::string_view, std::string_view> parts = {
       {"train", "train"}, {"training", "train"}, {"trainval", "train"}, {"val", "val"},
       {"valid", "val"},   {"validation", "val"}, {"dev", "val"},        {"eval", "val"},
-      {"test", "test"},   {"testing", "test"},   {"holdout", "test"},   {"fold", "fold"}};
+      {"test", "test"},   {"testing", "test"},   {"holdout", "test"},   {"fold", "fold"},
+      {"trn", "train"},   {"tst", "test"}};
   PartName named;
   for (std::string word; !(word = ToLower(TakeWord(name))).empty();) {
     if (const auto found = parts.find(word); found != parts.end()) {

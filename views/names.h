@@ -11,6 +11,15 @@ namespace feedfs {
 // capital after a small letter begins a word. Empty at the end.
 std::string_view TakeWord(std::string_view& name);
 
+// Without its last word, and what stands before that. Empty if it has no other.
+std::string_view WithoutLastWord(std::string_view name);
+bool HasDigit(std::string_view text);
+// Without its digits, spaces and punctuation.
+std::string LettersOf(std::string_view name);
+
+// More files than this whose names merely begin alike are rather a class than a sample.
+inline constexpr size_t kMostFilesOfSample = 16;
+
 // A folder's name as that of a part of a dataset, such as val2017 or seg_train.
 struct PartName {
   static PartName Of(std::string_view name);
@@ -18,6 +27,12 @@ struct PartName {
   std::string_view part;  // "train", "val", "test" or "fold"; empty if it names none.
   std::string rest;       // Its other words, less the numbers.
 };
+
+// Of two folders' paths.
+bool AreInDifferentParts(std::string_view one, std::string_view other);
+// Whether a folder's name is that of a piece of a dataset, and so of no class: shard-003, patient7,
+// 2024-01-31.
+bool NamesAPiece(std::string_view name);
 
 // Files of one kind can stand in for one another, as a JPEG and a PNG can. Pictures have the lowest number,
 // then other media, arrays, text and chunks of arrays. Any other extension is a kind of its own.

@@ -160,7 +160,7 @@ class Selector {
     choice_.parts.resize(files_.size());
     if (!recipe_.split.empty()) {
       FEEDFS_ASSIGN(const Splitter splitter, Splitter::Parse(recipe_.split));
-      FEEDFS_ASSIGN(choice_.parts, SplitFiles(files_, wanted_, keys_, choice_.groups.lead, splitter, depths));
+      FEEDFS_ASSIGN(choice_.parts, SplitFiles(files_, wanted_, keys_, choice_.groups, splitter, depths));
       parts_ = splitter.names();
     }
     const bool has_groups =

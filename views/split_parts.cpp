@@ -19,14 +19,14 @@ constexpr size_t kMostSharers = 8;
 
 // 0 for annotations too: empty masks and equal labels are no copies of a sample.
 Result<std::vector<uint64_t>> ContentsOf(const FileSet& files, const std::vector<bool>& wanted,
-                                         const std::vector<FileId>& lead) {
+                                         const DefaultGroups& groups) {
   std::vector<uint64_t> contents;
   contents.reserve(files.size());
   for (const Input& input : files.inputs) {
     FEEDFS_TRY(input.catalog->ForEachFile(
         input.top.id, input.top.end, [&](const Entry& entry, std::string_view path) {
           const FileId file = contents.size();
-          contents.push_back(wanted[file] && lead[file] == file
+          contents.push_back(wanted[file] && groups.lead[file] == file && KindOfFile(path) == groups.main_kind
                                  ? IdentifyContent(*input.catalog, input.origins, entry, path)
                                  : 0);
           return true;
@@ -90,7 +90,7 @@ class Followers {
 }  // namespace
 
 Result<std::vector<uint32_t>> SplitFiles(const FileSet& files, const std::vector<bool>& wanted,
-                                         const std::vector<Hash128>& keys, const std::vector<FileId>& lead,
+                                         const std::vector<Hash128>& keys, const DefaultGroups& groups,
                                          const Splitter& splitter, std::span<const uint64_t> depths) {
   // A sample that spans inputs goes by the one that has been split least.
   std::unordered_map<uint64_t, uint64_t> least_depths;
@@ -104,7 +104,7 @@ Result<std::vector<uint32_t>> SplitFiles(const FileSet& files, const std::vector
     return splitter.PartOf(keys[file], mixed ? least_depths.at(keys[file].low) : depths[0]);
   };
 
-  FEEDFS_ASSIGN(const std::vector<uint64_t> contents, ContentsOf(files, wanted, lead));
+  FEEDFS_ASSIGN(const std::vector<uint64_t> contents, ContentsOf(files, wanted, groups));
   Followers followers(keys, contents);
   std::vector<uint32_t> parts(files.size());
   uint64_t moved = 0;

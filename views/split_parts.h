@@ -7,15 +7,16 @@
 #include <span>
 #include <vector>
 
+#include "views/default_groups.h"
 #include "views/file_set.h"
 #include "views/sampling.h"
 
 namespace feedfs {
 
-// By file, for those that are `wanted`. `keys` has their SampleKeys, `lead` is as in DefaultGroups, and
-// `depths` are the inputs', as for Splitter::PartOf.
+// By file, for those that are `wanted`. `keys` has their SampleKeys, and `depths` are the inputs', as for
+// Splitter::PartOf.
 Result<std::vector<uint32_t>> SplitFiles(const FileSet& files, const std::vector<bool>& wanted,
-                                         const std::vector<Hash128>& keys, const std::vector<FileId>& lead,
+                                         const std::vector<Hash128>& keys, const DefaultGroups& groups,
                                          const Splitter& splitter, std::span<const uint64_t> depths);
 
 }  // namespace feedfs

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include <re2/re2.h>
 #include "base/text.h"
 #include "views/unicode.h"
 
@@ -54,7 +55,7 @@ bool SqlTyping::Equals(const Field& field, std::string_view text, double number)
   return plain.ok() && ParseNumber(*plain) == number;
 }
 
-void SqlTyping::Convert(sqlite3_context* context, int, sqlite3_value** arguments) noexcept {
+void SqlTyping::Convert(sqlite3_context* context, int, sqlite3_value** arguments) noexcept try {
   const auto& conversions = static_cast<SqlTyping*>(sqlite3_user_data(context))->conversions_;
   const auto number = static_cast<size_t>(sqlite3_value_int64(arguments[1]));
   if (sqlite3_value_type(arguments[0]) != SQLITE_TEXT || number >= conversions.size())
@@ -83,6 +84,8 @@ void SqlTyping::Convert(sqlite3_context* context, int, sqlite3_value** arguments
   const std::string message = fmt::format("{} in the column {} {}; {}", Quoted(text), Quoted(field.name()),
                                           plain.status().message(), remedy);
   sqlite3_result_error(context, message.c_str(), -1);
+} catch (const std::exception& error) {
+  sqlite3_result_error(context, error.what(), -1);
 }
 
 // A sample is enough, since each cell is checked again when it is read.
@@ -151,9 +154,12 @@ Result<std::optional<SqlTyping::Reading>> SqlTyping::Choose(const Field& field, 
     });
     return IsName(field) ? Choice() : Choice(from_seconds ? Reading::kNumberIfAny : Reading::kDate);
   }
-  if (use.kind == Kind::kPattern) {
-    const bool with_year = ParseUnsigned(text.substr(0, 4)) && text.find_first_of("-%*") == 4;
-    return with_year && content.dates > 0 ? Choice(Reading::kDateOrText) : Choice();
+  if (use.kind == Kind::kPattern || use.kind == Kind::kStart) {
+    static const RE2 iso_pattern(R"(^\^?\d{4}($|[-%*])|^[%*]-\d\d-)");
+    const bool as_iso = RE2::PartialMatch(text, iso_pattern) || (use.kind == Kind::kStart && with_number &&
+                                                                 tokens[use.literals.front()].value == "4");
+    const bool has_dates = content.dates > 0 || (only_numbers && text.find('-') != std::string::npos);
+    return as_iso && has_dates ? Choice(Reading::kDateOrText) : Choice();
   }
   const bool ordered = use.kind == Kind::kOrder;
   if (!with_text) {

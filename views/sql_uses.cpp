@@ -54,22 +54,23 @@ class Context {
 
   // From the operator that binds most tightly down.
   std::optional<UseKind> ByOperators() {
+    if (At(last_ + 1).Is({"collate"})) last_ += 2;
     const SqlToken& before = At(first_ - 1);
     const size_t operation = last_ + (At(last_ + 1).Is({"not"}) ? 2 : 1);
     const SqlToken& after = At(operation);
-    if (IsConcatenation(before) || IsConcatenation(after) || after.Is({"collate"})) return UseKind::kText;
+    if (IsConcatenation(before) || IsConcatenation(after)) return UseKind::kText;
     if (IsArithmetic(before) || IsArithmetic(after)) return UseKind::kNumber;
     const size_t other = operation + (At(operation + 1).Is({"not"}) ? 2 : 1);
     if (after.Is({"isnull", "notnull", "null"}) || (after.Is({"is"}) && At(other).Is({"null"})))
       return UseKind::kNullness;
-    if (after.Is({"is"}) && At(other).Is({"true", "false"})) return UseKind::kNumber;
-    if (before.Is({"like", "glob", "regexp"}) || after.Is({"regexp"})) return UseKind::kText;
-    if (IsOrdering(after) || IsEquality(after) || after.Is({"like", "glob", "between"})) {
+    if (IsEquality(after) && At(other).Is({"true", "false"})) return UseKind::kNumber;
+    if (before.Is({"like", "glob", "regexp"})) return UseKind::kText;
+    if (IsOrdering(after) || IsEquality(after) || after.Is({"like", "glob", "regexp", "between"})) {
       if (const size_t next = NoteLiteral(other); after.Is({"between"}) && At(next).Is({"and"}))
         NoteLiteral(next + 1);
-      return after.Is({"like", "glob"}) ? UseKind::kPattern
-             : IsEquality(after)        ? UseKind::kEquality
-                                        : UseKind::kOrder;
+      return after.Is({"like", "glob", "regexp"}) ? UseKind::kPattern
+             : IsEquality(after)                  ? UseKind::kEquality
+                                                  : UseKind::kOrder;
     }
     if (after.Is({"in"})) {
       const bool is_list = At(other).Is({"("}) && !At(other + 1).Is({"select", "with"});
@@ -108,9 +109,13 @@ class Context {
       if (is_first) return UseKind::kEquality;
       if (At(first_ - 1).Is({"when"}))
         return At(open + 1).Is({"when"}) ? UseKind::kNumber : UseKind::kEquality;
-    } else if (function.Is({"in"})) {
+    } else if (function.Is({"in"}) || (At(open + 1).Is({"select"}) && function.Is({"from", "join", "as"})) ||
+               (At(open + 1).Is({"select", "with"}) &&
+                (At(first_ - 1).Is({","}) || At(last_ + 1).Is({","})))) {
+      // A subquery's column may be used under another name or by its number.
       return UseKind::kEquality;
-    } else if (function.Is({"nullif"}) && is_first && At(last_ + 2).kind == SqlToken::Kind::kText) {
+    } else if (is_first && ((function.Is({"trim"}) && last_ + 1 == close) ||
+                            (function.Is({"nullif"}) && At(last_ + 2).kind == SqlToken::Kind::kText))) {
       use_.first = open - 1;
       use_.last = close;
     } else if (is_call &&
@@ -125,6 +130,11 @@ class Context {
   UseKind ByFunction(const SqlToken& function, size_t open) {
     if (function.Is({"cast"}))
       return At(last_ + 2).Is({"text", "blob", "varchar", "char"}) ? UseKind::kText : UseKind::kCast;
+    if (function.Is({"substr", "substring"}) && At(last_ + 2).value == "1") {
+      // Its first four characters, or what is compared with an ISO date, are meant as that would have them.
+      NoteLiteral(At(last_ + 4).value == "4" ? last_ + 4 : At(open).partner + 2);
+      return UseKind::kStart;
+    }
     if (function.Is({"min", "max"})) return UseKind::kOrder;
     if (function.Is({"nullif"})) {
       NoteLiteral(last_ + 2);

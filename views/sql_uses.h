@@ -17,7 +17,8 @@ struct SqlUse {
     kDate,      // A function of dates.
     kOrder,     // <, BETWEEN, min and the like.
     kEquality,  // =, IN, IS.
-    kPattern,   // LIKE or GLOB.
+    kPattern,   // LIKE, GLOB or REGEXP.
+    kStart,     // substr from 1.
     kNullness,
   };
 
@@ -28,7 +29,7 @@ struct SqlUse {
 
   Kind kind = Kind::kText;
   std::vector<size_t> literals;  // The texts and numbers that it is compared with.
-  // The tokens that are to be converted: the column, or a nullif around it that takes a text out first.
+  // The tokens that are to be converted: the column, or a trim or a nullif around it that works on its text.
   size_t first = 0;
   size_t last = 0;
 };

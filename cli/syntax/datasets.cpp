@@ -53,6 +53,8 @@ void CommandLine::AddView() {
                           "  feedfs view refresh dogs");
   AddEncoding(refresh, view_.snapshot.recipe.encoding);
   AddUnevenClasses(refresh, view_.snapshot.recipe);
+  refresh.add_option("--group", view_.snapshot.recipe.group, "In place of the recipe's")
+      ->type_name("TEMPLATE");
   CLI::App& remove =
       add("rm", "Remove a view; its source is not touched", RunViewRemove, "  feedfs view rm dogs");
   CLI::App& save = add("export", "Write a view as one file, with no secrets", RunViewExport,

@@ -52,8 +52,9 @@ TEST(Url, BadEndpointsAreRefusedWithoutBeingRepeated) {
 std::string Listing(const std::string& inside) {
   return "<ListBucketResult>" + inside + "</ListBucketResult>";
 }
-std::string Item(const std::string& key,
-                 const std::string& rest = "<Size>5</Size><ETag>&quot;9e107d9d372bb6826bd81d3542a419d6-1&quot;</ETag>") {
+std::string Item(
+    const std::string& key,
+    const std::string& rest = "<Size>5</Size><ETag>&quot;9e107d9d372bb6826bd81d3542a419d6-1&quot;</ETag>") {
   return "<Contents><Key>" + key + "</Key><LastModified>2024-02-29T01:02:03.456Z</LastModified>" + rest +
          "</Contents>";
 }

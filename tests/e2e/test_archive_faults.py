@@ -259,6 +259,13 @@ def test_a_zips_names_in_another_encoding(feedfs, s3):
     assert [(point / name).read_bytes() for name in names] == [b"x", b"x"]
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("кот\\1.jpg", "cp866"), ("A表1.jpg", "cp932")])
+def test_a_backslash_that_may_be_half_a_character_is_not_guessed_at(feedfs, s3, name, encoding):
+    s3.put({"a.zip": raw_zip(entry(name.encode(encoding), b"x"))})
+    assert "--encoding" in feedfs.fail("ls", "s3://data", "--expand=merge")
+    assert feedfs.ls("s3://data", "--expand=merge", "--encoding", encoding) == [name.replace("\\", "/")]
+
+
 @pytest.mark.parametrize("name", ["checkpoint.tar", "best.pth.tar"])
 @pytest.mark.parametrize("zipped", [True, False])
 def test_a_checkpoint_stays_a_file(feedfs, s3, name, zipped):

@@ -51,6 +51,11 @@ def test_a_layout_whose_parts_differ_fails_unless_told_what_to_do(feedfs, val_la
     ("paths", "recipe"),
     [
         (classes({"ant": 1, "cat": 60, "dog": 60}), ["--split", "train=80,val=20"]),
+        (classes({"photos": 1, "cat": 60, "dog": 60}), ["--split", "train=80,val=20"]),
+        (
+            classes({"ant": 1, "cat": 1}, "train_data/") + classes({"cat": 1}, "validation_set/"),
+            ["--where", "size"],
+        ),
         (classes({"ant": 9, "cat": 9, "dog": 90}), ["--split", "train=50,val=50", "--sample", "5"]),
         (
             classes({"ant": 3, "cat": 3, "dog": 3}, "train/")
@@ -102,6 +107,7 @@ def test_a_refresh_that_would_make_the_parts_differ_changes_nothing(feedfs, s3):
 @pytest.mark.parametrize(
     ("paths", "recipe"),
     [
+        ([f"shard-{i}/{i}{j}.jpg" for i in range(12) for j in range(3)], ["--split", "train=80,val=20"]),
         (["a.zarr/.zarray", *(f"a.zarr/{i}/{j}" for i in range(9) for j in range(9))], ["--sample", "4"]),
         (
             ["annotations/all.json", *(f"images/{i}.jpg" for i in range(9))],
@@ -129,3 +135,16 @@ def test_two_labels_never_become_one_folder(feedfs, s3):
     message = feedfs.refusal("ls", *recipe, input="file,label\n1.jpg,AC/DC\n2.jpg,AC_DC\n")
     assert "'AC/DC'" in message and "'AC_DC'" in message
     assert feedfs.ls(*recipe, input="file,label\n1.jpg,AC/DC\n2.jpg,ABBA\n") == ["ABBA/2.jpg", "AC_DC/1.jpg"]
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        ["--layout", "{is_valid}/{breed}/{name}"],
+        ["--label-from", "breed", "--layout", "{site}/class_{label}/{name}"],
+    ],
+)
+def test_a_layouts_parts_and_classes_may_have_other_names(feedfs, s3, recipe):
+    put(s3, ["1.jpg", "2.jpg", "3.jpg"])
+    table = "id,is_valid,site,breed\n1.jpg,False,x,ant\n2.jpg,False,x,cat\n3.jpg,True,y,cat\n"
+    assert "ant'" in feedfs.refusal("ls", "s3://data", "--labels", "-", *recipe, input=table)

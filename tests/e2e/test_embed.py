@@ -149,6 +149,8 @@ def test_mistakes_are_explained_before_any_download(feedfs, s3, embed):
         ("-o", feedfs.home / "no/out.npy"): "choose another -o",
     }.items():
         assert words in feedfs.fail(*embed, *flags)
+    np.save(mine := feedfs.home / "labels.npy", [1, 2])
+    assert "did not write it" in feedfs.fail(*embed[:-1], mine) and np.load(mine).tolist() == [1, 2]
     assert "scripts/build feedfs-torch" in feedfs.fail(*embed, env={"FEEDFS_TORCH": "/nowhere"})
     assert s3.requests == []
 

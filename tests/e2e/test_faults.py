@@ -300,7 +300,10 @@ def test_a_window_full_of_stalled_reads_holds_up_no_other(feedfs, s3):
     assert feedfs.status(point)["downloads"]["hedged"] == 0
 
 
-@pytest.mark.parametrize("etag", ["0" * 32 + "-1", "0" * 32, "1", "d41d8cd98f00b204e9800998ecf8427e"])
+@pytest.mark.parametrize(
+    "etag",
+    ["0" * 32 + "-1", "0" * 32, "1", "d41d8cd98f00b204e9800998ecf8427e", "9e107d9d372bb6826bd81d3542a419d6"],
+)
 def test_an_etag_that_never_changes_is_not_trusted(feedfs, s3, etag):
     def put(files, day):
         s3.put(files)
@@ -308,9 +311,9 @@ def test_an_etag_that_never_changes_is_not_trusted(feedfs, s3, etag):
         s3.day = day
         return files
 
-    files = put({"a": b"old", "b": b"other"}, 1)
+    files = put({"a": b"old", "b": b"two"}, 1)
     assert contents(feedfs.mount()) == files
     feedfs.create("v", "s3://data")
-    files = put({"a": b"new", "b": b"other"}, 2)
+    files = put({"a": b"new", "b": b"two"}, 2)
     assert contents(feedfs.mount()) == files
     assert errno_of((feedfs.mount("--cache-size", "0", source="view://v") / "a").read_bytes) == errno.ESTALE

@@ -282,3 +282,12 @@ def test_replies_with_no_length_that_never_agree_are_an_error(feedfs, serve):
     cuts = itertools.count(1)
     server = serve(lambda request: Reply(200, bytes(1000), {"Content-Length": None}, cut_after=next(cuts)))
     assert "length" in feedfs.fail("ls", f"{server.url}/t")
+
+
+def test_a_placeholder_for_an_etag_gives_way_to_the_date(feedfs, serve):
+    headers = {"ETag": f'"{"0" * 32}-1"'}
+    files = {}
+    server = serve(lambda request: ranged(request, files["a"], headers))
+    for year, files["a"] in ((2022, b"old"), (2023, b"new")):
+        headers["Last-Modified"] = f"Sat, 01 Jan {year} 00:00:00 GMT"
+        assert contents(feedfs.mount(source=f"{server.url}/a")) == files

@@ -94,3 +94,15 @@ def test_a_cache_inside_a_source_is_refused(feedfs, tmp_path, through_link):
     for command in (["ls", tmp_path / "set"], ["mount", tmp_path / "set", feedfs.new_point()]):
         assert "--cache-dir" in feedfs.fail(*command, "--cache-dir", cache)
     assert through_link or not cache.exists()
+
+
+@pytest.mark.parametrize("way", ["export", "mount"])
+def test_a_header_for_an_exports_or_a_mounts_data_does_not_go_to_a_table(feedfs, serve, tmp_path, way):
+    data = serve(lambda request: ranged(request, b"data", {"ETag": '"1"'}))
+    labels = serve(lambda request: ranged(request, b"file,label\na.jpg,cat\n", {"ETag": '"1"'}))
+    feedfs.create("v", f"{data.url}/a.jpg")
+    feedfs.run("view", "export", "v", tmp_path / "v.feedfs")
+    source = tmp_path / "v.feedfs" if way == "export" else feedfs.mount(source="view://v")
+    point = feedfs.mount(*HEADER, "--labels", f"{labels.url}/t.csv", "--cache-size", "0", source=source)
+    assert contents(point) == {"a.jpg": b"data"}
+    assert "hunter2" in repr(data.requests) and "hunter2" not in repr(labels.requests)

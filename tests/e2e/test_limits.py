@@ -1,7 +1,9 @@
 """Inputs with no end, and machines that grant few threads, descriptors or addresses."""
 
+import contextlib
 import itertools
 import os
+import socket
 import subprocess
 import threading
 from pathlib import Path
@@ -59,6 +61,32 @@ def test_links_that_multiply(feedfs, tmp_path):
         for name in "ab":
             (tmp_path / f"{level}/{name}").symlink_to(f"../{level + 1}")
     assert "links to folders" in refusal(feedfs, tmp_path / "0")
+
+
+def test_many_links_to_one_folder_are_listed(feedfs, tmp_path):
+    for folder in ("end", "common", *(f"set/{i}" for i in range(1100))):
+        (tmp_path / folder).mkdir(parents=True)
+        target = "../end" if folder == "common" else "../../common"
+        (tmp_path / folder / "f").touch() if folder == "end" else (tmp_path / folder / "f").symlink_to(target)
+    assert len(feedfs.ls(tmp_path / "set")) == 1100
+
+
+def test_an_endless_export(feedfs):
+    feedfs.prefix = ["prlimit", f"--as={4 * GIB}"]
+    assert "limit of 1" in feedfs.fail("view", "import", "/dev/zero")
+
+
+def test_an_endless_table_on_the_web(feedfs, s3):
+    def send(listener):
+        with listener.accept()[0] as connection, contextlib.suppress(ConnectionError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            while True:
+                connection.sendall(b"a,cat\n" * 100_000)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=send, args=[listener], daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/t.csv"
+        assert "limit" in refusal(feedfs, "s3://data", "--labels", url)
 
 
 def test_a_store_that_gives_empty_pages_for_ever(feedfs, s3):

@@ -20,6 +20,15 @@ SHAPES = [
     ["leftImg8bit/ulm/ulm_{}_leftImg8bit.png", "gtFine/ulm/ulm_{}_gtFine_labelIds.png"],
     ["wavs/{}.wav", "text/{}.txt"],
     ["case{}/image.png", "case{}/mask.png"],
+    ["{}.input.png", "{}.output.png"],
+    ["{}.0.jpg", "{}.1.jpg", "{}.json"],
+    ["{}.png", "{}_m.png"],
+    ["images/{}.png", "masks/00{}.png"],
+    ["train/{}.png", "trainannot/{}.png"],
+    ["Original/{}.png", "Ground Truth/{}.png"],
+    ["original_images/{}.jpg", "label_images_semantic/{}.png", "RGB_color_image_masks/{}.png"],
+    ["wav48/p_{}_mic1.flac", "txt/p_{}.txt"],
+    ["orig/I_{}.jpg", "groundtruths/MA/I_{}_MA.tif"],
 ]
 
 
@@ -48,6 +57,10 @@ def test_a_samples_files_stay_together(feedfs, s3, shape):
         ["left/{}.png", "right/{}.png"],
         ["{}_lr.png", "{}_hr.png"],
         ["A/x{}.png", "B/x{}.png", "label/x{}.png"],
+        ["HR/{}.png", "LR/{}x2.png"],
+        ["img/{}.png", "lab/{}.png"],
+        ["data/{}.png", "mask/{}.png"],
+        ["song{}/mixture.wav", "song{}/vocals.wav"],
     ],
     ids=" ".join,
 )
@@ -61,9 +74,13 @@ def test_files_that_may_be_one_sample_are_not_parted_unasked(feedfs, s3, shape):
     assert {tuple(parts) for parts in parts_by_sample(paths)} == {("a",) * len(shape), ("b",) * len(shape)}
 
 
-def test_classes_that_are_numbered_alike_are_not_one_sample(feedfs, s3):
-    put(s3, ["cat/{}.jpg", "dog/{}.jpg"])
-    assert ["a", "b"] in parts_by_sample(feedfs.ls("s3://data", *SPLIT))
+@pytest.mark.parametrize(
+    "classes", ["cat dog", "photos drawings", "ground sky", "low medium high", "ann bob cy"]
+)
+def test_classes_that_are_numbered_alike_are_not_one_sample(feedfs, s3, classes):
+    put(s3, [name + "/{}.jpg" for name in classes.split()])
+    assert len(feedfs.ls("s3://data", "--sample", "10")) == 10
+    assert {"a", "b"} in map(set, parts_by_sample(feedfs.ls("s3://data", *SPLIT)))
 
 
 def test_adding_masks_moves_no_picture(feedfs, s3):
@@ -89,3 +106,19 @@ def test_equal_annotations_do_not_chain_their_samples(feedfs, s3):
     before = feedfs.ls("s3://data", *SPLIT)
     s3.put({f"masks/{i + 100}.png": b"blank" for i in range(40)})
     assert [path for path in feedfs.ls("s3://data", *SPLIT) if "images" in path] == before
+
+
+def test_a_store_with_one_etag_does_not_make_all_files_identical(feedfs, s3):
+    put(s3, ["{}.png"])
+    before = feedfs.ls("s3://data", *SPLIT)
+    s3.etags = dict.fromkeys(s3.objects, s3.etags["100.png"])
+    assert feedfs.ls("s3://data", *SPLIT) == before
+
+
+def test_a_refresh_takes_the_group_that_it_asks_for(feedfs, s3):
+    put(s3, ["left/{}.png"])
+    feedfs.create("v", "s3://data", *SPLIT)
+    put(s3, ["right/{}.png"])
+    assert "--group '{stem}'" in feedfs.refusal("view", "refresh", "v")
+    feedfs.run("view", "refresh", "v", "--group", "{stem}")
+    assert set(map(tuple, parts_by_sample(feedfs.ls("view://v")))) == {("a", "a"), ("b", "b")}

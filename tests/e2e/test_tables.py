@@ -99,6 +99,8 @@ def test_dates_compare_as_dates(feedfs, s3, spelling):
         "taken BETWEEN '2023-12-09' AND '2024-03-01'": lambda day: "2023-12-09" <= day <= "2024-03-01",
         "'2024-02' > taken": lambda day: day < "2024-02",
         "strftime('%Y', taken) = '2023'": lambda day: day < "2024",
+        "substr(trim(taken), 1, 7) = '2024-03'": lambda day: day.startswith("2024-03"),
+        "taken LIKE '%-03-%' AND taken REGEXP '^2024'": lambda day: day.startswith("2024-03"),
     }.items():
         expected = sorted(name for name, day in days.items() if holds(day.isoformat()))
         assert feedfs.ls("s3://data", "--labels", "-", "--where", where, input=rows) == expected, where
@@ -143,6 +145,8 @@ def test_numbers_compare_as_numbers(feedfs, s3, group, mark, delimiter):
     )
     for where, holds in {
         "x > 99.5": lambda x: x > 99.5,
+        "path IN (SELECT path FROM (SELECT path, x AS y FROM files) WHERE y > 9)": lambda x: x > 9,
+        "trim(x) COLLATE NOCASE > 9": lambda x: x > 9,
         "x BETWEEN -50 AND 1200": lambda x: -50 <= x <= 1200,
         "abs(x) * 2 < size + 900": lambda x: abs(x) < 450,
         f"x IN ({numbers['0.jpg']}, 1e9)": lambda x: x == numbers["0.jpg"],
@@ -156,12 +160,31 @@ def test_a_number_that_cannot_be_read_is_an_error(feedfs, table, cell):
     assert f"'{cell}'" in feedfs.refusal("ls", *table(column(["7", cell])), "--where", "x > 6")
 
 
-def test_a_key_that_matches_two_samples_is_an_error(feedfs, s3):
-    s3.put({f"{part}/{i}.jpg": f"{part}{i}".encode() for part in ("train", "test") for i in (1, 2)})
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ("rtrim(x, '%') > 9", "CAST"),
+        ("9 < replace(x, '%', '')", "CAST"),
+        ("CAST(x AS date) > 1", "date("),
+        ("x = true", "'5%'"),
+    ],
+)
+def test_a_comparison_that_cannot_be_meant_is_an_error(feedfs, table, where, words):
+    assert words in feedfs.refusal("ls", *table(column(["5%", "10%"])), "--where", where)
+
+
+@pytest.mark.parametrize("first", ["z.png", "gone.jpg"])
+def test_a_first_row_for_a_file_that_is_gone_is_no_header(feedfs, table, first):
+    assert feedfs.ls(*table(f"{first},ant\na.jpg,cat\n"), *BY_LABEL) == ["cat/a.jpg"]
+
+
+@pytest.mark.parametrize("folder", ["train", "images"])
+def test_a_key_that_matches_two_samples_is_an_error(feedfs, s3, folder):
+    s3.put({f"{part}/{i}.jpg": f"{part}{i}".encode() for part in (folder, "test") for i in (1, 2)})
     rows = "file,label\n1.jpg,cat\n2.jpg,dog\n"
     message = feedfs.refusal("ls", "s3://data", "--labels", "-", input=rows)
-    assert "'train/1.jpg'" in message and "'test/1.jpg'" in message and "--where" in message
-    chosen = feedfs.ls("s3://data", "--labels", "-", "--where", "dir = 'train'", *BY_LABEL, input=rows)
+    assert f"'{folder}/1.jpg'" in message and "'test/1.jpg'" in message and "--where" in message
+    chosen = feedfs.ls("s3://data", "--labels", "-", "--where", "dir != 'test'", *BY_LABEL, input=rows)
     assert chosen == ["cat/1.jpg", "dog/2.jpg"]
 
 

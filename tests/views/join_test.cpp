@@ -108,8 +108,9 @@ TEST(Join, NumbersCompareAsNumbers) {
   EXPECT_EQ(Where("n < 0 OR n = 1234.5", "f;n\na;1.234,5\nb;-0,5\nc;7"), "a b");
   EXPECT_EQ(Where("n > 1000", "f,n\na,\"1,234.5\"\nb,999"), "a");
   EXPECT_EQ(Where("n > 1000", "f;n\na;1.234\nb;1001.5"), "b");
-EXPECT_THAT(Where("n > 1000", "f;n\na;1.234\nb;1001"), HasSubstr("'1.234' in the column 'n' may have"));
-  EXPECT_THAT(Where("n > 1", "f,n\na,\"1,234\"\nb,999"), HasSubstr("'1,234' in the column 'n' may have a decimal mark or"));
+  EXPECT_THAT(Where("n > 1000", "f;n\na;1.234\nb;1001"), HasSubstr("'1.234' in the column 'n' may have"));
+  EXPECT_THAT(Where("n > 1", "f,n\na,\"1,234\"\nb,999"),
+              HasSubstr("'1,234' in the column 'n' may have a decimal mark or"));
   EXPECT_THAT(Where("n > 1", "f;n;m\na;1.234;0,5"), HasSubstr("'1.234' in the column 'n' may have"));
   EXPECT_EQ(Where("m > 0", "f;n;m\na;1.234;0,5"), "a");
   EXPECT_THAT(Where("n > 5", "f,n\na,10%\nb,9%"), HasSubstr("'10%' in the column 'n' is no number"));

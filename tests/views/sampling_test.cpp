@@ -51,10 +51,12 @@ Paths Numbered(int count) {
 
 // Stored recipes are run again by later versions and on other machines, so these must never change.
 TEST(Sampling, TheSameSeedDrawsTheSameForEver) {
-  EXPECT_EQ(Outcome(Numbered(100), {.sample = "14", .split = "a=50,b=50"}),
-  "a/0/30 a/0/45 a/0/84 a/1/34 a/1/85 a/2/59 a/2/65 a/2/8 b/0/18 b/0/57 b/1/4 b/1/91 b/2/35 b/2/53");
-  EXPECT_EQ(Outcome(Numbered(100), {.sample = "14", .split = "a=50,b=50", .seed = 1}),
-  "a/0/0 a/1/34 a/2/26 a/2/80 a/2/92 b/0/63 b/0/72 b/0/87 b/0/99 b/1/43 b/1/52 b/1/82 b/1/91 b/2/41");
+  EXPECT_EQ(
+      Outcome(Numbered(100), {.sample = "14", .split = "a=50,b=50"}),
+      "a/0/30 a/0/45 a/0/84 a/1/34 a/1/85 a/2/59 a/2/65 a/2/8 b/0/18 b/0/57 b/1/4 b/1/91 b/2/35 b/2/53");
+  EXPECT_EQ(
+      Outcome(Numbered(100), {.sample = "14", .split = "a=50,b=50", .seed = 1}),
+      "a/0/0 a/1/34 a/2/26 a/2/80 a/2/92 b/0/63 b/0/72 b/0/87 b/0/99 b/1/43 b/1/52 b/1/82 b/1/91 b/2/41");
   // Here the plain draw would leave b without the class 0.
   EXPECT_EQ(Outcome(Numbered(100), {.sample = "7", .split = "a=50,b=50"}),
             "a/0/30 a/0/45 a/1/85 a/2/8 b/0/57 b/1/91 b/2/53");
