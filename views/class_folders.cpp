@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include <functional>
 #include "base/hash.h"
 #include "base/text.h"
 #include "views/file_roles.h"
@@ -100,7 +101,9 @@ void ClassFolders::Descend(const Folders& roots) {
   if (parts.empty() && AreClasses(children)) return AddFamily(roots, children);
   std::map<std::string_view, Folders> by_name;
   for (const uint32_t child : children) by_name[NameOf(folders_[child].path)].push_back(child);
-  for (const auto& [name, namesakes] : by_name) Descend(namesakes);
+  for (const auto& [name, namesakes] : by_name) {
+    if (!NamesAPiece(name)) Descend(namesakes);
+  }
 }
 
 std::vector<ClassFolders::Folders> ClassFolders::TakeParts(Folders& children) const {
@@ -128,11 +131,13 @@ std::vector<ClassFolders::Folders> ClassFolders::TakeParts(Folders& children) co
   std::vector<Folders> parts;
   Folders odd;  // As train_data is beside validation_set.
   for (const auto& [rest, siblings] : by_rest) {
+    // Beside bus and truck, train is a class.
+    const auto is_flat = [&](uint32_t child) { return folders_[child].children.empty(); };
+    if (2 * siblings.size() <= children.size() && std::ranges::all_of(siblings, is_flat)) continue;
     if (differ(siblings)) {
       parts.push_back(siblings);
     } else {
-      std::ranges::copy_if(siblings, std::back_inserter(odd),
-                           [&](uint32_t child) { return !folders_[child].children.empty(); });
+      std::ranges::copy_if(siblings, std::back_inserter(odd), std::not_fn(is_flat));
     }
   }
   if (parts.size() == 1) {
