@@ -98,8 +98,7 @@ Status RunViewCreate(const ViewArguments& arguments) {
     if (origin.address.name.find(kQueryMark) == std::string::npos) continue;
     LogWarning(
         "a URL's query may be a secret and is not stored, so the view can be read only in a mount of that "
-        "URL; to "
-        "mount it by itself, put the URL in a file and make the view from @FILE");
+        "URL; to mount it by itself, put the URL in a file and make the view from @FILE");
     break;
   }
   fmt::print("Mount it as view://{0}, or find it at .views/{0} in a mount of its source.\n", arguments.name);

@@ -164,7 +164,8 @@ class Linker {
     };
     std::unordered_map<std::string_view, uint64_t> uses;
     for (const FileId file : wanted_) {
-      if (const std::string_view infix = infix_of(file); !infix.empty()) ++uses[infix];
+      if (const std::string_view infix = infix_of(file); !infix.empty() && namesakes[file] == file)
+        ++uses[infix];
     }
     // An extension is one that recurs.
     std::erase_if(uses, [](const auto& item) { return item.second < 2; });
@@ -358,7 +359,10 @@ class Linker {
       std::string_view start = base;
       for (size_t words = 0; words < kMostWords && HasDigit(start = WithoutLastWord(start)); ++words) {
         std::string suffix = LettersOf(base.substr(start.size()));
-        if (suffix.empty()) continue;
+        // Not as in the hexadecimal 1a. Scaled pictures end in x2.
+        const bool is_apart = std::isalnum(static_cast<unsigned char>(base[start.size()])) == 0;
+        if (suffix.empty() || (!is_apart && (suffix != "x" || !HasDigit(base.substr(start.size())))))
+          continue;
         if (!by_name) by_name.emplace(HashEach([&](FileId each) { return facts_[each].name.rest; }));
         const FileId origin = OriginOf(file, Roles::Of(start, masks_are_class_).rest, *by_name);
         if (origin == kEnd) continue;

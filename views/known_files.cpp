@@ -21,6 +21,24 @@ Result<Column> ColumnOfScores(const FileSet& files, const std::string& name, con
   return column;
 }
 
+// Gives each file's identity, and one that it shares with its copies in replicas of its store: those with the
+// same key and content. That is its own again if its content is not known.
+Status ForEachLikeness(const std::vector<Input>& inputs,
+                       const std::function<void(const Hash128& file, const Hash128& copy)>& visit) {
+  for (const Input& input : inputs) {
+    const Catalog& catalog = *input.catalog;
+    FEEDFS_TRY(
+        catalog.ForEachFile(input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
+          const Hash128 own = IdentifyFile(catalog, input.origins, file, path);
+          const uint64_t content =
+              file.member.empty() ? IdentifyContent(catalog, input.origins, file, path) : 0;
+          visit(own, content == 0 ? own : HashTo128(catalog.ObjectOf(file, path).key, content));
+          return true;
+        }));
+  }
+  return {};
+}
+
 }  // namespace
 
 Status ForEachIdentity(const std::vector<Input>& inputs,
@@ -39,16 +57,18 @@ Result<std::vector<bool>> FindExcluded(const FileSet& files, const std::vector<I
   std::vector<bool> excluded;
   if (views.empty()) return excluded;
   std::vector<Hash128> theirs;
-  FEEDFS_TRY(ForEachIdentity(views, [&](std::string_view, const Hash128& file) { theirs.push_back(file); }));
+  FEEDFS_TRY(ForEachLikeness(views, [&](const Hash128& file, const Hash128& copy) {
+    theirs.push_back(file);
+    if (copy != file) theirs.push_back(copy);
+  }));
   std::ranges::sort(theirs);
-  FEEDFS_TRY(ForEachIdentity(files.inputs, [&](std::string_view, const Hash128& file) {
-    excluded.push_back(std::ranges::binary_search(theirs, file));
+  FEEDFS_TRY(ForEachLikeness(files.inputs, [&](const Hash128& file, const Hash128& copy) {
+    excluded.push_back(std::ranges::binary_search(theirs, file) || std::ranges::binary_search(theirs, copy));
   }));
   if (const uint64_t count = std::ranges::count(excluded, true); count > 0) {
     LogInfo(fmt::format("--exclude leaves out {}", FormatCount(count, "file")));
   } else {
-    LogWarning(
-        "--exclude leaves out nothing; check that its views read the same objects, at the same endpoint");
+    LogWarning("--exclude leaves out nothing; check that its views read from this source");
   }
   return excluded;
 }

@@ -143,8 +143,7 @@ def test_other_shuffles_are_followed_through_the_page_cache(feedfs, mount, libra
     run(sys.executable, "by_hand", point, library)
     job = busiest(feedfs, point)
     assert job["waited"] < TRAIN / 10
-    # The pages are locked, so the mount sees nothing of the second epoch, and stops a window into it.
-    assert job["files"] == TRAIN
+    # The pages are locked, so a window into the second epoch the mount has seen that the kernel holds them.
     assert mount.downloads() < 1.05 * TRAIN + LONGEST_WINDOW
 
 

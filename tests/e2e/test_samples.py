@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+from contextlib import closing
 
 import pytest
+from fake_s3 import FakeS3
 
 SPLIT = ["--split", "a=50,b=50"]
 SHAPES = [
@@ -83,6 +85,12 @@ def test_classes_that_are_numbered_alike_are_not_one_sample(feedfs, s3, classes)
     assert {"a", "b"} in map(set, parts_by_sample(feedfs.ls("s3://data", *SPLIT)))
 
 
+@pytest.mark.parametrize("name", ["{0:x}", "{0:04x}", "img{1}_jpg.rf.h{0}"])
+def test_names_that_merely_begin_alike_are_not_one_sample(feedfs, s3, name):
+    s3.put({f"{name.format(i, i // 3)}.{end}": b"" for i in range(300) for end in ("jpg", "txt")})
+    assert len(feedfs.ls("s3://data", "--sample", "50")) == 100
+
+
 def test_adding_masks_moves_no_picture(feedfs, s3):
     put(s3, ["images/{}.png"])
     before = feedfs.ls("s3://data", *SPLIT)
@@ -122,3 +130,13 @@ def test_a_refresh_takes_the_group_that_it_asks_for(feedfs, s3):
     assert "--group '{stem}'" in feedfs.refusal("view", "refresh", "v")
     feedfs.run("view", "refresh", "v", "--group", "{stem}")
     assert set(map(tuple, parts_by_sample(feedfs.ls("view://v")))) == {("a", "a"), ("b", "b")}
+
+
+def test_a_view_is_excluded_however_its_store_is_reached(feedfs, s3):
+    put(s3, ["{}.png"])
+    with closing(FakeS3()) as replica:
+        replica.put(s3.objects)
+        feedfs.create("test", "s3://data", "--endpoint-url", replica.url, "--sample", "10")
+    assert sorted(feedfs.ls("s3://data", "--exclude", "test") + feedfs.ls("view://test")) == sorted(
+        s3.objects
+    )
