@@ -43,7 +43,7 @@ bool IsPlaceholderETag(std::string_view etag) {
 bool IsDigestETag(std::string_view etag, uint64_t size) {
   constexpr std::string_view kOfNoBytes = "d41d8cd98f00b204e9800998ecf8427e";
   const std::string_view digits = etag.substr(0, etag.find('-'));
-  const auto is_hex = [](unsigned char c) { return std::isxdigit(c) != 0; };
+  const auto is_hex = [](char c) { return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'f'); };
   return digits.size() >= 32 && std::ranges::all_of(digits, is_hex) && !IsPlaceholderETag(etag) &&
          (size == 0 || digits != kOfNoBytes);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -20,7 +21,10 @@ std::pair<std::string_view, std::string_view> SplitAt(std::string_view text, cha
 // The first that is not blank, trimmed; or "".
 std::string FirstOf(std::initializer_list<std::string> choices);
 // What follows the last slash.
-inline std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+inline std::string_view NameOf(std::string_view path) {
+  const void* slash = path.empty() ? nullptr : memrchr(path.data(), '/', path.size());
+  return slash == nullptr ? path : std::string_view(static_cast<const char*>(slash) + 1, path.end());
+}
 std::string Hex(std::string_view bytes);
 std::string FromHex(std::string_view hex);
 // Digits only, and all of `text`.

@@ -65,6 +65,7 @@ class Linker {
   struct Facts {
     Roles name;
     uint32_t folder = 0;
+    uint16_t base_size = 0;  // Of its name without its formats.
     FileKind kind = 0;
     uint8_t annotations = 0;  // In its whole path.
     bool paired = false;      // With a file of another role.
@@ -80,7 +81,10 @@ class Linker {
     std::pair<FileId, FileId> torn{kEnd, kEnd};
   };
 
-  std::string_view Base(FileId file) const { return NameOf(WithoutFormats(files_.paths[file])); }
+  std::string_view Base(FileId file) const {
+    const size_t folder = FolderOf(file).path.size();
+    return files_.paths[file].substr(folder == 0 ? 0 : folder + 1, facts_[file].base_size);
+  }
   const Folder& FolderOf(FileId file) const { return folders_[facts_[file].folder]; }
   uint64_t Place(FileId file, uint64_t name) const { return Mix(FolderOf(file).roles.rest, name); }
   bool IsAnnotation(FileId file) const { return facts_[file].annotations > fewest_annotations_; }
@@ -128,6 +132,7 @@ class Linker {
     }
     for (const FileId file : wanted_) {
       Facts& facts = facts_[file];
+      facts.base_size = NameOf(WithoutFormats(files_.paths[file])).size();
       facts.kind = KindOfFile(files_.paths[file]);
       facts.name = Roles::Of(Base(file), masks_are_class_);
       facts.name.side += FolderOf(file).roles.side;

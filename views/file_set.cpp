@@ -199,14 +199,13 @@ Status CheckRows(uint64_t rows, size_t columns) {
 }
 
 std::string_view DirOf(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+  return path.substr(0, Excess(path.size(), NameOf(path).size() + 1));
 }
 
 std::string_view WithoutExtension(std::string_view path) {
-  const std::string_view name = NameOf(path);
-  const size_t dot = name.rfind('.');
-  return dot == 0 || dot == std::string_view::npos ? path : path.substr(0, path.size() - name.size() + dot);
+  size_t dot = path.size();
+  while (dot > 0 && path[dot - 1] != '.' && path[dot - 1] != '/') --dot;
+  return dot > 1 && path[dot - 1] == '.' && path[dot - 2] != '/' ? path.substr(0, dot - 1) : path;
 }
 
 std::string_view TopFolderOf(std::string_view path) {
