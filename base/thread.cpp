@@ -23,8 +23,7 @@ std::thread StartThread(const char* name, std::function<void()> body) {
       body();
     });
   } catch (const std::system_error& error) {
-    throw std::system_error(
-        error.code(), "cannot start a thread; raise ulimit -u or -v, or the container's limit on processes");
+    throw std::system_error(error.code(), kNoThread);
   }
 }
 

@@ -6,6 +6,9 @@
 
 namespace feedfs {
 
+inline constexpr const char* kNoThread =
+    "cannot start a thread; raise ulimit -u or -v, or the container's limit on processes";
+
 // The thread has `name` (at most 15 bytes) in ps and gdb, and leaves signals to the main thread.
 // Throws std::system_error, with the remedy, if the process may have no more.
 std::thread StartThread(const char* name, std::function<void()> body);

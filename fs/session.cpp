@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "fs/filesystem.h"
 
 namespace feedfs {
@@ -130,14 +131,17 @@ Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& 
   fs_->views = &views;
   fs_->session = session_.get();
   fs_->store_scores = std::move(store_scores);
+  int error = 0;  // EAGAIN is from the fork for fusermount3.
   const std::string said = ComplaintsOf([&] {
     mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
                fuse_session_mount(session_.get(), point.c_str()) == 0;
+    error = errno;
   });
   if (mounted_) {
     mount_ = MountHolding(point);
     return {};
   }
+  if (error == EAGAIN) return {Code::kIo, kNoThread};
   return {Code::kIo, fmt::format("cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
                                  "--security-opt apparmor=unconfined",
                                  point, said.empty() ? "" : ": ", said)};
@@ -151,6 +155,8 @@ Status Session::Run(std::function<void()> on_serving) {
                                                                                    fuse_loop_cfg_destroy);
   fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);
   const int result = fuse_session_loop_mt(session_.get(), config.get());
+  // That is no errno, but what libfuse gives if its first thread does not start.
+  if (result == -1) return {Code::kIo, kNoThread};
   return result < 0 ? ErrnoStatus(-result, "the connection to the kernel failed") : Status();
 }
 

@@ -199,7 +199,7 @@ def test_few_threads_are_enough_or_are_refused(machine):
         (source / f"{i}.tar").write_bytes(tar_of({"f": b"%d" % i}))
     home = machine.home / str(ALICE)
     outcomes = set()
-    for threads in (2, 4, 6, 9, 12, 16, 20, 24, 32, 48):
+    for threads in (*range(2, 25), 32, 48):
         limited = f"timeout 60 prlimit --nproc={threads} feedfs"
         flags = f"{source} --expand --cache-dir {home}/cache{threads}"
         script = f"{limited} ls {flags} 2>&1; echo status $?"
