@@ -76,9 +76,13 @@ Result<Fd> ListInto(const std::string& directory, const std::string& path, Sourc
   return file;
 }
 
+Result<std::unique_ptr<Catalog>> OpenInPlace(const std::string& path) {
+  FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
+  return Catalog::Open(file);
+}
+
 Status WithOfflineHint(const Status& failure, const std::string& path) {
-  const Result<Fd> file = OpenFile(path, O_RDONLY);
-  const Result<std::unique_ptr<Catalog>> stored = file.ok() ? Catalog::Open(*file) : file.status();
+  const Result<std::unique_ptr<Catalog>> stored = OpenInPlace(path);
   if (!stored.ok() || IsLocalPath((*stored)->info().source)) return failure;
   return {failure.code(), fmt::format("{}; or add --offline to use the listing from {} and what is cached",
                                       failure.message(), FormatAge((*stored)->info().listed_at))};
@@ -166,9 +170,7 @@ std::vector<StoredListing> ListingStore::List() const {
     struct stat info {};
     if (!name.ends_with(kSuffix) || stat(listing.path.c_str(), &info) != 0) continue;
     listing.bytes = info.st_size;
-    const Result<Fd> file = OpenFile(listing.path, O_RDONLY);
-    if (auto catalog = file.ok() ? Catalog::Open(*file) : file.status(); catalog.ok())
-      listing.catalog = *std::move(catalog);
+    if (auto catalog = OpenInPlace(listing.path); catalog.ok()) listing.catalog = *std::move(catalog);
     listings.push_back(std::move(listing));
   }
   return listings;

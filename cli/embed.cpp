@@ -20,10 +20,11 @@ Status CheckEmbedOutput(const std::string& path) {
   if (IsUrl(path) || !ToLower(path).ends_with(".npy"))
     return {Code::kInvalid, "-o is a local file whose name ends in .npy"};
   const std::string resolved = ResolvePath(path);
-  if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
+  struct stat info {};
+  const bool exists = stat(path.c_str(), &info) == 0;
+  if (exists && !S_ISREG(info.st_mode))
     return {Code::kInvalid, path + " is no plain file; choose another -o"};
-  if (struct stat info{};
-      stat(path.c_str(), &info) == 0 && info.st_size > 0 && access(IdentitiesBeside(path).c_str(), F_OK) != 0)
+  if (exists && info.st_size > 0 && access(IdentitiesBeside(path).c_str(), F_OK) != 0)
     return {Code::kInvalid,
             path + " exists, and feedfs embed did not write it; remove it, or choose another -o"};
   const std::string folder = resolved.substr(0, resolved.size() - NameOf(resolved).size());

@@ -47,10 +47,7 @@ Role RoleOfWord(std::string_view word) {
 // As TakeWord, but "ground truth" is one word, and trainannot is two.
 std::pair<std::string_view, Role> TakeRole(std::string_view& text) {
   std::string_view word = TakeWord(text);
-  const auto is = [](std::string_view one, std::string_view other) {
-    return one.size() == other.size() && ToLower(one) == other;
-  };
-  if (std::string_view rest = text; is(word, "ground") && ToLower(TakeWord(rest)).starts_with("truth")) {
+  if (std::string_view rest = text; IsWord(word, "ground") && ToLower(TakeWord(rest)).starts_with("truth")) {
     text = rest;
     return {word, Role::kAnnotation};
   }

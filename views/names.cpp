@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_map>
 
+#include <strings.h>
 #include <utility>
 #include "base/hash.h"
 #include "base/text.h"
@@ -73,6 +74,10 @@ std::string_view WithoutLastWord(std::string_view name) {
   for (std::string_view rest = name; !TakeWord(rest).empty();)
     before = std::exchange(end, name.size() - rest.size());
   return name.substr(0, before);
+}
+
+bool IsWord(std::string_view text, std::string_view word) {
+  return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
 }
 
 bool HasDigit(std::string_view text) {

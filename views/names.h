@@ -13,6 +13,8 @@ std::string_view TakeWord(std::string_view& name);
 
 // Without its last word, and what stands before that. Empty if it has no other.
 std::string_view WithoutLastWord(std::string_view name);
+// In any letter case.
+bool IsWord(std::string_view text, std::string_view word);
 bool HasDigit(std::string_view text);
 // Without its digits, spaces and punctuation.
 std::string LettersOf(std::string_view name);

@@ -1,19 +1,14 @@
 #include "views/numbers.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include "views/names.h"
 
 namespace feedfs {
 namespace {
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-bool IsWord(std::string_view text, std::string_view word) {
-  return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
-}
 
 std::string_view Unsigned(std::string_view text) {
   return text.starts_with('-') || text.starts_with('+') ? text.substr(1) : text;

@@ -8,6 +8,7 @@
 
 #include <re2/re2.h>
 #include "base/text.h"
+#include "views/names.h"
 #include "views/unicode.h"
 
 namespace feedfs {
@@ -30,10 +31,7 @@ Result<std::string> NumberIn(const Field& field, std::string_view text) {
 }
 
 bool IsDecorated(std::string_view text) {
-  const auto has = [&](int (*is)(int)) {
-    return std::ranges::any_of(text, [&](unsigned char c) { return is(c) != 0; });
-  };
-  return has(std::isdigit) && !has(std::isalpha);
+  return HasDigit(text) && std::ranges::none_of(text, [](unsigned char c) { return std::isalpha(c) != 0; });
 }
 
 void ReturnNumber(sqlite3_context* context, std::string_view text) {

@@ -4,6 +4,17 @@
 #include "cli/syntax/command_line.h"
 
 namespace feedfs {
+namespace {
+
+// Each use of the flag adds one value.
+CLI::Option* AddRepeatable(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                           const std::string& help) {
+  return command.add_option(name, values, help)
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+}  // namespace
 
 void CommandLine::AddPlaces(CLI::App& command, std::string* cache_dir, std::string* data_dir) {
   const auto add = [&](const char* name, std::string* value, const char* help) {
@@ -157,12 +168,9 @@ void CommandLine::AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot)
             "Memory for downloads and read-ahead [an eighth of --memory]")
       ->type_name("SIZE");
   AddStoreFlags(command, options);
-  command
-      .add_option("--header-host", snapshot.header_hosts,
-                  "A host that gets --header [the source's]. Repeatable")
+  AddRepeatable(command, "--header-host", snapshot.header_hosts,
+                "A host that gets --header [the source's]. Repeatable")
       ->type_name("HOST")
-      ->allow_extra_args(false)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->group("Network");
   const auto add_shared = [&](const char* name, std::string& value, const char* type, const char* help) {
     return AddParsed(command, name, value, NonEmpty, help)->type_name(type)->group("Many machines");
@@ -195,12 +203,9 @@ void CommandLine::AddStoreFlags(CLI::App& command, SourceOptions& options) {
   add_switch("--requester-pays", options.requester_pays, "S3: agree to be billed for the reads");
   add_switch("--managed-identity", options.managed_identity, "Azure: sign in as this machine or pod");
   group = "Network";
-  command
-      .add_option("-H,--header", options.headers,
-                  "For http(s) sources: 'Name: value', or @FILE with one a line. Repeatable")
+  AddRepeatable(command, "-H,--header", options.headers,
+                "For http(s) sources: 'Name: value', or @FILE with one a line. Repeatable")
       ->type_name("HEADER")
-      ->allow_extra_args(false)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->group(group);
   add_text("-x,--proxy", options.proxy, "URL", "As for curl [$https_proxy, $http_proxy, $no_proxy]");
   add_text("--ca-bundle,--cacert", options.ca_bundle, "FILE",
