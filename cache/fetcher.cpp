@@ -346,8 +346,12 @@ void Fetcher::Prefer(const void* owner, std::shared_ptr<const Preference> prefer
       std::ranges::copy(each->parts(), std::back_inserter(parts));
     preference = std::make_shared<const Preference>(std::move(parts));
   }
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   preference_.swap(preference);
+  // A batch that is being saved goes by the former one.
+  saved_.wait(lock, [&, batches = batches_saved_] {
+    return stopping_ || unsaved_bytes_ == 0 || batches_saved_ != batches;
+  });
 }
 
 bool Fetcher::HeedsPreferences() {

@@ -108,7 +108,7 @@ class Fetcher {
   void Tally(const ObjectRef& object, ByteRange range, DueBytes& due);
   void SetSpare(DueBytes due);
   // From here on these bytes displace the dataset's others. They replace what `owner` asked for before, and
-  // may be null.
+  // may be null. It may wait for the disk.
   void Prefer(const void* owner, std::shared_ptr<const Preference> preference);
   bool HeedsPreferences();
   // As DiskCache::Share.

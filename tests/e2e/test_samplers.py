@@ -90,8 +90,9 @@ def test_a_working_set_outlasts_a_dead_link_and_then_tours_the_dataset(feedfs, s
     assert 150 < len(sampler.working_set) < 300
     link.clear()
     try:
-        for _ in range(3):
-            check_files(point, files, keys_of(dataset, set(draws())))
+        # Each as it is drawn. By the epoch's end it may have left the set, and made way for a late arrival.
+        for index in itertools.chain(draws(), draws(), draws()):
+            check_files(point, files, keys_of(dataset, [index]), readers=1)
     finally:
         link.set()
     # How far the second tour has come depends on timing, but the first fetches each sample once.

@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, is_mounted, unavailable
+from helpers import ROOT, eventually, is_mounted, is_running, unavailable
 from packing import tar_of
 
 ALICE, BOB = 61001, 61002
@@ -134,9 +134,11 @@ def test_a_line_in_fstab(machine, s3):
     )
     machine.run(0, "mount", "--fstab", machine.home / "fstab", point)
     assert machine.run(BOB, "cat", point / "a/file") == "bytes"
-    assert json.loads(machine.run(0, "feedfs", "status", point, "--json"))["cache"]["limit_bytes"] == 1 << 30
+    status = json.loads(machine.run(0, "feedfs", "status", point, "--json"))
+    assert status["cache"]["limit_bytes"] == 1 << 30
     assert {"ro", "nosuid", "noexec"} <= set(machine.run(0, "findmnt", "-no", "OPTIONS", point).split(","))
     machine.run(0, "umount", point)
+    eventually(lambda: not is_running(status["pid"]))
 
 
 def test_a_container_that_may_not_mount_is_told_why(machine):
