@@ -98,9 +98,11 @@ target_link_libraries(feedfs_syntax PRIVATE feedfs_base CLI11::CLI11 nlohmann_js
 target_compile_options(feedfs_syntax PRIVATE -O0)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(feedfs ${cli_sources})
+include(cli/python_files.cmake)
+add_executable(feedfs ${cli_sources} ${PROJECT_BINARY_DIR}/python_files.cpp)
 # The linker keeps the first copy of an inline function, such as std::string's, so the unoptimised ones come last.
 target_link_libraries(feedfs PRIVATE ${layers} feedfs_syntax nlohmann_json::nlohmann_json)
+set_source_files_properties(${PROJECT_BINARY_DIR}/python_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # With its operator new inlined into callers, GCC sees allocations as mismatched.
 set_source_files_properties(cli/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

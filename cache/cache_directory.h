@@ -21,6 +21,8 @@ struct CacheDirectory {
   std::string blocks() const { return root + "/blocks-v1" + HostSuffix(); }
   std::string listings() const { return root + "/listings-v1" + HostSuffix(); }
   std::string indexes() const { return root + "/indexes-v1" + HostSuffix(); }
+  // The lookahead's code, for `feedfs run`.
+  std::string python() const { return root + "/python"; }
   std::string logs() const { return root + "/logs"; }
 
   std::string HostSuffix() const;

@@ -103,6 +103,8 @@ struct DoctorArguments {
 };
 
 Status RunMount(const MountArguments& arguments);
+// Replaces this process with the job, which gets the lookahead. It mounts nothing.
+[[noreturn]] void BecomeJob(const RunArguments& arguments);
 Status RunJob(const RunArguments& arguments);
 Status RunUnmount(const UnmountArguments& arguments);
 Status RunStatus(const StatusArguments& arguments);

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/lookahead_setup.h"
 #include "cli/mount.h"
 #include "cli/running_mount.h"
 #include "cli/signal_witness.h"
@@ -25,23 +26,6 @@ constexpr int kCannotExecute = 126;
 constexpr int kNoSuchCommand = 127;
 constexpr int kEndedBySignal = 128;
 
-[[noreturn]] void BecomeJob(const RunArguments& arguments, pid_t parent, const sigset_t& mask) {
-  // Without the mount, it would take every file for missing.
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (getppid() != parent) _exit(1);
-  umask(arguments.umask);
-  (void)std::signal(SIGXFSZ, SIG_DFL);
-  sigprocmask(SIG_SETMASK, &mask, nullptr);
-  std::vector<char*> words;
-  words.reserve(arguments.job.size() + 1);
-  for (const std::string& word : arguments.job) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
-  execvp(words[0], words.data());
-  const int error = errno;
-  LogError(ErrnoStatus(error, "cannot run " + arguments.job[0]).message() + "; check the command after --");
-  _exit(error == ENOENT ? kNoSuchCommand : kCannotExecute);
-}
-
 // Returns its exit status.
 int SuperviseJob(const RunArguments& arguments, pid_t daemon) {
   sigset_t awaited;
@@ -53,7 +37,13 @@ int SuperviseJob(const RunArguments& arguments, pid_t daemon) {
   const pid_t self = getpid();
   SignalWitness witness;
   const pid_t job = fork();
-  if (job == 0) BecomeJob(arguments, self, before);
+  if (job == 0) {
+    // Without the mount, it would take every file for missing.
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() != self) _exit(1);
+    sigprocmask(SIG_SETMASK, &before, nullptr);
+    BecomeJob(arguments);
+  }
   if (job < 0) {
     LogError(ErrnoStatus(errno, "cannot start the job").message());
     return kCannotExecute;
@@ -102,6 +92,20 @@ int RunOnMount(const RunArguments& arguments, const std::string& point, pid_t da
 }
 
 }  // namespace
+
+void BecomeJob(const RunArguments& arguments) {
+  OfferLookahead(arguments.mount.snapshot.cache_dir);
+  umask(arguments.umask);
+  (void)std::signal(SIGXFSZ, SIG_DFL);
+  std::vector<char*> words;
+  words.reserve(arguments.job.size() + 1);
+  for (const std::string& word : arguments.job) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  execvp(words[0], words.data());
+  const int error = errno;
+  LogError(ErrnoStatus(error, "cannot run " + arguments.job[0]).message() + "; check the command after --");
+  _exit(error == ENOENT ? kNoSuchCommand : kCannotExecute);
+}
 
 Status RunJob(const RunArguments& arguments) {
   const std::string point = ResolvePath(arguments.mount.point);

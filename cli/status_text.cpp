@@ -130,6 +130,16 @@ std::string JobRows(const Json& job) {
          (job.at("advice").is_null() ? "" : Row("", Text(job.at("advice"))));
 }
 
+std::string LookaheadRows(const Json& lookahead) {
+  const Json& problem = lookahead.at("problem");
+  return Row("lookahead",
+             fmt::format("pid {}, {}; {} foreseen, {} of them in vain", lookahead.at("pid").dump(),
+                         Text(lookahead.at("state")), FormatCount(lookahead.at("files"), "file"),
+                         Count(lookahead.at("unread")))) +
+         (problem.is_null() ? ""
+                            : Row("", (lookahead.at("state") == "ended" ? "" : "earlier: ") + Text(problem)));
+}
+
 std::string ErrorRows(const Json& errors) {
   if (errors.at("latest").empty()) return Row("errors", "none");
   std::string rows = Row("errors", fmt::format("{} EIO, {} ESTALE; the latest:", Count(errors.at("eio")),
@@ -187,6 +197,7 @@ std::string DescribeMount(const Json& report) {
           SpaceRows(report);
   for (const Json& fill : report.at("fills")) text += FillRow(fill);
   for (const Json& job : report.value("jobs", Json::array())) text += JobRows(job);
+  for (const Json& each : report.value("lookaheads", Json::array())) text += LookaheadRows(each);
   text += ErrorRows(report.at("errors"));
   if (const Json url = report.value("metrics_url", Json()); !url.is_null()) text += Row("metrics", Text(url));
   const Json& log = report.at("log_file");
@@ -203,6 +214,8 @@ std::string DescribeActivity(const Json& report, const Json& earlier, double sec
   for (const Json& fill : report.at("fills")) text += fill.at("state") == "done" ? "" : FillRow(fill);
   for (const Json& job : report.value("jobs", Json::array()))
     text += job.at("idle_seconds") > kLately ? "" : JobRows(job);
+  for (const Json& each : report.value("lookaheads", Json::array()))
+    text += each.at("idle_seconds") > kLately ? "" : LookaheadRows(each);
   return text;
 }
 

@@ -20,6 +20,7 @@ inline constexpr unsigned kLookCommand = _IOWR(0xfe, 'L', AnnounceBuffer);
 inline constexpr unsigned kHoldCommand = _IOWR(0xfe, 'H', AnnounceBuffer);
 inline constexpr unsigned kReleaseCommand = _IOWR(0xfe, 'R', AnnounceBuffer);
 inline constexpr unsigned kScoreCommand = _IOWR(0xfe, 'S', AnnounceBuffer);
+inline constexpr unsigned kLookaheadCommand = _IOWR(0xfe, 'P', AnnounceBuffer);
 inline constexpr uint32_t kAnnounceVersion = 1;
 
 struct Announced {

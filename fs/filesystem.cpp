@@ -26,7 +26,7 @@ Result<Node> Filesystem::Find(fuse_ino_t inode) const {
 fuse_entry_param Filesystem::Describe(const Node& node) const {
   const Entry& entry = node.entry;
   fuse_entry_param reply{};
-  reply.ino = (uint64_t{node.slot} << kEntryBits) + entry.id + FUSE_ROOT_ID;
+  reply.ino = InodeOf(node.slot, entry.id);
   reply.attr_timeout = reply.entry_timeout = kForever;
   struct stat& info = reply.attr;
   info.st_ino = entry.serial;

@@ -13,6 +13,7 @@
 #include "fs/linger.h"
 #include "fs/open_reads.h"
 #include "fs/ownership.h"
+#include "fs/page_cache.h"
 #include "fs/scratch.h"
 #include "fs/tree.h"
 
@@ -29,6 +30,9 @@ inline constexpr fuse_ino_t kViewsInode = (fuse_ino_t{kViewsSlot} << kEntryBits)
 static_assert(kMostViewSlots < kScratchSlot);
 
 inline size_t SlotOf(fuse_ino_t inode) { return (inode - FUSE_ROOT_ID) >> kEntryBits; }
+inline fuse_ino_t InodeOf(size_t slot, EntryId entry) {
+  return (uint64_t{slot} << kEntryBits) + entry + FUSE_ROOT_ID;
+}
 inline EntryId EntryOf(fuse_ino_t inode) {
   return (inode - FUSE_ROOT_ID) & ((uint64_t{1} << kEntryBits) - 1);
 }
@@ -66,6 +70,8 @@ struct Filesystem {
   ErrorLog errors;
   OpenReads reads;
   Linger linger;
+  // Shared with the prefetchers, which outlive the session.
+  const std::shared_ptr<PageCache> page_cache = std::make_shared<PageCache>();
   std::unique_ptr<Scratch> scratch;  // Null unless there is one.
   std::atomic<uint64_t> refused_changes = 0;
   fuse_session* session = nullptr;

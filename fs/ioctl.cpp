@@ -1,4 +1,5 @@
-// ioctl, by which programs announce their order, hold a working set and report scores.
+// ioctl, by which programs announce their order, report what their lookahead finds, hold a working set and
+// report scores.
 #include <unistd.h>
 
 #include <algorithm>
@@ -77,6 +78,21 @@ int TakeScores(const Filesystem& fs, const Tree& tree, const AnnounceMessage& me
   return stored.ok() ? 0 : stored.code() == Code::kNoSpace ? ENOSPC : EIO;
 }
 
+// Returns an errno.
+int TakeReport(Prefetcher& prefetcher, const AnnounceMessage& message, const NamedFiles& files,
+               Encoder& reply) {
+  Decoder in(message.rest);
+  LookaheadReport report{
+      .process = in.Fixed32(), .batch = in.Fixed64(), .done = in.Fixed64(), .due = in.Fixed64()};
+  if (!in.ok()) return EINVAL;
+  report.problem = SplitAt(in.rest(), '\0').first;
+  const LookaheadReply answer = prefetcher.TakeReport(message.token, report, files.entries);
+  reply.Fixed64(answer.unread)
+      .Fixed32(answer.latency / std::chrono::microseconds(1))
+      .Fixed32(static_cast<uint32_t>(answer.filling));
+  return 0;
+}
+
 int RefusalOf(fuse_req_t request, const Filesystem& fs, const Node& folder, unsigned command,
               const AnnounceMessage& message) {
   if (message.error != 0) return message.error;
@@ -110,6 +126,9 @@ Status TakeMessage(fuse_req_t request, const Filesystem& fs, const Node& folder,
       case kScoreCommand:
         error = TakeScores(fs, *folder.tree, message, files);
         break;
+      case kLookaheadCommand:
+        error = TakeReport(prefetcher, message, files, reply);
+        break;
       default:
         prefetcher.Announce(message.token, std::move(files.numbers));
     }
@@ -121,8 +140,8 @@ Status TakeMessage(fuse_req_t request, const Filesystem& fs, const Node& folder,
 
 void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse_file_info*, unsigned,
              const void* input, size_t size, size_t) {
-  constexpr std::array kCommands = {kAnnounceCommand, kLookCommand, kHoldCommand, kReleaseCommand,
-                                    kScoreCommand};
+  constexpr std::array kCommands = {kAnnounceCommand, kLookCommand,  kHoldCommand,
+                                    kReleaseCommand,  kScoreCommand, kLookaheadCommand};
   // Python's open() asks of every file whether it is a terminal.
   if (std::ranges::count(kCommands, command) == 0) {
     Linger& linger = static_cast<Filesystem*>(fuse_req_userdata(request))->linger;

@@ -43,6 +43,21 @@ void Answer(Filesystem& fs, uint64_t ticket, fuse_ino_t inode, ByteRange range, 
   fuse_reply_err(request, error);
 }
 
+void NoteFirstRead(const Filesystem& fs, const Node& file) {
+  file.tree->prefetcher.UsePageCache(
+      [cache = fs.page_cache, slot = file.slot](EntryId id, uint64_t offset, auto answer) {
+        cache->Ask(InodeOf(slot, id), offset, std::move(answer));
+      });
+}
+
+void TakeRetrieved(fuse_req_t request, void* cookie, fuse_ino_t, off_t, fuse_bufvec* bytes) {
+  Serve(request, FUSE_ROOT_ID, [&](Filesystem& fs, const Node&) {
+    fs.page_cache->Answer(cookie, fuse_buf_size(bytes) > 0);
+    fuse_reply_none(request);
+    return Status();
+  });
+}
+
 void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_file_info*) {
   Serve(request, inode, [&](Filesystem& fs, const Node& file) {
     if (file.is_scratch()) return RefuseIf(request, ReadScratch(request, fs, file, size, offset));
@@ -53,6 +68,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
     } else if (const std::optional<int> error = fs.reads.RepeatedFailure(request, inode, range)) {
       fuse_reply_err(request, *error);
     } else {
+      if (!file.tree->has_been_read.exchange(true)) NoteFirstRead(fs, file);
       const pid_t reader = fuse_req_ctx(request)->pid;
       const uint64_t ticket = fs.reads.Add(request);
       const auto answer = [&fs, ticket, inode, range, held = file.tree](
@@ -74,6 +90,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
 void AddReadOperations(fuse_lowlevel_ops& operations) {
   operations.open = Open;
   operations.read = Read;
+  operations.retrieve_reply = TakeRetrieved;
 }
 
 }  // namespace feedfs

@@ -150,6 +150,7 @@ Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& 
 Status Session::Run(std::function<void()> on_serving) {
   fs_->on_serving = std::move(on_serving);
   fs_->reads.Start();
+  fs_->page_cache->Attach(session_.get());
   if (fs_->root->prefetcher.NeedsOpens()) fs_->linger.Enable(fuse_session_fd(session_.get()));
   const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
                                                                                    fuse_loop_cfg_destroy);
@@ -162,6 +163,7 @@ Status Session::Run(std::function<void()> on_serving) {
 
 Session::~Session() {
   fs_->reads.Stop();
+  fs_->page_cache->Attach(nullptr);
   // libfuse unmounts by path, and after a lazy unmount that may be another daemon's.
   const std::optional<MountEntry> there = mount_ ? MountHolding(mount_->point) : std::nullopt;
   if (mounted_ && (!there || there->device == mount_->device)) fuse_session_unmount(session_.get());

@@ -35,13 +35,17 @@ Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downlo
   }
   const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
   const bool strays = !has_order || job.recent_strays > job.recent_waits / 2;
+  if (strays && job.has_lookahead) {
+    return "some of its reads are not foreseen, as when a dataset chooses files at random; let the sampler "
+           "choose them, or raise --cache-size until the data fits";
+  }
   if (strays && job.has_announcement) {
     return "some of its reads are not in the order that was announced; check that each loader's hint has its "
            "real order and, with paths=, every file of a sample";
   }
   if (has_order) {
     if (strays)
-      return "some of its reads follow no order; announce them all, with feedfs.announce(loader, paths=...)";
+      return "some of its reads follow no order; start it with 'feedfs run -- COMMAND', for the lookahead";
     if (downloads.throttled > 0)
       return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
              "--cache-size";
@@ -51,7 +55,8 @@ Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downlo
   return std::string(job.state == State::kSearching
                          ? "a seed can take a minute to find; to be spared that,"
                          : "to end the waits, raise --cache-size until the data fits, or") +
-         " announce the order with feedfs.announce(loader) in Python, or with 'feedfs warm --order'";
+         " start a PyTorch job with 'feedfs run -- COMMAND', or announce the order with 'feedfs warm "
+         "--order'";
 }
 
 Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) {
@@ -76,6 +81,22 @@ Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) 
     }
   }
   return jobs;
+}
+
+Json DescribeLookaheads(const ControlService& mount) {
+  constexpr std::array kStates = {"running", "idle", "ended"};
+  Json lookaheads = Json::array();
+  for (const auto& tree : TreesOf(mount)) {
+    for (const LookaheadSummary& each : tree->prefetcher.LookaheadSummaries()) {
+      lookaheads.push_back({{"pid", each.process},
+                            {"state", kStates.at(static_cast<size_t>(each.state))},
+                            {"files", each.files},
+                            {"unread", each.unread},
+                            {"problem", each.problem.empty() ? Json() : Json(each.problem)},
+                            {"idle_seconds", Seconds(Clock::now() - each.last_heard)}});
+    }
+  }
+  return lookaheads;
 }
 
 Json DescribeFills(const ControlService& mount) {
@@ -210,6 +231,7 @@ Json StatusReport(const ControlService& mount, Duration for_digests) {
       {"memory", {{"used_bytes", MemoryInUse()}, {"budget_bytes", mount.memory_budget}}},
       {"fills", DescribeFills(mount)},
       {"jobs", DescribeJobs(mount, stats.downloads)},
+      {"lookaheads", DescribeLookaheads(mount)},
       {"errors", {{"eio", errors.io}, {"estale", errors.stale}, {"latest", errors.latest}}},
       {"log_file", OrNull(mount.log_file)},
       {"metrics_url", OrNull(mount.metrics_url)},

@@ -27,6 +27,7 @@ struct Tree {
   std::string view_name;        // Empty for the root.
   // A job has told it of an order, a working set or scores.
   mutable std::atomic<bool> has_hints = false;
+  mutable std::atomic<bool> has_been_read = false;
 
   // For messages. The root is ".".
   std::string PathInMount(const Entry& entry) const {

@@ -18,7 +18,8 @@ install(CODE "
   set(zsh site-functions)
   if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
     set(zsh vendor-completions)
-    file(INSTALL \"${PROJECT_SOURCE_DIR}/python/feedfs\" DESTINATION /usr/lib/python3/dist-packages
+    file(INSTALL \"${PROJECT_SOURCE_DIR}/python/feedfs\" \"${PROJECT_SOURCE_DIR}/python/feedfs.pth\"
+         \"${PROJECT_SOURCE_DIR}/python/_feedfs_startup.py\" DESTINATION /usr/lib/python3/dist-packages
          PATTERN __pycache__ EXCLUDE)
   endif()
   file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/feedfs.zsh\" RENAME _feedfs

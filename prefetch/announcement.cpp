@@ -24,6 +24,13 @@ void Announcement::Append(std::span<const FileNumber> files, TimePoint now) {
   last_used_ = now;
 }
 
+void Announcement::Follow(OrderProgress progress) {
+  // The beginning of the order was forgotten while the job rested.
+  if (!progress_) queue_place_ = progress.reported - queue_.size();
+  progress_ = progress;
+  for (; !queue_.empty() && queue_place_ < progress.done; ++queue_place_) queue_.pop_front();
+}
+
 bool Announcement::Take(FileNumber file, TimePoint now) {
   const auto found = unread_.find(file);
   if (found == unread_.end()) return false;
@@ -93,13 +100,17 @@ void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample&
     if (found == unread_.end() || found->second.place != fetch_order_.front().second) continue;
     const bool overtaken = found->second.place < furthest_ &&
                            last_used_ - found->second.time > kOvertakenFor && 2 * unread_bytes_ > most_bytes;
-    if (!overtaken && found->second.place + 4 * static_cast<uint64_t>(kLongestWindow) > furthest_) break;
+    const bool over =
+        progress_ ? found->second.place < progress_->done
+                  : overtaken || found->second.place + 4 * static_cast<uint64_t>(kLongestWindow) <= furthest_;
+    if (!over) break;
     unread_bytes_ -= found->second.bytes;
     unread_.erase(found);
   }
   const uint64_t window =
       std::min(static_cast<uint64_t>(window_), order_ ? kWindowOnTrust + taken_ : UINT64_MAX);
-  for (; !queue_.empty() && unread_bytes_ < most_bytes && queue_place_ < furthest_ + window;
+  const uint64_t end = progress_ ? progress_->due : furthest_ + window;
+  for (; !queue_.empty() && unread_bytes_ < most_bytes && queue_place_ < end;
        queue_.pop_front(), ++queue_place_) {
     const FileNumber file = queue_.front();
     if (file == kRead || unread_.contains(file)) continue;

@@ -13,6 +13,13 @@
 
 namespace feedfs {
 
+// How far a job says that it has come, in places of its order.
+struct OrderProgress {
+  uint64_t done = 0;  // Those before this are over, whether or not the mount saw them read.
+  uint64_t due = 0;   // Those before this will be read soon.
+  uint64_t reported = 0;
+};
+
 // Not thread-safe.
 class Announcement {
  public:
@@ -22,17 +29,19 @@ class Announcement {
   Announcement(Order::Ptr order, uint32_t place, TimePoint now);
 
   void Append(std::span<const FileNumber> files, TimePoint now);
+  // From here on the window is what `progress` says.
+  void Follow(OrderProgress progress);
   // Returns whether `file` was in the window.
   bool Take(FileNumber file, TimePoint now);
   // For a file that no window had: catches up, if it is further on.
   void LookFor(FileNumber file, TimePoint now);
   // The reader of the file that was last taken had to wait.
   void NoteWait(TimePoint now);
-  void FetchAnew();
   void Extend(uint64_t most_bytes, TimePoint now, const FetchSample& fetch);
 
   // Null unless it was inferred.
   const Order::Ptr& order() const { return order_; }
+  bool reports_progress() const { return progress_.has_value(); }
   size_t files_left() const { return queue_.size() + unread_.size(); }
   TimePoint last_used() const { return last_used_; }
 
@@ -47,9 +56,11 @@ class Announcement {
     TimePoint time;
   };
 
+  void FetchAnew();
   void ForgetFetched();
 
   Order::Ptr order_;
+  std::optional<OrderProgress> progress_;
   uint64_t taken_ = 0;
   std::deque<FileNumber> queue_;  // Not yet fetched.
   uint64_t queue_place_ = 0;      // Of its first.

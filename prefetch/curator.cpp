@@ -168,7 +168,7 @@ void Curator::Run() {
       std::vector<FileNumber>& waiting = set->second.added;
       waiting.erase(waiting.begin(),
                     waiting.begin() + static_cast<ptrdiff_t>(std::min(files.size(), waiting.size())));
-      set->second.fills.push_back(filler_.Add({.scope = {catalog_.root()}, .files = std::move(files)}));
+      set->second.fills.push_back(filler_.Add({.files = std::move(files)}));
     }
   }
 }

@@ -41,7 +41,7 @@ struct FillRequest {
   WallTime stale_before = 0;
   // Asked for by the user. Otherwise it is a guess, and pauses when the reads that prompted it stop.
   bool explicit_request = false;
-  // If there are any, it is for these of the scope alone, in this order, and trusts that they fit.
+  // If there are any, it is for these and not the scope, in this order, and trusts that they fit.
   std::vector<FileNumber> files;
 };
 

@@ -16,6 +16,8 @@ constexpr uint64_t kEntriesPerMeasuringTurn = 4096;
 constexpr uint64_t kEntriesPerRequestingTurn = 128;
 // Long enough to outlast a model's compilation; short enough to bound what a wrong guess downloads.
 constexpr Duration kPauseAfter = std::chrono::minutes(2);
+// For the next list of an order that comes in pieces.
+constexpr Duration kWaitForList = std::chrono::milliseconds(500);
 constexpr Duration kPollInterval = std::chrono::milliseconds(250);
 
 }  // namespace
@@ -149,26 +151,44 @@ void Filler::Run() {
   while (true) {
     std::unique_lock lock(window_->mutex);
     const auto woken = [&] { return window_->woken; };
-    if (jobs_.empty()) window_->changed.wait(lock, woken);
+    if (jobs_.empty() && lists_.empty()) window_->changed.wait(lock, woken);
     if (!busy) window_->changed.wait_for(lock, kPollInterval, woken);
     window_->woken = false;
-    std::ranges::move(std::exchange(window_->arrivals, {}), std::back_inserter(jobs_));
+    for (std::shared_ptr<Job>& job : std::exchange(window_->arrivals, {}))
+      (job->fill->request().files.empty() ? jobs_ : lists_).push_back(std::move(job));
     if (window_->stopping) break;
     lock.unlock();
 
-    busy = false;
-    for (const std::shared_ptr<Job>& job : jobs_) {
-      try {
-        busy = Step(*job) || busy;
-      } catch (const std::exception& error) {
-        job->Finish(State::kFailed, error.what());  // Reads do not depend on a fill.
-      }
-    }
+    busy = StepLists();
+    for (const std::shared_ptr<Job>& job : jobs_) busy = TryStep(*job) || busy;
     jobs_.remove_if([](const auto& job) { return job->fill->progress().finished(); });
     if (!jobs_.empty()) jobs_.splice(jobs_.end(), jobs_, jobs_.begin());  // Another gets the window first.
   }
+  jobs_.splice(jobs_.end(), lists_);
   for (const std::shared_ptr<Job>& job : std::exchange(jobs_, {}))
     job->Finish(State::kFailed, Stopping().message());
+}
+
+// Returns whether they could do more at once.
+bool Filler::StepLists() {
+  bool busy = false;
+  for (const std::shared_ptr<Job>& job : lists_) {
+    busy = TryStep(*job) || busy;
+    if (job->stretches.empty() || job->fill->state() != State::kRunning) continue;
+    guesses_wait_until_ = Clock::now() + kWaitForList;
+    break;
+  }
+  lists_.remove_if([](const auto& job) { return job->fill->progress().finished(); });
+  return busy;
+}
+
+bool Filler::TryStep(Job& job) {
+  try {
+    return Step(job);
+  } catch (const std::exception& error) {
+    job.Finish(State::kFailed, error.what());  // Reads do not depend on a fill.
+    return false;
+  }
 }
 
 // Returns whether the job could do more at once.
@@ -188,7 +208,8 @@ bool Filler::Step(Job& job) {
   }
   const bool pause = !fill.request().explicit_request && Clock::now() - fill.last_read() > kPauseAfter;
   fill.Update([&](FillProgress& progress) { progress.state = pause ? State::kPaused : State::kRunning; });
-  if (pause || window_->IsFull()) return false;
+  const bool is_guess = !fill.request().explicit_request && fill.request().files.empty();
+  if (pause || window_->IsFull() || (is_guess && Clock::now() < guesses_wait_until_)) return false;
   job.stretches.empty() ? Request(job) : RequestStretches(job);
   return true;
 }

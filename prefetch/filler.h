@@ -17,7 +17,9 @@
 
 namespace feedfs {
 
-// Thread-safe.
+//
+// Fills that list their files have been told the order of need. They go one after another, and guesses wait
+// for them. Thread-safe.
 class Filler {
  public:
   // Both must outlive the Filler.
@@ -34,7 +36,9 @@ class Filler {
   class Job;
 
   void Run();
+  bool StepLists();
   bool Step(Job& job);
+  bool TryStep(Job& job);
   void Measure(Job& job);
   void ListStretches(Job& job);
   void CheckFit(Job& job);
@@ -44,7 +48,10 @@ class Filler {
   const Catalog& catalog_;
   Fetcher& fetcher_;
   const std::shared_ptr<Window> window_;  // Shared with the downloads, which may outlive the Filler.
-  std::list<std::shared_ptr<Job>> jobs_;  // The thread's.
+  // The thread's.
+  std::list<std::shared_ptr<Job>> jobs_;
+  std::list<std::shared_ptr<Job>> lists_;  // Those that list their files, oldest first.
+  TimePoint guesses_wait_until_;
   std::thread thread_;
 };
 

@@ -64,10 +64,12 @@ void Forecast::AddOrder(const Order::Ptr& order, TimePoint now) {
   Remember(same == known_.end() ? order : same->order, now);
 }
 
-void Forecast::Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now) {
+void Forecast::Announce(uint64_t token, std::span<const FileNumber> files,
+                        std::optional<OrderProgress> progress, TimePoint now) {
   std::shared_ptr<Announcement>& announcement = announcements_[token];
   if (!announcement) announcement = std::make_shared<Announcement>();
   announcement->Append(files, now);
+  if (progress) announcement->Follow(*progress);
   size_t total = 0;
   for (const auto& [each, other] : announcements_) total += other->files_left();
   if (announcements_.size() > kMostAnnouncements || total > kMostAnnouncedFiles) {
@@ -85,7 +87,8 @@ bool Forecast::Take(FileNumber file, Duration pause, size_t strays, const Compan
                     TimePoint now, Match& match) {
   const auto take = [&](const std::shared_ptr<Announcement>& announcement) {
     if (!announcement || !announcement->Take(file, now)) return false;
-    announcement->companions = companions;
+    // The lookahead names every file of a sample.
+    if (!announcement->reports_progress()) announcement->companions = companions;
     match = {match.reader, {}, announcement};
     return true;
   };
@@ -114,6 +117,12 @@ bool Forecast::Take(FileNumber file, Duration pause, size_t strays, const Compan
 void Forecast::TakeCompanion(FileNumber file, TimePoint now) {
   for (const auto& [token, announcement] : announcements_) {
     if (announcement->Take(file, now)) return;
+  }
+}
+
+void Forecast::NoteResident(FileNumber file, TimePoint now) {
+  for (const auto& [token, announcement] : announcements_) {
+    if (announcement->reports_progress()) announcement->Take(file, now);
   }
 }
 
@@ -187,11 +196,6 @@ void Forecast::Extend(Duration latency, uint64_t most_bytes, TimePoint now, cons
     sequel.Extend(latency, most_bytes / (shares + sequels.size()), now, with(sequel.companions));
     AddLane(std::move(sequel));
   }
-}
-
-void Forecast::FetchAnew() {
-  for (const std::shared_ptr<Lane>& lane : lanes_) lane->FetchAnew();
-  for (const auto& [token, announcement] : announcements_) announcement->FetchAnew();
 }
 
 void Forecast::ForgetUnused(TimePoint now) {

@@ -36,7 +36,8 @@ class Forecast {
 
   void AddOrder(const Order::Ptr& order, TimePoint now);
   // Adds to the announcement that has this token.
-  void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now);
+  void Announce(uint64_t token, std::span<const FileNumber> files, std::optional<OrderProgress> progress,
+                TimePoint now);
 
   // Offers a sample to the reader's own lane, and then to those that it left or that await a reader. `strays`
   // of its samples in a row were no one's. If it is taken, updates `match`.
@@ -44,6 +45,8 @@ class Forecast {
             Match& match);
   // Offers a file that is not the first of its sample.
   void TakeCompanion(FileNumber file, TimePoint now);
+  // The page cache has `file`, so it takes no room in a window that need not see it read.
+  void NoteResident(FileNumber file, TimePoint now);
   // Starts a lane, if the last of `files` fit a known order.
   bool Recognise(std::span<const FileNumber> files, const CompanionRules& companions, TimePoint now,
                  Match& match);
@@ -51,8 +54,6 @@ class Forecast {
   bool RecogniseCrowd(std::span<const FileNumber> files, TimePoint now, Match& match);
   // Tops up the windows, which share `most_bytes`.
   void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch);
-  // Has Extend go through the windows again.
-  void FetchAnew();
   void ForgetUnused(TimePoint now);
 
   // The latest first.

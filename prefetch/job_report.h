@@ -21,6 +21,7 @@ struct JobReport {
   uint64_t predicted = 0;
   uint64_t waits = 0;  // Files.
   Duration waited{};
+  bool has_lookahead = false;
   bool has_announcement = false;  // An order has been announced to its tree, whether or not it follows that.
   // Shares of the last few hundred files, or as in WaitMap if more of those waited; and one of the files.
   double recent_waits = 0;

@@ -31,7 +31,6 @@ class Lane {
   bool Bend(FileNumber file, TimePoint now);
   // Its reader had to wait.
   void NoteWait(TimePoint now);
-  void FetchAnew();
   void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const FetchSample& fetch);
 
   const Order::Ptr& order() const { return order_; }
@@ -56,6 +55,7 @@ class Lane {
 
   Lane(Order::Ptr order, const Stride& stride, uint64_t turn, TimePoint now)
       : order_(std::move(order)), stride_(stride), turn_(turn), fetch_turn_(turn), last_used_(now) {}
+  void FetchAnew();
   void MovePast(uint64_t turn, TimePoint now);
 
   uint64_t EndOfEpoch() const;

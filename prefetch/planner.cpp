@@ -32,9 +32,16 @@ void Planner::Inbox::Add(const ReadEvent& event) {
   if (std::exchange(sleeping, false)) changed.notify_one();
 }
 
-Planner::Planner(const Catalog& catalog, Fetcher& fetcher, Hooks hooks)
+void Planner::Inbox::Add(const Answer& answer) {
+  const std::lock_guard lock(mutex);
+  if (!stopping) answers.push_back(answer);
+  if (std::exchange(sleeping, false)) changed.notify_one();
+}
+
+Planner::Planner(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks)
     : catalog_(catalog),
       fetcher_(fetcher),
+      served_(served),
       hooks_(std::move(hooks)),
       predictor_(catalog, *this, fetcher.options().memory / 2, fetcher.options().order_memory),
       survey_(catalog, fetcher) {}
@@ -69,11 +76,16 @@ void Planner::Stop() {
   solver_.Drain();
 }
 
-void Planner::Announce(uint64_t token, std::vector<FileNumber> files) {
+void Planner::UsePageCache(PageCacheQuery query) {
+  const std::lock_guard lock(inbox_->mutex);
+  inbox_->ask_page_cache = std::move(query);
+}
+
+void Planner::Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress) {
   Start();
   const std::lock_guard lock(inbox_->mutex);
   if (inbox_->stopping) return;
-  inbox_->announcements.emplace_back(token, std::move(files));
+  inbox_->announcements.push_back({token, std::move(files), progress});
   inbox_->sleeping = false;
   inbox_->changed.notify_one();
 }
@@ -84,7 +96,7 @@ ReadCallback Planner::Timed(int32_t thread, FileNumber file, ReadCallback done) 
     // Only a download is answered by another thread.
     if (std::this_thread::get_id() != caller) {
       const TimePoint now = Clock::now();
-      inbox->Add({ReadEvent::Kind::kWaited, thread, file, now, now - began});
+      inbox->Add(ReadEvent{ReadEvent::Kind::kWaited, thread, file, now, now - began});
     }
     done(status, parts);
   };
@@ -93,9 +105,11 @@ ReadCallback Planner::Timed(int32_t thread, FileNumber file, ReadCallback done) 
 void Planner::Run() {
   for (bool busy = true;;) {
     std::unique_lock lock(inbox_->mutex);
-    inbox_->sleeping = !busy && inbox_->events.empty() && inbox_->announcements.empty();
+    inbox_->sleeping =
+        !busy && inbox_->events.empty() && inbox_->announcements.empty() && inbox_->answers.empty();
     if (inbox_->stopping) return;
-    inbox_->changed.wait_for(lock, inbox_->sleeping ? kIdleInterval : kInterval);
+    if (inbox_->announcements.empty())
+      inbox_->changed.wait_for(lock, inbox_->sleeping ? kIdleInterval : kInterval);
     lock.unlock();
     const std::lock_guard working(mutex_);
     const bool worked = Work();
@@ -113,12 +127,23 @@ bool Planner::Work() {
   std::unique_lock lock(inbox_->mutex);
   const std::vector<ReadEvent> events = std::exchange(inbox_->events, {});
   const auto announcements = std::exchange(inbox_->announcements, {});
+  const std::vector<Answer> answers = std::exchange(inbox_->answers, {});
+  if (!ask_page_cache_) ask_page_cache_ = inbox_->ask_page_cache;
   lock.unlock();
-  for (const auto& [token, files] : announcements) predictor_.Announce(token, files, Clock::now());
+  for (const auto& [number, range, held] : answers) {
+    if (held) {
+      predictor_.NoteResident(number, Clock::now());
+    } else if (const Result<Entry> file = catalog_.Get(number); file.ok()) {
+      if (const Result<Location> location = catalog_.Locate(*file); location.ok())
+        Download(*file, *location, range);
+    }
+  }
+  for (const auto& [token, files, progress] : announcements)
+    predictor_.Announce(token, files, Clock::now(), progress);
   // The first reads of an announcement may be here already.
   if (!announcements.empty()) predictor_.Advance(Clock::now());
   for (const ReadEvent& event : events) predictor_.Observe(event);
-  return !events.empty() || !announcements.empty();
+  return !events.empty() || !announcements.empty() || !answers.empty();
 }
 
 std::vector<JobReport> Planner::Report() {
@@ -133,14 +158,25 @@ uint64_t Planner::Fetch(const Entry& file, uint64_t most_bytes) {
       file.size <= kSmallFile ? ByteRange{0, file.size} : hooks_.part_of_large(file, most_bytes);
   const Result<Location> location = catalog_.Locate(file);
   if (!location.ok() || range.empty()) return 0;
-  const bool passing = !survey_.IsWorthKeeping(file.id);
-  const ByteRange stored = fetcher_.Widen(location->object, location->Holding(range));
-  if (file.member.empty()) {
-    fetcher_.Prefetch(location->object, stored, WishFor(passing));
+  if (ask_page_cache_ && served_.Contains(file.id)) {
+    ask_page_cache_(file.id, range.end - 1,
+                    [inbox = inbox_, number = static_cast<FileNumber>(file.id), range](bool held) {
+                      inbox->Add(Answer{number, range, held});
+                    });
   } else {
-    (passing ? passing_members_ : members_).Add(location->object, stored);
+    Download(file, *location, range);
   }
-  return stored.size() + kOverhead;
+  return fetcher_.Widen(location->object, location->Holding(range)).size() + kOverhead;
+}
+
+void Planner::Download(const Entry& file, const Location& location, ByteRange range) {
+  const bool passing = !survey_.IsWorthKeeping(file.id);
+  const ByteRange stored = fetcher_.Widen(location.object, location.Holding(range));
+  if (file.member.empty()) {
+    fetcher_.Prefetch(location.object, stored, WishFor(passing));
+  } else {
+    (passing ? passing_members_ : members_).Add(location.object, stored);
+  }
 }
 
 void Planner::FetchMembers() {

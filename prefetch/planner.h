@@ -9,8 +9,14 @@
 #include "prefetch/member_ranges.h"
 #include "prefetch/next_use_survey.h"
 #include "prefetch/predictor.h"
+#include "prefetch/served_files.h"
 
 namespace feedfs {
+
+// Asks whether the kernel's page cache holds the byte at `offset`. The answer may come on any thread, or
+// never.
+using PageCacheQuery =
+    std::function<void(EntryId file, uint64_t offset, std::function<void(bool held)> answer)>;
 
 // Thread-safe.
 class Planner : private Predictor::Host {
@@ -23,8 +29,8 @@ class Planner : private Predictor::Host {
     std::function<bool()> speaks_for_dataset;
   };
 
-  // Both must outlive the Planner.
-  Planner(const Catalog& catalog, Fetcher& fetcher, Hooks hooks);
+  // The first three must outlive the Planner.
+  Planner(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks);
   ~Planner() override { Stop(); }
   void Stop();
 
@@ -33,7 +39,9 @@ class Planner : private Predictor::Host {
     inbox_->Add(event);
     Start();
   }
-  void Announce(uint64_t token, std::vector<FileNumber> files);
+  void Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress);
+  // From here on, what the page cache holds is not fetched.
+  void UsePageCache(PageCacheQuery query);
   // Adds a kWaited event if `done` has to wait. The result may outlive the Planner.
   ReadCallback Timed(int32_t thread, FileNumber file, ReadCallback done) const;
   // With all that has been observed.
@@ -42,13 +50,27 @@ class Planner : private Predictor::Host {
   bool has_lost_job() const { return has_lost_job_; }
 
  private:
+  struct Announced {
+    uint64_t token;
+    std::vector<FileNumber> files;
+    std::optional<OrderProgress> progress;
+  };
+  // The page cache's, about a part that was to be fetched.
+  struct Answer {
+    FileNumber file;
+    ByteRange range;
+    bool held;
+  };
   struct Inbox {
     void Add(const ReadEvent& event);
+    void Add(const Answer& answer);
 
     std::mutex mutex;  // Guards the rest.
     std::condition_variable changed;
     std::vector<ReadEvent> events;
-    std::vector<std::pair<uint64_t, std::vector<FileNumber>>> announcements;
+    std::vector<Announced> announcements;
+    std::vector<Answer> answers;
+    PageCacheQuery ask_page_cache;
     bool sleeping = false;
     bool stopping = false;
   };
@@ -57,6 +79,7 @@ class Planner : private Predictor::Host {
   void Guard(const std::function<void()>& work);
   void Run();
   bool Work();
+  void Download(const Entry& file, const Location& location, ByteRange range);
   void FetchMembers();
 
   uint64_t Fetch(const Entry& file, uint64_t most_bytes) override;
@@ -67,13 +90,15 @@ class Planner : private Predictor::Host {
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
+  const ServedFiles& served_;
   const Hooks hooks_;
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::once_flag started_;
   std::thread thread_;
   std::atomic<bool> has_lost_job_ = false;
 
-  std::mutex mutex_;  // Guards these four. No read takes it.
+  std::mutex mutex_;  // Guards these five. No read takes it.
+  PageCacheQuery ask_page_cache_;
   Predictor predictor_;
   NextUseSurvey survey_;
   MemberRanges members_;  // Wanted in this round.

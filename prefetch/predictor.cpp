@@ -25,9 +25,7 @@ constexpr Duration kLostAfter = 10s;
 constexpr size_t kStraysWhenLost = 256;
 constexpr Duration kRestWhenIdle = 20ms;
 constexpr Duration kBetweenEpochs = 1s;
-// After this many files in a row came from the page cache, the others that have been served are taken to be
-// there.
-constexpr uint64_t kAbsorbedInARow = 128;
+constexpr Duration kLookaheadRests = 10s;
 
 double WeightOfLatest(const JobReport& report) {
   return 1 / static_cast<double>(std::clamp<uint64_t>(report.files, 1, 128));
@@ -49,24 +47,11 @@ Predictor::Thread& Predictor::ThreadOf(int32_t id) {
 
 void Predictor::Observe(const ReadEvent& event) {
   sees_opens_ |= event.kind == ReadEvent::Kind::kOpen;
-  if (sees_opens_) NoteAbsorption(event);
   if (event.kind == ReadEvent::Kind::kWaited) {
     if (const auto found = threads_.find(event.thread); found != threads_.end())
       NoteWait(found->second, event);
   } else if (event.kind == ReadEvent::Kind::kOpen || !sees_opens_) {
     NoteFile(ThreadOf(event.thread), event.file, event.time);
-  }
-}
-
-void Predictor::NoteAbsorption(const ReadEvent& event) {
-  served_.resize(catalog_.root().end);
-  if (event.kind == ReadEvent::Kind::kOpen) {
-    const auto thread = threads_.find(event.thread);
-    const bool again = thread != threads_.end() && thread->second.reader.latest_file() == event.file;
-    absorbed_ += served_[event.file] && !again ? 1 : 0;
-  } else if (event.kind == ReadEvent::Kind::kRead) {
-    if (served_[event.file] && std::exchange(absorbed_, 0) >= kAbsorbedInARow) forecast_.FetchAnew();
-    served_[event.file] = true;
   }
 }
 
@@ -131,6 +116,7 @@ void Predictor::NoteExplained(Thread& thread) {
   const std::shared_ptr<Announcement> announcement = thread.match.announcement.lock();
   job.order = lane ? lane->order() : announcement ? announcement->order() : nullptr;
   job.report.state = job.order ? JobState::kRecognised : JobState::kAnnounced;
+  if (announcement && announcement->reports_progress()) job.lookahead = announcement;
   job.strays = 0;
   job.in_vain = false;
 }
@@ -155,9 +141,7 @@ uint64_t Predictor::FetchSample(FileNumber file, const CompanionRules& companion
   std::vector<Entry> files = companions ? CompanionsOf(catalog_, *companions, *first) : std::vector<Entry>();
   files.insert(files.begin(), *first);
   uint64_t bytes = 0;
-  for (const Entry& each : files) {
-    if (absorbed_ < kAbsorbedInARow || !served_[each.id]) bytes += host_.Fetch(each, most_bytes);
-  }
+  for (const Entry& each : files) bytes += host_.Fetch(each, most_bytes);
   return bytes;
 }
 
@@ -170,6 +154,11 @@ bool Predictor::Advance(TimePoint now) {
                    });
   if (now >= next_tidying_) ForgetIdle(now);
   return searching;
+}
+
+bool Predictor::HasLookahead(const Job& job, TimePoint now) {
+  const std::shared_ptr<Announcement> reports = job.lookahead.lock();
+  return reports && now - reports->last_used() < kLookaheadRests;
 }
 
 // Workers that have filled their queue rest while the model is compiled, which is the best time for a search.
@@ -194,7 +183,7 @@ bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
   // A pass that does not wait is worth telling from the epoch that follows it, if that is cheap.
   const bool astray =
       sees_opens_ && job.strays >= kFilesForCrowd && now - job.report.last_read < kStillWaiting;
-  if ((!IsWaiting(job, now) && !astray) || now < job.next_step) return false;
+  if ((!IsWaiting(job, now) && !astray) || now < job.next_step || HasLookahead(job, now)) return false;
   Evidence evidence = GatherEvidence(job, now);
   if (evidence.workers.empty()) {
     job.next_step = now + kRestWhenIdle;
@@ -289,7 +278,8 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
       report.readers +=
           thread.job == &job && job.report.last_read - thread.reader.last_active() < kStillWaiting ? 1 : 0;
     }
-    if (job.strays >= EpochDetector::kFilesForEpoch) {
+    report.has_lookahead = HasLookahead(job, now);
+    if (job.strays >= EpochDetector::kFilesForEpoch && !report.has_lookahead) {
       const bool searching = !job.in_vain && IsWaiting(job, now);
       const bool needed = job.search && report.recent_waits > 0.01;
       report.state = !needed ? JobState::kWatching : searching ? JobState::kSearching : JobState::kUnknown;

@@ -57,10 +57,14 @@ class Predictor {
         forecast_(order_memory / 2, [&host](std::function<void()> task) { host.Solve(std::move(task)); }) {}
 
   void Observe(const ReadEvent& event);
-  void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now) {
+  void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now,
+                std::optional<OrderProgress> progress = {}) {
     announced_at_ = now;
-    forecast_.Announce(token, files, now);
+    forecast_.Announce(token, files, progress, now);
   }
+  // The page cache has a file that was to be fetched.
+  void NoteResident(FileNumber file, TimePoint now) { forecast_.NoteResident(file, now); }
+
   // Moves the windows and the searches on. To be called after some events, and now and then while it returns
   // true.
   bool Advance(TimePoint now);
@@ -92,9 +96,10 @@ class Predictor {
     CompanionRules companions =
         std::make_shared<const std::vector<CompanionRule>>();  // For its next readers.
     std::shared_ptr<Search> search;
-    Order::Ptr order;                // The latest that it followed.
-    size_t strays = 0;               // In a row.
-    std::vector<FileNumber> latest;  // Samples, of all its readers.
+    Order::Ptr order;                       // The latest that it followed.
+    std::weak_ptr<Announcement> lookahead;  // The latest that foresaw one of its reads.
+    size_t strays = 0;                      // In a row.
+    std::vector<FileNumber> latest;         // Samples, of all its readers.
     TimePoint astray_since;
     TimePoint last_wait;
     TimePoint next_step;
@@ -111,8 +116,8 @@ class Predictor {
   bool RecogniseCrowd(Thread& thread, TimePoint now);
   void NoteExplained(Thread& thread);
   void NoteWait(Thread& thread, const ReadEvent& event);
-  void NoteAbsorption(const ReadEvent& event);
   uint64_t FetchSample(FileNumber file, const CompanionRules& companions, uint64_t most_bytes);
+  static bool HasLookahead(const Job& job, TimePoint now);
   static bool IsWaiting(const Job& job, TimePoint now);
   bool AdvanceSearch(Job& job, TimePoint now);
   Evidence GatherEvidence(const Job& job, TimePoint now) const;
@@ -133,8 +138,6 @@ class Predictor {
   std::optional<TimePoint> announced_at_;
 
   bool sees_opens_ = false;
-  std::vector<bool> served_;  // By entry. The kernel may still have these.
-  uint64_t absorbed_ = 0;     // Opens of them since one was last read.
 };
 
 }  // namespace feedfs

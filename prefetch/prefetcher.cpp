@@ -25,7 +25,7 @@ Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode nod
       parquet_files_(fetcher.options().memory / 16),
       epochs_(catalog),
       planner_(
-          catalog, fetcher,
+          catalog, fetcher, served_,
           {.part_of_large = [this](const Entry& file,
                                    uint64_t most_bytes) { return PartOfLarge(file, most_bytes); },
            .is_being_filled = [this](FileNumber file) { return IsBeingFilled(file); },
@@ -46,7 +46,23 @@ void Prefetcher::NoteOpen(const Entry& file, int32_t thread) {
 }
 
 void Prefetcher::Announce(uint64_t token, std::vector<FileNumber> files) {
-  if (predicts_) planner_.Announce(token, std::move(files));
+  if (predicts_) planner_.Announce(token, std::move(files), std::nullopt);
+}
+
+LookaheadReply Prefetcher::TakeReport(uint64_t token, const LookaheadReport& report,
+                                      std::span<const Entry> files) {
+  return lookaheads_.Take(token, report, predicts_ ? files : std::span<const Entry>());
+}
+
+// Whether it lies in something that fits the cache, and has not been filled yet.
+bool Prefetcher::IsWorthFilling(const Entry& file) const {
+  const std::lock_guard lock(mutex_);
+  for (const Guess& guess : guesses_) {
+    if (!guess.fill->request().scope.Covers(file)) continue;
+    if (guess.fill->state() == State::kRunning) return true;
+    if (guess.fill->state() == State::kDone && !IsWorthRepeating(guess, Clock::now())) return false;
+  }
+  return SnapshotFits();
 }
 
 void Prefetcher::JudgeStaleness() {
@@ -62,6 +78,7 @@ void Prefetcher::Read(const Entry& file, ByteRange range, int32_t thread, ReadCa
   ParquetFiles::Advice columns;
   const LargeFiles::Advice advice = Observe(file, range, columns);
   ++reads_;
+  served_.Add(file.id);
   if (predicts_) {
     const auto number = static_cast<FileNumber>(file.id);
     if (range.begin == 0 || (range.end == file.size && ParquetFiles::IsParquet(file)))

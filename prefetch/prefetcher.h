@@ -2,7 +2,8 @@
 //  - a small file whole, at its first touch;
 //  - the bytes ahead of a stream in a large file (large_files.h);
 //  - the columns that are being read of a Parquet file (parquet_files.h);
-//  - the next files of a job whose order is known (predictor.h);
+//  - the next files of a job whose order is known (predictor.h), or is reported by its lookahead
+//  (lookaheads.h);
 //  - a large file whole, once its reads scatter;
 //  - the folders that an epoch runs over (epoch_detector.h).
 // The last two are fills, and happen only if they fit the cache. One node of several reads only a share of a
@@ -21,6 +22,7 @@
 #include "prefetch/epoch_detector.h"
 #include "prefetch/filler.h"
 #include "prefetch/large_files.h"
+#include "prefetch/lookaheads.h"
 #include "prefetch/node.h"
 #include "prefetch/parquet_files.h"
 #include "prefetch/planner.h"
@@ -53,6 +55,10 @@ class Prefetcher {
   void Read(const Entry& file, ByteRange range, int32_t thread, ReadCallback done);
   // Appends to the order that has this token.
   void Announce(uint64_t token, std::vector<FileNumber> files);
+  // As Lookaheads::Take.
+  LookaheadReply TakeReport(uint64_t token, const LookaheadReport& report, std::span<const Entry> files);
+  void UsePageCache(PageCacheQuery query) { planner_.UsePageCache(std::move(query)); }
+
   // Fills a file or a folder now, displacing whatever else of the dataset is in the way.
   std::shared_ptr<Fill> Warm(const Entry& entry);
   // The fills that reads have prompted, oldest first.
@@ -61,6 +67,7 @@ class Prefetcher {
   // Whether it is large, and files like it are not read whole.
   bool IsReadInParts(const Entry& file) const;
   std::vector<JobReport> Jobs() { return planner_.Report(); }
+  std::vector<LookaheadSummary> LookaheadSummaries() const { return lookaheads_.Summaries(); }
   Curator& curator() { return curator_; }
 
  private:
@@ -72,6 +79,7 @@ class Prefetcher {
 
   uint64_t Footprint(const Entry& entry) const;
   bool SnapshotFits() const;
+  bool IsWorthFilling(const Entry& file) const;
   LargeFiles::Advice Observe(const Entry& file, ByteRange range, ParquetFiles::Advice& columns);
   void FollowColumns(const Location& file, const ParquetFiles::Advice& columns);
   ByteRange PartOfLarge(const Entry& file, uint64_t most_bytes) const;
@@ -91,8 +99,9 @@ class Prefetcher {
   const bool predicts_;
   bool fills_ = !fetcher_.options().offline;
   std::atomic<uint64_t> reads_ = 0;
+  ServedFiles served_{catalog_};
 
-  mutable std::mutex mutex_;  // Guards the rest, but for judges_staleness_ and planner_.
+  mutable std::mutex mutex_;  // Guards the rest, but for judges_staleness_ and the last two.
   LargeFiles large_files_;
   ParquetFiles parquet_files_;
   EpochDetector epochs_;
@@ -102,7 +111,9 @@ class Prefetcher {
   WallTime pass_began_ = WallNow();
   WallTime previous_pass_began_ = pass_began_;
 
-  Planner planner_;  // Last, since its thread calls on the rest.
+  Planner planner_;  // Its thread calls on all before it.
+  Lookaheads lookaheads_{fetcher_, planner_, filler_, served_,
+                         [this](const Entry& file) { return IsWorthFilling(file); }};
 };
 
 }  // namespace feedfs

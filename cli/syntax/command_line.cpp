@@ -77,6 +77,7 @@ int CommandLine::Run(const SecretWords& typed) {
                         ", or see 'feedfs --help'"));
     return kUsageError;
   }
+  if (given == std::vector<std::string>{"run"} && !job_.job.empty()) BecomeJob(job_);
   try {
     app_.parse(std::vector(given.rbegin(), given.rend()));
   } catch (const CLI::ParseError& error) {

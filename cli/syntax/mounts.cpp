@@ -21,10 +21,11 @@ void CommandLine::AddMount() {
 
 void CommandLine::AddRun() {
   CLI::App& command = AddCommand(
-      app_, "run", "Mount for the life of the command that follows --, and exit as that does",
+      app_, "run", "Run the command that follows -- with the lookahead, mounting for its life",
       [this] { return RunJob(job_); },
       R"(  feedfs run s3://bucket/imagenet /tmp/data -- python train.py --data /tmp/data/train
-  feedfs run view://dogs dogs --cache-size 50G -- torchrun --nproc-per-node 8 train.py)");
+  feedfs run view://dogs dogs --cache-size 50G -- torchrun --nproc-per-node 8 train.py
+  feedfs run -- python train.py --data ~/data/train     with no source, for mounts that exist)");
   AddMountFlags(command, job_.mount, [this] {
     if (job_.job.empty()) throw CLI::RequiredError("-- COMMAND");
   });

@@ -1,24 +1,27 @@
-"""Runs a sampler ahead of its loader, and announces what it draws."""
+"""Announces an order outright: that of a loader, of a sampler in the user's own loop, or of a list."""
 
 from __future__ import annotations
 
-import contextlib
-import copy
+import functools
 import itertools
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
-from . import _datasets
-from ._datasets import Finder, SamplePaths
-from ._mounts import Channel, HintWarning, StrPath, read_mounts
+from ._datasets import Finder, SampleFiles, SamplePaths, given
+from ._lookahead.draws import snapshot
+from ._mounts import Channel, HintWarning, StrPath, feedfs_devices
 
 T = TypeVar("T")
+Announcer = Callable[[Iterator[Any]], Iterator[Any]]
 
-# The samples that are announced beyond those that the loader has taken.
+# The samples that are announced beyond those that a loop has taken.
 _LEAD = 4096
 _PIECE = 512
+
+_announcers: dict[int, Announcer] = {}  # By sampler.
 
 
 def announce(
@@ -29,8 +32,8 @@ def announce(
 ) -> T:
     """Has a DataLoader, a sampler or a batch sampler announce its order to feedfs, in every epoch.
 
-    A DataLoader is changed in place and returned. For a sampler, use the result, and give its `dataset`.
-    The order stays what it was, but the sampler is run a few thousand samples ahead.
+    It turns the lookahead on for the loader's dataset, and warns if that fails. For a sampler, use the
+    result, and give its `dataset`; outside a DataLoader it is run a few thousand samples ahead.
 
     `paths` is for datasets whose files are not found: for each index, the path or paths that it reads, as a
     sequence or as a function.
@@ -39,33 +42,22 @@ def announce(
     # timm wraps its DataLoader.
     while hasattr(inner, "loader"):
         inner = inner.loader
-    is_loader = hasattr(inner, "batch_sampler") and hasattr(inner, "dataset")
     if dataset is None:
         dataset = _dataset_of(inner)
-    finder = None if paths is None else _datasets.given(paths, dataset)
-    if not any(read_mounts().values()):
+    finder = None if paths is None else given(paths, dataset)
+    if not feedfs_devices():
         return loader
-    if is_loader and hasattr(inner.dataset, "__iter__") and not hasattr(inner.sampler, "__len__"):
+    from ._lookahead import loaders
+
+    loaders.hook()
+    if not (hasattr(inner, "batch_sampler") and hasattr(inner, "dataset")):
+        return cast(T, _with_announcer(loader, dataset, finder))
+    if hasattr(inner.dataset, "__iter__") and not hasattr(inner.sampler, "__len__"):
         _give_up(
             "the dataset has no indices; have it call feedfs.announce_paths with the files that it will read"
         )
-        return loader
-    # A dataset's attributes can raise anything, and a hint must not end the training.
-    with contextlib.suppress(Exception):
-        finder = finder or _datasets.find(dataset)
-    if finder is None:
-        whose = "a sampler that was given no dataset" if dataset is None else f"a {type(dataset).__name__}"
-        _give_up(f"the files of {whose} were not found; give paths=, with the path of each sample")
-        return loader
-    if not is_loader:
-        return cast(T, Announcing(loader, finder, workers=0))
-    if any(getattr(inner, name, None) is not None for name in ("_iterator", "iterator")):
-        _give_up(
-            "the loader has begun, and will go on with what it has drawn; announce it before its first use"
-        )
-    name = "sampler" if inner.batch_sampler is None else "batch_sampler"
-    # A DataLoader refuses to have these set, lest they contradict its other settings.
-    object.__setattr__(inner, name, Announcing(getattr(inner, name), finder, inner.num_workers))
+    else:
+        _mark(inner.dataset, finder)
     return loader
 
 
@@ -94,92 +86,107 @@ def _indices_in(item: Any) -> list[Any]:
     return item if isinstance(item, list) else [item]
 
 
-def _snapshot(item: Any) -> Any:
-    """A sampler may go on to change the list, array or tensor that it gave."""
-    if isinstance(item, int):
-        return item
-    return item.clone() if hasattr(item, "clone") else copy.copy(item)
+def _mark(dataset: Any, finder: Finder | None) -> None:
+    """Frameworks rebuild loaders and samplers, but keep the dataset."""
+    from ._lookahead.escort import record_of
+
+    record = record_of(dataset)
+    if not record.is_announced:
+        record.is_announced, record.not_before = True, 0
+    if finder:
+        record.paths = lambda drawn: [path for index in _indices_in(drawn) for path in finder(index)]
 
 
-class Announcing:
-    """Stands in for a sampler, and passes on its attributes, such as set_epoch."""
+def _with_announcer(sampler: Any, dataset: Any, finder: Finder | None) -> Any:
+    """The sampler itself, unless it is of a built-in kind. Its class is what learns to announce."""
+    from ._lookahead import loaders
 
-    __slots__ = ("__wrapped__", "_feedfs_finder", "_feedfs_workers")
+    kind: Any = type(sampler)
+    files = functools.cache(lambda: SampleFiles(dataset, finder))
 
-    def __init__(self, sampler: Any, finder: Finder, workers: int) -> None:
-        self.__wrapped__: Any = sampler.__wrapped__ if type(sampler) is Announcing else sampler
-        self._feedfs_finder = finder
-        self._feedfs_workers = workers
+    def announcer(draws: Iterator[Any]) -> Iterator[Any]:
+        if (iterator := loaders.drawing_iterator()) is not None:
+            _mark(iterator._dataset, finder)
+            return draws
+        try:
+            if dataset is None and finder is None:
+                raise ValueError("the sampler was given no dataset; give that, or paths=")
+            return run_ahead(draws, files())
+        except (TypeError, ValueError) as error:
+            _give_up(str(error))
+            return draws
 
-    # Code often asks whether a sampler is a DistributedSampler before it calls set_epoch.
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self.__wrapped__)
+    is_array = hasattr(kind, "__array__")
+    if (
+        is_array
+        or not hasattr(sampler, "__weakref__")
+        or not hasattr(getattr(kind, "__iter__", None), "__code__")
+    ):
+        return _Announcing(sampler, announcer)
+    if not hasattr(vars(kind).get("__iter__"), "feedfs_announces"):
+        begin = kind.__iter__
+
+        @functools.wraps(begin)
+        def iterate(self: Any) -> Iterator[Any]:
+            own = _announcers.get(id(self)) if type(self) is kind else None
+            return own(begin(self)) if own else cast("Iterator[Any]", begin(self))
+
+        iterate.feedfs_announces = True  # type: ignore[attr-defined]
+        kind.__iter__ = iterate
+    _announcers[id(sampler)] = announcer
+    weakref.finalize(sampler, _announcers.pop, id(sampler), None)
+    return sampler
+
+
+class _Announcing:
+    """Stands in for a list, a range, an array or a generator."""
+
+    def __init__(self, indices: Any, announcer: Announcer) -> None:
+        self._indices = indices
+        self._announcer = announcer
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "__wrapped__"), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__slots__:
-            object.__setattr__(self, name, value)
-        else:
-            setattr(self.__wrapped__, name, value)
+        return getattr(object.__getattribute__(self, "_indices"), name)
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        # The finder cannot be pickled. A copy draws the same, and announces nothing.
-        return next, (iter([self.__wrapped__]),)
+        return next, (iter([self._indices]),)
 
     def __len__(self) -> int:
-        return len(self.__wrapped__)
+        return len(self._indices)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._run_ahead(iter(self.__wrapped__))
+        return self._announcer(iter(self._indices))
 
-    def _run_ahead(self, items: Iterator[Any]) -> Iterator[Any]:
-        channel = Channel()
-        try:
-            length = len(self.__wrapped__)
-        except (TypeError, AttributeError, NotImplementedError):
-            length = None
-        # A sampler may do more after its last item, such as draw from a generator. That waits its turn.
-        yield from self._announced(itertools.islice(items, length), channel)
-        yield from self._announced(items, channel)
 
-    def _announced(self, items: Iterator[Any], channel: Channel) -> Iterator[Any]:
-        drawn: deque[tuple[Any, int]] = deque()
-        lead = 0
-        failure: Exception | None = None
-        exhausted = False
-        while drawn or not exhausted:
-            while not exhausted and (lead < _LEAD or len(drawn) < 2 * self._feedfs_workers):
-                indices: list[Any] = []
-                goal = lead + _PIECE
-                while not exhausted and lead < goal:
-                    # A batch for each worker. They read theirs side by side.
-                    batches = []
-                    try:
-                        for _ in range(max(1, self._feedfs_workers)):
-                            item = _snapshot(next(items))
-                            batches.append(_indices_in(item))
-                            drawn.append((item, len(batches[-1]) or 1))
-                            lead += drawn[-1][1]
-                    except StopIteration:
-                        exhausted = True
-                    except Exception as error:
-                        exhausted, failure = True, error
-                    indices += (index for row in itertools.zip_longest(*batches) for index in row)
-                self._send(channel, indices)
-            if drawn:
-                item, size = drawn.popleft()
-                lead -= size
-                yield item
-        if failure:
-            raise failure
-
-    def _send(self, channel: Channel, indices: list[Any]) -> None:
-        try:
-            paths = [path for index in indices if index is not None for path in self._feedfs_finder(index)]
-        except Exception as error:
-            channel.warn(f"finding a sample's path raised {error!r}; check paths=")
-        else:
-            channel.send(paths)
+def run_ahead(draws: Iterator[Any], files: SampleFiles) -> Iterator[Any]:
+    """Gives what `draws` gives, and announces that well before."""
+    channel = Channel()
+    drawn: deque[tuple[Any, int]] = deque()
+    lead = 0
+    failure: Exception | None = None
+    exhausted = False
+    while drawn or not exhausted:
+        while not exhausted and lead < _LEAD:
+            indices: list[Any] = []
+            try:
+                while len(indices) < _PIECE and lead < _LEAD + _PIECE:
+                    item = snapshot(next(draws))
+                    indices += (own := _indices_in(item))
+                    drawn.append((item, len(own) or 1))
+                    lead += drawn[-1][1]
+            except StopIteration:
+                exhausted = True
+            except Exception as error:
+                exhausted, failure = True, error
+            try:
+                paths = [path for sample in files.of(indices, channel) for path in sample]
+            except Exception as error:
+                channel.warn(f"finding a sample's path raised {error!r}; check paths=")
+            else:
+                channel.send(paths)
+        if drawn:
+            item, size = drawn.popleft()
+            lead -= size
+            yield item
+    if failure:
+        raise failure

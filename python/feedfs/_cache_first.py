@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ._announcing import Announcing
+from ._announcing import run_ahead
 from ._datasets import SamplePaths
 from ._mounts import Channel
 from ._shards import ShardSampler
@@ -37,7 +37,7 @@ class CacheFirstSampler(ShardSampler):
             self.num_samples = len(dataset) // self.num_replicas
 
     def __iter__(self) -> Iterator[int]:
-        return iter(Announcing(self._draw(), self._finder, workers=0))
+        return run_ahead(self._draw(), self._files)
 
     def _draw(self) -> Iterator[int]:
         order = self._begin_epoch().sample(self._shard, len(self._shard))

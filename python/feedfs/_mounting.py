@@ -91,6 +91,9 @@ def mount(
     try:
         serving = process.stdout.read(1) == b"\n"
         if serving:
+            from ._lookahead import loaders
+
+            loaders.hook()
             yield path
     finally:
         # A forked worker leaves the block too, when it exits.

@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import _datasets
-from ._datasets import SamplePaths
+from ._datasets import SampleFiles, SamplePaths
 from ._mounts import Channel, StrPath
 
 _TAKEN = ("path", "dir", "name", "stem", "ext", "size", "mtime", "label")
@@ -40,7 +39,7 @@ class Scores:
             )
         self.name = name
         self.latest: dict[int, float] = {}  # What this process has reported, by index.
-        self._finder = _datasets.require(dataset, paths)
+        self._files = SampleFiles(dataset, paths)
         self._channel = Channel("the scores")
 
     def report(self, indices: Any, scores: Any) -> None:
@@ -53,12 +52,16 @@ class Scores:
             )
         paths: list[StrPath] = []
         values: list[float] = []
-        for index, score in zip(indices, scores):
-            if abs(score) <= _LARGEST:
-                files = self._finder(index)
-                self.latest[index] = score
-                paths += files
-                values += [score] * len(files)
+        finite = {index: score for index, score in zip(indices, scores) if abs(score) <= _LARGEST}
+        found = self._files.of([*finite], self._channel, exactly=True)
+        self.latest.update(finite)
+        for files, score in zip(found, finite.values()):
+            paths += files
+            values += [score] * len(files)
+        if not all(found):
+            self._channel.warn(
+                "some samples have no file on a feedfs mount; report those of a dataset that does"
+            )
         self._channel.score(self.name, paths, values)
 
 

@@ -10,8 +10,9 @@ import random
 import sys
 from typing import Any
 
-from . import _datasets
-from ._mounts import Channel, Presence, StrPath
+from ._datasets import SampleFiles
+from ._lookahead.draws import callers
+from ._mounts import Channel, Presence, StrPath, feedfs_devices
 
 
 def _rank_and_count() -> tuple[int | None, int]:
@@ -20,6 +21,17 @@ def _rank_and_count() -> tuple[int | None, int]:
         return distributed.get_rank(), distributed.get_world_size()
     rank = os.environ.get("RANK")
     return int(rank) if rank else None, int(os.environ.get("WORLD_SIZE") or 1)
+
+
+def _refuse_second_sharding(sampler: object) -> None:
+    """Accelerate deals out the batches of any sampler, so each rank would get a part of its own part."""
+    for caller in callers("accelerate.data_loader"):
+        dispatches = type(caller).__name__ == "DataLoaderDispatcher"
+        if (caller.state.num_processes if dispatches else vars(caller).get("num_processes", 1)) > 1:
+            raise RuntimeError(
+                f"a {type(sampler).__name__} already gives each rank its own samples, and Accelerate would "
+                "leave out most of those; do not pass its loader to prepare(), and move the batches yourself"
+            )
 
 
 class ShardSampler:
@@ -44,7 +56,8 @@ class ShardSampler:
         self.seed = seed
         self.epoch = 0
         self.num_samples = -(-len(dataset) // self.num_replicas)
-        self._finder = _datasets.require(dataset, paths)
+        self._files = SampleFiles(dataset, paths)
+        self._warner = Channel()
         everything = list(range(len(dataset)))
         random.Random(seed).shuffle(everything)
         self._shard = everything[self.rank % len(everything) :: self.num_replicas]
@@ -63,15 +76,20 @@ class ShardSampler:
         self.epoch = epoch
 
     def _begin_epoch(self) -> random.Random:
+        _refuse_second_sharding(self)
+        if feedfs_devices():
+            from ._lookahead import loaders
+
+            loaders.announcing_passes += 1
         self.epoch += 1
         return random.Random(f"{self.seed} {self.rank} {self.epoch}")
 
     def _paths_of(self, indices: list[int]) -> list[StrPath]:
-        return [path for index in indices for path in self._finder(index)]
+        return [path for paths in self._files.of(indices, self._warner) for path in paths]
 
     def _look(self, channel: Channel, indices: list[int]) -> Presence:
         """By sample, not by file."""
-        files = [self._finder(index) for index in indices]
+        files = self._files.of(indices, self._warner)
         found = channel.look([path for paths in files for path in paths])
         samples = Presence([], [], found.budget, found.fetching)
         end = 0

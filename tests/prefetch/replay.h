@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <map>
-#include <set>
 
 #include "prefetch/predictor.h"
 #include "tests/support/support.h"
@@ -77,14 +76,12 @@ class Replay : Predictor::Host {
     now = time;
   }
 
-  void DropPages() { served_.clear(); }
   // Fetched and never read.
   size_t wasted() const { return arrivals_.size(); }
 
   Predictor predictor;
   TimePoint now = TimePoint() + std::chrono::hours(100);
   size_t downloads = 0;
-  bool kernel_keeps_pages = false;
 
  private:
   static constexpr Duration kStep = std::chrono::milliseconds(40);
@@ -124,7 +121,7 @@ class Replay : Predictor::Host {
     const FileNumber file = worker.reads.front().first;
     predictor.Observe({ReadEvent::Kind::kOpen, worker.thread, file, now});
     const bool again = std::exchange(latest_files_[worker.thread], file) == file;
-    if (again || (kernel_keeps_pages && !served_.insert(file).second)) return false;
+    if (again) return false;
     predictor.Observe({ReadEvent::Kind::kRead, worker.thread, file, now});
     Download(file);
     worker.waiting = arrivals_.at(file) > now;
@@ -147,7 +144,6 @@ class Replay : Predictor::Host {
   TimePoint task_done_;
   std::deque<std::function<void()>> tasks_;
   std::map<FileNumber, TimePoint> arrivals_;  // Nothing is cached: a file is gone once it has been read.
-  std::set<FileNumber> served_;
   std::map<int32_t, int64_t> jobs_;
   std::map<int32_t, FileNumber> latest_files_;
   int32_t latest_thread_ = 10'000;

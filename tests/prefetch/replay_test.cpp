@@ -178,19 +178,6 @@ TEST(Replay, TwoJobsAreToldApart) {
   EXPECT_EQ(replay.predictor.Report(replay.now).size(), 2);
 }
 
-TEST(Replay, WhatThePageCacheHoldsIsNotFetchedAgain) {
-  Replay replay(*Small().catalog);
-  replay.kernel_keeps_pages = true;
-  const Files all = Small().In("train");
-  replay.Run({{Slice(Shuffled(all, {Kind::kTorch, 0}), 0, 4000)}});
-  EXPECT_LT(replay.Run({{Shuffled(all, {Kind::kTorch, 3})}}), 200);
-  const size_t before = replay.downloads;
-  replay.Run({{Shuffled(all, {Kind::kTorch, 4})}});
-  EXPECT_LT(replay.downloads - before, 1500);
-  replay.DropPages();
-  EXPECT_LT(replay.Run({{Shuffled(all, {Kind::kTorch, 5})}}), 30);
-}
-
 TEST(Replay, TheFilesOfOneSampleAreFetchedTogether) {
   const Data data(4000, {"images/{1:05}.png", "masks/{1:05}_m.png"});
   const Files images = data.In("images");

@@ -1,0 +1,13 @@
+"""Runs a sandboxed copy of the trainer ahead of it, which tells the mount what will be read.
+
+In the trainer    loaders    sees each draw of a DataLoader
+                  escort     keeps a copy running for one pass, within a budget
+                  lookup     asks a copy for the files of given samples
+                  process    forks a copy, and talks to it
+In the copy       runner     draws ahead, and reports to the mount
+                  tracer     finds a sample's files; renaming finds those that are named alike
+                  sandbox    cuts it off; seccomp has the allow-list, and opens catches each open
+
+`feedfs run` carries this folder and _mounts.py, so it must import nothing else of the package.
+docs/prefetch.md explains it.
+"""

@@ -1,0 +1,228 @@
+"""Finds the files that a dataset opens for a sample, while decoding as little as it can.
+
+The dataset is called, and stopped by an exception at its first open in a mount. Now and then a probe lets it
+run to its end, which shows how many files such a sample has. The others are then found in the cheapest way
+that gives the probe's result: by renaming the first; by handing the dataset a tiny image for each file
+but the last; or by calling it again once the earlier files have arrived.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import struct
+import sys
+import threading
+import zlib
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NamedTuple
+
+from .._mounts import feedfs_devices
+from . import renaming
+from .opens import INTERRUPT, Opens
+from .renaming import Renaming
+from .sandbox import PATIENCE, Sandbox
+
+_PATIENCE_FOR_READS = 120
+_MOST_KINDS = 256
+
+
+class Method(NamedTuple):
+    """How to find the files of one kind of sample. Kinds are told apart by the calls that open the first."""
+
+    files: int
+    renamings: list[Renaming]  # One for each further file, or none.
+    takes_stand_in: bool
+
+
+@dataclass
+class Trace:
+    files: list[bytes] = field(default_factory=list)
+    kind: int = 0
+    complete: bool = True  # If not, it is to be traced again, or probed if its kind has no method.
+    opened_others: bool = False  # Files that are on no mount.
+    failure: str = ""
+
+
+class _Stop(BaseException):
+    pass
+
+
+class Tracer:
+    """`methods` holds plain tuples, since the trainer hands them on to later copies."""
+
+    def __init__(
+        self, sandbox: Sandbox, fetch: Callable[[Any], object], methods: dict[int, Any], *, in_threads: bool
+    ) -> None:
+        self.methods = methods
+        self._sandbox = sandbox
+        self._fetch = fetch
+        self._in_threads = in_threads  # Then a late thread's open may be taken for the next sample's.
+        self._devices = feedfs_devices()
+        self._thread = threading.get_ident()
+        self._trace: Trace | None = None
+        self._choose: Callable[[Trace, bytes], bytes | None] = _open_all
+        self._stops = self._stops_raised = 0
+        os.write(sandbox.blank_file, _tiny_png())
+        self._stand_in = b"/proc/self/fd/%d" % sandbox.blank_file
+        signal.signal(INTERRUPT, self._on_interrupt)
+        sandbox.opens.redirect = self._on_open
+
+    def trace(self, index: Any, arrived: Collection[bytes] = ()) -> Trace:
+        """It reads none of the sample's files but those that have `arrived`."""
+
+        def choose(trace: Trace, path: bytes) -> bytes | None:
+            if trace.kind not in self.methods:
+                trace.complete = False
+                return None
+            return self._follow(Method(*self.methods[trace.kind]), trace, path, arrived)
+
+        return self._run(index, choose, _PATIENCE_FOR_READS if arrived else PATIENCE)
+
+    def is_complete(self, trace: Trace) -> bool:
+        """By what has been learnt since."""
+        return trace.complete or (
+            trace.kind in self.methods and len(trace.files) >= self.methods[trace.kind][0]
+        )
+
+    def probe(self, index: Any) -> Trace:
+        """Reads and decodes the sample, and learns from that."""
+        trace = self._run(index, _open_all, _PATIENCE_FOR_READS)
+        if len(trace.files) > 1:
+            again = self._run(index, _open_all, _PATIENCE_FOR_READS)
+            if again.files and again.kind != trace.kind:
+                trace = again  # The first call also loaded something for good, such as an index.
+            elif again.files:
+                # The rest is chosen at random.
+                trace.files = [*os.path.commonprefix([trace.files, again.files])] or trace.files[:1]  # type: ignore[list-item]
+        if trace.files and (trace.kind in self.methods or len(self.methods) < _MOST_KINDS):
+            self.methods[trace.kind] = tuple(self._find_method(index, trace))
+        return trace
+
+    def _find_method(self, index: Any, truth: Trace) -> Method:
+        first, *others = truth.files
+        if truth.kind in self.methods:
+            known = Method(*self.methods[truth.kind])
+            if self._try(known, index, truth.files)[: len(truth.files)] == truth.files:
+                return known
+            count = max(known.files, len(truth.files))
+            may_rename, may_stand_in = known.files < count, known.takes_stand_in
+        else:
+            count, may_rename, may_stand_in = len(truth.files), True, True
+        renamings = [each for other in others if (each := renaming.learn(first, other))]
+        takes_stand_in = may_stand_in and (
+            count == 1 or self._try(Method(count, [], True), index, ()) == truth.files
+        )
+        return Method(count, renamings if may_rename and len(renamings) == count - 1 else [], takes_stand_in)
+
+    def _try(self, method: Method, index: Any, arrived: Collection[bytes]) -> list[bytes]:
+        return self._run(index, lambda *now: self._follow(method, *now, arrived), _PATIENCE_FOR_READS).files
+
+    def _follow(self, method: Method, trace: Trace, path: bytes, arrived: Collection[bytes]) -> bytes | None:
+        if len(trace.files) == 1 and method.renamings:
+            others = [renaming.apply(each, path) for each in method.renamings]
+            if all(other and os.path.isfile(other) for other in others):
+                trace.files += filter(None, others)
+        if len(trace.files) >= method.files:
+            return None
+        if method.takes_stand_in:
+            return self._stand_in
+        trace.complete = path in arrived
+        return path if trace.complete else None
+
+    def _run(self, index: Any, choose: Callable[[Trace, bytes], bytes | None], patience: int) -> Trace:
+        """`choose` returns what to open for a file of a mount, or None to stop."""
+        self._sandbox.be_done_within(patience)
+        trace, self._choose = Trace(), choose
+        self._stops = self._stops_raised = 0
+        try:
+            try:
+                self._trace = trace
+                self._fetch(index)
+            finally:
+                self._trace = None
+        except MemoryError:
+            raise
+        except BaseException as error:
+            self._trace = None
+            trace.failure = "" if trace.files else repr(error)
+        if self._stops_raised > 1:
+            sys.setprofile(None)
+            sys.settrace(None)
+        return trace
+
+    def _on_open(self, path: bytes, device: int) -> bytes:
+        trace, in_main_thread = self._trace, threading.get_ident() == self._thread
+        if device not in self._devices:
+            if trace and not path.startswith((b"/proc/", b"/sys/")) and not path.endswith((b".py", b".pyc")):
+                trace.opened_others = True
+            return path
+        if trace is None and in_main_thread:
+            return path  # The sampler's, or worker_init_fn's.
+        if trace is None or not (in_main_thread or self._in_threads):
+            raise OSError(errno.EIO, "")
+        if not self._stops or not in_main_thread:
+            if not trace.files:
+                trace.kind = _kind_of(Opens.caller())
+            if path not in trace.files:
+                trace.files.append(path)
+            if not self._stops and (chosen := self._choose(trace, path)):
+                return chosen
+        self._stops += 1
+        if in_main_thread:
+            signal.pthread_kill(self._thread, INTERRUPT)
+        # At EINTR Python runs signal handlers at once, but a C library would only try again.
+        raise OSError(errno.EINTR if self._stops == 1 and in_main_thread else errno.EIO, "")
+
+    def _on_interrupt(self, _number: int, frame: FrameType | None) -> None:
+        if self._trace is None or Opens.is_answering(frame):
+            return
+        self._stops_raised += 1
+        if self._stops_raised > 1:
+            self._insist(frame)
+        raise _Stop
+
+    def _insist(self, frame: FrameType | None) -> None:
+        """The dataset has caught the exception and tried again, so each line that it comes to now raises."""
+
+        def on_event(_frame: FrameType, event: str, _argument: Any) -> Any:
+            if event == "line" and self._trace is not None:
+                raise _Stop
+            return on_event
+
+        def trace_again(*_: Any) -> None:
+            sys.settrace(lambda *_: None)
+
+        while frame and frame.f_code is not Tracer._run.__code__:
+            frame.f_trace, frame = on_event, frame.f_back
+        trace_again()
+        sys.setprofile(
+            trace_again
+        )  # An exception ends the tracing, and this is called as it leaves each frame.
+
+
+def _open_all(_trace: Trace, path: bytes) -> bytes:
+    return path
+
+
+def _kind_of(frame: FrameType | None) -> int:
+    calls = []
+    while frame and (code := frame.f_code) is not Tracer._run.__code__:
+        calls.append((code.co_name, code.co_firstlineno))
+        frame = frame.f_back
+    return hash(tuple(calls))
+
+
+def _tiny_png() -> bytes:
+    side = 32
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(bytes(side * (1 + 3 * side))),
+        b"IEND",
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )

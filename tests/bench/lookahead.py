@@ -1,0 +1,85 @@
+"""Runs the zoo's unchanged scripts on the local disk, and on a cold mount whose cache holds a sixteenth.
+
+docs/benchmarks.md has the method and the figures.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import corpora
+import environments
+import harness
+import zoo_cases
+from harness import Report
+from zoo_cases import CASES
+
+COUNTS = {"yolo": 20_000, "volumes": 4000}
+
+
+def python_with_frameworks(work: Path) -> Path:
+    prefix = work / "environments/frameworks"
+    if not (prefix / "bin/python").exists():
+        channel = ["--override-channels", "-c", "conda-forge"]
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", prefix, *channel, *zoo_cases.PACKAGES], check=True
+        )
+    return prefix / "bin/python"
+
+
+def measure(name: str, python: Path, work: Path, seconds: int) -> Report:
+    case, root = CASES[name], work / "zoo-root"
+
+    def run(folder: Path, *launcher: str | Path, samples: int = seconds * case.rate) -> list[Report]:
+        # Ultralytics' list of labels holds only for the path that it was made at.
+        root.unlink(missing_ok=True)
+        root.symlink_to(folder)
+        return zoo_cases.run([*launcher, python], name, root, case.rate, samples, harness.without_proxies())
+
+    def write(out: Path, _: Path) -> None:
+        zoo_cases.write(case.data, out, COUNTS[case.data], 256)
+
+    dataset = corpora.make(case.data, work, write if case.data in COUNTS else None)
+    if case.data == "yolo" and not (dataset / "labels.cache").exists():
+        run(dataset, samples=1)
+    harness.load_into_page_cache(dataset)
+    size = sum(path.stat().st_size for path in dataset.rglob("*.*"))
+    local = run(dataset)
+    with (
+        harness.serve(dataset) as origin,
+        harness.mount("feedfs", origin, work, ["--cache-size", str(size // 16)]) as mount,
+    ):
+        mounted = run(mount.point, harness.BIN / "feedfs", "run", "--")
+        status = json.loads(harness.feedfs("status", mount.point, "--json"))
+    if [each["same"] for each in mounted] != [each["same"] for each in local]:
+        sys.exit(f"{name} trained otherwise on the mount than on the local disk")
+    local_s, mount_s = (max(each["seconds"] for each in reports) for reports in (local, mounted))
+    return {
+        "script": name,
+        "local_s": local_s,
+        "ratio": round(mount_s / local_s, 3),
+        "downloaded_per_read": round(status["downloads"]["bytes"] / status["reads"]["bytes"], 3),
+        "waits": status["reads"]["waited"],
+        "problems": [each["problem"] for each in status["lookaheads"] if each["problem"]],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scripts", nargs="*", metavar="SCRIPT", help=f"of {', '.join(CASES)} [all]")
+    parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and libraries, 8 GB")
+    parser.add_argument(
+        "--python", type=Path, help="one that has the frameworks [installed from conda-forge]"
+    )
+    parser.add_argument("--seconds", type=int, default=20, help="of training, at the step's rate")
+    args = parser.parse_args()
+    python = args.python or python_with_frameworks(args.work)
+    environments.leave_the_network()
+    for name in args.scripts or CASES:
+        print(json.dumps(measure(name, python, args.work, args.seconds)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
