@@ -79,15 +79,22 @@ int TakeScores(const Filesystem& fs, const Tree& tree, const AnnounceMessage& me
 }
 
 // Returns an errno.
-int TakeReport(Prefetcher& prefetcher, const AnnounceMessage& message, const NamedFiles& files,
-               Encoder& reply) {
+int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& message,
+               const NamedFiles& files, Encoder& reply) {
   Decoder in(message.rest);
   LookaheadReport report{
       .process = in.Fixed32(), .batch = in.Fixed64(), .done = in.Fixed64(), .due = in.Fixed64()};
+  report.lone = in.Fixed32() != 0;
   if (!in.ok()) return EINVAL;
   report.problem = SplitAt(in.rest(), '\0').first;
   const LookaheadReply answer = prefetcher.TakeReport(message.token, report, files.entries);
+  // Opens cost a lone reader most. But the kernel cannot be asked to send them again, and inference needs
+  // them.
+  if (report.lone && !fs.scratch && !fs.allows_others && !prefetcher.InfersOrders() &&
+      !fs.root->prefetcher.InfersOrders())
+    fs.skip_opens = true;
   reply.Fixed64(answer.unread)
+      .Fixed64(answer.waits)
       .Fixed32(answer.latency / std::chrono::microseconds(1))
       .Fixed32(static_cast<uint32_t>(answer.filling));
   return 0;
@@ -104,7 +111,7 @@ int RefusalOf(fuse_req_t request, const Filesystem& fs, const Node& folder, unsi
   return command == kScoreCommand && !is_owner ? EPERM : 0;
 }
 
-Status TakeMessage(fuse_req_t request, const Filesystem& fs, const Node& folder, unsigned command,
+Status TakeMessage(fuse_req_t request, Filesystem& fs, const Node& folder, unsigned command,
                    const AnnounceMessage& message) {
   int error = RefusalOf(request, fs, folder, command, message);
   Encoder reply;
@@ -127,7 +134,7 @@ Status TakeMessage(fuse_req_t request, const Filesystem& fs, const Node& folder,
         error = TakeScores(fs, *folder.tree, message, files);
         break;
       case kLookaheadCommand:
-        error = TakeReport(prefetcher, message, files, reply);
+        error = TakeReport(fs, prefetcher, message, files, reply);
         break;
       default:
         prefetcher.Announce(message.token, std::move(files.numbers));
@@ -148,7 +155,7 @@ void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse
     fuse_reply_err(request, ENOTTY);
     return linger.ForNextRequest();
   }
-  Serve(request, inode, [&](const Filesystem& fs, const Node& folder) {
+  Serve(request, inode, [&](Filesystem& fs, const Node& folder) {
     return TakeMessage(request, fs, folder, command,
                        DecodeAnnouncement({static_cast<const char*>(input), size}));
   });

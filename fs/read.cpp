@@ -69,6 +69,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
       fuse_reply_err(request, *error);
     } else {
       if (!file.tree->has_been_read.exchange(true)) NoteFirstRead(fs, file);
+      if (fs.skip_opens) file.tree->prefetcher.NoteEndOfOpens();
       const pid_t reader = fuse_req_ctx(request)->pid;
       const uint64_t ticket = fs.reads.Add(request);
       const auto answer = [&fs, ticket, inode, range, held = file.tree](

@@ -15,6 +15,7 @@ struct LookaheadReport {
   uint64_t batch = 0;    // The last that the report's files belong to.
   uint64_t done = 0;     // The batches before this one have been read.
   uint64_t due = 0;      // Those before this one will be soon.
+  bool lone = false;     // The loader has one reader.
   std::string problem;   // Why the copy was ended, or could not begin.
 };
 
@@ -22,6 +23,7 @@ struct LookaheadReply {
   enum class Filling : uint8_t { kNo, kBusy, kWantsMore };
 
   uint64_t unread = 0;  // Reported files of batches that are done, which nobody has read.
+  uint64_t waits = 0;   // As FetcherStats::waits.
   Duration latency{};
   Filling filling = Filling::kNo;  // With what is not yet due.
 };

@@ -116,6 +116,7 @@ void Planner::Run() {
     const bool searching = predictor_.Advance(Clock::now());
     FetchMembers();
     has_lost_job_ = predictor_.HasLostJob(Clock::now());
+    infers_orders_ = predictor_.HasSearched();
     // A rest shows only by a round with no events.
     busy = worked || searching;
     if (hooks_.speaks_for_dataset()) survey_.Advance(predictor_);

@@ -48,6 +48,7 @@ class Planner : private Predictor::Host {
   std::vector<JobReport> Report();
   // As Predictor::HasLostJob, lately.
   bool has_lost_job() const { return has_lost_job_; }
+  bool infers_orders() const { return infers_orders_; }
 
  private:
   struct Announced {
@@ -96,6 +97,7 @@ class Planner : private Predictor::Host {
   std::once_flag started_;
   std::thread thread_;
   std::atomic<bool> has_lost_job_ = false;
+  std::atomic<bool> infers_orders_ = false;
 
   std::mutex mutex_;  // Guards these five. No read takes it.
   PageCacheQuery ask_page_cache_;

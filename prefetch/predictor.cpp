@@ -46,11 +46,11 @@ Predictor::Thread& Predictor::ThreadOf(int32_t id) {
 }
 
 void Predictor::Observe(const ReadEvent& event) {
-  sees_opens_ |= event.kind == ReadEvent::Kind::kOpen;
   if (event.kind == ReadEvent::Kind::kWaited) {
     if (const auto found = threads_.find(event.thread); found != threads_.end())
       NoteWait(found->second, event);
-  } else if (event.kind == ReadEvent::Kind::kOpen || !sees_opens_) {
+  } else {
+    sees_opens_ = event.kind == ReadEvent::Kind::kOpen;
     NoteFile(ThreadOf(event.thread), event.file, event.time);
   }
 }
@@ -305,6 +305,10 @@ bool Predictor::HasLostJob(TimePoint now) const {
     return job.strays >= kStraysWhenLost && now - job.astray_since > kLostAfter &&
            now - job.last_wait <= kStillWaiting;
   });
+}
+
+bool Predictor::HasSearched() const {
+  return std::ranges::any_of(jobs_, [](const auto& item) { return item.second.search != nullptr; });
 }
 
 std::optional<NextUses> Predictor::FindNextUses() {

@@ -19,7 +19,7 @@ namespace feedfs {
 struct ReadEvent {
   enum class Kind : uint8_t {
     kOpen,
-    kRead,    // Of a file's beginning or end. It stands for an open where the kernel sends none.
+    kRead,    // Of a file's beginning or end. It stands for an open, if the kernel sends none.
     kWaited,  // A read has been answered after a download.
   };
   Kind kind;
@@ -74,6 +74,7 @@ class Predictor {
   std::vector<JobReport> Report(TimePoint now) const;
   // Whether one has been kept waiting for long, by reads that nothing foresees.
   bool HasLostJob(TimePoint now) const;
+  bool HasSearched() const;
   // None if it cannot be told of every job.
   std::optional<NextUses> FindNextUses();
   // Changes whenever a reader takes up a lane.

@@ -41,6 +41,7 @@ bool Prefetcher::SnapshotFits() const { return Footprint(catalog_.root()) <= fet
 bool Prefetcher::NeedsOpens() { return predicts_ && (node_.is_one_of_several() || !SnapshotFits()); }
 
 void Prefetcher::NoteOpen(const Entry& file, int32_t thread) {
+  sees_opens_ = true;
   if (predicts_)
     planner_.Observe({ReadEvent::Kind::kOpen, thread, static_cast<FileNumber>(file.id), Clock::now()});
 }
@@ -81,7 +82,7 @@ void Prefetcher::Read(const Entry& file, ByteRange range, int32_t thread, ReadCa
   served_.Add(file.id);
   if (predicts_) {
     const auto number = static_cast<FileNumber>(file.id);
-    if (range.begin == 0 || (range.end == file.size && ParquetFiles::IsParquet(file)))
+    if (!sees_opens_ && (range.begin == 0 || (range.end == file.size && ParquetFiles::IsParquet(file))))
       planner_.Observe({ReadEvent::Kind::kRead, thread, number, Clock::now()});
     done = planner_.Timed(thread, number, std::move(done));
   }

@@ -49,7 +49,10 @@ class Prefetcher {
   // Whether it has to be told of every open, since reads that the page cache absorbs would hide a job's
   // order.
   bool NeedsOpens();
+  // Whether it has had to search for a job's order, within about an hour.
+  bool InfersOrders() const { return planner_.infers_orders(); }
   void NoteOpen(const Entry& file, int32_t thread);
+  void NoteEndOfOpens() { sees_opens_ = false; }
 
   // As Fetcher::Read. `range` lies within the file and is not empty.
   void Read(const Entry& file, ByteRange range, int32_t thread, ReadCallback done);
@@ -99,6 +102,7 @@ class Prefetcher {
   const bool predicts_;
   bool fills_ = !fetcher_.options().offline;
   std::atomic<uint64_t> reads_ = 0;
+  std::atomic<bool> sees_opens_ = false;
   ServedFiles served_{catalog_};
 
   mutable std::mutex mutex_;  // Guards the rest, but for judges_staleness_ and the last two.

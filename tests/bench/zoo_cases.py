@@ -44,7 +44,7 @@ CASES = {
     **dict.fromkeys(["lightning_predict", "lightning_resume", "stateful_resume"], Case()),
     **dict.fromkeys(["transformers_trainer", "timm_loader"], Case()),
     **dict.fromkeys(["ultralytics_plain", "ultralytics_mosaic"], Case("yolo", 400)),
-    "monai_volumes": Case("volumes", 100),
+    "monai_volumes": Case("volumes", 40),
 }
 
 

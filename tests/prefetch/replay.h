@@ -122,7 +122,6 @@ class Replay : Predictor::Host {
     predictor.Observe({ReadEvent::Kind::kOpen, worker.thread, file, now});
     const bool again = std::exchange(latest_files_[worker.thread], file) == file;
     if (again) return false;
-    predictor.Observe({ReadEvent::Kind::kRead, worker.thread, file, now});
     Download(file);
     worker.waiting = arrivals_.at(file) > now;
     return worker.waiting;

@@ -90,6 +90,7 @@ def _describe(iterator: Any) -> Source:
         # The dataset is given a whole draw, which may be a batch.
         source.indices_in = lambda drawn: [[each] for each in drawn] if isinstance(drawn, list) else [drawn]
         source.fetch = lambda index: collate(dataset[index])
+    source.workers = iterator._num_workers
     source.queued = iterator._num_workers * (getattr(iterator, "_prefetch_factor", None) or 2)
     source.prepare = lambda: _act_as_worker(iterator)
     return source

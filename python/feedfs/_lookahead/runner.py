@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import os
 import random
@@ -13,17 +12,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .._mounts import Channel, StrPath
+from .._mounts import StrPath
 from .draws import plain, snapshot
 from .process import LONGEST_REST, Ended, Link, grown
+from .reporter import Reporter
 from .sandbox import PATIENCE, Sandbox
 from .tracer import Trace, Tracer
 
-_LEAST_LEAD = 256  # In samples, beyond those that the trainer has drawn.
+_LEAST_LEAD = 32  # In samples, beyond those that the trainer has drawn.
 _STEP = 64  # The samples of one report.
 _FILL_OUTLASTS_DRAWS = 120  # In seconds.
-_FILES_JUDGED = 256
-_MOST_IN_VAIN = 0.25
 _FRUITLESS_SAMPLES, _FRUITLESS_SECONDS = 256, 3
 
 
@@ -34,6 +32,7 @@ class Source:
     draws: Iterator[Any]
     indices_in: Callable[[Any], list[Any]]
     fetch: Callable[[Any], object]
+    workers: int = 0
     queued: int = 0  # The batches that it draws before it needs the first.
     paths: Callable[[Any], list[StrPath]] | None = None  # If there is this, nothing is traced.
     prepare: Callable[[], None] = lambda: None
@@ -61,7 +60,7 @@ class Runner:
 
     def __init__(self, source: Source, first: Any, plan: Plan, sandbox: Sandbox, link: Link) -> None:
         self._source, self._plan, self._sandbox, self._link = source, plan, sandbox, link
-        self._channel = Channel(warn=lambda problem: link.send(("warning", problem)))
+        self._reporter = Reporter(source.workers <= 1, lambda problem: link.send(("warning", problem)))
         self._tracer = Tracer(sandbox, source.fetch, plan.methods, in_threads=True)
         self._random_states = _random_states()
         self._batch_size = max(1, len(source.indices_in(first)))
@@ -77,21 +76,14 @@ class Runner:
 
         self._unfinished: deque[_Sample] = deque()  # To be traced further, or probed.
         self._next_probe = 0.0
-        self._latency = 0.03
-        self._is_filling = self._wants_more = False
         self._last_progress = (0, 0)
-        self._counts: deque[tuple[int, int]] = deque()  # The files of each report that is not done, by batch.
-        self._files_done = self._judged = self._unread_when_judged = 0
         self._fruitless: list[Trace] = []  # The latest samples in a row that had no file.
         self._fruitless_since = time.monotonic()
 
     def run(self) -> None:
         self._source.prepare()
-        began = time.monotonic()
         # The trainer waits for this, so that its first reads find their downloads under way.
-        while self._traced * self._batch_size < _LEAST_LEAD and time.monotonic() - began < 0.02:
-            if not self._trace_next():
-                break
+        self._trace_next()
         if self._exhausted and not self._untraced:
             self._check_fruit(at_end=True)
         self._link.send(("ready",))
@@ -102,7 +94,12 @@ class Runner:
                 raise grown()
             if (self._traced < self._due() and self._trace_next()) or self._finish_some():
                 continue
-            filling = self._wants_more and time.monotonic() - self._draw_times[-1] < _FILL_OUTLASTS_DRAWS
+            # A worker is given a batch shortly before it reads that, and the trainer draws one as it does.
+            self._reporter.page_in(self._drawn - bool(self._source.workers), self._drawn + 1)
+            filling = (
+                self._reporter.outlook.wants_more
+                and time.monotonic() - self._draw_times[-1] < _FILL_OUTLASTS_DRAWS
+            )
             if not (filling and not self._unfinished and self._trace_next()):
                 self._rest()
         self._report([], 0)
@@ -119,11 +116,11 @@ class Runner:
         idle = time.monotonic() - self._draw_times[-1]
         if idle > LONGEST_REST:
             raise Ended(kind="rested")
-        if self._is_filling or self._last_progress != (self._done(), self._due()):
+        if self._reporter.outlook.is_filling or self._last_progress != (self._done(), self._due()):
             self._report([], 0)
         if self._plan.predicts:
             time.sleep(0.005)  # Waking for each of many small draws would cost more than the work.
-        pressing = self._unfinished or (self._is_filling and idle < _FILL_OUTLASTS_DRAWS)
+        pressing = self._unfinished or (self._reporter.outlook.is_filling and idle < _FILL_OUTLASTS_DRAWS)
         self._listen(0.02 if pressing else PATIENCE / 2)
 
     def _listen(self, seconds: float) -> None:
@@ -138,7 +135,7 @@ class Runner:
             now = time.monotonic()
             self._draw_times.extend([now] * len(batches))
             # The lead is the most that the trainer has ever drawn in a second and several round trips.
-            while now - self._draw_times[0] > 1 + 8 * self._latency:
+            while now - self._draw_times[0] > 1 + 8 * self._reporter.outlook.latency:
                 self._draw_times.popleft()
             self._lead = max(self._lead, len(self._draw_times) - self._source.queued)
         while self._heard and self._predicted:
@@ -154,13 +151,14 @@ class Runner:
         for restore, state in self._random_states:
             restore(state)
         try:
-            for batch in itertools.islice(self._source.draws, count):
+            for _ in range(count):
+                batch = next(self._source.draws)  # Lightning's starts again at iter().
                 self._predicted.append(plain(batch))
                 self._untraced.append(snapshot(batch))
-                count -= 1
+        except StopIteration:
+            self._exhausted = True
         except Exception as error:
             raise Ended(f"in the copy, the sampler raised {error!r}", "diverged") from None
-        self._exhausted = count > 0
         self._random_states = _random_states()
 
     def _trace_next(self) -> bool:
@@ -175,6 +173,8 @@ class Runner:
             # Of a batch that has been read, only the sampler's state matters.
             for index in self._source.indices_in(batch) if self._traced >= self._done() else ():
                 files += self._files_of(index)
+                if self._traced > self._due() - self._lead // 2:
+                    os.sched_yield()  # A worker that wakes on this core need not wait for the whole batch.
                 if len(files) >= 2 * _STEP:
                     self._report(files, self._traced)
                     files = []
@@ -206,7 +206,7 @@ class Runner:
         count = batch = 0
         while self._unfinished and count < _STEP // 4:
             sample = self._unfinished[0]
-            if time.monotonic() - sample.time < 1.5 * self._latency:
+            if time.monotonic() - sample.time < 1.5 * self._reporter.outlook.latency:
                 break
             self._unfinished.popleft()
             if not sample.trace.complete and (
@@ -239,29 +239,13 @@ class Runner:
     def _report(self, files: list[StrPath], batch: int) -> None:
         self._sandbox.be_done_within(PATIENCE)
         self._last_progress = done, due = self._done(), self._due()
-        reply = self._channel.report(files, os.getppid(), batch, done, due)
-        self._latency = reply.latency or self._latency
-        self._is_filling, self._wants_more = reply.is_filling, reply.wants_more
-        if files:
-            self._counts.append((batch, len(files)))
-        while self._counts and self._counts[0][0] < done:
-            self._files_done += self._counts.popleft()[1]
-        if (count := self._files_done - self._judged) >= _FILES_JUDGED:
-            if (unread := reply.unread - self._unread_when_judged) > _MOST_IN_VAIN * count:
-                raise Ended(
-                    f"{unread} of {count} files that it foresaw were not read, "
-                    "as when a dataset chooses its files at random; let the sampler choose them",
-                    "lasting",
-                )
-            self._judged, self._unread_when_judged = self._files_done, reply.unread
+        self._reporter.report(files, batch, done, due)
 
     def _check_fruit(self, at_end: bool = False) -> None:
         """Without this it would decode a whole local dataset."""
         count = len(self._fruitless)
         slow = count >= 8 and time.monotonic() - self._fruitless_since > _FRUITLESS_SECONDS
-        if count and (
-            count >= _FRUITLESS_SAMPLES or slow or (at_end and not (self._counts or self._files_done))
-        ):
+        if count and (count >= _FRUITLESS_SAMPLES or slow or (at_end and not self._reporter.has_reported)):
             raise no_files(self._fruitless)
 
 

@@ -2,6 +2,7 @@
 
 import glob
 import itertools
+import logging
 import tempfile
 from typing import Any
 
@@ -43,6 +44,8 @@ def accelerate_ddp(root: str, step: Step) -> None:
 def _lightning(step: Step, **options: Any) -> tuple[Any, Any]:
     import lightning
 
+    logging.disable(logging.INFO)
+
     class Model(lightning.LightningModule):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
@@ -66,7 +69,7 @@ def _lightning(step: Step, **options: Any) -> tuple[Any, Any]:
     quiet = dict.fromkeys(
         ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
     )
-    return lightning.Trainer(accelerator="cpu", max_epochs=1, **quiet, **options), Model()
+    return lightning.Trainer(accelerator="cpu", max_epochs=1, **quiet | options), Model()
 
 
 def lightning_ddp(root: str, step: Step) -> None:
@@ -88,10 +91,12 @@ def _stateful_loader(root: str) -> Any:
 
 
 def lightning_resume(root: str, step: Step) -> None:
+    from lightning.pytorch.callbacks import ModelCheckpoint
+
     with tempfile.TemporaryDirectory() as folder:
-        trainer, model = _lightning(step, max_steps=3)
+        saver = ModelCheckpoint(folder, "last", every_n_train_steps=3)
+        trainer, model = _lightning(step, max_steps=4, callbacks=[saver], enable_checkpointing=True)
         trainer.fit(model, _stateful_loader(root))
-        trainer.save_checkpoint(f"{folder}/last.ckpt")
         trainer, model = _lightning(step)
         trainer.fit(model, _stateful_loader(root), ckpt_path=f"{folder}/last.ckpt")
 

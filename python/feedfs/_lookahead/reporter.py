@@ -1,0 +1,84 @@
+"""Sends a copy's findings to the mounts, and judges by their answers whether those are of use."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+
+from .._mounts import Channel, Outlook, Progress, StrPath
+from .process import Ended
+
+_FILES_JUDGED = 256
+_MOST_IN_VAIN = 0.25
+_LARGEST_PAGED_IN = 1 << 20
+_LEFT_TO_JUDGE = 16  # One file in so many is not paged in, since that looks to the mount like a read.
+_CALM_FOR = 2  # In seconds, without a read that waited.
+
+
+class Reporter:
+    """With `lone`, there is one reader, which nothing overlaps with. Its files are put in the page cache."""
+
+    def __init__(self, lone: bool, warn: Callable[[str], None]) -> None:
+        self.outlook = Outlook(latency=0.03)
+        self.has_reported = False
+        self._lone = lone
+        self._channel = Channel(warn=warn)
+        self._open: deque[tuple[int, list[StrPath]]] = deque()  # Reports whose batches are not done.
+        self._paged_until = 0  # The batch.
+        self._page_in_from = math.inf
+        self._files_done = self._unread_when_judged = self._files_paged = 0
+
+    def report(self, files: list[StrPath], batch: int, done: int, due: int) -> None:
+        outlook = self._channel.report(files, Progress(os.getppid(), batch, done, due, self._lone))
+        if outlook is None:
+            return
+        if outlook.waits != self.outlook.waits and self._page_in_from < math.inf:
+            self._page_in_from = time.monotonic() + _CALM_FOR
+        self.outlook, self.has_reported = outlook, True
+        if files:
+            self._open.append((batch, files))
+        while self._open and self._open[0][0] < done:
+            self._files_done += len(self._open.popleft()[1])
+        if self._files_done >= _FILES_JUDGED:
+            self._judge()
+
+    def page_in(self, first: int, end: int) -> None:
+        """For these batches, which are about to be read. It spares the reader a round trip to the daemon."""
+        first, self._paged_until = max(first, self._paged_until), end
+        if not self._lone or first >= end or time.monotonic() < self._page_in_from:
+            return
+        for batch, files in self._open:
+            if batch >= end:
+                break
+            if batch >= first:
+                chosen = [path for n, path in enumerate(files, self._files_paged) if n % _LEFT_TO_JUDGE]
+                self._files_paged += len(files)
+                for path in chosen:
+                    _page_in(path)
+                files[:] = files[len(chosen) :]  # From here on, only their number matters.
+
+    def _judge(self) -> None:
+        unread = self.outlook.unread - self._unread_when_judged
+        if unread > _MOST_IN_VAIN * self._files_done:
+            raise Ended(
+                f"{unread} of {self._files_done} files that it foresaw were not read, "
+                "as when a dataset chooses its files at random; let the sampler choose them",
+                "lasting",
+            )
+        self._files_done, self._unread_when_judged = 0, self.outlook.unread
+        self._page_in_from = 0 if self._page_in_from == math.inf else self._page_in_from
+
+
+def _page_in(path: StrPath) -> None:
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            if os.fstat(descriptor).st_size <= _LARGEST_PAGED_IN:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+        finally:
+            os.close(descriptor)
+    os.sched_yield()
