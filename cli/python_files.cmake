@@ -2,9 +2,10 @@
 set(python ${PROJECT_SOURCE_DIR}/python)
 file(GLOB carried CONFIGURE_DEPENDS RELATIVE ${python} ${python}/feedfs/_lookahead/*.py)
 set(entries "")
-foreach(path sitecustomize.py _feedfs_startup.py feedfs/_mounts.py ${carried})
+foreach(path run/sitecustomize.py _feedfs_startup.py feedfs/_mounts.py ${carried})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${python}/${path})
   file(READ ${python}/${path} text)
+  string(REGEX REPLACE "^run/" "" path ${path})
   string(APPEND entries "{\"${path}\", R\"python(${text})python\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT python_files.cpp @ONLY CONTENT [[

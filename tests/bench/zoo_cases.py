@@ -55,7 +55,7 @@ def write(data: str, out: Path, count: int, side: int) -> None:
         if data == "volumes":
             for folder, most in (("imagesTr", 1000), ("labelsTr", 3)):
                 voxels = rng.integers(0, most, (side // 4, side // 4, 16), np.int16)
-                _save(out / folder / f"case_{i:05}.nii").write_bytes(_nifti(voxels))
+                _save(out / folder / f"case_{i:05}.nii").write_bytes(nifti(voxels))
             continue
         pixels = Image.fromarray(rng.integers(0, 256, (side, side, 3), np.uint8))
         pixels.save(_save(out / ("images" if data == "yolo" else f"{i % 20:02}") / f"{i:05}.jpg"))
@@ -68,7 +68,7 @@ def _save(path: Path) -> Path:
     return path
 
 
-def _nifti(voxels: Any) -> bytes:
+def nifti(voxels: Any) -> bytes:
     header = bytearray(352)
     for offset, values in (
         (0, np.int32(348)),

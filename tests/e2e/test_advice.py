@@ -56,7 +56,7 @@ def test_a_job_that_announces_is_not_told_to(feedfs, s3):
     list(package.announce(range(300), paths=[point / path for path in paths[300:]]))
     check_files(point, files, paths[300:320] + paths[:300], readers=1)
     (job,) = feedfs.status(point)["jobs"]
-    assert "announce()" not in job["advice"] and "announced" in job["advice"]
+    assert "feedfs run" not in job["advice"] and "announced" in job["advice"]
 
 
 def test_a_job_that_reads_parts_of_videos_is_not_told_to_buffer_more(feedfs, s3):

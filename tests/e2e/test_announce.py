@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import warnings
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -37,23 +36,24 @@ def expect_downloads(s3, paths):
 
 
 class Named(data.Dataset):
-    """Reads nothing, so that all downloads come of announcements."""
+    """Reads nothing in this process, so that all downloads come of announcements."""
 
-    def __init__(self, count, **attributes):
-        self.count = count
-        vars(self).update(attributes)
+    def __init__(self, count, paths=None):
+        self.count, self.path_of, self.process = count, paths and paths.__getitem__, os.getpid()
 
     def __len__(self):
         return self.count
 
     def __getitem__(self, index):
+        if self.path_of and os.getpid() != self.process:
+            open(self.path_of(index)).close()
         return index
 
 
 @pytest.mark.parametrize(
-    "kind", ["folder", "subset", "concat", "relative", "coco", "given", "function", "links", "view"]
+    "kind", ["returned", "subset", "concat", "relative", "given", "function", "links", "view"]
 )
-def test_the_files_of_common_datasets_are_found(feedfs, s3, files, point, tmp_path, kind):
+def test_the_files_of_a_dataset_are_found(feedfs, s3, files, point, tmp_path, monkeypatch, kind):
     names = sorted(files)
     paths = [point / name for name in names]
     if kind == "links":
@@ -63,21 +63,19 @@ def test_the_files_of_common_datasets_are_found(feedfs, s3, files, point, tmp_pa
     if kind == "view":
         feedfs.create("v", "s3://data", "--layout", "{name}")
         paths = [point / ".views/v" / os.path.basename(name) for name in names]
-    coco = SimpleNamespace(imgs={7 * i: {"file_name": name} for i, name in enumerate(names)})
+    if kind == "relative":
+        monkeypatch.chdir(point)
     dataset, given = {
-        "folder": (DatasetFolder(point / "train", len, (".bin",)), None),
-        "subset": (
-            data.Subset(data.Subset(Named(200, samples=[(p, 0) for p in paths]), range(100)), range(50)),
-            None,
-        ),
-        "concat": (data.ConcatDataset([Named(10, imgs=paths[:10]), Named(190, im_files=paths[10:])]), None),
-        "relative": (Named(200, root=point, filenames=names), None),
-        "coco": (Named(200, root=point, coco=coco, ids=list(coco.imgs)), None),
+        "returned": (DatasetFolder(point / "train", str, (".bin",)), None),
+        "subset": (data.Subset(data.Subset(Named(200, paths), range(100)), range(50)), None),
+        "concat": (data.ConcatDataset([Named(30, paths[:30]), Named(170, paths[30:])]), None),
+        "relative": (Named(200, names), None),
         "given": (data.Subset(Named(200), range(50)), paths),
         "function": (Named(100), lambda index: (paths[index], paths[index + 100])),
-    }.get(kind, (Named(200, paths=paths), None))
+    }.get(kind, (Named(200, paths), None))
     with warnings.catch_warnings(action="error"):
         list(package.announce(data.DataLoader(dataset, 5, sampler=range(20, 50)), paths=given))
+    monkeypatch.undo()
     expect_downloads(s3, names[20:50] + (names[120:150] if kind == "function" else []))
 
 
@@ -113,6 +111,22 @@ def test_announcing_changes_nothing_that_the_loader_gives(point, files):
     assert list(epochs(package.announce)) == list(epochs(lambda loader: loader))
 
 
+def test_nothing_that_a_framework_rebuilds_is_wrapped(s3, point, files):
+    names = sorted(files)
+    dataset = Named(200, [point / name for name in names])
+    sampler = data.SubsetRandomSampler(range(30))
+    loader = data.DataLoader(dataset, 5, sampler=sampler)
+    before = dict(vars(loader)), dict(vars(sampler))
+    assert package.announce(loader) is loader and package.announce(sampler, dataset) is sampler
+    assert (vars(loader), vars(sampler)) == before
+    assert type(loader.batch_sampler) is data.BatchSampler and type(sampler) is data.SubsetRandomSampler
+    # The sampler's hint holds in a loop of the user's own, and other samplers of its class have none.
+    assert sorted(data.SubsetRandomSampler(range(50, 60))) == [*range(50, 60)]
+    assert sorted(sampler) == [*range(30)]
+    eventually(lambda: {get.key for get in s3.gets()} >= set(names[:30]))
+    assert len(s3.gets()) == 30
+
+
 def test_an_endless_sampler_is_run_only_so_far_ahead_and_its_errors_come_in_turn(point, files):
     def endless():
         for drawn in range(20_000):
@@ -139,7 +153,7 @@ def test_what_is_not_delivered_warns(feedfs, point, files):
     with pytest.warns(package.HintWarning, match="no file .*typo"):
         package.announce_paths([point / min(files), point / "typo"])
     with pytest.warns(package.HintWarning, match="give paths="):
-        package.announce(data.DataLoader(Named(3)))
+        list(package.announce(data.DataLoader(Named(3))))
     with pytest.warns(package.HintWarning, match="IndexError"):
         assert len(list(package.announce(data.DataLoader(Named(3)), paths=lambda index: [][index]))) == 3
     with pytest.raises(ValueError, match="has 2 entries, but the dataset has 3"):

@@ -131,7 +131,7 @@ def test_status_says_what_to_do_about_such_an_order(feedfs, s3):
     (job,) = feedfs.status(point)["jobs"]
     assert (job["files"], job["order"]) == (300, None)
     assert job["hit_rate"] < 0.1 < job["wait_seconds"]
-    assert "feedfs.announce(loader)" in feedfs.run("status", point).stdout
+    assert "feedfs run -- COMMAND" in feedfs.run("status", point).stdout
 
 
 def test_one_rank_of_many_keeps_what_it_reads_next(feedfs, s3):

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -35,7 +36,7 @@ def test_scores_outlast_the_mount_and_the_cache_and_follow_files_between_views(f
     files = s3.put({f"train/{i % 3}/{i:04}.bin": str(i).encode() for i in range(1100)})
     point = feedfs.mount()
     feedfs.create("renamed", "s3://data/train", "--layout", "c{label}/x,{name}")
-    dataset = DatasetFolder(point / ".views/renamed", lambda path: int(path[-8:-4]), (".bin",))
+    dataset = DatasetFolder(point / ".views/renamed", lambda path: int(Path(path).read_bytes()), (".bin",))
     losses = package.Scores(dataset)
     losses.report(range(1100), [-1] * 1100)
     for indices, (numbers, _) in DataLoader(package.with_indices(dataset), 64, shuffle=True, num_workers=2):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from functools import cache
 
+import zoo_cases
 from helpers import ROOT, unavailable
 
 # Taken before the tests clear the environment, since installers need the user's proxy and settings.
@@ -68,3 +69,8 @@ def python_with_current_torch():
         "pytorch-cpu>=2.6",
     ]
     return install_from_conda_forge("torch", *packages) / "python"
+
+
+@cache
+def python_with_frameworks():
+    return install_from_conda_forge("frameworks", *zoo_cases.PACKAGES) / "python"

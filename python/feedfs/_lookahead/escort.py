@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import random
 import threading
 import time
@@ -13,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._mounts import HintWarning, StrPath, feedfs_devices, tell_every_mount
+from .._mounts import HintWarning, StrPath, feedfs_devices, tell_of_end
 from .draws import plain
 from .process import Copy, Ended, Link
 from .runner import Plan, Runner, Source
@@ -33,6 +32,7 @@ class Record:
     paths: Callable[[Any], list[StrPath]] | None = None
     failures: int = 0  # In a row.
     not_before: float = 0
+    trees: set[bytes] = field(default_factory=set)  # Those that its files have been found in.
     told: set[str] = field(default_factory=set)
 
 
@@ -102,7 +102,7 @@ class Escort:
             self._note_end(Ended(f"it failed in the trainer with {error!r}", "lasting"))
 
     def _start(self, batch: Any, describe: Callable[[], Source]) -> None:
-        if _budget.left() <= 0 or not feedfs_devices():
+        if not (self._record.is_announced or _budget.left() > 0) or not feedfs_devices():
             self._not_before = time.monotonic() + 1
             return
         source, plan, state = describe(), self._record.plan, random.getstate()
@@ -126,6 +126,8 @@ class Escort:
         for name, *values in messages:
             if name == "methods":
                 self._record.plan.methods = values[0]
+            elif name == "trees":
+                self._record.trees = self._record.trees | values[0]
             elif name == "warning":
                 self._warn(values[0])
         return ("ready",) in messages
@@ -152,7 +154,7 @@ class Escort:
         if ended.problem not in record.told and len(record.told) < 16:
             record.told.add(ended.problem)
             # A mount that hangs must not hold up a trainer that does not read from it.
-            teller = threading.Thread(target=tell_every_mount, args=(os.getpid(), ended.problem), daemon=True)
+            teller = threading.Thread(target=tell_of_end, args=(record.trees, ended.problem), daemon=True)
             try:
                 teller.start()
                 teller.join(0.5)

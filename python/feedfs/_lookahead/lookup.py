@@ -68,7 +68,7 @@ class Lookup:
 
         def trace(index: Any) -> Trace:
             found = tracer.trace(index)
-            return tracer.probe(index) if found.files and found.kind not in methods else found
+            return tracer.probe(index) if found.kind and found.kind not in methods else found
 
         has_found = False
         while not sandbox.has_grown():

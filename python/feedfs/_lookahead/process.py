@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import atexit
 import contextlib
 import contextvars
 import gc
@@ -13,6 +14,7 @@ import signal
 import sys
 import time
 import warnings
+import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -24,6 +26,7 @@ _MOST_UNSENT = 4 << 20
 _QUIET = ("ignore", None, Warning, None, 0)
 
 _unreaped: list[int] = []
+_copies: weakref.WeakSet[Copy] = weakref.WeakSet()
 
 
 class Ended(Exception):
@@ -103,6 +106,7 @@ class Copy:
             self._link = Link(up_out, down_in)
             self._pid = _fork(work, down_out, up_in)
             os.close(self._descriptors.pop())
+            _copies.add(self)
         except (OSError, RuntimeError) as error:
             self.end()
             raise Ended(f"the trainer could not be forked: {error}") from None
@@ -116,14 +120,16 @@ class Copy:
         return self._owner == os.getpid()
 
     def send(self, message: Any) -> None:
+        if not self._descriptors:
+            raise Ended
         if self._link.backlog() > _MOST_UNSENT:
             raise Ended("the copy stopped listening")
         self._link.send(message)
 
     def receive(self, seconds: float = 0) -> list[Any]:
         """Raises Ended, once all that the copy said has been taken."""
-        if self._last_words:
-            raise self._last_words
+        if self._last_words or not self._descriptors:
+            raise self._last_words or Ended()
         try:
             messages = self._link.receive(seconds)
         except EOFError:
@@ -150,6 +156,13 @@ class Copy:
                 time.sleep(0.001)
             _unreaped.extend([pid] if pid else [])
         return None
+
+
+@atexit.register
+def _end_all() -> None:
+    """The kernel would kill them too, but only once the trainer has gone."""
+    for copy in [*_copies]:
+        copy.end()
 
 
 def _reap() -> None:

@@ -7,10 +7,9 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable
 
 from .._mounts import Channel, Outlook, Progress, StrPath
-from .process import Ended
+from .process import Ended, Link
 
 _FILES_JUDGED = 256
 _MOST_IN_VAIN = 0.25
@@ -22,18 +21,22 @@ _CALM_FOR = 2  # In seconds, without a read that waited.
 class Reporter:
     """With `lone`, there is one reader, which nothing overlaps with. Its files are put in the page cache."""
 
-    def __init__(self, lone: bool, warn: Callable[[str], None]) -> None:
+    def __init__(self, lone: bool, link: Link) -> None:
         self.outlook = Outlook(latency=0.03)
         self.has_reported = False
         self._lone = lone
-        self._channel = Channel(warn=warn)
+        self._channel = Channel(warn=lambda problem: link.send(("warning", problem)))
+        self._link = link
         self._open: deque[tuple[int, list[StrPath]]] = deque()  # Reports whose batches are not done.
         self._paged_until = 0  # The batch.
         self._page_in_from = math.inf
         self._files_done = self._unread_when_judged = self._files_paged = 0
 
     def report(self, files: list[StrPath], batch: int, done: int, due: int) -> None:
+        trees = len(self._channel.trees)
         outlook = self._channel.report(files, Progress(os.getppid(), batch, done, due, self._lone))
+        if len(self._channel.trees) > trees:
+            self._link.send(("trees", self._channel.trees))
         if outlook is None:
             return
         if outlook.waits != self.outlook.waits and self._page_in_from < math.inf:

@@ -60,7 +60,7 @@ class Runner:
 
     def __init__(self, source: Source, first: Any, plan: Plan, sandbox: Sandbox, link: Link) -> None:
         self._source, self._plan, self._sandbox, self._link = source, plan, sandbox, link
-        self._reporter = Reporter(source.workers <= 1, lambda problem: link.send(("warning", problem)))
+        self._reporter = Reporter(source.workers <= 1, link)
         self._tracer = Tracer(sandbox, source.fetch, plan.methods, in_threads=True)
         self._random_states = _random_states()
         self._batch_size = max(1, len(source.indices_in(first)))
@@ -96,10 +96,8 @@ class Runner:
                 continue
             # A worker is given a batch shortly before it reads that, and the trainer draws one as it does.
             self._reporter.page_in(self._drawn - bool(self._source.workers), self._drawn + 1)
-            filling = (
-                self._reporter.outlook.wants_more
-                and time.monotonic() - self._draw_times[-1] < _FILL_OUTLASTS_DRAWS
-            )
+            idle = time.monotonic() - self._draw_times[-1]
+            filling = self._reporter.outlook.wants_more and idle < _FILL_OUTLASTS_DRAWS
             if not (filling and not self._unfinished and self._trace_next()):
                 self._rest()
         self._report([], 0)
@@ -195,7 +193,7 @@ class Runner:
         else:
             self._fruitless.append(trace)
             self._check_fruit()
-        if trace.files and self._plan.probes and (not trace.complete or now > self._next_probe):
+        if trace.kind and self._plan.probes and (not trace.complete or now > self._next_probe):
             self._next_probe = math.inf if trace.complete else self._next_probe
             self._unfinished.append(_Sample(index, self._traced, trace, now))
         return [*trace.files]

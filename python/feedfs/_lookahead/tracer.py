@@ -8,9 +8,11 @@ but the last; or by calling it again once the earlier files have arrived.
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import signal
+import stat
 import struct
 import sys
 import threading
@@ -28,6 +30,7 @@ from .sandbox import PATIENCE, Sandbox
 
 _PATIENCE_FOR_READS = 120
 _MOST_KINDS = 256
+_MOST_PARTS = 32
 
 
 class Method(NamedTuple):
@@ -41,7 +44,7 @@ class Method(NamedTuple):
 @dataclass
 class Trace:
     files: list[bytes] = field(default_factory=list)
-    kind: int = 0
+    kind: int = 0  # Unless it opened a file.
     complete: bool = True  # If not, it is to be traced again, or probed if its kind has no method.
     opened_others: bool = False  # Files that are on no mount.
     failure: str = ""
@@ -98,7 +101,7 @@ class Tracer:
             elif again.files:
                 # The rest is chosen at random.
                 trace.files = [*os.path.commonprefix([trace.files, again.files])] or trace.files[:1]  # type: ignore[list-item]
-        if trace.files and (trace.kind in self.methods or len(self.methods) < _MOST_KINDS):
+        if trace.kind and (trace.kind in self.methods or len(self.methods) < _MOST_KINDS):
             self.methods[trace.kind] = tuple(self._find_method(index, trace))
         return trace
 
@@ -141,9 +144,10 @@ class Tracer:
         try:
             try:
                 self._trace = trace
-                self._fetch(index)
+                sample = self._fetch(index)
             finally:
                 self._trace = None
+            trace.files = trace.files or self._paths_in(sample)
         except MemoryError:
             raise
         except BaseException as error:
@@ -153,6 +157,17 @@ class Tracer:
             sys.setprofile(None)
             sys.settrace(None)
         return trace
+
+    def _paths_in(self, sample: object, depth: int = 3) -> list[bytes]:
+        """Some datasets leave the reading to the training loop."""
+        if isinstance(sample, (str, os.PathLike)):
+            with contextlib.suppress(OSError, ValueError):
+                file = os.stat(sample)
+                return [os.fsencode(sample)] * (file.st_dev in self._devices and stat.S_ISREG(file.st_mode))
+        parts = [*sample.values()] if isinstance(sample, dict) else sample
+        if not depth or not isinstance(parts, (list, tuple)):
+            return []
+        return [path for part in parts[:_MOST_PARTS] for path in self._paths_in(part, depth - 1)]
 
     def _on_open(self, path: bytes, device: int) -> bytes:
         trace, in_main_thread = self._trace, threading.get_ident() == self._thread

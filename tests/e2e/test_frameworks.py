@@ -1,0 +1,90 @@
+"""The zoo's scripts, small: real frameworks train as they do on a local disk, and hardly wait."""
+
+import jobs
+import pytest
+import zoo_cases
+from helpers import ROOT, contents, make_files
+from tools import python_with_frameworks
+
+SAMPLES = {"random": 1280, "yolo": 640, "volumes": 160}
+# test_lookahead.py has the like of the others.
+SCRIPTS = [name for name in zoo_cases.CASES if name not in ("shuffle", "one_worker", "no_worker", "pairs")]
+
+
+@pytest.fixture(scope="module")
+def python():
+    return python_with_frameworks()
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_an_unchanged_script_trains_the_same_and_hardly_waits(feedfs, s3, python, name):
+    case, root, local = zoo_cases.CASES[name], feedfs.home / "root", feedfs.home / "local"
+    samples = SAMPLES[case.data]
+    zoo_cases.write(case.data, local, 4 * samples, 64)
+    root.symlink_to(local)
+    expected = zoo_cases.run([python], name, root, 1e6, samples, feedfs.env)
+
+    s3.put(contents(local))
+    s3.delay = 0.01
+    point = feedfs.mount("--cache-size", "256K")
+    root.unlink()
+    root.symlink_to(point)
+    reports = zoo_cases.run(
+        [feedfs.program, "run", "--", python], name, root, case.rate / 2, samples, feedfs.env
+    )
+    assert [each["same"] for each in reports] == [each["same"] for each in expected]
+    assert sum(each["same"]["samples"] for each in reports) == samples
+    status = feedfs.status(point)
+    assert [(each["problem"], each["unread"]) for each in status["lookaheads"]] == case.ranks * [(None, 0)]
+    assert status["reads"]["waited"] < status["reads"]["count"] / 5
+
+
+HINTED = """
+    import feedfs, lightning, logging
+    from accelerate import Accelerator
+    from accelerate.data_loader import prepare_data_loader
+    from torchdata.stateful_dataloader import StatefulDataLoader
+    logging.disable(logging.INFO)
+    __import__("warnings").simplefilter("error", feedfs.HintWarning)
+    numbered = Files(lambda index: index + 0 * read(PATHS[index]), range(len(PATHS)))
+
+    def stateful():
+        return feedfs.announce(StatefulDataLoader(numbered, 16, shuffle=True), paths=PATHS)
+    first, second = stateful(), stateful()
+    resumed = train(first, 10)
+    second.load_state_dict(first.state_dict())
+    resumed += train(second)
+
+    class Model(lightning.LightningModule):
+        def forward(self, batch):
+            return batch
+    trainer = lightning.Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
+    predicted = torch.cat(trainer.predict(Model(), feedfs.announce(DataLoader(numbered, 16)))).tolist()
+
+    before = own_lookahead()["files"]
+    shard = prepare_data_loader(DataLoader(numbered, 10), num_processes=4, process_index=1)
+    own = len(sum(train(feedfs.announce(shard)), []))
+    announced = own_lookahead()["files"] - before
+
+    try:
+        loader = DataLoader(numbered, 10, sampler=feedfs.CacheFirstSampler(numbered, 2, 0))
+        refusal = train(prepare_data_loader(loader, num_processes=2, process_index=0))
+    except RuntimeError as error:
+        refusal = str(error)
+    loader = DataLoader(numbered, 100, sampler=feedfs.CacheFirstSampler(numbered))
+    alone = train(Accelerator().prepare(loader))
+    finish(sorted(sum(resumed, [])), predicted, own, announced, refusal, sorted(sum(alone, [])))
+"""
+
+
+def test_hints_and_samplers_do_not_disturb_frameworks(feedfs, s3, python):
+    s3.put(make_files(400, 3000))
+    point = feedfs.mount("--cache-size", "256K")
+    env = {"PYTHONPATH": str(ROOT / "python")} | zoo_cases.OFFLINE
+    resumed, predicted, own, announced, refusal, alone = jobs.run(
+        feedfs, HINTED, point, python=python, env=env
+    )[:6]
+    assert resumed == predicted == alone == [*range(400)]
+    assert 0 < announced <= own == 100
+    assert "do not pass its loader to prepare()" in refusal
