@@ -144,9 +144,11 @@ def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) ->
                 time.sleep(2)  # Lets the daemon leave its cache before that is removed.
 
 
-def train(root: Path, flags: Sequence[str]) -> Report:
+def train(root: Path, flags: Sequence[str], *, lookahead: bool = False) -> Report:
     """Runs loader.py, in a process of its own so that no run inherits another's state."""
     command = [sys.executable, "-W", "ignore", str(HERE / "loader.py"), str(root), *flags]
+    if lookahead:
+        command = [str(BIN / "feedfs"), "run", "--", *command]
     report: Report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return report
 

@@ -47,9 +47,9 @@ def walk(root: Path) -> Report:
     return one_pass(start, checksum)
 
 
-def consume(case: str, root: Path, loader_flags: list[str]) -> Report:
+def consume(case: str, root: Path, loader_flags: list[str], *, lookahead: bool = False) -> Report:
     if case in RATES:
-        return harness.train(root, ["--rate", str(RATES[case]), *loader_flags])
+        return harness.train(root, ["--rate", str(RATES[case]), *loader_flags], lookahead=lookahead)
     if case == "big":
         return read_through(root / "blob.bin")
     with ProcessPoolExecutor(1) as pool:  # Out of the way of the thread that watches the heap.
@@ -80,7 +80,8 @@ def watch_heap(report: Report) -> Iterator[None]:
         thread.join()
 
 
-def through_mount(case: str, system: str, dataset: Path, work: Path, loader_flags: list[str]) -> Report:
+def through_mount(args: argparse.Namespace, system: str, dataset: Path, loader_flags: list[str]) -> Report:
+    case = args.case
     report: Report = {"system": system}
     with contextlib.ExitStack() as stack:
         origin = stack.enter_context(harness.serve(dataset))
@@ -88,10 +89,9 @@ def through_mount(case: str, system: str, dataset: Path, work: Path, loader_flag
             stack.enter_context(watch_heap(report))
         flags = ["--cache-size", "1G"] if case.startswith("wide-") else []
         flags += ["--expand=merge"] if case in corpora.ARCHIVES else []
-        mount = stack.enter_context(harness.mount(system, origin, work, flags))
-        report.update(
-            mount_s=mount.seconds, **consume(case, mount.point, loader_flags), origin=origin.stats()
-        )
+        mount = stack.enter_context(harness.mount(system, origin, args.work, flags))
+        result = consume(case, mount.point, loader_flags, lookahead=args.run and system == "feedfs")
+        report.update(mount_s=mount.seconds, **result, origin=origin.stats())
     return report
 
 
@@ -112,6 +112,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 7 GB")
     parser.add_argument("--peer-limit", default="20", help="seconds of a peer's epoch; the rest is projected")
     parser.add_argument("--limit", default="60", help="seconds of an epoch of wide-*; the rest is projected")
+    parser.add_argument("--run", action="store_true", help="start the loader by 'feedfs run', for the lookahead")
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()
@@ -130,7 +131,7 @@ def main() -> None:
     print(json.dumps({"system": "local", **local}), flush=True)
     for system in args.systems:
         limit = [] if system == "feedfs" else ["--limit", args.peer_limit]
-        report = through_mount(args.case, system, dataset, args.work, flags + limit)
+        report = through_mount(args, system, dataset, flags + limit)
         compare(report, local)
         print(json.dumps(report), flush=True)
 

@@ -25,6 +25,7 @@ def point(feedfs, files):
 
 SIDE_EFFECTS = """
     import atexit, contextlib, fcntl, mmap, multiprocessing, signal, socket, sqlite3, tempfile, threading
+    os.setpgid(0, 0)  # Should the sandbox fail, a signal to the group reaches nobody else.
     os.chdir(tempfile.mkdtemp(dir=os.environ["HOME"]))
     def note(what):
         with open("notes", "a") as notes:

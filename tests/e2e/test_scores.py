@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import random
 import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from helpers import (
@@ -21,7 +23,7 @@ from helpers import (
     shuffled,
 )
 from packing import tar_of
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Subset
 from torchvision.datasets import DatasetFolder
 from web import ranged
 
@@ -61,6 +63,27 @@ def test_scores_outlast_the_mount_and_the_cache_and_follow_files_between_views(f
         "c0/x,1098.bin",
         "c1/x,1099.bin",
     ]
+
+
+@pytest.mark.parametrize("change", ["shuffled", "replaced", "reordered array", "two swapped between passes"])
+def test_scores_follow_a_dataset_that_changes(feedfs, s3, change):
+    s3.put({f"a/{i:03}.bin": str(i).encode() for i in range(200)})
+    whole = DatasetFolder(feedfs.mount(), lambda path: int(Path(path).read_bytes()), (".bin",))
+    dataset = Subset(whole, np.arange(200))
+    losses = package.Scores(dataset)
+    losses.report(range(200), [-1] * 200)
+    if change == "shuffled":
+        random.Random(1).shuffle(whole.samples)
+    elif change == "replaced":
+        whole.samples = whole.samples[::-1]
+    elif change == "reordered array":
+        np.random.default_rng(1).shuffle(dataset.indices)
+    else:
+        whole.samples[3], whole.samples[4] = whole.samples[4], whole.samples[3]
+        next(iter(DataLoader(dataset)))
+    losses.report(range(200), [dataset[index][0] for index in range(200)])
+    rows = feedfs.run("scores", "show", "loss", "s3://data/a").stdout.split()[1:]
+    assert rows == [f"{i:03}.bin,{i}" for i in range(200)]
 
 
 def test_scores_keep_apart_from_other_urls_and_from_a_tables_values(feedfs, serve, tmp_path):
