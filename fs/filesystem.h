@@ -63,6 +63,7 @@ struct Filesystem {
   ScoreSink store_scores;
   Ownership ownership;
   std::function<void()> on_serving;
+  bool may_skip_opens = false;
   std::atomic<bool> skip_opens = false;
   bool report_opens = false;  // To the prefetchers.
   bool allows_others = false;

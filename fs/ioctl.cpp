@@ -90,7 +90,7 @@ int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& me
   const LookaheadReply answer = prefetcher.TakeReport(message.token, report, files.entries);
   // Opens cost a lone reader most. But the kernel cannot be asked to send them again, and inference needs
   // them.
-  if (report.lone && !fs.scratch && !fs.allows_others && !prefetcher.InfersOrders() &&
+  if (report.lone && fs.may_skip_opens && !fs.allows_others && !prefetcher.InfersOrders() &&
       !fs.root->prefetcher.InfersOrders())
     fs.skip_opens = true;
   reply.Fixed64(answer.unread)

@@ -44,9 +44,11 @@ std::string ComplaintsOf(const Call& call) {
 
 void Initialise(void* userdata, fuse_conn_info* connection) {
   auto& fs = *static_cast<Filesystem*>(userdata);
-  fs.report_opens = (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) == 0 || fs.root->prefetcher.NeedsOpens();
+  const bool opens_are_optional = (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0;
+  fs.report_opens = !opens_are_optional || fs.root->prefetcher.NeedsOpens();
   // On a writable mount, only refusing the open keeps a writer's bytes out of the page cache.
-  fs.skip_opens = !fs.report_opens && !fs.scratch;
+  fs.may_skip_opens = opens_are_optional && !fs.scratch;
+  fs.skip_opens = fs.may_skip_opens && !fs.report_opens;
   // AttributeBudget decides which listings carry attributes; pages never go out of date; and the kernel waits
   // for an asynchronous direct read in a way that no signal ends.
   connection->want &= ~(FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);

@@ -17,7 +17,6 @@
 
 namespace feedfs {
 
-//
 // Fills that list their files have been told the order of need. They go one after another, and guesses wait
 // for them. Thread-safe.
 class Filler {

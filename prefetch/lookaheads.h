@@ -69,6 +69,10 @@ class Lookaheads {
     bool fits = false;
     bool fill_failed = false;
     TimePoint last_heard;
+
+    ~Copy() {
+      for (const std::shared_ptr<Fill>& fill : fills) fill->Cancel();
+    }
   };
 
   // These need mutex_.

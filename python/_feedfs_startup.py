@@ -53,8 +53,9 @@ def _after_fork() -> None:
         action()
 
 
-if sys.platform == "linux" and os.environ.get("FEEDFS_LOOKAHEAD") != "0":
+if sys.platform == "linux":
     os.register_at_fork(after_in_child=_after_fork)
+if sys.platform == "linux" and os.environ.get("FEEDFS_LOOKAHEAD") != "0":
     if _LOADERS in sys.modules:
         _hook(sys.modules[_LOADERS])
     else:

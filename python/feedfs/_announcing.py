@@ -57,7 +57,7 @@ def announce(
             "the dataset has no indices; have it call feedfs.announce_paths with the files that it will read"
         )
     else:
-        _mark(inner.dataset, finder)
+        _mark(inner.dataset, inner, finder)
     return loader
 
 
@@ -86,11 +86,11 @@ def _indices_in(item: Any) -> list[Any]:
     return item if isinstance(item, list) else [item]
 
 
-def _mark(dataset: Any, finder: Finder | None) -> None:
+def _mark(dataset: Any, holder: object, finder: Finder | None) -> None:
     """Frameworks rebuild loaders and samplers, but keep the dataset."""
     from ._lookahead.escort import record_of
 
-    record = record_of(dataset)
+    record = record_of(dataset, holder)
     if not record.is_announced:
         record.is_announced, record.not_before = True, 0
     if finder:
@@ -106,7 +106,7 @@ def _with_announcer(sampler: Any, dataset: Any, finder: Finder | None) -> Any:
 
     def announcer(draws: Iterator[Any]) -> Iterator[Any]:
         if (iterator := loaders.drawing_iterator()) is not None:
-            _mark(iterator._dataset, finder)
+            _mark(iterator._dataset, iterator, finder)
             return draws
         try:
             if dataset is None and finder is None:

@@ -112,7 +112,9 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 7 GB")
     parser.add_argument("--peer-limit", default="20", help="seconds of a peer's epoch; the rest is projected")
     parser.add_argument("--limit", default="60", help="seconds of an epoch of wide-*; the rest is projected")
-    parser.add_argument("--run", action="store_true", help="start the loader by 'feedfs run', for the lookahead")
+    parser.add_argument(
+        "--run", action="store_true", help="start the loader by 'feedfs run', for the lookahead"
+    )
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()

@@ -7,7 +7,7 @@ import sys
 
 import jobs
 import pytest
-from helpers import eventually, make_files, unavailable
+from helpers import ROOT, eventually, make_files, unavailable
 from jobs import is_copy, lookahead_of
 
 COUNT = 600
@@ -139,6 +139,60 @@ def test_side_effects_happen_as_often_as_without_it(feedfs, files, point, worker
     )
     lookahead = lookahead_of(feedfs, point)
     assert lookahead["problem"] is None and lookahead["files"] >= 16
+
+
+def test_the_trainers_other_threads_are_undisturbed(feedfs, point):
+    script = """
+        import threading
+        sys.setswitchinterval(1e-4)
+        def build_tuples():
+            while True:
+                tuple(number for number in range(50_000))
+        thread = threading.Thread(target=build_tuples, daemon=True)
+        thread.start()
+        for _ in range(5):
+            next(iter(DataLoader(Files(), 4)))
+        finish(thread.is_alive())
+    """
+    assert jobs.run(feedfs, script, point)[0]
+
+
+def test_what_a_signal_handler_raises_reaches_the_script(feedfs, point):
+    script = """
+        import signal
+        def on_alarm(*_):
+            raise TimeoutError("the script's")
+        signal.signal(signal.SIGALRM, on_alarm)
+        os.register_at_fork(after_in_parent=lambda: signal.setitimer(signal.ITIMER_REAL, 0.01))
+        def get(path):
+            time.sleep(5 * in_copy())
+            return read(path)
+        try:
+            finish(train(DataLoader(Files(get), 16)))
+        except TimeoutError as error:
+            finish(str(error))
+    """
+    assert jobs.run(feedfs, script, point)[0] == "the script's"
+
+
+def test_it_keeps_nothing_of_the_scripts_alive(feedfs, point):
+    script = """
+        import gc, weakref
+        gc.disable()
+        def epoch(dataset):
+            large = torch.zeros(1)
+            batches = iter(DataLoader(dataset, 4))
+            for _ in range(8):
+                next(batches)
+            until(lambda: not copies())
+            [*batches]
+            return weakref.ref(large), weakref.ref(batches)
+        tensors = [torch.zeros(1)] * 50
+        left = [*epoch(Files(items=PATHS[:60])), *epoch(tensors), weakref.ref(tensors[0])]
+        del tensors
+        finish([each() is None for each in left])
+    """
+    assert jobs.run(feedfs, script, point)[0] == 5 * [True]
 
 
 TROUBLES = {
@@ -305,6 +359,7 @@ os.execv(sys.argv[2], sys.argv[2:])
 # Of those that Docker's default profile refuses, the ones that could serve a sandbox: ptrace,
 # process_vm_readv and writev, kcmp, mount, unshare, setns, bpf, userfaultfd, pidfd_getfd and io_uring_setup.
 REFUSED_BY_DOCKER = "101,310,311,312,165,272,308,321,323,438,425"
+WITHOUT_SECCOMP = [sys.executable, "-c", CONFINED, "317,157=22"]
 ONE_EPOCH = "finish(train(DataLoader(Files(), 32, shuffle=True, num_workers=1)))"
 
 
@@ -336,7 +391,13 @@ def test_with_no_sandbox_there_is_no_copy(feedfs, files, point):
         train(DataLoader(Files(get), 200))
         finish(os.path.getsize("calls"))
     """
-    without_seccomp = [sys.executable, "-c", CONFINED, "317,157=22"]
-    assert jobs.run(feedfs, script, point, prefix=without_seccomp, cwd=feedfs.home)[0] == COUNT
+    assert jobs.run(feedfs, script, point, prefix=WITHOUT_SECCOMP, cwd=feedfs.home)[0] == COUNT
     lookahead = lookahead_of(feedfs, point)
     assert lookahead["files"] == 0 and "could not be sandboxed" in lookahead["problem"]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the numbers are of x86-64")
+def test_given_paths_are_announced_even_with_no_sandbox(feedfs, s3, point):
+    script = "import feedfs; finish(train(feedfs.announce(DataLoader(range(90), 30), paths=PATHS[:90])))"
+    jobs.run(feedfs, script, point, prefix=WITHOUT_SECCOMP, env={"PYTHONPATH": str(ROOT / "python")})
+    eventually(lambda: len(s3.gets()) == 90)

@@ -86,6 +86,54 @@ def test_scores_follow_a_dataset_that_changes(feedfs, s3, change):
     assert rows == [f"{i:03}.bin,{i}" for i in range(200)]
 
 
+class Numbered:
+    """`reads` names the files that a sample opens."""
+
+    def __init__(self, point, reads):
+        self.point, self.reads, self.offset, self.index = point, reads, 0, None
+
+    def __len__(self):
+        return 50
+
+    def __getitem__(self, index):
+        if self.index is None:
+            self.index = (self.point / "index").read_bytes()
+        return [int((self.point / str(each)).read_bytes()) for each in self.reads(index + self.offset)]
+
+
+def other():
+    return random.randrange(100, 2000)
+
+
+@pytest.fixture
+def numbered(feedfs, s3):
+    s3.put({str(i): str(i).encode() for i in range(2000)} | {"index": b"x"})
+    return feedfs.mount()
+
+
+@pytest.mark.parametrize(
+    "reads", [lambda i: [i], lambda i: [i, other()], lambda i: [i, *[other()] * random.randrange(2)]]
+)
+def test_a_score_goes_to_the_file_that_the_index_decides(feedfs, numbered, reads):
+    dataset = Numbered(numbered, reads)
+    losses = package.Scores(dataset)
+    for dataset.offset in (0, 50):
+        losses.report(range(50), range(dataset.offset, dataset.offset + 50))
+    rows = feedfs.run("scores", "show", "loss", "s3://data").stdout.split()[1:]
+    assert sorted(rows) == sorted(f"{i},{i}" for i in range(100))
+
+
+@pytest.mark.parametrize("reads", [lambda i: [other()], lambda i: [other(), i]])
+def test_files_chosen_at_random_get_no_score(numbered, reads):
+    with pytest.raises(ValueError, match=r"at random.*give paths="):
+        package.Scores(Numbered(numbered, reads))
+
+
+def test_further_files_that_only_reading_would_show_are_warned_of(numbered):
+    with pytest.warns(package.HintWarning, match=r"further files.*give paths="):
+        package.Scores(Numbered(numbered, lambda i: [i, 1000 + 7 * i])).report(range(50), range(50))
+
+
 def test_scores_keep_apart_from_other_urls_and_from_a_tables_values(feedfs, serve, tmp_path):
     web = serve(lambda request: ranged(request, b"1", {"ETag": '"same"'}))
     for name in ("train", "val"):

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "prefetch/predictor.h"
 #include "tests/support/support.h"
@@ -76,12 +77,14 @@ class Replay : Predictor::Host {
     now = time;
   }
 
+  void DropPages() { served_.clear(); }
   // Fetched and never read.
   size_t wasted() const { return arrivals_.size(); }
 
   Predictor predictor;
   TimePoint now = TimePoint() + std::chrono::hours(100);
   size_t downloads = 0;
+  bool kernel_keeps_pages = false;
 
  private:
   static constexpr Duration kStep = std::chrono::milliseconds(40);
@@ -121,7 +124,7 @@ class Replay : Predictor::Host {
     const FileNumber file = worker.reads.front().first;
     predictor.Observe({ReadEvent::Kind::kOpen, worker.thread, file, now});
     const bool again = std::exchange(latest_files_[worker.thread], file) == file;
-    if (again) return false;
+    if (again || (kernel_keeps_pages && !served_.insert(file).second)) return false;
     Download(file);
     worker.waiting = arrivals_.at(file) > now;
     return worker.waiting;
@@ -130,7 +133,7 @@ class Replay : Predictor::Host {
   void Download(FileNumber file) { downloads += arrivals_.emplace(file, now + kLatency).second ? 1 : 0; }
 
   uint64_t Fetch(const Entry& file, uint64_t) override {
-    Download(file.id);
+    if (!served_.contains(file.id)) Download(file.id);
     return file.size;
   }
   int64_t JobOf(int32_t thread) override { return jobs_.at(thread); }
@@ -143,6 +146,7 @@ class Replay : Predictor::Host {
   TimePoint task_done_;
   std::deque<std::function<void()>> tasks_;
   std::map<FileNumber, TimePoint> arrivals_;  // Nothing is cached: a file is gone once it has been read.
+  std::set<FileNumber> served_;
   std::map<int32_t, int64_t> jobs_;
   std::map<int32_t, FileNumber> latest_files_;
   int32_t latest_thread_ = 10'000;

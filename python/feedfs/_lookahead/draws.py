@@ -9,7 +9,7 @@ from typing import Any
 
 def indices_in(drawn: Any) -> list[Any]:
     """A sampler gives indices, and a batch sampler lists, arrays or tensors of them."""
-    return [*drawn] if isinstance(drawn, (list, tuple, range)) or getattr(drawn, "ndim", 0) else [drawn]
+    return [*drawn] if isinstance(drawn, (list, tuple, range)) or getattr(drawn, "ndim", False) else [drawn]
 
 
 def plain(batch: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import math
 import random
 import threading
@@ -12,9 +13,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._mounts import HintWarning, StrPath, feedfs_devices, tell_of_end
+from .._mounts import Channel, HintWarning, StrPath, feedfs_devices, tell_of_end
 from .draws import plain
-from .process import Copy, Ended, Link
+from .process import Copy, Ended, Link, is_own
 from .runner import Plan, Runner, Source
 from .sandbox import Sandbox
 
@@ -37,20 +38,15 @@ class Record:
 
 
 _records: dict[int, Record] = {}
-_unwatchable: dict[int, object] = {}
 
 
-def record_of(dataset: object) -> Record:
+def record_of(dataset: object, holder: object) -> Record:
+    """A list has no weak reference, so its record lasts as long as the `holder` of it does."""
     key = id(dataset)
     if key not in _records:
+        watched = dataset if type(dataset).__weakrefoffset__ else holder
+        weakref.finalize(watched, _records.pop, key, None)
         _records[key] = Record()
-        try:
-            weakref.finalize(dataset, _records.pop, key, None).atexit = False
-        except TypeError:
-            # A list has no weak reference. Its number must not pass to another while the record lasts.
-            _unwatchable[key] = dataset
-            if len(_unwatchable) > 4:
-                del _unwatchable[oldest := next(iter(_unwatchable))], _records[oldest]
     return _records[key]
 
 
@@ -79,6 +75,7 @@ class Escort:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._copy: Copy | None = None
+        self._channel: Channel | None = None
         self._began = 0.0
         self._not_before = 0.0
 
@@ -96,10 +93,21 @@ class Escort:
                 self._start(batch, describe)
         except Ended as ended:
             self._note_end(ended)
-        except HintWarning:
-            raise  # The user has made it an error.
         except Exception as error:
+            if isinstance(error, HintWarning) or not is_own(error):
+                raise
             self._note_end(Ended(f"it failed in the trainer with {error!r}", "lasting"))
+        if self._record.paths and self._record.failures and not self._copy:
+            self._announce(self._record.paths, describe().indices_in(batch))
+
+    def _announce(self, paths_of: Callable[[Any], list[StrPath]], indices: list[Any]) -> None:
+        """With no copy, given paths are still of use: workers read a batch some time after it is drawn."""
+        self._channel = self._channel or Channel()
+        try:
+            paths = [path for index in indices for path in paths_of(index)]
+        except (LookupError, TypeError, ValueError) as error:
+            return self._channel.warn(f"finding a sample's path raised {error!r}; check paths=")
+        self._channel.send(paths)
 
     def _start(self, batch: Any, describe: Callable[[], Source]) -> None:
         if not (self._record.is_announced or _budget.left() > 0) or not feedfs_devices():
@@ -153,13 +161,7 @@ class Escort:
             record.not_before = now + 4**record.failures
         if ended.problem not in record.told and len(record.told) < 16:
             record.told.add(ended.problem)
-            # A mount that hangs must not hold up a trainer that does not read from it.
-            teller = threading.Thread(target=tell_of_end, args=(record.trees, ended.problem), daemon=True)
-            try:
-                teller.start()
-                teller.join(0.5)
-            except RuntimeError:
-                pass  # No thread could be had.
+            _tell_briefly(record.trees, ended.problem)
             if ended.kind not in ("elsewhere", "diverged"):
                 self._warn(
                     ended.problem + ("" if record.paths else "; give paths=, with the path of each sample")
@@ -168,3 +170,18 @@ class Escort:
     def _warn(self, problem: str) -> None:
         if self._record.is_announced:
             warnings.warn(f"feedfs was not told all of the order: {problem}", HintWarning, stacklevel=2)
+
+
+def _tell_briefly(trees: set[bytes], problem: str) -> None:
+    """A mount that hangs must not hold up a trainer that does not read from it."""
+    told = threading.Event()
+
+    def tell() -> None:
+        tell_of_end(trees, problem)
+        told.set()
+
+    try:
+        _thread.start_new_thread(tell, ())
+    except RuntimeError:
+        return  # No thread could be had.
+    told.wait(0.5)

@@ -63,7 +63,7 @@ def _escort_of(iterator: Any, announces_itself: bool) -> Escort | None:
         passes += 1
         escort = None
         if iterator._dataset_kind == 0 and not announces_itself:
-            record = record_of(iterator._dataset)
+            record = record_of(iterator._dataset, iterator)
             if record.is_announced or os.environ.get("FEEDFS_LOOKAHEAD") != "0":
                 escort = Escort(record)
         _escorts[iterator] = id(iterator._sampler_iter), escort

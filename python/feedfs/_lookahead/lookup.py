@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import os
 import sys
+from itertools import islice
 from typing import Any
 
 from . import loaders
 from .draws import plain
-from .escort import record_of
 from .process import LONGEST_REST, Copy, Ended, Link, grown
 from .runner import no_files
 from .sandbox import PATIENCE, Sandbox
-from .tracer import Trace, Tracer
+from .tracer import Tracer, common_files
 
+_PLACES = 8  # Of a list, to tell whether it has changed.
 _MOST_ASKED = 4096
 _MOST_REMEMBERED = 1 << 18
 
@@ -26,6 +29,8 @@ class Lookup:
         self._copy: Copy | None = None
         self._version: object = None
         self._known: dict[Any, list[bytes]] = {}
+        self._methods: dict[int, Any] = {}
+        self.is_partial = False  # Whether some sample has further files that were not found.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Lookup, (self._dataset,)
@@ -43,9 +48,16 @@ class Lookup:
                 with contextlib.suppress(Ended):
                     self._known.update(zip(asked, self._ask(asked)))
                     continue
-            self._copy = Copy(self._serve)
+            self._copy = self._start()
             self._known.update(zip(asked, self._ask(asked)))
         return [self._known[index] for index in indices]
+
+    def _start(self) -> Copy:
+        copy = Copy(self._serve)
+        # Once it is sealed, its own watchdog bounds every wait.
+        if not copy.receive(PATIENCE):
+            raise Ended("the copy hung as it was forked")
+        return copy
 
     def _ask(self, indices: list[Any]) -> list[list[bytes]]:
         # If it is interrupted, the answer must not be taken for the next question's.
@@ -55,57 +67,56 @@ class Lookup:
         while not (messages := copy.receive(PATIENCE)):
             pass
         self._copy = copy
-        _, files, record_of(self._dataset).plan.methods, nothing = messages[0]
+        _, files, self._methods, self.is_partial, nothing = messages[0]
         if nothing:
             raise Ended(*nothing)
         return list(files)
 
     def _serve(self, sandbox: Sandbox, link: Link) -> None:
+        link.send(("ready",))
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)
-        methods = record_of(self._dataset).plan.methods
-        tracer = Tracer(sandbox, loaders.fetcher_of(self._dataset), methods, in_threads=False)
-
-        def trace(index: Any) -> Trace:
-            found = tracer.trace(index)
-            return tracer.probe(index) if found.kind and found.kind not in methods else found
-
+        tracer = Tracer(sandbox, loaders.fetcher_of(self._dataset), self._methods, in_threads=False)
         has_found = False
         while not sandbox.has_grown():
             sandbox.be_done_within(LONGEST_REST + PATIENCE)
             if not (questions := link.receive(LONGEST_REST)):
                 return
-            traces = [trace(index) for index in questions[0]]
-            has_found = has_found or any(each.files for each in traces)
-            nothing = None if has_found else no_files(traces)
-            link.send(
-                (
-                    "files",
-                    [each.files for each in traces],
-                    methods,
-                    nothing and (nothing.problem, nothing.kind),
+            traces, files = [], []
+            for index in questions[0]:
+                trace = tracer.trace(index)
+                traces.append(
+                    tracer.probe(index) if trace.kind and trace.kind not in self._methods else trace
                 )
-            )
+                self.is_partial |= not traces[-1].complete
+                # A file that the dataset chooses at random is not the sample's.
+                files.append(common_files(traces[-1], tracer.trace(index)) if trace.files else [])
+            has_found = has_found or any(files)
+            nothing = None
+            if not has_found:
+                at_random = any(each.files for each in traces)
+                ended = Ended("the dataset chooses its files at random") if at_random else no_files(traces)
+                nothing = ended.problem, ended.kind
+            link.send(("files", files, self._methods, self.is_partial, nothing))
         raise grown()
 
 
 def _fingerprint(value: Any, samples: int, depth: int = 4) -> object:
-    """It changes if a list of the samples is reordered or replaced, also in a dataset that is wrapped."""
-    if isinstance(value, (list, tuple)) or getattr(type(value), "ndim", None) is not None:
-        with contextlib.suppress(Exception):
-            rows, count = getattr(value, "iloc", value), len(value)
-            if count < min(samples, 64):
-                return [
-                    _fingerprint(each, samples, depth - 1) for each in value if depth and _is_dataset(each)
-                ]
-            places = {count * step // 8 for step in range(8)}
-            if isinstance(value, (list, tuple)):
-                return id(value), count, [id(rows[place]) for place in places]
-            return (
-                id(value),
-                count,
-                [repr(rows[place].tolist()) for place in places] if value.ndim == 1 else [],
-            )
+    """It changes with a setting, or with a list that is reordered or replaced, also in a wrapped dataset."""
+    if isinstance(value, (int, str, bytes, os.PathLike)):
+        return value
+    if isinstance(value, dict):
+        return id(value), [*map(id, islice(value.values(), _PLACES))]
+    if isinstance(value, (list, tuple)) and len(value) < min(samples, 64):
+        return [_fingerprint(each, samples, depth - 1) for each in value if depth]
+    if isinstance(value, (list, tuple)):
+        return id(value), len(value), [id(value[len(value) * step // _PLACES]) for step in range(_PLACES)]
+    if hasattr(type(value), "ndim"):
+        with contextlib.suppress(AttributeError, IndexError, TypeError, ValueError):
+            count, *row_shape = value.shape
+            places = [count * step // _PLACES for step in range(_PLACES) if math.prod(row_shape) <= 256]
+            rows = value.iloc[places].to_numpy() if hasattr(value, "iloc") else value[places]
+            return id(value), count, repr(rows.tolist())
         return id(value)
     if depth and _is_dataset(value):
         parts = getattr(value, "__dict__", {}).values()

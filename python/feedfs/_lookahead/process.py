@@ -16,6 +16,9 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable
+from functools import partial
+from itertools import chain, compress, repeat, starmap
+from operator import methodcaller
 from typing import Any, NoReturn
 
 from . import seccomp
@@ -36,6 +39,14 @@ class Ended(Exception):
         super().__init__(problem)
         self.problem = problem
         self.kind = kind
+
+
+def is_own(error: BaseException) -> bool:
+    """Otherwise it may come from one of the script's signal handlers, and must reach the script."""
+    step = error.__traceback__
+    while step and step.tb_next:
+        step = step.tb_next
+    return step is None or step.tb_frame.f_globals.get("__package__") == __package__
 
 
 def grown() -> Ended:
@@ -97,7 +108,7 @@ class Copy:
         self._owner = os.getpid()
         self._pid = 0
         self._descriptors: list[int] = []
-        self._last_words: Ended | None = None
+        self._last_words: tuple[str, ...] = ()  # An exception would keep the script's frames alive.
         try:
             self._descriptors += os.pipe()
             self._descriptors += os.pipe()
@@ -109,6 +120,8 @@ class Copy:
             _copies.add(self)
         except (OSError, RuntimeError) as error:
             self.end()
+            if not is_own(error):
+                raise
             raise Ended(f"the trainer could not be forked: {error}") from None
 
     def __del__(self) -> None:
@@ -129,13 +142,13 @@ class Copy:
     def receive(self, seconds: float = 0) -> list[Any]:
         """Raises Ended, once all that the copy said has been taken."""
         if self._last_words or not self._descriptors:
-            raise self._last_words or Ended()
+            raise Ended(*self._last_words)
         try:
             messages = self._link.receive(seconds)
         except EOFError:
             raise _explain(self.end()) from None
         if messages and messages[-1][0] == "ended":
-            self._last_words = Ended(*messages.pop()[1:])
+            self._last_words = messages.pop()[1:]
             return messages or self.receive()
         return messages
 
@@ -200,9 +213,16 @@ def _other_threads_objects() -> list[object]:
     """Python drops these in a forked child, and would run their finalizers before it can be sealed."""
     if len(sys._current_frames()) == 1:
         return []
-    holders = [
-        each for each in gc.get_objects() if issubclass(type(each), (_thread._local, contextvars.Context))
-    ]
+    # While the list of all objects exists, another thread would fail to finish a tuple. So it is made,
+    # searched and emptied within one call into C, which lets no other thread run.
+    everything, holders = list[object](), list[object]()
+    is_holder = map(issubclass, map(type, everything), repeat((_thread._local, contextvars.Context)))
+    steps = (
+        partial(everything.extend, chain.from_iterable(starmap(gc.get_objects, [()]))),
+        partial(holders.extend, compress(everything, is_holder)),
+        everything.clear,
+    )
+    list(map(methodcaller("__call__"), steps))
     tables = gc.get_referents(*holders)
     return [holders, tables, gc.get_referents(*tables)]
 
@@ -219,13 +239,14 @@ def _fork(work: Callable[[Sandbox, Link], None], incoming: int, outgoing: int) -
             _leave(Link(incoming, outgoing), Ended(f"the copy could not be sandboxed: {error}", "lasting"))
 
     first_in_child = getattr(sys.modules.get("_feedfs_startup"), "first_in_child", [])
-    kept, collecting = _other_threads_objects(), gc.isenabled()
+    kept, collecting = list[object](), gc.isenabled()
     signals, filters = signal.pthread_sigmask(signal.SIG_BLOCK, ()), warnings.filters
     assert isinstance(filters, list)
     first_in_child.append(seal)
     filters.insert(0, _QUIET)  # Python and some libraries warn of a fork beside threads.
     try:
         gc.disable()
+        kept += _other_threads_objects()
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         if (pid := os.fork()) == 0:
             seal()

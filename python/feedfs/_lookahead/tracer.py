@@ -19,6 +19,7 @@ import threading
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from itertools import takewhile
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -94,13 +95,12 @@ class Tracer:
     def probe(self, index: Any) -> Trace:
         """Reads and decodes the sample, and learns from that."""
         trace = self._run(index, _open_all, _PATIENCE_FOR_READS)
-        if len(trace.files) > 1:
-            again = self._run(index, _open_all, _PATIENCE_FOR_READS)
-            if again.files and again.kind != trace.kind:
-                trace = again  # The first call also loaded something for good, such as an index.
-            elif again.files:
-                # The rest is chosen at random.
-                trace.files = [*os.path.commonprefix([trace.files, again.files])] or trace.files[:1]  # type: ignore[list-item]
+        again = self._run(index, _open_all, _PATIENCE_FOR_READS) if len(trace.files) > 1 else trace
+        if again.files and again.kind != trace.kind:
+            # The first call also loaded something for good, such as an index.
+            trace, again = again, self._run(index, _open_all, _PATIENCE_FOR_READS)
+        # Where the two differ, the rest is chosen at random.
+        trace.files = common_files(trace, again) or trace.files[:1]
         if trace.kind and (trace.kind in self.methods or len(self.methods) < _MOST_KINDS):
             self.methods[trace.kind] = tuple(self._find_method(index, trace))
         return trace
@@ -122,7 +122,9 @@ class Tracer:
         return Method(count, renamings if may_rename and len(renamings) == count - 1 else [], takes_stand_in)
 
     def _try(self, method: Method, index: Any, arrived: Collection[bytes]) -> list[bytes]:
-        return self._run(index, lambda *now: self._follow(method, *now, arrived), _PATIENCE_FOR_READS).files
+        return self._run(
+            index, lambda trace, path: self._follow(method, trace, path, arrived), _PATIENCE_FOR_READS
+        ).files
 
     def _follow(self, method: Method, trace: Trace, path: bytes, arrived: Collection[bytes]) -> bytes | None:
         if len(trace.files) == 1 and method.renamings:
@@ -219,6 +221,12 @@ class Tracer:
         )  # An exception ends the tracing, and this is called as it leaves each frame.
 
 
+def common_files(first: Trace, second: Trace) -> list[bytes]:
+    """Of two traces of a sample. The second has none if the dataset has kept the sample in memory."""
+    agreeing = takewhile(lambda pair: pair[0] == pair[1], zip(first.files, second.files or first.files))
+    return [path for path, _ in agreeing]
+
+
 def _open_all(_trace: Trace, path: bytes) -> bytes:
     return path
 
@@ -226,7 +234,7 @@ def _open_all(_trace: Trace, path: bytes) -> bytes:
 def _kind_of(frame: FrameType | None) -> int:
     calls = []
     while frame and (code := frame.f_code) is not Tracer._run.__code__:
-        calls.append((code.co_name, code.co_firstlineno))
+        calls.append((code.co_name, frame.f_lineno))
         frame = frame.f_back
     return hash(tuple(calls))
 
