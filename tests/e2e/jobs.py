@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 
 ROOT, FEEDFS, *ARGUMENTS = sys.argv[1:]
 TRAINER = os.getpid()
+ENVIRONMENT = dict(os.environ)  # OpenCV adds its own libraries to it.
 print(TRAINER, file=open(os.environ["HOME"] + "/trainers", "a"), flush=True)
 PATHS = sorted(glob.glob(ROOT + "/train/*/*"))
 for seed in (random.seed, np.random.seed, torch.manual_seed):
@@ -40,7 +41,7 @@ def copies():
     return found
 
 def status():
-    return json.loads(subprocess.run([FEEDFS, "status", ROOT, "--json"], stdout=subprocess.PIPE).stdout)
+    return json.loads(subprocess.check_output([FEEDFS, "status", ROOT, "--json"], env=ENVIRONMENT))
 
 def own_lookahead():
     return next(each for each in status()["lookaheads"] if each["pid"] == TRAINER)
@@ -81,7 +82,7 @@ def run(feedfs, script, point, *arguments, python=sys.executable, prefix=(), **o
     """Returns what the script gave to finish()."""
     command = [*prefix, python, "-W", "ignore", write(feedfs, script), point, feedfs.program, *arguments]
     result = feedfs.run("run", "--", *command, **options)
-    assert result.stderr == ""
+    assert result.stderr == "", result.stderr
     return json.loads(result.stdout)
 
 

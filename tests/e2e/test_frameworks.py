@@ -8,7 +8,8 @@ from tools import python_with_frameworks
 
 SAMPLES = {"random": 1280, "yolo": 640, "volumes": 160}
 # test_lookahead.py has the like of the others.
-SCRIPTS = [name for name in zoo_cases.CASES if name not in ("shuffle", "one_worker", "no_worker", "pairs")]
+PLAIN = ("shuffle", "one_worker", "no_worker", "random_split", "weighted", "dataframe", "manifest", "pairs")
+SCRIPTS = [name for name in zoo_cases.CASES if name not in PLAIN]
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ import threading
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from types import FrameType
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ class Method(NamedTuple):
     files: int
     renamings: list[Renaming]  # One for each further file, or none.
     takes_stand_in: bool
+    learnt_from: tuple[str, bytes] = ("", b"")  # The sample's index, as text, and its first file.
 
 
 @dataclass
@@ -82,7 +84,7 @@ class Tracer:
             if trace.kind not in self.methods:
                 trace.complete = False
                 return None
-            return self._follow(Method(*self.methods[trace.kind]), trace, path, arrived)
+            return self._follow(Method(*self.methods[trace.kind]), index, arrived, trace, path)
 
         return self._run(index, choose, _PATIENCE_FOR_READS if arrived else PATIENCE)
 
@@ -119,15 +121,18 @@ class Tracer:
         takes_stand_in = may_stand_in and (
             count == 1 or self._try(Method(count, [], True), index, ()) == truth.files
         )
-        return Method(count, renamings if may_rename and len(renamings) == count - 1 else [], takes_stand_in)
+        renamings = renamings if may_rename and len(renamings) == count - 1 else []
+        return Method(count, renamings, takes_stand_in, (repr(index), first))
 
     def _try(self, method: Method, index: Any, arrived: Collection[bytes]) -> list[bytes]:
-        return self._run(
-            index, lambda trace, path: self._follow(method, trace, path, arrived), _PATIENCE_FOR_READS
-        ).files
+        return self._run(index, partial(self._follow, method, index, arrived), _PATIENCE_FOR_READS).files
 
-    def _follow(self, method: Method, trace: Trace, path: bytes, arrived: Collection[bytes]) -> bytes | None:
-        if len(trace.files) == 1 and method.renamings:
+    def _follow(
+        self, method: Method, index: Any, arrived: Collection[bytes], trace: Trace, path: bytes
+    ) -> bytes | None:
+        # The name of a file that samples share, such as a vocabulary, says nothing of their own.
+        is_shared = path == method.learnt_from[1] and repr(index) != method.learnt_from[0]
+        if len(trace.files) == 1 and method.renamings and not is_shared:
             others = [renaming.apply(each, path) for each in method.renamings]
             if all(other and os.path.isfile(other) for other in others):
                 trace.files += filter(None, others)
@@ -216,9 +221,8 @@ class Tracer:
         while frame and frame.f_code is not Tracer._run.__code__:
             frame.f_trace, frame = on_event, frame.f_back
         trace_again()
-        sys.setprofile(
-            trace_again
-        )  # An exception ends the tracing, and this is called as it leaves each frame.
+        # An exception ends the tracing, and this is called as it leaves each frame.
+        sys.setprofile(trace_again)
 
 
 def common_files(first: Trace, second: Trace) -> list[bytes]:
