@@ -278,15 +278,14 @@ def test_a_sampler_that_adapts_to_the_training_is_followed_as_it_draws(feedfs, s
 
 def test_a_dataset_elsewhere_is_soon_left_alone(feedfs, files, point):
     script = """
-        import gc
         forks = []
         os.register_at_fork(before=lambda: forks.append(1))
-        loader = DataLoader(Files(), 16)
+        loader = DataLoader(Files(lambda path: torch.tensor(read(path))), 16, num_workers=1)
         batches = iter(loader)
         next(batches)
         until(lambda: not copies())
         [*batches, *loader, *loader]
-        finish(len(forks))
+        finish(len(forks) - 3)  # Less the workers.
     """
     jobs.run_locally(feedfs, script, files)
     assert jobs.run(feedfs, script, feedfs.home / "local")[0] in (1, 2)

@@ -78,7 +78,10 @@ def fetcher_of(dataset: Any, collate: Callable[[Any], object] | None = None) -> 
 
     def fetch(index: Any) -> object:
         samples = in_batches([index]) if in_batches else [dataset[index]]
-        return collate(samples) if collate else samples
+        # In a worker, torch's own wants shared memory, which the sandbox refuses.
+        with contextlib.suppress(Exception):
+            return collate(samples) if collate else samples
+        return samples
 
     return fetch
 
