@@ -6,7 +6,8 @@ import zoo_cases
 from helpers import ROOT, contents, make_files
 from tools import python_with_frameworks
 
-SAMPLES = {"random": 1280, "yolo": 640, "volumes": 160}
+# Enough that the batches which workers take at once, before anything is known, are a small part.
+SAMPLES = {"random": 1280, "yolo": 640, "volumes": 320}
 # test_lookahead.py has the like of the others.
 PLAIN = ("shuffle", "one_worker", "no_worker", "random_split", "weighted", "dataframe", "manifest", "pairs")
 SCRIPTS = [name for name in zoo_cases.CASES if name not in PLAIN]
