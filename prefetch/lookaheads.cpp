@@ -49,7 +49,9 @@ LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, s
   }
   copy.files.insert(copy.files.end(), numbers.begin(), numbers.end());
   copy.progress.reported += numbers.size();
-  if (!numbers.empty()) copy.batches.push_back({report.batch, copy.progress.reported});
+  if (!numbers.empty())
+    copy.batches.push_back({std::min(copy.next_batch, report.batch), report.batch, copy.progress.reported});
+  copy.next_batch = std::max(copy.next_batch, report.batch + 1);
   const uint64_t unread = copy.unread;
   Advance(copy, report);
   summary.files += numbers.size();
@@ -59,11 +61,11 @@ LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, s
 }
 
 void Lookaheads::Advance(Copy& copy, const LookaheadReport& report) const {
-  for (; !copy.batches.empty() && copy.batches.front().number < report.done; copy.batches.pop_front()) {
+  for (; !copy.batches.empty() && copy.batches.front().last < report.done; copy.batches.pop_front()) {
     for (; copy.progress.done < copy.batches.front().end; ++copy.progress.done, copy.files.pop_front())
       copy.unread += served_.Contains(copy.files.front()) ? 0 : 1;
   }
-  for (auto batch = copy.batches.begin(); batch != copy.batches.end() && batch->number < report.due; ++batch)
+  for (auto batch = copy.batches.begin(); batch != copy.batches.end() && batch->first < report.due; ++batch)
     copy.progress.due = batch->end;
 }
 

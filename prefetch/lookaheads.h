@@ -56,13 +56,16 @@ class Lookaheads {
   std::vector<LookaheadSummary> Summaries() const;
 
  private:
-  struct Batch {
-    uint64_t number;
+  // What one report names, which may span several small batches.
+  struct Batches {
+    uint64_t first;
+    uint64_t last;
     uint64_t end;  // The place after its last file.
   };
   struct Copy {
-    std::deque<Batch> batches;     // Those that are not done.
+    std::deque<Batches> batches;   // Those that are not done.
     std::deque<FileNumber> files;  // Theirs.
+    uint64_t next_batch = 0;
     OrderProgress progress;
     uint64_t unread = 0;
     std::deque<std::shared_ptr<Fill>> fills;  // Unfinished.

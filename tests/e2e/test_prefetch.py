@@ -146,8 +146,8 @@ def test_one_rank_of_many_keeps_what_it_reads_next(feedfs, s3):
         share = [paths[index] for index in order]
         before = len(s3.gets())
         for path in share:
-            drop_pages(point, [path])
             assert (point / path).read_bytes() == files[path]
+            drop_pages(point, [path])
             time.sleep(0.001)
         hits.append(1 - (len(s3.gets()) - before) / len(share))
     assert sum(hits[2:]) / 3 > 0.11, hits

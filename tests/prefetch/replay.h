@@ -77,14 +77,13 @@ class Replay : Predictor::Host {
     now = time;
   }
 
-  void DropPages() { served_.clear(); }
   // Fetched and never read.
   size_t wasted() const { return arrivals_.size(); }
 
   Predictor predictor;
   TimePoint now = TimePoint() + std::chrono::hours(100);
   size_t downloads = 0;
-  bool kernel_keeps_pages = false;
+  size_t page_cache_files = 0;  // The kernel keeps so many of those that were read last.
 
  private:
   static constexpr Duration kStep = std::chrono::milliseconds(40);
@@ -124,7 +123,9 @@ class Replay : Predictor::Host {
     const FileNumber file = worker.reads.front().first;
     predictor.Observe({ReadEvent::Kind::kOpen, worker.thread, file, now});
     const bool again = std::exchange(latest_files_[worker.thread], file) == file;
-    if (again || (kernel_keeps_pages && !served_.insert(file).second)) return false;
+    if (again || !served_.insert(file).second) return false;
+    for (served_order_.push_back(file); served_.size() > page_cache_files; served_order_.pop_front())
+      served_.erase(served_order_.front());
     Download(file);
     worker.waiting = arrivals_.at(file) > now;
     return worker.waiting;
@@ -147,6 +148,7 @@ class Replay : Predictor::Host {
   std::deque<std::function<void()>> tasks_;
   std::map<FileNumber, TimePoint> arrivals_;  // Nothing is cached: a file is gone once it has been read.
   std::set<FileNumber> served_;
+  std::deque<FileNumber> served_order_;
   std::map<int32_t, int64_t> jobs_;
   std::map<int32_t, FileNumber> latest_files_;
   int32_t latest_thread_ = 10'000;

@@ -127,12 +127,11 @@ TEST(Replay, RepeatedAugmentationIsFollowed) {
 
 TEST(Replay, RanksThatRepeatEachOthersFilesKeepToTheirOwnLanes) {
   Replay replay(*Small().catalog);
-  replay.kernel_keeps_pages = true;
+  replay.page_cache_files = 500;
   for (uint32_t epoch = 0; epoch < 3; ++epoch) {
     Files repeated;
     for (const FileNumber file : Shuffled(Small().In("train"), {Kind::kTorch, epoch}))
       repeated.insert(repeated.end(), 3, file);
-    replay.DropPages();
     EXPECT_LT(replay.Run(
                   {{Slice(repeated, 0, 7936, 2), 32, 2, 1, 10}, {Slice(repeated, 1, 7936, 2), 32, 2, 2, 20}}),
               epoch == 0 ? 120 : 40)
@@ -170,7 +169,7 @@ TEST(Replay, AJobThatResumesInMidEpochIsRecognised) {
 
 TEST(Replay, TwoJobsAreToldApart) {
   Replay replay(*Small().catalog);
-  replay.kernel_keeps_pages = true;
+  replay.page_cache_files = SIZE_MAX;
   const Files all = Small().In("train");
   EXPECT_LT(replay.Run(
                 {{Shuffled(all, {Kind::kTorch, 1}), 32, 4, 1}, {Shuffled(all, {Kind::kPython, 0}), 8, 2, 2}}),
