@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -29,11 +30,6 @@ std::optional<std::string> Normalise(std::string_view name) {
     if (!part.empty() && part != ".") path.append(path.empty() ? "" : "/").append(part);
   }
   return path;
-}
-
-std::string ParentOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return path.substr(0, slash == std::string::npos ? 0 : slash);
 }
 
 class TreeBuilder {
@@ -122,7 +118,7 @@ class TreeBuilder {
       if (part.empty() || part == ".") continue;
       if (part == ".." && folder.empty()) return std::nullopt;
       std::optional<std::string> next =
-          part == ".." ? ParentOf(folder) : (folder.empty() ? "" : folder + "/").append(part);
+          part == ".." ? std::string(DirOf(folder)) : (folder.empty() ? "" : folder + "/").append(part);
       if (const RawMember* link = Find(*next); link != nullptr && link->kind == Kind::kSymbolicLink)
         next = Follow(folder, link->detail, followed);
       if (!next) return std::nullopt;
@@ -141,7 +137,8 @@ class TreeBuilder {
     if (member != nullptr && member->kind == Kind::kSymbolicLink) {
       if (!Below(named.path).empty()) return Omit(Omission::kShadowed, std::move(path));
       size_t followed = 0;
-      const std::string target = Follow(ParentOf(named.path), member->detail, followed).value_or("");
+      const std::string target =
+          Follow(std::string(DirOf(named.path)), member->detail, followed).value_or("");
       if (steps_left_ == 0)
         return {Code::kBadArchive,
                 "its links lead through more names than the limit, as they may if they loop"};

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/aws_services.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {

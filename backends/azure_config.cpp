@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "backends/crypto.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {

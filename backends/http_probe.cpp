@@ -13,6 +13,7 @@
 #include "backends/parallel_list.h"
 #include "backends/range_reader.h"
 #include "backends/unmarked_reply.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {

@@ -9,6 +9,7 @@
 #include "backends/http_version.h"
 #include "backends/local_walk.h"
 #include "backends/range_reader.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {

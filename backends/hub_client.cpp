@@ -7,6 +7,7 @@
 #include "backends/range_reader.h"
 #include "backends/source_context.h"
 #include "base/await.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {

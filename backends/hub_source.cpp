@@ -8,6 +8,7 @@
 #include "backends/json.h"
 #include "backends/parallel_list.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -152,7 +153,7 @@ class HubSource : public Source {
       return count == 0 && (status.ok() || status.code() == Code::kNotFound);
     };
     if (found_nothing() && !location_.path.empty()) {
-      const std::string parent = location_.path.substr(0, Excess(location_.path.rfind('/') + 1, 1));
+      const std::string parent = std::string(DirOf(location_.path));
       status = ListTree(crawl, commit, parent, false, [&](std::vector<ListedObject>& objects) {
         std::erase_if(objects, [&](const ListedObject& object) { return object.path != location_.path; });
         return take(objects);

@@ -197,10 +197,9 @@ Result<std::string> WalkLocalPath(const std::string& path, std::span<const OwnDi
   }
   if (!S_ISREG(info.st_mode))
     return Status(Code::kInvalid, path + " is neither a folder nor a file; name one");
-  const size_t name_start = path.rfind('/') + 1;
-  const ListedObject object = Describe(path.substr(name_start), info);
+  const ListedObject object = Describe(std::string(NameOf(path)), info);
   FEEDFS_TRY(sink.Add({&object, 1}));
-  return path.substr(0, name_start);
+  return std::string(FolderOf(path));
 }
 
 }  // namespace feedfs

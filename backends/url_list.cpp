@@ -9,6 +9,7 @@
 #include "backends/http_version.h"
 #include "backends/parallel_list.h"
 #include "backends/range_reader.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -73,7 +74,7 @@ Result<Link> LinkOf(const UrlRow& row, bool by_path) {
 std::string CommonFolder(const std::vector<Link>& links) {
   std::string_view common = links.front().key;
   for (const Link& link : links) common = {common.begin(), std::ranges::mismatch(common, link.key).in1};
-  return std::string(common.substr(0, common.rfind('/') + 1));
+  return std::string(FolderOf(common));
 }
 
 }  // namespace

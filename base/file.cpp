@@ -139,33 +139,6 @@ std::vector<std::string> NamesIn(const std::string& directory) {
   return names;
 }
 
-std::string ResolvePath(const std::string& path) {
-  std::error_code error;
-  std::filesystem::path resolved = "/";
-  // Part by part and with readlink alone, which the kernel answers for a mount point that is dead or hung.
-  for (const std::filesystem::path& part : std::filesystem::absolute(path, error).relative_path()) {
-    if (part.empty() || part == ".") continue;
-    resolved = part == ".." ? resolved.parent_path() : resolved / part;
-    std::array<char, 1> target{};
-    if (readlink(resolved.c_str(), target.data(), target.size()) < 0) continue;
-    if (auto real = std::filesystem::canonical(resolved, error); !error) resolved = std::move(real);
-  }
-  return resolved;
-}
-
-Result<std::string> LocateUserDirectory(const std::string& path, const char* flag, const char* variable,
-                                        const char* xdg_variable, const char* xdg_default) {
-  std::string root = path.empty() ? GetEnv(variable) : path;
-  if (root.empty()) {
-    const std::string xdg = GetEnv(xdg_variable);
-    root = (xdg.starts_with('/') ? xdg : xdg_default) + "/feedfs";
-  }
-  if (root.starts_with("~/") && HomeDirectory().empty()) {
-    return Status(Code::kInvalid, std::string("this user has no home directory; set ") + flag);
-  }
-  return ResolvePath(ExpandTilde(root));
-}
-
 bool IsOnNetwork(const std::string& path) {
   constexpr std::array<uint32_t, 10> kNetworkTypes = {
       0x6969,      // NFS
@@ -182,11 +155,6 @@ bool IsOnNetwork(const std::string& path) {
   struct statfs disk {};
   return statfs(path.c_str(), &disk) == 0 &&
          std::ranges::find(kNetworkTypes, static_cast<uint32_t>(disk.f_type)) != kNetworkTypes.end();
-}
-
-bool IsWithin(std::string_view inner, std::string_view outer) {
-  return inner.starts_with(outer) &&
-         (outer.ends_with('/') || inner.size() == outer.size() || inner[outer.size()] == '/');
 }
 
 }  // namespace feedfs

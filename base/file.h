@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/path.h"
 #include "base/status.h"
 
 namespace feedfs {
@@ -68,14 +69,5 @@ Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit);
 Status MakeDirectories(const std::string& path);
 // The names in `directory`, sorted. None if it cannot be read.
 std::vector<std::string> NamesIn(const std::string& directory);
-// Absolute, with no trailing slash, and with symbolic links resolved as far as the path can be reached.
-std::string ResolvePath(const std::string& path);
-// One of feedfs's own directories, resolved: `path`, the value of `flag`, if it is not empty; else the
-// variable `variable`; else feedfs in the variable `xdg_variable` or in `xdg_default`. Creates nothing.
-Result<std::string> LocateUserDirectory(const std::string& path, const char* flag, const char* variable,
-                                        const char* xdg_variable, const char* xdg_default);
 bool IsOnNetwork(const std::string& path);
-// Whether the resolved path `inner` is `outer` or lies below it.
-bool IsWithin(std::string_view inner, std::string_view outer);
-
 }  // namespace feedfs

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -24,7 +25,7 @@ struct Log {
     logger.reset();
     failed = true;
     // spdlog would make it and all its parents, though they may be on a disk that has gone.
-    if (access(path.substr(0, path.rfind('/') + 1).c_str(), F_OK) != 0) return;
+    if (access(std::string(FolderOf(path)).c_str(), F_OK) != 0) return;
     try {
       logger = std::make_unique<spdlog::logger>(
           "", std::make_shared<spdlog::sinks::rotating_file_sink_st>(path, kLogFileSize, kOldLogFiles));

@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <pwd.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -125,19 +124,6 @@ std::string ShellQuote(std::string_view text) {
 std::string GetEnv(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
-}
-
-std::string ExpandTilde(const std::string& path) {
-  return path.starts_with("~/") ? HomeDirectory() + path.substr(1) : path;
-}
-
-std::string HomeDirectory() {
-  if (std::string home = GetEnv("HOME"); !home.empty()) return home;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> buffer{};
-  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found == nullptr ? "" : found->pw_dir;
 }
 
 }  // namespace feedfs

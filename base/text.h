@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -20,11 +19,6 @@ std::vector<std::string_view> Split(std::string_view text, char separator);
 std::pair<std::string_view, std::string_view> SplitAt(std::string_view text, char separator);
 // The first that is not blank, trimmed; or "".
 std::string FirstOf(std::initializer_list<std::string> choices);
-// What follows the last slash.
-inline std::string_view NameOf(std::string_view path) {
-  const void* slash = path.empty() ? nullptr : memrchr(path.data(), '/', path.size());
-  return slash == nullptr ? path : std::string_view(static_cast<const char*>(slash) + 1, path.end());
-}
 std::string Hex(std::string_view bytes);
 std::string FromHex(std::string_view hex);
 // Digits only, and all of `text`.
@@ -42,9 +36,5 @@ std::string ShellQuote(std::string_view text);
 
 // The variable's value, or "" if it is unset.
 std::string GetEnv(const char* name);
-// $HOME, else the user's entry in the password database, else "".
-std::string HomeDirectory();
-// Shells leave the tilde of --flag=~/x alone.
-std::string ExpandTilde(const std::string& path);
 
 }  // namespace feedfs

@@ -27,7 +27,7 @@ Status CheckEmbedOutput(const std::string& path) {
   if (exists && info.st_size > 0 && access(IdentitiesBeside(path).c_str(), F_OK) != 0)
     return {Code::kInvalid,
             path + " exists, and feedfs embed did not write it; remove it, or choose another -o"};
-  const std::string folder = resolved.substr(0, resolved.size() - NameOf(resolved).size());
+  const std::string folder(FolderOf(resolved));
   if (access(folder.c_str(), W_OK) == 0) return {};
   return {Code::kInvalid, ErrnoStatus(errno, "cannot write in " + folder).message() + "; choose another -o"};
 }

@@ -60,7 +60,7 @@ Result<std::vector<Origin>> ReachedFromHere(std::vector<Origin> origins, const s
 }  // namespace
 
 bool MayBeExport(std::string_view name) {
-  const std::string_view ending = name.substr(WithoutExtension(name).size());
+  const std::string_view ending = ExtensionOf(name);
   return ending.empty() || ending == kExportEnding || ending == ".view" || ending == ".export";
 }
 

@@ -11,6 +11,7 @@
 #include "backends/local_walk.h"
 #include "backends/url.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "catalog/listing_store.h"

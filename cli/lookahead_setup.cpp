@@ -20,7 +20,7 @@ Status Unpack(const PythonFile& file, const std::string& folder) {
   const std::string path = folder + "/" + std::string(file.path);
   if (const Result<std::string> there = ReadFile(path, file.text.size()); there.ok() && *there == file.text)
     return {};
-  FEEDFS_TRY(MakeDirectories(path.substr(0, path.rfind('/'))));
+  FEEDFS_TRY(MakeDirectories(std::string(DirOf(path))));
   FEEDFS_ASSIGN(StagedFile staged, StagedFile::Beside(path));
   FEEDFS_TRY(WriteAt(staged.file(), 0, file.text));
   return staged.Publish();

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/allocator.h"
 #include "cli/background.h"

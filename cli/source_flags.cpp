@@ -7,6 +7,7 @@
 
 #include "backends/source_context.h"
 #include "base/encoding.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "views/url_table.h"

@@ -8,6 +8,7 @@
 
 #include "backends/url.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/running_mount.h"
 #include "cli/tables.h"

@@ -10,6 +10,7 @@
 #include "backends/http_source.h"
 #include "base/encoding.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/remote_file.h"
 #include "views/view.h"

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/path.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 

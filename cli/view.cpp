@@ -9,6 +9,7 @@
 #include "backends/http_source.h"
 #include "backends/url.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/random_id.h"
 #include "base/staged_file.h"
 #include "base/text.h"

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "base/random_id.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "fs/announce.h"
 #include "fs/mount_table.h"
@@ -38,7 +38,7 @@ class Trees {
 
   // False if it is in no mount.
   bool Add(std::string_view path) {
-    const std::string_view folder = path.substr(0, path.size() - NameOf(path).size());
+    const std::string_view folder = FolderOf(path);
     auto place = places_.find(folder);
     if (place == places_.end()) place = places_.emplace(folder, Locate(folder)).first;
     const auto& [top, below] = place->second;

@@ -145,7 +145,7 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
 // It goes by the parent folder, which has one identity under all its paths and is not about to be covered.
 Result<Fd> LockMountPoint(const std::string& point) {
   struct stat parent {};
-  (void)stat(point.substr(0, point.size() - NameOf(point).size()).c_str(), &parent);
+  (void)stat(std::string(FolderOf(point)).c_str(), &parent);
   const AbstractAddress address(
       fmt::format("feedfs/mounting/{}/{}/{:x}", parent.st_dev, parent.st_ino, HashTo64(NameOf(point))));
   return BindWhenFree(address, "another process is mounting on " + point + "; choose another directory");

@@ -90,7 +90,7 @@ class Embedder {
 
  private:
   void NoteSkipped(std::string_view path, const Status& why) {
-    const std::string extension(path.substr(WithoutExtension(path).size()));
+    const std::string extension(ExtensionOf(path));
     if (extension.empty() || IsNamedAsImage(path) || ++others_[extension] <= kMostNamedOfOneKind)
       LogWarning(fmt::format("skipped '{}': {}", path, why.message()));
   }

@@ -11,6 +11,7 @@
 
 #include "base/cores.h"
 #include "base/limits.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "learn/wire.h"
 
@@ -19,7 +20,7 @@ namespace {
 
 std::string FindTorchProgram() {
   const std::string own = ResolvePath("/proc/self/exe");
-  const std::string beside = own.substr(0, own.size() - NameOf(own).size()) + "feedfs-torch";
+  const std::string beside = std::string(FolderOf(own)) + "feedfs-torch";
   return FirstOf({GetEnv("FEEDFS_TORCH"), access(beside.c_str(), X_OK) == 0 ? beside : "feedfs-torch"});
 }
 

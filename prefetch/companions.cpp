@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -11,9 +12,7 @@ constexpr size_t kFewestVotes = 4;
 constexpr size_t kMostFilesPerSample = 6;
 
 // With a slash at each end.
-std::string FoldersOf(std::string_view path) {
-  return "/" + std::string(path.substr(0, path.rfind('/') + 1));
-}
+std::string FoldersOf(std::string_view path) { return "/" + std::string(FolderOf(path)); }
 
 struct Overlap {
   size_t in_a = 0;
@@ -71,11 +70,6 @@ std::optional<CompanionRule> Guess(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
-
-std::string_view ExtensionOf(std::string_view path) {
-  const std::string_view name = NameOf(path);
-  return name.substr(std::min(name.size(), name.rfind('.')));
-}
 
 bool CompanionRule::Form::Matches(std::string_view path) const {
   const std::string_view name = NameOf(path);

@@ -33,7 +33,4 @@ struct CompanionRule {
 // `paths` were read one after another.
 std::vector<CompanionRule> LearnCompanions(std::span<const std::string> paths);
 
-// The extension with its dot, or "".
-std::string_view ExtensionOf(std::string_view path);
-
 }  // namespace feedfs

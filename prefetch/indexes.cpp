@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 

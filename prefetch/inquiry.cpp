@@ -6,6 +6,7 @@
 
 #include "base/cores.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "prefetch/epoch_detector.h"
 #include "prefetch/large_files.h"

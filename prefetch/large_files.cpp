@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/path.h"
 #include "prefetch/companions.h"
 
 namespace feedfs {

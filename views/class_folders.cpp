@@ -5,6 +5,7 @@
 
 #include <functional>
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "views/file_roles.h"
 #include "views/names.h"

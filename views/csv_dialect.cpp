@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
+#include "base/path.h"
 #include "base/text.h"
-#include "views/file_set.h"
 #include "views/names.h"
 #include "views/numbers.h"
 

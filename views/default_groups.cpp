@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "views/file_roles.h"
 #include "views/group_doubts.h"

@@ -11,6 +11,7 @@
 #include "base/coding.h"
 #include "base/hash.h"
 #include "base/limits.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "views/stored_values.h"
@@ -196,21 +197,6 @@ Status CheckRows(uint64_t rows, size_t columns) {
           "it would make more than the limit of {}{}; a file gets a row for each combination of its rows in "
           "the tables, so drop repeated keys",
           FormatCount(most, "row"), most < kMaxRows ? " for the memory here" : "")};
-}
-
-std::string_view DirOf(std::string_view path) {
-  return path.substr(0, Excess(path.size(), NameOf(path).size() + 1));
-}
-
-std::string_view WithoutExtension(std::string_view path) {
-  size_t dot = path.size();
-  while (dot > 0 && path[dot - 1] != '.' && path[dot - 1] != '/') --dot;
-  return dot > 1 && path[dot - 1] == '.' && path[dot - 2] != '/' ? path.substr(0, dot - 1) : path;
-}
-
-std::string_view TopFolderOf(std::string_view path) {
-  const size_t slash = path.find('/');
-  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
 }
 
 std::vector<Field> Field::AllOf(const FileSet& files) {

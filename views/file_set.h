@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "views/dates.h"
@@ -97,11 +98,6 @@ struct FileSet {
 
 // Fails if a set of this size is beyond the limit or the memory.
 Status CheckRows(uint64_t rows, size_t columns);
-
-// The parts of a path. The dot that begins a name starts no extension.
-std::string_view DirOf(std::string_view path);
-std::string_view WithoutExtension(std::string_view path);
-std::string_view TopFolderOf(std::string_view path);
 
 // Any column that a filter or a template can name. It ends when the set's columns change.
 class Field {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "views/hash_chains.h"
 #include "views/key_match.h"
@@ -135,7 +136,7 @@ bool Agree(const StringList& a, const StringList& b) {
 bool IsKeyRatherThanName(const HashChains& names, const Table::Column& column) {
   const std::string_view name = LastPart(column.name);
   if (name.empty()) return false;
-  const std::string_view extension = name.substr(WithoutExtension(name).size());
+  const std::string_view extension = ExtensionOf(name);
   const bool like_the_rest =
       !extension.empty() && column.values.size() > 0 && column.values[0].ends_with(extension);
   // A file may happen to be called label.csv or image.png.

@@ -33,7 +33,7 @@ std::string_view CommonFolder(const StringList& keys) {
     if (!common) common = keys[row];
     common = common->substr(0, std::ranges::mismatch(*common, keys[row]).in1 - common->begin());
   }
-  return common ? common->substr(0, common->rfind('/') + 1) : "";
+  return common ? FolderOf(*common) : "";
 }
 
 // One attempt, with the first `cut` bytes of every key ignored.

@@ -32,7 +32,7 @@ struct AmountTally {
 bool IsNamedAsImage(std::string_view path) {
   constexpr std::array<std::string_view, 10> kExtensions = {".jpg", ".jpeg", ".png",  ".webp", ".bmp",
                                                             ".gif", ".tif",  ".tiff", ".ppm",  ".pgm"};
-  return std::ranges::count(kExtensions, ToLower(path.substr(WithoutExtension(path).size()))) > 0;
+  return std::ranges::count(kExtensions, ToLower(ExtensionOf(path))) > 0;
 }
 
 LabelProfile LabelProfile::Of(const FileSet& files, const Selection& selection) {

@@ -7,9 +7,9 @@
 #include <strings.h>
 #include <utility>
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "views/dates.h"
-#include "views/file_set.h"
 
 namespace feedfs {
 namespace {
