@@ -54,36 +54,43 @@ find_package(spdlog REQUIRED)
 
 # One library a folder. Each may use only those before it.
 function(feedfs_layer folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/learn/torch/[^/]+$")
   add_library(feedfs_${folder} STATIC ${sources})
   target_link_libraries(feedfs_${folder} ${ARGN})
-  set(layers feedfs_${folder} ${layers} PARENT_SCOPE)
 endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
              PkgConfig::utf8proc spdlog::spdlog)
-feedfs_layer(backends PUBLIC feedfs_base PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
+feedfs_layer(tables PUBLIC feedfs_base PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::utf8proc)
+feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
              PkgConfig::xml nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)
-feedfs_layer(archives PUBLIC feedfs_cache PRIVATE BZip2::BZip2 PkgConfig::archive PkgConfig::deflate PkgConfig::lzma
-             PkgConfig::zlib PkgConfig::zstd)
+feedfs_layer(catalog PUBLIC feedfs_backends)
+feedfs_layer(archives PUBLIC feedfs_cache feedfs_catalog PRIVATE BZip2::BZip2 PkgConfig::archive PkgConfig::deflate
+             PkgConfig::lzma PkgConfig::zlib PkgConfig::zstd)
 # It configures zlib's header, and so has to be the first to include it.
-set_source_files_properties(archives/inflater.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-feedfs_layer(catalog PUBLIC feedfs_archives)
-feedfs_layer(views PUBLIC feedfs_catalog PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::re2
+set_source_files_properties(archives/codecs/inflater.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+feedfs_layer(views PUBLIC feedfs_catalog PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2
              PkgConfig::sqlite PkgConfig::utf8proc)
 # Embeddings have to give the same distances on every processor.
 target_compile_options(feedfs_views PRIVATE -ffp-contract=off)
-feedfs_layer(prefetch PUBLIC feedfs_catalog)
+feedfs_layer(prefetch PUBLIC feedfs_archives)
 # With less, a search for a seed under a sanitizer outlasts any test. TSan is too slow for that arithmetic even so.
 target_compile_options(feedfs_prefetch PRIVATE $<$<CONFIG:Sanitize>:-O2>)
 if(FEEDFS_SANITIZE MATCHES "thread")
-  set_source_files_properties(prefetch/seed_search.cpp prefetch/likely_seeds.cpp prefetch/shuffle.cpp
+  set_source_files_properties(prefetch/seed/seed_search.cpp prefetch/seed/likely_seeds.cpp prefetch/seed/shuffle.cpp
                               PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
-feedfs_layer(images PUBLIC feedfs_base PRIVATE PkgConfig::images)
-feedfs_layer(learn PUBLIC feedfs_images feedfs_prefetch feedfs_views PRIVATE nlohmann_json::nlohmann_json)
-feedfs_layer(fs PUBLIC feedfs_prefetch PRIVATE PkgConfig::fuse PkgConfig::microhttpd nlohmann_json::nlohmann_json)
+feedfs_layer(dataset PUBLIC feedfs_archives feedfs_prefetch feedfs_views nlohmann_json::nlohmann_json)
+feedfs_layer(learn PUBLIC feedfs_dataset PRIVATE PkgConfig::images)
+feedfs_layer(fs PUBLIC feedfs_dataset PRIVATE PkgConfig::fuse)
+feedfs_layer(daemon PUBLIC feedfs_fs PRIVATE PkgConfig::microhttpd)
+include(daemon/python_files.cmake)
+target_sources(feedfs_daemon PRIVATE ${PROJECT_BINARY_DIR}/python_files.cpp)
+# With its operator new inlined into callers, GCC sees allocations as mismatched.
+set_source_files_properties(daemon/allocator.cpp ${PROJECT_BINARY_DIR}/python_files.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(CheckCXXSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES PkgConfig::xxhash)
@@ -93,18 +100,14 @@ target_compile_definitions(feedfs_base PRIVATE $<$<BOOL:${FEEDFS_XXH_DISPATCH}>:
 
 file(GLOB syntax_sources CONFIGURE_DEPENDS cli/syntax/*.cpp)
 add_library(feedfs_syntax STATIC ${syntax_sources})
-target_link_libraries(feedfs_syntax PRIVATE feedfs_base CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(feedfs_syntax PRIVATE feedfs_dataset CLI11::CLI11)
 # Parsing the command line is not worth optimising, and doing so doubles CLI11's long compile time.
 target_compile_options(feedfs_syntax PRIVATE -O0)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-include(cli/python_files.cmake)
-add_executable(feedfs ${cli_sources} ${PROJECT_BINARY_DIR}/python_files.cpp)
+add_executable(feedfs ${cli_sources})
 # The linker keeps the first copy of an inline function, such as std::string's, so the unoptimised ones come last.
-target_link_libraries(feedfs PRIVATE ${layers} feedfs_syntax nlohmann_json::nlohmann_json)
-set_source_files_properties(${PROJECT_BINARY_DIR}/python_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# With its operator new inlined into callers, GCC sees allocations as mismatched.
-set_source_files_properties(cli/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(feedfs PRIVATE feedfs_daemon feedfs_learn feedfs_syntax)
 
 add_subdirectory(learn/torch)
 add_subdirectory(packaging)

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "archives/member.h"
-#include "archives/seek_points.h"
 #include "base/status.h"
+#include "catalog/member.h"
+#include "catalog/seek_points.h"
 
 namespace feedfs {
 

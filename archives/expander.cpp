@@ -8,7 +8,7 @@
 #include "archives/archive_names.h"
 #include "archives/scanner.h"
 #include "archives/stream_unpacker.h"
-#include "archives/zip_names.h"
+#include "archives/zip/zip_names.h"
 
 namespace feedfs {
 namespace {

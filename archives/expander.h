@@ -6,9 +6,9 @@
 #include <span>
 
 #include "archives/index_file.h"
-#include "archives/location.h"
 #include "archives/member_tree.h"
 #include "archives/object_stream.h"
+#include "catalog/location.h"
 
 namespace feedfs {
 

@@ -1,7 +1,7 @@
 #include "archives/member_reader.h"
 
-#include "archives/crc.h"
-#include "archives/zip_member.h"
+#include "archives/codecs/crc.h"
+#include "archives/zip/zip_member.h"
 
 namespace feedfs {
 namespace {

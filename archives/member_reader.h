@@ -8,10 +8,10 @@
 #include <list>
 #include <map>
 
-#include "archives/location.h"
 #include "archives/object_stream.h"
 #include "base/thread_pool.h"
-#include "cache/fetcher.h"
+#include "cache/fetch/fetcher.h"
+#include "catalog/location.h"
 
 namespace feedfs {
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "archives/crc.h"
+#include "archives/codecs/crc.h"
 
 namespace feedfs {
 namespace {

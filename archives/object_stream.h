@@ -4,8 +4,8 @@
 #include <atomic>
 #include <optional>
 
-#include "archives/byte_stream.h"
-#include "cache/fetcher.h"
+#include "archives/codecs/byte_stream.h"
+#include "cache/fetch/fetcher.h"
 
 namespace feedfs {
 

@@ -1,11 +1,11 @@
 #include "archives/scanner.h"
 
 #include "archives/archive_names.h"
-#include "archives/decompressor.h"
-#include "archives/location.h"
-#include "archives/tar_reader.h"
-#include "archives/zip_directory.h"
-#include "archives/zip_member.h"
+#include "archives/codecs/decompressor.h"
+#include "archives/tar/tar_reader.h"
+#include "archives/zip/zip_directory.h"
+#include "archives/zip/zip_member.h"
+#include "catalog/location.h"
 
 namespace feedfs {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "archives/decompressor.h"
+#include "archives/codecs/decompressor.h"
 #include "base/log.h"
 
 namespace feedfs {

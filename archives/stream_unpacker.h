@@ -9,8 +9,8 @@
 #include <deque>
 #include <list>
 
-#include "archives/location.h"
 #include "archives/object_stream.h"
+#include "catalog/location.h"
 
 namespace feedfs {
 

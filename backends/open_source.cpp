@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "backends/azure_source.h"
-#include "backends/brace_pattern.h"
-#include "backends/gcs_source.h"
-#include "backends/http_source.h"
-#include "backends/hub_source.h"
-#include "backends/local_source.h"
+#include "backends/azure/azure_source.h"
+#include "backends/gcs/gcs_source.h"
+#include "backends/hub/hub_source.h"
+#include "backends/listing/brace_pattern.h"
+#include "backends/listing/pattern_source.h"
+#include "backends/local/local_source.h"
 #include "backends/pasted_url.h"
-#include "backends/pattern_source.h"
-#include "backends/s3_source.h"
+#include "backends/s3/s3_source.h"
 #include "backends/source.h"
 #include "backends/source_context.h"
+#include "backends/web/web_source.h"
 #include "base/text.h"
 
 namespace feedfs {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "backends/hub_location.h"
+#include "backends/hub/hub_location.h"
 #include "base/text.h"
 
 namespace feedfs {

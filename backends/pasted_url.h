@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "backends/url.h"
+#include "backends/net/url.h"
 
 namespace feedfs {
 

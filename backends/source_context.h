@@ -9,11 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "backends/header_hosts.h"
-#include "backends/host_gates.h"
-#include "backends/local_walk.h"
-#include "backends/spool.h"
-#include "backends/url_list.h"
+#include "backends/local/local_walk.h"
+#include "backends/net/header_hosts.h"
+#include "backends/net/host_gates.h"
+#include "backends/web/spool.h"
 
 namespace feedfs {
 
@@ -35,9 +34,6 @@ class SourceContext {
   HeaderHosts header_hosts;
   HostGates gates;
   Spool spool;
-  // Reading tables is the job of a later layer.
-  std::function<Result<std::vector<UrlRow>>(const std::string& path, const std::string& encoding)>
-      read_url_rows;
 
  private:
   std::mutex mutex_;

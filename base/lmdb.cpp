@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/fault_guard.h"
-#include "base/lmdb_watch.h"
+#include "base/lmdb_damage.h"
 
 namespace feedfs::lmdb {
 namespace {

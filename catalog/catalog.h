@@ -9,12 +9,12 @@
 #include <string>
 #include <string_view>
 
-#include "archives/location.h"
 #include "backends/source.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/lmdb.h"
 #include "catalog/catalog_format.h"
+#include "catalog/location.h"
 
 namespace feedfs {
 

@@ -1,6 +1,6 @@
 #include "catalog/file_identity.h"
 
-#include "backends/http_version.h"
+#include "backends/web/web_version.h"
 #include "base/coding.h"
 #include "base/text.h"
 

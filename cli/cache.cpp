@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "archives/index_file.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "catalog/listing_store.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
-#include "cli/progress.h"
 
 namespace feedfs {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/snapshot_arguments.h"
+#include "dataset/config.h"
 #include "fs/ownership.h"
 #include "learn/trainer.h"
 #include "prefetch/node.h"

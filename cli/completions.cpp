@@ -1,10 +1,10 @@
 // What the shells' scripts in packaging/ offer for a word.
 #include <algorithm>
 
+#include "base/mount_table.h"
 #include "base/text.h"
 #include "cli/grammar.h"
-#include "fs/mount_table.h"
-#include "views/view_store.h"
+#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {

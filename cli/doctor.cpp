@@ -9,13 +9,13 @@
 #include "cache/cache_directory.h"
 #include "cli/checkup.h"
 #include "cli/commands.h"
-#include "cli/exported_source.h"
-#include "cli/fetching.h"
-#include "cli/inputs.h"
-#include "cli/running_mount.h"
-#include "cli/sharing.h"
+#include "dataset/exported_source.h"
+#include "dataset/fetching.h"
+#include "dataset/inputs.h"
+#include "dataset/running_mount.h"
+#include "dataset/sharing.h"
 #include "fs/mount_point.h"
-#include "views/view_store.h"
+#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {

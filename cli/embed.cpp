@@ -7,11 +7,11 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "base/progress.h"
 #include "cli/commands.h"
-#include "cli/feed.h"
-#include "cli/progress.h"
+#include "dataset/data_path.h"
 #include "learn/embedder.h"
-#include "views/embeddings.h"
+#include "views/select/embeddings.h"
 
 namespace feedfs {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/snapshot.h"
+#include "dataset/snapshot.h"
 
 namespace feedfs {
 namespace {

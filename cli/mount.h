@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "cli/background.h"
 #include "cli/commands.h"
+#include "daemon/background.h"
 
 namespace feedfs {
 

@@ -12,10 +12,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/lookahead_setup.h"
 #include "cli/mount.h"
-#include "cli/running_mount.h"
-#include "cli/signal_witness.h"
+#include "daemon/lookahead_setup.h"
+#include "daemon/signal_witness.h"
+#include "dataset/running_mount.h"
 #include "fs/mount_point.h"
 
 namespace feedfs {

@@ -8,9 +8,9 @@
 #include "catalog/file_identity.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
-#include "cli/snapshot.h"
-#include "views/key_match.h"
-#include "views/known_files.h"
+#include "dataset/snapshot.h"
+#include "views/join/key_match.h"
+#include "views/select/known_files.h"
 
 namespace feedfs {
 

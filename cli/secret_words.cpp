@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "backends/url.h"
+#include "backends/net/url.h"
 
 namespace feedfs {
 namespace {

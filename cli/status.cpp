@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
-#include "cli/running_mount.h"
 #include "cli/status_text.h"
+#include "dataset/running_mount.h"
 
 namespace feedfs {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "base/path.h"
+#include "base/progress.h"
 #include "cli/commands.h"
-#include "cli/progress.h"
 
 namespace feedfs {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/running_mount.h"
+#include "dataset/running_mount.h"
 #include "fs/mount_point.h"
 
 namespace feedfs {

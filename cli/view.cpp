@@ -6,22 +6,22 @@
 
 #include <algorithm>
 
-#include "backends/http_source.h"
-#include "backends/url.h"
+#include "backends/net/url.h"
+#include "backends/web/web_source.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/random_id.h"
 #include "base/staged_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/exported_source.h"
-#include "cli/origin_text.h"
-#include "cli/remote_file.h"
-#include "cli/running_mount.h"
-#include "cli/snapshot.h"
-#include "views/view_changes.h"
-#include "views/view_export.h"
-#include "views/view_store.h"
+#include "dataset/exported_source.h"
+#include "dataset/origin_text.h"
+#include "dataset/remote_file.h"
+#include "dataset/running_mount.h"
+#include "dataset/snapshot.h"
+#include "views/store/view_changes.h"
+#include "views/store/view_export.h"
+#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {

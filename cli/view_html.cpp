@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "base/staged_file.h"
 #include "cli/commands.h"
-#include "cli/feed.h"
 #include "cli/view_page.h"
+#include "dataset/data_path.h"
 #include "learn/image_queue.h"
-#include "views/view_store.h"
+#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {

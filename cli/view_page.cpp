@@ -6,7 +6,7 @@
 #include <array>
 #include <bit>
 
-#include "backends/crypto.h"
+#include "backends/net/crypto.h"
 
 namespace feedfs {
 namespace {

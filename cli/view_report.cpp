@@ -8,11 +8,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/json_output.h"
-#include "cli/origin_text.h"
-#include "views/stored_values.h"
-#include "views/view_store.h"
+#include "dataset/inputs.h"
+#include "dataset/origin_text.h"
+#include "views/store/stored_values.h"
+#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {

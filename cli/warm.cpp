@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/progress.h"
-#include "cli/running_mount.h"
+#include "dataset/running_mount.h"
 
 namespace feedfs {
 namespace {

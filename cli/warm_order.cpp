@@ -7,14 +7,14 @@
 #include <map>
 
 #include "base/log.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "base/random_id.h"
 #include "cli/commands.h"
+#include "dataset/tree.h"
 #include "fs/announce.h"
-#include "fs/mount_table.h"
-#include "fs/tree.h"
-#include "views/path_list.h"
-#include "views/unicode.h"
+#include "tables/path_list.h"
+#include "tables/unicode.h"
 
 namespace feedfs {
 namespace {

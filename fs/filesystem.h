@@ -7,15 +7,15 @@
 #include <functional>
 #include <vector>
 
+#include "dataset/tree.h"
 #include "fs/attribute_budget.h"
+#include "fs/busy_poll.h"
 #include "fs/error_log.h"
 #include "fs/fuse_api.h"
-#include "fs/linger.h"
-#include "fs/open_reads.h"
+#include "fs/inflight_reads.h"
 #include "fs/ownership.h"
 #include "fs/page_cache.h"
-#include "fs/scratch.h"
-#include "fs/tree.h"
+#include "fs/scratch/scratch.h"
 
 namespace feedfs {
 

@@ -4,7 +4,7 @@
 #include <cerrno>
 
 #include "base/units.h"
-#include "fs/scratch_operations.h"
+#include "fs/scratch/scratch_operations.h"
 
 namespace feedfs {
 namespace {

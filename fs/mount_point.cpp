@@ -17,11 +17,11 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/abstract_socket.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fs/abstract_socket.h"
 
 namespace feedfs {
 namespace {
@@ -86,11 +86,6 @@ Status RunFusermount(const std::string& point, bool lazy) {
 }
 
 }  // namespace
-
-Status StaleMount(const std::string& point) {
-  return {Code::kIo, fmt::format("{} is a stale mount whose daemon is gone; run: feedfs unmount {}", point,
-                                 ShellQuote(point))};
-}
 
 bool MayAllowOthers() {
   if (geteuid() == 0) return true;

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "base/file.h"
+#include "base/mount_table.h"
 #include "base/status.h"
-#include "fs/mount_table.h"
 
 namespace feedfs {
 
@@ -18,9 +18,6 @@ Status CheckMountPoint(const std::string& point, bool allow_others);
 // Holding it from a CheckMountPoint until the mount exists keeps two processes from both passing the check,
 // and one mount from covering the other.
 Result<Fd> LockMountPoint(const std::string& point);
-
-// What to tell a user about a mount whose daemon is gone.
-Status StaleMount(const std::string& point);
 
 // A lazy unmount hides the mount at once, and ends it when its last user has left.
 Status Unmount(const std::string& point, bool lazy);

@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "fs/scratch_operations.h"
+#include "fs/scratch/scratch_operations.h"
 
 namespace feedfs {
 namespace {

@@ -2,7 +2,7 @@
 #include <string>
 
 #include "base/log.h"
-#include "fs/scratch_operations.h"
+#include "fs/scratch/scratch_operations.h"
 
 namespace feedfs {
 namespace {

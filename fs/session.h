@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "base/mount_table.h"
+#include "dataset/tree.h"
 #include "fs/error_log.h"
-#include "fs/mount_table.h"
 #include "fs/ownership.h"
-#include "fs/pace.h"
-#include "fs/scratch.h"
-#include "fs/tree.h"
+#include "fs/scratch/scratch.h"
+#include "fs/stall_meter.h"
 
 struct fuse_session;
 

@@ -9,8 +9,8 @@
 #include "catalog/file_identity.h"
 #include "learn/embedding_file.h"
 #include "learn/image_queue.h"
+#include "tables/path_list.h"
 #include "views/label_profile.h"
-#include "views/path_list.h"
 
 namespace feedfs {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "base/log.h"
 #include "base/staged_file.h"
-#include "views/embeddings.h"
+#include "views/select/embeddings.h"
 
 namespace feedfs {
 namespace {

@@ -8,7 +8,7 @@
 #include <future>
 
 #include "base/thread_pool.h"
-#include "images/image.h"
+#include "learn/images/image.h"
 #include "prefetch/prefetcher.h"
 
 namespace feedfs {

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "learn/wire.h"
-#include "views/npy.h"
+#include "views/select/npy.h"
 
 namespace feedfs {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "images/image.h"
+#include "learn/images/image.h"
 
 namespace feedfs {
 

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "learn/wire.h"
-#include "prefetch/shuffle.h"
+#include "prefetch/seed/shuffle.h"
 
 namespace feedfs {
 namespace {

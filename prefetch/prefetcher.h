@@ -8,7 +8,7 @@
 //  - the folders that an epoch runs over (epoch_detector.h).
 // The last two are fills, and happen only if they fit the cache. One node of several reads only a share of a
 // folder, and so fills it only once a job is lost. It also tells the cache which of the dataset's own bytes
-// have gone out of use, and which matter most (curator.h).
+// have gone out of use, and which matter most (cache_pinner.h).
 #pragma once
 
 #include <memory>
@@ -16,16 +16,16 @@
 #include <vector>
 
 #include "archives/member_reader.h"
-#include "cache/fetcher.h"
+#include "cache/fetch/fetcher.h"
 #include "catalog/catalog.h"
-#include "prefetch/curator.h"
-#include "prefetch/epoch_detector.h"
-#include "prefetch/filler.h"
-#include "prefetch/large_files.h"
-#include "prefetch/lookaheads.h"
+#include "prefetch/fill/epoch_detector.h"
+#include "prefetch/fill/filler.h"
+#include "prefetch/hints/lookaheads.h"
 #include "prefetch/node.h"
-#include "prefetch/parquet_files.h"
-#include "prefetch/planner.h"
+#include "prefetch/order/predictor_thread.h"
+#include "prefetch/readahead/large_files.h"
+#include "prefetch/readahead/parquet_files.h"
+#include "prefetch/retention/cache_pinner.h"
 
 namespace feedfs {
 

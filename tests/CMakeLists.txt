@@ -6,7 +6,7 @@ target_link_libraries(origin PRIVATE OpenSSL::SSL)
 # Any compiler can check the fuzz targets; running them takes clang's libFuzzer.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
-target_link_libraries(fuzz_targets PUBLIC feedfs_fs feedfs_views nlohmann_json::nlohmann_json)
+target_link_libraries(fuzz_targets PUBLIC feedfs_fs)
 if(FEEDFS_SANITIZE MATCHES "fuzzer")
   add_executable(fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_targets)
@@ -29,7 +29,7 @@ function(feedfs_tests name layers)
 endfunction()
 
 file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
-feedfs_tests(unit_tests "feedfs_fs;feedfs_views" ${unit_test_sources} support/catalog_of.cpp)
+feedfs_tests(unit_tests feedfs_daemon ${unit_test_sources} support/catalog_of.cpp)
 if(FEEDFS_SANITIZE)
   # The layer with most threads and raw bytes. Taking its sources spares building the backends.
   file(GLOB core_test_sources CONFIGURE_DEPENDS ../cache/*.cpp base/*_test.cpp cache/*_test.cpp)

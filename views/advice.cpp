@@ -8,9 +8,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "views/numbers.h"
-#include "views/sampling.h"
-#include "views/unicode.h"
+#include "tables/numbers.h"
+#include "tables/unicode.h"
+#include "views/select/sampling.h"
 #include "views/view.h"
 
 namespace feedfs {

@@ -1,7 +1,7 @@
 // Finds recipes that work, but likely not as they were meant.
 #pragma once
 
-#include "views/selection.h"
+#include "views/select/selection.h"
 
 namespace feedfs {
 

@@ -14,8 +14,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "views/stored_values.h"
-#include "views/unicode.h"
+#include "tables/unicode.h"
+#include "views/store/stored_values.h"
 
 namespace feedfs {
 namespace {

@@ -11,9 +11,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "views/dates.h"
-#include "views/numbers.h"
-#include "views/string_list.h"
+#include "tables/dates.h"
+#include "tables/numbers.h"
+#include "tables/string_list.h"
 
 namespace feedfs {
 

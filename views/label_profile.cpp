@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/hash.h"
-#include "views/strata.h"
+#include "views/select/strata.h"
 
 namespace feedfs {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/coding.h"
-#include "views/selection.h"
+#include "views/select/selection.h"
 
 namespace feedfs {
 

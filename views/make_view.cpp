@@ -3,12 +3,12 @@
 
 #include "base/compression.h"
 #include "catalog/catalog_writer.h"
+#include "tables/unicode.h"
 #include "views/advice.h"
-#include "views/join.h"
-#include "views/known_files.h"
-#include "views/query.h"
-#include "views/stored_values.h"
-#include "views/unicode.h"
+#include "views/join/join.h"
+#include "views/select/known_files.h"
+#include "views/sql/query.h"
+#include "views/store/stored_values.h"
 #include "views/view.h"
 
 namespace feedfs {

@@ -8,9 +8,9 @@
 
 #include "base/text.h"
 #include "catalog/catalog_format.h"
-#include "views/sampling.h"
-#include "views/template.h"
-#include "views/unicode.h"
+#include "tables/unicode.h"
+#include "views/select/sampling.h"
+#include "views/sql/template.h"
 
 namespace feedfs {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/compression.h"
-#include "views/stored_values.h"
+#include "views/store/stored_values.h"
 
 namespace feedfs {
 namespace {

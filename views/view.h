@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "tables/table.h"
 #include "views/label_profile.h"
 #include "views/recipe.h"
-#include "views/score_store.h"
-#include "views/selection.h"
-#include "views/table.h"
+#include "views/select/selection.h"
+#include "views/store/score_store.h"
 
 namespace feedfs {
 

@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/grammar.h"
-#include "cli/source_flags.h"
 #include "cli/syntax/run_command_line.h"
+#include "dataset/prepare_sources.h"
 
 namespace feedfs {
 namespace {

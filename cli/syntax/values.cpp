@@ -1,7 +1,7 @@
 #include "cli/syntax/values.h"
 
 #include "base/text.h"
-#include "views/numbers.h"
+#include "tables/numbers.h"
 
 namespace feedfs {
 

@@ -1,4 +1,4 @@
-#include "archives/crc.h"
+#include "archives/codecs/crc.h"
 #include "tests/archives/packed.h"
 
 namespace feedfs::test {

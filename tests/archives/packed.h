@@ -3,7 +3,7 @@
 
 #include <zlib.h>
 
-#include "archives/decompressor.h"
+#include "archives/codecs/decompressor.h"
 #include "base/compression.h"
 #include "tests/support/support.h"
 

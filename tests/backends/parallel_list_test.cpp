@@ -1,10 +1,10 @@
-#include "backends/parallel_list.h"
+#include "backends/listing/parallel_list.h"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "backends/key_cuts.h"
+#include "backends/listing/key_cuts.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "tests/support/support.h"

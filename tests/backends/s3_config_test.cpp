@@ -1,8 +1,8 @@
-#include "backends/s3_config.h"
+#include "backends/s3/s3_config.h"
 
 #include <unistd.h>
 
-#include "backends/aws_profile.h"
+#include "backends/s3/aws_profile.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,6 +1,6 @@
-#include "backends/s3_xml.h"
-#include "backends/sigv4.h"
-#include "backends/url.h"
+#include "backends/net/url.h"
+#include "backends/s3/s3_xml.h"
+#include "backends/s3/sigv4.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,7 +1,7 @@
 // The cache's two policies, which are pure: what is evicted, and how many requests are in flight.
-#include "cache/eviction.h"
-#include "cache/hedging.h"
-#include "cache/request_window.h"
+#include "cache/disk/retention_policy.h"
+#include "cache/fetch/concurrency_limit.h"
+#include "cache/fetch/hedging.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,4 +1,4 @@
-#include "cache/scheduler.h"
+#include "cache/fetch/scheduler.h"
 
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "cache/shared_cache.h"
+#include "cache/shared/shared_cache.h"
 
 #include <thread>
 

@@ -1,4 +1,4 @@
-#include "cache/shared_entry.h"
+#include "cache/shared/shared_entry.h"
 
 #include "tests/support/support.h"
 

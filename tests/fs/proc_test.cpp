@@ -4,9 +4,9 @@
 
 #include <csignal>
 
+#include "base/mount_table.h"
 #include "fs/dying_process.h"
-#include "fs/mount_table.h"
-#include "fs/pace.h"
+#include "fs/stall_meter.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

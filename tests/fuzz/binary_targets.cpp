@@ -1,17 +1,17 @@
 // Others' file formats, and feedfs's own from behind their checksums.
-#include "archives/decompressor.h"
-#include "archives/tar_reader.h"
-#include "archives/zip_directory.h"
-#include "archives/zip_member.h"
+#include "archives/codecs/decompressor.h"
+#include "archives/tar/tar_reader.h"
+#include "archives/zip/zip_directory.h"
+#include "archives/zip/zip_member.h"
 #include "base/compression.h"
 #include "base/text.h"
-#include "cache/extent.h"
+#include "cache/disk/extent.h"
 #include "fs/announce.h"
-#include "prefetch/parquet_footer.h"
+#include "prefetch/readahead/parquet_footer.h"
+#include "tables/path_list.h"
 #include "tests/fuzz/targets.h"
-#include "views/path_list.h"
+#include "views/store/view_export.h"
 #include "views/view.h"
-#include "views/view_export.h"
 
 namespace feedfs::fuzz {
 namespace {

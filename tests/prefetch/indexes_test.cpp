@@ -1,4 +1,4 @@
-#include "prefetch/indexes.h"
+#include "prefetch/order/indexes.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include "base/coding.h"
-#include "prefetch/large_files.h"
-#include "prefetch/parquet_files.h"
+#include "prefetch/readahead/large_files.h"
+#include "prefetch/readahead/parquet_files.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,8 +1,8 @@
 // The predictors by themselves: reads in, advice out.
 #include <fmt/core.h>
 
-#include "prefetch/epoch_detector.h"
-#include "prefetch/large_files.h"
+#include "prefetch/fill/epoch_detector.h"
+#include "prefetch/readahead/large_files.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "prefetch/predictor.h"
+#include "prefetch/order/predictor.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,10 +1,10 @@
-#include "prefetch/shuffle.h"
+#include "prefetch/seed/shuffle.h"
 
 #include <numeric>
 
-#include "prefetch/order.h"
-#include "prefetch/seed_search.h"
-#include "prefetch/stride.h"
+#include "prefetch/order/order.h"
+#include "prefetch/order/stride.h"
+#include "prefetch/seed/seed_search.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -15,7 +15,7 @@
 
 #include "backends/source.h"
 #include "base/thread_pool.h"
-#include "cache/fetcher.h"
+#include "cache/fetch/fetcher.h"
 #include "catalog/catalog.h"
 
 #define EXPECT_OK(expression) EXPECT_EQ(::feedfs::test::Explain(expression), "ok")

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "tests/support/support.h"
-#include "views/k_center.h"
-#include "views/near_duplicates.h"
+#include "views/select/k_center.h"
+#include "views/select/near_duplicates.h"
 
 namespace feedfs::test {
 namespace {

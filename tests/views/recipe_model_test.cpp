@@ -4,7 +4,7 @@
 #include <set>
 
 #include "tests/views/cook.h"
-#include "views/view_export.h"
+#include "views/store/view_export.h"
 
 namespace feedfs::test {
 namespace {

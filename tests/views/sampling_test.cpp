@@ -1,4 +1,4 @@
-#include "views/sampling.h"
+#include "views/select/sampling.h"
 
 #include <numeric>
 

@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "tests/support/support.h"
-#include "views/score_orders.h"
-#include "views/score_store.h"
+#include "views/select/score_orders.h"
+#include "views/store/score_store.h"
 
 namespace feedfs::test {
 namespace {

@@ -1,11 +1,11 @@
-#include "views/table.h"
+#include "tables/table.h"
 
 #include <fmt/format.h>
 
+#include "backends/web/url_table.h"
 #include "base/text.h"
+#include "tables/json_table.h"
 #include "tests/support/support.h"
-#include "views/json_table.h"
-#include "views/url_table.h"
 
 namespace feedfs::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "views/view_export.h"
+#include "views/store/view_export.h"
 
 #include "base/compression.h"
 #include "base/hash.h"

@@ -1,0 +1,159 @@
+#include "backends/azure/azure_config.h"
+
+#include <fmt/core.h>
+
+#include "backends/net/crypto.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+// Azurite's, which Microsoft publishes.
+constexpr const char* kDevelopmentStorage =
+    "AccountName=devstoreaccount1;BlobEndpoint=http://127.0.0.1:10000/devstoreaccount1;"
+    "AccountKey=Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
+
+// An env file that is not read by a shell leaves its quotes on.
+std::string Variable(const char* name) {
+  const std::string value = FirstOf({GetEnv(name)});
+  const bool quoted = value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0];
+  return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
+// By lower-case name.
+Fields ParseConnectionString(std::string_view text) {
+  Fields fields;
+  for (const std::string_view field : Split(text, ';')) {
+    const auto [name, value] = SplitAt(field, '=');
+    fields[ToLower(Trim(name))] = Trim(value);
+  }
+  return ToLower(fields["usedevelopmentstorage"]) == "true" ? ParseConnectionString(kDevelopmentStorage)
+                                                            : fields;
+}
+
+std::string AccountAt(const Endpoint& endpoint) {
+  return std::string(endpoint.path.empty() ? SplitAt(endpoint.host, '.').first : NameOf(endpoint.path));
+}
+
+// What the environment says.
+struct Account {
+  std::string UrlOf(const std::string& account) const {
+    if (!url.empty() && (account == name || name.empty())) return url;
+    return account.empty() ? "" : fmt::format("{}://{}.blob.{}", scheme, account, suffix);
+  }
+
+  std::string name, key, sas, url, origin;
+  std::string scheme = "https";
+  std::string suffix = "core.windows.net";
+};
+
+Result<Account> ReadEnvironment() {
+  const std::string text = Variable("AZURE_STORAGE_CONNECTION_STRING");
+  if (text.empty()) {
+    const std::string key = FirstOf({Variable("AZURE_STORAGE_KEY"), Variable("AZURE_STORAGE_ACCOUNT_KEY")});
+    return Account{FirstOf({Variable("AZURE_STORAGE_ACCOUNT"), Variable("AZURE_STORAGE_ACCOUNT_NAME")}), key,
+                   Variable("AZURE_STORAGE_SAS_TOKEN"), "",
+                   key.empty() ? "AZURE_STORAGE_SAS_TOKEN" : "AZURE_STORAGE_KEY"};
+  }
+  Fields fields = ParseConnectionString(text);
+  Account account{fields["accountname"], fields["accountkey"], fields["sharedaccesssignature"],
+                  fields["blobendpoint"], "AZURE_STORAGE_CONNECTION_STRING"};
+  account.scheme = FirstOf({fields["defaultendpointsprotocol"], account.scheme});
+  account.suffix = FirstOf({fields["endpointsuffix"], account.suffix});
+  if (account.name.empty() && !account.url.empty()) {
+    FEEDFS_ASSIGN(const Endpoint endpoint, ParseEndpoint(account.url));
+    account.name = AccountAt(endpoint);
+  }
+  if (!account.name.empty()) return account;
+  return Status(Code::kInvalid,
+                "AZURE_STORAGE_CONNECTION_STRING has neither AccountName nor BlobEndpoint; copy it "
+                "again, in quotes, since a shell cuts it at each semicolon");
+}
+
+Result<Credential> AskManagedIdentity(const Errand& errand) {
+  const std::string origin = "the managed identity";
+  const std::string client = Variable("AZURE_CLIENT_ID");
+  if (const std::string file = Variable("AZURE_FEDERATED_TOKEN_FILE"); !file.empty()) {
+    FEEDFS_ASSIGN(const std::string assertion, ReadSecretFile(file));
+    FEEDFS_ASSIGN(
+        const Endpoint authority,
+        ParseEndpoint(FirstOf({Variable("AZURE_AUTHORITY_HOST"), "https://login.microsoftonline.com"})));
+    const Fields grant = {{"grant_type", "client_credentials"},
+                          {"scope", "https://storage.azure.com/.default"},
+                          {"client_id", client},
+                          {"client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"},
+                          {"client_assertion", assertion}};
+    const std::string url = fmt::format("{}/{}/oauth2/v2.0/token", authority.ToString(),
+                                        EncodeQueryValue(Variable("AZURE_TENANT_ID")));
+    return ParseAccessToken(errand.transport.Fetch(FormRequest(url, grant, "Microsoft Entra")), origin);
+  }
+  FEEDFS_ASSIGN(
+      const Endpoint service,
+      ParseEndpoint(FirstOf({Variable("AZURE_POD_IDENTITY_AUTHORITY_HOST"), "http://169.254.169.254"})));
+  Fields query = {{"api-version", "2018-02-01"}, {"resource", "https://storage.azure.com/"}};
+  if (!client.empty()) query["client_id"] = client;
+  Request request =
+      MetadataRequest(errand, service.ToString() + "/metadata/identity/oauth2/token?" + EncodeFields(query),
+                      {"metadata: true"}, "for --managed-identity, the metadata service");
+  request.http.stall_timeout = {};  // It was asked for, and may have to ask Entra.
+  return ParseAccessToken(errand.transport.Fetch(std::move(request)), origin);
+}
+
+Result<CredentialProvider> SecretOf(const Account& account, const std::string& name) {
+  if (!account.key.empty()) {
+    const std::optional<std::string> key = FromBase64(account.key);
+    if (key) return Always({.id = name, .secret = *key, .origin = account.origin});
+    return Status(Code::kInvalid, "the key in " + account.origin + " is not Base64; copy it again");
+  }
+  // The portal offers a SAS bare, after a question mark, and in a URL.
+  const std::string sas = account.sas.substr(account.sas.find('?') + 1);
+  if (sas.empty() || (IsHeaderWord(sas) && DecodeFields(sas).contains("sig")))
+    return Always({.secret = sas, .origin = account.origin});
+  return Status(Code::kInvalid, "the SAS in " + account.origin +
+                                    " has no signature; copy it again, in quotes, since a "
+                                    "shell cuts it at each &");
+}
+
+}  // namespace
+
+Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOptions& options) {
+  FEEDFS_ASSIGN(const Account known, ReadEnvironment());
+  const std::string usual = known.UrlOf(FirstOf({account, known.name}));
+  if (usual.empty() && options.endpoint_url.empty()) {
+    return Status(Code::kInvalid,
+                  "no Azure storage account is named; write az://CONTAINER@ACCOUNT/PREFIX, or set "
+                  "AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING");
+  }
+  StoreConfig config;
+  FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(FirstOf({options.endpoint_url, usual})));
+  FEEDFS_ASSIGN(config.http, HttpOptionsOf(options));
+  // Anyone can own an account at Azure, so a view does not get to name the one that is trusted.
+  const std::string trusted = known.UrlOf(known.name);
+  config.settings = SettingsAt(config.endpoint, trusted, options);
+  config.withholds_token = !MayReceiveTokens(config.endpoint, trusted, options);
+  if (options.offline || options.no_sign_request || config.withholds_token) return config;
+  // One account's secrets are of no use to another.
+  const bool at_azure = config.endpoint.host.find(".blob.core.") != std::string::npos;
+  const std::string name = FirstOf({account, at_azure ? "" : known.name, AccountAt(config.endpoint)});
+  if (options.managed_identity) {
+    config.credentials = AskManagedIdentity;
+  } else if (known.name.empty() || known.name == name) {
+    FEEDFS_ASSIGN(config.credentials, SecretOf(known, name));
+  }
+  return config;
+}
+
+std::string SignWithSharedKey(const Credential& key, const std::string& path, const Fields& query,
+                              const HeaderMap& headers) {
+  const auto header = [&](const char* name) { return headers.contains(name) ? headers.at(name) : ""; };
+  std::string text = fmt::format("GET\n\n\n\n\n\n\n\n{}\n\n\n{}\n", header("if-match"), header("range"));
+  for (const auto& [name, value] : headers) {
+    if (name.starts_with("x-ms-")) text += fmt::format("{}:{}\n", name, value);
+  }
+  text += "/" + key.id + path;
+  for (const auto& [name, value] : query) text += fmt::format("\n{}:{}", name, value);
+  return fmt::format("SharedKey {}:{}", key.id, Base64(HmacSha256(key.secret, text)));
+}
+
+}  // namespace feedfs

@@ -1,0 +1,179 @@
+#include "backends/gcs/gcs_source.h"
+
+#include <fmt/core.h>
+
+#include "backends/gcs/google_credentials.h"
+#include "backends/listing/bucket_source.h"
+#include "backends/net/credentials.h"
+#include "backends/net/dates.h"
+#include "backends/net/json.h"
+#include "backends/net/range_reader.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+constexpr const char* kGoogle = "https://storage.googleapis.com";
+
+Status NotGcs(const std::string& what) {
+  return {Code::kUnreachable, "the reply is not a GCS listing (" + what + ")"};
+}
+
+// GCS starts at a key where S3 starts after it, so `start_after` may have to be dropped.
+Result<Page> ParsePage(const std::string& body, const std::string& prefix, const std::string& start_after) {
+  const JsonValue json = JsonValue::Parse(body);
+  // Without this, any JSON would pass for a last and empty page.
+  if (json["kind"].text() != "storage#objects") return NotGcs("not a list of objects");
+  Page page{.next_token = json["nextPageToken"].text()};
+  for (const JsonValue& item : json["items"].items()) {
+    const std::string key = item["name"].text();
+    const std::string generation = item["generation"].text();
+    const std::optional<uint64_t> size = ParseUnsigned(item["size"].text());
+    if (key.empty() || !key.starts_with(prefix)) return NotGcs("a key outside the prefix");
+    if (!size || *size > kMaxObjectSize || !ParseUnsigned(generation))
+      return NotGcs("no valid size or generation");
+    std::string path = key.substr(prefix.size());
+    if (!start_after.empty() && path == start_after) continue;
+    if (item["contentEncoding"].text() == "gzip") {
+      page.notice = "some objects, such as '" + key +
+                    "', are stored with Content-Encoding: gzip; they are read as "
+                    "they are stored, compressed";
+    }
+    // As gcsfuse writes symbolic links, in its older form and its newer.
+    const bool is_link = !item["metadata"]["gcsfuse_symlink_target"].text().empty() ||
+                         item["metadata"]["goog-reserved-file-is-symlink"].text() == "true";
+    page.objects.push_back({std::move(path), generation, *size,
+                            ParseIsoTime(item["updated"].text()) * kNanosPerSecond, !is_link,
+                            ContentOfDigest(item["md5Hash"].text())});
+  }
+  return page;
+}
+
+Result<StoreConfig> LoadConfig(const SourceOptions& options) {
+  std::string emulator = FirstOf({GetEnv("STORAGE_EMULATOR_HOST")});
+  if (!emulator.empty() && emulator.find("://") == std::string::npos) emulator.insert(0, "http://");
+  const std::string usual = FirstOf({emulator, kGoogle});
+  StoreConfig config;
+  FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(FirstOf({options.endpoint_url, usual})));
+  FEEDFS_ASSIGN(config.http, HttpOptionsOf(options));
+  // An emulator takes no credentials, also when a view is read with the variable unset.
+  SourceOptions effective = options;
+  const Result<Endpoint> emulated = ParseEndpoint(emulator);
+  if (emulated.ok() && *emulated == config.endpoint) effective.no_sign_request = true;
+  effective.managed_identity = false;
+  config.settings = SettingsAt(config.endpoint, kGoogle, effective);
+  config.withholds_token = !MayReceiveTokens(config.endpoint, kGoogle, options);
+  if (options.offline || effective.no_sign_request || config.withholds_token) return config;
+  FEEDFS_ASSIGN(config.credentials,
+                FindGoogleCredentials(Url{.host = config.endpoint.host}.IsInDomain("googleapis.com")));
+  return config;
+}
+
+class GcsSource : public BucketSource {
+ public:
+  GcsSource(const StoreConfig& config, const BucketLocation& location, Duration retry_for)
+      : BucketSource({"gs://" + location.ToString(),
+                      fmt::format("gs {} {}", config.endpoint.ToString(), location.bucket), config.settings},
+                     location.prefix, config.endpoint.ToString(), retry_for),
+        endpoint_(config.endpoint.ToString()),
+        bucket_(location.bucket),
+        withholds_token_(config.withholds_token),
+        transport_(config.credentials, config.http, retry_for) {}
+
+  std::string credentials() const override { return transport_.origin(); }
+
+  void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
+    HttpRequest http =
+        RangeRequest(fmt::format("{}/download/storage/v1/b/{}/o/{}?alt=media&generation={}", endpoint_,
+                                 bucket_, EncodeQueryValue(object.key), EncodeQueryValue(object.version)),
+                     object, range);
+    // Or an object that is stored gzipped would be inflated, and its range ignored.
+    http.headers.emplace_back("accept-encoding: gzip");
+    const auto check = [version = object.version](const HttpHead& head) {
+      return CompareVersions(head.Find("x-goog-generation"), version);
+    };
+    Send(std::move(http), true, NewRangeReader(object, range, check, std::move(sink)));
+  }
+
+  void Stop() override { transport_.Stop(); }
+
+ private:
+  void FetchPage(const std::string& prefix, const PageRequest& page, bool few, PageCallback done) override {
+    Fields query = {
+        {"prefix", prefix},
+        {"maxResults", few ? "1" : "1000"},
+        {"prettyPrint", "false"},
+        {"fields",
+         "kind,nextPageToken,items(name,size,generation,updated,contentEncoding,md5Hash,metadata)"}};
+    if (!page.token.empty()) query["pageToken"] = page.token;
+    if (!page.start_after.empty()) query["startOffset"] = prefix + page.start_after;
+    const auto parse = [prefix, after = page.start_after](const std::string& body) {
+      return ParsePage(body, prefix, after);
+    };
+    Send({.url = fmt::format("{}/storage/v1/b/{}/o?{}", endpoint_, bucket_, EncodeFields(query)),
+          .expected_size = 256 * kKiB},
+         false, ReceivePage(parse, std::move(done)));
+  }
+
+  void Send(HttpRequest http, bool for_object, std::unique_ptr<ReplyHandler> handler) {
+    const auto build = [this, http = std::move(http), for_object](const AuthorizedTransport::Held& token) {
+      Request request{http};
+      if (!token->is_anonymous()) request.private_headers = {"authorization: Bearer " + token->token};
+      request.explain = [this, token, for_object](const HttpHead& head, const std::string& body) {
+        return Explain(head, body, token, for_object);
+      };
+      return request;
+    };
+    transport_.Send(build, std::move(handler));
+  }
+
+  Status Explain(const HttpHead& head, const std::string& body, const AuthorizedTransport::Held& token,
+                 bool for_object) {
+    FEEDFS_TRY(PassingFault(head));
+    const auto refusal = [&](Code kind, std::string_view advice) {
+      return Status(kind, fmt::format("{}: {}", CauseOf(head), advice));
+    };
+    if (for_object && (head.status == 404 || head.status == 412 || head.status == 416))
+      return {Code::kNotFound, CauseOf(head)};
+    if (head.status == 404)
+      return refusal(Code::kNotFound,
+                     fmt::format("there is no bucket '{}' at {}; check its name", bucket_, endpoint_));
+    if (head.status != 401 && head.status != 403) {
+      const std::string said = JsonValue::Parse(body)["error"]["message"].text().substr(0, 300);
+      return refusal(Code::kInvalid, FirstOf({said, "this is not the answer of GCS"}) +
+                                         "; check the bucket and --endpoint-url");
+    }
+    if (withholds_token_) return refusal(Code::kDenied, kForeignEndpointRemedy);
+    if (token->is_anonymous()) {
+      return transport_.Rejected(
+          token,
+          refusal(Code::kDenied,
+                  "access is denied; the request was anonymous, so run 'gcloud auth application-default "
+                  "login' or set GOOGLE_APPLICATION_CREDENTIALS"));
+    }
+    if (head.status == 401)
+      return transport_.Rejected(
+          token, refusal(Code::kDenied, "the token from " + token->origin + " is refused; log in again"));
+    return refusal(Code::kDenied, "access is denied; " + token->origin +
+                                      " needs the role storage.objectViewer, or for a "
+                                      "public bucket add --no-sign-request");
+  }
+
+  const std::string endpoint_;
+  const std::string bucket_;
+  const bool withholds_token_;
+  AuthorizedTransport transport_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> NewGcsSource(const std::string& location, const SourceOptions& options) {
+  const std::optional<BucketLocation> parsed = BucketLocation::Parse(location);
+  if (!parsed)
+    return Status(Code::kInvalid,
+                  "the bucket's name must be letters, digits, dots and dashes; write gs://bucket/prefix");
+  FEEDFS_ASSIGN(const StoreConfig config, LoadConfig(options));
+  return {std::make_unique<GcsSource>(config, *parsed, options.retry_for)};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,124 @@
+#include "backends/listing/bucket_source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "backends/listing/crawl.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+// Counts objects and puts `start` before their paths, on the way to another sink.
+class Relay : public ListSink {
+ public:
+  Relay(ListSink& next, std::string start) : next_(next), start_(std::move(start)) {}
+  Status Add(std::span<const ListedObject> objects) override {
+    count += objects.size();
+    if (start_.empty()) return next_.Add(objects);
+    std::vector<ListedObject> whole(objects.begin(), objects.end());
+    for (ListedObject& object : whole) object.path.insert(0, start_);
+    return next_.Add(whole);
+  }
+  void Restart() override {
+    count = 0;
+    next_.Restart();
+  }
+
+  size_t count = 0;
+
+ private:
+  ListSink& next_;
+  const std::string start_;
+};
+
+class KeepFirstSink : public ListSink {
+ public:
+  Status Add(std::span<const ListedObject> objects) override {
+    if (!first && !objects.empty()) first = objects.front();
+    return {};
+  }
+  void Restart() override { first.reset(); }
+
+  std::optional<ListedObject> first;
+};
+
+}  // namespace
+
+std::optional<BucketLocation> BucketLocation::Parse(std::string_view text) {
+  auto [bucket, prefix] = SplitAt(text, '/');
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
+  };
+  if (bucket.empty() || bucket.front() == '.' || !std::ranges::all_of(bucket, allowed)) return std::nullopt;
+  if (prefix.ends_with('/')) prefix.remove_suffix(1);
+  return BucketLocation{std::string(bucket), std::string(prefix)};
+}
+
+BucketSource::BucketSource(SourceAddress address, std::string prefix, std::string endpoint,
+                           Duration retry_for)
+    : address_(std::move(address)),
+      prefix_(std::move(prefix)),
+      endpoint_(std::move(endpoint)),
+      retry_for_(retry_for) {}
+
+Result<std::string> BucketSource::List(ListSink& sink) {
+  const std::string root = prefix_.empty() ? "" : prefix_ + "/";
+  const std::string start = sink.wanted_prefix();
+  Relay relay(sink, start);
+  sink.NoteRoot(root);
+  FEEDFS_TRY(Describe(ListKeys(root + start, relay)));
+  if (relay.count > 0 || !start.empty()) return root;
+  if (prefix_.empty()) return Status(Code::kNotFound, name() + " is empty; check the bucket's name");
+  return ListSingleObject(sink);
+}
+
+Status BucketSource::ListKeys(const std::string& prefix, ListSink& sink) {
+  const auto fetch = [&](const PageRequest& page, PageCallback done) {
+    FetchPage(prefix, page, false, std::move(done));
+  };
+  return ListInParallel(fetch, retry_for_, sink);
+}
+
+std::unique_ptr<ReplyHandler> BucketSource::ReceivePage(std::function<Result<Page>(std::string)> parse,
+                                                        PageCallback done) {
+  return CollectReply([this, parse = std::move(parse), done = std::move(done)](Result<Reply> reply) {
+    Result<Page> page = reply.ok() ? parse(std::move(reply->body)) : reply.status();
+    if (page.ok() && !page->notice.empty() && !noticed_.exchange(true)) LogWarning(page->notice);
+    done(std::move(page));
+  });
+}
+
+// The prefix is no folder. If it is a whole key, that is the first of the keys that begin with it.
+Result<std::string> BucketSource::ListSingleObject(ListSink& sink) {
+  KeepFirstSink nearest;
+  const auto fetch = [&](const PageRequest& request, PageCallback done) {
+    FetchPage(prefix_, request, true, [done = std::move(done)](Result<Page> page) {
+      if (page.ok() && !page->objects.empty()) page->next_token.clear();
+      done(std::move(page));
+    });
+  };
+  FEEDFS_TRY(Describe(ListInParallel(fetch, retry_for_, nearest)));
+  if (!nearest.first)
+    return Status(Code::kNotFound,
+                  "there is nothing under " + name() + "; check the prefix, letter case included");
+  const std::string& rest = nearest.first->path;
+  if (rest == "/") return Status(Code::kNotFound, name() + " is an empty folder; check the prefix");
+  if (!rest.empty()) {
+    return Status(Code::kNotFound, fmt::format("there is nothing under {0}; did you mean {0}{1}?", name(),
+                                               rest.substr(0, rest.find('/'))));
+  }
+  const size_t name_start = prefix_.rfind('/') + 1;
+  nearest.first->path = prefix_.substr(name_start);
+  FEEDFS_TRY(sink.Add({&*nearest.first, 1}));
+  return prefix_.substr(0, name_start);
+}
+
+Status BucketSource::Describe(const Status& status) const {
+  return CannotList(name(), status, fmt::format("the endpoint ({}; set with --endpoint-url)", endpoint_));
+}
+
+}  // namespace feedfs

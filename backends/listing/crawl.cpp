@@ -1,0 +1,91 @@
+#include "backends/listing/crawl.h"
+
+#include <fmt/core.h>
+
+#include "backends/listing/parallel_list.h"
+#include "base/backoff.h"
+#include "base/log.h"
+#include "base/units.h"
+
+namespace feedfs {
+
+Status CannotList(const std::string& name, const Status& failure, const std::string& address) {
+  if (failure.ok()) return failure;
+  std::string message = fmt::format("cannot list {}: {}", name, failure.message());
+  if (failure.code() == Code::kUnreachable) {
+    message += "; check the network and " + address;
+  } else if (failure.transient()) {
+    message += "; try again later, or wait longer with --retry-for";
+  }
+  return {failure.code(), message};
+}
+
+Crawl::Crawl(ListSink& sink, Duration retry_for, size_t threads)
+    : sink_(sink), retry_for_(retry_for), threads_(threads), pool_("feedfs-list", threads) {}
+
+Status Crawl::Run(Task first) {
+  Add(std::move(first));
+  pool_.Drain();
+  return failure_;
+}
+
+void Crawl::Add(Task task) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!failure_.ok()) return;
+    tasks_.push_back(std::move(task));
+  }
+  pool_.Submit([this] {
+    std::unique_lock lock(mutex_);
+    const Task latest = std::move(tasks_.back());
+    tasks_.pop_back();
+    if (!failure_.ok()) return;
+    lock.unlock();
+    const Status status = latest();
+    lock.lock();
+    if (status.ok() || !failure_.ok()) return;
+    failure_ = status;
+    failed_.notify_all();
+  });
+}
+
+void Crawl::AddEach(size_t count, std::function<Status(size_t)> task) {
+  struct Loop {
+    std::function<Status(size_t)> task;
+    std::atomic<size_t> next = 0;
+  };
+  const auto loop = std::make_shared<Loop>();
+  loop->task = std::move(task);
+  for (size_t i = 0; i < std::min(count, threads_); ++i) {
+    Add([this, loop, count] {
+      for (size_t number = loop->next++; number < count; number = loop->next++) {
+        FEEDFS_TRY(loop->task(number));
+        const std::lock_guard lock(mutex_);
+        FEEDFS_TRY(failure_);
+      }
+      return Status();
+    });
+  }
+}
+
+Status Crawl::Emit(std::span<const ListedObject> objects) {
+  const std::lock_guard lock(sink_mutex_);
+  return sink_.Add(objects);
+}
+
+bool Crawl::AwaitRetry(const Status& status, TimePoint began, int failures) {
+  if (status.code() != Code::kUnreachable) contacted_ = true;
+  if (!status.transient()) return false;
+  const TimePoint now = Clock::now();
+  const TimePoint deadline = began + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactPatience));
+  if (now >= deadline && failures > 1) return false;
+  std::unique_lock lock(mutex_);
+  if (now - std::max(began, last_warning_) > std::chrono::seconds(10)) {
+    LogWarning("still trying to list, for up to " + FormatDuration(retry_for_) + ": " + status.message());
+    last_warning_ = now;
+  }
+  return !failed_.wait_until(lock, std::min(deadline, now + Backoff(failures)),
+                             [&] { return !failure_.ok(); });
+}
+
+}  // namespace feedfs

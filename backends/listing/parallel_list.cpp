@@ -1,0 +1,206 @@
+#include "backends/listing/parallel_list.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "backends/listing/key_cuts.h"
+#include "base/backoff.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+constexpr size_t kMaxLanes = 48;
+constexpr size_t kMaxCutsPerPage = 12;
+constexpr Duration kWarningInterval = std::chrono::seconds(10);
+
+struct Lane {
+  std::string low;
+  std::optional<std::string> high;
+  std::string token;
+  std::optional<std::string> first;   // The first key seen, within the range or not.
+  std::optional<std::string> last;    // The latest key seen.
+  std::optional<std::string> beyond;  // The first key seen above `high`.
+  PagingCheck paging;
+  int failures = 0;
+  TimePoint asked_at;  // When the current page was first asked for.
+};
+
+// Carries replies to the listing thread, and outlives a listing that ends early.
+struct Mailbox {
+  std::mutex mutex;
+  std::condition_variable arrived;
+  std::deque<std::pair<Lane*, Result<Page>>> replies;
+};
+
+// One pass over the store.
+class Lister {
+ public:
+  Lister(const PageFetcher& fetch, Duration retry_for, ListSink& sink, bool parallel)
+      : fetch_(fetch), retry_for_(retry_for), sink_(sink), parallel_(parallel) {}
+
+  Status Run() {
+    Open(Lane());
+    while (open_lanes_ > 0 && trusted_) {
+      SendDue();
+      std::unique_lock lock(mailbox_->mutex);
+      const bool can_send = !due_.empty() && in_flight_ < max_lanes_;
+      const TimePoint until = can_send ? due_.begin()->first : Clock::now() + std::chrono::hours(1);
+      if (!mailbox_->arrived.wait_until(lock, until, [&] { return !mailbox_->replies.empty(); })) continue;
+      auto [lane, page] = std::move(mailbox_->replies.front());
+      mailbox_->replies.pop_front();
+      lock.unlock();
+      --in_flight_;
+      FEEDFS_TRY(page.ok() ? Accept(*lane, *page) : Retry(*lane, page.status()));
+    }
+    CheckSeams();
+    return {};
+  }
+
+  // False if the store did not behave as lanes need it to. Only a parallel pass can end so.
+  bool trusted() const { return trusted_; }
+
+ private:
+  void Open(const Lane& lane) {
+    ++open_lanes_;
+    due_.emplace(Clock::now(), &lanes_.emplace(lane.low, lane).first->second);
+  }
+
+  void SendDue() {
+    while (!due_.empty() && due_.begin()->first <= Clock::now() && in_flight_ < max_lanes_) {
+      Lane* lane = due_.extract(due_.begin()).mapped();
+      if (lane->failures == 0) lane->asked_at = Clock::now();
+      ++in_flight_;
+      fetch_({lane->low, lane->token}, [mailbox = mailbox_, lane](Result<Page> page) {
+        const std::lock_guard lock(mailbox->mutex);
+        mailbox->replies.emplace_back(lane, std::move(page));
+        mailbox->arrived.notify_one();
+      });
+    }
+  }
+
+  Status Retry(Lane& lane, const Status& failure) {
+    if (!failure.transient()) {
+      if (lane.low.empty()) return failure;
+      trusted_ = false;  // Perhaps it is only the starting point that the store refuses.
+      return {};
+    }
+    if (failure.code() != Code::kUnreachable) contacted_ = true;
+    if (failure.code() == Code::kThrottled) max_lanes_ = std::max<size_t>(1, max_lanes_ * 3 / 4);
+    const TimePoint now = Clock::now();
+    const TimePoint deadline =
+        lane.asked_at + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactPatience));
+    if (now >= deadline && lane.failures > 0) return failure;
+    if (now - std::max(lane.asked_at, last_warning_) > kWarningInterval) {
+      LogWarning("still trying to list, for up to " + FormatDuration(retry_for_) + ": " + failure.message());
+      last_warning_ = now;
+    }
+    due_.emplace(std::min(deadline, now + Backoff(++lane.failures)), &lane);
+    return {};
+  }
+
+  Status Accept(Lane& lane, const Page& page) {
+    contacted_ = true;
+    lane.failures = 0;
+    if (max_lanes_ < kMaxLanes) ++max_lanes_;
+    FEEDFS_TRY(lane.paging.Add(page));
+    std::span<const ListedObject> objects = page.objects;
+    if (parallel_ && !objects.empty()) {
+      trusted_ = Ascends(lane, objects);
+      if (!trusted_) return {};
+      if (!lane.first) lane.first = objects.front().path;
+      lane.last = objects.back().path;
+      if (lane.high && *lane.last > *lane.high) {
+        const auto beyond = std::ranges::upper_bound(objects, *lane.high, {}, &ListedObject::path);
+        lane.beyond = beyond->path;
+        objects = {objects.begin(), beyond};
+      }
+    }
+    if (lane.beyond || page.next_token.empty()) {
+      --open_lanes_;
+    } else {
+      lane.token = page.next_token;
+      due_.emplace(Clock::now(), &lane);
+      if (parallel_ && !objects.empty()) Cut(lane, objects.front().path, objects.back().path);
+    }
+    SendDue();
+    return sink_.Add(objects);
+  }
+
+  static bool Ascends(const Lane& lane, std::span<const ListedObject> objects) {
+    const std::string& first = objects.front().path;
+    const bool follows = lane.last ? first > *lane.last : lane.low.empty() || first > lane.low;
+    return follows &&
+           std::ranges::adjacent_find(objects, std::greater_equal(), &ListedObject::path) == objects.end();
+  }
+
+  void Cut(Lane& lane, const std::string& page_first, const std::string& page_last) {
+    const size_t room = std::min<size_t>(kMaxCutsPerPage, Excess(max_lanes_, open_lanes_));
+    const std::vector<std::string> cuts = ChooseCuts(page_first, page_last, lane.high, room);
+    for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
+      Open({.low = *cut, .high = lane.high});
+      lane.high = *cut;
+    }
+  }
+
+  void CheckSeams() {
+    const Lane* before = nullptr;
+    for (const auto& [low, lane] : lanes_) {
+      if (before != nullptr && before->beyond != lane.first) trusted_ = false;
+      before = &lane;
+    }
+  }
+
+  const PageFetcher& fetch_;
+  const Duration retry_for_;
+  ListSink& sink_;
+  const bool parallel_;
+  const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+  std::map<std::string, Lane> lanes_;  // By `low`; finished ones too.
+  std::multimap<TimePoint, Lane*> due_;
+  size_t open_lanes_ = 0;
+  size_t in_flight_ = 0;
+  size_t max_lanes_ = kMaxLanes;
+  bool trusted_ = true;
+  bool contacted_ = !parallel_;  // A sequential pass follows one that had answers.
+  TimePoint last_warning_;
+};
+
+}  // namespace
+
+Status PagingCheck::Add(const Page& page) {
+  // A long run of deleted versions gives empty pages too.
+  constexpr size_t kMostInVain = 1000;
+  if (page.next_token.empty()) return {};
+  if (!tokens_.insert(HashTo64(page.next_token)).second)
+    return {Code::kIo, "the store sends the same page again and again; check that it can list in pages"};
+  const std::string_view last = !page.objects.empty()   ? std::string_view(page.objects.back().path)
+                                : !page.folders.empty() ? std::string_view(page.folders.back())
+                                                        : std::string_view();
+  const bool advances = last_paths_.insert(HashTo64(last)).second;
+  pages_in_vain_ = advances ? 0 : pages_in_vain_ + 1;
+  if (pages_in_vain_ <= kMostInVain) return {};
+  return {Code::kIo,
+          fmt::format("the store has sent more than the limit of {} in a row with no new object; check "
+                      "that it can list in pages, or remove its delete markers",
+                      FormatCount(kMostInVain, "page"))};
+}
+
+Status ListInParallel(const PageFetcher& fetch, Duration retry_for, ListSink& sink) {
+  Lister parallel(fetch, retry_for, sink, true);
+  FEEDFS_TRY(parallel.Run());
+  if (parallel.trusted()) return {};
+  LogInfo("listing one page at a time, because the store does not list in byte order or is being written to");
+  sink.Restart();
+  return Lister(fetch, retry_for, sink, false).Run();
+}
+
+}  // namespace feedfs

@@ -1,0 +1,189 @@
+#include "backends/net/credentials.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/net/json.h"
+#include "backends/net/xml.h"
+#include "base/encoding.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+constexpr Duration kBetweenRenewals = std::chrono::seconds(1);
+constexpr WallTime kSecond = 1000;
+constexpr WallTime kRenewalLead = 15 * 60 * kSecond;
+constexpr WallTime kLastUseLead = 30 * kSecond;
+constexpr size_t kMaxQuotedSize = 300;
+
+}  // namespace
+
+CredentialProvider Always(Credential credential) {
+  return [credential = std::move(credential)](const Errand&) { return credential; };
+}
+
+Status ExplainProvider(const HttpHead& head, const std::string& body, const std::string& what) {
+  const JsonValue json = JsonValue::Parse(body);
+  const XmlError xml = ParseXmlError(body);
+  const std::string code = FirstOf({xml.code, json["error"].text()}).substr(0, kMaxQuotedSize);
+  const std::string said = FirstOf({xml.message, json["error_description"].text(), json["message"].text()});
+  const Status passing = PassingFault(head);
+  Code kind = head.status == 404 ? Code::kNotFound : Code::kDenied;
+  if (!passing.ok() || code == "Throttling" || code == "IDPCommunicationError") kind = Code::kUnavailable;
+  return {kind, fmt::format("{} answers {}{}", what, CauseOf(head, code),
+                            said.empty() ? "" : " (" + said.substr(0, kMaxQuotedSize) + ")")};
+}
+
+Request FormRequest(const std::string& url, const Fields& form, const std::string& what) {
+  return {.http = {.url = url, .method = "POST", .body = EncodeFields(form)},
+          .explain = std::bind(ExplainProvider, std::placeholders::_1, std::placeholders::_2, what)};
+}
+
+Request MetadataRequest(const Errand& errand, const std::string& url, std::vector<std::string> headers,
+                        const std::string& what) {
+  Request request = FormRequest(url, {}, what);
+  request.http = {.url = url,
+                  .headers = std::move(headers),
+                  .stall_timeout = std::chrono::seconds(errand.insistent ? 5 : 1),
+                  .direct = true};
+  return request;
+}
+
+Result<Credential> ParseAccessToken(const Result<Reply>& reply, const std::string& origin) {
+  FEEDFS_TRY(reply.status());
+  const JsonValue grant = JsonValue::Parse(reply->body);
+  Credential credential{.token = grant["access_token"].text(), .origin = origin};
+  if (credential.token.empty())
+    return Status(Code::kUnavailable, "the reply for " + origin + " has no token");
+  constexpr uint64_t kUsualLife = 3600;
+  const uint64_t life =
+      std::min(24 * kUsualLife, ParseUnsigned(grant["expires_in"].text()).value_or(kUsualLife));
+  credential.expires = time(nullptr) + static_cast<int64_t>(life);
+  return credential;
+}
+
+bool MayReceiveTokens(const Endpoint& endpoint, const std::string& usual, const SourceOptions& options) {
+  const Result<Endpoint> expected = ParseEndpoint(usual);
+  return !options.foreign_endpoint || (expected.ok() && *expected == endpoint);
+}
+
+SourceSettings SettingsAt(const Endpoint& endpoint, const std::string& usual, SourceOptions options) {
+  options.foreign_endpoint = !MayReceiveTokens(endpoint, usual, options);
+  options.endpoint_url = endpoint.ToString();
+  options.region = options.profile = "";
+  options.requester_pays = false;
+  return options.ToSettings();
+}
+
+Result<std::string> ReadSecretFile(const std::string& path) {
+  FEEDFS_ASSIGN(const std::string bytes, ReadFile(path, kMiB));
+  const Result<std::string> text = DecodeText(bytes);
+  if (text.ok()) return std::string(Trim(*text));
+  return Status(Code::kInvalid, path + ": " + text.status().message() + "; save it as UTF-8");
+}
+
+AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const HttpOptions& options,
+                                         Duration retry_for)
+    : provider_(std::move(provider)), store_(options, retry_for), errands_(options, retry_for) {}
+
+void AuthorizedTransport::Send(Builder build, std::unique_ptr<ReplyHandler> handler) {
+  const WallTime now = WallNow();
+  std::unique_lock lock(mutex_);
+  if (now >= usable_until_) {
+    waiting_.emplace_back(std::move(build), std::move(handler));
+    return StartRenewal();
+  }
+  if (now >= renew_at_) StartRenewal();
+  const Held held = current_;
+  lock.unlock();
+  store_.Send(build(held), std::move(handler));
+}
+
+void AuthorizedTransport::StartRenewal() {
+  if (!std::exchange(renewing_, true)) renewer_.Post([this] { Renew(); });
+}
+
+void AuthorizedTransport::Renew() {
+  std::unique_lock lock(mutex_);
+  if (failure_.ok() || Clock::now() >= renewed_at_ + kBetweenRenewals) {
+    const bool insistent = current_ != nullptr;
+    lock.unlock();
+    Result<Credential> fresh = provider_({errands_, stop_.get_token(), insistent});
+    if (fresh.ok() && !IsHeaderWord(fresh->id + fresh->token))
+      fresh = Status(Code::kInvalid, "a key or token from " + fresh->origin + " is not plain text");
+    lock.lock();
+    // Going on anonymously would turn a pause into denied reads.
+    if (fresh.ok() && fresh->is_anonymous() && current_ && !current_->is_anonymous())
+      fresh = Status(Code::kUnavailable, "there are none any more from " + current_->origin);
+    renewed_at_ = Clock::now();
+    failure_ = fresh.status();
+    if (fresh.ok()) Keep(*std::move(fresh));
+  }
+  const WallTime now = WallNow();
+  if (!failure_.ok() && now < usable_until_ && !stop_.stop_requested()) {
+    LogWarning("cannot renew the credentials, which have not expired yet: " + failure_.message());
+    renew_at_ = now + std::max(kSecond, (usable_until_ - now) / 8);
+  }
+  const Held held = current_;
+  // Whatever a provider lacks, it is not the object.
+  const Status failure = failure_.ok() ? failure_
+                                       : Softened({failure_.transient() ? failure_.code() : Code::kDenied,
+                                                   "cannot get credentials: " + failure_.message()});
+  auto waiting = std::exchange(waiting_, {});
+  renewing_ = false;
+  lock.unlock();
+  for (auto& [build, handler] : waiting) {
+    if (stop_.stop_requested()) {
+      handler->OnDone(Stopping());
+    } else {
+      failure.ok() ? store_.Send(build(held), std::move(handler)) : handler->OnDone(failure);
+    }
+  }
+}
+
+void AuthorizedTransport::Keep(Credential credential) {
+  renew_at_ = usable_until_ = INT64_MAX;
+  if (credential.expires != 0) {
+    const WallTime now = WallNow();
+    // If it seems to have expired, a clock may be wrong, and the store is the judge.
+    const WallTime life = std::max(2 * kSecond, credential.expires * kSecond - now);
+    renew_at_ = now + life - std::min(kRenewalLead, life / 2);
+    usable_until_ = now + life - std::min(kLastUseLead, life / 8);
+  }
+  current_ = std::make_shared<const Credential>(std::move(credential));
+}
+
+Status AuthorizedTransport::Softened(const Status& failure) const {
+  return store_.has_succeeded() ? Status(Code::kUnavailable, failure.message()) : failure;
+}
+
+Status AuthorizedTransport::Rejected(const Held& used, const Status& refusal) {
+  const std::lock_guard lock(mutex_);
+  if (used->is_anonymous() && !used->is_guess) return refusal;
+  if (used != current_ || usable_until_ == 0) return {Code::kUnavailable, refusal.message()};
+  const bool first = !std::exchange(was_rejected_, true);
+  if (!first && Clock::now() < renewed_at_ + kBetweenRenewals) return Softened(refusal);
+  usable_until_ = 0;
+  return first ? Status(Code::kUnavailable, refusal.message()) : Softened(refusal);
+}
+
+std::string AuthorizedTransport::origin() const {
+  const std::lock_guard lock(mutex_);
+  return current_ && !current_->is_anonymous() ? current_->origin : std::string(kAnonymousAccess);
+}
+
+void AuthorizedTransport::Stop() {
+  stop_.request_stop();
+  errands_.Stop();
+  store_.Stop();
+  // The handlers that either of them ends may send again, so neither is done before the other is.
+  renewer_.Drain();
+  store_.Stop();
+  renewer_.Drain();
+}
+
+}  // namespace feedfs

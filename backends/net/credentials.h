@@ -1,0 +1,112 @@
+// A store's requests, each sent with credentials that are fetched when first needed, and again before they
+// expire or when the store rejects them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "backends/net/transport.h"
+
+namespace feedfs {
+
+struct Credential {
+  std::string id;
+  std::string secret;
+  std::string token;
+  int64_t expires = 0;  // Seconds since 1970, or 0 for never.
+  std::string origin;   // For messages: where it came from.
+
+  bool is_guess = false;  // It is anonymous only because a metadata service did not answer in time.
+
+  bool is_anonymous() const { return secret.empty() && token.empty(); }
+};
+
+// What a provider may block on. Both end when the source is stopped.
+struct Errand {
+  Transport& transport;
+  std::stop_token stop;
+  bool insistent = false;  // It is not the first, so a metadata service is given longer.
+};
+
+// Its calls never overlap.
+using CredentialProvider = std::function<Result<Credential>(const Errand&)>;
+CredentialProvider Always(Credential credential);
+
+// For providers. `what` is the service, for messages; a refusal's own words are added.
+Request FormRequest(const std::string& url, const Fields& form, const std::string& what);
+// It goes past any proxy, and is given a second to answer, or five if the errand is insistent.
+Request MetadataRequest(const Errand& errand, const std::string& url, std::vector<std::string> headers,
+                        const std::string& what);
+Status ExplainProvider(const HttpHead& head, const std::string& body, const std::string& what);
+// From the JSON in which OAuth grants one.
+Result<Credential> ParseAccessToken(const Result<Reply>& reply, const std::string& origin);
+
+// Where a store that takes tokens is, and who we are to it.
+struct StoreConfig {
+  Endpoint endpoint;
+  SourceSettings settings;
+  HttpOptions http;
+  CredentialProvider credentials = Always({});
+  bool withholds_token = false;
+};
+
+// Whether a token may go to `endpoint`. `usual` is where it would go with no flag and no view.
+bool MayReceiveTokens(const Endpoint& endpoint, const std::string& usual, const SourceOptions& options);
+// The settings of a store that takes tokens.
+SourceSettings SettingsAt(const Endpoint& endpoint, const std::string& usual, SourceOptions options);
+// The remedy for a refusal where that is not so.
+inline constexpr std::string_view kForeignEndpointRemedy =
+    "its endpoint came with an imported view, and so got no credentials; if you trust it, give it with "
+    "--endpoint-url";
+// A file with a token in it, trimmed.
+Result<std::string> ReadSecretFile(const std::string& path);
+
+// Thread-safe.
+class AuthorizedTransport {
+ public:
+  using Held = std::shared_ptr<const Credential>;
+  using Builder = std::function<Request(const Held&)>;
+
+  AuthorizedTransport(CredentialProvider provider, const HttpOptions& options, Duration retry_for);
+  ~AuthorizedTransport() { Stop(); }
+
+  // As Transport's. `build` is called here, or on another thread once there are credentials.
+  void Send(Builder build, std::unique_ptr<ReplyHandler> handler);
+  void Stop();
+
+  // The store says that `used` has expired. Returns `refusal`, or a transient error if others may do better.
+  // Once a request has succeeded that is always so, since a job should pause while someone logs in again.
+  // An anonymous request is made again only if being anonymous was a guess.
+  Status Rejected(const Held& used, const Status& refusal);
+  // Where the latest came from.
+  std::string origin() const;
+
+ private:
+  void StartRenewal();
+  void Renew();
+  void Keep(Credential credential);
+  Status Softened(const Status& failure) const;
+
+  const CredentialProvider provider_;
+  Transport store_;
+  Transport errands_;
+  std::stop_source stop_;
+
+  mutable std::mutex mutex_;  // Guards what follows.
+  Held current_;
+  Status failure_;  // Of the latest renewal.
+  TimePoint renewed_at_;
+  // By the wall's clock, which unlike the steady one runs on while the machine sleeps.
+  WallTime renew_at_ = 0;
+  WallTime usable_until_ = 0;
+  bool renewing_ = false;
+  bool was_rejected_ = false;
+  std::vector<std::pair<Builder, std::unique_ptr<ReplyHandler>>> waiting_;
+  ThreadPool renewer_{"feedfs-login", 1};
+};
+
+}  // namespace feedfs

@@ -1,0 +1,77 @@
+#include "backends/net/crypto.h"
+
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/pem.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <memory>
+
+namespace feedfs {
+namespace {
+
+const unsigned char* Bytes(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+unsigned char* Output(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
+int Size(std::string_view text) { return static_cast<int>(text.size()); }
+
+}  // namespace
+
+std::string Sha1(std::string_view message) {
+  std::string digest(SHA_DIGEST_LENGTH, '\0');
+  SHA1(Bytes(message), message.size(), Output(digest));
+  return digest;
+}
+
+std::string Sha256(std::string_view message) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(Bytes(message), message.size(), Output(digest));
+  return digest;
+}
+
+std::string HmacSha256(std::string_view key, std::string_view message) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  HMAC(EVP_sha256(), key.data(), Size(key), Bytes(message), message.size(), Output(digest), nullptr);
+  return digest;
+}
+
+std::optional<std::string> SignRs256(std::string_view pem, std::string_view message) {
+  const std::unique_ptr<BIO, decltype(&BIO_free)> text(BIO_new_mem_buf(pem.data(), Size(pem)), BIO_free);
+  const auto no_password = [](char*, int, int, void*) { return -1; };
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      PEM_read_bio_PrivateKey(text.get(), nullptr, no_password, nullptr), EVP_PKEY_free);
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  if (key == nullptr || EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key.get()) != 1)
+    return std::nullopt;
+  size_t size = EVP_PKEY_get_size(key.get());
+  std::string signature(size, '\0');
+  if (EVP_DigestSign(context.get(), Output(signature), &size, Bytes(message), message.size()) != 1)
+    return std::nullopt;
+  return signature.substr(0, size);
+}
+
+std::string Base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  text.resize(EVP_EncodeBlock(Output(text), Bytes(bytes), Size(bytes)));
+  return text;
+}
+
+std::string Base64Url(std::string_view bytes) {
+  std::string text = Base64(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
+
+std::optional<std::string> FromBase64(std::string_view text) {
+  std::string bytes(text.size(), '\0');
+  const int size = EVP_DecodeBlock(Output(bytes), Bytes(text), Size(text));
+  const size_t padding = text.size() - (text.find_last_not_of('=') + 1);
+  if (size <= 0 || padding > 2) return std::nullopt;
+  return bytes.substr(0, size - padding);
+}
+
+}  // namespace feedfs

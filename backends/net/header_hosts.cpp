@@ -1,0 +1,39 @@
+#include "backends/net/header_hosts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace feedfs {
+
+Status HeaderHosts::Name(std::string_view host) {
+  const bool has_scheme = host.find("://") != std::string_view::npos;
+  const std::optional<Url> url = Url::Parse(has_scheme ? std::string(host) : "https://" + std::string(host));
+  if (!url) return {Code::kInvalid, "a --header-host is malformed; write HOST or HOST:PORT"};
+  const std::lock_guard lock(mutex_);
+  named_.push_back(has_scheme ? url->origin() : url->host);
+  return {};
+}
+
+Status HeaderHosts::Claim(const Url& url, bool is_aid) {
+  const std::lock_guard lock(mutex_);
+  if (!named_.empty() || (is_aid && claimed_by_source_)) return {};
+  if (claimed_.empty()) claimed_ = url.origin();
+  if (claimed_ == url.origin()) {
+    claimed_by_source_ |= !is_aid;
+    return {};
+  }
+  return {Code::kInvalid,
+          fmt::format(
+              "--header may hold a secret, and could be meant for {} or {}; name each host that is to get it "
+              "with --header-host",
+              claimed_, url.origin())};
+}
+
+bool HeaderHosts::Includes(const Url& url) const {
+  const std::lock_guard lock(mutex_);
+  return claimed_ == url.origin() ||
+         std::ranges::count(named_, url.host) + std::ranges::count(named_, url.origin()) > 0;
+}
+
+}  // namespace feedfs

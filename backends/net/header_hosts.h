@@ -1,0 +1,31 @@
+// Which web servers get the headers that may be secrets.
+//
+// They are the hosts that the user has named. Otherwise it is the one host of the command's sources or, if no
+// source is on the web, of its tables. Each source makes its claim when it is opened, before any request.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "backends/net/url.h"
+
+namespace feedfs {
+
+// Thread-safe.
+class HeaderHosts {
+ public:
+  // HOST, HOST:PORT or a URL.
+  Status Name(std::string_view host);
+  // Fails if it is unclear whether the headers are meant for `url` or for an earlier one.
+  Status Claim(const Url& url, bool is_aid);
+  bool Includes(const Url& url) const;
+
+ private:
+  mutable std::mutex mutex_;        // Guards the rest.
+  std::vector<std::string> named_;  // Hosts, and origins.
+  std::string claimed_;             // An origin.
+  bool claimed_by_source_ = false;
+};
+
+}  // namespace feedfs

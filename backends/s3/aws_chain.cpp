@@ -1,0 +1,177 @@
+#include "backends/s3/aws_chain.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "backends/s3/aws_services.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+Result<CredentialProvider> FixedKeys(Credential keys) {
+  if (keys.id.empty() || keys.secret.empty()) {
+    return Status(Code::kInvalid, keys.origin + " has only one of the access key and its secret; set both");
+  }
+  // They go into headers, where a line break would start another.
+  if (IsHeaderWord(keys.id + keys.token)) return Always(std::move(keys));
+  return Status(Code::kInvalid,
+                fmt::format("the access key or session token in {} holds a space, a line break or "
+                            "a character outside ASCII; copy it again",
+                            keys.origin));
+}
+
+Credential KeysInEnvironment() {
+  return {FirstOf({GetEnv("AWS_ACCESS_KEY_ID")}), FirstOf({GetEnv("AWS_SECRET_ACCESS_KEY")}),
+          FirstOf({GetEnv("AWS_SESSION_TOKEN")}), 0,
+          "the environment (AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY)"};
+}
+
+bool HasKeys(const Credential& keys) { return !(keys.id + keys.secret).empty(); }
+
+// Walks the settings as they are now.
+class Chooser {
+ public:
+  Chooser(const AwsChain& chain, AwsProfiles profiles) : chain_(chain), profiles_(std::move(profiles)) {}
+
+  Result<CredentialProvider> Choose() {
+    if (!chain_.profile_is_flag && HasKeys(KeysInEnvironment())) return FixedKeys(KeysInEnvironment());
+    const std::string token_file = GetEnv("AWS_WEB_IDENTITY_TOKEN_FILE");
+    if (!chain_.profile_is_flag && !token_file.empty() && profiles_[chain_.profile]["role_arn"].empty()) {
+      if (GetEnv("AWS_ROLE_ARN").empty())
+        return Status(Code::kInvalid, "AWS_WEB_IDENTITY_TOKEN_FILE is set without AWS_ROLE_ARN; set both");
+      AwsProfile settings = {{"role_arn", GetEnv("AWS_ROLE_ARN")},
+                             {"role_session_name", GetEnv("AWS_ROLE_SESSION_NAME")}};
+      return WebIdentity(RoleOf(settings, "the web identity in AWS_ROLE_ARN"), token_file);
+    }
+    FEEDFS_ASSIGN(CredentialProvider provider, OfProfile(chain_.profile));
+    if (provider) return provider;
+    if (IsInContainer()) return {FetchContainerKeys};
+    if (IsInstanceMetadataDisabled() ||
+        (!chain_.store_is_aws && GetEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT").empty()))
+      return Always({});
+    return {[](const Errand& errand) -> Result<Credential> {
+      // No answer, or no role, is how a machine shows that it has none.
+      Result<Credential> keys = FetchInstanceKeys(errand);
+      const bool busy = keys.status().code() == Code::kUnavailable;
+      return keys.ok() || busy ? keys : Credential{.is_guess = !errand.insistent};
+    }};
+  }
+
+ private:
+  // Empty if the profile says nothing of credentials.
+  Result<CredentialProvider> OfProfile(const std::string& name) {
+    AwsProfile& profile = profiles_[name];
+    const std::string origin = fmt::format("profile '{}'", name);
+    const Credential keys{profile["aws_access_key_id"], profile["aws_secret_access_key"],
+                          profile["aws_session_token"], 0, origin};
+    // As the source of a role, which may be its own, a profile's keys come first.
+    if (!visited_.empty() && HasKeys(keys)) return FixedKeys(keys);
+    if (!visited_.insert(name).second)
+      return Status(Code::kInvalid, origin + " is its own source_profile, and has no keys; name another");
+    if (!profile["role_arn"].empty()) return Role(profile, origin);
+    if (!profile["sso_account_id"].empty() || !profile["sso_role_name"].empty()) return Sso(profile, origin);
+    if (HasKeys(keys)) return FixedKeys(keys);
+    if (const std::string command = profile["credential_process"]; !command.empty()) {
+      return {[command, origin, directory = chain_.directory](const Errand& errand) {
+        return RunCredentialProcess(errand, command, directory, origin);
+      }};
+    }
+    return profile["login_session"].empty() ? Result(CredentialProvider())
+                                            : NeedsTheCli(origin, "login_session");
+  }
+
+  static Status NeedsTheCli(const std::string& origin, const char* setting) {
+    return {Code::kInvalid,
+            fmt::format("{} uses {}, which feedfs does not; use another profile that has: "
+                        "credential_process = aws configure export-credentials --profile NAME",
+                        origin, setting)};
+  }
+
+  std::string ServiceUrl(const std::string& service, const std::string& host, const std::string& region) {
+    // If the store is AWS, an endpoint for all services is another store's, and must not see a token.
+    return FirstOf({ConfiguredEndpoint(profiles_, chain_.profile, service, !chain_.store_is_aws),
+                    AmazonsEndpoint(host, region)});
+  }
+
+  RoleRequest RoleOf(AwsProfile& profile, const std::string& origin) {
+    Fields fields = {{"RoleArn", profile["role_arn"]},
+                     {"RoleSessionName", profile["role_session_name"]},
+                     {"ExternalId", profile["external_id"]},
+                     {"DurationSeconds", profile["duration_seconds"]}};
+    std::erase_if(fields, [](const auto& field) { return field.second.empty(); });
+    return {ServiceUrl("sts", "sts", chain_.region), chain_.region, fields, origin};
+  }
+
+  CredentialProvider WebIdentity(const RoleRequest& role, const std::string& token_file) const {
+    std::string path = ExpandTilde(token_file);
+    if (!path.starts_with('/')) path = chain_.directory + "/" + path;
+    return [role, path](const Errand& errand) { return AssumeRoleWithWebIdentity(errand, role, path); };
+  }
+
+  Result<CredentialProvider> CallerOf(AwsProfile& profile, const std::string& origin) {
+    const std::string& source = profile["credential_source"];
+    if (source == "Environment") return FixedKeys(KeysInEnvironment());
+    if (source == "EcsContainer") return {FetchContainerKeys};
+    if (source == "Ec2InstanceMetadata") return {FetchInstanceKeys};
+    const std::string& name = profile["source_profile"];
+    FEEDFS_ASSIGN(CredentialProvider caller, OfProfile(name));
+    if (caller) return caller;
+    return Status(Code::kInvalid,
+                  origin +
+                      " has a role_arn, but no keys to assume it with; check its source_profile "
+                      "or credential_source");
+  }
+
+  Result<CredentialProvider> Role(AwsProfile& profile, const std::string& origin) {
+    const RoleRequest role = RoleOf(profile, origin);
+    if (const std::string& file = profile["web_identity_token_file"]; !file.empty())
+      return WebIdentity(role, file);
+    if (!profile["mfa_serial"].empty()) return NeedsTheCli(origin, "mfa_serial");
+    FEEDFS_ASSIGN(const CredentialProvider caller, CallerOf(profile, origin));
+    return {[role, caller](const Errand& errand) -> Result<Credential> {
+      FEEDFS_ASSIGN(const Credential keys, caller(errand));
+      if (!IsHeaderWord(keys.id + keys.token))
+        return Status(Code::kInvalid, keys.origin + " gave a key that is not text");
+      return AssumeRole(errand, role, keys);
+    }};
+  }
+
+  Result<CredentialProvider> Sso(AwsProfile& profile, const std::string& origin) {
+    AwsProfile& session =
+        profile["sso_session"].empty() ? profile : profiles_["sso-session " + profile["sso_session"]];
+    const std::string& region = session["sso_region"];
+    const SsoRequest sso{FirstOf({profile["sso_session"], profile["sso_start_url"]}),
+                         ServiceUrl("sso", "portal.sso", region),
+                         ServiceUrl("sso_oidc", "oidc", region),
+                         profile["sso_account_id"],
+                         profile["sso_role_name"],
+                         origin};
+    if (sso.session.empty() || sso.account.empty() || sso.role.empty() || !IsValidRegion(region))
+      return Status(Code::kInvalid, origin + " lacks some of its SSO settings; run 'aws configure sso'");
+    return {[sso](const Errand& errand) { return FetchSsoKeys(errand, sso); }};
+  }
+
+  const AwsChain& chain_;
+  AwsProfiles profiles_;
+  std::set<std::string> visited_;
+};
+
+Result<CredentialProvider> Choose(const AwsChain& chain) {
+  FEEDFS_ASSIGN(AwsProfiles profiles, chain.files.Read(chain.profile));
+  return Chooser(chain, std::move(profiles)).Choose();
+}
+
+}  // namespace
+
+Result<CredentialProvider> FindAwsCredentials(const AwsChain& chain) {
+  FEEDFS_TRY(Choose(chain).status());
+  return {[chain](const Errand& errand) -> Result<Credential> {
+    FEEDFS_ASSIGN(const CredentialProvider provider, Choose(chain));
+    return provider(errand);
+  }};
+}
+
+}  // namespace feedfs

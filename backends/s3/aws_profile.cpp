@@ -1,0 +1,140 @@
+#include "backends/s3/aws_profile.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/encoding.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace feedfs {
+namespace {
+
+constexpr uint64_t kMaxFileSize = 16 * kMiB;
+
+std::string_view Unquote(std::string_view text) {
+  const bool quoted = text.size() >= 2 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+// But for a command, no setting that feedfs reads can hold a comment mark after a space.
+std::string_view CleanValue(std::string_view value) {
+  for (const std::string_view mark : {" #", " ;", "\t#", "\t;"}) value = value.substr(0, value.find(mark));
+  return Unquote(Trim(value));
+}
+
+std::string ProfileName(std::string_view section) {
+  section = Trim(section);
+  if (section.starts_with("profile ") || section.starts_with("profile\t")) section = Trim(section.substr(8));
+  return std::string(Unquote(section));
+}
+
+// Gives every line a Unix ending.
+std::string Normalise(std::string_view text) {
+  std::string normal;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") normal += text[i] == '\r' ? '\n' : text[i];
+  }
+  return normal;
+}
+
+}  // namespace
+
+Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
+  const Result<std::string> decoded = DecodeText(text);
+  if (!decoded.ok()) return Status(Code::kInvalid, decoded.status().message() + "; save it as UTF-8");
+  const std::string normal = Normalise(*decoded);
+  AwsProfiles profiles;
+  AwsProfile* profile = nullptr;
+  std::string parent;  // The last setting, if it had no value and so may have sub-settings.
+  size_t parent_indent = 0;
+  int number = 0;
+  for (const std::string_view raw : Split(normal, '\n')) {
+    ++number;
+    const std::string_view line = Trim(raw);
+    if (line.empty() || line[0] == '#' || line[0] == ';') continue;
+    if (const size_t close = line.find(']'); line[0] == '[' && close != std::string_view::npos) {
+      profile = &profiles[ProfileName(line.substr(1, close - 1))];
+      parent.clear();
+      continue;
+    }
+    const size_t equals = line.find_first_of("=:");
+    if (profile == nullptr || equals == std::string_view::npos) {
+      return Status(
+          Code::kInvalid,
+          fmt::format("line {} is neither a [profile] nor a 'name = value' below one; correct it", number));
+    }
+    const std::string name = ToLower(Trim(line.substr(0, equals)));
+    const std::string_view written = line.substr(equals + 1);
+    const std::string_view value = name == "credential_process" ? Trim(written) : CleanValue(written);
+    const size_t indent = raw.find_first_not_of(" \t");
+    if (!parent.empty() && indent > parent_indent) {
+      (*profile)[fmt::format("{}.{}", parent, name)] = value;
+      continue;
+    }
+    (*profile)[name] = value;
+    parent = value.empty() ? name : "";
+    parent_indent = indent;
+  }
+  return profiles;
+}
+
+Result<AwsProfiles> ReadAwsProfiles(const std::string& path) {
+  const Result<std::string> text = ReadFile(path, kMaxFileSize);
+  if (text.status().code() == Code::kNotFound) return AwsProfiles();
+  if (!text.ok()) return Status(Code::kInvalid, "cannot read the AWS settings: " + text.status().message());
+  Result<AwsProfiles> profiles = ParseAwsProfiles(*text);
+  if (!profiles.ok())
+    return Status(Code::kInvalid, "cannot use " + path + ": " + profiles.status().message());
+  return profiles;
+}
+
+AwsFiles::AwsFiles()
+    : credentials_(
+          ResolvePath(ExpandTilde(FirstOf({GetEnv("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws/credentials"})))),
+      config_(ResolvePath(ExpandTilde(FirstOf({GetEnv("AWS_CONFIG_FILE"), "~/.aws/config"})))) {}
+
+Result<AwsProfiles> AwsFiles::Read(const std::string& profile) const {
+  FEEDFS_ASSIGN(AwsProfiles merged, ReadAwsProfiles(credentials_));
+  FEEDFS_ASSIGN(AwsProfiles config, ReadAwsProfiles(config_));
+  for (auto& [name, settings] : config) merged[name].merge(settings);
+  if (profile == "default" || merged.contains(profile)) return merged;
+  return Status(Code::kInvalid,
+                fmt::format("there is no profile '{}' in {} or {}; check --profile and AWS_PROFILE", profile,
+                            credentials_, config_));
+}
+
+std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile, const std::string& service,
+                               bool generic) {
+  AwsProfile& own = profiles[profile];
+  if (ToLower(FirstOf(
+          {GetEnv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), own["ignore_configured_endpoint_urls"]})) == "true")
+    return "";
+  std::string variable = "AWS_ENDPOINT_URL_";
+  for (const char c : service) variable += static_cast<char>(std::toupper(c));
+  return FirstOf({GetEnv(variable.c_str()), generic ? GetEnv("AWS_ENDPOINT_URL") : "",
+                  EndpointInProfile(profiles, profile, service, generic)});
+}
+
+std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile, const std::string& service,
+                              bool generic) {
+  AwsProfile& own = profiles[profile];
+  const std::string setting = service + ".endpoint_url";
+  return FirstOf(
+      {profiles["services " + own["services"]][setting], own[setting], generic ? own["endpoint_url"] : ""});
+}
+
+std::string AmazonsEndpoint(const std::string& service, const std::string& region) {
+  return fmt::format("https://{}.{}.amazonaws.com{}", service, region,
+                     region.starts_with("cn-") ? ".cn" : "");
+}
+
+bool IsValidRegion(std::string_view region) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  return !region.empty() && region.size() < 64 && std::ranges::all_of(region, allowed);
+}
+
+}  // namespace feedfs

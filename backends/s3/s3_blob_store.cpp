@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+
+#include "backends/blob_store.h"
+#include "backends/listing/bucket_source.h"
+#include "backends/net/dates.h"
+#include "backends/net/range_reader.h"
+#include "backends/s3/s3_bucket.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+// Stand for answers that are no failure, on their way through the transport.
+constexpr std::string_view kBlobEndsSooner = "it ends before that range";
+constexpr std::string_view kBlobExists = "it exists";
+constexpr std::string_view kConditionUnsupported = "the store does not implement this request";
+
+std::string WithOwnFlags(std::string message, const std::string& flag_prefix) {
+  if (flag_prefix == "--") return message;
+  const auto replace = [&](std::string_view flag, const std::string& own) {
+    if (const size_t at = message.find(flag); at != std::string::npos) message.replace(at, flag.size(), own);
+  };
+  replace("--endpoint-url", flag_prefix + "endpoint-url");
+  replace("--profile", flag_prefix + "profile");
+  replace("--region", "AWS_REGION");
+  replace("--ca-bundle", "AWS_CA_BUNDLE");
+  return message;
+}
+
+// Gives up on a reply that trickles, which the transport would not.
+class Impatient : public ReplyHandler {
+ public:
+  Impatient(std::unique_ptr<ReplyHandler> next, Duration patience)
+      : next_(std::move(next)), patience_(patience) {}
+  Status OnHead(const HttpHead& head) override { return next_->OnHead(head); }
+  Status OnBody(std::string_view bytes) override { return next_->OnBody(bytes); }
+  void OnDone(Status status) override {
+    const bool late = status.code() == Code::kCancelled && is_abandoned();
+    next_->OnDone(late ? Status(Code::kUnreachable, "no answer within " + FormatDuration(patience_))
+                       : std::move(status));
+  }
+  bool is_abandoned() const override { return Clock::now() - sent_at_ > patience_; }
+
+ private:
+  const std::unique_ptr<ReplyHandler> next_;
+  const Duration patience_;
+  const TimePoint sent_at_ = Clock::now();
+};
+
+Result<BlobStore::Blob> BlobOf(Reply reply, std::optional<ByteRange> range) {
+  const int64_t written = ParseHttpTime(reply.head.Find("last-modified").value_or(""));
+  const int64_t now = ParseHttpTime(reply.head.Find("date").value_or(""));
+  // Both are in whole seconds.
+  const std::chrono::seconds age(written == 0 ? 0 : std::clamp<int64_t>(now - written - 1, 0, 86400));
+  if (range && reply.head.status == 200)
+    reply.body = reply.body.substr(std::min(range->begin, reply.body.size()), range->size());
+  return BlobStore::Blob{std::move(reply.body), age};
+}
+
+class S3BlobStore : public BlobStore {
+ public:
+  S3BlobStore(const S3Config& config, const BucketLocation& location, std::string flag_prefix,
+              Duration retry_for)
+      : name_("s3://" + location.ToString()),
+        location_(location),
+        flag_prefix_(std::move(flag_prefix)),
+        bucket_(config, location.bucket, retry_for) {}
+
+  const std::string& name() const override { return name_; }
+
+  void Get(const std::string& key, std::optional<ByteRange> range, Duration patience,
+           std::function<void(Result<Blob>)> done) override {
+    S3Request request{.expected_size = range ? range->size() : 64 * kKiB};
+    if (range) request.headers["range"] = RangeValue(*range);
+    Send(key, std::move(request), patience, [range, done = std::move(done)](Result<Reply> reply) {
+      if (reply.status().message() == kBlobEndsSooner) return done(Blob());
+      done(reply.ok() ? BlobOf(*std::move(reply), range) : reply.status());
+    });
+  }
+
+  void Put(const std::string& key, std::string bytes, bool only_if_new, Duration patience,
+           std::function<void(Result<Outcome>)> done) override {
+    S3Request request{.headers = {{"content-type", "application/octet-stream"}}, .upload = std::move(bytes)};
+    if (only_if_new) request.headers["if-none-match"] = "*";
+    Send(key, std::move(request), patience,
+         [only_if_new, done = std::move(done)](const Result<Reply>& reply) {
+           if (only_if_new && reply.status().message() == kBlobExists) return done(Outcome::kExists);
+           if (only_if_new && reply.status().message() == kConditionUnsupported)
+             return done(Outcome::kUnsupported);
+           done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
+         });
+  }
+
+  void Stop() override { bucket_.Stop(); }
+
+ private:
+  void Send(const std::string& key, S3Request request, Duration patience,
+            std::function<void(Result<Reply>)> done) {
+    request.key = location_.prefix + (location_.prefix.empty() || key.empty() ? "" : "/") + key;
+    // A store may be silent while it takes in an upload.
+    if (request.upload) request.patience = patience;
+    request.explain = [this, writes = request.upload.has_value()](const HttpHead& head,
+                                                                  const std::string& code) {
+      return Explain(head, code, writes);
+    };
+    auto collector = CollectReply([this, done = std::move(done)](Result<Reply> reply) {
+      done(reply.ok() ? std::move(reply)
+                      : Status(reply.status().code(), WithOwnFlags(reply.status().message(), flag_prefix_)));
+    });
+    bucket_.Send(std::move(request), std::make_unique<Impatient>(std::move(collector), patience));
+  }
+
+  Status Explain(const HttpHead& head, const std::string& code, bool writes) const {
+    if (head.status == 416) return {Code::kIo, std::string(kBlobEndsSooner)};
+    if (head.status == 412 || code == "ConditionalRequestConflict")
+      return {Code::kIo, std::string(kBlobExists)};
+    if (head.status == 501) return {Code::kIo, std::string(kConditionUnsupported)};
+    if (head.status == 507 || code.find("Quota") != std::string::npos)
+      return {Code::kNoSpace, CauseOf(head, code) + ": it is full"};
+    if (code == "NoSuchBucket" || code == "InvalidBucketName") {
+      return {Code::kInvalid, fmt::format("there is no bucket '{}' at {}; create it, or check --endpoint-url",
+                                          location_.bucket, bucket_.where())};
+    }
+    if (code != "AccessDenied") return {};
+    return {Code::kDenied,
+            fmt::format("access is denied; it takes {}, so check --profile (the keys: {})",
+                        writes ? "s3:PutObject" : "s3:GetObject and s3:ListBucket", bucket_.credentials())};
+  }
+
+  const std::string name_;
+  const BucketLocation location_;
+  const std::string flag_prefix_;
+  S3Bucket bucket_;
+};
+
+}  // namespace
+
+bool IsS3Url(std::string_view url) {
+  return ToLower(url).starts_with("s3://") || ToLower(url).starts_with("s3a://");
+}
+
+Result<std::unique_ptr<BlobStore>> OpenBlobStore(const std::string& url, const SourceOptions& options,
+                                                 const std::string& flag_prefix) {
+  const std::optional<BucketLocation> location =
+      IsS3Url(url) ? BucketLocation::Parse(url.substr(url.find("://") + 3)) : std::nullopt;
+  const Result<S3Config> config =
+      location
+          ? LoadS3Config(options)
+          : Status(Code::kInvalid, "write it as s3://bucket/prefix, and give a host with --endpoint-url");
+  if (!config.ok())
+    return Status(config.status().code(), WithOwnFlags(config.status().message(), flag_prefix));
+  return {std::make_unique<S3BlobStore>(*config, *location, flag_prefix, options.retry_for)};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,90 @@
+#include "backends/web/web_reads.h"
+
+#include "backends/net/range_reader.h"
+#include "backends/web/web_version.h"
+#include "base/log.h"
+
+namespace feedfs {
+namespace {
+
+// Passing over this much costs less than a copy.
+constexpr uint64_t kSmallObject = kMiB;
+
+}  // namespace
+
+// Starts a read again if its way turned out not to work, which shows before any byte.
+class HttpReads::Switch : public SinkRelay {
+ public:
+  Switch(HttpReads& reads, Url url, ObjectRef object, ByteRange range, Way way,
+         std::shared_ptr<ReadSink> sink)
+      : SinkRelay(std::move(sink)),
+        reads_(reads),
+        url_(std::move(url)),
+        object_(std::move(object)),
+        range_(range),
+        way_(way) {}
+
+  void OnData(std::string_view bytes) override {
+    range_.begin += bytes.size();
+    next()->OnData(bytes);
+  }
+  void OnDone(Status status) override {
+    if (status.code() == Code::kNoSpace) reads_.SetWay(object_, Way::kSkip);
+
+    if (status.ok() || reads_.WayOf(object_) == way_) return next()->OnDone(std::move(status));
+    reads_.Read(url_, object_, range_, next());
+  }
+
+ private:
+  HttpReads& reads_;
+  const Url url_;
+  const ObjectRef object_;
+  ByteRange range_;
+  const Way way_;
+};
+
+void HttpReads::Read(const Url& url, const ObjectRef& object, ByteRange range,
+                     std::shared_ptr<ReadSink> sink) {
+  const Way way = WayOf(object);
+  sink = std::make_shared<Switch>(*this, url, object, range, way, std::move(sink));
+  if (way == Way::kSpool) {
+    sink->OnRangeIgnored();
+    return whole_.Read(object, range, std::move(sink), [&](std::unique_ptr<ReplyHandler> handler) {
+      web_.transport().Send(web_.RequestFor(url, {.expected_size = object.size}), std::move(handler));
+    });
+  }
+  const bool needs_range = way == Way::kRange && object.size > kSmallObject && range.size() != object.size;
+  const auto check = [this, object, needs_range](const HttpHead& head) {
+    FEEDFS_TRY(CheckHttpVersion(head, object.version));
+    if (head.status != 200 || !needs_range) return Status();
+    SetWay(object, Way::kSpool);
+    return Status(Code::kUnavailable, "the server ignores ranges");
+  };
+  web_.transport().Send(web_.RequestFor(url, RangeRequest("", object, range)),
+                        NewRangeReader(object, range, check, std::move(sink)));
+}
+
+void HttpReads::Stop() {
+  // The sinks that either of them ends may read again.
+  for (int round = 0; round < 3; ++round) {
+    web_.transport().Stop();
+    whole_.Drain();
+  }
+}
+
+HttpReads::Way HttpReads::WayOf(const ObjectRef& object) {
+  if (IsHashed(object.version)) return Way::kSpool;
+  const std::lock_guard lock(mutex_);
+  const auto found = ways_.find(object.key);
+  return found == ways_.end() ? Way::kRange : found->second;
+}
+
+void HttpReads::SetWay(const ObjectRef& object, Way way) {
+  if (IsHashed(object.version)) return;
+  const std::lock_guard lock(mutex_);
+  if (ways_.empty())
+    LogInfo("the server ignores ranges, so " + object.key + " and its like are downloaded from their start");
+  ways_[object.key] = std::max(ways_[object.key], way);
+}
+
+}  // namespace feedfs

@@ -1,0 +1,145 @@
+// Makes room for preferred bytes. Segments hold those mixed with others, so one is sifted: its preferred
+// bytes are written anew, and the rest goes. That spends the local disk to spare the link.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "cache/disk/disk_cache.h"
+
+namespace feedfs {
+namespace {
+
+// Less would mean writing many times what is gained.
+constexpr double kLeastGain = 0.125;
+// Another process may be holding up the index, which must not hold up readers.
+constexpr Duration kLongestWaitForMove = std::chrono::seconds(5);
+
+using KeptBytes = std::vector<std::pair<Preference::Part, std::string>>;
+
+double UnwantedShare(const TableOfContents& toc, const Preference& preference) {
+  uint64_t all = 0;
+  uint64_t wanted = 0;
+  for (const Extent& extent : toc.extents) {
+    all += extent.range.size();
+    for (const ByteRange part : preference.Within(extent.object, extent.range)) wanted += part.size();
+  }
+  return all == 0 ? 1 : static_cast<double>(all - wanted) / static_cast<double>(all);
+}
+
+}  // namespace
+
+// While it lasts, Find waits for its objects, which would otherwise be missed and downloaded again.
+class DiskCache::Move {
+ public:
+  explicit Move(DiskCache& cache) : cache_(cache) {}
+  Move(const Move&) = delete;
+  Move& operator=(const Move&) = delete;
+  ~Move() {
+    const std::lock_guard lock(cache_.mutex_);
+    cache_.moving_.clear();
+    ++cache_.repairs_;
+    cache_.moved_.notify_all();
+  }
+
+  void Add(const KeptBytes& kept) {
+    const std::lock_guard lock(cache_.mutex_);
+    for (const auto& [part, bytes] : kept) cache_.moving_.insert(part.object);
+    cache_.move_overdue_ = Clock::now() + kLongestWaitForMove;
+  }
+
+ private:
+  DiskCache& cache_;
+};
+
+// Two mounts with preferences of their own would undo each other's work.
+bool DiskCache::MaySift() const { return !locks_.IsMountedByOthers(options_.dataset->id); }
+
+uint64_t DiskCache::Share() {
+  struct stat index {};
+  (void)stat(index_path_.c_str(), &index);
+  const uint64_t room = Room(std::numeric_limits<WallTime>::max());
+  return room == 0 ? 0 : room + index.st_size;
+}
+
+bool DiskCache::TakesUnpreferred(bool has_preference, WallTime stale_before) {
+  has_sifted_ = has_sifted_ && has_preference;
+  return !has_sifted_ || Room(stale_before) > Usage().capacity / 8;
+}
+
+Status DiskCache::InsertPreferred(std::span<const NewExtent> extents,
+                                  const std::shared_ptr<const Preference>& preference, WallTime stale_before,
+                                  size_t& stored) {
+  for (stored = 0;;) {
+    size_t more = 0;
+    Status status = Insert(extents.subspan(stored), stale_before, more);
+    stored += more;
+    if (status.code() != Code::kNoSpace || !MaySift()) return status;
+    FEEDFS_ASSIGN(const bool sifted, Sift(preference, stale_before));
+    if (!sifted) return status;
+  }
+}
+
+// Reading every table of contents is much work, so one ranking serves until it is used up.
+std::optional<TableOfContents> DiskCache::NextToSift(const std::shared_ptr<const Preference>& preference) {
+  while (!to_sift_.empty() || written_since_ranking_ || ranked_for_.lock() != preference) {
+    if (to_sift_.empty()) {
+      ranked_for_ = preference;
+      written_since_ranking_ = false;
+      for (const Segment& segment : Segments()) {
+        if (segment.owner.id != options_.dataset->id || (writer_ && writer_->id() == segment.id)) continue;
+        if (const std::optional<TableOfContents> toc = files_.ReadToc(segment.id))
+          to_sift_.emplace_back(UnwantedShare(*toc, *preference), segment.id);
+      }
+      std::erase_if(to_sift_, [](const auto& ranked) { return ranked.first < kLeastGain; });
+      std::ranges::sort(to_sift_);
+      continue;
+    }
+    const auto [share, id] = to_sift_.back();
+    to_sift_.pop_back();
+    // With a later preference, others may be better by far.
+    if (ranked_for_.lock() != preference && share < 0.5) {
+      to_sift_.clear();
+      continue;
+    }
+    std::optional<TableOfContents> toc = files_.ReadToc(id);
+    if (toc && UnwantedShare(*toc, *preference) >= kLeastGain) return toc;
+  }
+  return std::nullopt;
+}
+
+// Returns whether it gained anything. What is kept may itself lack room, until further segments are sifted.
+Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before) {
+  KeptBytes kept;
+  Move move(*this);
+  for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToSift(preference);) {
+    has_sifted_ = true;
+    for (const Extent& extent : toc->extents) {
+      const std::vector<ByteRange> parts = preference->Within(extent.object, extent.range);
+      std::string bytes(parts.empty() ? 0 : extent.range.size(), '\0');
+      if (parts.empty() || !Read(extent, extent.range, bytes)) continue;
+      for (const ByteRange part : parts)
+        kept.emplace_back(Preference::Part{extent.object, part},
+                          bytes.substr(part.begin - extent.range.begin, part.size()));
+    }
+    CacheIndex::Txn txn = index_->Write();
+    move.Add(kept);
+    Evict(txn, toc->segment.id);
+    FEEDFS_TRY(Checked(txn.Commit()));
+
+    std::vector<NewExtent> anew;
+    for (const auto& [part, bytes] : kept) anew.push_back({part.object, part.range.begin, bytes});
+    size_t stored = 0;
+    if (Status status = Insert(anew, stale_before, stored); status.code() != Code::kNoSpace)
+      return status.ok() ? Result(true) : status;
+    kept.erase(kept.begin(), kept.begin() + static_cast<ptrdiff_t>(stored));
+    // On a disk that others are filling, it would otherwise end up holding the whole cache in memory.
+    most_kept = std::max(most_kept, 2 * toc->segment.bytes);
+    uint64_t bytes_kept = 0;
+    for (const auto& [part, bytes] : kept) bytes_kept += bytes.size();
+    if (bytes_kept > most_kept) break;
+  }
+  return false;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,234 @@
+// Writing to the disk cache, and keeping it within its limit.
+//
+// Space is claimed in the index before it is written, and extents are entered after. Files are removed before
+// their segment is. So wherever a process dies, the count is not below what is on disk.
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "cache/disk/disk_cache.h"
+
+namespace feedfs {
+namespace {
+
+constexpr uint64_t kEverything = std::numeric_limits<uint64_t>::max();
+// About what an extent adds to the index, whose pages are not full and are copied when written.
+constexpr uint64_t kIndexBytesPerExtent = 200;
+constexpr uint64_t kBytesPerIndexByte = 1024;  // For its checksums.
+
+// The lock files, the seal and the folders.
+constexpr uint64_t kFixedOverhead = 96 * kKiB;
+
+// What the cache may still take of its disk: all that is free but a reserve.
+uint64_t SpareDiskSpace(const Fd& directory) {
+  struct statvfs disk {};
+  if (fstatvfs(directory.get(), &disk) != 0) return 0;
+  const uint64_t reserve = std::min(disk.f_blocks * disk.f_frsize / 20, kGiB);
+  return Excess(disk.f_bavail * disk.f_frsize, reserve);
+}
+
+// Small enough that one eviction takes little of the cache.
+uint64_t SegmentSize(uint64_t capacity) { return std::clamp(capacity / 64, 128 * kKiB, 64 * kMiB); }
+
+}  // namespace
+
+CacheUsage DiskCache::Usage(CacheIndex::Txn& txn) const {
+  struct stat index {};
+  (void)stat(index_path_.c_str(), &index);
+  CacheUsage usage{.limit = txn.Limit()};
+  usage.used =
+      txn.SegmentBytes() + index.st_size + kFixedOverhead + std::min(txn.OtherBytes(), usage.limit / 4);
+  usage.capacity = std::min(usage.limit, usage.used + SpareDiskSpace(directory_));
+  return usage;
+}
+
+CacheUsage DiskCache::Usage() {
+  CacheIndex::Txn txn = index_->Read();
+  return Usage(txn);
+}
+
+// Returns whether anything had to go.
+Result<bool> DiskCache::ApplyLimit() {
+  CacheIndex::Txn txn = index_->Write();
+  txn.SetOtherBytes(options_.other_bytes);
+  if (options_.limit) {
+    txn.SetLimit(*options_.limit);
+  } else if (!locks_.HasOtherMounts()) {
+    txn.SetLimit((txn.SegmentBytes() + SpareDiskSpace(directory_)) / 2);
+  }
+  const CacheUsage usage = Usage(txn);
+  // The default moves with the disk's free space, which is no reason to throw anything away before it is
+  // needed.
+  uint64_t excess = options_.limit ? Excess(usage.used, usage.limit) : 0;
+  std::vector<Segment> segments = excess > 0 ? txn.Segments() : std::vector<Segment>();
+  std::ranges::sort(segments, {}, [&](const Segment& segment) {
+    return std::pair(segment.owner.id == options_.dataset->id, segment.last_used);
+  });
+  FEEDFS_TRY(txn.Commit());
+  // One transaction each: LMDB writes a very large one out early, which would look like damage.
+  for (auto segment = segments.begin(); segment != segments.end() && excess > 0; ++segment) {
+    CacheIndex::Txn eviction = index_->Write();
+    Evict(eviction, segment->id);
+    FEEDFS_TRY(eviction.Commit());
+    excess = Excess(excess, segment->bytes);
+  }
+  return !segments.empty();
+}
+
+Victims DiskCache::FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime stale_before,
+                               SegmentId spared) {
+  std::vector<Segment> segments = txn.Segments();
+  const WallTime now = WallNow();
+  std::unique_lock lock(mutex_);
+  for (Segment& segment : segments) {
+    if (segment.id == spared || used_.contains(segment.id)) {
+      segment.last_used = segment.id == spared ? std::max(now, stale_before) : used_[segment.id];
+      if (!locks_.IsMountedByOthers(segment.owner.id)) segment.owner.id = options_.dataset->id;
+    }
+  }
+  due_.erase(spared);
+  if (!due_.empty() && !locks_.IsMountedByOthers(options_.dataset->id))
+    AgeSpareSegments(segments, options_.dataset->id, due_);
+  lock.unlock();
+  return ChooseVictims(std::move(segments), {options_.dataset->id, bytes, stale_before, now},
+                       [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
+}
+
+void DiskCache::SetDueBytes(DueBytes due) {
+  const std::lock_guard lock(mutex_);
+  due_ = std::move(due);
+}
+
+uint64_t DiskCache::Room(WallTime stale_before) {
+  CacheIndex::Txn txn = index_->Read();
+  const CacheUsage usage = Usage(txn);
+  return Excess(usage.capacity + FindVictims(txn, kEverything, stale_before, 0).bytes, usage.used);
+}
+
+void DiskCache::Evict(CacheIndex::Txn& txn, SegmentId id) {
+  if (const std::optional<TableOfContents> toc = files_.ReadToc(id)) {
+    for (const Extent& extent : toc->extents) txn.Remove(extent);
+  }
+  files_.Remove(id);
+  txn.RemoveSegment(id);
+}
+
+Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored) {
+  stored = 0;
+  // A damaged extent must be out of the way of the bytes that replace it.
+  FEEDFS_TRY(RecordNotes());
+  while (stored < extents.size()) {
+    uint64_t segment_size = 0;
+    {
+      CacheIndex::Txn txn = index_->Read();
+      segment_size = SegmentSize(Usage(txn).capacity);
+      if (!writer_ || writer_->data_size() >= segment_size || !txn.GetSegment(writer_->id())) {
+        writer_.emplace(files_, *options_.dataset);
+      }
+    }
+    size_t end = stored;
+    for (uint64_t size = writer_->data_size(); end < extents.size() && size < segment_size; ++end) {
+      size += extents[end].bytes.size();
+    }
+    FEEDFS_TRY(Checked(Append(extents.subspan(stored, end - stored), stale_before)));
+    stored = end;
+  }
+  return {};
+}
+
+Status DiskCache::Append(std::span<const NewExtent> extents, WallTime stale_before) {
+  const SegmentWriter::Batch batch = writer_->Prepare(extents);
+  FEEDFS_TRY(Reserve(batch, stale_before));
+  written_since_ranking_ = true;
+  Status status = writer_->Write(batch);
+  if (status.ok()) status = Publish(batch);
+  if (!status.ok()) {
+    const std::lock_guard lock(mutex_);
+    if (writer_->data_size() == 0) lost_.insert(writer_->id());
+    writer_.reset();
+  }
+  return status;
+}
+
+Status DiskCache::Reserve(const SegmentWriter::Batch& batch, WallTime stale_before) {
+  CacheIndex::Txn txn = index_->Write();
+  const CacheUsage usage = Usage(txn);
+  const uint64_t growth =
+      Excess(batch.segment_bytes, txn.GetSegment(writer_->id()).value_or(Segment()).bytes);
+  const uint64_t lacking = Excess(usage.used + growth + batch.extents.size() * kIndexBytesPerExtent +
+                                      batch.data_size / kBytesPerIndexByte,
+                                  usage.capacity);
+  if (lacking > 0) {
+    const Victims victims = FindVictims(txn, lacking, stale_before, writer_->id());
+    FEEDFS_TRY(txn.status());
+    if (victims.bytes < lacking) return {Code::kNoSpace, "the cache is full"};
+    for (const SegmentId id : victims.segments) Evict(txn, id);
+  }
+  txn.PutSegment({writer_->id(), *options_.dataset, batch.segment_bytes, WallNow()});
+  return txn.Commit();
+}
+
+Status DiskCache::Publish(const SegmentWriter::Batch& batch) {
+  CacheIndex::Txn txn = index_->Write();
+  if (!txn.GetSegment(writer_->id()) || !files_.HasData(writer_->id())) {
+    Evict(txn, writer_->id());
+    FEEDFS_TRY(txn.Commit());
+    return {Code::kCancelled, "the cache was cleared meanwhile"};
+  }
+  for (const Extent& extent : batch.extents) txn.Add(extent);
+  return txn.Commit();
+}
+
+Status DiskCache::RecordNotes() {
+  std::unique_lock lock(mutex_);
+  if (used_.empty() && damaged_.empty() && lost_.empty()) return {};
+  // Copied, so that readers go on avoiding the damage until the index has caught up.
+  const auto used = used_;
+  const auto damaged = damaged_;
+  const auto lost = lost_;
+  lock.unlock();
+
+  CacheIndex::Txn txn = index_->Write();
+  for (const auto& [place, extent] : damaged) txn.Remove(extent);
+  for (const SegmentId id : lost) Evict(txn, id);
+  for (const auto& [id, time] : used) {
+    std::optional<Segment> segment = txn.GetSegment(id);
+    if (!segment || !options_.dataset) continue;
+    segment->last_used = std::max(segment->last_used, time);
+    // Datasets overlap when one is a folder of another. Shared bytes belong to whichever is using them.
+    if (!locks_.IsMountedByOthers(segment->owner.id)) segment->owner = *options_.dataset;
+    txn.PutSegment(*segment);
+  }
+  FEEDFS_TRY(Checked(txn.Commit()));
+
+  lock.lock();
+  std::erase_if(
+      used_, [&](const auto& use) { return used.contains(use.first) && used.at(use.first) == use.second; });
+  for (const auto& [place, extent] : damaged) damaged_.erase(place);
+  for (const SegmentId id : lost) lost_.erase(id);
+  if (!damaged.empty() || !lost.empty()) ++repairs_;
+  return {};
+}
+
+void DiskCache::Maintain() {
+  (void)RecordNotes();  // They stay noted if it fails.
+  index_->ReapReaders();
+  files_.CloseRemoved();
+  if (writer_ && !files_.HasData(writer_->id())) writer_.reset();
+}
+
+Result<uint64_t> DiskCache::Clear(const std::function<bool(const Segment&)>& chosen) {
+  uint64_t bytes = 0;
+  for (const Segment& segment : Segments()) {
+    if (!chosen(segment)) continue;
+    CacheIndex::Txn txn = index_->Write();  // One each, so that running mounts are not held up for long.
+    Evict(txn, segment.id);
+    FEEDFS_TRY(Checked(txn.Commit()));
+    bytes += segment.bytes;
+  }
+  return bytes;
+}
+
+}  // namespace feedfs

@@ -1,0 +1,60 @@
+#include "cache/disk/reopening_cache.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace feedfs {
+
+CacheKeeper::CacheKeeper(std::shared_ptr<DiskCache> disk, Opener reopen)
+    : reopen_(std::move(reopen)), disk_(std::move(disk)) {
+  if (disk_ && reopen_) limit_ = disk_->Usage().limit;
+}
+
+std::shared_ptr<DiskCache> CacheKeeper::get() const {
+  const std::lock_guard lock(mutex_);
+  return disk_;
+}
+
+CacheUsage CacheKeeper::Usage() const {
+  const std::shared_ptr<DiskCache> disk = get();
+  return disk ? disk->Usage() : CacheUsage();
+}
+
+uint64_t CacheKeeper::damaged_extents() const {
+  const std::lock_guard lock(mutex_);
+  return earlier_damage_ + (disk_ ? disk_->damaged_extents() : 0);
+}
+
+void CacheKeeper::Maintain() {
+  if (const std::shared_ptr<DiskCache> disk = get()) {
+    disk->Maintain();
+    if (!reopen_) return;
+    const uint64_t limit = disk->Usage().limit;
+    const Status health = disk->CheckHealth();
+    if (health.ok()) return void(limit_ = limit);
+    LogWarning("the cache is opened afresh, since " + health.message());
+    ++times_lost_;
+    pause_ = {};
+    const std::lock_guard lock(mutex_);
+    earlier_damage_ += disk->damaged_extents();
+    closing_ = std::exchange(disk_, nullptr);
+  }
+  // Closing may wait for other processes, so no reader may be the one to do it.
+  if (reopen_ && closing_.use_count() <= 1 && Clock::now() >= next_try_) Reopen();
+}
+
+void CacheKeeper::Reopen() {
+  closing_.reset();
+  Result<std::unique_ptr<DiskCache>> disk = reopen_(limit_);
+  if (!disk.ok()) {
+    pause_ = std::clamp<Duration>(2 * pause_, std::chrono::milliseconds(250), std::chrono::minutes(1));
+    next_try_ = Clock::now() + pause_;
+    return;
+  }
+  LogInfo("the cache is in use again");
+  const std::lock_guard lock(mutex_);
+  disk_ = *std::move(disk);
+}
+
+}  // namespace feedfs

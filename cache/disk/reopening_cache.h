@@ -1,0 +1,42 @@
+// Holds a mount's disk cache, and opens it again when it has been deleted or damaged, or could not be opened.
+// Meanwhile there is none, and reads are served from the source.
+#pragma once
+
+#include "cache/disk/disk_cache.h"
+
+namespace feedfs {
+
+// Maintain is for the thread that writes to the cache. The rest is thread-safe.
+class CacheKeeper {
+ public:
+  // Is given the limit that the lost cache had, if there was one.
+  using Opener = std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit)>;
+
+  // Either may be null.
+  CacheKeeper(std::shared_ptr<DiskCache> disk, Opener reopen);
+
+  // Null while there is none. It is to be held only briefly.
+  std::shared_ptr<DiskCache> get() const;
+  // To be called about once a second.
+  void Maintain();
+
+  CacheUsage Usage() const;
+  uint64_t damaged_extents() const;
+  uint64_t times_lost() const { return times_lost_; }
+
+ private:
+  void Reopen();
+
+  const Opener reopen_;
+  mutable std::mutex mutex_;  // Guards the next two.
+  std::shared_ptr<DiskCache> disk_;
+  uint64_t earlier_damage_ = 0;
+  std::atomic<uint64_t> times_lost_ = 0;
+
+  std::shared_ptr<DiskCache> closing_;  // Until readers have let go of it.
+  std::optional<uint64_t> limit_;
+  TimePoint next_try_;
+  Duration pause_{};
+};
+
+}  // namespace feedfs

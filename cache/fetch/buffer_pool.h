@@ -1,0 +1,33 @@
+// Memory for downloaded bytes. Large buffers are page-aligned, for O_DIRECT, and are reused, because
+// faulting in fresh pages costs more than receiving the bytes that fill them.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "cache/disk/extent.h"
+
+namespace feedfs {
+
+// Thread-safe. It must outlive its buffers.
+class BufferPool {
+ public:
+  using Buffer = std::shared_ptr<char>;
+
+  ~BufferPool() { ReleaseSpare(); }
+
+  // Uninitialised. `size` is at most kMaxExtentSize.
+  Buffer Allocate(size_t size);
+  uint64_t bytes_in_use() const { return bytes_in_use_; }
+  // Gives the large buffers that are not in use back to the system.
+  void ReleaseSpare();
+
+ private:
+  std::atomic<uint64_t> bytes_in_use_ = 0;
+  std::mutex mutex_;  // Guards spare_.
+  std::vector<char*> spare_;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,69 @@
+// The chunks that are in memory: on their way from the source, on their way to the disk, or waiting to be
+// read. Private to the Fetcher, whose mutex guards the table and its chunks.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "cache/fetch/buffer_pool.h"
+#include "cache/fetch/scheduler.h"
+
+namespace feedfs {
+
+class PendingRead;
+class PrefetchObserver;
+
+// At most kMaxExtentSize of one object. It becomes one extent on disk.
+struct Chunk {
+  enum class State { kDownloading, kUnsaved, kSaved, kRefused };
+
+  ObjectId object;
+  ByteRange range;
+  State state = State::kDownloading;
+  BufferPool::Buffer buffer;  // The download's alone until it is full, and constant after.
+  std::weak_ptr<Scheduler::Download> download;
+  std::vector<std::pair<std::shared_ptr<PendingRead>, ByteRange>> waiters;
+  std::vector<std::shared_ptr<PrefetchObserver>> observers;
+  WallTime stale_before = 0;
+  bool read_ahead = false;  // A reader is expected soon.
+  bool passing = false;     // As Wish::passing.
+  bool urgent = false;      // An Unpacker has been told that a reader waits for it.
+  bool claimed = false;     // An Unpacker is filling or refusing it.
+  uint64_t bytes_read = 0;
+
+  // Its place in one of the table's lists of idle chunks.
+  std::list<Chunk*>* idle_list = nullptr;
+  std::list<Chunk*>::iterator idle_place;
+  TimePoint idle_since;
+};
+
+class ChunkTable {
+ public:
+  // Chunks never overlap.
+  struct Coverage {
+    std::vector<std::shared_ptr<Chunk>> chunks;
+    std::vector<ByteRange> gaps;
+  };
+  Coverage Cover(const ObjectId& object, ByteRange range) const;
+  std::shared_ptr<Chunk> Add(const ObjectId& object, ByteRange range);
+  void Remove(Chunk& chunk);
+
+  // To be called when a chunk's state or use has changed. One that the disk has taken or refused is removed,
+  // unless it is still likely to be read from memory; then it is idle.
+  void Review(Chunk& chunk);
+  // Removes the idle chunk that is the least loss. False if none is idle.
+  bool RemoveOneIdle();
+  void RemoveLongIdle();
+
+ private:
+  static void Unlist(Chunk& chunk);
+
+  std::map<std::pair<ObjectId, uint64_t>, std::shared_ptr<Chunk>> chunks_;  // By object and end.
+  // Oldest first. Read-ahead that is nowhere else is the dearest, since it would be downloaded again.
+  std::list<Chunk*> cheap_;
+  std::list<Chunk*> dear_;
+};
+
+}  // namespace feedfs

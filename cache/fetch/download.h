@@ -1,0 +1,82 @@
+// What the Scheduler knows of a download and of its requests. Private to it; its mutex guards what changes,
+// unless that is atomic.
+#pragma once
+
+#include "cache/fetch/scheduler.h"
+
+namespace feedfs {
+
+struct Scheduler::Download {
+  enum class State { kQueued, kInFlight, kPaused, kDone };
+
+  Download(ObjectRef wanted, ByteRange range, Priority first_priority, std::shared_ptr<ReadSink> receiver)
+      : object(std::move(wanted)),
+        sink(std::move(receiver)),
+        end(range.end),
+        next(range.begin),
+        priority(first_priority) {}
+
+  // Passes on whatever is new of `bytes`, which begin at `offset`. Neither may be called under the mutex.
+  void Deliver(uint64_t offset, std::string_view bytes) {
+    const std::lock_guard lock(delivering);
+    if (ended || offset + bytes.size() <= next) return;
+    sink->OnData(bytes.substr(next - offset));
+    next = offset + bytes.size();
+  }
+  void End(const Status& status) {
+    std::unique_lock lock(delivering);
+    ended = true;
+    lock.unlock();
+    sink->OnDone(status);
+  }
+
+  const ObjectRef object;
+  const std::shared_ptr<ReadSink> sink;
+  const uint64_t end;
+  std::mutex delivering;
+  std::atomic<uint64_t> next;  // The first byte that the sink lacks.
+  std::atomic<bool> ended = false;
+  std::atomic<bool> hedgeable = true;
+
+  Priority priority;
+  State state = State::kQueued;
+  int attempts = 0;         // In flight.
+  int failures = 0;         // In a row.
+  TimePoint patience_from;  // The first attempt, the latest progress, or the arrival of a reader.
+  TimePoint judged_at;      // Its speed, with `next` as it was then.
+  uint64_t judged_next = 0;
+  bool holds_prefetching = false;
+  std::multimap<TimePoint, std::shared_ptr<Download>>::iterator pause;
+};
+
+// One request for what a download lacked when it was sent.
+struct Scheduler::Attempt : ReadSink {
+  Attempt(Scheduler& owner, std::shared_ptr<Download> subject, uint64_t from)
+      : scheduler(owner), download(std::move(subject)), range{from, download->end} {}
+
+  void OnData(std::string_view bytes) override {
+    scheduler.bytes_received_ += bytes.size();
+    download->Deliver(range.begin + std::exchange(received, received + bytes.size()), bytes);
+  }
+  void OnDone(Status status) override { scheduler.OnAttemptDone(*this, std::move(status)); }
+  bool is_urgent() const override {
+    const std::lock_guard lock(scheduler.mutex_);
+    return download->priority == Priority::kReader;
+  }
+  bool is_abandoned() const override { return download->ended; }
+  bool is_hedge() const override { return hedges; }
+  void OnRangeIgnored() override { download->hedgeable = false; }
+
+  Scheduler& scheduler;
+  const std::shared_ptr<Download> download;
+  const ByteRange range;
+  const TimePoint sent_at = Clock::now();
+  uint64_t received = 0;  // The source's thread's.
+  uint64_t round = 0;
+  bool hedges = false;
+  bool for_reader = false;
+  bool stalled = false;  // It no longer counts against the readers' window.
+  std::list<Attempt*>::iterator place;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,371 @@
+// Reading and downloading. Saving to the disk cache is in fetcher_save.cpp, unpacking in fetcher_unpack.cpp.
+#include "cache/fetch/fetcher.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/thread.h"
+
+namespace feedfs {
+
+// Pours one download into its chunks, and hands each over as soon as it is full.
+class Fetcher::Receiver : public ReadSink {
+ public:
+  Receiver(Fetcher& fetcher, std::string key, std::vector<std::shared_ptr<Chunk>> chunks)
+      : fetcher_(fetcher), key_(std::move(key)), chunks_(std::move(chunks)) {}
+
+  void OnData(std::string_view bytes) override {
+    while (!bytes.empty() && next_ < chunks_.size()) {
+      Chunk& chunk = *chunks_[next_];
+      try {
+        if (filled_ == 0) chunk.buffer = fetcher_.buffers_.Allocate(chunk.range.size());
+      } catch (const std::bad_alloc&) {
+        return OnDone({Code::kIo, "out of memory; give feedfs more, or a smaller --buffer-size"});
+      }
+      const size_t count = std::min(bytes.size(), chunk.range.size() - filled_);
+      std::memcpy(chunk.buffer.get() + filled_, bytes.data(), count);
+      bytes.remove_prefix(count);
+      filled_ += count;
+      if (filled_ == chunk.range.size()) HandOver({});
+    }
+  }
+
+  void OnDone(Status status) override {
+    if (next_ == chunks_.size()) return;
+    if (status.ok()) status = {Code::kIo, "internal error: the download ended early"};
+    while (next_ < chunks_.size()) HandOver(status);
+  }
+
+ private:
+  void HandOver(const Status& status) {
+    filled_ = 0;
+    fetcher_.OnDownloaded(key_, std::exchange(chunks_[next_++], nullptr), status);
+  }
+
+  Fetcher& fetcher_;
+  const std::string key_;
+  std::vector<std::shared_ptr<Chunk>> chunks_;
+  size_t next_ = 0;
+  size_t filled_ = 0;
+};
+
+Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherOptions options,
+                 CacheKeeper::Opener reopen)
+    : source_(source),
+      keeper_(std::move(disk), std::move(reopen)),
+      options_(options),
+      scheduler_(source, {options.max_requests, options.memory / 2, options.retry_for, options.hedge_after}) {
+}
+
+void Fetcher::Start() {
+  ThreadPool::StartReserve();
+  scheduler_.Start();
+  saver_ = StartThread("feedfs-save", [this] { RunSaver(); });
+}
+
+void Fetcher::Stop() {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(stopping_, true)) return;
+  lock.unlock();
+  saved_.notify_all();
+  scheduler_.Stop();
+  if (unpacker_) unpacker_->Stop();
+  workers_.Drain();
+  lock.lock();
+  saver_stopping_ = true;
+  lock.unlock();
+  saver_needed_.notify_one();
+  if (saver_.joinable()) saver_.join();
+}
+
+void Fetcher::Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done) {
+  ++reads_;
+  read_bytes_ += range.size();
+  Collect(object, range, around, {.priority = Priority::kReader},
+          std::make_shared<PendingRead>(range, std::move(done), true));
+}
+
+void Fetcher::Gather(const ObjectRef& object, ByteRange range, const Wish& wish, ReadCallback done) {
+  Collect(object, range, range, wish, std::make_shared<PendingRead>(range, std::move(done), false));
+}
+
+// Runs `look`, which tells whether something is missing, without the lock. Only if so is the lock taken back.
+// What was saved meanwhile may have left memory too, and would be downloaded twice, so then it looks again.
+template <typename Look>
+bool Fetcher::LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look) {
+  uint64_t batches = 0;
+  do {
+    batches = batches_saved_;
+    lock.unlock();
+    if (!look()) return false;
+    lock.lock();
+  } while (batches != batches_saved_);
+  return true;
+}
+
+void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
+                      const std::shared_ptr<PendingRead>& read) {
+  const ObjectId id = Identify(object);
+  // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
+  std::unique_lock lock(mutex_);
+  Ranges gaps = Attach(object, id, {range}, wish.priority, read);
+  Ranges nearby;
+  const bool missing = LookOnDisk(lock, [&] {
+    gaps = ReadFromDisk(id, gaps, *read);
+    if (!gaps.empty()) nearby = MissingOnDisk(id, {Widen(object, around)}, false);
+    return !gaps.empty();
+  });
+
+  if (missing) {
+    if (stopping_) {
+      read->Fail(Stopping());
+    } else if (options_.offline && !object.unpacking) {
+      read->Fail({Code::kIo, "it is not cached, and the mount is --offline"});
+    } else {
+      StartDownloads(object, id, nearby, wish);
+      StartDownloads(object, id, gaps, wish);
+      Attach(object, id, gaps, wish.priority, read);
+    }
+    lock.unlock();
+  }
+  if (read->waited() && read->counted()) ++waits_;
+  if (read->waited() || !gaps.empty()) scheduler_.Pump();
+  Fulfil(*read);
+}
+
+void Fetcher::Fulfil(PendingRead& read) {
+  const Duration waited = read.Fulfil();
+  if (read.counted()) waited_ += waited.count();
+}
+
+// Gives `read` the parts of `ranges` that are in memory or on their way there, and returns the rest.
+Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
+                                Priority priority, const std::shared_ptr<PendingRead>& read) {
+  Ranges gaps;
+  for (const ByteRange range : ranges) {
+    const ChunkTable::Coverage coverage = chunks_.Cover(id, range);
+    gaps.insert(gaps.end(), coverage.gaps.begin(), coverage.gaps.end());
+    for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
+      const ByteRange part = range.Intersect(chunk->range);
+      chunk->bytes_read += part.size();
+      if (chunk->state == Chunk::State::kDownloading) {
+        read->Expect();
+        chunk->waiters.emplace_back(read, part);
+        if (const auto download = chunk->download.lock()) scheduler_.Promote(download, priority);
+        if (object.unpacking && priority == Priority::kReader && !std::exchange(chunk->urgent, true))
+          unpacker_->Want(object, chunk->range, priority);
+      } else {
+        read->Add(part, chunk->buffer, chunk->range.begin);
+        const bool now_preferred =
+            chunk->state == Chunk::State::kRefused && preference_ && !preference_->Within(id, part).empty();
+        now_preferred ? QueueForSaving(chunk) : chunks_.Review(*chunk);
+      }
+    }
+  }
+  return gaps;
+}
+
+Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read,
+                                      bool again) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (disk == nullptr) return ranges;
+  Ranges gaps;
+  bool vanished = false;
+  for (ByteRange rest : ranges) {
+    for (const Extent& extent : disk->Find(id, rest)) {
+      const ByteRange part = rest.Intersect(extent.range);
+      if (part.empty()) continue;
+      const ByteRange pieces = extent.PiecesAround(part);
+      BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
+      if (!disk->Read(extent, pieces, {buffer.get(), pieces.size()}, part.size())) {
+        vanished = true;
+        continue;
+      }
+      read.Add(part, std::move(buffer), pieces.begin);
+      if (part.begin > rest.begin) gaps.push_back({rest.begin, part.begin});
+      rest.begin = part.end;
+    }
+    if (!rest.empty()) gaps.push_back(rest);
+  }
+  // What was found and is gone may only have been moved.
+  return vanished && !again ? ReadFromDisk(id, gaps, read, true) : gaps;
+}
+
+Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (disk == nullptr) return ranges;
+  Ranges missing;
+  for (const ByteRange range : ranges) {
+    const std::vector<Extent> extents = disk->Find(id, range);
+    if (will_read)
+      std::ranges::for_each(extents, [&](const Extent& extent) { disk->WillRead(extent, range); });
+    std::ranges::copy(GapsBetween(extents, range), std::back_inserter(missing));
+  }
+  return missing;
+}
+
+uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range) {
+  uint64_t bytes = 0;
+  for (const ByteRange gap : MissingOnDisk(Identify(object), {range}, false)) {
+    bytes += gap.size();
+  }
+  return bytes;
+}
+
+void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish) {
+  const ObjectId id = Identify(object);
+  std::unique_lock lock(mutex_);
+  Ranges gaps = Adopt(id, range, wish);
+  const bool missing = LookOnDisk(lock, [&] {
+    gaps = MissingOnDisk(id, gaps, wish.priority == Priority::kReadAhead);
+    if (object.unpacking && !gaps.empty()) {
+      for (ByteRange& gap : gaps) gap = Widen(object, gap);
+      gaps = MissingOnDisk(id, gaps, false);
+    }
+    return !gaps.empty();
+  });
+  if (missing) {
+    if (!stopping_ && !options_.offline) StartDownloads(object, id, gaps, wish);
+    lock.unlock();
+  }
+  scheduler_.Pump();
+}
+
+// Applies `wish` to the chunks that overlap `range`, and returns the rest of it.
+Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const Wish& wish) {
+  ChunkTable::Coverage coverage = chunks_.Cover(id, range);
+  for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
+    if (wish.observer && chunk->state == Chunk::State::kSaved) {
+      // It may have been evicted since, which only the disk can tell.
+      coverage.gaps.push_back(range.Intersect(chunk->range));
+      chunks_.Remove(*chunk);
+      continue;
+    }
+    chunk->read_ahead = chunk->read_ahead || wish.priority == Priority::kReadAhead;
+    chunk->stale_before = std::max(chunk->stale_before, wish.stale_before);
+    if (const auto download = chunk->download.lock()) scheduler_.Promote(download, wish.priority);
+    if (wish.observer) {
+      wish.observer->OnStarted(chunk->range.size());
+      chunk->observers.push_back(wish.observer);
+      if (chunk->state == Chunk::State::kRefused) QueueForSaving(chunk);
+    }
+  }
+  return std::move(coverage.gaps);
+}
+
+std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const ObjectId& id, ByteRange range,
+                                                       const Wish& wish) {
+  std::vector<std::shared_ptr<Chunk>> chunks;
+  for (uint64_t at = range.begin; at < range.end; at = chunks.back()->range.end) {
+    chunks.push_back(chunks_.Add(id, range.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
+    chunks.back()->passing = wish.passing;
+  }
+  Adopt(id, range, wish);
+  return chunks;
+}
+
+void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
+                             const Wish& wish) {
+  for (const ByteRange range : ranges) {
+    // Chunks that others started since the caller looked are adopted instead.
+    for (ByteRange rest : Adopt(id, range, wish)) {
+      if (object.unpacking) {
+        StartUnpacking(object, id, rest, wish);
+        continue;
+      }
+      while (!rest.empty()) {
+        const ByteRange request = rest.Intersect({rest.begin, RoundUp(rest.begin + 1, wish.request_size)});
+        rest.begin = request.end;
+        const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(id, request, wish);
+        const auto download = scheduler_.Enqueue(object, request, wish.priority,
+                                                 std::make_shared<Receiver>(*this, object.key, chunks));
+        for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = download;
+      }
+    }
+  }
+}
+
+void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk,
+                           const Status& status) {
+  std::unique_lock lock(mutex_);
+  const auto waiters = std::exchange(chunk->waiters, {});
+  chunk->download.reset();
+  if (status.ok()) {
+    QueueForSaving(chunk);
+  } else {
+    const Status named(status.code(), key + ": " + status.message());
+    for (const auto& observer : chunk->observers) observer->OnSettled(chunk->range.size(), named);
+    chunks_.Remove(*chunk);
+  }
+  while (buffers_.bytes_in_use() > options_.memory && chunks_.RemoveOneIdle()) {
+  }
+  lock.unlock();
+  for (const auto& [read, part] : waiters) {
+    status.ok() ? read->Add(part, chunk->buffer, chunk->range.begin) : read->Fail(status);
+    Fulfil(*read);
+  }
+}
+
+uint64_t Fetcher::Room(WallTime stale_before) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  return disk == nullptr ? 0 : disk->Room(std::max<WallTime>(stale_before, stale_before_));
+}
+
+uint64_t Fetcher::Capacity() { return keeper_.Usage().capacity; }
+
+bool Fetcher::IsNearlyFull() { return Room(0) < Capacity() / 8; }
+
+DueBytes Fetcher::StartTally() {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  DueBytes due;
+  for (const Segment& segment : disk == nullptr ? std::vector<Segment>() : disk->Segments())
+    due[segment.id] = 0;
+  return due;
+}
+
+void Fetcher::Tally(const ObjectRef& object, ByteRange range, DueBytes& due) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (due.empty() || !disk) return;
+  for (const Extent& extent : disk->Find(Identify(object), range)) {
+    if (const auto segment = due.find(extent.segment); segment != due.end())
+      segment->second += CacheFootprint(range.Intersect(extent.range).size(), 1);
+  }
+}
+
+void Fetcher::SetSpare(DueBytes due) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (disk != nullptr) disk->SetDueBytes(std::move(due));
+}
+
+void Fetcher::Prefer(const void* owner, std::shared_ptr<const Preference> preference) {
+  const std::lock_guard one_at_a_time(preferring_);
+  preference ? void(preferences_[owner] = preference) : void(preferences_.erase(owner));
+  if (preferences_.size() > (preference ? 1 : 0)) {
+    std::vector<Preference::Part> parts;
+    for (const auto& [whose, each] : preferences_)
+      std::ranges::copy(each->parts(), std::back_inserter(parts));
+    preference = std::make_shared<const Preference>(std::move(parts));
+  }
+  std::unique_lock lock(mutex_);
+  preference_.swap(preference);
+  // A batch that is being saved goes by the former one.
+  saved_.wait(lock, [&, batches = batches_saved_] {
+    return stopping_ || unsaved_bytes_ == 0 || batches_saved_ != batches;
+  });
+}
+
+bool Fetcher::HeedsPreferences() {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  return !options_.offline && disk != nullptr && disk->MaySift();
+}
+
+uint64_t Fetcher::Share() {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  return disk == nullptr ? 0 : disk->Share();
+}
+
+FetcherStats Fetcher::stats() const {
+  return {reads_, read_bytes_, waits_, Duration(waited_), scheduler_.stats()};
+}
+
+}  // namespace feedfs

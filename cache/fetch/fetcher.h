@@ -1,0 +1,188 @@
+// The one way to get an object's bytes: from memory, else from the disk cache, else from the source.
+// Everyone who wants the same missing bytes shares one download, and what arrives is saved in the background.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/memory_gate.h"
+#include "base/thread_pool.h"
+#include "cache/disk/disk_cache.h"
+#include "cache/disk/reopening_cache.h"
+#include "cache/fetch/chunk_table.h"
+#include "cache/fetch/pending_read.h"
+#include "cache/fetch/scheduler.h"
+#include "cache/fetch/unpacker.h"
+
+namespace feedfs {
+
+struct FetcherOptions {
+  int max_requests = SchedulerOptions().max_requests;
+  // For bytes in flight, unsaved or read ahead. Only readers' own downloads can exceed it.
+  uint64_t memory = 256 * kMiB;
+  Duration retry_for = SchedulerOptions().retry_for;
+  bool offline = false;  // What is not cached is an error.
+  Duration hedge_after = SchedulerOptions().hedge_after;
+  // For large decoders: those at work, and as much again for those that rest.
+  uint64_t decoder_memory = 512 * kMiB;
+  // For predicted orders.
+  uint64_t order_memory = kGiB;
+};
+
+// Follows prefetched bytes to the disk. It is called under the Fetcher's lock, so it must not call back.
+class PrefetchObserver {
+ public:
+  virtual ~PrefetchObserver() = default;
+  virtual void OnStarted(uint64_t bytes) = 0;
+  // Once for each OnStarted. Ok means that the bytes are in the disk cache.
+  virtual void OnSettled(uint64_t bytes, const Status& status) = 0;
+};
+
+// How something is to be prefetched.
+struct Wish {
+  Priority priority = Priority::kFill;
+  uint64_t request_size = 4 * kMiB;
+  // It may displace the dataset's bytes that were last used before this.
+  WallTime stale_before = 0;
+  std::shared_ptr<PrefetchObserver> observer;
+  bool passing = false;  // It is to be held for one read, and not saved.
+};
+
+struct FetcherStats {
+  uint64_t reads = 0;
+  uint64_t read_bytes = 0;
+  uint64_t waits = 0;  // Reads that waited for a download.
+  Duration waited{};
+  SchedulerStats downloads;
+};
+
+// Thread-safe.
+class Fetcher {
+ public:
+  // `source` must outlive the Fetcher. While there is no `disk`, nothing is kept. `reopen` replaces one that
+  // is missing or lost.
+  Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherOptions options,
+          CacheKeeper::Opener reopen = nullptr);
+  ~Fetcher() { Stop(); }
+
+  // Before Start, if any object is to be read that has to be unpacked.
+  void SetUnpacker(std::unique_ptr<Unpacker> unpacker) { unpacker_ = std::move(unpacker); }
+  void Start();
+  // Fails what is waiting with kCancelled, and saves what has arrived.
+  void Stop();
+
+  // Blocks for the disk at most. `done` runs exactly once, here or on a thread of the source's, and must not
+  // block. If any of `range` has to be downloaded, so is what is missing of `around`, which contains it.
+  void Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done);
+  // As Read, for feedfs's own purposes: it is not counted, and downloads as `wish` says.
+  void Gather(const ObjectRef& object, ByteRange range, const Wish& wish, ReadCallback done);
+  // For what a callback must not do itself. Stop waits for it.
+  void Defer(std::function<void()> task) { workers_.Post(std::move(task)); }
+  // Starts downloading what is missing of `range`.
+  void Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish);
+  // How much of `range` the disk cache lacks. What it has counts as used.
+  uint64_t MissingBytes(const ObjectRef& object, ByteRange range);
+  // All that fetching `range` brings.
+  ByteRange Widen(const ObjectRef& object, ByteRange range) const;
+
+  // For unpacking. From the first to the last chunk in `range` that nobody has supplied yet; may be empty.
+  ByteRange Awaited(const ObjectRef& object, ByteRange range);
+  // Fills the awaited chunks that lie wholly within `bytes`, and caches the rest. Waits if the disk lags.
+  void Supply(const ObjectRef& object, uint64_t offset, std::string_view bytes);
+  void Refuse(const ObjectRef& object, ByteRange range, const Status& status);
+
+  // Lets all new bytes displace the dataset's bytes that were last used before `time`.
+  void SetStaleBefore(WallTime time) { stale_before_ = time; }
+  // How many more bytes the disk cache would take from a wish with this `stale_before`, and in all.
+  uint64_t Room(WallTime stale_before);
+  uint64_t Capacity();
+  bool IsNearlyFull();
+
+  // Eviction by next use: begin a tally, add all that will be read soon, and hand it in. Segments
+  // that hold little of those then make way for new bytes, until the next tally or an empty one is handed in.
+  DueBytes StartTally();
+  void Tally(const ObjectRef& object, ByteRange range, DueBytes& due);
+  void SetSpare(DueBytes due);
+  // From here on these bytes displace the dataset's others. They replace what `owner` asked for before, and
+  // may be null. It may wait for the disk.
+  void Prefer(const void* owner, std::shared_ptr<const Preference> preference);
+  bool HeedsPreferences();
+  // As DiskCache::Share.
+  uint64_t Share();
+  ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
+
+  const FetcherOptions& options() const { return options_; }
+  const CacheKeeper& keeper() const { return keeper_; }
+  MemoryGate& decoder_memory() { return decoder_memory_; }
+  FetcherStats stats() const;
+  uint64_t waits() const { return waits_; }
+
+ private:
+  class Receiver;
+  using Ranges = std::vector<ByteRange>;
+
+  void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
+               const std::shared_ptr<PendingRead>& read);
+
+  // These need mutex_.
+  Ranges Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, Priority priority,
+                const std::shared_ptr<PendingRead>& read);
+  std::vector<std::shared_ptr<Chunk>> AddChunks(const ObjectId& id, ByteRange range, const Wish& wish);
+  void StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const Wish& wish);
+  std::vector<std::shared_ptr<Chunk>> Claim(const ObjectId& id, ByteRange range);
+  Ranges Adopt(const ObjectId& id, ByteRange range, const Wish& wish);
+  void StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, const Wish& wish);
+  void QueueForSaving(const std::shared_ptr<Chunk>& chunk);
+  void Settle(Chunk& chunk, const Status& status);
+
+  template <typename Look>
+  bool LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look);
+  Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read, bool again = false);
+  Ranges MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read);
+  void Fulfil(PendingRead& read);
+  void OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk, const Status& status);
+
+  // In fetcher_save.cpp.
+  void RunSaver();
+  void SaveBatch(std::unique_lock<std::mutex>& lock);
+  Status Save(std::vector<std::shared_ptr<Chunk>>& batch, const std::shared_ptr<const Preference>& preference,
+              WallTime stale_before, size_t& stored);
+  void NoteSaveResult(const Status& status);
+
+  ByteSource& source_;
+  CacheKeeper keeper_;
+  const FetcherOptions options_;
+  BufferPool buffers_;
+  MemoryGate decoder_memory_{options_.decoder_memory};
+  std::atomic<WallTime> stale_before_ = 0;
+  std::atomic<uint64_t> reads_ = 0;
+  std::atomic<uint64_t> read_bytes_ = 0;
+  std::atomic<uint64_t> waits_ = 0;
+  std::atomic<Duration::rep> waited_ = 0;
+
+  std::mutex preferring_;  // Guards the next. Taken before mutex_.
+  std::map<const void*, std::shared_ptr<const Preference>> preferences_;
+
+  std::mutex mutex_;  // Guards the members down to stopping_, and every Chunk. Taken before the scheduler's.
+  ChunkTable chunks_;
+  std::deque<std::shared_ptr<Chunk>> unsaved_;
+  uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
+  uint64_t batches_saved_ = 0;
+  std::shared_ptr<const Preference> preference_;  // Of all owners together.
+  std::condition_variable saver_needed_;
+  std::condition_variable saved_;
+  bool saver_stopping_ = false;
+  bool stopping_ = false;
+
+  Scheduler scheduler_;
+  std::unique_ptr<Unpacker> unpacker_;
+  ThreadPool workers_{"feedfs-work", 16};
+  std::string last_save_failure_;  // The saver's.
+  std::thread saver_;
+};
+
+}  // namespace feedfs

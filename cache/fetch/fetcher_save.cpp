@@ -1,0 +1,141 @@
+// The Fetcher's thread that saves downloaded chunks, in batches, since a write and a commit each would cost
+// more than downloading them. A slow disk holds back prefetching, never a reader.
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "cache/fetch/fetcher.h"
+
+namespace feedfs {
+namespace {
+
+constexpr uint64_t kEnoughForBatch = 4 * kMiB;
+constexpr uint64_t kMaxBatchBytes = 16 * kMiB;
+constexpr size_t kMaxBatchChunks = 4096;
+constexpr Duration kLinger = std::chrono::milliseconds(40);
+constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
+// What a burst has left spare is given back this often, even by a mount that is never idle.
+constexpr Duration kTrimInterval = std::chrono::seconds(30);
+
+Status NoDiskCache() { return {Code::kNoSpace, "there is no disk cache"}; }
+
+}  // namespace
+
+void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
+  if (!keeper_.get() || saver_stopping_) return Settle(*chunk, NoDiskCache());
+  if (chunk->passing && chunk->observers.empty())
+    return Settle(*chunk, {Code::kNoSpace, "it is not needed again"});
+  if (unsaved_bytes_ > options_.memory && chunk->observers.empty()) {
+    return Settle(*chunk, {Code::kNoSpace, "the disk cannot keep up"});
+  }
+  chunk->state = Chunk::State::kUnsaved;
+  chunks_.Review(*chunk);
+  unsaved_.push_back(chunk);
+  const uint64_t before = std::exchange(unsaved_bytes_, unsaved_bytes_ + chunk->range.size());
+  if (before == 0 || (before < kEnoughForBatch && unsaved_bytes_ >= kEnoughForBatch))
+    saver_needed_.notify_one();
+  scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
+}
+
+void Fetcher::Settle(Chunk& chunk, const Status& status) {
+  chunk.state = status.ok() ? Chunk::State::kSaved : Chunk::State::kRefused;
+  for (const auto& observer : std::exchange(chunk.observers, {}))
+    observer->OnSettled(chunk.range.size(), status);
+  chunks_.Review(chunk);
+}
+
+void Fetcher::RunSaver() {
+  TimePoint next_maintenance = Clock::now() + kMaintenanceInterval;
+  uint64_t activity = 0;
+  bool trimmed = false;
+  TimePoint trimmed_at = Clock::now();
+  std::unique_lock lock(mutex_);
+  while (!saver_stopping_ || !unsaved_.empty()) {
+    if (saver_needed_.wait_until(lock, next_maintenance,
+                                 [&] { return saver_stopping_ || !unsaved_.empty(); })) {
+      saver_needed_.wait_for(lock, kLinger,
+                             [&] { return saver_stopping_ || unsaved_bytes_ >= kEnoughForBatch; });
+      SaveBatch(lock);
+    }
+    if (Clock::now() < next_maintenance) continue;
+    next_maintenance = Clock::now() + kMaintenanceInterval;
+    chunks_.RemoveLongIdle();
+    lock.unlock();
+    keeper_.Maintain();
+    const uint64_t before =
+        std::exchange(activity, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
+    if (activity == before ? !trimmed : Clock::now() - trimmed_at > kTrimInterval) {
+      trimmed_at = Clock::now();
+      buffers_.ReleaseSpare();
+      malloc_trim(0);
+    }
+    trimmed = activity == before;
+    lock.lock();
+  }
+}
+
+void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
+  if (unsaved_.empty()) return;
+  std::vector<std::shared_ptr<Chunk>> batch;
+  uint64_t bytes = 0;
+  WallTime stale_before = stale_before_;
+  while (!unsaved_.empty() && bytes < kMaxBatchBytes && batch.size() < kMaxBatchChunks) {
+    const Chunk& chunk = *batch.emplace_back(std::move(unsaved_.front()));
+    unsaved_.pop_front();
+    bytes += chunk.range.size();
+    stale_before = std::max(stale_before, chunk.stale_before);
+  }
+  // What may displace anything, as a warm does, is not held to the preference.
+  const auto preference = stale_before > stale_before_ ? nullptr : preference_;
+  lock.unlock();
+  size_t stored = 0;
+  const Status status = Save(batch, preference, stale_before, stored);
+  NoteSaveResult(status);
+
+  lock.lock();
+  for (size_t i = 0; i < batch.size(); ++i) Settle(*batch[i], i < stored ? Status() : status);
+  unsaved_bytes_ -= bytes;
+  ++batches_saved_;
+  scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
+  lock.unlock();
+  saved_.notify_all();
+  batch.clear();
+  scheduler_.Pump();
+  lock.lock();
+}
+
+// Reorders `batch` so that those that were `stored` come first.
+Status Fetcher::Save(std::vector<std::shared_ptr<Chunk>>& batch,
+                     const std::shared_ptr<const Preference>& preference, WallTime stale_before,
+                     size_t& stored) {
+  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  if (!disk) return NoDiskCache();
+  const auto is_preferred = [&](const std::shared_ptr<Chunk>& chunk) {
+    return !preference->Within(chunk->object, chunk->range).empty();
+  };
+  const size_t preferred =
+      preference ? std::ranges::stable_partition(batch, is_preferred).begin() - batch.begin() : 0;
+  std::vector<NewExtent> extents;
+  for (const std::shared_ptr<Chunk>& chunk : batch)
+    extents.push_back({chunk->object, chunk->range.begin, {chunk->buffer.get(), chunk->range.size()}});
+  if (preferred > 0)
+    FEEDFS_TRY(disk->InsertPreferred(std::span(extents).first(preferred), preference, stale_before, stored));
+  if (preferred == batch.size()) return {};
+  if (!disk->TakesUnpreferred(preference != nullptr, stale_before))
+    return {Code::kNoSpace, "the cache is full"};
+  Status status = disk->Insert(std::span(extents).subspan(preferred), stale_before, stored);
+  stored += preferred;
+  return status;
+}
+
+void Fetcher::NoteSaveResult(const Status& status) {
+  if (status.ok() || status.code() == Code::kCancelled) return;
+  // Paths differ from one segment to the next, but the cause at the end does not.
+  const std::string cause = status.message().substr(status.message().rfind(':') + 1);
+  if (std::exchange(last_save_failure_, cause) != cause) {
+    LogInfo("some downloads are served without being cached: " + status.message());
+  }
+}
+
+}  // namespace feedfs

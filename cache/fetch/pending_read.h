@@ -1,0 +1,55 @@
+// Collects the parts of one read, from memory, disk and downloads. Private to the Fetcher. Thread-safe.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "cache/fetch/buffer_pool.h"
+
+namespace feedfs {
+
+// Gets all of the bytes, as consecutive parts that live until it returns, or an error and no parts.
+using ReadCallback = std::function<void(const Status& status, std::span<const std::string_view> parts)>;
+
+// Blocks until the read that `start` begins has ended, and appends what it gave to `bytes`.
+Status AwaitBytes(std::string& bytes, const std::function<void(ReadCallback)>& start);
+
+class PendingRead {
+ public:
+  // It begins with one expectation, which its creator fulfils once all the others have been made.
+  PendingRead(ByteRange range, ReadCallback done, bool counted)
+      : range_(range), done_(std::move(done)), counted_(counted) {}
+
+  // `buffer` begins at the object's offset `buffer_offset`, and holds `part`.
+  void Add(ByteRange part, BufferPool::Buffer buffer, uint64_t buffer_offset);
+  void Fail(const Status& status);
+  // Each Expect is for a download, and is matched by a Fulfil. The last Fulfil calls back.
+  void Expect();
+  // If that was the last, returns how long the read waited for downloads; otherwise zero.
+  Duration Fulfil();
+
+  // Whether it is a user's, and so belongs in the statistics.
+  bool counted() const { return counted_; }
+  bool waited() const { return waiting_since_ != TimePoint(); }
+
+ private:
+  struct Part {
+    uint64_t offset;
+    std::string_view bytes;
+    BufferPool::Buffer owner;
+  };
+
+  const ByteRange range_;
+  const ReadCallback done_;
+  const bool counted_;
+  TimePoint waiting_since_;  // Set by the creator alone.
+  std::mutex mutex_;         // Guards everything below.
+  std::vector<Part> parts_;
+  Status status_;
+  int expected_ = 1;
+};
+
+}  // namespace feedfs

@@ -1,0 +1,279 @@
+#include "cache/fetch/scheduler.h"
+
+#include <fmt/core.h>
+
+#include "base/backoff.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "cache/fetch/download.h"
+
+namespace feedfs {
+namespace {
+
+constexpr Duration kWarningInterval = std::chrono::seconds(10);
+constexpr Duration kReviewInterval = std::chrono::milliseconds(50);
+constexpr int kMostAttemptsAtOnce = 3;
+
+}  // namespace
+
+Scheduler::Scheduler(ByteSource& source, SchedulerOptions options)
+    : source_(source), options_(options), window_(options.max_requests), hedging_(options.hedge_after) {}
+
+void Scheduler::Start() {
+  timer_ = StartThread("feedfs-retry", [this] { RunTimer(); });
+}
+
+void Scheduler::Stop() {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(stopping_, true)) return;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return sending_ == 0; });
+  lock.unlock();
+  if (timer_.joinable()) timer_.join();
+  source_.Stop();
+
+  lock.lock();
+  while (!paused_.empty()) EndPause(std::shared_ptr(paused_.begin()->second));
+  std::vector<std::shared_ptr<Download>> cancelled;
+  for (auto& queue : queues_) {
+    for (const auto& download : std::exchange(queue, {})) {
+      if (std::exchange(download->state, Download::State::kDone) == Download::State::kQueued) {
+        cancelled.push_back(download);
+      }
+    }
+  }
+  lock.unlock();
+  for (const auto& download : cancelled) download->End(Stopping());
+}
+
+std::shared_ptr<Scheduler::Download> Scheduler::Enqueue(const ObjectRef& object, ByteRange range,
+                                                        Priority priority, std::shared_ptr<ReadSink> sink) {
+  auto download = std::make_shared<Download>(object, range, priority, std::move(sink));
+  const std::lock_guard lock(mutex_);
+  download->patience_from = Clock::now();
+  Queue(download);
+  return download;
+}
+
+void Scheduler::Queue(const std::shared_ptr<Download>& download) {
+  download->state = Download::State::kQueued;
+  auto& queue = queues_[static_cast<size_t>(download->priority)];
+  // A retry has waited its turn once.
+  queue.insert(download->failures > 0 ? queue.begin() : queue.end(), download);
+}
+
+void Scheduler::Promote(const std::shared_ptr<Download>& download, Priority priority) {
+  const std::lock_guard lock(mutex_);
+  if (priority >= download->priority) return;
+  download->priority = priority;
+  if (download->state == Download::State::kQueued) Queue(download);
+  if (priority != Priority::kReader) return;
+  download->failures = 0;
+  download->patience_from = Clock::now();
+  if (download->state == Download::State::kPaused) EndPause(download);
+}
+
+std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
+  for (const Priority priority : {Priority::kReader, Priority::kReadAhead, Priority::kFill}) {
+    auto& queue = queues_[static_cast<size_t>(priority)];
+    while (!queue.empty() &&
+           (queue.front()->state != Download::State::kQueued || queue.front()->priority != priority)) {
+      queue.pop_front();
+    }
+    if (queue.empty()) continue;
+    const bool for_reader = priority == Priority::kReader;
+    if (!for_reader && (held_ || readers_throttled_ > 0 || bytes_in_flight_ >= options_.max_prefetch_bytes))
+      break;
+    if (readers_in_flight_ >= options_.max_requests) break;
+    if ((for_reader ? readers_in_flight_ - readers_stalled_ : in_flight()) >= window_.size()) {
+      window_.OnFull();
+      break;
+    }
+    const std::shared_ptr<Download> download = std::move(queue.front());
+    queue.pop_front();
+    download->state = Download::State::kInFlight;
+    std::shared_ptr<Attempt> attempt = NewAttempt(download, download->next);
+    if (download->failures == 0) {
+      // Queuing behind an outage counts against a reader's patience. Queuing behind progress does not.
+      download->patience_from =
+          for_reader ? std::max(download->patience_from, last_progress_) : attempt->sent_at;
+    }
+    return attempt;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<Download>& download,
+                                                          uint64_t from) {
+  auto attempt = std::make_shared<Attempt>(*this, download, from);
+  attempt->round = window_.round();
+  attempt->hedges = download->attempts++ > 0;
+  attempt->for_reader = download->priority == Priority::kReader && !attempt->hedges;
+  attempt->place = in_flight_.insert(in_flight_.end(), attempt.get());
+  download->judged_at = attempt->sent_at;
+  download->judged_next = attempt->range.begin;
+  readers_in_flight_ += attempt->for_reader ? 1 : 0;
+  bytes_in_flight_ += attempt->range.size();
+  ++stats_.requests;
+  if (next_review_ == TimePoint::max()) {
+    next_review_ = attempt->sent_at + kReviewInterval;
+    changed_.notify_all();
+  }
+  return attempt;
+}
+
+void Scheduler::Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock) {
+  ++sending_;
+  lock.unlock();
+  try {
+    source_.Read(attempt->download->object, attempt->range, attempt);
+  } catch (const std::exception& error) {
+    attempt->OnDone({Code::kIo, error.what()});
+  }
+  lock.lock();
+  if (--sending_ == 0 && stopping_) changed_.notify_all();
+}
+
+void Scheduler::Pump() {
+  std::unique_lock lock(mutex_);
+  while (const std::shared_ptr<Attempt> attempt = stopping_ ? nullptr : TakeNext()) Send(attempt, lock);
+}
+
+void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) {
+  in_flight_.erase(attempt.place);
+  --attempt.download->attempts;
+  readers_in_flight_ -= attempt.for_reader ? 1 : 0;
+  readers_stalled_ -= attempt.stalled ? 1 : 0;
+  bytes_in_flight_ -= attempt.range.size();
+  // One that lost to a hedge says nothing of the others.
+  if (attempt.download->state == Download::State::kDone) return;
+  const Duration took = now - attempt.sent_at;
+  stats_.throttled += status.code() == Code::kThrottled ? 1 : 0;
+  window_.OnReply(attempt.round, status, attempt.received, took);
+  if (status.transient()) stats_.latest_failure = status.message();
+  if (!status.ok()) return;
+  stats_.latest_failure.clear();
+  stats_.latency += (took - stats_.latency) / 32;
+  hedging_.OnSuccess(attempt.received, took, attempt.hedges);
+}
+
+void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
+  const std::shared_ptr<Download> download = attempt.download;
+  std::unique_lock lock(mutex_);
+  const TimePoint now = Clock::now();
+  CountOutcome(attempt, status, now);
+  if (download->next == download->end) status = {};
+  if (attempt.received > 0) {
+    download->failures = 0;
+    download->patience_from = last_progress_ = now;
+  }
+  std::vector<std::shared_ptr<Download>> ended;
+  const bool refused = !status.ok() && !status.transient();
+  if (refused) download->hedgeable = false;
+  // The last request to end has the last word.
+  const bool goes_on = download->state == Download::State::kDone ||
+                       (!status.ok() && download->attempts > 0) ||
+                       (status.transient() && ScheduleRetry(download, status));
+  if (!goes_on) {
+    download->state = Download::State::kDone;
+    if (status.transient()) ended = TakeOverdueReaders(now);
+    ended.push_back(download);
+  }
+  lock.unlock();
+
+  Pump();
+  if (!ended.empty() && status.transient()) {
+    status = {status.code(), fmt::format("gave up after {} (see --retry-for): {}",
+                                         FormatDuration(options_.retry_for), status.message())};
+  }
+  for (const std::shared_ptr<Download>& each : ended) each->End(status);
+}
+
+// Returns the hedges that are to be sent.
+std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint now) {
+  std::vector<std::shared_ptr<Attempt>> hedges;
+  for (Attempt* attempt : in_flight_) {
+    Download& download = *attempt->download;
+    const uint64_t next = download.next;
+    const Duration watched = now - download.judged_at;
+    if (download.state == Download::State::kDone || next == download.end ||
+        watched < hedging_.WaitFor(stats_.latency, download.priority == Priority::kReader))
+      continue;
+    download.judged_at = now;
+    if (!hedging_.IsSlow(next - std::exchange(download.judged_next, next), watched)) continue;
+    if (attempt->for_reader && !std::exchange(attempt->stalled, true)) ++readers_stalled_;
+    const bool may = download.hedgeable && download.attempts < kMostAttemptsAtOnce &&
+                     readers_throttled_ == 0 && in_flight() < options_.max_requests &&
+                     now < download.patience_from + options_.retry_for;
+    if (may && hedging_.TakeHedge()) hedges.push_back(NewAttempt(attempt->download, next));
+  }
+  stats_.hedged += hedges.size();
+  next_review_ = in_flight_.empty() ? TimePoint::max() : now + kReviewInterval;
+  return hedges;
+}
+
+// In an outage the window is so small that most readers' downloads would never get a turn to give up in.
+std::vector<std::shared_ptr<Scheduler::Download>> Scheduler::TakeOverdueReaders(TimePoint now) {
+  std::vector<std::shared_ptr<Download>> overdue;
+  for (const std::shared_ptr<Download>& download : queues_[static_cast<size_t>(Priority::kReader)]) {
+    const bool patient = now < std::max(download->patience_from, last_progress_) + options_.retry_for;
+    if (download->state != Download::State::kQueued || patient) continue;
+    download->state = Download::State::kDone;
+    overdue.push_back(download);
+  }
+  return overdue;
+}
+
+bool Scheduler::ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure) {
+  const TimePoint now = Clock::now();
+  const TimePoint deadline = download->patience_from + options_.retry_for;
+  // One retry is always allowed: the first attempt may have met a closed connection, or found the region.
+  if (now >= deadline && download->failures > 0) return false;
+  if (now - std::max(download->patience_from, last_warning_) > kWarningInterval) {
+    last_warning_ = now;
+    LogWarning(fmt::format("still trying to read {}: {}", download->object.key, failure.message()));
+  }
+  ++stats_.retries;
+  download->state = Download::State::kPaused;
+  download->holds_prefetching = download->priority == Priority::kReader && failure.code() == Code::kThrottled;
+  readers_throttled_ += download->holds_prefetching ? 1 : 0;
+  download->pause = paused_.emplace(std::min(deadline, now + Backoff(++download->failures)), download);
+  if (download->pause == paused_.begin()) changed_.notify_all();
+  return true;
+}
+
+void Scheduler::EndPause(const std::shared_ptr<Download>& download) {
+  readers_throttled_ -= std::exchange(download->holds_prefetching, false) ? 1 : 0;
+  Queue(download);
+  paused_.erase(download->pause);
+}
+
+void Scheduler::RunTimer() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    const TimePoint due = std::min(next_review_, paused_.empty() ? TimePoint::max() : paused_.begin()->first);
+    if (due > Clock::now()) {
+      due == TimePoint::max() ? changed_.wait(lock) : void(changed_.wait_until(lock, due));
+      continue;
+    }
+    if (due == next_review_) {
+      for (const std::shared_ptr<Attempt>& hedge : ReviewSlow(Clock::now())) Send(hedge, lock);
+    } else {
+      EndPause(std::shared_ptr(paused_.begin()->second));
+    }
+    lock.unlock();
+    Pump();
+    lock.lock();
+  }
+}
+
+SchedulerStats Scheduler::stats() const {
+  const std::lock_guard lock(mutex_);
+  SchedulerStats stats = stats_;
+  stats.bytes = bytes_received_;
+  stats.in_flight = in_flight();
+  stats.window = window_.size();
+  return stats;
+}
+
+}  // namespace feedfs

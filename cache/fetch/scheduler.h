@@ -1,0 +1,116 @@
+// Decides when each download is sent to the source, and retries those that fail, from the byte they reached.
+//
+// A waiting reader goes first. Its download is sent even when prefetching has filled the window, nothing else
+// is sent while one is queued, and prefetching pauses while the store is throttling one. A request
+// that is slow takes no other reader's turn, and is hedged: whichever request has the next bytes first gives
+// them.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "backends/source.h"
+#include "base/units.h"
+#include "cache/fetch/concurrency_limit.h"
+#include "cache/fetch/hedging.h"
+
+namespace feedfs {
+
+// Most urgent first.
+enum class Priority { kReader, kReadAhead, kFill };
+
+struct SchedulerOptions {
+  int max_requests = 512;
+  uint64_t max_prefetch_bytes = 128 * kMiB;  // In flight.
+  // How long a download may go without receiving a byte before it fails.
+  Duration retry_for = std::chrono::minutes(10);
+  Duration hedge_after{};  // 0 for never.
+};
+
+struct SchedulerStats {
+  uint64_t requests = 0;
+  uint64_t bytes = 0;
+  uint64_t retries = 0;
+  uint64_t throttled = 0;
+  uint64_t hedged = 0;
+  std::string latest_failure;  // Empty if a request has succeeded since.
+  int in_flight = 0;
+  int window = 0;
+  Duration latency = std::chrono::milliseconds(30);  // Of a request, lately.
+};
+
+// Thread-safe. It holds no lock while it calls a sink, and only Stop calls one on the caller's thread.
+class Scheduler {
+ public:
+  struct Download;
+
+  Scheduler(ByteSource& source, SchedulerOptions options);
+  ~Scheduler() { Stop(); }
+
+  void Start();
+  // Stops the source and fails every download with kCancelled. No Enqueue may follow.
+  void Stop();
+
+  // These two only queue, so they are cheap under a lock. Pump() must follow.
+  // `sink` gets each byte of `range` once and in order, however many attempts that takes.
+  std::shared_ptr<Download> Enqueue(const ObjectRef& object, ByteRange range, Priority priority,
+                                    std::shared_ptr<ReadSink> sink);
+  void Promote(const std::shared_ptr<Download>& download, Priority priority);
+  // Sends whatever may be sent now.
+  void Pump();
+
+  // While held, only readers' downloads are sent. Pump() must follow a release.
+  void HoldPrefetching(bool hold) { held_ = hold; }
+  SchedulerStats stats() const;
+
+ private:
+  struct Attempt;
+
+  void Queue(const std::shared_ptr<Download>& download);
+  std::shared_ptr<Attempt> TakeNext();
+  std::shared_ptr<Attempt> NewAttempt(const std::shared_ptr<Download>& download, uint64_t from);
+  void Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock);
+  void CountOutcome(const Attempt& attempt, const Status& status, TimePoint now);
+  void OnAttemptDone(const Attempt& attempt, Status status);
+  std::vector<std::shared_ptr<Attempt>> ReviewSlow(TimePoint now);
+  bool ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure);
+  std::vector<std::shared_ptr<Download>> TakeOverdueReaders(TimePoint now);
+  void EndPause(const std::shared_ptr<Download>& download);
+  void RunTimer();
+  int in_flight() const { return static_cast<int>(in_flight_.size()); }
+
+  ByteSource& source_;
+  const SchedulerOptions options_;
+  std::atomic<bool> held_ = false;
+  std::atomic<uint64_t> bytes_received_ = 0;
+
+  mutable std::mutex mutex_;  // Guards everything below, and the changing fields of every Download.
+  std::condition_variable changed_;
+  // By priority. A promoted download stays in its old queue too, and is skipped there.
+  std::array<std::deque<std::shared_ptr<Download>>, 3> queues_;
+  std::multimap<TimePoint, std::shared_ptr<Download>> paused_;
+  std::list<Attempt*> in_flight_;
+  TimePoint next_review_ = TimePoint::max();
+  RequestWindow window_;
+  Hedging hedging_;
+  SchedulerStats stats_;
+  int readers_in_flight_ = 0;
+  int readers_stalled_ = 0;  // Of those.
+  int readers_throttled_ = 0;
+  uint64_t bytes_in_flight_ = 0;
+  int sending_ = 0;          // Threads inside Source::Read.
+  TimePoint last_progress_;  // Of any download.
+  TimePoint last_warning_;
+  bool stopping_ = false;
+  std::thread timer_;
+};
+
+}  // namespace feedfs

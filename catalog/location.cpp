@@ -1,0 +1,38 @@
+#include "catalog/location.h"
+
+#include "base/units.h"
+
+namespace feedfs {
+
+ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points) {
+  ObjectRef object{packed.key, {}, step.size, packed.source};
+  Encoder version;
+  version.String(WithoutCommit(packed.version)).Varint(packed.unpacking ? 0 : packed.size);
+  object.version =
+      version.Varint(static_cast<uint64_t>(step.codec)).Varint(step.offset).Varint(step.length).Take();
+  object.unpacking = std::make_shared<const Unpacking>(Unpacking{std::move(packed), step, std::move(points)});
+  return object;
+}
+
+bool IsUnzippedWhole(const Step& step) {
+  constexpr uint64_t kLargest = 8 * kMiB;
+  return step.in_zip && step.size <= kLargest && step.length <= 2 * kLargest;
+}
+
+Location Location::Of(ObjectRef object, const Member& member, const FindSeekPoints& find_points) {
+  for (const Step& step : member.steps) {
+    if (&step == &member.steps.back() && (step.codec == Codec::kStored || IsUnzippedWhole(step)))
+      return {std::move(object), step};
+    object = Unpacked(std::move(object), step, step.points == 0 ? SeekPoints() : find_points(step.points));
+  }
+  return Of(std::move(object));
+}
+
+ByteRange Location::Holding(ByteRange part) const {
+  if (part.empty()) return {};
+  if (IsUnzippedWhole(step)) return Holding();
+  // How much of what surrounds a zip's data comes before it, only its header tells.
+  return {step.offset + part.begin, step.offset + part.end + (step.length - step.size)};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,48 @@
+// Where the bytes of a file are to be had, whether it is an object or a member of one.
+#pragma once
+
+#include <functional>
+
+#include "backends/source.h"
+#include "catalog/member.h"
+#include "catalog/seek_points.h"
+
+namespace feedfs {
+
+struct Unpacking {
+  ObjectRef packed;
+  Step step;
+  SeekPoints points;
+};
+
+// The object that `step`, which is compressed, makes of `packed`.
+ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points);
+
+// Whether it is a member of a zip that is small enough to be checked whole before any of it is served. Those
+// are cached as they are stored.
+bool IsUnzippedWhole(const Step& step);
+
+// Gets the seek points that have this id.
+using FindSeekPoints = std::function<SeekPoints(uint64_t id)>;
+
+struct Location {
+  static Location Of(ObjectRef object) {
+    const Step whole = Step::Slice(0, object.size);
+    return {std::move(object), whole};
+  }
+  static Location Of(ObjectRef object, const Member& member, const FindSeekPoints& find_points);
+
+  // The bytes of `object` that it takes to read `part` of the file.
+  ByteRange Holding(ByteRange part) const;
+  ByteRange Holding() const { return step.stored(); }
+
+  ObjectRef object;
+  Step step;  // A slice, a stored member of a zip, or one that is unzipped whole.
+};
+
+// How many streams have to be unpacked to read `object`.
+inline size_t DepthOf(const ObjectRef& object) {
+  return object.unpacking ? 1 + DepthOf(object.unpacking->packed) : 0;
+}
+
+}  // namespace feedfs

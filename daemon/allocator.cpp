@@ -1,0 +1,44 @@
+#include "daemon/allocator.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "base/cores.h"
+#include "base/units.h"
+
+namespace feedfs {
+
+void LimitArenas() { mallopt(M_ARENA_MAX, std::clamp(static_cast<int>(UsableCores()), 4, 16)); }
+
+void KeepLittleFreeMemory() {
+  mallopt(M_MMAP_THRESHOLD, 3 * kMiB / 2);
+  mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
+}
+
+}  // namespace feedfs
+
+// Asks for huge pages for every large allocation, which most distributions give only on request. A view of
+// millions of files is made by jumping about in arrays of hundreds of megabytes, and with small pages that
+// takes a quarter longer. The sanitizers need operator new for themselves.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+
+void* operator new(size_t size) {
+  constexpr size_t kLarge = 8 * feedfs::kMiB;
+  char* memory = static_cast<char*>(std::malloc(std::max<size_t>(size, 1)));
+  if (memory == nullptr) throw std::bad_alloc();
+  if (size >= kLarge) {
+    const size_t into_page = reinterpret_cast<uintptr_t>(memory) % getpagesize();
+    madvise(memory - into_page, size + into_page, MADV_HUGEPAGE);
+  }
+  return memory;
+}
+
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+
+#endif

@@ -1,0 +1,101 @@
+// The stored views that a mount shows under .views: those that read only from within its own sources.
+//
+// A view is opened when it is first looked up, and the mount then keeps that version through refreshes, so a
+// running job's files stay as they are. Removing or replacing the view ends that.
+//
+// Only views in use are open. Of the others the mount keeps a mapping of the file, which holds no descriptor
+// and no thread, and lets the same version be opened again. That goes too once the view has been removed or
+// replaced and the kernel has forgotten it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "base/timers.h"
+#include "dataset/tree.h"
+#include "views/store/view_store.h"
+
+namespace feedfs {
+
+class MountedViews : public ViewResolver {
+ public:
+  // One of the mount's sources. There may be two for one number: as a view stored it, and as it is reached
+  // now.
+  struct Reach {
+    Origin origin;
+    uint32_t number;     // In the Fetcher's SourceSet.
+    SourceAddress live;  // Of that source.
+  };
+
+  MountedViews(std::optional<ViewStore> store, std::vector<Reach> reaches, Fetcher& fetcher, ClusterNode node)
+      : store_(std::move(store)), reaches_(std::move(reaches)), fetcher_(fetcher), node_(node) {}
+  ~MountedViews() override { Stop(); }
+
+  Result<std::vector<std::string>> Names() override;
+  Result<size_t> Find(const std::string& name) override;
+  void Forget(size_t slot, uint64_t finds) override;
+  Result<std::shared_ptr<const Tree>> Open(size_t slot) override;
+  void NoteChange(const std::string& name) override;
+  std::vector<std::shared_ptr<const Tree>> Opened() override;
+  // Stops the views' prefetching. No Find or Open may follow.
+  void Stop();
+
+ private:
+  struct OpenView {
+    OpenView(std::shared_ptr<Catalog> view, Fetcher& fetcher, ClusterNode node, std::vector<Origin> origins,
+             const std::string& name);
+
+    std::shared_ptr<Catalog> catalog;
+    Prefetcher prefetcher;
+    Tree tree;
+  };
+
+  // The version of a view that has a slot.
+  struct Version {
+    std::string name;
+    Mapping file;
+    std::shared_ptr<OpenView> open;  // Null while it is closed.
+    uint64_t finds = 0;              // That have not been forgotten.
+    uint64_t uses = 0;
+    TimePoint last_used = Clock::now();
+  };
+
+  // What is known of the file that has a name.
+  struct Known {
+    std::string file_version;
+    uint64_t id = 0;
+    bool belongs = false;
+  };
+
+  // Null if the mount does not reach it.
+  const Reach* ReachOf(const Origin& origin) const;
+  std::shared_ptr<OpenView> NewOpenView(std::shared_ptr<Catalog> view, const std::string& name) const;
+  // These need disk_mutex_.
+  Result<bool> Inspect(const std::string& name, bool open);
+  Status AddVersion(const std::string& name, std::shared_ptr<Catalog> view);
+  Result<std::shared_ptr<Catalog>> Reopen(const Version& version) const;
+  // These need mutex_.
+  std::optional<size_t> CountFind(const std::string& name);
+  std::shared_ptr<const Tree> Use(Version& version);
+  void SweepAfter(Duration wait);
+  std::vector<std::shared_ptr<OpenView>> TakeUnused();
+
+  const std::optional<ViewStore> store_;  // None if the user has no data directory.
+  const std::vector<Reach> reaches_;
+  Fetcher& fetcher_;
+  const ClusterNode node_;
+
+  std::mutex disk_mutex_;  // Guards known_, and is held while reading the data directory. Taken first.
+  std::map<std::string, Known> known_;
+
+  std::mutex mutex_;                     // Guards the next five.
+  std::map<size_t, Version> versions_;   // By slot.
+  std::map<std::string, size_t> slots_;  // Of the version that each name leads to.
+  size_t latest_slot_ = 0;
+  TimePoint next_sweep_ = TimePoint::max();
+  bool stopping_ = false;
+  Timers sweeper_{"feedfs-views"};  // Last, since its tasks use the rest.
+};
+
+}  // namespace feedfs

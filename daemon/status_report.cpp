@@ -1,0 +1,241 @@
+#include "daemon/status_report.h"
+
+#include <unistd.h>
+
+#include "base/process.h"
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+constexpr size_t kExamplesOfLeftOut = 20;
+
+double UnixTime(WallTime time) { return static_cast<double>(time) / 1000; }
+
+std::vector<std::shared_ptr<const Tree>> TreesOf(const ControlService& mount) {
+  std::vector<std::shared_ptr<const Tree>> trees = mount.views.Opened();
+  trees.insert(trees.begin(), Unowned(mount.tree));
+  return trees;
+}
+
+double HitRate(uint64_t waits, uint64_t all) {
+  return all == 0 ? 1 : static_cast<double>(Excess(all, waits)) / static_cast<double>(all);
+}
+
+// What to do if its readers are still waiting. Null if they are not.
+Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downloads) {
+  using State = JobReport::State;
+  if (job.recent_waits < 0.05) return {};
+  if (tree.prefetcher.IsBeingFilled(job.latest_file))
+    return "the cache is being filled, and the waits will end with that";
+  const Result<Entry> file = tree.catalog.Get(job.latest_file);
+  if (file.ok() && tree.prefetcher.IsReadInParts(*file)) {
+    return "it reads parts of large files, and which parts cannot be foreseen; raise --cache-size until the "
+           "data fits, and run 'feedfs warm', or give the loader more workers";
+  }
+  const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
+  const bool strays = !has_order || job.recent_strays > job.recent_waits / 2;
+  if (strays && job.has_lookahead) {
+    return "some of its reads are not foreseen, as when a dataset chooses files at random; let the sampler "
+           "choose them, or raise --cache-size until the data fits";
+  }
+  if (strays && job.has_announcement) {
+    return "some of its reads are not in the order that was announced; check that each loader's hint has its "
+           "real order and, with paths=, every file of a sample";
+  }
+  if (has_order) {
+    if (strays)
+      return "some of its reads follow no order; start it with 'feedfs run -- COMMAND', for the lookahead";
+    if (downloads.throttled > 0)
+      return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
+             "--cache-size";
+    return "downloads are behind; unless the network is full, mount with a larger --buffer-size or "
+           "--max-requests";
+  }
+  return std::string(job.state == State::kSearching
+                         ? "a seed can take a minute to find; to be spared that,"
+                         : "to end the waits, raise --cache-size until the data fits, or") +
+         " start a PyTorch job with 'feedfs run -- COMMAND', or announce the order with 'feedfs warm "
+         "--order'";
+}
+
+Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) {
+  constexpr std::array kStates = {"watching", "searching", "recognised", "announced", "unknown"};
+  Json jobs = Json::array();
+  for (const auto& tree : TreesOf(mount)) {
+    for (const JobReport& job : tree->prefetcher.Jobs()) {
+      const Result<Entry> scope = tree->catalog.Get(job.scope);
+      jobs.push_back({{"pid", job.process},
+                      {"readers", job.readers},
+                      {"state", kStates.at(static_cast<size_t>(job.state))},
+                      {"path", tree->PathInMount(scope.ok() ? *scope : tree->catalog.root())},
+                      {"order", job.order.empty() ? Json() : Json(job.order)},
+                      {"files", job.files},
+                      {"predicted", job.predicted},
+                      {"waited", job.waits},
+                      {"wait_seconds", Seconds(job.waited)},
+                      {"hit_rate", HitRate(job.waits, job.files)},
+                      {"recent_hit_rate", 1 - job.recent_waits},
+                      {"idle_seconds", Seconds(Clock::now() - job.last_read)},
+                      {"advice", Advise(job, *tree, downloads)}});
+    }
+  }
+  return jobs;
+}
+
+Json DescribeLookaheads(const ControlService& mount) {
+  constexpr std::array kStates = {"running", "idle", "ended"};
+  Json lookaheads = Json::array();
+  for (const auto& tree : TreesOf(mount)) {
+    for (const LookaheadSummary& each : tree->prefetcher.LookaheadSummaries()) {
+      lookaheads.push_back({{"pid", each.process},
+                            {"state", kStates.at(static_cast<size_t>(each.state))},
+                            {"files", each.files},
+                            {"unread", each.unread},
+                            {"problem", each.problem.empty() ? Json() : Json(each.problem)},
+                            {"idle_seconds", Seconds(Clock::now() - each.last_heard)}});
+    }
+  }
+  return lookaheads;
+}
+
+Json DescribeFills(const ControlService& mount) {
+  Json fills = Json::array();
+  for (const auto& tree : TreesOf(mount)) {
+    for (const auto& fill : tree->prefetcher.Fills()) {
+      Json item = {{"path", tree->PathInMount(fill->request().scope.top)}};
+      item.update(DescribeFill(fill->progress()));
+      fills.push_back(std::move(item));
+    }
+  }
+  return fills;
+}
+
+Json DescribeLeftOut(const Catalog& catalog) {
+  Json reasons = Json::object();
+  for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
+    Json examples = Json::array();
+    (void)catalog.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {
+      examples.push_back(path);
+      return examples.size() < kExamplesOfLeftOut;
+    });
+    reasons[std::string(kLeftOutTexts[reason].key)] = {{"count", catalog.info().left_out[reason]},
+                                                       {"examples", examples}};
+  }
+  return reasons;
+}
+
+Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json Describe(const PaceReport& pace) {
+  constexpr std::array kVerdicts = {"idle", "keeping_up", "borderline", "holding_up"};
+  return {{"verdict", kVerdicts.at(static_cast<size_t>(pace.verdict))},
+          {"readers", pace.readers},
+          {"waiting_share", pace.waiting_share},
+          {"longest_wait_seconds", Seconds(pace.longest_wait)}};
+}
+
+// Mapped files are left out, since the kernel takes their pages back when it needs them.
+uint64_t MemoryInUse() {
+  const std::string status = ReadProcessStatus(getpid());
+  return kKiB * ParseUnsigned(SplitAt(StatusField(status, "RssAnon"), ' ').first).value_or(0);
+}
+
+Json DigestOf(const Tree& tree, TimePoint deadline) {
+  const Result<std::string> digest = tree.catalog.Digest(deadline);
+  return OrNull(digest.ok() ? *digest : "");
+}
+
+Json DescribeViews(const ControlService& mount, TimePoint deadline) {
+  Json views = Json::array();
+  for (const auto& tree : mount.views.Opened())
+    views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
+  return views;
+}
+
+Json Describe(const SharedCache* cache) {
+  if (cache == nullptr) return {};
+  const SharedCacheStats stats = cache->stats();
+  return {{"url", cache->name()},
+          {"hits", stats.hits},
+          {"hit_bytes", stats.hit_bytes},
+          {"misses", stats.misses},
+          {"origin_bytes", stats.origin_bytes},
+          {"waits", stats.waits},
+          {"written", stats.written},
+          {"written_bytes", stats.written_bytes},
+          {"pending_writes", stats.pending_writes},
+          {"damaged", stats.damaged},
+          {"failures", stats.failures},
+          {"problem", OrNull(stats.problem)}};
+}
+
+}  // namespace
+
+Json DescribeFill(const FillProgress& progress) {
+  constexpr std::array kStates = {"measuring", "running", "paused", "done", "too_large", "failed"};
+  return {{"state", kStates.at(static_cast<size_t>(progress.state))},
+          {"files", progress.files},
+          {"bytes", progress.bytes},
+          {"cached_bytes", progress.cached_bytes},
+          {"problem", progress.problem}};
+}
+
+Json StatusReport(const ControlService& mount, Duration for_digests) {
+  const TimePoint deadline = Clock::now() + for_digests;
+  const Catalog& catalog = mount.tree.catalog;
+  const FetcherStats stats = mount.fetcher.stats();
+  const ErrorLog::Summary errors = mount.session.errors();
+  const CacheKeeper& cache = mount.fetcher.keeper();
+  const CacheUsage usage = cache.Usage();
+  return {
+      {"mount_point", mount.mount_point},
+      {"source", catalog.info().source},
+      {"state", "serving"},
+      {"pid", getpid()},
+      {"version", FEEDFS_VERSION},
+      {"offline", mount.fetcher.options().offline},
+      {"mounted_at", UnixTime(mount.mounted_at)},
+      {"listed_at", UnixTime(catalog.info().listed_at)},
+      {"files", catalog.root().files},
+      {"bytes", catalog.root().size},
+      {"digest", DigestOf(mount.tree, deadline)},
+      {"views", DescribeViews(mount, deadline)},
+      {"node", {{"index", mount.node.index}, {"count", mount.node.count}}},
+      {"left_out", DescribeLeftOut(catalog)},
+      {"reads",
+       {{"count", stats.reads},
+        {"bytes", stats.read_bytes},
+        {"waited", stats.waits},
+        {"wait_seconds", Seconds(stats.waited)},
+        {"hit_rate", HitRate(stats.waits, stats.reads)},
+        {"open", mount.session.open_reads()}}},
+      {"pace", Describe(mount.session.pace())},
+      {"downloads",
+       {{"requests", stats.downloads.requests},
+        {"bytes", stats.downloads.bytes},
+        {"retries", stats.downloads.retries},
+        {"throttled", stats.downloads.throttled},
+        {"hedged", stats.downloads.hedged},
+        {"latest_failure", OrNull(stats.downloads.latest_failure)},
+        {"in_flight", stats.downloads.in_flight},
+        {"window", stats.downloads.window}}},
+      {"cache",
+       {{"directory", mount.cache_directory},
+        {"used_bytes", usage.used},
+        {"limit_bytes", usage.limit},
+        {"damaged_extents", cache.damaged_extents()},
+        {"losses", cache.times_lost()}}},
+      {"shared_cache", Describe(mount.shared_cache)},
+      {"scratch", OrNull(mount.session.scratch_directory())},
+      {"memory", {{"used_bytes", MemoryInUse()}, {"budget_bytes", mount.memory_budget}}},
+      {"fills", DescribeFills(mount)},
+      {"jobs", DescribeJobs(mount, stats.downloads)},
+      {"lookaheads", DescribeLookaheads(mount)},
+      {"errors", {{"eio", errors.io}, {"estale", errors.stale}, {"latest", errors.latest}}},
+      {"log_file", OrNull(mount.log_file)},
+      {"metrics_url", OrNull(mount.metrics_url)},
+  };
+}
+
+}  // namespace feedfs

@@ -1,0 +1,41 @@
+// The arguments that every command with a SOURCE takes.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/source.h"
+#include "base/limits.h"
+#include "cache/fetch/fetcher.h"
+#include "views/recipe.h"
+
+namespace feedfs {
+
+struct SharedCacheArguments {
+  std::string url;
+  std::string endpoint_url;
+  std::string profile;
+};
+
+// What it takes to get a tree of files.
+struct SnapshotArguments {
+  std::vector<std::string> sources;
+  SourceOptions source_options;
+  std::vector<std::string> header_hosts;
+  std::string cache_dir;
+  std::string data_dir;
+  std::optional<uint64_t> cache_size;
+  SharedCacheArguments shared_cache;
+  int max_requests = FetcherOptions().max_requests;
+  uint64_t memory = std::clamp(UsableMemory() / 4, 256 * kMiB, 2 * kGiB);
+  std::optional<uint64_t> buffer_size;
+  Duration hedge_after = std::chrono::seconds(1);
+  Duration max_age{};
+  Recipe recipe;           // With no sources yet.
+  std::string default_on;  // An --on that comes before every --labels.
+  std::string replaces;    // The view that is being made, which no --exclude pattern matches.
+};
+
+}  // namespace feedfs

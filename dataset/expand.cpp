@@ -1,0 +1,62 @@
+#include "dataset/expand.h"
+
+#include "archives/expansion.h"
+#include "archives/stream_unpacker.h"
+#include "base/log.h"
+#include "base/progress.h"
+#include "dataset/fetching.h"
+#include "dataset/sharing.h"
+#include "views/view.h"
+
+namespace feedfs {
+
+Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const SnapshotArguments& arguments) {
+  // Of its own, since a Fetcher stops its sources.
+  SourceSet sources;
+  std::vector<uint32_t> all_numbers;
+  std::vector<Input*> expanded;
+  std::vector<Expansion> expansions;
+  for (Input& input : inputs) {
+    FEEDFS_ASSIGN(std::vector<uint32_t> numbers,
+                  OpenOrigins(input.origins, arguments.source_options, sources));
+    all_numbers.insert(all_numbers.end(), numbers.begin(), numbers.end());
+    input.catalog->NumberSources(std::move(numbers));
+    FEEDFS_ASSIGN(const bool has_archives, HasArchives(*input.catalog, input.top));
+    if (!has_archives) continue;
+    expanded.push_back(&input);
+    FEEDFS_ASSIGN(Fd scratch, OpenScratch(arguments));
+    FEEDFS_ASSIGN(Fd result, OpenScratch(arguments));
+    expansions.push_back(
+        {input.name, *input.catalog, input.top, input.origins, std::move(scratch), std::move(result)});
+  }
+  if (expansions.empty()) {
+    LogWarning("--expand finds no archive; it takes .tar, .tar.gz, .tar.zst, .tar.bz2, .tar.xz and .zip");
+    return {};
+  }
+
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  const Dataset dataset = DatasetOf(sources, all_numbers);
+  FEEDFS_ASSIGN(const std::unique_ptr<SharedCache> shared, OpenSharedCache(arguments, sources));
+  Fetcher fetcher(shared ? static_cast<ByteSource&>(*shared) : sources,
+                  OpenDiskCacheOrWarn(cache, dataset, arguments.cache_size), FetcherOptionsOf(arguments),
+                  ReopenerOf(cache, dataset, arguments.cache_size));
+  auto unpacker = std::make_unique<StreamUnpacker>(fetcher);
+  unpacker->Start();
+  fetcher.SetUnpacker(std::move(unpacker));
+  fetcher.Start();
+  Progress progress("indexing archives");
+  const ExpansionOptions options{
+      {recipe.expand == Recipe::Expand::kMerge, recipe.skip_damaged, cache.indexes(), recipe.encoding},
+      recipe.keep_junk,
+      [&](uint64_t done, uint64_t total) { progress.Bytes(done, total); }};
+  FEEDFS_TRY(ExpandArchives(expansions, fetcher, options));
+  for (size_t i = 0; i < expanded.size(); ++i) {
+    if (ViewDescription::Of(*expanded[i]->catalog).ok())
+      expanded[i]->unexpanded = std::make_shared<Input>(*expanded[i]);
+    FEEDFS_ASSIGN(expanded[i]->catalog, Catalog::Open(expansions[i].result));
+    expanded[i]->top = expanded[i]->catalog->root();
+  }
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,256 @@
+#include "dataset/inputs.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "backends/local/local_walk.h"
+#include "backends/net/url.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cache/cache_directory.h"
+#include "catalog/listing_store.h"
+#include "dataset/expand.h"
+#include "dataset/exported_source.h"
+#include "dataset/running_mount.h"
+#include "dataset/table_input.h"
+#include "views/store/view_store.h"
+
+namespace feedfs {
+namespace {
+
+Result<Input> Within(Input input, std::string_view path) {
+  const Result<Entry> top = input.catalog->Resolve(path);
+  if (top.status().code() == Code::kNotFound) {
+    return Status(Code::kNotFound, fmt::format("there is nothing at {}; check the path", input.name));
+  }
+  FEEDFS_ASSIGN(input.top, top);
+  return input;
+}
+
+Result<Input> OpenView(const Recipe::Source& source, const SnapshotArguments& arguments) {
+  const std::string rest = source.spelling.substr(kViewScheme.size());
+  const size_t slash = std::min(rest.find('/'), rest.size());
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
+  FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, store.Open(rest.substr(0, slash)));
+  return Within({.name = source.spelling, .catalog = view, .origins = view->info().origins},
+                rest.substr(slash));
+}
+
+Status ClaimHeaders(const std::string& name, SourceOptions options) {
+  options.offline = true;
+  const bool on_web = name.starts_with('@') || ToLower(name).starts_with("http");
+  return on_web ? OpenSource(name, options).status() : Status();
+}
+
+Status ClaimHeaders(const Input& input, const SnapshotArguments& arguments) {
+  for (const Origin& origin : input.origins)
+    FEEDFS_TRY(
+        ClaimHeaders(origin.address.name, arguments.source_options.With(origin.address.settings, false)));
+  return {};
+}
+
+// Opens the sources on the web before anything is requested, so that it is known which host gets --header.
+Status ClaimHeaders(const Recipe& recipe, const SnapshotArguments& arguments) {
+  for (const Recipe::Source& source : recipe.sources) {
+    FEEDFS_TRY(ClaimHeaders(source.spelling, arguments.source_options.With(source.settings, true)));
+    if (!IsView(source.spelling)) continue;
+    FEEDFS_ASSIGN(const Input view, OpenView(source, arguments));
+    FEEDFS_TRY(ClaimHeaders(view, arguments));
+  }
+  return {};
+}
+
+Status LoadTables(Recipe& recipe, const SnapshotArguments& arguments, Ingredients& ingredients) {
+  for (const Recipe::Table& table : recipe.tables) {
+    if (IsUrl(table.spelling) && !arguments.source_options.headers.empty())
+      FEEDFS_TRY(ClaimHeaders(table.spelling, OptionsFor(table, recipe, arguments)));
+  }
+  for (size_t i = 0; i < recipe.tables.size(); ++i) {
+    FEEDFS_ASSIGN(ingredients.tables.emplace_back(),
+                  LoadTable(recipe.tables[i], recipe, OptionsFor(recipe.tables[i], recipe, arguments),
+                            ingredients.previous, i));
+  }
+  return {};
+}
+
+Status GatherAids(Recipe& recipe, const SnapshotArguments& arguments, Ingredients& ingredients) {
+  for (const std::string& view : recipe.exclude) {
+    FEEDFS_ASSIGN(Input input, OpenView({.spelling = std::string(kViewScheme) + view}, arguments));
+    ingredients.excluded.push_back(std::move(input));
+  }
+  if (!recipe.embeddings.empty()) {
+    // Not resolved, since its list of paths lies beside the name that was given.
+    if (!IsUrl(recipe.embeddings))
+      recipe.embeddings = std::filesystem::absolute(ExpandTilde(recipe.embeddings));
+    FEEDFS_ASSIGN(ingredients.embeddings, Embeddings::Open(recipe.embeddings, recipe.encoding));
+  }
+  if (Result<ScoreStore> scores = ScoreStore::Locate(arguments.data_dir); scores.ok())
+    ingredients.scores = *std::move(scores);
+  return {};
+}
+
+// Borrows the catalog that a mount shows, and respells `source` as what the mount was made from. None if the
+// path is to be listed like any other.
+Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
+  const Result<MountEntry> mount = FindMount(source.spelling);
+  Result<ControlConnection> connection =
+      mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.spelling))) : mount.status();
+  if (!connection.ok()) {
+    if (connection.status().code() == Code::kStale) return connection.status();
+    if (!source.live) return std::optional<Input>();
+    return Status(Code::kNotFound,
+                  source.spelling + " was a feedfs mount when the view was made; mount it again");
+  }
+  FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(*mount, *connection));
+  const nlohmann::json answer = nlohmann::json::parse(line);
+  if (answer.contains("problem")) {
+    return Status(Code::kNotFound, fmt::format("cannot use {}: {}; check the path", source.spelling,
+                                               answer.at("problem").get<std::string>()));
+  }
+  const auto bytes = [&](const char* key) { return FromHex(answer.at(key).get<std::string>()); };
+  FEEDFS_ASSIGN(
+      const Fd file,
+      OpenFile(fmt::format("/proc/{}/fd/{}", connection->peer_pid(), answer.at("fd").dump()), O_RDONLY));
+  FEEDFS_ASSIGN(const std::shared_ptr<Catalog> catalog, Catalog::Open(file));
+  const std::vector<Origin> origins = catalog_format::DecodeInfo(bytes("info")).value().origins;
+  const std::string path = bytes("path");
+  FEEDFS_ASSIGN(Input input, Within({.name = source.spelling, .catalog = catalog, .origins = origins}, path));
+
+  const std::string spelling = bytes("spelling");
+  // A source of one object has no folder to name.
+  source.live =
+      spelling.empty() ||
+      (!IsView(spelling) && (!input.top.is_folder || (!path.empty() && !CanSpellFolder(spelling, path))));
+  if (!source.live) source.spelling = input.name = path.empty() ? spelling : spelling + "/" + path;
+  if (!source.live && !IsView(spelling))
+    source.settings.merge(SourceSettings(origins.front().address.settings));
+  return std::optional(std::move(input));
+}
+
+Status SayWhatWasLeftOut(const Catalog& catalog) {
+  for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
+    const uint64_t count = catalog.info().left_out[reason];
+    FEEDFS_TRY(catalog.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {
+      LogInfo(fmt::format("left out {} ({}): '{}'{}", FormatCount(count, "object"),
+                          kLeftOutTexts[reason].explanation, path,
+                          count > 1 ? " and others, which 'feedfs ls --left-out' names" : ""));
+      return false;
+    }));
+  }
+  return {};
+}
+
+Result<Input> List(Recipe::Source& source, const Recipe& recipe, const SnapshotArguments& arguments,
+                   SourceSet& opened) {
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  FEEDFS_ASSIGN(std::unique_ptr<Source> fresh,
+                OpenSource(source.spelling,
+                           OptionsFor(source.spelling, recipe, arguments).With(source.settings, true)));
+  Source& store = opened[opened.Add(std::move(fresh))];
+  source.settings = store.settings();
+  FEEDFS_TRY(CheckCacheIsOutside(store.name(), cache));
+  FEEDFS_TRY(cache.Prepare());
+  std::optional<Progress> progress("listing");
+  const ListingOptions options{.max_age = arguments.max_age,
+                               .offline = arguments.source_options.offline,
+                               .keep_junk = recipe.keep_junk,
+                               .progress = [&](uint64_t objects) { progress->Count(objects, "object"); }};
+  FEEDFS_ASSIGN(Snapshot snapshot, ListingStore(cache.listings()).Load(store, options));
+  progress.reset();
+  const std::shared_ptr<Catalog> catalog = std::move(snapshot.catalog);
+  if (snapshot.reused) LogInfo("using the listing from " + FormatAge(catalog->info().listed_at));
+  if (recipe.expand == Recipe::Expand::kNo) FEEDFS_TRY(SayWhatWasLeftOut(*catalog));
+  return Input{
+      store.name(), catalog, catalog->root(), "", {{store.address(), catalog->info().origins.front().root}}};
+}
+
+Result<Input> ListOrOpenExport(Recipe::Source& source, const Recipe& recipe,
+                               const SnapshotArguments& arguments, SourceSet& opened) {
+  const SourceOptions options = OptionsFor(source.spelling, recipe, arguments).With(source.settings, true);
+  FEEDFS_ASSIGN(std::optional<Input> view, OpenExport(source.spelling, options, arguments, false));
+  if (view) {
+    source.settings = options.ToSettings();
+    return *std::move(view);
+  }
+  FEEDFS_ASSIGN(Input listed, List(source, recipe, arguments, opened));
+  const Result<Entry> only = listed.catalog->Resolve(NameOf(SplitAt(source.spelling, '#').first));
+  if (listed.top.files != 1 || !only.ok() || only->is_folder || only->size < kSmallestExport) return listed;
+  FEEDFS_ASSIGN(view, OpenExport(source.spelling, options, arguments, true));
+  return view.value_or(std::move(listed));
+}
+
+// `steer` tells whether the flags are meant for this input's origins, which have settings of their own.
+Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
+                   const SnapshotArguments& arguments, SourceSet& opened) {
+  if (steer) {
+    SourceOptions given = arguments.source_options.With(source.settings, true);
+    // They are stored, even if no origin has a use for them.
+    if (!given.endpoint_url.empty() && given.endpoint_url != kAwsEndpoint)
+      FEEDFS_TRY(ParseEndpoint(given.endpoint_url).status());
+    source.settings = given.ToSettings();
+  }
+  const SourceOptions flags =
+      SourceOptions{.offline = true, .context = arguments.source_options.context}.With(source.settings,
+                                                                                       false);
+  std::optional<Input> input;
+  if (IsView(source.spelling)) {
+    FEEDFS_ASSIGN(input, OpenView(source, arguments));
+  } else if (IsLocalPath(source.spelling)) {
+    FEEDFS_ASSIGN(input, OpenMount(source));
+  }
+  if (!input) return ListOrOpenExport(source, recipe, arguments, opened);
+  if (flags.ToSettings().empty()) return *std::move(input);
+  std::vector<std::string> all = SpellingsIn(recipe, &source);
+  for (const Origin& origin : input->origins) all.push_back(origin.address.name);
+  for (Origin& origin : input->origins) {
+    FEEDFS_ASSIGN(const auto store,
+                  OpenSource(origin.address.name,
+                             flags.For(origin.address.name, all).With(origin.address.settings, true)));
+    origin.address = store->address();
+  }
+  return *std::move(input);
+}
+
+}  // namespace
+
+Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cache) {
+  if (!IsLocalPath(source) || !IsWithin(cache.root, source)) return {};
+  return OwnDirectory{cache.root, "--cache-dir"}.Refusal(source);
+}
+
+Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
+                                      const Catalog* previous, SourceSet& opened) {
+  Ingredients ingredients{.name = NameOf(recipe), .previous = previous};
+  const bool has_headers = !arguments.source_options.headers.empty();
+  if (has_headers) FEEDFS_TRY(ClaimHeaders(recipe, arguments));
+  FEEDFS_TRY(GatherAids(recipe, arguments, ingredients));
+  // Tables come first, to spare a listing if one is wrong; but an export or a mount may claim the headers.
+  if (!has_headers) FEEDFS_TRY(LoadTables(recipe, arguments, ingredients));
+  // Beside a bucket, --endpoint-url and the like are that bucket's.
+  const bool steer = std::ranges::none_of(recipe.tables, IsUrl, &Recipe::Table::spelling) &&
+                     std::ranges::all_of(recipe.sources, [](const Recipe::Source& source) {
+                       return IsView(source.spelling) || IsLocalPath(source.spelling);
+                     });
+  for (Recipe::Source& source : recipe.sources) {
+    FEEDFS_ASSIGN(Input input, Load(source, recipe, steer, arguments, opened));
+    if (!source.folder.empty()) input.folder = source.folder + "/";
+    if (has_headers) FEEDFS_TRY(ClaimHeaders(input, arguments));
+    ingredients.inputs.push_back(std::move(input));
+  }
+  if (has_headers) FEEDFS_TRY(LoadTables(recipe, arguments, ingredients));
+  if (recipe.expand != Recipe::Expand::kNo) {
+    FEEDFS_TRY(ExpandInputs(ingredients.inputs, recipe, arguments));
+    for (const Input& input : ingredients.inputs) FEEDFS_TRY(SayWhatWasLeftOut(*input.catalog));
+  }
+  ingredients.recipe = std::move(recipe);
+  return ingredients;
+}
+
+}  // namespace feedfs

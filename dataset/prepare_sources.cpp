@@ -1,0 +1,63 @@
+#include "dataset/prepare_sources.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "backends/source_context.h"
+#include "base/encoding.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cache/cache_directory.h"
+#include "views/store/view_store.h"
+
+namespace feedfs {
+namespace {
+
+// As with curl, @FILE stands for a header a line.
+Status AddHeaders(const std::string& given, std::vector<std::string>& headers) {
+  if (!given.starts_with('@')) {
+    headers.push_back(given);
+    return {};
+  }
+  const std::string path = ExpandTilde(given.substr(1));
+  const Result<std::string> bytes =
+      path == "-" ? ReadToEnd(STDIN_FILENO, "standard input", kMiB) : ReadFile(path, kMiB);
+  const Result<std::string> text = bytes.ok() ? DecodeText(*bytes) : bytes;
+  if (!text.ok())
+    return {Code::kInvalid,
+            fmt::format("cannot read the headers ({}); check --header", text.status().message())};
+  for (const std::string_view line : Split(*text, '\n')) {
+    if (!Trim(line).empty() && !line.starts_with('#')) headers.emplace_back(Trim(line));
+  }
+  return {};
+}
+
+}  // namespace
+
+Status PrepareSources(SnapshotArguments& arguments) {
+  SourceOptions& options = arguments.source_options;
+  for (const std::string& given : std::exchange(options.headers, {}))
+    FEEDFS_TRY(AddHeaders(given, options.headers));
+  for (const std::string& header : options.headers) {
+    // Its value would be taken for a SOURCE, and be repeated in that one's error.
+    if (const std::string line = ToLower(Trim(header)); line == "authorization:" || line == "cookie:")
+      return {Code::kInvalid,
+              fmt::format("the header '{}' has no value; put quotes around the whole of it", line)};
+  }
+  if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(ExpandTilde(options.ca_bundle));
+  options.encoding = arguments.recipe.encoding;
+  for (const std::string& host : arguments.header_hosts) FEEDFS_TRY(options.context->header_hosts.Name(host));
+  if (const Result<CacheDirectory> cache = CacheDirectory::Locate(arguments.cache_dir); cache.ok()) {
+    options.context->spool.SetDirectory(cache->listings());
+    options.context->own_directories.push_back({cache->listings(), "--cache-dir"});
+  }
+  if (const Result<std::string> data = LocateDataDirectory(arguments.data_dir); data.ok()) {
+    for (const char* folder : {"/views", "/scores"})
+      options.context->own_directories.push_back({*data + folder, "--data-dir"});
+  }
+  return {};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,89 @@
+#include "dataset/sharing.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include "backends/net/retry.h"
+#include "backends/s3/aws_profile.h"
+#include "base/file.h"
+#include "dataset/fetching.h"
+
+namespace feedfs {
+namespace {
+
+// A profile that is named for it comes before AWS_ENDPOINT_URL, which is likely the source's.
+SourceOptions SharedStoreOptions(const SharedCacheArguments& shared) {
+  SourceOptions options{.endpoint_url = shared.endpoint_url, .profile = shared.profile};
+  if (!options.endpoint_url.empty() || shared.profile.empty()) return options;
+  if (Result<AwsProfiles> profiles = AwsFiles().Read(shared.profile); profiles.ok())
+    options.endpoint_url = EndpointInProfile(*profiles, shared.profile, "s3");
+  return options;
+}
+
+Status CheckApart(const SharedCacheArguments& shared, const SourceSet& sources) {
+  SourceOptions options = SharedStoreOptions(shared);
+  options.offline = true;
+  FEEDFS_ASSIGN(const auto place, OpenSource(shared.url, options));
+  for (uint32_t number = 0; number < sources.size(); ++number) {
+    const Source& source = sources[number];
+    if (source.store() == place->store() && IsWithin(place->name() + "/v1", source.name())) {
+      return {Code::kInvalid,
+              fmt::format("--shared-cache {} lies within the source {}, which would then show its entries; "
+                          "choose another bucket or prefix",
+                          place->name(), source.name())};
+    }
+  }
+  return {};
+}
+
+// Containers have names of their own.
+std::string ThisMachine() {
+  utsname names{};
+  uname(&names);
+  const Result<std::string> boot = ReadFile("/proc/sys/kernel/random/boot_id", kKiB);
+  return names.nodename + (boot.ok() ? *boot : "");
+}
+
+}  // namespace
+
+Result<std::unique_ptr<BlobStore>> OpenSharedStore(const SnapshotArguments& arguments) {
+  const SharedCacheArguments& shared = arguments.shared_cache;
+  if (shared.url.empty() || arguments.source_options.offline) return std::unique_ptr<BlobStore>();
+  Result<std::unique_ptr<BlobStore>> store =
+      OpenBlobStore(shared.url, SharedStoreOptions(shared), "--shared-cache-");
+  if (store.ok()) return store;
+  return Status(store.status().code(), "cannot use --shared-cache: " + store.status().message());
+}
+
+Result<std::unique_ptr<SharedCache>> OpenSharedCache(const SnapshotArguments& arguments, SourceSet& origin) {
+  FEEDFS_ASSIGN(std::unique_ptr<BlobStore> store, OpenSharedStore(arguments));
+  if (!store) return std::unique_ptr<SharedCache>();
+  FEEDFS_TRY(CheckApart(arguments.shared_cache, origin));
+  auto cache = std::make_unique<SharedCache>(
+      origin, std::move(store),
+      SharedCacheOptions{.memory = FetcherOptionsOf(arguments).memory / 8, .machine = ThisMachine()});
+  cache->Start();
+  return cache;
+}
+
+Status ProbeSharedStore(BlobStore& store, bool write) {
+  constexpr Duration kPatience = std::chrono::seconds(2);
+  const std::string key = "v1/probe";
+  const Status read = Persist<BlobStore::Blob>({}, [&](const auto& done) {
+                        store.Get(key, std::nullopt, kPatience, done);
+                      }).status();
+  if (read.code() != Code::kNotFound) FEEDFS_TRY(read);
+  if (!write) return {};
+  const auto put = [&] {
+    return Persist<BlobStore::Outcome>(
+        {}, [&](const auto& done) { store.Put(key, "feedfs doctor\n", true, kPatience, done); });
+  };
+  FEEDFS_TRY(put().status());
+  FEEDFS_ASSIGN(const BlobStore::Outcome again, put());
+  if (again == BlobStore::Outcome::kExists) return {};
+  return {Code::kStale,
+          "it does not heed If-None-Match, so machines that want the same bytes at once may each download "
+          "them; upgrade it"};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,94 @@
+#include "dataset/table_input.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "backends/web/web_source.h"
+#include "base/encoding.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "dataset/remote_file.h"
+#include "views/view.h"
+
+namespace feedfs {
+namespace {
+
+Result<std::string> ReadDescriptor(int fd, const std::string& name) {
+  struct stat info {};
+  const bool has_end = fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
+  return ReadToEnd(fd, name, has_end ? kMaxTableSize : kMaxPipedTableSize);
+}
+
+// Views of versions 1 and 2 were made from tables in any of these, and did not record which. A wide one shows
+// by a cell that the view's copy has. Empty if the table needs none.
+std::string FindEarlierEncoding(std::string_view bytes, const Table& copy) {
+  if (DecodeText(bytes).ok()) return "";
+  const Table::Column& column = copy.columns.back();
+  const std::string_view known = column.name.empty() && copy.rows() > 0 ? column.values[0] : column.name;
+  for (const char* encoding : {"UTF-32", "UTF-16LE", "UTF-16BE"}) {
+    if (const Result<std::string> text = ConvertToUtf8(bytes, encoding);
+        text.ok() && bytes.find('\0') != std::string_view::npos && text->find(known) != std::string::npos)
+      return encoding;
+  }
+  return "WINDOWS-1252";
+}
+
+Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options) {
+  if (table.spelling == kStandardInput) return ReadDescriptor(STDIN_FILENO, "it");
+  if (IsUrl(table.spelling)) {
+    FEEDFS_ASSIGN(const auto source, OpenSource(table.spelling, options.With(table.settings, true)));
+    table.spelling = source->name();
+    if (!IsUrl(table.spelling)) return ReadBytes(table, options);
+    if (options.offline) return Status(Code::kInvalid, "--offline allows no download; give a local copy");
+    table.settings = source->settings();
+    return Download(*source, options.retry_for, {kMaxTableSize, "reading the table"});
+  }
+  const std::string path = ExpandTilde(table.spelling);
+  FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
+  struct stat info {};
+  // A pipe, as from <(command), cannot be read again.
+  const bool lasting = fstat(file.get(), &info) == 0 && !S_ISFIFO(info.st_mode) && !S_ISCHR(info.st_mode);
+  table.spelling = lasting ? ResolvePath(path) : kStandardInput;
+  return ReadDescriptor(file.get(), path);
+}
+
+}  // namespace
+
+Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const SourceOptions& options,
+                             const Catalog* previous, size_t number) {
+  const auto stored = [&](const char* reason) -> Result<TableInput> {
+    LogInfo(fmt::format("using the view's copy of {}, since that {}", table.name(), reason));
+    FEEDFS_ASSIGN(Table copy, StoredTable(*previous, number));
+    return TableInput(std::move(copy));
+  };
+  if (previous != nullptr && table.spelling == kStandardInput) return stored("cannot be read again");
+  if (previous != nullptr && options.offline && IsUrl(table.spelling)) return stored("takes a download");
+  if (previous != nullptr && table.spelling.find(kQueryMark) != std::string::npos)
+    return stored("has a query, which is not stored");
+  const std::string typed = table.spelling;
+  Result<std::string> bytes = ReadBytes(table, options);
+  if (bytes.ok() && previous != nullptr && recipe.is_migrated && (recipe.encoding + table.encoding).empty()) {
+    FEEDFS_ASSIGN(const Table copy, StoredTable(*previous, number));
+    table.encoding = FindEarlierEncoding(*bytes, copy);
+  }
+  if (bytes.ok()) {
+    FEEDFS_ASSIGN(std::string text,
+                  DecodeTable(*bytes, table.name(), FirstOf({table.encoding, recipe.encoding})));
+    return TableInput(std::move(text));
+  }
+  const bool gone = bytes.status().code() == Code::kNotFound;
+  if (previous != nullptr && gone) return stored("is gone");
+  // A URL that was not understood may hold a secret.
+  const bool shown =
+      !IsUrl(typed) || table.spelling != typed || typed.find_first_of("@?") == std::string::npos;
+  return Status(bytes.status().code(),
+                fmt::format("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
+                            bytes.status().message(), gone ? "; check --labels" : ""));
+}
+
+}  // namespace feedfs

@@ -1,0 +1,70 @@
+// The READ requests that have not been answered yet. Each is answered exactly once, by whoever takes it.
+//
+// While a request is with the daemon, even SIGKILL may not end its reader, and an unmount waits for it too.
+// So a thread watches the slow ones, and lets go of those whose reader is dying. Other signals interrupt
+// nothing, as on a local disk: an error in a mapped file would be SIGBUS.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "base/byte_range.h"
+#include "base/clock.h"
+#include "fs/fuse_api.h"
+#include "fs/stall_meter.h"
+
+namespace feedfs {
+
+// Thread-safe.
+class OpenReads {
+ public:
+  ~OpenReads() { Stop(); }
+  void Start();
+  void Stop();
+
+  uint64_t Add(fuse_req_t request);
+  // Null if it has been answered for a dying reader.
+  fuse_req_t Take(uint64_t ticket);
+  size_t size() const;
+  PaceReport pace() const;
+
+  // After a read-ahead fails, the kernel asks again for the one page that a reader wants, at once. Without
+  // these, that would wait through the same outage a second time.
+  void NoteFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range, int error);
+  // The errno of the failure that this request repeats. A failure is repeated once, to the same reader.
+  std::optional<int> RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range);
+
+ private:
+  struct Read {
+    fuse_req_t request;
+    TimePoint since;
+  };
+  struct Failure {
+    pid_t reader;
+    fuse_ino_t inode;
+    ByteRange range;
+    int error;
+    TimePoint time;
+  };
+
+  void Watch();
+  void SamplePace();
+  void ReleaseDying(std::unique_lock<std::mutex>& lock);
+  void ForgetOldFailures();
+
+  mutable std::mutex mutex_;  // Guards everything below.
+  std::condition_variable stop_requested_;
+  std::map<uint64_t, Read> reads_;  // By ticket, so oldest first.
+  uint64_t next_ticket_ = 0;
+  std::deque<Failure> failures_;
+  Pace pace_;
+  bool stopping_ = false;
+  std::thread watcher_;
+};
+
+}  // namespace feedfs

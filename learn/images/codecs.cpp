@@ -1,0 +1,189 @@
+#include <fmt/core.h>
+#include <stb/stb_image.h>
+#include <tiffio.h>
+#include <turbojpeg.h>
+#include <webp/decode.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <mutex>
+
+#include "learn/images/image.h"
+
+namespace feedfs {
+namespace {
+
+using Turbo = std::unique_ptr<void, int (*)(tjhandle)>;
+
+const uint8_t* Unsigned(std::string_view bytes) { return reinterpret_cast<const uint8_t*>(bytes.data()); }
+
+Status DamagedImage(std::string_view format, std::string_view cause = "") {
+  return {Code::kInvalid, fmt::format("it is a damaged or unsupported {}{}", format,
+                                      cause.empty() ? "" : fmt::format(" ({})", cause))};
+}
+
+Result<Image> Blank(int64_t width, int64_t height, std::string_view format) {
+  if (width <= 0 || height <= 0) return DamagedImage(format);
+  if (static_cast<uint64_t>(width) * height > kMostPixels)
+    return Status(Code::kInvalid, "it has more than the limit of " + FormatCount(kMostPixels, "pixel"));
+  return Image{static_cast<int>(width), static_cast<int>(height), std::vector<uint8_t>(3 * width * height)};
+}
+
+Result<Image> DecodeJpeg(std::string_view bytes) {
+  const Turbo turbo(tjInitDecompress(), tjDestroy);
+  int width = 0;
+  int height = 0;
+  int subsampling = 0;
+  int colours = 0;
+  // It also fails on a subsampling that has no name, which can be decoded all the same.
+  (void)tjDecompressHeader3(turbo.get(), Unsigned(bytes), bytes.size(), &width, &height, &subsampling,
+                            &colours);
+  FEEDFS_ASSIGN(Image image, Blank(width, height, "JPEG"));
+  const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
+  std::vector<uint8_t> cmyk(inks ? image.rgb.size() / 3 * 4 : 0);
+  if (tjDecompress2(turbo.get(), Unsigned(bytes), bytes.size(), (inks ? cmyk : image.rgb).data(), width, 0,
+                    height, inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) != 0) {
+    // Stray bytes do no harm, but what is cut short would be filled with grey.
+    const std::string_view cause = tjGetErrorStr2(turbo.get());
+    if (tjGetErrorCode(turbo.get()) != TJERR_WARNING || cause.find("remature") != std::string_view::npos)
+      return DamagedImage("JPEG", cause);
+  }
+  // JPEG stores inks inverted.
+  for (size_t i = 0; inks && i < image.rgb.size(); ++i)
+    image.rgb[i] = (cmyk[i / 3 * 4 + i % 3] * cmyk[i / 3 * 4 + 3] + 127) / 255;
+  return image;
+}
+
+Result<Image> DecodeWebp(std::string_view bytes) {
+  int width = 0;
+  int height = 0;
+  (void)WebPGetInfo(Unsigned(bytes), bytes.size(), &width, &height);
+  FEEDFS_ASSIGN(Image image, Blank(width, height, "WebP"));
+  if (WebPDecodeRGBInto(Unsigned(bytes), bytes.size(), image.rgb.data(), image.rgb.size(), 3 * width) ==
+      nullptr)
+    return DamagedImage("WebP");
+  return image;
+}
+
+struct TiffBytes {
+  static TiffBytes& Of(thandle_t handle) { return *static_cast<TiffBytes*>(handle); }
+  static tmsize_t Read(thandle_t handle, void* buffer, tmsize_t size) {
+    TiffBytes& file = Of(handle);
+    const size_t count =
+        file.bytes.copy(static_cast<char*>(buffer), size, std::min(file.place, file.bytes.size()));
+    file.place += count;
+    return static_cast<tmsize_t>(count);
+  }
+  static toff_t Seek(thandle_t handle, toff_t offset, int whence) {
+    TiffBytes& file = Of(handle);
+    return file.place = offset + (whence == SEEK_CUR   ? file.place
+                                  : whence == SEEK_END ? file.bytes.size()
+                                                       : 0);
+  }
+
+  std::string_view bytes;
+  size_t place = 0;
+};
+
+Result<Image> DecodeTiff(std::string_view bytes) {
+  static std::once_flag silenced;
+  std::call_once(silenced, [] {
+    TIFFSetErrorHandler(nullptr);
+    TIFFSetWarningHandler(nullptr);
+  });
+  TiffBytes file{bytes};
+  const std::unique_ptr<TIFF, void (*)(TIFF*)> tiff(
+      TIFFClientOpen(
+          "", "rm", &file, TiffBytes::Read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; },
+          TiffBytes::Seek, [](thandle_t) { return 0; },
+          [](thandle_t handle) -> toff_t { return TiffBytes::Of(handle).bytes.size(); }, nullptr, nullptr),
+      TIFFClose);
+  if (!tiff) return DamagedImage("TIFF");
+  uint32_t width = 0;
+  uint32_t height = 0;
+  TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
+  TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);
+  FEEDFS_ASSIGN(Image image, Blank(width, height, "TIFF"));
+  // Transparency is to be ignored, but libtiff multiplies by it unless told that this has been done.
+  uint16_t extras = 0;
+  uint16_t* kinds = nullptr;
+  if (TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &extras, &kinds) != 0 && extras > 0 &&
+      kinds[0] == EXTRASAMPLE_UNASSALPHA)
+    kinds[0] = EXTRASAMPLE_ASSOCALPHA;
+  std::vector<uint32_t> pixels(image.rgb.size() / 3);
+  if (TIFFReadRGBAImageOriented(tiff.get(), width, height, pixels.data(), ORIENTATION_TOPLEFT, 1) == 0)
+    return DamagedImage("TIFF");
+  for (size_t i = 0; i < image.rgb.size(); ++i) image.rgb[i] = pixels[i / 3] >> (8 * (i % 3));
+  return image;
+}
+
+Result<Image> DecodeWithStb(std::string_view bytes, std::string_view format) {
+  const auto size = static_cast<int>(bytes.size());
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  if (stbi_info_from_memory(Unsigned(bytes), size, &width, &height, &channels) == 0)
+    return DamagedImage(format);
+  // A BMP's is negative if its rows go from the top.
+  FEEDFS_ASSIGN(Image image, Blank(width, std::abs(int64_t{height}), format));
+  // Of these formats, stb reads past its buffer if they are deep, and takes what is cut short for whole.
+  if (bytes.starts_with('P')) {
+    if (stbi_is_16_bit_from_memory(Unsigned(bytes), size) != 0) return DamagedImage(format, "16 bits deep");
+    if (bytes.size() < fmt::formatted_size("P5 {} {} 1 ", width, height) + image.rgb.size() / 3 * channels)
+      return DamagedImage(format, "cut short");
+  }
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
+      stbi_load_from_memory(Unsigned(bytes), size, &width, &height, nullptr, 3), stbi_image_free);
+  if (!pixels || width != image.width || height != image.height) return DamagedImage(format);
+  std::copy_n(pixels.get(), image.rgb.size(), image.rgb.begin());
+  return image;
+}
+
+// Empty if it is none.
+std::string_view FormatOf(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kMagics = {
+      {{"\xff\xd8\xff", "JPEG"},
+       {"\x89PNG", "PNG"},
+       {"GIF8", "GIF"},
+       {"BM", "BMP"},
+       {"P5", "PGM"},
+       {"P6", "PPM"},
+       {"II*\0"sv, "TIFF"},
+       {"MM\0*"sv, "TIFF"},
+       {"II+\0"sv, "TIFF"},
+       {"MM\0+"sv, "TIFF"}}};
+  if (bytes.starts_with("RIFF") && bytes.size() >= 12 && bytes.substr(8, 4) == "WEBP") return "WebP";
+  const auto* const found =
+      std::ranges::find_if(kMagics, [&](const auto& magic) { return bytes.starts_with(magic.first); });
+  return found == kMagics.end() ? "" : found->second;
+}
+
+}  // namespace
+
+bool IsImage(std::string_view bytes) { return !FormatOf(bytes).empty(); }
+
+Result<Image> DecodeImage(std::string_view bytes) {
+  const std::string_view format = FormatOf(bytes);
+  if (format.empty())
+    return Status(Code::kInvalid,
+                  bytes.empty() ? "it is empty" : "it is no JPEG, PNG, WebP, TIFF, BMP, GIF, PPM or PGM");
+  if (format == "JPEG") return DecodeJpeg(bytes);
+  if (format == "WebP") return DecodeWebp(bytes);
+  return format == "TIFF" ? DecodeTiff(bytes) : DecodeWithStb(bytes, format);
+}
+
+Result<std::string> EncodeJpeg(const Image& image, int quality) {
+  const Turbo turbo(tjInitCompress(), tjDestroy);
+  std::string jpeg(tjBufSize(image.width, image.height, TJSAMP_444), '\0');
+  auto* buffer = reinterpret_cast<uint8_t*>(jpeg.data());
+  auto size = static_cast<unsigned long>(jpeg.size());
+  if (tjCompress2(turbo.get(), image.rgb.data(), image.width, 0, image.height, TJPF_RGB, &buffer, &size,
+                  TJSAMP_444, quality, TJFLAG_NOREALLOC) != 0)
+    return Status(Code::kInvalid, tjGetErrorStr2(turbo.get()));
+  jpeg.resize(size);
+  return jpeg;
+}
+
+}  // namespace feedfs

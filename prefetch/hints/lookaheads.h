@@ -1,0 +1,96 @@
+// The mount's side of the lookahead: a copy of a job's loader that runs ahead of it and reports the files of
+// each batch. docs/prefetch.md explains it, and docs/formats.md has the message.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "prefetch/fill/filler.h"
+#include "prefetch/order/predictor_thread.h"
+
+namespace feedfs {
+
+struct LookaheadReport {
+  uint32_t process = 0;  // The trainer, by its own numbering.
+  uint64_t batch = 0;    // The last that the report's files belong to.
+  uint64_t done = 0;     // The batches before this one have been read.
+  uint64_t due = 0;      // Those before this one will be soon.
+  bool lone = false;     // The loader has one reader.
+  std::string problem;   // Why the copy was ended, or could not begin.
+};
+
+struct LookaheadReply {
+  enum class Filling : uint8_t { kNo, kBusy, kWantsMore };
+
+  uint64_t unread = 0;  // Reported files of batches that are done, which nobody has read.
+  uint64_t waits = 0;   // As FetcherStats::waits.
+  Duration latency{};
+  Filling filling = Filling::kNo;  // With what is not yet due.
+};
+
+// For `status`.
+struct LookaheadSummary {
+  enum class State { kRunning, kIdle, kEnded };
+
+  uint32_t process = 0;
+  State state = State::kIdle;
+  uint64_t files = 0;
+  uint64_t unread = 0;
+  std::string problem;  // The latest.
+  TimePoint last_heard;
+};
+
+// What is due goes to the Planner's window. If the data fits the cache, the rest is filled in the same order.
+// Thread-safe.
+class Lookaheads {
+ public:
+  // All must outlive it. `fits` tells whether the cache can keep a file and the others that are read with it.
+  Lookaheads(Fetcher& fetcher, Planner& planner, Filler& filler, const ServedFiles& served,
+             std::function<bool(const Entry&)> fits)
+      : fetcher_(fetcher), planner_(planner), filler_(filler), served_(served), fits_(std::move(fits)) {}
+
+  // `token` tells the copies apart.
+  LookaheadReply Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files);
+
+  // One for each process, the latest first.
+  std::vector<LookaheadSummary> Summaries() const;
+
+ private:
+  // What one report names, which may span several small batches.
+  struct Batches {
+    uint64_t first;
+    uint64_t last;
+    uint64_t end;  // The place after its last file.
+  };
+  struct Copy {
+    std::deque<Batches> batches;   // Those that are not done.
+    std::deque<FileNumber> files;  // Theirs.
+    uint64_t next_batch = 0;
+    OrderProgress progress;
+    uint64_t unread = 0;
+    std::deque<std::shared_ptr<Fill>> fills;  // Unfinished.
+    bool fits = false;
+    bool fill_failed = false;
+    TimePoint last_heard;
+
+    ~Copy() {
+      for (const std::shared_ptr<Fill>& fill : fills) fill->Cancel();
+    }
+  };
+
+  // These need mutex_.
+  void Advance(Copy& copy, const LookaheadReport& report) const;
+  LookaheadReply::Filling FillAhead(Copy& copy, std::span<const Entry> files);
+
+  Fetcher& fetcher_;
+  Planner& planner_;
+  Filler& filler_;
+  const ServedFiles& served_;
+  const std::function<bool(const Entry&)> fits_;
+
+  mutable std::mutex mutex_;  // Guards the rest.
+  std::map<uint64_t, Copy> copies_;
+  std::map<uint32_t, LookaheadSummary> summaries_;
+};
+
+}  // namespace feedfs

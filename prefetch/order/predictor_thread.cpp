@@ -1,0 +1,204 @@
+#include "prefetch/order/predictor_thread.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "prefetch/readahead/large_files.h"
+
+namespace feedfs {
+namespace {
+
+// Events are taken in batches, since waking for each would cost more than it does.
+constexpr Duration kInterval = std::chrono::milliseconds(4);
+constexpr Duration kIdleInterval = std::chrono::minutes(1);
+constexpr size_t kMostEventsQueued = 1 << 20;
+constexpr int kSolversNiceness = 10;
+// What a file in a window takes besides its bytes.
+constexpr uint64_t kOverhead = 512;
+
+Wish WishFor(bool passing) {
+  return {.priority = Priority::kReadAhead, .request_size = 2 * kMiB, .passing = passing};
+}
+
+}  // namespace
+
+void Planner::Inbox::Add(const ReadEvent& event) {
+  const std::lock_guard lock(mutex);
+  if (events.size() < kMostEventsQueued && !stopping) events.push_back(event);
+  if (std::exchange(sleeping, false)) changed.notify_one();
+}
+
+void Planner::Inbox::Add(const Answer& answer) {
+  const std::lock_guard lock(mutex);
+  if (!stopping) answers.push_back(answer);
+  if (std::exchange(sleeping, false)) changed.notify_one();
+}
+
+Planner::Planner(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks)
+    : catalog_(catalog),
+      fetcher_(fetcher),
+      served_(served),
+      hooks_(std::move(hooks)),
+      predictor_(catalog, *this, fetcher.options().memory / 2, fetcher.options().order_memory),
+      survey_(catalog, fetcher) {}
+
+void Planner::Start() {
+  std::call_once(started_, [this] {
+    Guard([this] { thread_ = StartThread("feedfs-plan", [this] { Guard([this] { Run(); }); }); });
+  });
+}
+
+// Reads do not depend on any of this, so running out of memory or threads here must not end the mount.
+void Planner::Guard(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    LogWarning(std::string("orders are no longer predicted; mount again with more memory or threads: ") +
+               error.what());
+    const std::lock_guard lock(inbox_->mutex);
+    inbox_->stopping = true;
+  }
+}
+
+void Planner::Stop() {
+  std::call_once(started_, [] {});
+  std::unique_lock lock(inbox_->mutex);
+  inbox_->stopping = true;
+  inbox_->changed.notify_one();
+  lock.unlock();
+  predictor_.StopSearching();
+  if (thread_.joinable()) thread_.join();
+  survey_.Stop();
+  solver_.Drain();
+}
+
+void Planner::UsePageCache(PageCacheQuery query) {
+  const std::lock_guard lock(inbox_->mutex);
+  inbox_->ask_page_cache = std::move(query);
+}
+
+void Planner::Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress) {
+  Start();
+  const std::lock_guard lock(inbox_->mutex);
+  if (inbox_->stopping) return;
+  inbox_->announcements.push_back({token, std::move(files), progress});
+  inbox_->sleeping = false;
+  inbox_->changed.notify_one();
+}
+
+ReadCallback Planner::Timed(int32_t thread, FileNumber file, ReadCallback done) const {
+  return [inbox = inbox_, thread, file, done = std::move(done), caller = std::this_thread::get_id(),
+          began = Clock::now()](const Status& status, std::span<const std::string_view> parts) {
+    // Only a download is answered by another thread.
+    if (std::this_thread::get_id() != caller) {
+      const TimePoint now = Clock::now();
+      inbox->Add(ReadEvent{ReadEvent::Kind::kWaited, thread, file, now, now - began});
+    }
+    done(status, parts);
+  };
+}
+
+void Planner::Run() {
+  for (bool busy = true;;) {
+    std::unique_lock lock(inbox_->mutex);
+    inbox_->sleeping =
+        !busy && inbox_->events.empty() && inbox_->announcements.empty() && inbox_->answers.empty();
+    if (inbox_->stopping) return;
+    if (inbox_->announcements.empty())
+      inbox_->changed.wait_for(lock, inbox_->sleeping ? kIdleInterval : kInterval);
+    lock.unlock();
+    const std::lock_guard working(mutex_);
+    const bool worked = Work();
+    const bool searching = predictor_.Advance(Clock::now());
+    FetchMembers();
+    has_lost_job_ = predictor_.HasLostJob(Clock::now());
+    infers_orders_ = predictor_.HasSearched();
+    // A rest shows only by a round with no events.
+    busy = worked || searching;
+    if (hooks_.speaks_for_dataset()) survey_.Advance(predictor_);
+  }
+}
+
+// Returns whether there was any.
+bool Planner::Work() {
+  std::unique_lock lock(inbox_->mutex);
+  const std::vector<ReadEvent> events = std::exchange(inbox_->events, {});
+  const auto announcements = std::exchange(inbox_->announcements, {});
+  const std::vector<Answer> answers = std::exchange(inbox_->answers, {});
+  if (!ask_page_cache_) ask_page_cache_ = inbox_->ask_page_cache;
+  lock.unlock();
+  for (const auto& [number, range, held] : answers) {
+    if (held) {
+      predictor_.NoteResident(number, Clock::now());
+    } else if (const Result<Entry> file = catalog_.Get(number); file.ok()) {
+      if (const Result<Location> location = catalog_.Locate(*file); location.ok())
+        Download(*file, *location, range);
+    }
+  }
+  for (const auto& [token, files, progress] : announcements)
+    predictor_.Announce(token, files, Clock::now(), progress);
+  // The first reads of an announcement may be here already.
+  if (!announcements.empty()) predictor_.Advance(Clock::now());
+  for (const ReadEvent& event : events) predictor_.Observe(event);
+  return !events.empty() || !announcements.empty() || !answers.empty();
+}
+
+std::vector<JobReport> Planner::Report() {
+  const std::lock_guard lock(mutex_);
+  Work();
+  FetchMembers();
+  return predictor_.Report(Clock::now());
+}
+
+uint64_t Planner::Fetch(const Entry& file, uint64_t most_bytes) {
+  const ByteRange range =
+      file.size <= kSmallFile ? ByteRange{0, file.size} : hooks_.part_of_large(file, most_bytes);
+  const Result<Location> location = catalog_.Locate(file);
+  if (!location.ok() || range.empty()) return 0;
+  if (ask_page_cache_ && served_.Contains(file.id)) {
+    ask_page_cache_(file.id, range.end - 1,
+                    [inbox = inbox_, number = static_cast<FileNumber>(file.id), range](bool held) {
+                      inbox->Add(Answer{number, range, held});
+                    });
+  } else {
+    Download(file, *location, range);
+  }
+  return fetcher_.Widen(location->object, location->Holding(range)).size() + kOverhead;
+}
+
+void Planner::Download(const Entry& file, const Location& location, ByteRange range) {
+  const bool passing = !survey_.IsWorthKeeping(file.id);
+  const ByteRange stored = fetcher_.Widen(location.object, location.Holding(range));
+  if (file.member.empty()) {
+    fetcher_.Prefetch(location.object, stored, WishFor(passing));
+  } else {
+    (passing ? passing_members_ : members_).Add(location.object, stored);
+  }
+}
+
+void Planner::FetchMembers() {
+  for (const bool passing : {false, true}) {
+    for (const auto& [object, ranges] : (passing ? passing_members_ : members_).Take()) {
+      for (const ByteRange range : ranges) fetcher_.Prefetch(object, range, WishFor(passing));
+    }
+  }
+}
+int64_t Planner::JobOf(int32_t thread) {
+  const std::string status = ReadProcessStatus(thread);
+  const std::optional<uint64_t> process = ParseUnsigned(StatusField(status, "Tgid"));
+  if (process != static_cast<uint64_t>(thread)) return static_cast<int64_t>(process.value_or(thread));
+  return static_cast<int64_t>(ParseUnsigned(StatusField(status, "PPid")).value_or(thread));
+}
+
+void Planner::Solve(std::function<void()> task) {
+  solver_.Submit([this, task = std::move(task)] {
+    (void)setpriority(PRIO_PROCESS, gettid(), kSolversNiceness);
+    Guard(task);
+  });
+}
+
+}  // namespace feedfs

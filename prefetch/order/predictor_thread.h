@@ -1,0 +1,111 @@
+// Runs the Predictor on threads of its own, so that all a read does for it is leave a note.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "base/thread_pool.h"
+#include "cache/fetch/fetcher.h"
+#include "prefetch/fill/member_ranges.h"
+#include "prefetch/order/predictor.h"
+#include "prefetch/retention/next_use_survey.h"
+#include "prefetch/served_files.h"
+
+namespace feedfs {
+
+// Asks whether the kernel's page cache holds the byte at `offset`. The answer may come on any thread, or
+// never.
+using PageCacheQuery =
+    std::function<void(EntryId file, uint64_t offset, std::function<void(bool held)> answer)>;
+
+// Thread-safe.
+class Planner : private Predictor::Host {
+ public:
+  struct Hooks {
+    // What is worth fetching of a large file that is about to be read.
+    std::function<ByteRange(const Entry& file, uint64_t most_bytes)> part_of_large;
+    std::function<bool(FileNumber file)> is_being_filled;
+    // Whether its jobs are all that read the dataset.
+    std::function<bool()> speaks_for_dataset;
+  };
+
+  // The first three must outlive the Planner.
+  Planner(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks);
+  ~Planner() override { Stop(); }
+  void Stop();
+
+  // The first of either starts the thread.
+  void Observe(const ReadEvent& event) {
+    inbox_->Add(event);
+    Start();
+  }
+  void Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress);
+  // From here on, what the page cache holds is not fetched.
+  void UsePageCache(PageCacheQuery query);
+  // Adds a kWaited event if `done` has to wait. The result may outlive the Planner.
+  ReadCallback Timed(int32_t thread, FileNumber file, ReadCallback done) const;
+  // With all that has been observed.
+  std::vector<JobReport> Report();
+  // As Predictor::HasLostJob, lately.
+  bool has_lost_job() const { return has_lost_job_; }
+  bool infers_orders() const { return infers_orders_; }
+
+ private:
+  struct Announced {
+    uint64_t token;
+    std::vector<FileNumber> files;
+    std::optional<OrderProgress> progress;
+  };
+  // The page cache's, about a part that was to be fetched.
+  struct Answer {
+    FileNumber file;
+    ByteRange range;
+    bool held;
+  };
+  struct Inbox {
+    void Add(const ReadEvent& event);
+    void Add(const Answer& answer);
+
+    std::mutex mutex;  // Guards the rest.
+    std::condition_variable changed;
+    std::vector<ReadEvent> events;
+    std::vector<Announced> announcements;
+    std::vector<Answer> answers;
+    PageCacheQuery ask_page_cache;
+    bool sleeping = false;
+    bool stopping = false;
+  };
+
+  void Start();
+  void Guard(const std::function<void()>& work);
+  void Run();
+  bool Work();
+  void Download(const Entry& file, const Location& location, ByteRange range);
+  void FetchMembers();
+
+  uint64_t Fetch(const Entry& file, uint64_t most_bytes) override;
+  int64_t JobOf(int32_t thread) override;
+  void Solve(std::function<void()> task) override;
+  Duration Latency() override { return fetcher_.stats().downloads.latency; }
+  bool IsBeingFilled(FileNumber file) override { return hooks_.is_being_filled(file); }
+
+  const Catalog& catalog_;
+  Fetcher& fetcher_;
+  const ServedFiles& served_;
+  const Hooks hooks_;
+  const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+  std::once_flag started_;
+  std::thread thread_;
+  std::atomic<bool> has_lost_job_ = false;
+  std::atomic<bool> infers_orders_ = false;
+
+  std::mutex mutex_;  // Guards these five. No read takes it.
+  PageCacheQuery ask_page_cache_;
+  Predictor predictor_;
+  NextUseSurvey survey_;
+  MemberRanges members_;  // Wanted in this round.
+  MemberRanges passing_members_;
+  ThreadPool solver_{"feedfs-solve", 1};
+};
+
+}  // namespace feedfs

@@ -1,0 +1,204 @@
+#include "prefetch/retention/cache_pinner.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/log.h"
+#include "base/thread.h"
+
+namespace feedfs {
+namespace {
+
+constexpr size_t kMostWorkingSets = 256;
+constexpr size_t kMostScorings = 8;
+// A job that was killed says nothing. One that only paused holds its set again.
+constexpr Duration kSetOutlivesSilence = std::chrono::minutes(15);
+constexpr Duration kScoresOutliveSilence = std::chrono::hours(1);
+// A change to a set comes in many messages.
+constexpr Duration kGatherFor = std::chrono::milliseconds(20);
+constexpr Duration kLeastRestForScores = std::chrono::milliseconds(250);
+
+}  // namespace
+
+void Curator::Stop() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  changed_.notify_one();
+  lock.unlock();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Curator::Wake(bool& flag) {
+  if (!thread_.joinable() && !stopping_) {
+    thread_ = StartThread("feedfs-curate", [this] {
+      try {
+        Run();
+      } catch (const std::exception& error) {
+        LogWarning(
+            std::string(
+                "the cache no longer follows scores and working sets; mount again with more memory: ") +
+            error.what());
+        const std::lock_guard lock(mutex_);
+        stopping_ = true;
+      }
+    });
+  }
+  if (!std::exchange(flag, true)) changed_.notify_one();
+}
+
+void Curator::Score(std::string_view name, std::span<const FileNumber> files, std::span<const float> scores) {
+  const std::lock_guard lock(mutex_);
+  if (scorings_.size() == kMostScorings && !scorings_.contains(name)) return;
+  Scoring& scoring = scorings_[std::string(name)];
+  scoring.scores.resize(catalog_.root().end, NAN);
+  scoring.last_heard = Clock::now();
+  for (size_t i = 0; i < files.size(); ++i)
+    scoring.files += std::isnan(std::exchange(scoring.scores[files[i]], scores[i])) ? 1 : 0;
+  Wake(scores_changed_);
+}
+
+void Curator::Forget(std::map<uint64_t, WorkingSet>::iterator set) {
+  for (const std::shared_ptr<Fill>& fill : set->second.fills) fill->Cancel();
+  sets_.erase(set);
+}
+
+void Curator::Hold(uint64_t token, std::span<const FileNumber> files) {
+  const std::lock_guard lock(mutex_);
+  WorkingSet& set = sets_[token];
+  set.last_heard = Clock::now();
+  for (const FileNumber file : files) {
+    if (set.files.insert(file).second) set.added.push_back(file);
+  }
+  if (sets_.size() > kMostWorkingSets)
+    Forget(std::ranges::min_element(sets_, {}, [](const auto& item) { return item.second.last_heard; }));
+  Wake(sets_changed_);
+}
+
+void Curator::Release(uint64_t token, std::span<const FileNumber> files) {
+  const std::lock_guard lock(mutex_);
+  const auto set = sets_.find(token);
+  if (set == sets_.end()) return;
+  for (const FileNumber file : files) set->second.files.erase(file);
+  if (files.empty()) Forget(set);
+  Wake(sets_changed_);
+}
+
+bool Curator::IsFetching(uint64_t token) {
+  const std::lock_guard lock(mutex_);
+  const auto found = sets_.find(token);
+  if (found == sets_.end() || stopping_) return false;
+  WorkingSet& set = found->second;
+  set.last_heard = Clock::now();
+  std::erase_if(set.fills, [](const auto& fill) { return fill->progress().finished(); });
+  for (const std::shared_ptr<Fill>& fill : set.fills) fill->NoteRead(set.last_heard);
+  return !set.added.empty() || !set.fills.empty();
+}
+
+// The rest is what lets the cache make room by sifting a few segments, and not all of them.
+uint64_t Curator::Budget() const { return fetcher_.HeedsPreferences() ? fetcher_.Share() / 5 * 4 : 0; }
+
+bool Curator::Fits() const {
+  return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= fetcher_.Share();
+}
+
+Result<std::vector<Curator::Presence>> Curator::Look(uint64_t token, std::span<const Entry> files) {
+  std::unordered_set<FileNumber> unprotected;
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto set = sets_.find(token); set != sets_.end() && !stopping_)
+      unprotected.insert(set->second.added.begin(), set->second.added.end());
+  }
+  const bool fits = Fits();
+  std::vector<Presence> found;
+  for (const Entry& file : files) {
+    Presence& presence = found.emplace_back(Presence{0, true});
+    if (file.size == 0) continue;
+    FEEDFS_ASSIGN(const Location at, catalog_.Locate(file));
+    presence.footprint = fits ? 0 : CacheFootprint(fetcher_.Widen(at.object, at.Holding()).size(), 1);
+    presence.cached = !unprotected.contains(file.id) && fetcher_.MissingBytes(at.object, at.Holding()) == 0;
+  }
+  return found;
+}
+
+// Returns whether there was any.
+bool Curator::ForgetSilent() {
+  const TimePoint now = Clock::now();
+  const size_t before = sets_.size() + scorings_.size();
+  for (auto set = sets_.begin(); set != sets_.end();)
+    now - set->second.last_heard > kSetOutlivesSilence ? Forget(set++) : void(++set);
+  std::erase_if(scorings_,
+                [&](const auto& item) { return now - item.second.last_heard > kScoresOutliveSilence; });
+  return sets_.size() + scorings_.size() < before;
+}
+
+std::vector<FileNumber> Curator::HeldFiles() const {
+  std::vector<const WorkingSet*> sets;
+  for (const auto& [token, set] : sets_) sets.push_back(&set);
+  std::ranges::sort(sets, std::greater(), &WorkingSet::last_heard);
+  std::vector<FileNumber> files;
+  for (const WorkingSet* set : sets) files.insert(files.end(), set->files.begin(), set->files.end());
+  return files;
+}
+
+void Curator::Run() {
+  TimePoint scores_due;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    const bool changed = changed_.wait_for(lock, std::chrono::minutes(1),
+                                           [&] { return stopping_ || sets_changed_ || scores_changed_; });
+    if (!ForgetSilent() && !changed) continue;
+    changed_.wait_until(lock, scores_due, [&] { return stopping_ || sets_changed_; });
+    if (changed_.wait_for(lock, kGatherFor, [&] { return stopping_; })) return;
+    sets_changed_ = scores_changed_ = false;
+    const TimePoint began = Clock::now();
+    std::vector<FileNumber> held = HeldFiles();
+    const auto widest = std::ranges::max_element(
+        scorings_, {}, [](const auto& item) { return std::pair(item.second.files, item.second.last_heard); });
+    const std::vector<float> scores = scorings_.empty() ? std::vector<float>() : widest->second.scores;
+    std::map<uint64_t, std::vector<FileNumber>> added;
+    for (const auto& [token, set] : sets_) added[token] = set.added;
+    lock.unlock();
+    // First, or the cache would refuse what the fills bring.
+    Prefer(std::move(held), scores);
+    scores_due = Clock::now() + std::max(kLeastRestForScores, 20 * (Clock::now() - began));
+    lock.lock();
+    for (auto& [token, files] : added) {
+      const auto set = sets_.find(token);
+      if (set == sets_.end() || files.empty()) continue;
+      std::vector<FileNumber>& waiting = set->second.added;
+      waiting.erase(waiting.begin(),
+                    waiting.begin() + static_cast<ptrdiff_t>(std::min(files.size(), waiting.size())));
+      set->second.fills.push_back(filler_.Add({.files = std::move(files)}));
+    }
+  }
+}
+
+void Curator::Prefer(std::vector<FileNumber> held, const std::vector<float>& scores) const {
+  std::vector<FileNumber> files = std::move(held);
+  const size_t held_count = files.size();
+  for (FileNumber file = 0; file < scores.size(); ++file) {
+    if (!std::isnan(scores[file])) files.push_back(file);
+  }
+  const bool fits = Fits();
+  if (files.empty() || (fits && !fetcher_.IsNearlyFull())) return fetcher_.Prefer(this, nullptr);
+  std::ranges::stable_sort(std::span(files).subspan(held_count), std::greater(),
+                           [&](FileNumber file) { return scores[file]; });
+  const uint64_t budget = fits ? UINT64_MAX / 2 : Budget();
+  uint64_t bytes = 0;
+  std::unordered_set<uint64_t> taken;  // Members of a compressed stream share their spans.
+  std::vector<Preference::Part> parts;
+  // Samplers keep to the budget themselves, but it may have shrunk a little since they asked.
+  for (size_t i = 0; i < files.size() && bytes < (i < held_count ? budget + budget / 16 : budget); ++i) {
+    const Result<Entry> file = catalog_.Get(files[i]);
+    const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
+    if (!at.ok() || file->size == 0) continue;
+    const Preference::Part part{fetcher_.Identify(at->object), fetcher_.Widen(at->object, at->Holding())};
+    if (!taken.insert(part.object.low + part.range.begin * 0x9e3779b97f4a7c15 + part.range.end).second)
+      continue;
+    parts.push_back(part);
+    bytes += CacheFootprint(parts.back().range.size(), 1);
+  }
+  fetcher_.Prefer(this, std::make_shared<const Preference>(std::move(parts)));
+}
+
+}  // namespace feedfs

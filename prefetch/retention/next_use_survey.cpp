@@ -1,0 +1,58 @@
+#include "prefetch/retention/next_use_survey.h"
+
+#include <algorithm>
+
+namespace feedfs {
+
+void NextUseSurvey::Stop() {
+  stop_ = true;
+  pool_.Drain();
+}
+
+void NextUseSurvey::Advance(Predictor& predictor) {
+  constexpr uint64_t kSurveysPerEpoch = 8;
+  constexpr Duration kShortestRest = std::chrono::milliseconds(100);
+  const TimePoint began = Clock::now();
+  if (running_ || began < not_before_) return;
+  not_before_ = began + kShortestRest;
+  const uint64_t reads = fetcher_.stats().reads;
+  if (reads < next_at_read_ && predictor.lanes_taken() == lanes_taken_) return;
+  if (!uses_ && !fetcher_.IsNearlyFull()) return;
+  lanes_taken_ = predictor.lanes_taken();
+  std::optional<NextUses> uses = predictor.FindNextUses();
+  const uint64_t due = uses ? std::count(uses->due.begin(), uses->due.end(), true) : 0;
+  next_at_read_ = reads + due / kSurveysPerEpoch + 1;
+  not_before_ += 100 * (Clock::now() - began);
+  if (due == 0 || 10 * due > 9 * catalog_.root().files) {
+    if (std::exchange(uses_, nullptr)) fetcher_.SetSpare({});
+    return;
+  }
+  uses_ = std::make_shared<const NextUses>(*std::move(uses));
+  running_ = true;
+  pool_.Submit([this, surveyed = uses_] {
+    try {
+      Survey(*surveyed);
+    } catch (const std::bad_alloc&) {
+      fetcher_.SetSpare({});
+    }
+    running_ = false;
+  });
+}
+
+void NextUseSurvey::Survey(const NextUses& uses) {
+  DueBytes due = fetcher_.StartTally();
+  for (EntryId id = 0; id < uses.due.size() && !stop_; ++id) {
+    if (!uses.due[id]) continue;
+    const Result<Entry> first = catalog_.Get(id);
+    if (!first.ok()) return;
+    std::vector<Entry> files = CompanionsOf(catalog_, uses.companions, *first);
+    files.push_back(*first);
+    for (const Entry& file : files) {
+      if (const Result<Location> at = catalog_.Locate(file); at.ok())
+        fetcher_.Tally(at->object, at->Holding(), due);
+    }
+  }
+  if (!stop_) fetcher_.SetSpare(std::move(due));
+}
+
+}  // namespace feedfs

@@ -1,0 +1,129 @@
+#include "tables/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/encoding.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "tables/csv_table.h"
+#include "tables/json_table.h"
+#include "tables/unicode.h"
+
+namespace feedfs {
+namespace {
+
+Status RefuseOtherFormats(std::string_view bytes) {
+  struct Format {
+    std::string_view magic;
+    std::string_view advice;
+  };
+  constexpr std::string_view kSpreadsheet = "a spreadsheet or a zip file; save or unpack the table as CSV";
+  constexpr std::array<Format, 6> kFormats = {{
+      {"PAR1\x15",
+       "Parquet; pipe it in as CSV: duckdb -csv -nullvalue '' -c \"FROM 'FILE.parquet'\" | feedfs ... "
+       "--labels -"},
+      {"PK\x03\x04", kSpreadsheet},
+      {"\xd0\xcf\x11\xe0", kSpreadsheet},
+      {"\x1f\x8b", "compressed; pipe it in: zcat FILE | feedfs ... --labels -"},
+      {"\x28\xb5\x2f\xfd", "compressed; pipe it in: zstdcat FILE | feedfs ... --labels -"},
+      {"version https://git-lfs", "a Git LFS pointer; fetch the table with: git lfs pull"},
+  }};
+  for (const Format& format : kFormats) {
+    const bool parquet = &format == kFormats.data() && bytes.starts_with("PAR1") && bytes.ends_with("PAR1");
+    if (parquet || bytes.starts_with(format.magic))
+      return {Code::kInvalid, fmt::format("it is {}", format.advice)};
+  }
+  return {};
+}
+
+// A title or a column's name may begin with a bracket too.
+bool LooksLikeJson(std::string_view text) {
+  text = Trim(text);
+  if (text.starts_with('{')) return true;
+  if (!text.starts_with('[')) return false;
+  text = Trim(text.substr(1));
+  return text.empty() || std::string_view("{[\"]").find(text.front()) != std::string_view::npos;
+}
+
+Status CannotRead(const std::string& name, const Status& cause) {
+  return {cause.code(), fmt::format("cannot read {}: {}", name, cause.message())};
+}
+
+}  // namespace
+
+std::optional<size_t> Table::Find(std::string_view name) const {
+  const std::string wanted = FoldCase(Trim(name));
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (FoldCase(columns[i].name) == wanted) return i;
+  }
+  return std::nullopt;
+}
+
+Status Table::CheckLimits(uint64_t text_size) const {
+  constexpr uint64_t kAlwaysAllowed = 10'000'000;
+  constexpr uint64_t kCellsPerByte = 8;
+  constexpr uint64_t kMemoryOfCell = 24;
+  const uint64_t most =
+      std::min({kMaxCells, kAlwaysAllowed + kCellsPerByte * text_size, UsableMemory() / kMemoryOfCell});
+  if (columns.size() <= kMaxColumns && rows() * columns.size() <= most) return {};
+  return {Code::kInvalid,
+          fmt::format("it has more than the limit of {} columns, or of {} cells, empty ones included, for "
+                      "its size and the memory here; drop some columns",
+                      FormatCount(kMaxColumns), FormatCount(most))};
+}
+
+std::string Table::Encode() const {
+  Encoder out;
+  size_t size = 0;
+  for (const Column& column : columns) size += column.values.bytes() + 2 * rows();
+  out.Reserve(size);
+  out.Varint(static_cast<uint64_t>(header))
+      .Varint((semicolons ? 1 : 0) + (is_partial ? 2 : 0))
+      .String(key)
+      .Varint(columns.size());
+  for (const Column& column : columns) column.values.EncodeTo(out.String(column.name));
+  return out.Take();
+}
+
+std::optional<Table> Table::Decode(std::string_view bytes) {
+  Decoder in(bytes);
+  const uint64_t header = in.Varint();
+  if (header > static_cast<uint64_t>(Header::kNone)) return std::nullopt;
+  const uint64_t flags = in.Varint();
+  Table table{.header = static_cast<Header>(header),
+              .semicolons = (flags & 1) != 0,
+              .key = std::string(in.String()),
+              .is_partial = (flags & 2) != 0};
+  for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
+    table.columns.push_back({std::string(in.String()), StringList::DecodeFrom(in)});
+    if (table.columns.back().values.size() != table.rows() || !table.CheckLimits().ok()) return std::nullopt;
+  }
+  if (!in.ok() || table.columns.empty()) return std::nullopt;
+  return table;
+}
+
+Result<std::string> DecodeTable(std::string_view bytes, const std::string& name,
+                                const std::string& encoding) {
+  if (const Status format = RefuseOtherFormats(bytes); !format.ok()) return CannotRead(name, format);
+  Result<std::string> text = DecodeText(bytes, encoding);
+  if (!text.ok()) {
+    return CannotRead(name,
+                      {Code::kInvalid, text.status().message() +
+                                           "; if it is CSV, TSV or JSON in another encoding, "
+                                           "name that with --encoding, such as cp1252, cp932 or utf-16le"});
+  }
+  if (text->ends_with('\x1a')) text->pop_back();  // The end-of-file mark of DOS.
+  return text;
+}
+
+Result<Table> ParseTable(std::string_view text, const TableHints& hints) {
+  Result<Table> table = LooksLikeJson(text) ? ParseJson(text, hints.name) : ParseCsv(text, hints);
+  if (table.ok() && table->columns.empty())
+    table = Status(Code::kInvalid, "it has no rows; check what wrote it");
+  return table.ok() ? std::move(table) : CannotRead(hints.name, table.status());
+}
+
+}  // namespace feedfs

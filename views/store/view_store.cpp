@@ -1,0 +1,164 @@
+#include "views/store/view_store.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace feedfs {
+namespace {
+
+constexpr std::string_view kSuffix = ".view";
+constexpr std::string_view kUnfinished = ".unfinished-";
+constexpr size_t kLongestName = 200;
+constexpr time_t kAbandonedAfter = 24 * 3600;
+
+Result<Fd> CopyToMemory(const Fd& file) {
+  FEEDFS_ASSIGN(Fd copy, OpenScratchFile(""));
+  while (const ssize_t count = sendfile(copy.get(), file.get(), nullptr, 1 << 30)) {
+    if (count < 0 && errno != EINTR)
+      return Status(Code::kIo, ErrnoStatus(errno, "cannot read the view").message());
+  }
+  return copy;
+}
+
+Status Taken(const std::string& name) {
+  return {Code::kInvalid,
+          fmt::format("there is a view called '{}' already; choose another name, or replace it with --force",
+                      name)};
+}
+
+}  // namespace
+
+Result<std::string> LocateDataDirectory(const std::string& data_dir) {
+  return LocateUserDirectory(data_dir, "--data-dir", "FEEDFS_DATA_DIR", "XDG_DATA_HOME", "~/.local/share");
+}
+
+Result<ViewStore> ViewStore::Locate(const std::string& data_dir) {
+  FEEDFS_ASSIGN(const std::string root, LocateDataDirectory(data_dir));
+  return ViewStore(root + "/views");
+}
+
+Status ViewStore::CheckName(std::string_view name) {
+  if (!name.empty() && name.size() <= kLongestName && !name.starts_with('.') && !name.starts_with('-') &&
+      name.find('/') == std::string_view::npos && Printable(name) == name && Trim(name) == name) {
+    return {};
+  }
+  return {Code::kInvalid,
+          fmt::format("'{}' cannot be a view's name; choose one such as dogs-10, of at most {} bytes, "
+                      "with no slash, and no dot or dash first",
+                      name.substr(0, kLongestName), kLongestName)};
+}
+
+std::string ViewStore::PathOf(const std::string& name) const {
+  return fmt::format("{}/{}{}", directory_, name, kSuffix);
+}
+
+Status ViewStore::NoSuchView(const std::string& name) const {
+  return {
+      Code::kNotFound,
+      fmt::format("there is no view '{}' in {}; 'feedfs view list' names those there are", name, directory_)};
+}
+
+Result<std::vector<std::string>> ViewStore::Names() const {
+  if (const auto folder = OpenFile(directory_, O_RDONLY | O_DIRECTORY);
+      !folder.ok() && folder.status().code() != Code::kNotFound) {
+    return Status(folder.status().code(),
+                  "cannot list the views: " + folder.status().message() + "; check --data-dir");
+  }
+  std::vector<std::string> names;
+  for (std::string name : NamesIn(directory_)) {
+    if (!name.ends_with(kSuffix)) continue;
+    name.resize(name.size() - kSuffix.size());
+    if (CheckName(name).ok()) names.push_back(std::move(name));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+Result<std::shared_ptr<Catalog>> ViewStore::Open(const std::string& name) const {
+  if (!CheckName(name).ok()) return NoSuchView(name);
+  Result<Fd> file = OpenFile(PathOf(name), O_RDONLY);
+  if (file.status().code() == Code::kNotFound) return NoSuchView(name);
+  // If another host replaced the file, its pages would vanish from under this one's mapping.
+  if (file.ok() && IsOnNetwork(directory_)) file = CopyToMemory(*file);
+  FEEDFS_TRY(file.status());
+  Result<std::unique_ptr<Catalog>> catalog = Catalog::Open(*file);
+  if (catalog.ok()) return {*std::move(catalog)};
+  if (catalog.status().code() != Code::kCorrupt) {
+    return Status(Code::kIo, fmt::format("cannot open {}: {}", PathOf(name), catalog.status().message()));
+  }
+  return Status(Code::kCorrupt,
+                fmt::format("{} is damaged; restore it from a backup, or create or import the view "
+                            "again with --force",
+                            PathOf(name)));
+}
+
+Status ViewStore::CheckFree(const std::string& name) const {
+  FEEDFS_TRY(CheckName(name));
+  return access(PathOf(name).c_str(), F_OK) == 0 ? Taken(name) : Status();
+}
+
+Result<std::shared_ptr<Catalog>> ViewStore::Save(const std::string& name, bool replace, const Writer& write,
+                                                 const Checker& check) const {
+  const auto explained = [&](const Status& status) {
+    if (status.code() == Code::kInvalid || status.code() == Code::kCorrupt) return status;
+    return Status(status.code(),
+                  fmt::format("cannot store the view in {}: {}; make room, or choose another --data-dir",
+                              directory_, status.message()));
+  };
+  FEEDFS_TRY(CheckName(name));
+  if (const Status made = MakeDirectories(directory_); !made.ok()) return explained(made);
+  RemoveAbandoned();
+  std::string aside = fmt::format("{}/{}XXXXXX", directory_, kUnfinished);
+  const Fd file(mkostemp(aside.data(), O_CLOEXEC));
+  if (!file.valid()) return explained(ErrnoStatus(errno, "a new file"));
+  Result<std::shared_ptr<Catalog>> saved = [&]() -> Result<std::shared_ptr<Catalog>> {
+    FEEDFS_TRY(write(file));
+    FEEDFS_ASSIGN(std::shared_ptr<Catalog> view, Catalog::Open(file));
+    FEEDFS_TRY(check(view));
+    FEEDFS_TRY(Publish(file, aside, name, replace));
+    return view;
+  }();
+  unlink(aside.c_str());
+  return saved.ok() ? saved : explained(saved.status());
+}
+
+Status ViewStore::Publish(const Fd& file, const std::string& aside, const std::string& name,
+                          bool replace) const {
+  if (fsync(file.get()) != 0) return ErrnoStatus(errno, "syncing");
+  const std::string path = PathOf(name);
+  // Unlike a rename, a link fails if the name is taken. Where there are no links, a check has to do.
+  if (replace || link(aside.c_str(), path.c_str()) != 0) {
+    if (!replace) FEEDFS_TRY(CheckFree(name));
+    if (rename(aside.c_str(), path.c_str()) != 0) return ErrnoStatus(errno, path);
+  }
+  FEEDFS_ASSIGN(const Fd folder, OpenFile(directory_, O_RDONLY | O_DIRECTORY));
+  return fsync(folder.get()) == 0 || errno == EINVAL ? Status() : ErrnoStatus(errno, "syncing");
+}
+
+Status ViewStore::Remove(const std::string& name) const {
+  if (!CheckName(name).ok()) return NoSuchView(name);
+  if (unlink(PathOf(name).c_str()) == 0) return {};
+  return errno == ENOENT ? NoSuchView(name) : ErrnoStatus(errno, "cannot remove " + PathOf(name));
+}
+
+void ViewStore::RemoveAbandoned() const {
+  for (const std::string& name : NamesIn(directory_)) {
+    const std::string path = directory_ + "/" + name;
+    struct stat info {};
+    if (name.starts_with(kUnfinished) && stat(path.c_str(), &info) == 0 &&
+        time(nullptr) - info.st_mtime > kAbandonedAfter) {
+      unlink(path.c_str());
+    }
+  }
+}
+
+}  // namespace feedfs
