@@ -16,11 +16,11 @@ constexpr uint64_t kLargestRequest = 8 * kMiB;
 }  // namespace
 
 Status ReadInto(std::string& bytes, Fetcher& fetcher, const ObjectRef& object, ByteRange range,
-                const Wish& wish) {
+                const FetchOptions& how) {
   bytes.clear();
   if (range.empty()) return {};
   bytes.reserve(range.size());
-  return AwaitBytes(bytes, [&](ReadCallback done) { fetcher.Gather(object, range, wish, std::move(done)); });
+  return AwaitBytes(bytes, [&](ReadCallback done) { fetcher.Gather(object, range, how, std::move(done)); });
 }
 
 ObjectStream::ObjectStream(Fetcher& fetcher, StreamCount& streams, ObjectRef object, ByteRange range,
@@ -49,7 +49,7 @@ void ObjectStream::ReadAhead() {
   if (window >= request && end != range_.end && end != expected_end_) end = RoundDown(end, request);
   if (end <= requested_to_) return;
   fetcher_.Prefetch(object_, {requested_to_, end},
-                    {.priority = Priority::kReadAhead, .request_size = request, .passing = !options_.keep});
+                    {.priority = Priority::kReadAhead, .request_size = request, .no_store = !options_.keep});
   requested_to_ = end;
 }
 
@@ -60,8 +60,8 @@ Result<std::string_view> ObjectStream::Next() {
   }
   ReadAhead();
   const ByteRange block{position_, std::min(requested_to_, RoundUp(position_ + 1, kMiB))};
-  FEEDFS_TRY(
-      ReadInto(block_, fetcher_, object_, block, {.priority = options_.priority, .passing = !options_.keep}));
+  FEEDFS_TRY(ReadInto(block_, fetcher_, object_, block,
+                      {.priority = options_.priority, .no_store = !options_.keep}));
   position_ = block.end;
   run_ += block.size();
   if (options_.crc) crc_ = Crc32(crc_, block_);

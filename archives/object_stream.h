@@ -11,7 +11,7 @@ namespace feedfs {
 
 // Blocks for `range` of `object`.
 Status ReadInto(std::string& bytes, Fetcher& fetcher, const ObjectRef& object, ByteRange range,
-                const Wish& wish);
+                const FetchOptions& how);
 
 // How many streams share a Fetcher's memory for reading ahead.
 using StreamCount = std::atomic<uint64_t>;

@@ -52,7 +52,7 @@ struct StreamUnpacker::Run {
   bool gave_way = false;
 };
 
-StreamUnpacker::StreamUnpacker(Fetcher& fetcher, Duration patience) : fetcher_(fetcher), patience_(patience) {
+StreamUnpacker::StreamUnpacker(Fetcher& fetcher, Duration timeout) : fetcher_(fetcher), timeout_(timeout) {
   for (size_t depth = 0; depth < Member::kMostSteps; ++depth) {
     pools_.emplace_back("feedfs-unpack", kThreadsForReaders);
     pools_.emplace_back("feedfs-unpack", kThreadsForPrefetching);
@@ -214,7 +214,7 @@ void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
 
 void StreamUnpacker::LimitResting() {
   runs_.remove_if([&, now = Clock::now()](const std::shared_ptr<Run>& run) {
-    return run->resting && now - run->rested_at >= patience_ && DepthOf(run->object.unpacking->packed) == 0 &&
+    return run->resting && now - run->rested_at >= timeout_ && DepthOf(run->object.unpacking->packed) == 0 &&
            run->position - SpanAt(run->object, run->position).begin <= kCheapToRedo;
   });
   uint64_t memory = waking_memory_;

@@ -19,8 +19,8 @@ inline constexpr uint64_t kLongestSpan = 8 * kMiB;
 
 class StreamUnpacker : public Unpacker {
  public:
-  // It is to be given to `fetcher`. A decoder that is cheap to bring back to its place rests for `patience`.
-  explicit StreamUnpacker(Fetcher& fetcher, Duration patience = std::chrono::seconds(30));
+  // It is to be given to `fetcher`. A decoder that is cheap to bring back to its place rests for `timeout`.
+  explicit StreamUnpacker(Fetcher& fetcher, Duration timeout = std::chrono::seconds(30));
   ~StreamUnpacker() override;
   // Takes a thread now, so that reading an archive that is not nested never fails for want of one.
   void Start() { pools_.front().KeepOneThread(); }
@@ -43,7 +43,7 @@ class StreamUnpacker : public Unpacker {
   bool Retire(Run& run, const Status& status);
 
   Fetcher& fetcher_;
-  const Duration patience_;
+  const Duration timeout_;
   StreamCount streams_ = 0;
   std::atomic<bool> stopping_ = false;
 

@@ -28,9 +28,9 @@ class BlobStore {
   // As people write it.
   virtual const std::string& name() const = 0;
   // `key` is appended to the name, and may be empty. kNotFound means only that there is no such key.
-  virtual void Get(const std::string& key, std::optional<ByteRange> range, Duration patience,
+  virtual void Get(const std::string& key, std::optional<ByteRange> range, Duration timeout,
                    std::function<void(Result<Blob>)> done) = 0;
-  virtual void Put(const std::string& key, std::string bytes, bool only_if_new, Duration patience,
+  virtual void Put(const std::string& key, std::string bytes, bool only_if_new, Duration timeout,
                    std::function<void(Result<Outcome>)> done) = 0;
   // Ends what is in flight or comes later with kCancelled, and waits for the former.
   virtual void Stop() = 0;

@@ -1,4 +1,4 @@
-// From the spelling of a SOURCE to its backend.
+// From the URI of a SOURCE to its backend.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -25,12 +25,12 @@ enum class Kind { kS3, kAzure, kGcs, kHub, kHttp, kList, kLocal, kUnknown };
 
 bool Exists(std::string_view path) { return access(std::string(path).c_str(), F_OK) == 0; }
 
-Kind KindOf(std::string_view spelling) {
-  if (!IsUrl(spelling)) {
-    const bool is_list = spelling.starts_with('@') && (Exists(spelling.substr(1)) || !Exists(spelling));
+Kind KindOf(std::string_view uri) {
+  if (!IsUrl(uri)) {
+    const bool is_list = uri.starts_with('@') && (Exists(uri.substr(1)) || !Exists(uri));
     return is_list ? Kind::kList : Kind::kLocal;
   }
-  const std::string scheme = ToLower(spelling.substr(0, spelling.find(':')));
+  const std::string scheme = ToLower(uri.substr(0, uri.find(':')));
   if (scheme == "s3" || scheme == "s3a") return Kind::kS3;
   if (scheme == "gs" || scheme == "gcs") return Kind::kGcs;
   if (scheme == "hf") return Kind::kHub;
@@ -41,11 +41,11 @@ Kind KindOf(std::string_view spelling) {
   return Kind::kUnknown;
 }
 
-Result<std::unique_ptr<Source>> OpenLiteral(const std::string& spelling, const SourceOptions& options) {
-  if (!IsUrl(spelling)) return NewLocalSource(spelling, options.context->own_directories);
-  const size_t mark = spelling.find("://");
-  const std::string rest = spelling.substr(mark + 3);
-  const Kind kind = KindOf(spelling);
+Result<std::unique_ptr<Source>> OpenLiteral(const std::string& uri, const SourceOptions& options) {
+  if (!IsUrl(uri)) return NewLocalSource(uri, options.context->own_directories);
+  const size_t mark = uri.find("://");
+  const std::string rest = uri.substr(mark + 3);
+  const Kind kind = KindOf(uri);
   if (kind == Kind::kS3) return NewS3Source(rest, options);
   if (kind == Kind::kGcs) return NewGcsSource(rest, options);
   if (kind == Kind::kAzure) return NewAzureSource(rest, options);
@@ -57,59 +57,55 @@ Result<std::unique_ptr<Source>> OpenLiteral(const std::string& spelling, const S
   return Status(Code::kInvalid,
                 fmt::format("{}:// sources are not supported; give s3:// (with --endpoint-url for a "
                             "store other than AWS), gs://, az://, hf://, https:// or a local path",
-                            ToLower(spelling.substr(0, mark))));
+                            ToLower(uri.substr(0, mark))));
 }
 
-Result<std::unique_ptr<Source>> OpenPattern(const std::string& spelling, const SourceOptions& options) {
-  FEEDFS_ASSIGN(std::vector<std::string> names, ExpandBraces(spelling));
-  if (names.size() == 1 && names[0] == spelling) return OpenLiteral(spelling, options);
-  const size_t start = spelling.rfind('/', spelling.find('{')) + 1;
-  if (IsUrl(spelling) && start <= spelling.find("://") + 3)
+Result<std::unique_ptr<Source>> OpenPattern(const std::string& uri, const SourceOptions& options) {
+  FEEDFS_ASSIGN(std::vector<std::string> names, ExpandBraces(uri));
+  if (names.size() == 1 && names[0] == uri) return OpenLiteral(uri, options);
+  const size_t start = uri.rfind('/', uri.find('{')) + 1;
+  if (IsUrl(uri) && start <= uri.find("://") + 3)
     return Status(Code::kInvalid, "a pattern cannot span buckets; give each as a SOURCE of its own");
   FEEDFS_ASSIGN(std::unique_ptr<Source> folder,
-                OpenLiteral(start == 0 ? "." : spelling.substr(0, start), options));
+                OpenLiteral(start == 0 ? "." : uri.substr(0, start), options));
   for (std::string& name : names) name.erase(0, start);
-  return NewPatternSource(std::move(folder), spelling.substr(start), std::move(names),
-                          KindOf(spelling) != Kind::kHub);
+  return NewPatternSource(std::move(folder), uri.substr(start), std::move(names), KindOf(uri) != Kind::kHub);
 }
 
 }  // namespace
 
-SourceOptions SourceOptions::For(std::string_view spelling, const std::vector<std::string>& all) const {
+SourceOptions SourceOptions::For(std::string_view uri, const std::vector<std::string>& all) const {
   SourceOptions own = *this;
   if (std::ranges::any_of(all, [&](const std::string& other) {
-        return (KindOf(other) == Kind::kUnknown ? Kind::kS3 : KindOf(other)) < KindOf(spelling);
+        return (KindOf(other) == Kind::kUnknown ? Kind::kS3 : KindOf(other)) < KindOf(uri);
       }))
     own.endpoint_url.clear();
   return own;
 }
 
-bool IsUrl(std::string_view spelling) {
-  const size_t mark = spelling.find("://");
-  return mark != std::string_view::npos && spelling.find('/') > mark;
+bool IsUrl(std::string_view uri) {
+  const size_t mark = uri.find("://");
+  return mark != std::string_view::npos && uri.find('/') > mark;
 }
 
-bool IsLocalPath(std::string_view spelling) { return KindOf(spelling) == Kind::kLocal; }
+bool IsLocalPath(std::string_view uri) { return KindOf(uri) == Kind::kLocal; }
 
-bool CanSpellFolder(const std::string& name, const std::string& path) {
+bool CanNameFolder(const std::string& name, const std::string& path) {
   const Kind kind = KindOf(name);
   return kind != Kind::kHttp && kind != Kind::kList && (name + path).find('{') == std::string::npos;
 }
 
-Result<std::unique_ptr<Source>> OpenSource(const std::string& spelling, const SourceOptions& options) {
-  if (spelling.empty())
-    return Status(Code::kInvalid, "the source is empty; give s3://bucket/prefix or a path");
-  if (ToLower(spelling).starts_with("file:///"))
-    return OpenSource(spelling.substr(sizeof("file://") - 1), options);
-  const Kind kind = KindOf(spelling);
-  if (kind == Kind::kList) return NewUrlListSource(spelling.substr(1), options);
+Result<std::unique_ptr<Source>> OpenSource(const std::string& uri, const SourceOptions& options) {
+  if (uri.empty()) return Status(Code::kInvalid, "the source is empty; give s3://bucket/prefix or a path");
+  if (ToLower(uri).starts_with("file:///")) return OpenSource(uri.substr(sizeof("file://") - 1), options);
+  const Kind kind = KindOf(uri);
+  if (kind == Kind::kList) return NewUrlListSource(uri.substr(1), options);
   if (kind == Kind::kHttp) {
-    FEEDFS_ASSIGN(const std::string respelt, RespellPastedUrl(spelling));
-    return respelt.empty() ? NewHttpSource(spelling, options) : OpenPattern(respelt, options);
+    FEEDFS_ASSIGN(const std::string respelt, RespellPastedUrl(uri));
+    return respelt.empty() ? NewWebSource(uri, options) : OpenPattern(respelt, options);
   }
-  if (kind == Kind::kUnknown || (kind == Kind::kLocal && Exists(spelling)))
-    return OpenLiteral(spelling, options);
-  return OpenPattern(spelling, options);
+  if (kind == Kind::kUnknown || (kind == Kind::kLocal && Exists(uri))) return OpenLiteral(uri, options);
+  return OpenPattern(uri, options);
 }
 
 }  // namespace feedfs

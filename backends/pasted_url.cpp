@@ -78,7 +78,7 @@ Place PlaceOf(const Url& url) {
 
 }  // namespace
 
-std::string BucketSpelling(const Url& url) { return PlaceOf(url).ToString(); }
+std::string BucketUri(const Url& url) { return PlaceOf(url).ToString(); }
 
 Result<std::string> RespellPastedUrl(const std::string& text) {
   const std::optional<Url> url = Url::Parse(text);

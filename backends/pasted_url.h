@@ -8,10 +8,10 @@
 namespace feedfs {
 
 // The arguments that reach `url` through its store's own protocol, such as "s3://bucket/key"; or "".
-std::string BucketSpelling(const Url& url);
+std::string BucketUri(const Url& url);
 
 // The hf:// form of a page of the Hub, or "" for a URL that can be read as it is. A console's page, or a
-// bucket's folder, is an error that has the right spelling.
+// bucket's folder, is an error that gives the right URI.
 Result<std::string> RespellPastedUrl(const std::string& text);
 
 }  // namespace feedfs

@@ -180,8 +180,8 @@ struct SourceOptions {
   // As curl's -H and -x take them. They may be secrets.
   std::vector<std::string> headers;
   std::string proxy;
-  // It is only an aid to the command's sources, such as a table, and so has the weaker claim to `headers`.
-  bool is_aid = false;
+  // It is a side input, such as a table. The host of a dataset's source gets `headers` in preference to its.
+  bool is_auxiliary = false;
   // Of a list of URLs that is not Unicode. Only such a source remembers it.
   std::string encoding;
   int host_connections = 8;
@@ -191,21 +191,21 @@ struct SourceOptions {
   SourceSettings ToSettings() const;
   // With `settings` in place of its flags; or if `keep_flags`, only of those that were not given.
   SourceOptions With(const SourceSettings& settings, bool keep_flags) const;
-  // For `spelling`, one of `all`. Only one kind of store among them gets the endpoint, lest it be sent
+  // For `uri`, one of `all`. Only one kind of store among them gets the endpoint, lest it be sent
   // another's token. A view counts as S3, which it may be.
-  SourceOptions For(std::string_view spelling, const std::vector<std::string>& all) const;
+  SourceOptions For(std::string_view uri, const std::vector<std::string>& all) const;
 };
 
 // Those of a list of URLs.
 SourceSettings ListSettings(const SourceOptions& options);
 
-bool IsUrl(std::string_view spelling);
+bool IsUrl(std::string_view uri);
 // Whether a SOURCE argument is a path rather than a URL or a list of URLs.
-bool IsLocalPath(std::string_view spelling);
+bool IsLocalPath(std::string_view uri);
 // Whether `name`, a slash and `path` spell that folder of the source `name`.
-bool CanSpellFolder(const std::string& name, const std::string& path);
+bool CanNameFolder(const std::string& name, const std::string& path);
 
 // Understands a SOURCE argument. Touches no network.
-Result<std::unique_ptr<Source>> OpenSource(const std::string& spelling, const SourceOptions& options);
+Result<std::unique_ptr<Source>> OpenSource(const std::string& uri, const SourceOptions& options);
 
 }  // namespace feedfs

@@ -20,14 +20,14 @@ namespace feedfs {
 class SourceContext {
  public:
   // A URL's login and query are not part of its name, which is stored and shown. They are kept here.
-  void KeepSpelling(const std::string& name, const std::string& spelling) {
+  void KeepFullUri(const std::string& name, const std::string& uri) {
     const std::lock_guard lock(mutex_);
-    spellings_[name] = spelling;
+    full_uris_[name] = uri;
   }
-  // What `name` was first spelt as; itself if that is not known.
-  std::string SpellingOf(const std::string& name) {
+  // The URI that `name` was first given as; itself if that is not known.
+  std::string FullUriOf(const std::string& name) {
     const std::lock_guard lock(mutex_);
-    return spellings_.contains(name) ? spellings_.at(name) : name;
+    return full_uris_.contains(name) ? full_uris_.at(name) : name;
   }
 
   std::vector<OwnDirectory> own_directories;
@@ -37,7 +37,7 @@ class SourceContext {
 
  private:
   std::mutex mutex_;
-  std::map<std::string, std::string> spellings_;
+  std::map<std::string, std::string> full_uris_;
 };
 
 }  // namespace feedfs

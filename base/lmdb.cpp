@@ -26,21 +26,21 @@ Status ToStatus(int code) {
   return {exhausted ? Code::kNoSpace : Code::kCorrupt, mdb_strerror(code)};
 }
 
-// Makes a call of LMDB's and returns its code. With a `watch`, a crash in it counts as damage.
+// Makes a call of LMDB's and returns its code. With a `detector`, a crash in it counts as damage.
 template <typename Call>
-int Guarded(Watch* watch, const Call& call) {
-  if (watch == nullptr) return call();
+int Guarded(DamageDetector* detector, const Call& call) {
+  if (detector == nullptr) return call();
   int code = MDB_CORRUPTED;
-  const uintptr_t latest_mutex = Watch::LatestMutex();
-  if (!RunGuarded([&] { code = call(); })) watch->NoteCrash();
-  watch->NoteCall(latest_mutex);
-  if (code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND || code == MDB_PANIC) watch->NoteDamage();
+  const uintptr_t latest_mutex = DamageDetector::LatestMutex();
+  if (!RunGuarded([&] { code = call(); })) detector->NoteCrash();
+  detector->NoteCall(latest_mutex);
+  if (code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND || code == MDB_PANIC) detector->NoteDamage();
   return code;
 }
 
 template <typename Handle>
-void Close(Watch* watch, void (*close)(Handle*), Handle* handle) {
-  Guarded(watch, [&] {
+void Close(DamageDetector* detector, void (*close)(Handle*), Handle* handle) {
+  Guarded(detector, [&] {
     close(handle);
     return MDB_SUCCESS;
   });
@@ -48,11 +48,11 @@ void Close(Watch* watch, void (*close)(Handle*), Handle* handle) {
 
 }  // namespace
 
-void Closer::operator()(MDB_txn* txn) const { Close(watch, mdb_txn_abort, txn); }
-void Closer::operator()(MDB_cursor* cursor) const { Close(watch, mdb_cursor_close, cursor); }
+void Closer::operator()(MDB_txn* txn) const { Close(detector, mdb_txn_abort, txn); }
+void Closer::operator()(MDB_cursor* cursor) const { Close(detector, mdb_cursor_close, cursor); }
 void Closer::operator()(MDB_env* env) const {
-  const std::unique_ptr<Watch> owned(watch);
-  if (watch == nullptr || watch->MayClose()) return Close(watch, mdb_env_close, env);
+  const std::unique_ptr<DamageDetector> owned(detector);
+  if (detector == nullptr || detector->MayClose()) return Close(detector, mdb_env_close, env);
   static std::mutex mutex;
   static auto* const abandoned = new std::vector<MDB_env*>();
   const std::lock_guard lock(mutex);
@@ -60,14 +60,14 @@ void Closer::operator()(MDB_env* env) const {
 }
 
 Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
-  std::unique_ptr<Watch> watch;
+  std::unique_ptr<DamageDetector> detector;
   if (mode == Mode::kShared) {
-    FEEDFS_ASSIGN(watch, Watch::Create(path));
+    FEEDFS_ASSIGN(detector, DamageDetector::Create(path));
   }
   MDB_env* handle = nullptr;
   FEEDFS_TRY(ToStatus(mdb_env_create(&handle)));
   Env env;
-  env.env_ = {handle, Closer{watch.release()}};
+  env.env_ = {handle, Closer{detector.release()}};
   FEEDFS_TRY(ToStatus(mdb_env_set_maxdbs(handle, kMaxTables)));
   FEEDFS_TRY(ToStatus(mdb_env_set_maxreaders(handle, kMaxReaders)));
   FEEDFS_TRY(ToStatus(mdb_env_set_assert(handle, [](MDB_env*, const char*) { AbandonGuardedCall(); })));
@@ -76,8 +76,9 @@ Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
   unsigned flags = MDB_NOSUBDIR | MDB_NOTLS | MDB_NOSYNC;
   if (mode != Mode::kShared) flags |= MDB_NOLOCK;
   if (mode == Mode::kFrozen) flags |= MDB_RDONLY;
-  FEEDFS_TRY(ToStatus(Guarded(env.watch(), [&] { return mdb_env_open(handle, path.c_str(), flags, 0600); })));
-  if (env.watch() != nullptr) env.watch()->SetFile(env.fd());
+  FEEDFS_TRY(
+      ToStatus(Guarded(env.detector(), [&] { return mdb_env_open(handle, path.c_str(), flags, 0600); })));
+  if (env.detector() != nullptr) env.detector()->SetFile(env.fd());
   return env;
 }
 
@@ -97,28 +98,31 @@ int Env::fd() const {
   return fd;
 }
 
-Status Env::Vouch() const {
-  return watch()->Stamp() ? Status() : Status(Code::kIo, "its filesystem does not let a file's time be set");
+Status Env::MarkVerified() const {
+  return detector()->SetCommitMtime() ? Status()
+                                      : Status(Code::kIo, "its filesystem does not let a file's time be set");
 }
 
 bool Env::IsIntact() const { return Txn(*this, Txn::Mode::kWrite).status().code() != Code::kCorrupt; }
 
-bool Env::IsAt(const std::string& path) const { return IsFileAt(fd(), path) && watch()->HasLockFileAt(path); }
+bool Env::IsAt(const std::string& path) const {
+  return IsFileAt(fd(), path) && detector()->HasLockFileAt(path);
+}
 
 void Env::ReapReaders() const {
-  if (!watch()->damaged()) Guarded(watch(), [&] { return mdb_reader_check(env_.get(), nullptr); });
+  if (!detector()->damaged()) Guarded(detector(), [&] { return mdb_reader_check(env_.get(), nullptr); });
 }
 
 template <typename Call>
 bool Txn::Do(const Call& call) {
   if (!status_.ok()) return false;
-  const int code = watch_ != nullptr && watch_->damaged() ? MDB_CORRUPTED : Guarded(watch_, call);
+  const int code = detector_ != nullptr && detector_->damaged() ? MDB_CORRUPTED : Guarded(detector_, call);
   if (code != MDB_SUCCESS && code != MDB_NOTFOUND) status_ = ToStatus(code);
   return code == MDB_SUCCESS;
 }
 
 bool Txn::Keep(std::string_view& bytes, std::string& copy) {
-  if (watch_ == nullptr) return true;
+  if (detector_ == nullptr) return true;
   copy.resize(std::min(bytes.size(), kLongestSharedRecord));
   const bool copied = Do([&] {
     std::memcpy(copy.data(), bytes.data(), copy.size());
@@ -128,16 +132,16 @@ bool Txn::Keep(std::string_view& bytes, std::string& copy) {
   return copied;
 }
 
-Txn::Txn(const Env& env, Mode mode) : mode_(mode), watch_(env.watch()) {
-  if (watch_ != nullptr && mode == Mode::kWrite && !watch_->damaged()) {
-    watch_->Hold();
-    hold_.reset(watch_);
-    watch_->CheckStamp();
+Txn::Txn(const Env& env, Mode mode) : mode_(mode), detector_(env.detector()) {
+  if (detector_ != nullptr && mode == Mode::kWrite && !detector_->damaged()) {
+    detector_->Hold();
+    hold_.reset(detector_);
+    detector_->CheckCommitMtime();
   }
   MDB_txn* handle = nullptr;
   if (!Do([&] { return mdb_txn_begin(env.get(), nullptr, mode == Mode::kRead ? MDB_RDONLY : 0, &handle); }))
     return;
-  txn_ = {handle, Closer{watch_}};
+  txn_ = {handle, Closer{detector_}};
   if (!hold_) return;
   // A writer takes its number from the lock file.
   Do([&] {
@@ -147,7 +151,7 @@ Txn::Txn(const Env& env, Mode mode) : mode_(mode), watch_(env.watch()) {
   });
 }
 
-void Txn::Releaser::operator()(Watch* watch) const { watch->Release(); }
+void Txn::Releaser::operator()(DamageDetector* detector) const { detector->Release(); }
 
 Table Txn::OpenTable(const char* name) {
   Table table = 0;
@@ -184,10 +188,10 @@ void Txn::Erase(Table table, std::string_view key) {
 }
 
 Status Txn::Commit() {
-  if (hold_) hold_->CheckStamp();
+  if (hold_) hold_->CheckCommitMtime();
   Do([&] { return mdb_txn_commit(txn_.release()); });
   // One that failed for lack of space has written too.
-  if (hold_ && !hold_->damaged()) hold_->Stamp();
+  if (hold_ && !hold_->damaged()) hold_->SetCommitMtime();
   txn_.reset();
   hold_.reset();
   return status_;
@@ -196,7 +200,7 @@ Status Txn::Commit() {
 Cursor::Cursor(Txn& txn, Table table) : txn_(txn) {
   MDB_cursor* handle = nullptr;
   if (txn.Do([&] { return mdb_cursor_open(txn.txn_.get(), table, &handle); }))
-    cursor_ = {handle, Closer{txn.watch_}};
+    cursor_ = {handle, Closer{txn.detector_}};
 }
 
 bool Cursor::Move(int operation) {

@@ -19,7 +19,7 @@ struct MDB_cursor;
 namespace feedfs::lmdb {
 
 using Table = unsigned int;
-class Watch;
+class DamageDetector;
 
 inline constexpr unsigned kMaxReaders = 1024;
 
@@ -28,7 +28,7 @@ struct Closer {
   void operator()(MDB_txn* txn) const;
   void operator()(MDB_cursor* cursor) const;
 
-  Watch* watch = nullptr;  // Of a shared file. That of an MDB_env owns it.
+  DamageDetector* detector = nullptr;  // Of a shared file. That of an MDB_env owns it.
 };
 
 // One database file. A process may open a kShared one only once, and must not fork while it is open.
@@ -46,10 +46,11 @@ class Env {
   Status MakeRoom(uint64_t bytes) const;
 
   MDB_env* get() const { return env_.get(); }
-  Watch* watch() const { return env_.get_deleter().watch; }
+  DamageDetector* detector() const { return env_.get_deleter().detector; }
 
-  // The rest is for a kShared one. Vouch declares the file sound as it is; only then can it be written to.
-  Status Vouch() const;
+  // The rest is for a kShared one. MarkVerified declares the file sound as it is; only then can it be written
+  // to.
+  Status MarkVerified() const;
   // Waits for writers.
   bool IsIntact() const;
   bool IsAt(const std::string& path) const;
@@ -85,7 +86,7 @@ class Txn {
  private:
   friend class Cursor;
   struct Releaser {
-    void operator()(Watch* watch) const;
+    void operator()(DamageDetector* detector) const;
   };
 
   // Makes a call of LMDB's, unless one has failed. True if it succeeds.
@@ -96,8 +97,8 @@ class Txn {
   void Store(Table table, std::string_view key, std::string_view value, unsigned flags);
 
   Mode mode_;
-  Watch* watch_;
-  std::unique_ptr<Watch, Releaser> hold_;
+  DamageDetector* detector_;
+  std::unique_ptr<DamageDetector, Releaser> hold_;
   std::unique_ptr<MDB_txn, Closer> txn_;
   Status status_;
   std::string copy_;

@@ -30,28 +30,28 @@ const robust_list_head* RobustList() {
 
 }  // namespace
 
-Result<std::unique_ptr<Watch>> Watch::Create(const std::string& path) {
-  auto watch = std::make_unique<Watch>();
-  FEEDFS_ASSIGN(watch->lock_file_, OpenFile(path + "-lock", O_RDWR | O_CREAT));
+Result<std::unique_ptr<DamageDetector>> DamageDetector::Create(const std::string& path) {
+  auto detector = std::make_unique<DamageDetector>();
+  FEEDFS_ASSIGN(detector->lock_file_, OpenFile(path + "-lock", O_RDWR | O_CREAT));
   // LMDB would map it as a sparse file, where a full disk is SIGBUS.
-  if (const int error = posix_fallocate(watch->lock_file_.get(), 0, kLockFileSize); error != 0)
+  if (const int error = posix_fallocate(detector->lock_file_.get(), 0, kLockFileSize); error != 0)
     return ErrnoStatus(error, "LMDB");
-  return watch;
+  return detector;
 }
 
-bool Watch::HasLockFileAt(const std::string& path) const {
+bool DamageDetector::HasLockFileAt(const std::string& path) const {
   return IsFileAt(lock_file_.get(), path + "-lock");
 }
 
-void Watch::Hold() const { TEMP_FAILURE_RETRY(flock(file_, LOCK_EX)); }
-void Watch::Release() const { flock(file_, LOCK_UN); }
+void DamageDetector::Hold() const { TEMP_FAILURE_RETRY(flock(file_, LOCK_EX)); }
+void DamageDetector::Release() const { flock(file_, LOCK_UN); }
 
-bool Watch::Stamp() const {
+bool DamageDetector::SetCommitMtime() const {
   const std::array<timespec, 2> times = {{{0, UTIME_OMIT}, {time(nullptr), 0}}};
   return futimens(file_, times.data()) == 0;
 }
 
-void Watch::CheckStamp() {
+void DamageDetector::CheckCommitMtime() {
   if (struct stat file{}; fstat(file_, &file) != 0 || file.st_mtim.tv_nsec != 0) NoteDamage();
   if (struct stat lock{}; fstat(lock_file_.get(), &lock) != 0 || lock.st_size < kLockFileSize) {
     NoteDamage();
@@ -60,25 +60,25 @@ void Watch::CheckStamp() {
 }
 
 // So that its pages can be touched again.
-void Watch::RestoreLockFile() const { (void)!ftruncate(lock_file_.get(), kLockFileSize); }
+void DamageDetector::RestoreLockFile() const { (void)!ftruncate(lock_file_.get(), kLockFileSize); }
 
-void Watch::NoteCrash() {
+void DamageDetector::NoteCrash() {
   NoteDamage();
   // A writer may have left LMDB's own memory in any state.
   if (drift_ != 0) crashed_under_lock_ = true;
   RestoreLockFile();
 }
 
-uintptr_t Watch::LatestMutex() {
+uintptr_t DamageDetector::LatestMutex() {
   const robust_list_head* const list = RobustList();
   return list == nullptr ? 0 : reinterpret_cast<uintptr_t>(list->list.next);
 }
 
-void Watch::NoteCall(uintptr_t latest_mutex_before) {
+void DamageDetector::NoteCall(uintptr_t latest_mutex_before) {
   if (const uintptr_t change = LatestMutex() - latest_mutex_before; change != 0) drift_ += change;
 }
 
-bool Watch::MayClose() const {
+bool DamageDetector::MayClose() const {
   return drift_ == 0 && !crashed_under_lock_ && (!damaged_ || RobustList() != nullptr);
 }
 

@@ -11,20 +11,20 @@
 
 namespace feedfs::lmdb {
 
-class Watch {
+class DamageDetector {
  public:
   // Makes LMDB's lock file for the database at `path`.
-  static Result<std::unique_ptr<Watch>> Create(const std::string& path);
+  static Result<std::unique_ptr<DamageDetector>> Create(const std::string& path);
   void SetFile(int fd) { file_ = fd; }
   bool HasLockFileAt(const std::string& path) const;
 
-  // A writer holds the file from before its transaction until it has stamped it.
+  // A writer holds the file from before its transaction until it has set its mtime.
   void Hold() const;
   void Release() const;
   // False if the filesystem does not keep it.
-  bool Stamp() const;
+  bool SetCommitMtime() const;
   // Notes damage if it is missing. For whoever holds the file.
-  void CheckStamp();
+  void CheckCommitMtime();
 
   // It is for good.
   void NoteDamage() { damaged_ = true; }

@@ -11,15 +11,15 @@ bool MemoryGate::Lease::Resize(uint64_t bytes, bool may_wait) {
   if (bytes < kMiB) bytes = 0;
   if (bytes == bytes_) return true;
   std::unique_lock lock(gate_.mutex_);
-  Lane& lane = gate_.lanes_[lane_];
+  Level& level = gate_.levels_[level_];
   if (bytes_ == 0) {
-    const auto fits = [&] { return lane.used == 0 || gate_.used_ + bytes <= gate_.budget_; };
-    if (!may_wait && (lane.admitted != lane.tickets || !fits())) return false;
-    const uint64_t ticket = lane.tickets++;
-    gate_.changed_.wait(lock, [&] { return lane.admitted == ticket && fits(); });
-    ++lane.admitted;
+    const auto fits = [&] { return level.used == 0 || gate_.used_ + bytes <= gate_.budget_; };
+    if (!may_wait && (level.admitted != level.tickets || !fits())) return false;
+    const uint64_t ticket = level.tickets++;
+    gate_.changed_.wait(lock, [&] { return level.admitted == ticket && fits(); });
+    ++level.admitted;
   }
-  lane.used += bytes - bytes_;
+  level.used += bytes - bytes_;
   gate_.used_ += bytes - std::exchange(bytes_, bytes);
   gate_.changed_.notify_all();
   return true;

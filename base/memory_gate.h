@@ -1,6 +1,6 @@
 // Keeps work that holds much memory within a budget, by making the rest of it wait.
 //
-// Each lane always admits one, so work may wait for work in another lane, and the largest still runs alone.
+// Each level always admits one, so work may wait for work in another level, and the largest still runs alone.
 #pragma once
 
 #include <condition_variable>
@@ -15,7 +15,7 @@ class MemoryGate {
  public:
   class Lease {
    public:
-    Lease(MemoryGate& gate, size_t lane) : gate_(gate), lane_(lane) {}
+    Lease(MemoryGate& gate, size_t level) : gate_(gate), level_(level) {}
     Lease(const Lease&) = delete;
     ~Lease() { Resize(0); }
 
@@ -25,14 +25,14 @@ class MemoryGate {
 
    private:
     MemoryGate& gate_;
-    const size_t lane_;
+    const size_t level_;
     uint64_t bytes_ = 0;
   };
 
   explicit MemoryGate(uint64_t budget) : budget_(budget) {}
 
  private:
-  struct Lane {
+  struct Level {
     uint64_t used = 0;
     uint64_t tickets = 0;
     uint64_t admitted = 0;
@@ -42,7 +42,7 @@ class MemoryGate {
   std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;
   uint64_t used_ = 0;
-  std::map<size_t, Lane> lanes_;
+  std::map<size_t, Level> levels_;
 };
 
 }  // namespace feedfs

@@ -51,7 +51,7 @@ std::optional<std::vector<std::string>> SplitCommand(std::string_view command) {
 }
 
 Result<std::string> RunForOutput(std::vector<std::string> words, const std::string& directory,
-                                 Duration patience, const std::stop_token& stop) {
+                                 Duration timeout, const std::stop_token& stop) {
   FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
@@ -77,12 +77,12 @@ Result<std::string> RunForOutput(std::vector<std::string> words, const std::stri
   if (error != 0) return ErrnoStatus(error, "cannot run " + words[0]);
 
   int result = 0;
-  for (const TimePoint deadline = Clock::now() + patience; waitpid(child, &result, WNOHANG) == 0;) {
+  for (const TimePoint deadline = Clock::now() + timeout; waitpid(child, &result, WNOHANG) == 0;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
     if (!stop.stop_requested() && Clock::now() < deadline) continue;
     kill(child, SIGKILL);
     waitpid(child, &result, 0);
-    return Status(Code::kIo, fmt::format("{} did not end within {}", words[0], FormatDuration(patience)));
+    return Status(Code::kIo, fmt::format("{} did not end within {}", words[0], FormatDuration(timeout)));
   }
   if (result == 0) return ReadFile(output.ProcPath(), kMiB);
   return Status(Code::kIo, WIFEXITED(result)

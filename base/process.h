@@ -23,8 +23,8 @@ std::string_view StatusField(std::string_view status, std::string_view name);
 // open.
 std::optional<std::vector<std::string>> SplitCommand(std::string_view command);
 // Runs `words` in `directory`, and returns up to 1 MiB of its standard output if it succeeds. It is killed
-// after `patience`, or on `stop`.
+// after `timeout`, or on `stop`.
 Result<std::string> RunForOutput(std::vector<std::string> words, const std::string& directory,
-                                 Duration patience, const std::stop_token& stop);
+                                 Duration timeout, const std::stop_token& stop);
 
 }  // namespace feedfs

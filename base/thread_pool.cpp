@@ -67,7 +67,7 @@ void ThreadPool::Drain() {
 bool ThreadPool::HasSpareThread() {
   if (const TimePoint now = Clock::now(); now >= period_end_) {
     earlier_peak_ = std::exchange(peak_, unfinished_);
-    period_end_ = now + patience_;
+    period_end_ = now + timeout_;
   }
   return threads_.size() > std::max({peak_, earlier_peak_, min_threads_});
 }

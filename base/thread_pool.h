@@ -14,9 +14,9 @@ namespace feedfs {
 
 class ThreadPool {
  public:
-  // The threads that a burst has left over end after one to two times `patience`.
-  ThreadPool(const char* name, size_t max_threads, Duration patience = std::chrono::seconds(15))
-      : name_(name), max_threads_(max_threads), patience_(patience) {}
+  // The threads that a burst has left over end after one to two times `timeout`.
+  ThreadPool(const char* name, size_t max_threads, Duration timeout = std::chrono::seconds(15))
+      : name_(name), max_threads_(max_threads), timeout_(timeout) {}
   // Finishes every task, including those that tasks submit.
   ~ThreadPool();
 
@@ -42,7 +42,7 @@ class ThreadPool {
 
   const char* const name_;
   const size_t max_threads_;
-  const Duration patience_;
+  const Duration timeout_;
   std::mutex mutex_;  // Guards everything below.
   std::condition_variable has_work_;
   std::condition_variable drained_;
@@ -53,7 +53,7 @@ class ThreadPool {
   size_t unfinished_ = 0;
   size_t peak_ = 0;  // Of unfinished_, in this period and in the one before.
   size_t earlier_peak_ = 0;
-  TimePoint period_end_ = Clock::now() + patience_;
+  TimePoint period_end_ = Clock::now() + timeout_;
   bool stopping_ = false;
 };
 

@@ -30,7 +30,7 @@ Result<std::unique_ptr<Catalog>> Catalog::Open(const Fd& file) {
   FEEDFS_ASSIGN(*catalog->env_, lmdb::Env::Open(file.ProcPath(), lmdb::Env::Mode::kFrozen, 0));
   Txn txn(*catalog->env_, Txn::Mode::kRead);
   catalog->entries_ = txn.OpenTable(format::kEntriesTable);
-  catalog->serials_ = txn.OpenTable(format::kSerialsTable);
+  catalog->inodes_ = txn.OpenTable(format::kInodesTable);
   catalog->left_out_ = txn.OpenTable(format::kLeftOutTable);
   catalog->attachments_ = txn.OpenTable(format::kAttachmentsTable);
   auto info = format::DecodeInfo(txn.Get(txn.OpenTable(format::kInfoTable), format::kInfoKey).value_or(""));
@@ -79,12 +79,12 @@ Result<Entry> Catalog::Get(EntryId id) const {
 }
 
 Result<Entry> Catalog::Lookup(const Entry& folder, std::string_view name) const {
-  const uint64_t serial = format::SerialOf(folder.serial, name);
+  const uint64_t inode_number = format::InodeNumberOf(folder.inode_number, name);
   Txn txn(*env_, Txn::Mode::kRead);
-  lmdb::Cursor cursor(txn, serials_);
-  for (bool found = cursor.Seek(format::SerialKey(serial, 0)); found; found = cursor.Next()) {
+  lmdb::Cursor cursor(txn, inodes_);
+  for (bool found = cursor.Seek(format::InodeKey(inode_number, 0)); found; found = cursor.Next()) {
     Decoder key(cursor.key());
-    if (key.Fixed64() != serial) break;
+    if (key.Fixed64() != inode_number) break;
     FEEDFS_ASSIGN(const Entry entry, Get(txn, key.Varint()));
     if (entry.parent == folder.id && entry.name == name) return entry;
   }

@@ -76,7 +76,7 @@ class Catalog {
   Fd file_;
   const std::shared_ptr<lmdb::Env> env_ = std::make_shared<lmdb::Env>();  // Shared with its SeekPoints.
   lmdb::Table entries_ = 0;
-  lmdb::Table serials_ = 0;
+  lmdb::Table inodes_ = 0;
   lmdb::Table left_out_ = 0;
   lmdb::Table attachments_ = 0;
   CatalogInfo info_;

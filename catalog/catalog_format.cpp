@@ -23,13 +23,15 @@ uint32_t Checksum(EntryId id, std::string_view fields) { return static_cast<uint
 
 }  // namespace
 
-uint64_t SerialOf(uint64_t parent_serial, std::string_view name) {
+uint64_t InodeNumberOf(uint64_t parent_inode_number, std::string_view name) {
   // Never 0, which readdir takes for a deleted entry, nor the root's, nor negative as a signed number.
-  return std::max(HashTo64(name, parent_serial) >> 1, kRootSerial + 1);
+  return std::max(HashTo64(name, parent_inode_number) >> 1, kRootInodeNumber + 1);
 }
 
 std::string EntryKey(EntryId id) { return Encoder().Fixed64(id).bytes(); }
-std::string SerialKey(uint64_t serial, EntryId id) { return Encoder().Fixed64(serial).Varint(id).bytes(); }
+std::string InodeKey(uint64_t inode_number, EntryId id) {
+  return Encoder().Fixed64(inode_number).Varint(id).bytes();
+}
 std::string LeftOutKey(LeftOut reason, uint64_t number) {
   return Encoder().Varint(static_cast<uint64_t>(reason)).Fixed64(number).bytes();
 }
@@ -41,7 +43,7 @@ std::string EncodeEntry(const Entry& entry) {
   const Kind kind = KindOf(entry);
   record.Varint(kind + (entry.content != 0 ? kHasContent : 0))
       .Varint(entry.id - entry.parent)
-      .Fixed64(entry.serial);
+      .Fixed64(entry.inode_number);
   record.String(entry.name).Fixed64(entry.mtime_ns);
   if (entry.is_folder) {
     record.Fixed64(entry.size).Fixed64(entry.end).Fixed64(entry.files).Fixed64(entry.subfolders);
@@ -62,7 +64,7 @@ std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
   const uint64_t kind = marks & ~kHasContent;
   entry.is_folder = kind == kFolder;
   entry.parent = id - fields.Varint();
-  entry.serial = fields.Fixed64();
+  entry.inode_number = fields.Fixed64();
   entry.name = fields.String();
   entry.mtime_ns = static_cast<int64_t>(fields.Fixed64());
   if (entry.is_folder) {

@@ -36,17 +36,17 @@ struct CatalogInfo {
 namespace catalog_format {
 
 inline constexpr const char* kEntriesTable = "entries";
-inline constexpr const char* kSerialsTable = "serials";
+inline constexpr const char* kInodesTable = "serials";
 inline constexpr const char* kLeftOutTable = "left out";
 inline constexpr const char* kAttachmentsTable = "attachments";
 inline constexpr const char* kInfoTable = "info";
 inline constexpr std::string_view kInfoKey = "info";
 
-inline constexpr uint64_t kRootSerial = 1;
-uint64_t SerialOf(uint64_t parent_serial, std::string_view name);
+inline constexpr uint64_t kRootInodeNumber = 1;
+uint64_t InodeNumberOf(uint64_t parent_inode_number, std::string_view name);
 
 std::string EntryKey(EntryId id);
-std::string SerialKey(uint64_t serial, EntryId id);
+std::string InodeKey(uint64_t inode_number, EntryId id);
 // Ordered by reason, and then as added.
 std::string LeftOutKey(LeftOut reason, uint64_t number);
 // Of an attachment.

@@ -25,7 +25,7 @@ Result<std::unique_ptr<CatalogWriter>> CatalogWriter::Create(const Fd& file) {
   writer->entries_ = txn.OpenTable(format::kEntriesTable);
   writer->left_out_ = txn.OpenTable(format::kLeftOutTable);
   writer->attachments_ = txn.OpenTable(format::kAttachmentsTable);
-  const Entry root{.serial = format::kRootSerial, .is_folder = true};
+  const Entry root{.inode_number = format::kRootInodeNumber, .is_folder = true};
   txn.Append(writer->entries_, format::EntryKey(root.id), format::EncodeEntry(root));
   writer->open_.push_back({root});
   return writer;
@@ -33,11 +33,11 @@ Result<std::unique_ptr<CatalogWriter>> CatalogWriter::Create(const Fd& file) {
 
 void CatalogWriter::GiveNextPlace(std::string_view name, Entry& entry) {
   const Entry& parent = open_.back().entry;
-  entry.id = serials_.size() + 1;
+  entry.id = inodes_.size() + 1;
   entry.parent = parent.id;
-  entry.serial = format::SerialOf(parent.serial, name);
+  entry.inode_number = format::InodeNumberOf(parent.inode_number, name);
   entry.name = name;
-  serials_.emplace_back(entry.serial, entry.id);
+  inodes_.emplace_back(entry.inode_number, entry.id);
 }
 
 void CatalogWriter::EnterFolder(std::string_view name) {
@@ -53,7 +53,7 @@ void CatalogWriter::LeaveFolder() {
   OpenFolder folder = std::move(open_.back());
   open_.pop_back();
   folder.entry.name = folder.name;
-  folder.entry.end = serials_.size() + 1;
+  folder.entry.end = inodes_.size() + 1;
   txn_->Put(entries_, format::EntryKey(folder.entry.id), format::EncodeEntry(folder.entry));
   if (open_.empty()) return;
   Entry& parent = open_.back().entry;
@@ -149,13 +149,14 @@ Status CatalogWriter::Commit(uint64_t coming_bytes) {
 
 Status CatalogWriter::Finish(CatalogInfo info) {
   while (!open_.empty()) LeaveFolder();
-  const lmdb::Table serials = txn_->OpenTable(format::kSerialsTable);
-  std::ranges::sort(serials_);
-  for (size_t i = 0; i < serials_.size(); ++i) {
-    const auto [serial, id] = serials_[i];
-    const std::string key = format::SerialKey(serial, id);
+  const lmdb::Table serials = txn_->OpenTable(format::kInodesTable);
+  std::ranges::sort(inodes_);
+  for (size_t i = 0; i < inodes_.size(); ++i) {
+    const auto [inode_number, id] = inodes_[i];
+    const std::string key = format::InodeKey(inode_number, id);
     // Varints do not sort, which matters only when two paths have one hash.
-    (i > 0 && serials_[i - 1].first == serial) ? txn_->Put(serials, key, "") : txn_->Append(serials, key, "");
+    (i > 0 && inodes_[i - 1].first == inode_number) ? txn_->Put(serials, key, "")
+                                                    : txn_->Append(serials, key, "");
     FEEDFS_TRY(CommitIfLarge());
   }
   info.left_out = left_out_counts_;

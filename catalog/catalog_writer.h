@@ -33,7 +33,7 @@ class CatalogWriter {
   SeekPoints SeekPointsOf(uint64_t id);
   // Adds what `from` left out of the folder `inside`, as left out of `folder`. Each is empty or has a slash.
   Status KeepLeftOut(const Catalog& from, std::string_view inside, const std::string& folder);
-  void Reserve(size_t entries) { serials_.reserve(entries); }
+  void Reserve(size_t entries) { inodes_.reserve(entries); }
   Status AddLeftOut(LeftOut reason, std::string_view path);
   // The counts of what was left out and the cached size are filled in.
   Status Finish(CatalogInfo info);
@@ -62,7 +62,7 @@ class CatalogWriter {
   size_t uncommitted_ = 0;
   std::vector<OpenFolder> open_;  // From the root down.
   std::string open_path_;         // Of the last of them, with its slash.
-  std::vector<std::pair<uint64_t, EntryId>> serials_;
+  std::vector<std::pair<uint64_t, EntryId>> inodes_;
   decltype(CatalogInfo::left_out) left_out_counts_{};
   std::set<uint64_t> seek_points_;
   uint64_t cached_size_ = 0;

@@ -17,7 +17,7 @@ struct Entry {
   EntryId parent = kRootEntry;
   EntryId end = 0;  // One past the last entry below it.
   // A hash of the path: the inode number that stat shows, the same in every listing and on every machine.
-  uint64_t serial = 0;
+  uint64_t inode_number = 0;
   bool is_folder = false;
   std::string_view name;
   uint64_t size = 0;     // For a folder, of all the files below it.

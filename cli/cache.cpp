@@ -52,9 +52,9 @@ struct SourceUsage {
 };
 
 // The name under which SOURCE is stored, found without the credentials that opening it would take.
-std::string StoredName(const std::string& spelling) {
-  const Result<std::unique_ptr<Source>> source = OpenSource(spelling, {.offline = true});
-  return source.ok() ? (*source)->name() : spelling;
+std::string StoredName(const std::string& uri) {
+  const Result<std::unique_ptr<Source>> source = OpenSource(uri, {.offline = true});
+  return source.ok() ? (*source)->name() : uri;
 }
 
 }  // namespace

@@ -15,7 +15,7 @@
 namespace feedfs {
 
 struct MountArguments {
-  SnapshotArguments snapshot;
+  DatasetConfig dataset;
   std::string point;
   std::vector<std::string> options;
   bool foreground = false;
@@ -46,14 +46,14 @@ struct StatusArguments {
 };
 
 struct ListArguments {
-  SnapshotArguments snapshot;
+  DatasetConfig dataset;
   bool json = false;
   bool null = false;
   bool left_out = false;
 };
 
 struct ViewArguments {
-  SnapshotArguments snapshot;
+  DatasetConfig dataset;
   std::string name;
   std::string file;
   std::string html;
@@ -63,7 +63,7 @@ struct ViewArguments {
 };
 
 struct EmbedArguments {
-  SnapshotArguments snapshot;
+  DatasetConfig dataset;
   std::string model;
   std::string output;
   std::string device = "auto";
@@ -80,7 +80,7 @@ struct TrainArguments {
 };
 
 struct ScoresArguments {
-  SnapshotArguments snapshot;
+  DatasetConfig dataset;
   std::string name;
   bool json = false;
 };
@@ -98,7 +98,7 @@ struct CacheArguments {
 };
 
 struct DoctorArguments {
-  SnapshotArguments snapshot;
+  DatasetConfig dataset;
   bool json = false;
 };
 

@@ -53,7 +53,7 @@ Result<double> MeasureWriting(const std::string& directory, uint64_t size) {
   return static_cast<double>(size) / Seconds(Clock::now() - start);
 }
 
-Status CheckCache(const SnapshotArguments& arguments, Checkup& checkup) {
+Status CheckCache(const DatasetConfig& arguments, Checkup& checkup) {
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
   FEEDFS_TRY(cache.Prepare());
   struct statvfs disk {};
@@ -74,7 +74,7 @@ Status CheckCache(const SnapshotArguments& arguments, Checkup& checkup) {
   return {};
 }
 
-void CheckSharing(const SnapshotArguments& arguments, Checkup& checkup) {
+void CheckSharing(const DatasetConfig& arguments, Checkup& checkup) {
   const Result<std::unique_ptr<BlobStore>> store = OpenSharedStore(arguments);
   if (store.ok() && !*store) return;
   const Status probed = store.ok() ? ProbeSharedStore(**store, true) : store.status();
@@ -87,23 +87,23 @@ void CheckSharing(const SnapshotArguments& arguments, Checkup& checkup) {
 }
 
 // A view stands for the sources that it reads.
-Status OpenSources(const SnapshotArguments& arguments, SourceSet& sources, std::vector<uint32_t>& numbers) {
+Status OpenSources(const DatasetConfig& arguments, SourceSet& sources, std::vector<uint32_t>& numbers) {
   FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(arguments));
   for (const Recipe::Source& source : recipe.sources) {
-    if (!source.spelling.starts_with(kViewScheme)) {
+    if (!source.uri.starts_with(kViewScheme)) {
       FEEDFS_ASSIGN(const std::optional<Input> view,
-                    OpenExport(source.spelling, arguments.source_options, arguments, false));
+                    OpenExport(source.uri, arguments.source_options, arguments, false));
       if (view) {
         FEEDFS_ASSIGN(numbers, OpenOrigins(view->origins, arguments.source_options, sources));
         continue;
       }
-      FEEDFS_ASSIGN(auto opened, OpenSource(source.spelling, arguments.source_options));
+      FEEDFS_ASSIGN(auto opened, OpenSource(source.uri, arguments.source_options));
       numbers.push_back(sources.Add(std::move(opened)));
       continue;
     }
     FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
     FEEDFS_ASSIGN(const auto view,
-                  store.Open(std::string(SplitAt(source.spelling.substr(kViewScheme.size()), '/').first)));
+                  store.Open(std::string(SplitAt(source.uri.substr(kViewScheme.size()), '/').first)));
     FEEDFS_ASSIGN(numbers, OpenOrigins(view->info().origins, arguments.source_options, sources));
   }
   return {};
@@ -115,15 +115,15 @@ Status RunDoctor(const DoctorArguments& arguments) {
   Checkup checkup(arguments.json);
   CheckFuse(checkup);
   AdviseOnContainers(checkup);
-  if (const Status cache = CheckCache(arguments.snapshot, checkup); !cache.ok())
+  if (const Status cache = CheckCache(arguments.dataset, checkup); !cache.ok())
     checkup.Add("cache", Verdict::kFailed, cache.message());
-  CheckSharing(arguments.snapshot, checkup);
-  if (arguments.snapshot.sources.empty()) return checkup.Finish();
+  CheckSharing(arguments.dataset, checkup);
+  if (arguments.dataset.sources.empty()) return checkup.Finish();
   SourceSet sources;
   std::vector<uint32_t> numbers;
-  const Status opened = arguments.snapshot.source_options.offline
+  const Status opened = arguments.dataset.source_options.offline
                             ? Status(Code::kInvalid, "--offline allows no request; leave it out")
-                            : OpenSources(arguments.snapshot, sources, numbers);
+                            : OpenSources(arguments.dataset, sources, numbers);
   if (!opened.ok()) checkup.Add("source", Verdict::kFailed, opened.message());
   for (const uint32_t number : numbers) CheckSource(sources[number], checkup);
   return checkup.Finish();

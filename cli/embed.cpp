@@ -38,18 +38,18 @@ Status RunEmbed(const EmbedArguments& arguments) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   const std::string output = ExpandTilde(arguments.output);
   FEEDFS_TRY(CheckEmbedOutput(output));
-  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.dataset));
   FEEDFS_ASSIGN(const std::unique_ptr<Model> model,
                 Model::Start(ExpandTilde(arguments.model), arguments.device, arguments.preprocessing));
   SourceSet sources;
-  FEEDFS_ASSIGN(const ShownTree tree, LoadTree(std::move(recipe), arguments.snapshot, sources));
+  FEEDFS_ASSIGN(const LoadedTree tree, LoadTree(std::move(recipe), arguments.dataset, sources));
   const uint64_t files = tree.catalog->root().files;
   if (files == 0) return NothingIsLeft();
-  FEEDFS_ASSIGN(const std::unique_ptr<Feed> feed, Feed::Start(tree, arguments.snapshot, sources));
+  FEEDFS_ASSIGN(const std::unique_ptr<DataPath> data_path, DataPath::Start(tree, arguments.dataset, sources));
   LogInfo(fmt::format("embedding {} on {}: {}", FormatCount(files, "file"), model->device(),
                       model->preprocessing().Describe()));
   std::optional<Progress> progress("embedding");
-  FEEDFS_ASSIGN(const uint64_t skipped, EmbedAll(*tree.catalog, feed->prefetcher(), *model,
+  FEEDFS_ASSIGN(const uint64_t skipped, EmbedAll(*tree.catalog, data_path->prefetcher(), *model,
                                                  {tree.origins, output, arguments.batch_size, arguments.umask,
                                                   [&](uint64_t done) { progress->Files(done, files); }}));
   progress.reset();

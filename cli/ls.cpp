@@ -52,11 +52,11 @@ class Printer {
 }  // namespace
 
 Status RunList(const ListArguments& arguments) {
-  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.dataset));
   SourceSet sources;
-  FEEDFS_ASSIGN(const ShownTree tree, LoadTree(std::move(recipe), arguments.snapshot, sources));
+  FEEDFS_ASSIGN(const LoadedTree tree, LoadTree(std::move(recipe), arguments.dataset, sources));
   const Catalog& catalog = *tree.catalog;
-  if (catalog.root().files == 0 && tree.spelling.empty()) LogInfo("no file is left");
+  if (catalog.root().files == 0 && tree.uri.empty()) LogInfo("no file is left");
   Printer printer(arguments);
   if (!arguments.left_out) {
     return catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view path) {

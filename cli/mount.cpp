@@ -81,7 +81,7 @@ Status CheckPlaces(const MountArguments& arguments, const std::string& point,
   return CheckMountPoint(point, allow_others);
 }
 
-std::vector<MountedViews::Reach> ReachesOf(const ShownTree& tree, const SourceSet& sources,
+std::vector<MountedViews::Reach> ReachesOf(const LoadedTree& tree, const SourceSet& sources,
                                            const std::vector<uint32_t>& numbers) {
   std::vector<MountedViews::Reach> reaches;
   for (size_t i = 0; i < numbers.size(); ++i) {
@@ -92,7 +92,7 @@ std::vector<MountedViews::Reach> ReachesOf(const ShownTree& tree, const SourceSe
 }
 
 // One that is out of reach costs only speed, and may come back.
-Status CheckSharedCache(const SnapshotArguments& arguments) {
+Status CheckSharedCache(const DatasetConfig& arguments) {
   FEEDFS_ASSIGN(const std::unique_ptr<BlobStore> store, OpenSharedStore(arguments));
   if (const Status probed = store ? ProbeSharedStore(*store, false) : Status(); !probed.ok())
     LogWarning(fmt::format("going on without the shared cache {} until it can be read: {}", store->name(),
@@ -102,7 +102,7 @@ Status CheckSharedCache(const SnapshotArguments& arguments) {
 
 void PrintSummary(const ControlService& mount) {
   const Entry& root = mount.tree.catalog.root();
-  const CacheUsage usage = mount.fetcher.keeper().Usage();
+  const CacheUsage usage = mount.fetcher.cache().Usage();
   const bool fits = CacheFootprint(mount.tree.catalog.CachedSize(root), root.files) <= usage.capacity;
   fmt::print("Mounted {} on {}: {}, {}.\n", Printable(mount.tree.catalog.info().source),
              Printable(mount.mount_point), FormatCount(root.files, "file"), FormatSize(root.size));
@@ -181,13 +181,13 @@ Status RunMount(const MountArguments& arguments) { return MountThen(arguments, n
 Status MountThen(const MountArguments& arguments, const std::function<int(const Background& daemon)>& then) {
   LimitArenas();
   const std::string point = ResolvePath(arguments.point);
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.snapshot.cache_dir));
-  Result<ViewStore> located = ViewStore::Locate(arguments.snapshot.data_dir);
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.dataset.cache_dir));
+  Result<ViewStore> located = ViewStore::Locate(arguments.dataset.data_dir);
   const std::optional<ViewStore> store = located.ok() ? std::optional(*std::move(located)) : std::nullopt;
-  FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(arguments.snapshot));
-  ScoreSink store_scores = ScoreSinkFor(arguments.snapshot.data_dir);
+  FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(arguments.dataset));
+  ScoreSink store_scores = ScoreSinkFor(arguments.dataset.data_dir);
   std::vector<std::string> source_names;
-  for (const Recipe::Source& source : recipe.sources) source_names.push_back(source.spelling);
+  for (const Recipe::Source& source : recipe.sources) source_names.push_back(source.uri);
   FEEDFS_TRY(CheckPlaces(arguments, point, source_names, cache, store));
   for (const std::string& name : source_names) FEEDFS_TRY(CheckCacheIsOutside(name, cache));
   std::optional<Background> background;
@@ -208,15 +208,15 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
   if (!arguments.metrics.empty()) {
     FEEDFS_ASSIGN(metrics, MetricsSocket::Listen(arguments.metrics));
   }
-  FEEDFS_TRY(CheckSharedCache(arguments.snapshot));
+  FEEDFS_TRY(CheckSharedCache(arguments.dataset));
   SourceSet sources;
-  FEEDFS_ASSIGN(const ShownTree shown, LoadTree(recipe, arguments.snapshot, sources));
+  FEEDFS_ASSIGN(const LoadedTree shown, LoadTree(recipe, arguments.dataset, sources));
   if (recipe.HasSteps() && shown.catalog->root().files == 0) return NothingIsLeft();
-  FEEDFS_ASSIGN(const std::unique_ptr<Feed> feed,
-                Feed::Start(shown, arguments.snapshot, sources, arguments.node));
-  feed->prefetcher().JudgeStaleness();
-  const Tree root{*shown.catalog, feed->prefetcher(), shown.origins, shown.spelling};
-  MountedViews views(store, ReachesOf(shown, sources, feed->source_numbers()), feed->fetcher(),
+  FEEDFS_ASSIGN(const std::unique_ptr<DataPath> data_path,
+                DataPath::Start(shown, arguments.dataset, sources, arguments.node));
+  data_path->prefetcher().JudgeStaleness();
+  const Tree root{*shown.catalog, data_path->prefetcher(), shown.origins, shown.uri};
+  MountedViews views(store, ReachesOf(shown, sources, data_path->source_numbers()), data_path->fetcher(),
                      arguments.node);
 
   for (const Origin& origin : shown.origins) source_names.push_back(origin.address.name);
@@ -228,17 +228,17 @@ Status MountThen(const MountArguments& arguments, const std::function<int(const 
     status = OpenScratchFor(*session, ScratchDirectoryOf(arguments));
   try {
     if (status.ok())
-      status = Serve(
-          *session, std::move(point_lock),
-          {root, views, *session, feed->fetcher(), point, cache.root, log_file, metrics ? metrics->url : "",
-           MemoryBudgetOf(arguments.snapshot), feed->shared_cache(), arguments.node},
-          std::move(store_scores), metrics, background, !then);
+      status = Serve(*session, std::move(point_lock),
+                     {root, views, *session, data_path->fetcher(), point, cache.root, log_file,
+                      metrics ? metrics->url : "", MemoryBudgetOf(arguments.dataset),
+                      data_path->shared_cache(), arguments.node},
+                     std::move(store_scores), metrics, background, !then);
   } catch (const std::system_error& error) {
     status = {Code::kIo, error.what()};
   }
   // Stopping the Fetcher answers the reads that are still waiting, which takes the session.
   views.Stop();
-  feed->Stop();
+  data_path->Stop();
   session.reset();
   return status;
 }

@@ -94,7 +94,7 @@ int RunOnMount(const RunArguments& arguments, const std::string& point, pid_t da
 }  // namespace
 
 void BecomeJob(const RunArguments& arguments) {
-  OfferLookahead(arguments.mount.snapshot.cache_dir);
+  OfferLookahead(arguments.mount.dataset.cache_dir);
   umask(arguments.umask);
   (void)std::signal(SIGXFSZ, SIG_DFL);
   std::vector<char*> words;

@@ -15,7 +15,7 @@
 namespace feedfs {
 
 Status RunScoresList(const ScoresArguments& arguments) {
-  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.dataset.data_dir));
   nlohmann::ordered_json reports = nlohmann::ordered_json::array();
   for (const std::string& name : store.Names()) {
     FEEDFS_ASSIGN(const Scores scores, store.Load(name));
@@ -29,11 +29,11 @@ Status RunScoresList(const ScoresArguments& arguments) {
 }
 
 Status RunScoresShow(const ScoresArguments& arguments) {
-  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const Scores scores, store.Load(arguments.name));
-  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.snapshot));
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.dataset));
   SourceSet sources;
-  FEEDFS_ASSIGN(const ShownTree tree, LoadTree(std::move(recipe), arguments.snapshot, sources));
+  FEEDFS_ASSIGN(const LoadedTree tree, LoadTree(std::move(recipe), arguments.dataset, sources));
   uint64_t shown = 0;
   fmt::print("path,{}\n", arguments.name);
   FEEDFS_TRY(
@@ -50,7 +50,7 @@ Status RunScoresShow(const ScoresArguments& arguments) {
 }
 
 Status RunScoresRemove(const ScoresArguments& arguments) {
-  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.dataset.data_dir));
   FEEDFS_TRY(store.Remove(arguments.name));
   fmt::print("Removed {}.\n", arguments.name);
   return {};

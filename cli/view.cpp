@@ -45,10 +45,10 @@ void PrintSummary(const char* verb, const std::string& name, const Catalog& view
 }
 
 Result<std::shared_ptr<Catalog>> Make(const ViewStore& store, const std::string& name, bool replace,
-                                      Ingredients ingredients, const ViewStore::Checker& check = HasFiles) {
-  ingredients.name = std::string(kViewScheme) + name;
+                                      ViewInputs view_inputs, const ViewStore::Checker& check = HasFiles) {
+  view_inputs.name = std::string(kViewScheme) + name;
   return store.Save(
-      name, replace, [&](const Fd& file) { return MakeView(std::move(ingredients), file); }, check);
+      name, replace, [&](const Fd& file) { return MakeView(std::move(view_inputs), file); }, check);
 }
 
 void PrintChange(const char* word, const ViewChange& change) {
@@ -68,7 +68,7 @@ bool HoldsSomethingElse(const std::string& path) {
 
 Status ExportToUrl(const ViewArguments& arguments, const Catalog& view, const std::string& bytes) {
   const std::string shown = WithSecretsStarred(std::string(SplitAt(arguments.file, '?').first));
-  const SourceOptions& options = arguments.snapshot.source_options;
+  const SourceOptions& options = arguments.dataset.source_options;
   const Status sent = options.offline ? Status(Code::kInvalid, "--offline allows no request")
                                       : Upload(arguments.file, options, bytes, kExportMagic, arguments.force);
   if (!sent.ok()) return {sent.code(), fmt::format("cannot write {}: {}", shown, sent.message())};
@@ -82,17 +82,17 @@ Status ExportToUrl(const ViewArguments& arguments, const Catalog& view, const st
 }  // namespace
 
 Status RunViewCreate(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_TRY(arguments.force ? ViewStore::CheckName(arguments.name) : store.CheckFree(arguments.name));
-  SnapshotArguments snapshot = arguments.snapshot;
+  DatasetConfig snapshot = arguments.dataset;
   snapshot.replaces = arguments.name;
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(snapshot));
   SourceSet sources;
-  FEEDFS_ASSIGN(Ingredients ingredients,
-                GatherIngredients(std::move(recipe), arguments.snapshot, nullptr, sources));
-  ingredients.id = RandomId();
-  ingredients.created_at = WallNow();
-  FEEDFS_ASSIGN(const auto view, Make(store, arguments.name, arguments.force, std::move(ingredients)));
+  FEEDFS_ASSIGN(ViewInputs view_inputs,
+                GatherViewInputs(std::move(recipe), arguments.dataset, nullptr, sources));
+  view_inputs.id = RandomId();
+  view_inputs.created_at = WallNow();
+  FEEDFS_ASSIGN(const auto view, Make(store, arguments.name, arguments.force, std::move(view_inputs)));
   if (arguments.force) TellMounts(arguments.name);
   PrintSummary("Created", arguments.name, *view);
   for (const Origin& origin : view->info().origins) {
@@ -107,12 +107,12 @@ Status RunViewCreate(const ViewArguments& arguments) {
 }
 
 Status RunViewRefresh(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const auto before, store.Open(arguments.name));
   FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*before));
   const std::string own = fmt::format("{}{}", kViewScheme, arguments.name);
   if (std::ranges::any_of(description.recipe.sources,
-                          [&](const auto& source) { return IsWithin(source.spelling, own); }) ||
+                          [&](const auto& source) { return IsWithin(source.uri, own); }) ||
       std::ranges::any_of(description.recipe.exclude,
                           [&](const auto& view) { return IsWithin(view, arguments.name); })) {
     return {
@@ -120,7 +120,7 @@ Status RunViewRefresh(const ViewArguments& arguments) {
         arguments.name + " replaced the view that it was made from; create it anew from that one's source"};
   }
   Recipe recipe = description.recipe;
-  const Recipe& given = arguments.snapshot.recipe;
+  const Recipe& given = arguments.dataset.recipe;
   if (given.uneven_classes != Recipe::UnevenClasses::kFail) recipe.uneven_classes = given.uneven_classes;
   if (!given.group.empty()) recipe.group = given.group;
   if (!given.encoding.empty()) {
@@ -128,15 +128,14 @@ Status RunViewRefresh(const ViewArguments& arguments) {
     for (Recipe::Table& table : recipe.tables) table.encoding.clear();
   }
   SourceSet sources;
-  FEEDFS_ASSIGN(Ingredients ingredients,
-                GatherIngredients(recipe, arguments.snapshot, before.get(), sources));
-  ingredients.id = description.id;
-  ingredients.created_at = description.created_at;
-  const auto partial = std::ranges::find_if(ingredients.tables, [](const TableInput& input) {
+  FEEDFS_ASSIGN(ViewInputs view_inputs, GatherViewInputs(recipe, arguments.dataset, before.get(), sources));
+  view_inputs.id = description.id;
+  view_inputs.created_at = description.created_at;
+  const auto partial = std::ranges::find_if(view_inputs.tables, [](const TableInput& input) {
     return std::holds_alternative<Table>(input) && std::get<Table>(input).is_partial;
   });
   const std::string partial_name =
-      partial == ingredients.tables.end() ? "" : recipe.tables[partial - ingredients.tables.begin()].name();
+      partial == view_inputs.tables.end() ? "" : recipe.tables[partial - view_inputs.tables.begin()].name();
   ViewChanges changes;
   const auto check = [&](const std::shared_ptr<Catalog>& view) -> Status {
     FEEDFS_ASSIGN(changes, CompareViews(before, view));
@@ -149,7 +148,7 @@ Status RunViewRefresh(const ViewArguments& arguments) {
             "now; create it anew with the whole table, or import a newer export",
             partial_name)};
   };
-  FEEDFS_ASSIGN(const auto after, Make(store, arguments.name, true, std::move(ingredients), check));
+  FEEDFS_ASSIGN(const auto after, Make(store, arguments.name, true, std::move(view_inputs), check));
   PrintSummary("Refreshed", arguments.name, *after);
   if (changes.added.files + changes.removed.files + changes.changed.files + changes.relabelled.files == 0) {
     fmt::print("Nothing changed.\n");
@@ -164,7 +163,7 @@ Status RunViewRefresh(const ViewArguments& arguments) {
 }
 
 Status RunViewRemove(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_TRY(store.Remove(arguments.name));
   TellMounts(arguments.name);
   fmt::print("Removed {}.\n", arguments.name);
@@ -172,7 +171,7 @@ Status RunViewRemove(const ViewArguments& arguments) {
 }
 
 Status RunViewExport(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const auto view, store.Open(arguments.name));
   if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0) {
     return {Code::kInvalid, "an export is not text; name a file, or redirect the output"};
@@ -199,8 +198,8 @@ Status RunViewImport(const ViewArguments& arguments) {
   const auto refusal = [&](const Status& status) {
     return Status(status.code(), fmt::format("cannot import {}: {}", arguments.file, status.message()));
   };
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
-  const Result<std::string> bytes = ReadExport(arguments.file, arguments.snapshot.source_options);
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
+  const Result<std::string> bytes = ReadExport(arguments.file, arguments.dataset.source_options);
   if (!bytes.ok() && IsUrl(arguments.file)) return refusal(bytes.status());
   if (!bytes.ok())
     return {bytes.status().code(),
@@ -220,12 +219,12 @@ Status RunViewImport(const ViewArguments& arguments) {
     fmt::print("It reads from {}.\n", Printable(DescribeOrigin(origin)));
   FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(**view));
   std::vector<std::string> inputs;
-  const auto add = [&](const std::string& spelling, const SourceSettings& settings) {
+  const auto add = [&](const std::string& uri, const SourceSettings& settings) {
     const std::string endpoint = SourceOptions().With(settings, false).endpoint_url;
-    if (spelling != kStandardInput) inputs.push_back(spelling + (endpoint.empty() ? "" : " at " + endpoint));
+    if (uri != kStandardInput) inputs.push_back(uri + (endpoint.empty() ? "" : " at " + endpoint));
   };
-  for (const Recipe::Source& source : description.recipe.sources) add(source.spelling, source.settings);
-  for (const Recipe::Table& table : description.recipe.tables) add(table.spelling, table.settings);
+  for (const Recipe::Source& source : description.recipe.sources) add(source.uri, source.settings);
+  for (const Recipe::Table& table : description.recipe.tables) add(table.uri, table.settings);
   fmt::print("A refresh would read {}.\n", Printable(fmt::format("{}", fmt::join(inputs, ", "))));
   return {};
 }

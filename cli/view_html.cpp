@@ -53,7 +53,7 @@ bool HoldsOtherThanPage(const std::string& path) {
 }
 
 // A page with gaps is worth more than none, so an image that cannot be had is only warned of.
-Status DrawThumbnails(const ShownTree& tree, const SnapshotArguments& arguments, SourceSet& sources,
+Status DrawThumbnails(const LoadedTree& tree, const DatasetConfig& arguments, SourceSet& sources,
                       std::vector<Gallery>& galleries) {
   std::vector<Thumbnail*> thumbnails;
   std::vector<FileNumber> files;
@@ -66,13 +66,13 @@ Status DrawThumbnails(const ShownTree& tree, const SnapshotArguments& arguments,
     }
   }
   if (files.empty()) return {};
-  FEEDFS_ASSIGN(const std::unique_ptr<Feed> feed, Feed::Start(tree, arguments, sources));
-  feed->prefetcher().ForgoFills();
-  ImageQueue images(*tree.catalog, feed->prefetcher(), files, Shrink, files.size());
+  FEEDFS_ASSIGN(const std::unique_ptr<DataPath> data_path, DataPath::Start(tree, arguments, sources));
+  data_path->prefetcher().ForgoFills();
+  ImageQueue images(*tree.catalog, data_path->prefetcher(), files, Shrink, files.size());
   Status outage;
   for (Thumbnail* thumbnail : thumbnails) {
     const Result<std::string> jpeg = outage.ok() ? images.Next().prepared : outage;
-    if (jpeg.status().transient() && std::exchange(outage, jpeg.status()).ok()) feed->Stop();
+    if (jpeg.status().transient() && std::exchange(outage, jpeg.status()).ok()) data_path->Stop();
     jpeg.ok() ? thumbnail->jpeg = *jpeg : thumbnail->problem = jpeg.status().message();
   }
   std::erase_if(thumbnails, [](const Thumbnail* thumbnail) { return !thumbnail->jpeg.empty(); });
@@ -92,12 +92,12 @@ Status RunViewHtml(const ViewArguments& arguments) {
     return {Code::kInvalid,
             arguments.html + " exists and is no page of a view; choose another name, or give --force"};
   SourceSet sources;
-  FEEDFS_ASSIGN(const ShownTree tree,
-                LoadTree({.sources = {{.spelling = std::string(kViewScheme) + arguments.name}}},
-                         arguments.snapshot, sources));
+  FEEDFS_ASSIGN(const LoadedTree tree,
+                LoadTree({.sources = {{.uri = std::string(kViewScheme) + arguments.name}}}, arguments.dataset,
+                         sources));
   FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*tree.catalog));
   FEEDFS_ASSIGN(std::vector<Gallery> galleries, ChooseImages(*tree.catalog, description.profile));
-  FEEDFS_TRY(DrawThumbnails(tree, arguments.snapshot, sources, galleries));
+  FEEDFS_TRY(DrawThumbnails(tree, arguments.dataset, sources, galleries));
   FEEDFS_ASSIGN(const std::string page,
                 RenderViewPage(arguments.name, *tree.catalog, description, galleries));
   if (arguments.html == kStandardInput) {

@@ -41,7 +41,7 @@ size_t Width(std::string_view text) {
 
 Json Summarise(const ReportedView& view) {
   Json sources = Json::array();
-  for (const Recipe::Source& source : view.description.recipe.sources) sources.push_back(source.spelling);
+  for (const Recipe::Source& source : view.description.recipe.sources) sources.push_back(source.uri);
   return {{"name", view.name},
           {"files", view.catalog->root().files},
           {"bytes", view.catalog->root().size},
@@ -113,7 +113,7 @@ Json DescribeInJson(const ReportedView& view, const std::vector<std::string>& co
 }  // namespace
 
 Status RunViewList(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const std::vector<std::string> names, store.Names());
   size_t width = 4;
   for (const std::string& name : names) width = std::max(width, Width(name));
@@ -141,7 +141,7 @@ Status RunViewList(const ViewArguments& arguments) {
 }
 
 Status RunViewShow(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.snapshot.data_dir));
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const ReportedView view, Open(store, arguments.name));
   FEEDFS_ASSIGN(const LabelCounts parts, PartsOf(view));
   FEEDFS_ASSIGN(const StoredValues values, StoredValues::Of(*view.catalog));

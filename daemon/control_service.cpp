@@ -36,7 +36,7 @@ Json LendCatalog(const Result<Place>& place) {
   if (!path.ok()) return {{"problem", path.status().message()}};
   return {{"fd", place->tree->catalog.file().get()},
           {"path", Hex(*path)},
-          {"spelling", Hex(place->tree->spelling)},
+          {"spelling", Hex(place->tree->uri)},
           {"info", Hex(catalog_format::EncodeInfo({.origins = place->tree->origins}))}};
 }
 

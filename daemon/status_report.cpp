@@ -34,17 +34,17 @@ Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downlo
            "data fits, and run 'feedfs warm', or give the loader more workers";
   }
   const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
-  const bool strays = !has_order || job.recent_strays > job.recent_waits / 2;
-  if (strays && job.has_lookahead) {
+  const bool mispredictions = !has_order || job.recent_mispredictions > job.recent_waits / 2;
+  if (mispredictions && job.has_lookahead) {
     return "some of its reads are not foreseen, as when a dataset chooses files at random; let the sampler "
            "choose them, or raise --cache-size until the data fits";
   }
-  if (strays && job.has_announcement) {
+  if (mispredictions && job.has_announcement) {
     return "some of its reads are not in the order that was announced; check that each loader's hint has its "
            "real order and, with paths=, every file of a sample";
   }
   if (has_order) {
-    if (strays)
+    if (mispredictions)
       return "some of its reads follow no order; start it with 'feedfs run -- COMMAND', for the lookahead";
     if (downloads.throttled > 0)
       return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
@@ -127,12 +127,12 @@ Json DescribeLeftOut(const Catalog& catalog) {
 
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json Describe(const PaceReport& pace) {
+Json Describe(const StallReport& stalls) {
   constexpr std::array kVerdicts = {"idle", "keeping_up", "borderline", "holding_up"};
-  return {{"verdict", kVerdicts.at(static_cast<size_t>(pace.verdict))},
-          {"readers", pace.readers},
-          {"waiting_share", pace.waiting_share},
-          {"longest_wait_seconds", Seconds(pace.longest_wait)}};
+  return {{"verdict", kVerdicts.at(static_cast<size_t>(stalls.verdict))},
+          {"readers", stalls.readers},
+          {"waiting_share", stalls.waiting_share},
+          {"longest_wait_seconds", Seconds(stalls.longest_wait)}};
 }
 
 // Mapped files are left out, since the kernel takes their pages back when it needs them.
@@ -186,7 +186,7 @@ Json StatusReport(const ControlService& mount, Duration for_digests) {
   const Catalog& catalog = mount.tree.catalog;
   const FetcherStats stats = mount.fetcher.stats();
   const ErrorLog::Summary errors = mount.session.errors();
-  const CacheKeeper& cache = mount.fetcher.keeper();
+  const ReopeningCache& cache = mount.fetcher.cache();
   const CacheUsage usage = cache.Usage();
   return {
       {"mount_point", mount.mount_point},
@@ -210,7 +210,7 @@ Json StatusReport(const ControlService& mount, Duration for_digests) {
         {"wait_seconds", Seconds(stats.waited)},
         {"hit_rate", HitRate(stats.waits, stats.reads)},
         {"open", mount.session.open_reads()}}},
-      {"pace", Describe(mount.session.pace())},
+      {"pace", Describe(mount.session.stalls())},
       {"downloads",
        {{"requests", stats.downloads.requests},
         {"bytes", stats.downloads.bytes},

@@ -13,22 +13,22 @@
 
 namespace feedfs {
 
-struct SharedCacheArguments {
+struct SharedCacheConfig {
   std::string url;
   std::string endpoint_url;
   std::string profile;
 };
 
 // What it takes to get a tree of files.
-struct SnapshotArguments {
+struct DatasetConfig {
   std::vector<std::string> sources;
   SourceOptions source_options;
   std::vector<std::string> header_hosts;
   std::string cache_dir;
   std::string data_dir;
   std::optional<uint64_t> cache_size;
-  SharedCacheArguments shared_cache;
-  int max_requests = FetcherOptions().max_requests;
+  SharedCacheConfig shared_cache;
+  int max_requests = FetcherConfig().max_requests;
   uint64_t memory = std::clamp(UsableMemory() / 4, 256 * kMiB, 2 * kGiB);
   std::optional<uint64_t> buffer_size;
   Duration hedge_after = std::chrono::seconds(1);

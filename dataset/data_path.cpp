@@ -9,34 +9,34 @@
 
 namespace feedfs {
 
-Feed::Feed(const Catalog& catalog, const SnapshotArguments& arguments, const CacheDirectory& cache,
-           SourceSet& sources, std::vector<uint32_t> numbers, std::unique_ptr<SharedCache> shared,
-           ClusterNode node)
+DataPath::DataPath(const Catalog& catalog, const DatasetConfig& config, const CacheDirectory& cache,
+                   SourceSet& sources, std::vector<uint32_t> numbers, std::unique_ptr<SharedCache> shared,
+                   ClusterNode node)
     : numbers_(std::move(numbers)),
-      dataset_(DatasetOf(sources, numbers_)),
+      dataset_(CacheOwnerOf(sources, numbers_)),
       shared_(std::move(shared)),
       fetcher_(shared_ ? static_cast<ByteSource&>(*shared_) : sources,
-               OpenDiskCacheOrWarn(cache, dataset_, arguments.cache_size), FetcherOptionsOf(arguments),
-               ReopenerOf(cache, dataset_, arguments.cache_size)),
+               OpenDiskCacheOrWarn(cache, dataset_, config.cache_size), FetcherConfigOf(config),
+               ReopenerOf(cache, dataset_, config.cache_size)),
       prefetcher_(catalog, fetcher_, node) {}
 
-Result<std::unique_ptr<Feed>> Feed::Start(const ShownTree& tree, const SnapshotArguments& arguments,
-                                          SourceSet& sources, ClusterNode node) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+Result<std::unique_ptr<DataPath>> DataPath::Start(const LoadedTree& tree, const DatasetConfig& config,
+                                                  SourceSet& sources, ClusterNode node) {
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
   FEEDFS_TRY(cache.Prepare());
-  FEEDFS_ASSIGN(std::vector<uint32_t> numbers, OpenOrigins(tree.origins, arguments.source_options, sources));
+  FEEDFS_ASSIGN(std::vector<uint32_t> numbers, OpenOrigins(tree.origins, config.source_options, sources));
   tree.catalog->NumberSources(numbers);
-  FEEDFS_ASSIGN(std::unique_ptr<SharedCache> shared, OpenSharedCache(arguments, sources));
-  std::unique_ptr<Feed> feed(
-      new Feed(*tree.catalog, arguments, cache, sources, std::move(numbers), std::move(shared), node));
-  auto unpacker = std::make_unique<StreamUnpacker>(feed->fetcher_);
+  FEEDFS_ASSIGN(std::unique_ptr<SharedCache> shared, OpenSharedCache(config, sources));
+  std::unique_ptr<DataPath> data_path(
+      new DataPath(*tree.catalog, config, cache, sources, std::move(numbers), std::move(shared), node));
+  auto unpacker = std::make_unique<StreamUnpacker>(data_path->fetcher_);
   if (tree.catalog->info().cached_size != 0) unpacker->Start();
-  feed->fetcher_.SetUnpacker(std::move(unpacker));
-  feed->fetcher_.Start();
-  return feed;
+  data_path->fetcher_.SetUnpacker(std::move(unpacker));
+  data_path->fetcher_.Start();
+  return data_path;
 }
 
-void Feed::Stop() {
+void DataPath::Stop() {
   prefetcher_.Stop();
   fetcher_.Stop();
 }

@@ -8,13 +8,13 @@
 
 namespace feedfs {
 
-class Feed {
+class DataPath {
  public:
   // Adds the tree's origins to `sources`. Both must outlive it. A cache that cannot be used is only warned
   // of.
-  static Result<std::unique_ptr<Feed>> Start(const ShownTree& tree, const SnapshotArguments& arguments,
-                                             SourceSet& sources, ClusterNode node = {});
-  ~Feed() { Stop(); }
+  static Result<std::unique_ptr<DataPath>> Start(const LoadedTree& tree, const DatasetConfig& config,
+                                                 SourceSet& sources, ClusterNode node = {});
+  ~DataPath() { Stop(); }
   // Answers the reads that are still waiting.
   void Stop();
 
@@ -26,12 +26,12 @@ class Feed {
   const std::vector<uint32_t>& source_numbers() const { return numbers_; }
 
  private:
-  Feed(const Catalog& catalog, const SnapshotArguments& arguments, const CacheDirectory& cache,
-       SourceSet& sources, std::vector<uint32_t> numbers, std::unique_ptr<SharedCache> shared,
-       ClusterNode node);
+  DataPath(const Catalog& catalog, const DatasetConfig& config, const CacheDirectory& cache,
+           SourceSet& sources, std::vector<uint32_t> numbers, std::unique_ptr<SharedCache> shared,
+           ClusterNode node);
 
   const std::vector<uint32_t> numbers_;
-  const Dataset dataset_;  // A view's bytes count as its source's.
+  const CacheOwner dataset_;  // A view's bytes count as its source's.
   const std::unique_ptr<SharedCache> shared_;
   Fetcher fetcher_;
   Prefetcher prefetcher_;

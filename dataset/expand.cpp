@@ -10,22 +10,21 @@
 
 namespace feedfs {
 
-Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const SnapshotArguments& arguments) {
+Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const DatasetConfig& config) {
   // Of its own, since a Fetcher stops its sources.
   SourceSet sources;
   std::vector<uint32_t> all_numbers;
   std::vector<Input*> expanded;
   std::vector<Expansion> expansions;
   for (Input& input : inputs) {
-    FEEDFS_ASSIGN(std::vector<uint32_t> numbers,
-                  OpenOrigins(input.origins, arguments.source_options, sources));
+    FEEDFS_ASSIGN(std::vector<uint32_t> numbers, OpenOrigins(input.origins, config.source_options, sources));
     all_numbers.insert(all_numbers.end(), numbers.begin(), numbers.end());
     input.catalog->NumberSources(std::move(numbers));
     FEEDFS_ASSIGN(const bool has_archives, HasArchives(*input.catalog, input.top));
     if (!has_archives) continue;
     expanded.push_back(&input);
-    FEEDFS_ASSIGN(Fd scratch, OpenScratch(arguments));
-    FEEDFS_ASSIGN(Fd result, OpenScratch(arguments));
+    FEEDFS_ASSIGN(Fd scratch, OpenScratch(config));
+    FEEDFS_ASSIGN(Fd result, OpenScratch(config));
     expansions.push_back(
         {input.name, *input.catalog, input.top, input.origins, std::move(scratch), std::move(result)});
   }
@@ -34,12 +33,12 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Snap
     return {};
   }
 
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
-  const Dataset dataset = DatasetOf(sources, all_numbers);
-  FEEDFS_ASSIGN(const std::unique_ptr<SharedCache> shared, OpenSharedCache(arguments, sources));
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
+  const CacheOwner dataset = CacheOwnerOf(sources, all_numbers);
+  FEEDFS_ASSIGN(const std::unique_ptr<SharedCache> shared, OpenSharedCache(config, sources));
   Fetcher fetcher(shared ? static_cast<ByteSource&>(*shared) : sources,
-                  OpenDiskCacheOrWarn(cache, dataset, arguments.cache_size), FetcherOptionsOf(arguments),
-                  ReopenerOf(cache, dataset, arguments.cache_size));
+                  OpenDiskCacheOrWarn(cache, dataset, config.cache_size), FetcherConfigOf(config),
+                  ReopenerOf(cache, dataset, config.cache_size));
   auto unpacker = std::make_unique<StreamUnpacker>(fetcher);
   unpacker->Start();
   fetcher.SetUnpacker(std::move(unpacker));

@@ -8,6 +8,6 @@ namespace feedfs {
 
 // Replaces the catalogs of the inputs that hold archives. The cache is opened
 // for this and closed again.
-Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const SnapshotArguments& arguments);
+Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const DatasetConfig& config);
 
 }  // namespace feedfs

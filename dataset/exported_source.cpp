@@ -19,11 +19,11 @@ namespace {
 constexpr std::string_view kExportEnding = ".feedfs";
 
 // The export, and the folder in it.
-std::pair<std::string, std::string> SplitAtExport(const std::string& spelling) {
-  const size_t mark = spelling.find(std::string(kExportEnding) + "/",
-                                    IsUrl(spelling) ? spelling.find('/', spelling.find("://") + 3) : 0);
-  if (mark == std::string::npos) return {spelling, ""};
-  return {spelling.substr(0, mark + kExportEnding.size()), spelling.substr(mark + kExportEnding.size())};
+std::pair<std::string, std::string> SplitAtExport(const std::string& uri) {
+  const size_t mark =
+      uri.find(std::string(kExportEnding) + "/", IsUrl(uri) ? uri.find('/', uri.find("://") + 3) : 0);
+  if (mark == std::string::npos) return {uri, ""};
+  return {uri.substr(0, mark + kExportEnding.size()), uri.substr(mark + kExportEnding.size())};
 }
 
 // That of a store, as its sources spell it. Empty if `options` do not fit `name`.
@@ -77,9 +77,9 @@ Result<std::string> ReadExport(const std::string& place, const SourceOptions& op
   return DownloadUrl(place, options, {kMaxExportSize, "reading the view", kExportMagic});
 }
 
-Result<std::optional<Input>> OpenExport(const std::string& spelling, const SourceOptions& options,
-                                        const SnapshotArguments& arguments, bool listed_as_one_file) {
-  const auto [place, folder] = SplitAtExport(spelling);
+Result<std::optional<Input>> OpenExport(const std::string& uri, const SourceOptions& options,
+                                        const DatasetConfig& config, bool listed_as_one_file) {
+  const auto [place, folder] = SplitAtExport(uri);
   const std::string_view name = std::string_view(place).substr(0, place.find(kQueryMark));
   const bool named = name.ends_with(kExportEnding) && !place.starts_with('@') &&
                      (!IsUrl(place) || std::ranges::count(place, '/') > 2);
@@ -93,15 +93,15 @@ Result<std::optional<Input>> OpenExport(const std::string& spelling, const Sourc
   const bool unreadable = !named && !bytes.status().transient() && code != Code::kInvalid;
   if (bytes.ok() ? !bytes->starts_with(kExportMagic) : unreadable || code == Code::kNotFound)
     return std::optional<Input>();
-  FEEDFS_ASSIGN(const Fd file, OpenScratch(arguments));
+  FEEDFS_ASSIGN(const Fd file, OpenScratch(config));
   if (const Status read = bytes.ok() ? ImportView(*bytes, place, 0, file) : bytes.status(); !read.ok())
     return Status(read.code(), fmt::format("cannot read the view {}: {}", place, read.message()));
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, Catalog::Open(file));
   const Result<Entry> top = view->Resolve(folder);
   if (!top.ok())
-    return Status(top.status().code(), fmt::format("there is nothing at {}; check the path", spelling));
+    return Status(top.status().code(), fmt::format("there is nothing at {}; check the path", uri));
   FEEDFS_ASSIGN(std::vector<Origin> origins, ReachedFromHere(view->info().origins, place, options));
-  return std::optional(Input{spelling, view, *top, "", std::move(origins)});
+  return std::optional(Input{uri, view, *top, "", std::move(origins)});
 }
 
 }  // namespace feedfs

@@ -17,9 +17,9 @@ bool BeginsAsExport(const std::string& path);
 // The bytes of the export at a path or URL, or on standard input; or the beginning of what is there instead.
 Result<std::string> ReadExport(const std::string& place, const SourceOptions& options);
 
-// `spelling` leads to an export, or to a folder in one. None if it is some other file or folder, which shows
+// `uri` leads to an export, or to a folder in one. None if it is some other file or folder, which shows
 // without a request unless its name has an export's ending or it is `listed_as_one_file`.
-Result<std::optional<Input>> OpenExport(const std::string& spelling, const SourceOptions& options,
-                                        const SnapshotArguments& arguments, bool listed_as_one_file);
+Result<std::optional<Input>> OpenExport(const std::string& uri, const SourceOptions& options,
+                                        const DatasetConfig& config, bool listed_as_one_file);
 
 }  // namespace feedfs

@@ -27,21 +27,21 @@ int AffordableRequests(int wanted) {
 
 }  // namespace
 
-uint64_t MemoryBudgetOf(const SnapshotArguments& arguments) {
-  return arguments.memory + Excess(arguments.buffer_size.value_or(0), arguments.memory / 8);
+uint64_t MemoryBudgetOf(const DatasetConfig& config) {
+  return config.memory + Excess(config.buffer_size.value_or(0), config.memory / 8);
 }
 
-FetcherOptions FetcherOptionsOf(const SnapshotArguments& arguments) {
+FetcherConfig FetcherConfigOf(const DatasetConfig& config) {
   // Each has a buffer of up to 256 KiB in libcurl.
   const auto most_requests =
-      static_cast<int>(std::min<uint64_t>(MemoryBudgetOf(arguments) / (2 * kMiB), INT32_MAX));
-  return {.max_requests = AffordableRequests(std::min(arguments.max_requests, most_requests)),
-          .memory = arguments.buffer_size.value_or(arguments.memory / 8),
-          .retry_for = arguments.source_options.retry_for,
-          .offline = arguments.source_options.offline,
-          .hedge_after = arguments.hedge_after,
-          .decoder_memory = arguments.memory / 4,
-          .order_memory = arguments.memory / 2};
+      static_cast<int>(std::min<uint64_t>(MemoryBudgetOf(config) / (2 * kMiB), INT32_MAX));
+  return {.max_requests = AffordableRequests(std::min(config.max_requests, most_requests)),
+          .memory = config.buffer_size.value_or(config.memory / 8),
+          .retry_for = config.source_options.retry_for,
+          .offline = config.source_options.offline,
+          .hedge_after = config.hedge_after,
+          .decoder_memory = config.memory / 4,
+          .order_memory = config.memory / 2};
 }
 
 Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options,
@@ -55,17 +55,17 @@ Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, co
   return numbers;
 }
 
-Dataset DatasetOf(const SourceSet& sources, const std::vector<uint32_t>& numbers) {
+CacheOwner CacheOwnerOf(const SourceSet& sources, const std::vector<uint32_t>& numbers) {
   std::map<std::string, std::string> names;
   for (const uint32_t number : numbers) names[sources[number].address().identity()] = sources[number].name();
-  Dataset dataset;
+  CacheOwner dataset;
   for (const auto& [identity, name] : names) {
     dataset = {HashTo64(identity, dataset.id), dataset.name.empty() ? name : dataset.name + " + " + name};
   }
   return dataset;
 }
 
-Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const Dataset& dataset,
+Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const CacheOwner& dataset,
                                                  std::optional<uint64_t> limit) {
   if (limit == 0) return std::unique_ptr<DiskCache>();  // And the cache is left as it is, for other mounts.
   const ListingStore listings(cache.listings());
@@ -76,7 +76,7 @@ Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, co
       {.directory = cache.blocks(), .dataset = dataset, .limit = limit, .other_bytes = other_bytes});
 }
 
-std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
+std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const CacheOwner& dataset,
                                                std::optional<uint64_t> limit) {
   // Indexing archives and then serving them opens it twice.
   static std::set<std::string> said;
@@ -96,8 +96,8 @@ std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, cons
   return nullptr;
 }
 
-CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,
-                               std::optional<uint64_t> limit) {
+ReopeningCache::Opener ReopenerOf(const CacheDirectory& cache, const CacheOwner& dataset,
+                                  std::optional<uint64_t> limit) {
   if (limit == 0) return nullptr;
   return [=](std::optional<uint64_t> earlier) -> Result<std::unique_ptr<DiskCache>> {
     if (mkdir(cache.root.c_str(), 0700) != 0 && errno != EEXIST) return ErrnoStatus(errno, cache.root);
@@ -106,9 +106,9 @@ CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& datas
   };
 }
 
-Result<Fd> OpenScratch(const SnapshotArguments& arguments) {
+Result<Fd> OpenScratch(const DatasetConfig& config) {
   constexpr uint64_t kAmpleRoom = 4 * kGiB;
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
   FEEDFS_TRY(cache.Prepare());
   if (struct statvfs disk{};
       statvfs(cache.root.c_str(), &disk) == 0 && disk.f_bavail * disk.f_frsize > kAmpleRoom) {

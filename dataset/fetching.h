@@ -9,27 +9,27 @@
 namespace feedfs {
 
 // --memory, and what --buffer-size asks for beyond its share of that.
-uint64_t MemoryBudgetOf(const SnapshotArguments& arguments);
+uint64_t MemoryBudgetOf(const DatasetConfig& config);
 // Also raises the limit on descriptors.
-FetcherOptions FetcherOptionsOf(const SnapshotArguments& arguments);
+FetcherConfig FetcherConfigOf(const DatasetConfig& config);
 
 // Adds the sources of `origins` to `sources`, and returns their numbers.
 Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options,
                                           SourceSet& sources);
 // Whose bytes those of these sources count as.
-Dataset DatasetOf(const SourceSet& sources, const std::vector<uint32_t>& numbers);
+CacheOwner CacheOwnerOf(const SourceSet& sources, const std::vector<uint32_t>& numbers);
 
 // Null if there is to be none. Reading works without one, so a failure is only for a warning.
-Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const Dataset& dataset,
+Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const CacheOwner& dataset,
                                                  std::optional<uint64_t> limit);
 // For the main thread.
-std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const Dataset& dataset,
+std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const CacheOwner& dataset,
                                                std::optional<uint64_t> limit);
 // For when that is lost. It makes no parent of the directory, which may be a disk that has gone.
-CacheKeeper::Opener ReopenerOf(const CacheDirectory& cache, const Dataset& dataset,
-                               std::optional<uint64_t> limit);
+ReopeningCache::Opener ReopenerOf(const CacheDirectory& cache, const CacheOwner& dataset,
+                                  std::optional<uint64_t> limit);
 
 // For a tree that is made for the occasion: beside the listings, or in memory if that disk is about full.
-Result<Fd> OpenScratch(const SnapshotArguments& arguments);
+Result<Fd> OpenScratch(const DatasetConfig& config);
 
 }  // namespace feedfs

@@ -34,13 +34,12 @@ Result<Input> Within(Input input, std::string_view path) {
   return input;
 }
 
-Result<Input> OpenView(const Recipe::Source& source, const SnapshotArguments& arguments) {
-  const std::string rest = source.spelling.substr(kViewScheme.size());
+Result<Input> OpenView(const Recipe::Source& source, const DatasetConfig& config) {
+  const std::string rest = source.uri.substr(kViewScheme.size());
   const size_t slash = std::min(rest.find('/'), rest.size());
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, store.Open(rest.substr(0, slash)));
-  return Within({.name = source.spelling, .catalog = view, .origins = view->info().origins},
-                rest.substr(slash));
+  return Within({.name = source.uri, .catalog = view, .origins = view->info().origins}, rest.substr(slash));
 }
 
 Status ClaimHeaders(const std::string& name, SourceOptions options) {
@@ -49,69 +48,67 @@ Status ClaimHeaders(const std::string& name, SourceOptions options) {
   return on_web ? OpenSource(name, options).status() : Status();
 }
 
-Status ClaimHeaders(const Input& input, const SnapshotArguments& arguments) {
+Status ClaimHeaders(const Input& input, const DatasetConfig& config) {
   for (const Origin& origin : input.origins)
-    FEEDFS_TRY(
-        ClaimHeaders(origin.address.name, arguments.source_options.With(origin.address.settings, false)));
+    FEEDFS_TRY(ClaimHeaders(origin.address.name, config.source_options.With(origin.address.settings, false)));
   return {};
 }
 
 // Opens the sources on the web before anything is requested, so that it is known which host gets --header.
-Status ClaimHeaders(const Recipe& recipe, const SnapshotArguments& arguments) {
+Status ClaimHeaders(const Recipe& recipe, const DatasetConfig& config) {
   for (const Recipe::Source& source : recipe.sources) {
-    FEEDFS_TRY(ClaimHeaders(source.spelling, arguments.source_options.With(source.settings, true)));
-    if (!IsView(source.spelling)) continue;
-    FEEDFS_ASSIGN(const Input view, OpenView(source, arguments));
-    FEEDFS_TRY(ClaimHeaders(view, arguments));
+    FEEDFS_TRY(ClaimHeaders(source.uri, config.source_options.With(source.settings, true)));
+    if (!IsView(source.uri)) continue;
+    FEEDFS_ASSIGN(const Input view, OpenView(source, config));
+    FEEDFS_TRY(ClaimHeaders(view, config));
   }
   return {};
 }
 
-Status LoadTables(Recipe& recipe, const SnapshotArguments& arguments, Ingredients& ingredients) {
+Status LoadTables(Recipe& recipe, const DatasetConfig& config, ViewInputs& view_inputs) {
   for (const Recipe::Table& table : recipe.tables) {
-    if (IsUrl(table.spelling) && !arguments.source_options.headers.empty())
-      FEEDFS_TRY(ClaimHeaders(table.spelling, OptionsFor(table, recipe, arguments)));
+    if (IsUrl(table.uri) && !config.source_options.headers.empty())
+      FEEDFS_TRY(ClaimHeaders(table.uri, OptionsFor(table, recipe, config)));
   }
   for (size_t i = 0; i < recipe.tables.size(); ++i) {
-    FEEDFS_ASSIGN(ingredients.tables.emplace_back(),
-                  LoadTable(recipe.tables[i], recipe, OptionsFor(recipe.tables[i], recipe, arguments),
-                            ingredients.previous, i));
+    FEEDFS_ASSIGN(view_inputs.tables.emplace_back(),
+                  LoadTable(recipe.tables[i], recipe, OptionsFor(recipe.tables[i], recipe, config),
+                            view_inputs.previous, i));
   }
   return {};
 }
 
-Status GatherAids(Recipe& recipe, const SnapshotArguments& arguments, Ingredients& ingredients) {
+Status GatherSelectionInputs(Recipe& recipe, const DatasetConfig& config, ViewInputs& view_inputs) {
   for (const std::string& view : recipe.exclude) {
-    FEEDFS_ASSIGN(Input input, OpenView({.spelling = std::string(kViewScheme) + view}, arguments));
-    ingredients.excluded.push_back(std::move(input));
+    FEEDFS_ASSIGN(Input input, OpenView({.uri = std::string(kViewScheme) + view}, config));
+    view_inputs.excluded.push_back(std::move(input));
   }
   if (!recipe.embeddings.empty()) {
     // Not resolved, since its list of paths lies beside the name that was given.
     if (!IsUrl(recipe.embeddings))
       recipe.embeddings = std::filesystem::absolute(ExpandTilde(recipe.embeddings));
-    FEEDFS_ASSIGN(ingredients.embeddings, Embeddings::Open(recipe.embeddings, recipe.encoding));
+    FEEDFS_ASSIGN(view_inputs.embeddings, Embeddings::Open(recipe.embeddings, recipe.encoding));
   }
-  if (Result<ScoreStore> scores = ScoreStore::Locate(arguments.data_dir); scores.ok())
-    ingredients.scores = *std::move(scores);
+  if (Result<ScoreStore> scores = ScoreStore::Locate(config.data_dir); scores.ok())
+    view_inputs.scores = *std::move(scores);
   return {};
 }
 
-// Borrows the catalog that a mount shows, and respells `source` as what the mount was made from. None if the
+// Borrows the catalog that a mount shows, and renames `source` to what the mount was made from. None if the
 // path is to be listed like any other.
 Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
-  const Result<MountEntry> mount = FindMount(source.spelling);
+  const Result<MountEntry> mount = FindMount(source.uri);
   Result<ControlConnection> connection =
-      mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.spelling))) : mount.status();
+      mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.uri))) : mount.status();
   if (!connection.ok()) {
     if (connection.status().code() == Code::kStale) return connection.status();
     if (!source.live) return std::optional<Input>();
-    return Status(Code::kNotFound,
-                  source.spelling + " was a feedfs mount when the view was made; mount it again");
+    return Status(Code::kNotFound, source.uri + " was a feedfs mount when the view was made; mount it again");
   }
   FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(*mount, *connection));
   const nlohmann::json answer = nlohmann::json::parse(line);
   if (answer.contains("problem")) {
-    return Status(Code::kNotFound, fmt::format("cannot use {}: {}; check the path", source.spelling,
+    return Status(Code::kNotFound, fmt::format("cannot use {}: {}; check the path", source.uri,
                                                answer.at("problem").get<std::string>()));
   }
   const auto bytes = [&](const char* key) { return FromHex(answer.at(key).get<std::string>()); };
@@ -121,16 +118,14 @@ Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> catalog, Catalog::Open(file));
   const std::vector<Origin> origins = catalog_format::DecodeInfo(bytes("info")).value().origins;
   const std::string path = bytes("path");
-  FEEDFS_ASSIGN(Input input, Within({.name = source.spelling, .catalog = catalog, .origins = origins}, path));
+  FEEDFS_ASSIGN(Input input, Within({.name = source.uri, .catalog = catalog, .origins = origins}, path));
 
-  const std::string spelling = bytes("spelling");
+  const std::string uri = bytes("spelling");
   // A source of one object has no folder to name.
   source.live =
-      spelling.empty() ||
-      (!IsView(spelling) && (!input.top.is_folder || (!path.empty() && !CanSpellFolder(spelling, path))));
-  if (!source.live) source.spelling = input.name = path.empty() ? spelling : spelling + "/" + path;
-  if (!source.live && !IsView(spelling))
-    source.settings.merge(SourceSettings(origins.front().address.settings));
+      uri.empty() || (!IsView(uri) && (!input.top.is_folder || (!path.empty() && !CanNameFolder(uri, path))));
+  if (!source.live) source.uri = input.name = path.empty() ? uri : uri + "/" + path;
+  if (!source.live && !IsView(uri)) source.settings.merge(SourceSettings(origins.front().address.settings));
   return std::optional(std::move(input));
 }
 
@@ -147,19 +142,18 @@ Status SayWhatWasLeftOut(const Catalog& catalog) {
   return {};
 }
 
-Result<Input> List(Recipe::Source& source, const Recipe& recipe, const SnapshotArguments& arguments,
+Result<Input> List(Recipe::Source& source, const Recipe& recipe, const DatasetConfig& config,
                    SourceSet& opened) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
   FEEDFS_ASSIGN(std::unique_ptr<Source> fresh,
-                OpenSource(source.spelling,
-                           OptionsFor(source.spelling, recipe, arguments).With(source.settings, true)));
+                OpenSource(source.uri, OptionsFor(source.uri, recipe, config).With(source.settings, true)));
   Source& store = opened[opened.Add(std::move(fresh))];
   source.settings = store.settings();
   FEEDFS_TRY(CheckCacheIsOutside(store.name(), cache));
   FEEDFS_TRY(cache.Prepare());
   std::optional<Progress> progress("listing");
-  const ListingOptions options{.max_age = arguments.max_age,
-                               .offline = arguments.source_options.offline,
+  const ListingOptions options{.max_age = config.max_age,
+                               .offline = config.source_options.offline,
                                .keep_junk = recipe.keep_junk,
                                .progress = [&](uint64_t objects) { progress->Count(objects, "object"); }};
   FEEDFS_ASSIGN(Snapshot snapshot, ListingStore(cache.listings()).Load(store, options));
@@ -171,43 +165,42 @@ Result<Input> List(Recipe::Source& source, const Recipe& recipe, const SnapshotA
       store.name(), catalog, catalog->root(), "", {{store.address(), catalog->info().origins.front().root}}};
 }
 
-Result<Input> ListOrOpenExport(Recipe::Source& source, const Recipe& recipe,
-                               const SnapshotArguments& arguments, SourceSet& opened) {
-  const SourceOptions options = OptionsFor(source.spelling, recipe, arguments).With(source.settings, true);
-  FEEDFS_ASSIGN(std::optional<Input> view, OpenExport(source.spelling, options, arguments, false));
+Result<Input> ListOrOpenExport(Recipe::Source& source, const Recipe& recipe, const DatasetConfig& config,
+                               SourceSet& opened) {
+  const SourceOptions options = OptionsFor(source.uri, recipe, config).With(source.settings, true);
+  FEEDFS_ASSIGN(std::optional<Input> view, OpenExport(source.uri, options, config, false));
   if (view) {
     source.settings = options.ToSettings();
     return *std::move(view);
   }
-  FEEDFS_ASSIGN(Input listed, List(source, recipe, arguments, opened));
-  const Result<Entry> only = listed.catalog->Resolve(NameOf(SplitAt(source.spelling, '#').first));
+  FEEDFS_ASSIGN(Input listed, List(source, recipe, config, opened));
+  const Result<Entry> only = listed.catalog->Resolve(NameOf(SplitAt(source.uri, '#').first));
   if (listed.top.files != 1 || !only.ok() || only->is_folder || only->size < kSmallestExport) return listed;
-  FEEDFS_ASSIGN(view, OpenExport(source.spelling, options, arguments, true));
+  FEEDFS_ASSIGN(view, OpenExport(source.uri, options, config, true));
   return view.value_or(std::move(listed));
 }
 
 // `steer` tells whether the flags are meant for this input's origins, which have settings of their own.
-Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer,
-                   const SnapshotArguments& arguments, SourceSet& opened) {
+Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer, const DatasetConfig& config,
+                   SourceSet& opened) {
   if (steer) {
-    SourceOptions given = arguments.source_options.With(source.settings, true);
+    SourceOptions given = config.source_options.With(source.settings, true);
     // They are stored, even if no origin has a use for them.
     if (!given.endpoint_url.empty() && given.endpoint_url != kAwsEndpoint)
       FEEDFS_TRY(ParseEndpoint(given.endpoint_url).status());
     source.settings = given.ToSettings();
   }
   const SourceOptions flags =
-      SourceOptions{.offline = true, .context = arguments.source_options.context}.With(source.settings,
-                                                                                       false);
+      SourceOptions{.offline = true, .context = config.source_options.context}.With(source.settings, false);
   std::optional<Input> input;
-  if (IsView(source.spelling)) {
-    FEEDFS_ASSIGN(input, OpenView(source, arguments));
-  } else if (IsLocalPath(source.spelling)) {
+  if (IsView(source.uri)) {
+    FEEDFS_ASSIGN(input, OpenView(source, config));
+  } else if (IsLocalPath(source.uri)) {
     FEEDFS_ASSIGN(input, OpenMount(source));
   }
-  if (!input) return ListOrOpenExport(source, recipe, arguments, opened);
+  if (!input) return ListOrOpenExport(source, recipe, config, opened);
   if (flags.ToSettings().empty()) return *std::move(input);
-  std::vector<std::string> all = SpellingsIn(recipe, &source);
+  std::vector<std::string> all = UrisIn(recipe, &source);
   for (const Origin& origin : input->origins) all.push_back(origin.address.name);
   for (Origin& origin : input->origins) {
     FEEDFS_ASSIGN(const auto store,
@@ -225,32 +218,32 @@ Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cach
   return OwnDirectory{cache.root, "--cache-dir"}.Refusal(source);
 }
 
-Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
-                                      const Catalog* previous, SourceSet& opened) {
-  Ingredients ingredients{.name = NameOf(recipe), .previous = previous};
-  const bool has_headers = !arguments.source_options.headers.empty();
-  if (has_headers) FEEDFS_TRY(ClaimHeaders(recipe, arguments));
-  FEEDFS_TRY(GatherAids(recipe, arguments, ingredients));
+Result<ViewInputs> GatherViewInputs(Recipe recipe, const DatasetConfig& config, const Catalog* previous,
+                                    SourceSet& opened) {
+  ViewInputs view_inputs{.name = NameOf(recipe), .previous = previous};
+  const bool has_headers = !config.source_options.headers.empty();
+  if (has_headers) FEEDFS_TRY(ClaimHeaders(recipe, config));
+  FEEDFS_TRY(GatherSelectionInputs(recipe, config, view_inputs));
   // Tables come first, to spare a listing if one is wrong; but an export or a mount may claim the headers.
-  if (!has_headers) FEEDFS_TRY(LoadTables(recipe, arguments, ingredients));
+  if (!has_headers) FEEDFS_TRY(LoadTables(recipe, config, view_inputs));
   // Beside a bucket, --endpoint-url and the like are that bucket's.
-  const bool steer = std::ranges::none_of(recipe.tables, IsUrl, &Recipe::Table::spelling) &&
+  const bool steer = std::ranges::none_of(recipe.tables, IsUrl, &Recipe::Table::uri) &&
                      std::ranges::all_of(recipe.sources, [](const Recipe::Source& source) {
-                       return IsView(source.spelling) || IsLocalPath(source.spelling);
+                       return IsView(source.uri) || IsLocalPath(source.uri);
                      });
   for (Recipe::Source& source : recipe.sources) {
-    FEEDFS_ASSIGN(Input input, Load(source, recipe, steer, arguments, opened));
+    FEEDFS_ASSIGN(Input input, Load(source, recipe, steer, config, opened));
     if (!source.folder.empty()) input.folder = source.folder + "/";
-    if (has_headers) FEEDFS_TRY(ClaimHeaders(input, arguments));
-    ingredients.inputs.push_back(std::move(input));
+    if (has_headers) FEEDFS_TRY(ClaimHeaders(input, config));
+    view_inputs.inputs.push_back(std::move(input));
   }
-  if (has_headers) FEEDFS_TRY(LoadTables(recipe, arguments, ingredients));
+  if (has_headers) FEEDFS_TRY(LoadTables(recipe, config, view_inputs));
   if (recipe.expand != Recipe::Expand::kNo) {
-    FEEDFS_TRY(ExpandInputs(ingredients.inputs, recipe, arguments));
-    for (const Input& input : ingredients.inputs) FEEDFS_TRY(SayWhatWasLeftOut(*input.catalog));
+    FEEDFS_TRY(ExpandInputs(view_inputs.inputs, recipe, config));
+    for (const Input& input : view_inputs.inputs) FEEDFS_TRY(SayWhatWasLeftOut(*input.catalog));
   }
-  ingredients.recipe = std::move(recipe);
-  return ingredients;
+  view_inputs.recipe = std::move(recipe);
+  return view_inputs;
 }
 
 }  // namespace feedfs

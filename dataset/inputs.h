@@ -13,9 +13,9 @@ namespace feedfs {
 Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cache);
 
 // Reads the tables and lists and expands the sources, with progress, and says what was left out. Flags in
-// `arguments` override the settings that the recipe remembers. A table that is gone is taken from `previous`,
+// `config` override the settings that the recipe remembers. A table that is gone is taken from `previous`,
 // if that is not null. The sources that were opened for listing are added to `opened`.
-Result<Ingredients> GatherIngredients(Recipe recipe, const SnapshotArguments& arguments,
-                                      const Catalog* previous, SourceSet& opened);
+Result<ViewInputs> GatherViewInputs(Recipe recipe, const DatasetConfig& config, const Catalog* previous,
+                                    SourceSet& opened);
 
 }  // namespace feedfs

@@ -36,8 +36,8 @@ Status AddHeaders(const std::string& given, std::vector<std::string>& headers) {
 
 }  // namespace
 
-Status PrepareSources(SnapshotArguments& arguments) {
-  SourceOptions& options = arguments.source_options;
+Status PrepareSources(DatasetConfig& config) {
+  SourceOptions& options = config.source_options;
   for (const std::string& given : std::exchange(options.headers, {}))
     FEEDFS_TRY(AddHeaders(given, options.headers));
   for (const std::string& header : options.headers) {
@@ -47,13 +47,13 @@ Status PrepareSources(SnapshotArguments& arguments) {
               fmt::format("the header '{}' has no value; put quotes around the whole of it", line)};
   }
   if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(ExpandTilde(options.ca_bundle));
-  options.encoding = arguments.recipe.encoding;
-  for (const std::string& host : arguments.header_hosts) FEEDFS_TRY(options.context->header_hosts.Name(host));
-  if (const Result<CacheDirectory> cache = CacheDirectory::Locate(arguments.cache_dir); cache.ok()) {
+  options.encoding = config.recipe.encoding;
+  for (const std::string& host : config.header_hosts) FEEDFS_TRY(options.context->header_hosts.Name(host));
+  if (const Result<CacheDirectory> cache = CacheDirectory::Locate(config.cache_dir); cache.ok()) {
     options.context->spool.SetDirectory(cache->listings());
     options.context->own_directories.push_back({cache->listings(), "--cache-dir"});
   }
-  if (const Result<std::string> data = LocateDataDirectory(arguments.data_dir); data.ok()) {
+  if (const Result<std::string> data = LocateDataDirectory(config.data_dir); data.ok()) {
     for (const char* folder : {"/views", "/scores"})
       options.context->own_directories.push_back({*data + folder, "--data-dir"});
   }

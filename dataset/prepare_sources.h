@@ -6,6 +6,6 @@
 namespace feedfs {
 
 // Reads the files that flags name, and connects the sources to the cache.
-Status PrepareSources(SnapshotArguments& arguments);
+Status PrepareSources(DatasetConfig& config);
 
 }  // namespace feedfs

@@ -17,7 +17,7 @@ namespace {
 
 constexpr uint64_t kFirstLook = 16 * kKiB;
 constexpr uint64_t kDownloadStep = 64 * kMiB;
-constexpr Duration kTransferPatience = std::chrono::minutes(10);
+constexpr Duration kTransferTimeout = std::chrono::minutes(10);
 
 class OneObject : public ListSink {
  public:
@@ -35,8 +35,8 @@ Status TooLarge(const Wanted& wanted) {
 }
 
 Result<std::string> ReadBlob(BlobStore& store, ByteRange range, Duration retry_for) {
-  FEEDFS_ASSIGN(BlobStore::Blob blob, Persist<BlobStore::Blob>(retry_for, [&](const auto& done) {
-                  store.Get("", range, kTransferPatience, done);
+  FEEDFS_ASSIGN(BlobStore::Blob blob, RetryRequest<BlobStore::Blob>(retry_for, [&](const auto& done) {
+                  store.Get("", range, kTransferTimeout, done);
                 }));
   return std::move(blob.bytes);
 }
@@ -93,8 +93,8 @@ Status Upload(const std::string& url, const SourceOptions& options, const std::s
               std::string_view magic, bool force) {
   Status taken(Code::kInvalid, "something else is there; choose another name, or give --force");
   if (const std::optional<Url> web = Url::Parse(url)) {
-    FEEDFS_ASSIGN(const bool written, Persist<bool>(options.retry_for, [&](const auto& done) {
-                    done(PutToWeb(*web, options, bytes, !force, kTransferPatience));
+    FEEDFS_ASSIGN(const bool written, RetryRequest<bool>(options.retry_for, [&](const auto& done) {
+                    done(PutToWeb(*web, options, bytes, !force, kTransferTimeout));
                   }));
     return written ? Status() : taken;
   }
@@ -108,9 +108,9 @@ Status Upload(const std::string& url, const SourceOptions& options, const std::s
       force ? std::string(magic) : ReadBlob(*store, {0, magic.size()}, options.retry_for);
   if (there.status().code() != Code::kNotFound) FEEDFS_TRY(there.status());
   if (there.ok() && *there != magic) return taken;
-  return Persist<BlobStore::Outcome>(
+  return RetryRequest<BlobStore::Outcome>(
              options.retry_for,
-             [&](const auto& done) { store->Put("", bytes, false, kTransferPatience, done); })
+             [&](const auto& done) { store->Put("", bytes, false, kTransferTimeout, done); })
       .status();
 }
 

@@ -6,18 +6,16 @@
 
 namespace feedfs {
 
-// The arguments' recipe, with its sources spelt in full. Touches no network and opens no catalog.
-Result<Recipe> RecipeOf(const SnapshotArguments& arguments);
+// The configured recipe, with its sources' URIs in full. Touches no network and opens no catalog.
+Result<Recipe> RecipeOf(const DatasetConfig& config);
 // Its sources, for messages.
 std::string NameOf(const Recipe& recipe);
 
-bool IsView(std::string_view spelling);
-// The spellings of its sources, but for `except`, and of its tables. A mount is spelt as a view.
-std::vector<std::string> SpellingsIn(const Recipe& recipe, const Recipe::Source* except = nullptr);
+bool IsView(std::string_view uri);
+// The URIs of its sources, but for `except`, and of its tables. A mount counts as a view.
+std::vector<std::string> UrisIn(const Recipe& recipe, const Recipe::Source* except = nullptr);
 // The flags that are meant for one of them.
-SourceOptions OptionsFor(const std::string& spelling, const Recipe& recipe,
-                         const SnapshotArguments& arguments);
-SourceOptions OptionsFor(const Recipe::Table& table, const Recipe& recipe,
-                         const SnapshotArguments& arguments);
+SourceOptions OptionsFor(const std::string& uri, const Recipe& recipe, const DatasetConfig& config);
+SourceOptions OptionsFor(const Recipe::Table& table, const Recipe& recipe, const DatasetConfig& config);
 
 }  // namespace feedfs

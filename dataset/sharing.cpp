@@ -12,7 +12,7 @@ namespace feedfs {
 namespace {
 
 // A profile that is named for it comes before AWS_ENDPOINT_URL, which is likely the source's.
-SourceOptions SharedStoreOptions(const SharedCacheArguments& shared) {
+SourceOptions SharedStoreOptions(const SharedCacheConfig& shared) {
   SourceOptions options{.endpoint_url = shared.endpoint_url, .profile = shared.profile};
   if (!options.endpoint_url.empty() || shared.profile.empty()) return options;
   if (Result<AwsProfiles> profiles = AwsFiles().Read(shared.profile); profiles.ok())
@@ -20,7 +20,7 @@ SourceOptions SharedStoreOptions(const SharedCacheArguments& shared) {
   return options;
 }
 
-Status CheckApart(const SharedCacheArguments& shared, const SourceSet& sources) {
+Status CheckApart(const SharedCacheConfig& shared, const SourceSet& sources) {
   SourceOptions options = SharedStoreOptions(shared);
   options.offline = true;
   FEEDFS_ASSIGN(const auto place, OpenSource(shared.url, options));
@@ -46,37 +46,37 @@ std::string ThisMachine() {
 
 }  // namespace
 
-Result<std::unique_ptr<BlobStore>> OpenSharedStore(const SnapshotArguments& arguments) {
-  const SharedCacheArguments& shared = arguments.shared_cache;
-  if (shared.url.empty() || arguments.source_options.offline) return std::unique_ptr<BlobStore>();
+Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config) {
+  const SharedCacheConfig& shared = config.shared_cache;
+  if (shared.url.empty() || config.source_options.offline) return std::unique_ptr<BlobStore>();
   Result<std::unique_ptr<BlobStore>> store =
       OpenBlobStore(shared.url, SharedStoreOptions(shared), "--shared-cache-");
   if (store.ok()) return store;
   return Status(store.status().code(), "cannot use --shared-cache: " + store.status().message());
 }
 
-Result<std::unique_ptr<SharedCache>> OpenSharedCache(const SnapshotArguments& arguments, SourceSet& origin) {
-  FEEDFS_ASSIGN(std::unique_ptr<BlobStore> store, OpenSharedStore(arguments));
+Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin) {
+  FEEDFS_ASSIGN(std::unique_ptr<BlobStore> store, OpenSharedStore(config));
   if (!store) return std::unique_ptr<SharedCache>();
-  FEEDFS_TRY(CheckApart(arguments.shared_cache, origin));
+  FEEDFS_TRY(CheckApart(config.shared_cache, origin));
   auto cache = std::make_unique<SharedCache>(
       origin, std::move(store),
-      SharedCacheOptions{.memory = FetcherOptionsOf(arguments).memory / 8, .machine = ThisMachine()});
+      SharedCacheOptions{.memory = FetcherConfigOf(config).memory / 8, .machine = ThisMachine()});
   cache->Start();
   return cache;
 }
 
 Status ProbeSharedStore(BlobStore& store, bool write) {
-  constexpr Duration kPatience = std::chrono::seconds(2);
+  constexpr Duration kProbeTimeout = std::chrono::seconds(2);
   const std::string key = "v1/probe";
-  const Status read = Persist<BlobStore::Blob>({}, [&](const auto& done) {
-                        store.Get(key, std::nullopt, kPatience, done);
+  const Status read = RetryRequest<BlobStore::Blob>({}, [&](const auto& done) {
+                        store.Get(key, std::nullopt, kProbeTimeout, done);
                       }).status();
   if (read.code() != Code::kNotFound) FEEDFS_TRY(read);
   if (!write) return {};
   const auto put = [&] {
-    return Persist<BlobStore::Outcome>(
-        {}, [&](const auto& done) { store.Put(key, "feedfs doctor\n", true, kPatience, done); });
+    return RetryRequest<BlobStore::Outcome>(
+        {}, [&](const auto& done) { store.Put(key, "feedfs doctor\n", true, kProbeTimeout, done); });
   };
   FEEDFS_TRY(put().status());
   FEEDFS_ASSIGN(const BlobStore::Outcome again, put());

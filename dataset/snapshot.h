@@ -5,14 +5,14 @@
 
 namespace feedfs {
 
-struct ShownTree {
+struct LoadedTree {
   std::shared_ptr<Catalog> catalog;
   std::vector<Origin> origins;  // As for Tree, and likewise the next.
-  std::string spelling;
+  std::string uri;
 };
 
-// As GatherIngredients.
-Result<ShownTree> LoadTree(Recipe recipe, const SnapshotArguments& arguments, SourceSet& opened);
+// As GatherViewInputs.
+Result<LoadedTree> LoadTree(Recipe recipe, const DatasetConfig& config, SourceSet& opened);
 
 // What to say of a recipe that leaves no file.
 Status NothingIsLeft();

@@ -39,21 +39,21 @@ std::string FindEarlierEncoding(std::string_view bytes, const Table& copy) {
 }
 
 Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options) {
-  if (table.spelling == kStandardInput) return ReadDescriptor(STDIN_FILENO, "it");
-  if (IsUrl(table.spelling)) {
-    FEEDFS_ASSIGN(const auto source, OpenSource(table.spelling, options.With(table.settings, true)));
-    table.spelling = source->name();
-    if (!IsUrl(table.spelling)) return ReadBytes(table, options);
+  if (table.uri == kStandardInput) return ReadDescriptor(STDIN_FILENO, "it");
+  if (IsUrl(table.uri)) {
+    FEEDFS_ASSIGN(const auto source, OpenSource(table.uri, options.With(table.settings, true)));
+    table.uri = source->name();
+    if (!IsUrl(table.uri)) return ReadBytes(table, options);
     if (options.offline) return Status(Code::kInvalid, "--offline allows no download; give a local copy");
     table.settings = source->settings();
     return Download(*source, options.retry_for, {kMaxTableSize, "reading the table"});
   }
-  const std::string path = ExpandTilde(table.spelling);
+  const std::string path = ExpandTilde(table.uri);
   FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
   struct stat info {};
   // A pipe, as from <(command), cannot be read again.
   const bool lasting = fstat(file.get(), &info) == 0 && !S_ISFIFO(info.st_mode) && !S_ISCHR(info.st_mode);
-  table.spelling = lasting ? ResolvePath(path) : kStandardInput;
+  table.uri = lasting ? ResolvePath(path) : kStandardInput;
   return ReadDescriptor(file.get(), path);
 }
 
@@ -66,11 +66,11 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
     FEEDFS_ASSIGN(Table copy, StoredTable(*previous, number));
     return TableInput(std::move(copy));
   };
-  if (previous != nullptr && table.spelling == kStandardInput) return stored("cannot be read again");
-  if (previous != nullptr && options.offline && IsUrl(table.spelling)) return stored("takes a download");
-  if (previous != nullptr && table.spelling.find(kQueryMark) != std::string::npos)
+  if (previous != nullptr && table.uri == kStandardInput) return stored("cannot be read again");
+  if (previous != nullptr && options.offline && IsUrl(table.uri)) return stored("takes a download");
+  if (previous != nullptr && table.uri.find(kQueryMark) != std::string::npos)
     return stored("has a query, which is not stored");
-  const std::string typed = table.spelling;
+  const std::string typed = table.uri;
   Result<std::string> bytes = ReadBytes(table, options);
   if (bytes.ok() && previous != nullptr && recipe.is_migrated && (recipe.encoding + table.encoding).empty()) {
     FEEDFS_ASSIGN(const Table copy, StoredTable(*previous, number));
@@ -84,8 +84,7 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
   const bool gone = bytes.status().code() == Code::kNotFound;
   if (previous != nullptr && gone) return stored("is gone");
   // A URL that was not understood may hold a secret.
-  const bool shown =
-      !IsUrl(typed) || table.spelling != typed || typed.find_first_of("@?") == std::string::npos;
+  const bool shown = !IsUrl(typed) || table.uri != typed || typed.find_first_of("@?") == std::string::npos;
   return Status(bytes.status().code(),
                 fmt::format("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
                             bytes.status().message(), gone ? "; check --labels" : ""));

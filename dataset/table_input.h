@@ -8,8 +8,8 @@
 
 namespace feedfs {
 
-// Respells `table` so that it can be found again. If `previous` is not null, it is the view whose table
-// `number` this is, and its copy stands in for one that cannot be had again.
+// Makes the URI of `table` absolute, so that it can be found again. If `previous` is not null, it is the view
+// whose table `number` this is, and its copy stands in for one that cannot be had again.
 Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const SourceOptions& options,
                              const Catalog* previous, size_t number);
 

@@ -23,7 +23,7 @@ struct Tree {
   const Catalog& catalog;
   Prefetcher& prefetcher;
   std::vector<Origin> origins;  // The catalog's, as this mount reaches them.
-  std::string spelling;         // The SOURCE that gives the same tree; empty if it takes a recipe.
+  std::string uri;              // The SOURCE that gives the same tree; empty if it takes a recipe.
   std::string view_name;        // Empty for the root.
   // A job has told it of an order, a working set or scores.
   mutable std::atomic<bool> has_hints = false;

@@ -18,7 +18,7 @@ constexpr double kIdleCoresNeeded = 0.55;
 
 }  // namespace
 
-void Linger::ForNextRequest() {
+void BusyPoll::ForNextRequest() {
   if (device_ < 0 || taken_.exchange(true)) return;
   const TimePoint now = Clock::now();
   if (now - looked_at_ > kLookEvery) LookAtLoad(now);
@@ -28,7 +28,7 @@ void Linger::ForNextRequest() {
   taken_ = false;
 }
 
-void Linger::LookAtLoad(TimePoint now) {
+void BusyPoll::LookAtLoad(TimePoint now) {
   std::string label;
   uint64_t other = 0;
   uint64_t idle = 0;

@@ -11,11 +11,11 @@
 namespace feedfs {
 
 // Thread-safe.
-class Linger {
+class BusyPoll {
  public:
   // Until this is called, it does nothing. `device` is the mount's /dev/fuse.
   void Enable(int device) { device_ = device; }
-  // Returns once a request is there, or shortly. Only one thread lingers at a time.
+  // Returns once a request is there, or shortly. Only one thread polls at a time.
   void ForNextRequest();
 
  private:

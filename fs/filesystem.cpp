@@ -7,15 +7,17 @@
 
 namespace feedfs {
 
-uint64_t SerialOfView(std::string_view name) {
-  return catalog_format::SerialOf(catalog_format::SerialOf(catalog_format::kRootSerial, kViewsFolder), name);
+uint64_t InodeNumberOfView(std::string_view name) {
+  return catalog_format::InodeNumberOf(
+      catalog_format::InodeNumberOf(catalog_format::kRootInodeNumber, kViewsFolder), name);
 }
 
 Result<Node> Filesystem::Find(fuse_ino_t inode) const {
   Node node{.slot = SlotOf(inode), .entry = {.id = EntryOf(inode)}};
   if (node.is_scratch()) return node;
   if (node.slot == kViewsSlot) {
-    node.entry = {.serial = SerialOfView(""), .is_folder = true, .mtime_ns = root->catalog.root().mtime_ns};
+    node.entry = {
+        .inode_number = InodeNumberOfView(""), .is_folder = true, .mtime_ns = root->catalog.root().mtime_ns};
     return node;
   }
   FEEDFS_ASSIGN(node.tree, node.slot == 0 ? Unowned(*root) : views->Open(node.slot));
@@ -29,9 +31,10 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
   reply.ino = InodeOf(node.slot, entry.id);
   reply.attr_timeout = reply.entry_timeout = kForever;
   struct stat& info = reply.attr;
-  info.st_ino = entry.serial;
+  info.st_ino = entry.inode_number;
   if (node.tree != nullptr && node.slot > 0) {
-    info.st_ino = (entry.serial - catalog_format::kRootSerial) ^ SerialOfView(node.tree->view_name);
+    info.st_ino =
+        (entry.inode_number - catalog_format::kRootInodeNumber) ^ InodeNumberOfView(node.tree->view_name);
   }
   info.st_mode =
       (entry.is_folder ? S_IFDIR | ownership.folder_mode : S_IFREG | ownership.file_mode) & ~ownership.umask;

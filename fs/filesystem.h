@@ -69,8 +69,8 @@ struct Filesystem {
   bool allows_others = false;
   AttributeBudget attributes;
   ErrorLog errors;
-  OpenReads reads;
-  Linger linger;
+  InflightReads reads;
+  BusyPoll busy_poll;
   // Shared with the prefetchers, which outlive the session.
   const std::shared_ptr<PageCache> page_cache = std::make_shared<PageCache>();
   std::unique_ptr<Scratch> scratch;  // Null unless there is one.
@@ -79,7 +79,7 @@ struct Filesystem {
 };
 
 // What sets the inode numbers of a view apart from those of the same paths elsewhere in the mount.
-uint64_t SerialOfView(std::string_view name);
+uint64_t InodeNumberOfView(std::string_view name);
 
 // Runs an operation on the node `inode`. The operation either replies and returns ok, or returns a failure.
 // No exception gets back into libfuse.

@@ -17,11 +17,11 @@ constexpr Duration kRememberFailures = std::chrono::seconds(1);
 
 }  // namespace
 
-void OpenReads::Start() {
+void InflightReads::Start() {
   watcher_ = StartThread("feedfs-watch", [this] { Watch(); });
 }
 
-void OpenReads::Stop() {
+void InflightReads::Stop() {
   std::unique_lock lock(mutex_);
   stopping_ = true;
   lock.unlock();
@@ -29,49 +29,49 @@ void OpenReads::Stop() {
   if (watcher_.joinable()) watcher_.join();
 }
 
-uint64_t OpenReads::Add(fuse_req_t request) {
+uint64_t InflightReads::Add(fuse_req_t request) {
   const std::lock_guard lock(mutex_);
   const TimePoint now = Clock::now();
-  pace_.NoteReader(fuse_req_ctx(request)->pid, now);
+  stall_meter_.NoteReader(fuse_req_ctx(request)->pid, now);
   reads_.emplace_hint(reads_.end(), next_ticket_, Read{request, now});
   return next_ticket_++;
 }
 
-fuse_req_t OpenReads::Take(uint64_t ticket) {
+fuse_req_t InflightReads::Take(uint64_t ticket) {
   const std::lock_guard lock(mutex_);
   const auto node = reads_.extract(ticket);
   return node ? node.mapped().request : nullptr;
 }
 
-size_t OpenReads::size() const {
+size_t InflightReads::size() const {
   const std::lock_guard lock(mutex_);
   return reads_.size();
 }
 
-void OpenReads::Watch() {
+void InflightReads::Watch() {
   std::unique_lock lock(mutex_);
   while (!stop_requested_.wait_for(lock, kWatchInterval, [&] { return stopping_; })) {
-    SamplePace();
+    SampleStalls();
     ReleaseDying(lock);
   }
 }
 
-void OpenReads::SamplePace() {
+void InflightReads::SampleStalls() {
   const TimePoint now = Clock::now();
   std::set<pid_t> waiting;
   for (const auto& [ticket, read] : reads_) waiting.insert(fuse_req_ctx(read.request)->pid);
-  for (const pid_t reader : waiting) pace_.NoteReader(reader, now);
-  pace_.Sample(waiting.size(), now);
+  for (const pid_t reader : waiting) stall_meter_.NoteReader(reader, now);
+  stall_meter_.Sample(waiting.size(), now);
 }
 
-PaceReport OpenReads::pace() const {
+StallReport InflightReads::stalls() const {
   const std::lock_guard lock(mutex_);
-  PaceReport report = pace_.Report();
+  StallReport report = stall_meter_.Report();
   if (!reads_.empty()) report.longest_wait = Clock::now() - reads_.begin()->second.since;
   return report;
 }
 
-void OpenReads::ReleaseDying(std::unique_lock<std::mutex>& lock) {
+void InflightReads::ReleaseDying(std::unique_lock<std::mutex>& lock) {
   std::map<pid_t, std::vector<uint64_t>> slow;
   const TimePoint now = Clock::now();
   for (const auto& [ticket, read] : reads_) {
@@ -91,18 +91,18 @@ void OpenReads::ReleaseDying(std::unique_lock<std::mutex>& lock) {
   lock.lock();
 }
 
-void OpenReads::ForgetOldFailures() {
+void InflightReads::ForgetOldFailures() {
   while (!failures_.empty() && Clock::now() - failures_.front().time > kRememberFailures)
     failures_.pop_front();
 }
 
-void OpenReads::NoteFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range, int error) {
+void InflightReads::NoteFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range, int error) {
   const std::lock_guard lock(mutex_);
   ForgetOldFailures();
   failures_.push_back({fuse_req_ctx(request)->pid, inode, range, error, Clock::now()});
 }
 
-std::optional<int> OpenReads::RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range) {
+std::optional<int> InflightReads::RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range) {
   if (range.size() > static_cast<uint64_t>(getpagesize())) return std::nullopt;
   const std::lock_guard lock(mutex_);
   ForgetOldFailures();

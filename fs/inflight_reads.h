@@ -21,9 +21,9 @@
 namespace feedfs {
 
 // Thread-safe.
-class OpenReads {
+class InflightReads {
  public:
-  ~OpenReads() { Stop(); }
+  ~InflightReads() { Stop(); }
   void Start();
   void Stop();
 
@@ -31,7 +31,7 @@ class OpenReads {
   // Null if it has been answered for a dying reader.
   fuse_req_t Take(uint64_t ticket);
   size_t size() const;
-  PaceReport pace() const;
+  StallReport stalls() const;
 
   // After a read-ahead fails, the kernel asks again for the one page that a reader wants, at once. Without
   // these, that would wait through the same outage a second time.
@@ -53,7 +53,7 @@ class OpenReads {
   };
 
   void Watch();
-  void SamplePace();
+  void SampleStalls();
   void ReleaseDying(std::unique_lock<std::mutex>& lock);
   void ForgetOldFailures();
 
@@ -62,7 +62,7 @@ class OpenReads {
   std::map<uint64_t, Read> reads_;  // By ticket, so oldest first.
   uint64_t next_ticket_ = 0;
   std::deque<Failure> failures_;
-  Pace pace_;
+  StallMeter stall_meter_;
   bool stopping_ = false;
   std::thread watcher_;
 };

@@ -51,10 +51,11 @@ Result<NamedFiles> FindFiles(const Node& folder, const AnnounceMessage& message,
   return files;
 }
 
-Status AnswerLook(Curator& curator, const AnnounceMessage& message, const NamedFiles& files, Encoder& reply) {
-  reply.Fixed64(curator.Budget()).Fixed32(curator.IsFetching(message.token) ? 1 : 0);
+Status AnswerLook(CachePinner& pinner, const AnnounceMessage& message, const NamedFiles& files,
+                  Encoder& reply) {
+  reply.Fixed64(pinner.Budget()).Fixed32(pinner.IsFetching(message.token) ? 1 : 0);
   std::vector<uint64_t> answers(message.paths.size());
-  FEEDFS_ASSIGN(const std::vector<Curator::Presence> found, curator.Look(message.token, files.entries));
+  FEEDFS_ASSIGN(const std::vector<CachePinner::Presence> found, pinner.Look(message.token, files.entries));
   for (size_t i = 0; i < found.size(); ++i)
     answers[files.places[i]] = 2 * found[i].footprint + (found[i].cached ? 1 : 0);
   for (const uint64_t answer : answers) reply.Fixed64(answer);
@@ -74,7 +75,7 @@ int TakeScores(const Filesystem& fs, const Tree& tree, const AnnounceMessage& me
   if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); })) return EINVAL;
   const Status stored = fs.store_scores(tree, name, files.entries, scores);
   if (stored.code() == Code::kInvalid) return EINVAL;
-  tree.prefetcher.curator().Score(name, files.numbers, scores);
+  tree.prefetcher.pinner().Score(name, files.numbers, scores);
   return stored.ok() ? 0 : stored.code() == Code::kNoSpace ? ENOSPC : EIO;
 }
 
@@ -121,14 +122,14 @@ Status TakeMessage(fuse_req_t request, Filesystem& fs, const Node& folder, unsig
     folder.tree->has_hints = true;
     switch (command) {
       case kLookCommand:
-        FEEDFS_TRY(AnswerLook(prefetcher.curator(), message, files, reply));
+        FEEDFS_TRY(AnswerLook(prefetcher.pinner(), message, files, reply));
         break;
       case kHoldCommand:
-        prefetcher.curator().Hold(message.token, files.numbers);
+        prefetcher.pinner().Hold(message.token, files.numbers);
         break;
       case kReleaseCommand:
         if (message.paths.empty() || !files.numbers.empty())
-          prefetcher.curator().Release(message.token, files.numbers);
+          prefetcher.pinner().Release(message.token, files.numbers);
         break;
       case kScoreCommand:
         error = TakeScores(fs, *folder.tree, message, files);
@@ -151,9 +152,9 @@ void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse
                                     kReleaseCommand,  kScoreCommand, kLookaheadCommand};
   // Python's open() asks of every file whether it is a terminal.
   if (std::ranges::count(kCommands, command) == 0) {
-    Linger& linger = static_cast<Filesystem*>(fuse_req_userdata(request))->linger;
+    BusyPoll& busy_poll = static_cast<Filesystem*>(fuse_req_userdata(request))->busy_poll;
     fuse_reply_err(request, ENOTTY);
-    return linger.ForNextRequest();
+    return busy_poll.ForNextRequest();
   }
   Serve(request, inode, [&](Filesystem& fs, const Node& folder) {
     return TakeMessage(request, fs, folder, command,

@@ -58,7 +58,7 @@ void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
       return RefuseIf(request, error);
     }
     fuse_reply_entry(request, &reply);
-    if (entry.ok() && !entry->is_folder) fs.linger.ForNextRequest();
+    if (entry.ok() && !entry->is_folder) fs.busy_poll.ForNextRequest();
     return Status();
   });
 }

@@ -23,7 +23,7 @@ void Open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
     info->keep_cache = 1;
     info->noflush = 1;
     fuse_reply_open(request, info);
-    fs.linger.ForNextRequest();
+    fs.busy_poll.ForNextRequest();
     return Status();
   });
 }

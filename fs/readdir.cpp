@@ -102,7 +102,7 @@ void FillViews(const std::vector<std::string>& names, off_t position, Listing& l
   for (; position >= 0 && static_cast<size_t>(position) < names.size(); ++position) {
     fuse_entry_param entry{};
     entry.attr.st_mode = S_IFDIR;
-    entry.attr.st_ino = SerialOfView(position < kAfterDots ? "" : names[position]);
+    entry.attr.st_ino = InodeNumberOfView(position < kAfterDots ? "" : names[position]);
     if (!listing.Add(names[position], entry, position + 1)) break;
   }
 }

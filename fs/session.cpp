@@ -153,7 +153,7 @@ Status Session::Run(std::function<void()> on_serving) {
   fs_->on_serving = std::move(on_serving);
   fs_->reads.Start();
   fs_->page_cache->Attach(session_.get());
-  if (fs_->root->prefetcher.NeedsOpens()) fs_->linger.Enable(fuse_session_fd(session_.get()));
+  if (fs_->root->prefetcher.NeedsOpens()) fs_->busy_poll.Enable(fuse_session_fd(session_.get()));
   const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
                                                                                    fuse_loop_cfg_destroy);
   fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);
@@ -176,7 +176,7 @@ ErrorLog::Summary Session::errors() const { return fs_->errors.summary(); }
 void Session::ForgetView(const std::string& name) const {
   fuse_lowlevel_notify_inval_entry(session_.get(), kViewsInode, name.c_str(), name.size());
 }
-PaceReport Session::pace() const { return fs_->reads.pace(); }
+StallReport Session::stalls() const { return fs_->reads.stalls(); }
 std::string Session::scratch_directory() const { return fs_->scratch ? fs_->scratch->directory() : ""; }
 size_t Session::open_reads() const { return fs_->reads.size(); }
 

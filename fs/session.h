@@ -38,7 +38,7 @@ class Session {
   // These may be called from any thread.
   ErrorLog::Summary errors() const;
   size_t open_reads() const;
-  PaceReport pace() const;
+  StallReport stalls() const;
   std::string scratch_directory() const;  // Empty if there is none.
   // Has the kernel look up the view `name` afresh.
   void ForgetView(const std::string& name) const;

@@ -12,15 +12,15 @@ constexpr double kHoldingUpShare = 0.4;
 
 }  // namespace
 
-void Pace::Sample(size_t waiting, TimePoint now) {
+void StallMeter::Sample(size_t waiting, TimePoint now) {
   std::erase_if(last_seen_, [&](const auto& reader) { return now - reader.second > kStillReader; });
   if (last_seen_.empty()) samples_.clear();
   samples_.push_back({now, waiting, std::max(waiting, last_seen_.size())});
   while (now - samples_.front().time > kWindow) samples_.pop_front();
 }
 
-PaceReport Pace::Report() const {
-  using Verdict = PaceReport::Verdict;
+StallReport StallMeter::Report() const {
+  using Verdict = StallReport::Verdict;
   if (last_seen_.empty()) return {};
   double waiting = 0;
   double readers = 0;

@@ -10,17 +10,17 @@
 
 namespace feedfs {
 
-struct PaceReport {
+struct StallReport {
   enum class Verdict { kIdle, kKeepingUp, kBorderline, kHoldingUp };
 
   Verdict verdict = Verdict::kIdle;
   size_t readers = 0;
-  double waiting_share = 0;  // Of their time, over Pace::kWindow.
+  double waiting_share = 0;  // Of their time, over StallMeter::kWindow.
   Duration longest_wait{};   // Of the reads that are open now.
 };
 
 // Not thread-safe.
-class Pace {
+class StallMeter {
  public:
   static constexpr Duration kWindow = std::chrono::seconds(10);
 
@@ -28,7 +28,7 @@ class Pace {
   void NoteReader(pid_t thread, TimePoint now) { last_seen_[thread] = now; }
   // To be called at even intervals.
   void Sample(size_t waiting, TimePoint now);
-  PaceReport Report() const;
+  StallReport Report() const;
 
  private:
   struct Counts {

@@ -24,7 +24,7 @@ Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode nod
       large_files_(fetcher.options().memory / 2),
       parquet_files_(fetcher.options().memory / 16),
       epochs_(catalog),
-      planner_(
+      predictor_(
           catalog, fetcher, served_,
           {.part_of_large = [this](const Entry& file,
                                    uint64_t most_bytes) { return PartOfLarge(file, most_bytes); },
@@ -43,11 +43,11 @@ bool Prefetcher::NeedsOpens() { return predicts_ && (node_.is_one_of_several() |
 void Prefetcher::NoteOpen(const Entry& file, int32_t thread) {
   sees_opens_ = true;
   if (predicts_)
-    planner_.Observe({ReadEvent::Kind::kOpen, thread, static_cast<FileNumber>(file.id), Clock::now()});
+    predictor_.Observe({ReadEvent::Kind::kOpen, thread, static_cast<FileNumber>(file.id), Clock::now()});
 }
 
 void Prefetcher::Announce(uint64_t token, std::vector<FileNumber> files) {
-  if (predicts_) planner_.Announce(token, std::move(files), std::nullopt);
+  if (predicts_) predictor_.Announce(token, std::move(files), std::nullopt);
 }
 
 LookaheadReply Prefetcher::TakeReport(uint64_t token, const LookaheadReport& report,
@@ -83,8 +83,8 @@ void Prefetcher::Read(const Entry& file, ByteRange range, int32_t thread, ReadCa
   if (predicts_) {
     const auto number = static_cast<FileNumber>(file.id);
     if (!sees_opens_ && (range.begin == 0 || (range.end == file.size && ParquetFiles::IsParquet(file))))
-      planner_.Observe({ReadEvent::Kind::kRead, thread, number, Clock::now()});
-    done = planner_.Timed(thread, number, std::move(done));
+      predictor_.Observe({ReadEvent::Kind::kRead, thread, number, Clock::now()});
+    done = predictor_.Timed(thread, number, std::move(done));
   }
   const ByteRange whole{0, file.size};
   const ByteRange pieces{RoundDown(range.begin, kTouchSize), RoundUp(range.end, kTouchSize)};
@@ -146,7 +146,7 @@ LargeFiles::Advice Prefetcher::Observe(const Entry& file, ByteRange range, Parqu
   // Where files compete for the cache, a hasty fill would be downloaded again and again.
   const bool scattered = advice.scattered || (advice.suspected && SnapshotFits());
   if (scattered) StartFill({file}, file.id, true, now);
-  if (node_.is_one_of_several() && predicts_ && !planner_.has_lost_job()) return advice;
+  if (node_.is_one_of_several() && predicts_ && !predictor_.has_lost_job()) return advice;
   if (const auto epoch =
           small || scattered || advice.newly_used ? epochs_.OnFileRead(file, now) : std::nullopt) {
     for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);

@@ -41,8 +41,8 @@ class Prefetcher {
   // For a reader of a few files, which would pass for the beginning of an epoch. Before any read.
   void ForgoFills() { fills_ = false; }
   void Stop() {
-    planner_.Stop();
-    curator_.Stop();
+    predictor_.Stop();
+    pinner_.Stop();
     filler_.Stop();
   }
 
@@ -50,7 +50,7 @@ class Prefetcher {
   // order.
   bool NeedsOpens();
   // Whether it has had to search for a job's order, within about an hour.
-  bool InfersOrders() const { return planner_.infers_orders(); }
+  bool InfersOrders() const { return predictor_.infers_orders(); }
   void NoteOpen(const Entry& file, int32_t thread);
   void NoteEndOfOpens() { sees_opens_ = false; }
 
@@ -60,7 +60,7 @@ class Prefetcher {
   void Announce(uint64_t token, std::vector<FileNumber> files);
   // As Lookaheads::Take.
   LookaheadReply TakeReport(uint64_t token, const LookaheadReport& report, std::span<const Entry> files);
-  void UsePageCache(PageCacheQuery query) { planner_.UsePageCache(std::move(query)); }
+  void UsePageCache(PageCacheQuery query) { predictor_.UsePageCache(std::move(query)); }
 
   // Fills a file or a folder now, displacing whatever else of the dataset is in the way.
   std::shared_ptr<Fill> Warm(const Entry& entry);
@@ -69,9 +69,9 @@ class Prefetcher {
   bool IsBeingFilled(EntryId file) const;
   // Whether it is large, and files like it are not read whole.
   bool IsReadInParts(const Entry& file) const;
-  std::vector<JobReport> Jobs() { return planner_.Report(); }
+  std::vector<JobReport> Jobs() { return predictor_.Report(); }
   std::vector<LookaheadSummary> LookaheadSummaries() const { return lookaheads_.Summaries(); }
-  Curator& curator() { return curator_; }
+  CachePinner& pinner() { return pinner_; }
 
  private:
   struct Guess {
@@ -97,7 +97,7 @@ class Prefetcher {
   Fetcher& fetcher_;
   MemberReader reader_;
   Filler filler_;
-  Curator curator_{catalog_, fetcher_, filler_};
+  CachePinner pinner_{catalog_, fetcher_, filler_};
   const ClusterNode node_;
   const bool predicts_;
   bool fills_ = !fetcher_.options().offline;
@@ -115,8 +115,8 @@ class Prefetcher {
   WallTime pass_began_ = WallNow();
   WallTime previous_pass_began_ = pass_began_;
 
-  Planner planner_;  // Its thread calls on all before it.
-  Lookaheads lookaheads_{fetcher_, planner_, filler_, served_,
+  PredictorThread predictor_;  // Its thread calls on all before it.
+  Lookaheads lookaheads_{fetcher_, predictor_, filler_, served_,
                          [this](const Entry& file) { return IsWorthFilling(file); }};
 };
 

@@ -1,4 +1,4 @@
-// From ingredients to a catalog: the joins, the selection, and the writing.
+// From a view's inputs to a catalog: the joins, the selection, and the writing.
 #include <algorithm>
 
 #include "base/compression.h"
@@ -145,24 +145,24 @@ Status WriteLeftOut(const FileSet& files, const Selection& selection, CatalogWri
 
 }  // namespace
 
-Status MakeView(Ingredients ingredients, const Fd& file) {
-  const Recipe& recipe = ingredients.recipe;
+Status MakeView(ViewInputs view_inputs, const Fd& file) {
+  const Recipe& recipe = view_inputs.recipe;
   FEEDFS_TRY(recipe.Check());
-  FEEDFS_ASSIGN(const std::vector<uint64_t> split_depths, SplitDepthsOf(ingredients.inputs));
-  FEEDFS_ASSIGN(FileSet files, FileSet::Load(std::move(ingredients.inputs)));
+  FEEDFS_ASSIGN(const std::vector<uint64_t> split_depths, SplitDepthsOf(view_inputs.inputs));
+  FEEDFS_ASSIGN(FileSet files, FileSet::Load(std::move(view_inputs.inputs)));
   FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
-  FEEDFS_TRY(JoinTables(recipe, std::move(ingredients.tables), files, *writer));
+  FEEDFS_TRY(JoinTables(recipe, std::move(view_inputs.tables), files, *writer));
   FEEDFS_TRY(SpreadLabelLists(files));
-  if (ingredients.scores) FEEDFS_TRY(AddReportedScores(files, recipe, *ingredients.scores));
+  if (view_inputs.scores) FEEDFS_TRY(AddReportedScores(files, recipe, *view_inputs.scores));
   if (!recipe.label_from.empty()) FEEDFS_TRY(TakeLabelsFrom(recipe.label_from, files));
-  SummaryAids aids{.embeddings = std::move(ingredients.embeddings)};
-  FEEDFS_ASSIGN(aids.excluded, FindExcluded(files, ingredients.excluded));
+  SelectionInputs aids{.embeddings = std::move(view_inputs.embeddings)};
+  FEEDFS_ASSIGN(aids.excluded, FindExcluded(files, view_inputs.excluded));
   FEEDFS_TRY(CheckStacking(files, recipe));
   FEEDFS_ASSIGN(const Selection selection,
-                Select(files, recipe, split_depths, std::move(aids), ingredients.previous));
+                Select(files, recipe, split_depths, std::move(aids), view_inputs.previous));
   AdviseOnLabels(selection.labels);
 
-  CatalogInfo info{.source = ingredients.name, .listed_at = WallNow()};
+  CatalogInfo info{.source = view_inputs.name, .listed_at = WallNow()};
   for (const Input& input : files.inputs)
     info.listed_at = std::min(info.listed_at, input.catalog->info().listed_at);
   FEEDFS_TRY(WriteFiles(files, selection, MergeOrigins(files.inputs, info.origins), *writer));
@@ -173,11 +173,11 @@ Status MakeView(Ingredients ingredients, const Fd& file) {
   }
   const ViewDescription description{
       recipe,
-      ingredients.id,
-      ingredients.created_at,
+      view_inputs.id,
+      view_inputs.created_at,
       std::ranges::max(split_depths) + (recipe.split.empty() ? 0 : 1),
       selection.labels,
-      ingredients.id == 0 ? LabelProfile() : LabelProfile::Of(files, selection)};
+      view_inputs.id == 0 ? LabelProfile() : LabelProfile::Of(files, selection)};
   FEEDFS_TRY(writer->Attach(ViewDescription::kAttachment, description.Encode()));
   return writer->Finish(std::move(info));
 }

@@ -120,7 +120,7 @@ std::vector<std::string> Recipe::Spell() const {
     if (!value.empty()) words.push_back(fmt::format("{} {}", flag, QuoteForReading(value)));
   };
   for (const Source& source : sources) {
-    words.push_back(ShellQuote((source.folder.empty() ? "" : source.folder + "=") + source.spelling));
+    words.push_back(ShellQuote((source.folder.empty() ? "" : source.folder + "=") + source.uri));
   }
   if (expand != Expand::kNo) words.emplace_back(expand == Expand::kMerge ? "--expand=merge" : "--expand");
   if (skip_damaged) words.emplace_back("--skip-damaged");
@@ -128,7 +128,7 @@ std::vector<std::string> Recipe::Spell() const {
   const auto own = std::ranges::find_if(tables, [](const Table& table) { return !table.encoding.empty(); });
   add("--encoding", own == tables.end() ? encoding : own->encoding);
   for (const Table& table : tables) {
-    add("--labels", table.spelling);
+    add("--labels", table.uri);
     if (!table.on.empty()) words.back() += " --on " + ShellQuote(table.on);
   }
   add("--label-from", label_from);
@@ -154,14 +154,14 @@ std::vector<std::string> Recipe::Spell() const {
 void Recipe::EncodeTo(Encoder& out) const {
   out.Varint(sources.size());
   for (const Source& source : sources) {
-    catalog_format::EncodeSettings(source.settings, out.String(source.folder).String(source.spelling));
+    catalog_format::EncodeSettings(source.settings, out.String(source.folder).String(source.uri));
     out.Varint(source.live ? 1 : 0);
   }
   out.Varint((keep_junk ? kKeepJunk : 0) + (skip_damaged ? kSkipDamaged : 0) +
              static_cast<uint64_t>(expand) * kExpand);
   out.Varint(tables.size());
   for (const Table& table : tables)
-    catalog_format::EncodeSettings(table.settings, out.String(table.spelling).String(table.on));
+    catalog_format::EncodeSettings(table.settings, out.String(table.uri).String(table.on));
   out.String(label_from).Varint(where.size());
   for (const std::string& condition : where) out.String(condition);
   out.String(group).String(sample).String(layout).String(split).Varint(seed);
@@ -172,7 +172,7 @@ Recipe Recipe::DecodeFrom(Decoder& in) {
   Recipe recipe;
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     recipe.sources.push_back({text(), text(), catalog_format::DecodeSettings(in), in.Varint() != 0});
-    MigrateSettings(recipe.sources.back().spelling, recipe.sources.back().settings);
+    MigrateSettings(recipe.sources.back().uri, recipe.sources.back().settings);
   }
   const uint64_t flags = in.Varint();
   recipe.keep_junk = (flags & kKeepJunk) != 0;
@@ -180,7 +180,7 @@ Recipe Recipe::DecodeFrom(Decoder& in) {
   recipe.expand = static_cast<Expand>(flags / kExpand);
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     recipe.tables.push_back({text(), text(), catalog_format::DecodeSettings(in)});
-    MigrateSettings(recipe.tables.back().spelling, recipe.tables.back().settings);
+    MigrateSettings(recipe.tables.back().uri, recipe.tables.back().settings);
   }
   recipe.label_from = text();
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) recipe.where.push_back(text());

@@ -15,19 +15,19 @@ inline constexpr std::string_view kStandardInput = "-";
 
 struct Recipe {
   struct Source {
-    std::string folder;    // Empty for the root.
-    std::string spelling;  // A URL or an absolute path.
+    std::string folder;  // Empty for the root.
+    std::string uri;     // A URL or an absolute path.
     SourceSettings settings;
     // It has to be a feedfs mount. Were it listed as a folder once unmounted, every file would be gone.
     bool live = false;
   };
   struct Table {
-    std::string spelling;  // As a source's, or kStandardInput.
+    std::string uri;  // As a source's, or kStandardInput.
     std::string on;
     SourceSettings settings;
     std::string encoding;  // In place of the recipe's, if a refresh had to find it out.
 
-    std::string name() const { return spelling == kStandardInput ? "standard input" : spelling; }
+    std::string name() const { return uri == kStandardInput ? "standard input" : uri; }
   };
 
   enum class Expand { kNo, kFolders, kMerge };  // The values are stored.

@@ -39,7 +39,7 @@ Result<Table> StoredTable(const Catalog& view, size_t number);
 using TableInput = std::variant<std::string, Table>;
 
 // All that it takes to make a view.
-struct Ingredients {
+struct ViewInputs {
   std::string name;  // For CatalogInfo::source.
   Recipe recipe;
   std::vector<Input> inputs;  // One for each of the recipe's sources, and likewise the tables.
@@ -54,6 +54,6 @@ struct Ingredients {
 
 // Writes the view's catalog into the empty `file`. It may have no files. What the user should know of goes
 // into notices. Mistakes in the recipe are kInvalid.
-Status MakeView(Ingredients ingredients, const Fd& file);
+Status MakeView(ViewInputs view_inputs, const Fd& file);
 
 }  // namespace feedfs

@@ -71,7 +71,7 @@ Result<Account> ReadEnvironment() {
                 "again, in quotes, since a shell cuts it at each semicolon");
 }
 
-Result<Credential> AskManagedIdentity(const Errand& errand) {
+Result<Credential> AskManagedIdentity(const CredentialContext& context) {
   const std::string origin = "the managed identity";
   const std::string client = Variable("AZURE_CLIENT_ID");
   if (const std::string file = Variable("AZURE_FEDERATED_TOKEN_FILE"); !file.empty()) {
@@ -86,7 +86,7 @@ Result<Credential> AskManagedIdentity(const Errand& errand) {
                           {"client_assertion", assertion}};
     const std::string url = fmt::format("{}/{}/oauth2/v2.0/token", authority.ToString(),
                                         EncodeQueryValue(Variable("AZURE_TENANT_ID")));
-    return ParseAccessToken(errand.transport.Fetch(FormRequest(url, grant, "Microsoft Entra")), origin);
+    return ParseAccessToken(context.transport.Fetch(FormRequest(url, grant, "Microsoft Entra")), origin);
   }
   FEEDFS_ASSIGN(
       const Endpoint service,
@@ -94,10 +94,10 @@ Result<Credential> AskManagedIdentity(const Errand& errand) {
   Fields query = {{"api-version", "2018-02-01"}, {"resource", "https://storage.azure.com/"}};
   if (!client.empty()) query["client_id"] = client;
   Request request =
-      MetadataRequest(errand, service.ToString() + "/metadata/identity/oauth2/token?" + EncodeFields(query),
+      MetadataRequest(context, service.ToString() + "/metadata/identity/oauth2/token?" + EncodeFields(query),
                       {"metadata: true"}, "for --managed-identity, the metadata service");
   request.http.stall_timeout = {};  // It was asked for, and may have to ask Entra.
-  return ParseAccessToken(errand.transport.Fetch(std::move(request)), origin);
+  return ParseAccessToken(context.transport.Fetch(std::move(request)), origin);
 }
 
 Result<CredentialProvider> SecretOf(const Account& account, const std::string& name) {

@@ -53,15 +53,15 @@ Result<Request> TokenRequest(const std::string& path) {
   return FormRequest(FirstOf({file["token_uri"].text(), kTokenUrl}), grant, "for " + path + ", Google");
 }
 
-Result<Credential> AskMetadataServer(const Errand& errand) {
+Result<Credential> AskMetadataServer(const CredentialContext& context) {
   const std::string url = fmt::format("http://{}/computeMetadata/v1/instance/service-accounts/default/token",
                                       FirstOf({GetEnv("GCE_METADATA_HOST"), "metadata.google.internal"}));
-  const Result<Reply> reply = errand.transport.Fetch(
-      MetadataRequest(errand, url, {"metadata-flavor: Google"}, "the metadata server"));
+  const Result<Reply> reply = context.transport.Fetch(
+      MetadataRequest(context, url, {"metadata-flavor: Google"}, "the metadata server"));
   // No answer, or no account, is how a machine shows that it has none.
   const bool is_google = reply.ok() && reply->head.Find("metadata-flavor") == "Google";
   if (!is_google && reply.status().code() != Code::kUnavailable)
-    return Credential{.is_guess = !errand.insistent};
+    return Credential{.is_guess = !context.insistent};
   return ParseAccessToken(reply, "the machine's service account");
 }
 
@@ -78,9 +78,9 @@ Result<CredentialProvider> FindGoogleCredentials(bool store_is_google) {
   const std::string path = ResolvePath(ExpandTilde(FirstOf({named, usual})));
   if (!named.empty() || access(path.c_str(), F_OK) == 0) {
     FEEDFS_TRY(TokenRequest(path).status());
-    return {[path](const Errand& errand) -> Result<Credential> {
+    return {[path](const CredentialContext& context) -> Result<Credential> {
       FEEDFS_ASSIGN(Request request, TokenRequest(path));
-      const Result<Reply> reply = errand.transport.Fetch(std::move(request));
+      const Result<Reply> reply = context.transport.Fetch(std::move(request));
       if (reply.status().code() == Code::kDenied)
         return Status(Code::kDenied, reply.status().message() + "; " + kLogIn);
       return ParseAccessToken(reply, path);

@@ -56,19 +56,19 @@ Result<HubLocation> HubLocation::Parse(std::string_view text) {
 
 Result<HubLocation> HubLocation::FromPage(std::string_view path) {
   TakeSegment(path);
-  std::string spelling;
+  std::string uri;
   const int names = path.starts_with("datasets/") || path.starts_with("spaces/") ? 3 : 2;
   const auto shows_files = [&] {
     const std::string_view page = SplitAt(path, '/').first;
     return page == "tree" || page == "blob" || page == "resolve" || page == "raw";
   };
   for (int i = 0; i < names && !path.empty() && !(i == names - 1 && shows_files()); ++i)
-    spelling.append(i == 0 ? "" : "/").append(TakeSegment(path));
+    uri.append(i == 0 ? "" : "/").append(TakeSegment(path));
   // Any other page, such as the viewer, stands for the whole repository.
-  if (!shows_files()) return Parse(spelling);
+  if (!shows_files()) return Parse(uri);
   TakeSegment(path);
   const std::string revision(TakeSegment(path));
-  return Parse(fmt::format("{}@{}/{}", spelling, FirstOf({revision, "main"}), DecodePath(path)));
+  return Parse(fmt::format("{}@{}/{}", uri, FirstOf({revision, "main"}), DecodePath(path)));
 }
 
 std::string HubLocation::ToString() const {

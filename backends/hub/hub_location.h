@@ -1,4 +1,4 @@
-// The spelling of a place on the Hugging Face Hub.
+// The URI of a place on the Hugging Face Hub.
 #pragma once
 
 #include <string>

@@ -77,7 +77,7 @@ bool Crawl::AwaitRetry(const Status& status, TimePoint began, int failures) {
   if (status.code() != Code::kUnreachable) contacted_ = true;
   if (!status.transient()) return false;
   const TimePoint now = Clock::now();
-  const TimePoint deadline = began + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactPatience));
+  const TimePoint deadline = began + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactTimeout));
   if (now >= deadline && failures > 1) return false;
   std::unique_lock lock(mutex_);
   if (now - std::max(began, last_warning_) > std::chrono::seconds(10)) {

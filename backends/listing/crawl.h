@@ -30,7 +30,7 @@ class Crawl {
   void AddEach(size_t count, std::function<Status(size_t)> task);
   Status Emit(std::span<const ListedObject> objects);
 
-  // Repeats `attempt` while it fails transiently, with the patience of ListInParallel.
+  // Repeats `attempt` while it fails transiently, with the timeout of ListInParallel.
   template <typename T>
   Result<T> Retry(const std::function<Result<T>()>& attempt) {
     const TimePoint began = Clock::now();

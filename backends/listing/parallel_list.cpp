@@ -18,11 +18,11 @@
 namespace feedfs {
 namespace {
 
-constexpr size_t kMaxLanes = 48;
+constexpr size_t kMaxRanges = 48;
 constexpr size_t kMaxCutsPerPage = 12;
 constexpr Duration kWarningInterval = std::chrono::seconds(10);
 
-struct Lane {
+struct KeyRange {
   std::string low;
   std::optional<std::string> high;
   std::string token;
@@ -38,7 +38,7 @@ struct Lane {
 struct Mailbox {
   std::mutex mutex;
   std::condition_variable arrived;
-  std::deque<std::pair<Lane*, Result<Page>>> replies;
+  std::deque<std::pair<KeyRange*, Result<Page>>> replies;
 };
 
 // One pass over the store.
@@ -48,114 +48,114 @@ class Lister {
       : fetch_(fetch), retry_for_(retry_for), sink_(sink), parallel_(parallel) {}
 
   Status Run() {
-    Open(Lane());
-    while (open_lanes_ > 0 && trusted_) {
+    Open(KeyRange());
+    while (open_ranges_ > 0 && trusted_) {
       SendDue();
       std::unique_lock lock(mailbox_->mutex);
-      const bool can_send = !due_.empty() && in_flight_ < max_lanes_;
+      const bool can_send = !due_.empty() && in_flight_ < max_ranges_;
       const TimePoint until = can_send ? due_.begin()->first : Clock::now() + std::chrono::hours(1);
       if (!mailbox_->arrived.wait_until(lock, until, [&] { return !mailbox_->replies.empty(); })) continue;
-      auto [lane, page] = std::move(mailbox_->replies.front());
+      auto [range, page] = std::move(mailbox_->replies.front());
       mailbox_->replies.pop_front();
       lock.unlock();
       --in_flight_;
-      FEEDFS_TRY(page.ok() ? Accept(*lane, *page) : Retry(*lane, page.status()));
+      FEEDFS_TRY(page.ok() ? Accept(*range, *page) : Retry(*range, page.status()));
     }
     CheckSeams();
     return {};
   }
 
-  // False if the store did not behave as lanes need it to. Only a parallel pass can end so.
+  // False if the store did not behave as ranges need it to. Only a parallel pass can end so.
   bool trusted() const { return trusted_; }
 
  private:
-  void Open(const Lane& lane) {
-    ++open_lanes_;
-    due_.emplace(Clock::now(), &lanes_.emplace(lane.low, lane).first->second);
+  void Open(const KeyRange& range) {
+    ++open_ranges_;
+    due_.emplace(Clock::now(), &ranges_.emplace(range.low, range).first->second);
   }
 
   void SendDue() {
-    while (!due_.empty() && due_.begin()->first <= Clock::now() && in_flight_ < max_lanes_) {
-      Lane* lane = due_.extract(due_.begin()).mapped();
-      if (lane->failures == 0) lane->asked_at = Clock::now();
+    while (!due_.empty() && due_.begin()->first <= Clock::now() && in_flight_ < max_ranges_) {
+      KeyRange* range = due_.extract(due_.begin()).mapped();
+      if (range->failures == 0) range->asked_at = Clock::now();
       ++in_flight_;
-      fetch_({lane->low, lane->token}, [mailbox = mailbox_, lane](Result<Page> page) {
+      fetch_({range->low, range->token}, [mailbox = mailbox_, range](Result<Page> page) {
         const std::lock_guard lock(mailbox->mutex);
-        mailbox->replies.emplace_back(lane, std::move(page));
+        mailbox->replies.emplace_back(range, std::move(page));
         mailbox->arrived.notify_one();
       });
     }
   }
 
-  Status Retry(Lane& lane, const Status& failure) {
+  Status Retry(KeyRange& range, const Status& failure) {
     if (!failure.transient()) {
-      if (lane.low.empty()) return failure;
+      if (range.low.empty()) return failure;
       trusted_ = false;  // Perhaps it is only the starting point that the store refuses.
       return {};
     }
     if (failure.code() != Code::kUnreachable) contacted_ = true;
-    if (failure.code() == Code::kThrottled) max_lanes_ = std::max<size_t>(1, max_lanes_ * 3 / 4);
+    if (failure.code() == Code::kThrottled) max_ranges_ = std::max<size_t>(1, max_ranges_ * 3 / 4);
     const TimePoint now = Clock::now();
     const TimePoint deadline =
-        lane.asked_at + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactPatience));
-    if (now >= deadline && lane.failures > 0) return failure;
-    if (now - std::max(lane.asked_at, last_warning_) > kWarningInterval) {
+        range.asked_at + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactTimeout));
+    if (now >= deadline && range.failures > 0) return failure;
+    if (now - std::max(range.asked_at, last_warning_) > kWarningInterval) {
       LogWarning("still trying to list, for up to " + FormatDuration(retry_for_) + ": " + failure.message());
       last_warning_ = now;
     }
-    due_.emplace(std::min(deadline, now + Backoff(++lane.failures)), &lane);
+    due_.emplace(std::min(deadline, now + Backoff(++range.failures)), &range);
     return {};
   }
 
-  Status Accept(Lane& lane, const Page& page) {
+  Status Accept(KeyRange& range, const Page& page) {
     contacted_ = true;
-    lane.failures = 0;
-    if (max_lanes_ < kMaxLanes) ++max_lanes_;
-    FEEDFS_TRY(lane.paging.Add(page));
+    range.failures = 0;
+    if (max_ranges_ < kMaxRanges) ++max_ranges_;
+    FEEDFS_TRY(range.paging.Add(page));
     std::span<const ListedObject> objects = page.objects;
     if (parallel_ && !objects.empty()) {
-      trusted_ = Ascends(lane, objects);
+      trusted_ = Ascends(range, objects);
       if (!trusted_) return {};
-      if (!lane.first) lane.first = objects.front().path;
-      lane.last = objects.back().path;
-      if (lane.high && *lane.last > *lane.high) {
-        const auto beyond = std::ranges::upper_bound(objects, *lane.high, {}, &ListedObject::path);
-        lane.beyond = beyond->path;
+      if (!range.first) range.first = objects.front().path;
+      range.last = objects.back().path;
+      if (range.high && *range.last > *range.high) {
+        const auto beyond = std::ranges::upper_bound(objects, *range.high, {}, &ListedObject::path);
+        range.beyond = beyond->path;
         objects = {objects.begin(), beyond};
       }
     }
-    if (lane.beyond || page.next_token.empty()) {
-      --open_lanes_;
+    if (range.beyond || page.next_token.empty()) {
+      --open_ranges_;
     } else {
-      lane.token = page.next_token;
-      due_.emplace(Clock::now(), &lane);
-      if (parallel_ && !objects.empty()) Cut(lane, objects.front().path, objects.back().path);
+      range.token = page.next_token;
+      due_.emplace(Clock::now(), &range);
+      if (parallel_ && !objects.empty()) Cut(range, objects.front().path, objects.back().path);
     }
     SendDue();
     return sink_.Add(objects);
   }
 
-  static bool Ascends(const Lane& lane, std::span<const ListedObject> objects) {
+  static bool Ascends(const KeyRange& range, std::span<const ListedObject> objects) {
     const std::string& first = objects.front().path;
-    const bool follows = lane.last ? first > *lane.last : lane.low.empty() || first > lane.low;
+    const bool follows = range.last ? first > *range.last : range.low.empty() || first > range.low;
     return follows &&
            std::ranges::adjacent_find(objects, std::greater_equal(), &ListedObject::path) == objects.end();
   }
 
-  void Cut(Lane& lane, const std::string& page_first, const std::string& page_last) {
-    const size_t room = std::min<size_t>(kMaxCutsPerPage, Excess(max_lanes_, open_lanes_));
-    const std::vector<std::string> cuts = ChooseCuts(page_first, page_last, lane.high, room);
+  void Cut(KeyRange& range, const std::string& page_first, const std::string& page_last) {
+    const size_t room = std::min<size_t>(kMaxCutsPerPage, Excess(max_ranges_, open_ranges_));
+    const std::vector<std::string> cuts = ChooseCuts(page_first, page_last, range.high, room);
     for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
-      Open({.low = *cut, .high = lane.high});
-      lane.high = *cut;
+      Open({.low = *cut, .high = range.high});
+      range.high = *cut;
     }
   }
 
   void CheckSeams() {
-    const Lane* before = nullptr;
-    for (const auto& [low, lane] : lanes_) {
-      if (before != nullptr && before->beyond != lane.first) trusted_ = false;
-      before = &lane;
+    const KeyRange* before = nullptr;
+    for (const auto& [low, range] : ranges_) {
+      if (before != nullptr && before->beyond != range.first) trusted_ = false;
+      before = &range;
     }
   }
 
@@ -164,11 +164,11 @@ class Lister {
   ListSink& sink_;
   const bool parallel_;
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
-  std::map<std::string, Lane> lanes_;  // By `low`; finished ones too.
-  std::multimap<TimePoint, Lane*> due_;
-  size_t open_lanes_ = 0;
+  std::map<std::string, KeyRange> ranges_;  // By `low`; finished ones too.
+  std::multimap<TimePoint, KeyRange*> due_;
+  size_t open_ranges_ = 0;
   size_t in_flight_ = 0;
-  size_t max_lanes_ = kMaxLanes;
+  size_t max_ranges_ = kMaxRanges;
   bool trusted_ = true;
   bool contacted_ = !parallel_;  // A sequential pass follows one that had answers.
   TimePoint last_warning_;

@@ -1,12 +1,12 @@
 // Lists a store that pages through sorted keys, many pages at a time.
 //
-// A lane lists the keys in (low, high], and stops at the first key above. While there is room for more
-// requests, a lane that returns a full page cuts what is left of its range into further lanes. The cuts are
+// A range lists the keys in (low, high], and stops at the first key above. While there is room for more
+// requests, a range that returns a full page cuts what is left of its range into further ranges. The cuts are
 // guesses (key_cuts.h); a bad one costs a request, never a key.
 //
 // The result is only as right as the store's order, so that is checked: each page must ascend, and the first
-// key that a lane saw beyond its range must be the first that the next lane saw. If not, as with a store that
-// sorts otherwise or ignores the starting point, the listing starts again, one page after another.
+// key that a range saw beyond its range must be the first that the next range saw. If not, as with a store
+// that sorts otherwise or ignores the starting point, the listing starts again, one page after another.
 #pragma once
 
 #include <functional>
@@ -47,7 +47,7 @@ using PageCallback = std::function<void(Result<Page>)>;
 using PageFetcher = std::function<void(const PageRequest&, PageCallback)>;
 
 // How long a store that has never given an intelligible answer is waited for.
-inline constexpr Duration kFirstContactPatience = std::chrono::seconds(2);
+inline constexpr Duration kFirstContactTimeout = std::chrono::seconds(2);
 inline constexpr uint64_t kMaxObjectSize = uint64_t{1} << 60;
 
 // Blocks until `sink` has every object. A page is retried for `retry_for`; but a store that has never

@@ -23,7 +23,7 @@ constexpr size_t kMaxQuotedSize = 300;
 }  // namespace
 
 CredentialProvider Always(Credential credential) {
-  return [credential = std::move(credential)](const Errand&) { return credential; };
+  return [credential = std::move(credential)](const CredentialContext&) { return credential; };
 }
 
 Status ExplainProvider(const HttpHead& head, const std::string& body, const std::string& what) {
@@ -43,12 +43,12 @@ Request FormRequest(const std::string& url, const Fields& form, const std::strin
           .explain = std::bind(ExplainProvider, std::placeholders::_1, std::placeholders::_2, what)};
 }
 
-Request MetadataRequest(const Errand& errand, const std::string& url, std::vector<std::string> headers,
-                        const std::string& what) {
+Request MetadataRequest(const CredentialContext& context, const std::string& url,
+                        std::vector<std::string> headers, const std::string& what) {
   Request request = FormRequest(url, {}, what);
   request.http = {.url = url,
                   .headers = std::move(headers),
-                  .stall_timeout = std::chrono::seconds(errand.insistent ? 5 : 1),
+                  .stall_timeout = std::chrono::seconds(context.insistent ? 5 : 1),
                   .direct = true};
   return request;
 }
@@ -88,7 +88,7 @@ Result<std::string> ReadSecretFile(const std::string& path) {
 
 AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const HttpOptions& options,
                                          Duration retry_for)
-    : provider_(std::move(provider)), store_(options, retry_for), errands_(options, retry_for) {}
+    : provider_(std::move(provider)), store_(options, retry_for), credential_context_(options, retry_for) {}
 
 void AuthorizedTransport::Send(Builder build, std::unique_ptr<ReplyHandler> handler) {
   const WallTime now = WallNow();
@@ -112,7 +112,7 @@ void AuthorizedTransport::Renew() {
   if (failure_.ok() || Clock::now() >= renewed_at_ + kBetweenRenewals) {
     const bool insistent = current_ != nullptr;
     lock.unlock();
-    Result<Credential> fresh = provider_({errands_, stop_.get_token(), insistent});
+    Result<Credential> fresh = provider_({credential_context_, stop_.get_token(), insistent});
     if (fresh.ok() && !IsHeaderWord(fresh->id + fresh->token))
       fresh = Status(Code::kInvalid, "a key or token from " + fresh->origin + " is not plain text");
     lock.lock();
@@ -178,7 +178,7 @@ std::string AuthorizedTransport::origin() const {
 
 void AuthorizedTransport::Stop() {
   stop_.request_stop();
-  errands_.Stop();
+  credential_context_.Stop();
   store_.Stop();
   // The handlers that either of them ends may send again, so neither is done before the other is.
   renewer_.Drain();

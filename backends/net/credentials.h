@@ -26,21 +26,21 @@ struct Credential {
 };
 
 // What a provider may block on. Both end when the source is stopped.
-struct Errand {
+struct CredentialContext {
   Transport& transport;
   std::stop_token stop;
   bool insistent = false;  // It is not the first, so a metadata service is given longer.
 };
 
 // Its calls never overlap.
-using CredentialProvider = std::function<Result<Credential>(const Errand&)>;
+using CredentialProvider = std::function<Result<Credential>(const CredentialContext&)>;
 CredentialProvider Always(Credential credential);
 
 // For providers. `what` is the service, for messages; a refusal's own words are added.
 Request FormRequest(const std::string& url, const Fields& form, const std::string& what);
-// It goes past any proxy, and is given a second to answer, or five if the errand is insistent.
-Request MetadataRequest(const Errand& errand, const std::string& url, std::vector<std::string> headers,
-                        const std::string& what);
+// It goes past any proxy, and is given a second to answer, or five if `insistent` is set.
+Request MetadataRequest(const CredentialContext& context, const std::string& url,
+                        std::vector<std::string> headers, const std::string& what);
 Status ExplainProvider(const HttpHead& head, const std::string& body, const std::string& what);
 // From the JSON in which OAuth grants one.
 Result<Credential> ParseAccessToken(const Result<Reply>& reply, const std::string& origin);
@@ -93,7 +93,7 @@ class AuthorizedTransport {
 
   const CredentialProvider provider_;
   Transport store_;
-  Transport errands_;
+  Transport credential_context_;
   std::stop_source stop_;
 
   mutable std::mutex mutex_;  // Guards what follows.

@@ -15,12 +15,12 @@ Status HeaderHosts::Name(std::string_view host) {
   return {};
 }
 
-Status HeaderHosts::Claim(const Url& url, bool is_aid) {
+Status HeaderHosts::Claim(const Url& url, bool is_auxiliary) {
   const std::lock_guard lock(mutex_);
-  if (!named_.empty() || (is_aid && claimed_by_source_)) return {};
+  if (!named_.empty() || (is_auxiliary && claimed_by_source_)) return {};
   if (claimed_.empty()) claimed_ = url.origin();
   if (claimed_ == url.origin()) {
-    claimed_by_source_ |= !is_aid;
+    claimed_by_source_ |= !is_auxiliary;
     return {};
   }
   return {Code::kInvalid,

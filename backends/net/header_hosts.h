@@ -18,7 +18,7 @@ class HeaderHosts {
   // HOST, HOST:PORT or a URL.
   Status Name(std::string_view host);
   // Fails if it is unclear whether the headers are meant for `url` or for an earlier one.
-  Status Claim(const Url& url, bool is_aid);
+  Status Claim(const Url& url, bool is_auxiliary);
   bool Includes(const Url& url) const;
 
  private:

@@ -11,7 +11,7 @@ namespace feedfs {
 
 // `attempt` is given a callback. It is repeated at least once, since the first may only find the region.
 template <typename Value, typename Attempt>
-Result<Value> Persist(Duration retry_for, const Attempt& attempt) {
+Result<Value> RetryRequest(Duration retry_for, const Attempt& attempt) {
   // An endpoint that is wrong or down is not waited for as long as one that throttles.
   constexpr int kMostTransferAttempts = 8;
   const TimePoint deadline = Clock::now() + retry_for;

@@ -73,13 +73,13 @@ class Transport::Exchange : public HttpHandler {
 
   HttpRequest Begin() {
     subject_ = HashTo64(request.http.url);
-    patience_ = transport_.PatienceFor(subject_);
+    timeout_ = transport_.TimeoutFor(subject_);
     sent_at_ = Clock::now();
     // A redirect needs the request again.
     HttpRequest http =
         request.redirects == Request::Redirects::kRefuse ? std::move(request.http) : request.http;
     http.headers.insert(http.headers.end(), request.private_headers.begin(), request.private_headers.end());
-    if (http.stall_timeout == Duration::zero()) http.stall_timeout = patience_;
+    if (http.stall_timeout == Duration::zero()) http.stall_timeout = timeout_;
     return http;
   }
 
@@ -102,7 +102,7 @@ class Transport::Exchange : public HttpHandler {
   }
 
   void OnDone(const HttpHead& head, Status status) override {
-    if (head.status == 0 && Clock::now() - sent_at_ >= patience_) transport_.NoteSilence(subject_, patience_);
+    if (head.status == 0 && Clock::now() - sent_at_ >= timeout_) transport_.NoteSilence(subject_, timeout_);
     if (!gate.empty()) transport_.gates_->Leave(gate);
     if (!next_url_.empty()) {
       request.http.url = next_url_;
@@ -145,7 +145,7 @@ class Transport::Exchange : public HttpHandler {
   Transport& transport_;
   const int redirects_;
   uint64_t subject_ = 0;
-  Duration patience_ = Duration::max();
+  Duration timeout_ = Duration::max();
   TimePoint sent_at_;
   bool accepted_ = false;
   std::string next_url_;
@@ -201,8 +201,8 @@ Result<HttpOptions> HttpOptionsOf(const SourceOptions& options, const std::strin
 }
 
 Transport::Transport(HttpOptions options, Duration retry_for, HostGates* gates)
-    : first_patience_(std::clamp<Duration>(retry_for, std::chrono::seconds(2), std::chrono::seconds(15))),
-      most_patience_(std::clamp<Duration>(retry_for, first_patience_, std::chrono::minutes(2))),
+    : first_timeout_(std::clamp<Duration>(retry_for, std::chrono::seconds(2), std::chrono::seconds(15))),
+      longest_timeout_(std::clamp<Duration>(retry_for, first_timeout_, std::chrono::minutes(2))),
       gates_(gates),
       http_(std::move(options)) {}
 
@@ -249,16 +249,16 @@ void Transport::Stop() {
   idle_.wait(lock, [&] { return exchanges_ == 0; });
 }
 
-Duration Transport::PatienceFor(uint64_t subject) {
+Duration Transport::TimeoutFor(uint64_t subject) {
   const std::lock_guard lock(mutex_);
   const auto found = slow_subjects_.find(subject);
-  return found == slow_subjects_.end() ? first_patience_ : found->second;
+  return found == slow_subjects_.end() ? first_timeout_ : found->second;
 }
 
 void Transport::NoteSilence(uint64_t subject, Duration waited) {
   const std::lock_guard lock(mutex_);
   if (slow_subjects_.size() >= kMaxSlowSubjects) slow_subjects_.clear();
-  slow_subjects_[subject] = std::min(2 * waited, most_patience_);
+  slow_subjects_[subject] = std::min(2 * waited, longest_timeout_);
 }
 
 }  // namespace feedfs

@@ -31,7 +31,7 @@ struct Request {
   // They go to the origin of the URL, and never to another that it redirects to.
   std::vector<std::string> private_headers;
   Redirects redirects = Redirects::kRefuse;
-  // If not 0, the most requests at once to a host that is no object store. Its wish for a pause is obeyed.
+  // If not 0, the most requests at once to a host that is no object store. Its Retry-After is obeyed.
   int connections = 0;
   // Turns any reply but a success into an error.
   std::function<Status(const HttpHead& head, const std::string& body)> explain;
@@ -94,11 +94,11 @@ class Transport {
   void Launch(std::unique_ptr<Exchange> exchange);
   void Start(std::unique_ptr<Exchange> exchange);
   // How long to wait for a byte. It doubles for a URL that was silent for that long.
-  Duration PatienceFor(uint64_t subject);
+  Duration TimeoutFor(uint64_t subject);
   void NoteSilence(uint64_t subject, Duration waited);
 
-  const Duration first_patience_;
-  const Duration most_patience_;
+  const Duration first_timeout_;
+  const Duration longest_timeout_;
   HostGates* const gates_;
   std::atomic<bool> has_succeeded_ = false;
   std::atomic<bool> stopping_ = false;

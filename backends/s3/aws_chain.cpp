@@ -52,11 +52,11 @@ class Chooser {
     if (IsInstanceMetadataDisabled() ||
         (!chain_.store_is_aws && GetEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT").empty()))
       return Always({});
-    return {[](const Errand& errand) -> Result<Credential> {
+    return {[](const CredentialContext& context) -> Result<Credential> {
       // No answer, or no role, is how a machine shows that it has none.
-      Result<Credential> keys = FetchInstanceKeys(errand);
+      Result<Credential> keys = FetchInstanceKeys(context);
       const bool busy = keys.status().code() == Code::kUnavailable;
-      return keys.ok() || busy ? keys : Credential{.is_guess = !errand.insistent};
+      return keys.ok() || busy ? keys : Credential{.is_guess = !context.insistent};
     }};
   }
 
@@ -75,8 +75,8 @@ class Chooser {
     if (!profile["sso_account_id"].empty() || !profile["sso_role_name"].empty()) return Sso(profile, origin);
     if (HasKeys(keys)) return FixedKeys(keys);
     if (const std::string command = profile["credential_process"]; !command.empty()) {
-      return {[command, origin, directory = chain_.directory](const Errand& errand) {
-        return RunCredentialProcess(errand, command, directory, origin);
+      return {[command, origin, directory = chain_.directory](const CredentialContext& context) {
+        return RunCredentialProcess(context, command, directory, origin);
       }};
     }
     return profile["login_session"].empty() ? Result(CredentialProvider())
@@ -108,7 +108,9 @@ class Chooser {
   CredentialProvider WebIdentity(const RoleRequest& role, const std::string& token_file) const {
     std::string path = ExpandTilde(token_file);
     if (!path.starts_with('/')) path = chain_.directory + "/" + path;
-    return [role, path](const Errand& errand) { return AssumeRoleWithWebIdentity(errand, role, path); };
+    return [role, path](const CredentialContext& context) {
+      return AssumeRoleWithWebIdentity(context, role, path);
+    };
   }
 
   Result<CredentialProvider> CallerOf(AwsProfile& profile, const std::string& origin) {
@@ -131,11 +133,11 @@ class Chooser {
       return WebIdentity(role, file);
     if (!profile["mfa_serial"].empty()) return NeedsTheCli(origin, "mfa_serial");
     FEEDFS_ASSIGN(const CredentialProvider caller, CallerOf(profile, origin));
-    return {[role, caller](const Errand& errand) -> Result<Credential> {
-      FEEDFS_ASSIGN(const Credential keys, caller(errand));
+    return {[role, caller](const CredentialContext& context) -> Result<Credential> {
+      FEEDFS_ASSIGN(const Credential keys, caller(context));
       if (!IsHeaderWord(keys.id + keys.token))
         return Status(Code::kInvalid, keys.origin + " gave a key that is not text");
-      return AssumeRole(errand, role, keys);
+      return AssumeRole(context, role, keys);
     }};
   }
 
@@ -151,7 +153,7 @@ class Chooser {
                          origin};
     if (sso.session.empty() || sso.account.empty() || sso.role.empty() || !IsValidRegion(region))
       return Status(Code::kInvalid, origin + " lacks some of its SSO settings; run 'aws configure sso'");
-    return {[sso](const Errand& errand) { return FetchSsoKeys(errand, sso); }};
+    return {[sso](const CredentialContext& context) { return FetchSsoKeys(context, sso); }};
   }
 
   const AwsChain& chain_;
@@ -168,9 +170,9 @@ Result<CredentialProvider> Choose(const AwsChain& chain) {
 
 Result<CredentialProvider> FindAwsCredentials(const AwsChain& chain) {
   FEEDFS_TRY(Choose(chain).status());
-  return {[chain](const Errand& errand) -> Result<Credential> {
+  return {[chain](const CredentialContext& context) -> Result<Credential> {
     FEEDFS_ASSIGN(const CredentialProvider provider, Choose(chain));
-    return provider(errand);
+    return provider(context);
   }};
 }
 

@@ -30,7 +30,7 @@ Result<Credential> KeysFromJson(const JsonValue& json, const std::string& origin
                      ParseIsoTime(json["Expiration"].text()), origin});
 }
 
-Result<Credential> CallSts(const Errand& errand, RoleRequest role, const std::string& action,
+Result<Credential> CallSts(const CredentialContext& context, RoleRequest role, const std::string& action,
                            const Credential* caller) {
   FEEDFS_ASSIGN(const Endpoint sts, ParseEndpoint(role.sts_url));
   role.fields.insert({{"Action", action},
@@ -43,7 +43,7 @@ Result<Credential> CallSts(const Errand& errand, RoleRequest role, const std::st
            headers);
     request.http.headers = HeaderLines(headers);
   }
-  FEEDFS_ASSIGN(Reply reply, errand.transport.Fetch(std::move(request)));
+  FEEDFS_ASSIGN(Reply reply, context.transport.Fetch(std::move(request)));
   pugi::xml_document document;
   LoadXml(reply.body, document);
   const pugi::xml_node keys =
@@ -59,8 +59,8 @@ void ReplaceQuietly(const std::string& path, const std::string& text) {
   if (staged.ok() && WriteAt(staged->file(), 0, text).ok()) (void)staged->Publish();
 }
 
-Result<std::string> RenewSsoToken(const Errand& errand, const SsoRequest& sso, const JsonValue& stored,
-                                  const std::string& path) {
+Result<std::string> RenewSsoToken(const CredentialContext& context, const SsoRequest& sso,
+                                  const JsonValue& stored, const std::string& path) {
   FEEDFS_ASSIGN(const Endpoint oidc, ParseEndpoint(sso.oidc_url));
   Request request = FormRequest(oidc.ToString() + "/token", {}, "SSO");
   request.http.headers = {"content-type: application/json"};
@@ -68,7 +68,7 @@ Result<std::string> RenewSsoToken(const Errand& errand, const SsoRequest& sso, c
                                         {"clientId", stored["clientId"].text()},
                                         {"clientSecret", stored["clientSecret"].text()},
                                         {"refreshToken", stored["refreshToken"].text()}});
-  FEEDFS_ASSIGN(const Reply reply, errand.transport.Fetch(std::move(request)));
+  FEEDFS_ASSIGN(const Reply reply, context.transport.Fetch(std::move(request)));
   const JsonValue grant = JsonValue::Parse(reply.body);
   const std::string token = grant["accessToken"].text();
   const auto life = static_cast<int32_t>(ParseUnsigned(grant["expiresIn"].text()).value_or(0));
@@ -81,28 +81,28 @@ Result<std::string> RenewSsoToken(const Errand& errand, const SsoRequest& sso, c
   return token;
 }
 
-Result<std::string> SsoToken(const Errand& errand, const SsoRequest& sso) {
+Result<std::string> SsoToken(const CredentialContext& context, const SsoRequest& sso) {
   const std::string path = fmt::format("{}/.aws/sso/cache/{}.json", HomeDirectory(), Hex(Sha1(sso.session)));
   const Result<std::string> text = ReadSecretFile(path);
   const JsonValue stored = JsonValue::Parse(text.ok() ? *text : "");
   const int64_t left = ParseIsoTime(stored["expiresAt"].text()) - time(nullptr);
   if (left < kSsoRenewalLead && !stored["refreshToken"].text().empty()) {
-    Result<std::string> renewed = RenewSsoToken(errand, sso, stored, path);
+    Result<std::string> renewed = RenewSsoToken(context, sso, stored, path);
     if (renewed.ok() || left <= 0) return renewed;
   }
   if (left > 0) return stored["accessToken"].text();
   return Status(Code::kDenied, "the SSO session has ended or was never begun");
 }
 
-Result<Credential> AskSsoPortal(const Errand& errand, const SsoRequest& sso) {
-  FEEDFS_ASSIGN(const std::string token, SsoToken(errand, sso));
+Result<Credential> AskSsoPortal(const CredentialContext& context, const SsoRequest& sso) {
+  FEEDFS_ASSIGN(const std::string token, SsoToken(context, sso));
   if (!IsHeaderWord(token)) return Status(Code::kDenied, "the SSO token is not plain text");
   FEEDFS_ASSIGN(const Endpoint portal, ParseEndpoint(sso.portal_url));
   Request request = FormRequest("", {}, "SSO");
   request.http = {portal.ToString() + "/federation/credentials?" +
                       EncodeFields({{"account_id", sso.account}, {"role_name", sso.role}}),
                   {"x-amz-sso_bearer_token: " + token}};
-  FEEDFS_ASSIGN(const Reply reply, errand.transport.Fetch(std::move(request)));
+  FEEDFS_ASSIGN(const Reply reply, context.transport.Fetch(std::move(request)));
   const JsonValue keys = JsonValue::Parse(reply.body)["roleCredentials"];
   return IfComplete({keys["accessKeyId"].text(), keys["secretAccessKey"].text(), keys["sessionToken"].text(),
                      static_cast<int64_t>(ParseUnsigned(keys["expiration"].text()).value_or(0) / 1000),
@@ -119,31 +119,31 @@ bool MayServeContainers(const Url& url) {
 
 }  // namespace
 
-Result<Credential> AssumeRole(const Errand& errand, RoleRequest role, const Credential& caller) {
-  return CallSts(errand, std::move(role), "AssumeRole", &caller);
+Result<Credential> AssumeRole(const CredentialContext& context, RoleRequest role, const Credential& caller) {
+  return CallSts(context, std::move(role), "AssumeRole", &caller);
 }
 
-Result<Credential> AssumeRoleWithWebIdentity(const Errand& errand, RoleRequest role,
+Result<Credential> AssumeRoleWithWebIdentity(const CredentialContext& context, RoleRequest role,
                                              const std::string& token_file) {
   FEEDFS_ASSIGN(role.fields["WebIdentityToken"], ReadSecretFile(token_file));
-  return CallSts(errand, std::move(role), "AssumeRoleWithWebIdentity", nullptr);
+  return CallSts(context, std::move(role), "AssumeRoleWithWebIdentity", nullptr);
 }
 
-Result<Credential> FetchSsoKeys(const Errand& errand, const SsoRequest& sso) {
-  Result<Credential> keys = AskSsoPortal(errand, sso);
+Result<Credential> FetchSsoKeys(const CredentialContext& context, const SsoRequest& sso) {
+  Result<Credential> keys = AskSsoPortal(context, sso);
   if (keys.ok() || keys.status().transient()) return keys;
   return Status(Code::kDenied,
                 fmt::format("{}; run 'aws sso login' for {}", keys.status().message(), sso.origin));
 }
 
-Result<Credential> RunCredentialProcess(const Errand& errand, const std::string& command,
+Result<Credential> RunCredentialProcess(const CredentialContext& context, const std::string& command,
                                         const std::string& directory, const std::string& origin) {
   const std::string what = "the credential_process of " + origin;
   std::optional<std::vector<std::string>> words = SplitCommand(command);
   if (!words || words->empty()) return Status(Code::kInvalid, what + " has an open quote; close it");
   words->front() = ExpandTilde(words->front());
   const Result<std::string> output =
-      RunForOutput(*std::move(words), directory, std::chrono::minutes(2), errand.stop);
+      RunForOutput(*std::move(words), directory, std::chrono::minutes(2), context.stop);
   if (!output.ok())
     return Status(Code::kDenied,
                   fmt::format("{} failed ({}); try it in a shell", what, output.status().message()));
@@ -157,7 +157,7 @@ bool IsInContainer() {
               .empty();
 }
 
-Result<Credential> FetchContainerKeys(const Errand& errand) {
+Result<Credential> FetchContainerKeys(const CredentialContext& context) {
   const std::string relative = GetEnv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
   const std::optional<Url> url = Url::Parse(relative.empty() ? GetEnv("AWS_CONTAINER_CREDENTIALS_FULL_URI")
                                                              : "http://169.254.170.2" + relative);
@@ -172,16 +172,16 @@ Result<Credential> FetchContainerKeys(const Errand& errand) {
   }
   if (token.find_first_of("\r\n") != std::string::npos)
     return Status(Code::kInvalid, "the container's authorization token holds a line break");
-  Request request = MetadataRequest(errand, url->ToString(), {}, "the container's credential agent");
+  Request request = MetadataRequest(context, url->ToString(), {}, "the container's credential agent");
   request.http.stall_timeout = {};  // It is known to be there, and may have to ask STS.
   if (!token.empty()) request.http.headers.push_back("authorization: " + token);
-  FEEDFS_ASSIGN(const Reply reply, errand.transport.Fetch(std::move(request)));
+  FEEDFS_ASSIGN(const Reply reply, context.transport.Fetch(std::move(request)));
   return KeysFromJson(JsonValue::Parse(reply.body), "the container's role");
 }
 
 bool IsInstanceMetadataDisabled() { return ToLower(Trim(GetEnv("AWS_EC2_METADATA_DISABLED"))) == "true"; }
 
-Result<Credential> FetchInstanceKeys(const Errand& errand) {
+Result<Credential> FetchInstanceKeys(const CredentialContext& context) {
   if (IsInstanceMetadataDisabled())
     return Status(Code::kInvalid,
                   "the instance's role is needed, but AWS_EC2_METADATA_DISABLED is set; unset it");
@@ -192,9 +192,9 @@ Result<Credential> FetchInstanceKeys(const Errand& errand) {
   const auto ask = [&](const char* method, const std::string& path,
                        const std::string& header) -> Result<std::string> {
     Request request =
-        MetadataRequest(errand, service.ToString() + path, {header}, "the instance's metadata service");
+        MetadataRequest(context, service.ToString() + path, {header}, "the instance's metadata service");
     request.http.method = method;
-    FEEDFS_ASSIGN(const Reply reply, errand.transport.Fetch(std::move(request)));
+    FEEDFS_ASSIGN(const Reply reply, context.transport.Fetch(std::move(request)));
     return std::string(Trim(reply.body));
   };
   FEEDFS_ASSIGN(const std::string token,

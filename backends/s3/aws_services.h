@@ -11,8 +11,8 @@ struct RoleRequest {
   Fields fields;  // RoleArn and what else STS is to be told.
   std::string origin;
 };
-Result<Credential> AssumeRole(const Errand& errand, RoleRequest role, const Credential& caller);
-Result<Credential> AssumeRoleWithWebIdentity(const Errand& errand, RoleRequest role,
+Result<Credential> AssumeRole(const CredentialContext& context, RoleRequest role, const Credential& caller);
+Result<Credential> AssumeRoleWithWebIdentity(const CredentialContext& context, RoleRequest role,
                                              const std::string& token_file);
 
 struct SsoRequest {
@@ -24,15 +24,15 @@ struct SsoRequest {
   std::string origin;
 };
 // Uses the token that `aws sso login` left, and renews that too while it can.
-Result<Credential> FetchSsoKeys(const Errand& errand, const SsoRequest& sso);
+Result<Credential> FetchSsoKeys(const CredentialContext& context, const SsoRequest& sso);
 
-Result<Credential> RunCredentialProcess(const Errand& errand, const std::string& command,
+Result<Credential> RunCredentialProcess(const CredentialContext& context, const std::string& command,
                                         const std::string& directory, const std::string& origin);
 
 // These two take their addresses from the environment.
 bool IsInContainer();
-Result<Credential> FetchContainerKeys(const Errand& errand);
+Result<Credential> FetchContainerKeys(const CredentialContext& context);
 bool IsInstanceMetadataDisabled();
-Result<Credential> FetchInstanceKeys(const Errand& errand);
+Result<Credential> FetchInstanceKeys(const CredentialContext& context);
 
 }  // namespace feedfs

@@ -28,22 +28,22 @@ std::string WithOwnFlags(std::string message, const std::string& flag_prefix) {
 }
 
 // Gives up on a reply that trickles, which the transport would not.
-class Impatient : public ReplyHandler {
+class ReplyDeadline : public ReplyHandler {
  public:
-  Impatient(std::unique_ptr<ReplyHandler> next, Duration patience)
-      : next_(std::move(next)), patience_(patience) {}
+  ReplyDeadline(std::unique_ptr<ReplyHandler> next, Duration timeout)
+      : next_(std::move(next)), timeout_(timeout) {}
   Status OnHead(const HttpHead& head) override { return next_->OnHead(head); }
   Status OnBody(std::string_view bytes) override { return next_->OnBody(bytes); }
   void OnDone(Status status) override {
     const bool late = status.code() == Code::kCancelled && is_abandoned();
-    next_->OnDone(late ? Status(Code::kUnreachable, "no answer within " + FormatDuration(patience_))
+    next_->OnDone(late ? Status(Code::kUnreachable, "no answer within " + FormatDuration(timeout_))
                        : std::move(status));
   }
-  bool is_abandoned() const override { return Clock::now() - sent_at_ > patience_; }
+  bool is_abandoned() const override { return Clock::now() - sent_at_ > timeout_; }
 
  private:
   const std::unique_ptr<ReplyHandler> next_;
-  const Duration patience_;
+  const Duration timeout_;
   const TimePoint sent_at_ = Clock::now();
 };
 
@@ -68,37 +68,36 @@ class S3BlobStore : public BlobStore {
 
   const std::string& name() const override { return name_; }
 
-  void Get(const std::string& key, std::optional<ByteRange> range, Duration patience,
+  void Get(const std::string& key, std::optional<ByteRange> range, Duration timeout,
            std::function<void(Result<Blob>)> done) override {
     S3Request request{.expected_size = range ? range->size() : 64 * kKiB};
     if (range) request.headers["range"] = RangeValue(*range);
-    Send(key, std::move(request), patience, [range, done = std::move(done)](Result<Reply> reply) {
+    Send(key, std::move(request), timeout, [range, done = std::move(done)](Result<Reply> reply) {
       if (reply.status().message() == kBlobEndsSooner) return done(Blob());
       done(reply.ok() ? BlobOf(*std::move(reply), range) : reply.status());
     });
   }
 
-  void Put(const std::string& key, std::string bytes, bool only_if_new, Duration patience,
+  void Put(const std::string& key, std::string bytes, bool only_if_new, Duration timeout,
            std::function<void(Result<Outcome>)> done) override {
     S3Request request{.headers = {{"content-type", "application/octet-stream"}}, .upload = std::move(bytes)};
     if (only_if_new) request.headers["if-none-match"] = "*";
-    Send(key, std::move(request), patience,
-         [only_if_new, done = std::move(done)](const Result<Reply>& reply) {
-           if (only_if_new && reply.status().message() == kBlobExists) return done(Outcome::kExists);
-           if (only_if_new && reply.status().message() == kConditionUnsupported)
-             return done(Outcome::kUnsupported);
-           done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
-         });
+    Send(key, std::move(request), timeout, [only_if_new, done = std::move(done)](const Result<Reply>& reply) {
+      if (only_if_new && reply.status().message() == kBlobExists) return done(Outcome::kExists);
+      if (only_if_new && reply.status().message() == kConditionUnsupported)
+        return done(Outcome::kUnsupported);
+      done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
+    });
   }
 
   void Stop() override { bucket_.Stop(); }
 
  private:
-  void Send(const std::string& key, S3Request request, Duration patience,
+  void Send(const std::string& key, S3Request request, Duration timeout,
             std::function<void(Result<Reply>)> done) {
     request.key = location_.prefix + (location_.prefix.empty() || key.empty() ? "" : "/") + key;
     // A store may be silent while it takes in an upload.
-    if (request.upload) request.patience = patience;
+    if (request.upload) request.timeout = timeout;
     request.explain = [this, writes = request.upload.has_value()](const HttpHead& head,
                                                                   const std::string& code) {
       return Explain(head, code, writes);
@@ -107,7 +106,7 @@ class S3BlobStore : public BlobStore {
       done(reply.ok() ? std::move(reply)
                       : Status(reply.status().code(), WithOwnFlags(reply.status().message(), flag_prefix_)));
     });
-    bucket_.Send(std::move(request), std::make_unique<Impatient>(std::move(collector), patience));
+    bucket_.Send(std::move(request), std::make_unique<ReplyDeadline>(std::move(collector), timeout));
   }
 
   Status Explain(const HttpHead& head, const std::string& code, bool writes) const {

@@ -38,7 +38,7 @@ Request S3Bucket::Sign(const S3Request& request, const AuthorizedTransport::Held
                    .method = method,
                    .body = std::move(body),
                    .expected_size = request.expected_size,
-                   .stall_timeout = request.patience},
+                   .stall_timeout = request.timeout},
           .explain = [this, sent = std::move(sent), first = request.explain](const HttpHead& head,
                                                                              const std::string& said) {
             if (first) FEEDFS_TRY(first(head, ParseXmlError(said).code));

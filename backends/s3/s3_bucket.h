@@ -16,7 +16,7 @@ struct S3Request {
   HeaderMap headers;
   uint64_t expected_size = 0;
   std::optional<std::string> upload;  // Makes it a PUT.
-  Duration patience{};                // As HttpRequest::stall_timeout.
+  Duration timeout{};                 // As HttpRequest::stall_timeout.
   // If set, it is asked first about a refusal and its code. Ok leaves that to the bucket.
   std::function<Status(const HttpHead& head, const std::string& code)> explain;
 };

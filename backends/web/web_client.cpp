@@ -33,7 +33,7 @@ Status Explain(const HttpHead& head, const std::string& body, const Url& url) {
   const auto refusal = [&](Code kind, const std::string& advice) {
     return Status(kind, CauseOf(head, code) + ": " + advice);
   };
-  const std::string bucket = url.query.empty() ? BucketSpelling(url) : "";
+  const std::string bucket = url.query.empty() ? BucketUri(url) : "";
   const std::string other = bucket.empty() ? "" : ", or for a folder or with credentials write " + bucket;
   if (head.status == 416) return Changed(CauseOf(head, code));
   if (head.status == 404 || head.status == 410)
@@ -63,13 +63,13 @@ Result<WebConfig> WebConfig::Load(const SourceOptions& options) {
 }
 
 Status WebConfig::ClaimHeaders(const Url& url, const SourceOptions& options) const {
-  return private_headers.empty() ? Status() : options.context->header_hosts.Claim(url, options.is_aid);
+  return private_headers.empty() ? Status() : options.context->header_hosts.Claim(url, options.is_auxiliary);
 }
 
 WebClient::WebClient(WebConfig config, const SourceOptions& options)
     : config_(std::move(config)),
       connections_(options.host_connections),
-      is_aid_(options.is_aid),
+      is_auxiliary_(options.is_auxiliary),
       context_(options.context),
       transport_(config_.http, options.retry_for, &context_->gates) {}
 

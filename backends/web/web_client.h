@@ -29,13 +29,13 @@ class WebClient {
   Spool& spool() { return context_->spool; }
   int connections() const { return connections_; }
   // Of a reply with no length, which may have no end either.
-  uint64_t largest_unsized() const { return is_aid_ ? kGiB / 2 : UINT64_MAX; }
+  uint64_t largest_unsized() const { return is_auxiliary_ ? kGiB / 2 : UINT64_MAX; }
   bool has_headers() const { return !config_.private_headers.empty(); }
 
  private:
   const WebConfig config_;
   const int connections_;
-  const bool is_aid_;
+  const bool is_auxiliary_;
   const std::shared_ptr<SourceContext> context_;
   Transport transport_;
 };

@@ -34,7 +34,7 @@ size_t ThreadsFor(const UrlList& list, size_t connections) {
 
 }  // namespace
 
-Result<std::string> HttpListing::ListLinks(const UrlList& list, bool may_be_folder) {
+Result<std::string> WebListing::ListLinks(const UrlList& list, bool may_be_folder) {
   root_ = list.root;
   sink_.NoteRoot(root_);
   Crawl crawl(sink_, retry_for_, ThreadsFor(list, web_.connections()));
@@ -54,7 +54,7 @@ Result<std::string> HttpListing::ListLinks(const UrlList& list, bool may_be_fold
   return folder ? ListFolder(*folder) : root_;
 }
 
-Result<std::string> HttpListing::ListFolder(Url folder) {
+Result<std::string> WebListing::ListFolder(Url folder) {
   if (!folder.path.ends_with('/')) folder.path += '/';
   Crawl crawl(sink_, retry_for_,
               IsObjectStore(folder) ? kMaxThreads : std::min<size_t>(kMaxThreads, web_.connections()));
@@ -64,12 +64,12 @@ Result<std::string> HttpListing::ListFolder(Url folder) {
                 "the page links to no file in its folder; check the URL, or put the files' URLs in an @FILE");
 }
 
-Result<Probed> HttpListing::Probe(Crawl& crawl, const Url& url) {
+Result<Probed> WebListing::Probe(Crawl& crawl, const Url& url) {
   return crawl.Retry<Probed>([&] { return prober_.Probe(url); });
 }
 
-Status HttpListing::Emit(Crawl& crawl, const std::string& key, const std::string& url_part,
-                         const Probed& file) {
+Status WebListing::Emit(Crawl& crawl, const std::string& key, const std::string& url_part,
+                        const Probed& file) {
   const ListedObject object{key.substr(root_.size()), url_part + file.version, file.size,
                             file.modified * kNanosPerSecond};
   if (file.copy && file.size > 0) {
@@ -85,7 +85,7 @@ Status HttpListing::Emit(Crawl& crawl, const std::string& key, const std::string
   return crawl.Emit({&object, 1});
 }
 
-Status HttpListing::VisitLink(Crawl& crawl, const Link& link) {
+Status WebListing::VisitLink(Crawl& crawl, const Link& link) {
   if (link.size && !link.etag.empty())
     return Emit(crawl, link.key, link.url_part, {*link.size, std::string(kETagMark) + link.etag});
   const Url url = Url::Parse(link.url).value_or(Url());
@@ -101,7 +101,7 @@ Status HttpListing::VisitLink(Crawl& crawl, const Link& link) {
   return Emit(crawl, link.key, link.url_part, *file);
 }
 
-Status HttpListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int depth) {
+Status WebListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int depth) {
   if (depth > kMaxIndexDepth) {
     return About(folder,
                  {Code::kIo,
@@ -171,7 +171,7 @@ Status HttpListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int 
   return {};
 }
 
-Status HttpListing::VisitChild(Crawl& crawl, const Url& url, const std::string& path, int depth) {
+Status WebListing::VisitChild(Crawl& crawl, const Url& url, const std::string& path, int depth) {
   if (path.ends_with('/')) {
     crawl.Add([this, &crawl, url, path, depth] { return VisitFolder(crawl, url, path, depth); });
     return {};

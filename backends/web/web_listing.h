@@ -10,9 +10,9 @@ namespace feedfs {
 inline constexpr int kMaxIndexDepth = 32;
 
 // Both return the listing's root.
-class HttpListing {
+class WebListing {
  public:
-  HttpListing(WebClient& web, ListSink& sink, Duration retry_for)
+  WebListing(WebClient& web, ListSink& sink, Duration retry_for)
       : web_(web), sink_(sink), retry_for_(retry_for), prober_(web) {}
 
   // If `may_be_folder`, the one link may turn out to be an index page.

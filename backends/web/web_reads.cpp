@@ -13,10 +13,9 @@ constexpr uint64_t kSmallObject = kMiB;
 }  // namespace
 
 // Starts a read again if its way turned out not to work, which shows before any byte.
-class HttpReads::Switch : public SinkRelay {
+class WebReads::Switch : public SinkRelay {
  public:
-  Switch(HttpReads& reads, Url url, ObjectRef object, ByteRange range, Way way,
-         std::shared_ptr<ReadSink> sink)
+  Switch(WebReads& reads, Url url, ObjectRef object, ByteRange range, Way way, std::shared_ptr<ReadSink> sink)
       : SinkRelay(std::move(sink)),
         reads_(reads),
         url_(std::move(url)),
@@ -36,15 +35,15 @@ class HttpReads::Switch : public SinkRelay {
   }
 
  private:
-  HttpReads& reads_;
+  WebReads& reads_;
   const Url url_;
   const ObjectRef object_;
   ByteRange range_;
   const Way way_;
 };
 
-void HttpReads::Read(const Url& url, const ObjectRef& object, ByteRange range,
-                     std::shared_ptr<ReadSink> sink) {
+void WebReads::Read(const Url& url, const ObjectRef& object, ByteRange range,
+                    std::shared_ptr<ReadSink> sink) {
   const Way way = WayOf(object);
   sink = std::make_shared<Switch>(*this, url, object, range, way, std::move(sink));
   if (way == Way::kSpool) {
@@ -55,7 +54,7 @@ void HttpReads::Read(const Url& url, const ObjectRef& object, ByteRange range,
   }
   const bool needs_range = way == Way::kRange && object.size > kSmallObject && range.size() != object.size;
   const auto check = [this, object, needs_range](const HttpHead& head) {
-    FEEDFS_TRY(CheckHttpVersion(head, object.version));
+    FEEDFS_TRY(CheckWebVersion(head, object.version));
     if (head.status != 200 || !needs_range) return Status();
     SetWay(object, Way::kSpool);
     return Status(Code::kUnavailable, "the server ignores ranges");
@@ -64,7 +63,7 @@ void HttpReads::Read(const Url& url, const ObjectRef& object, ByteRange range,
                         NewRangeReader(object, range, check, std::move(sink)));
 }
 
-void HttpReads::Stop() {
+void WebReads::Stop() {
   // The sinks that either of them ends may read again.
   for (int round = 0; round < 3; ++round) {
     web_.transport().Stop();
@@ -72,14 +71,14 @@ void HttpReads::Stop() {
   }
 }
 
-HttpReads::Way HttpReads::WayOf(const ObjectRef& object) {
+WebReads::Way WebReads::WayOf(const ObjectRef& object) {
   if (IsHashed(object.version)) return Way::kSpool;
   const std::lock_guard lock(mutex_);
   const auto found = ways_.find(object.key);
   return found == ways_.end() ? Way::kRange : found->second;
 }
 
-void HttpReads::SetWay(const ObjectRef& object, Way way) {
+void WebReads::SetWay(const ObjectRef& object, Way way) {
   if (IsHashed(object.version)) return;
   const std::lock_guard lock(mutex_);
   if (ways_.empty())

@@ -9,9 +9,9 @@
 namespace feedfs {
 
 // Thread-safe.
-class HttpReads {
+class WebReads {
  public:
-  explicit HttpReads(WebClient& web) : web_(web), whole_(web.spool()) {}
+  explicit WebReads(WebClient& web) : web_(web), whole_(web.spool()) {}
 
   // As ByteSource's.
   void Read(const Url& url, const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink);

@@ -32,7 +32,7 @@ class WebSource : public Source {
   }
 
   Result<std::string> List(ListSink& sink) final {
-    HttpListing listing(web_, sink, retry_for_);
+    WebListing listing(web_, sink, retry_for_);
     Result<std::string> root = ListWith(listing);
     FEEDFS_TRY(CannotList(name_, root.status(), "the URL"));
     return root;
@@ -45,7 +45,7 @@ class WebSource : public Source {
   }
 
  protected:
-  virtual Result<std::string> ListWith(HttpListing& listing) = 0;
+  virtual Result<std::string> ListWith(WebListing& listing) = 0;
 
   // `link` is null if the object has none.
   void ReadLink(const Link* link, const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) {
@@ -56,7 +56,7 @@ class WebSource : public Source {
         [sink = std::move(sink)] { sink->OnDone(Changed("its URL is no longer among the source's")); });
   }
 
-  HttpReads& reads() { return reads_; }
+  WebReads& reads() { return reads_; }
   ThreadPool& chores() { return chores_; }
 
  private:
@@ -66,7 +66,7 @@ class WebSource : public Source {
   const SourceSettings settings_;
   const Duration retry_for_;
   WebClient web_;
-  HttpReads reads_{web_};
+  WebReads reads_{web_};
   ThreadPool chores_{"feedfs-urls", 1};
 };
 
@@ -102,7 +102,7 @@ class SpeltSource : public WebSource {
   }
 
  private:
-  Result<std::string> ListWith(HttpListing& listing) override {
+  Result<std::string> ListWith(WebListing& listing) override {
     return list_.links.empty() ? listing.ListFolder(first_)
                                : listing.ListLinks(list_, list_.links.size() == 1);
   }
@@ -182,7 +182,7 @@ class ListedSource : public WebSource {
     return {};
   }
 
-  Result<std::string> ListWith(HttpListing& listing) override {
+  Result<std::string> ListWith(WebListing& listing) override {
     FEEDFS_TRY(Load());
     Result<std::string> root = listing.ListLinks(*current(), false);
     has_worked_ = root.ok();
@@ -201,8 +201,8 @@ class ListedSource : public WebSource {
 };
 
 // Without the login and the query.
-std::string NameOfUrl(std::string_view spelling) {
-  const auto [address, query] = SplitAt(SplitAt(Trim(spelling), '#').first, '?');
+std::string NameOfUrl(std::string_view uri) {
+  const auto [address, query] = SplitAt(SplitAt(Trim(uri), '#').first, '?');
   const size_t authority = address.find("://") + 3;
   const size_t path = std::min(address.find('/', authority), address.size());
   const size_t host = std::max(authority, address.rfind('@', path) + 1);
@@ -214,8 +214,8 @@ std::string NameOfUrl(std::string_view spelling) {
 
 }  // namespace
 
-Result<std::unique_ptr<Source>> NewHttpSource(const std::string& spelling, const SourceOptions& options) {
-  const std::string whole = options.context->SpellingOf(spelling);
+Result<std::unique_ptr<Source>> NewWebSource(const std::string& uri, const SourceOptions& options) {
+  const std::string whole = options.context->FullUriOf(uri);
   const bool lacks_query = whole.find(kQueryMark) != std::string::npos;
   if (lacks_query && !options.offline) {
     return Status(
@@ -228,7 +228,7 @@ Result<std::unique_ptr<Source>> NewHttpSource(const std::string& spelling, const
   const std::optional<Url> first = Url::Parse(urls.front());
   if (!first) return Status(Code::kInvalid, "the URL is malformed; write it as https://HOST/PATH");
   const std::string name = lacks_query ? whole : NameOfUrl(whole);
-  if (!lacks_query) options.context->KeepSpelling(name, whole);
+  if (!lacks_query) options.context->KeepFullUri(name, whole);
   FEEDFS_ASSIGN(const WebConfig config, WebConfig::Load(options));
   for (size_t i = 0; i < urls.size() && !config.private_headers.empty(); ++i)
     FEEDFS_TRY(config.ClaimHeaders(Url::Parse(urls[i]).value_or(*first), options));

@@ -5,7 +5,7 @@
 namespace feedfs {
 
 Result<bool> PutToWeb(const Url& url, const SourceOptions& options, std::string bytes, bool only_if_new,
-                      Duration patience) {
+                      Duration timeout) {
   FEEDFS_ASSIGN(WebConfig config, WebConfig::Load(options));
   FEEDFS_TRY(config.ClaimHeaders(url, options));
   WebClient web(std::move(config), options);
@@ -13,7 +13,7 @@ Result<bool> PutToWeb(const Url& url, const SourceOptions& options, std::string 
   HttpRequest http{.headers = {"content-type:", "x-ms-blob-type: BlockBlob"},
                    .method = "PUT",
                    .body = std::move(bytes),
-                   .stall_timeout = patience};
+                   .stall_timeout = timeout};
   if (only_if_new) http.headers.emplace_back("if-none-match: *");
   Request request = web.RequestFor(url, std::move(http));
   request.redirects = Request::Redirects::kRefuse;  // One to a login page would pass for a success.

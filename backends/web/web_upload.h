@@ -10,6 +10,6 @@ namespace feedfs {
 
 // One attempt, which blocks. False if it was to be new, and exists.
 Result<bool> PutToWeb(const Url& url, const SourceOptions& options, std::string bytes, bool only_if_new,
-                      Duration patience);
+                      Duration timeout);
 
 }  // namespace feedfs

@@ -32,7 +32,7 @@ std::string VersionOf(const HttpHead& head) {
              : fmt::format("{}{}", kModifiedMark, modified);
 }
 
-Status CheckHttpVersion(const HttpHead& head, std::string_view version) {
+Status CheckWebVersion(const HttpHead& head, std::string_view version) {
   if (IsHashed(version)) return {};
   const auto [mark, wanted] = SplitAt(ValidatorOf(version), ':');
   const bool by_time = ValidatorOf(version).starts_with(kModifiedMark);

@@ -29,6 +29,6 @@ bool IsJustModified(const HttpHead& head, int64_t modified);
 // The best that the reply offers, or "".
 std::string VersionOf(const HttpHead& head);
 // Fails unless the reply holds `version`. A hash is for the caller to check.
-Status CheckHttpVersion(const HttpHead& head, std::string_view version);
+Status CheckWebVersion(const HttpHead& head, std::string_view version);
 
 }  // namespace feedfs

@@ -26,7 +26,7 @@ class WholeReads::Receiver : public ReplyHandler {
       : reads_(reads), download_(std::move(download)) {}
 
   Status OnHead(const HttpHead& head) override {
-    FEEDFS_TRY(CheckHttpVersion(head, object().version));
+    FEEDFS_TRY(CheckWebVersion(head, object().version));
     const bool fits = ParseUnsigned(head.Find("content-length").value_or("")) == object().size;
     if (head.status == 200 && (fits || IsHashed(object().version))) return {};
     return {Code::kUnavailable, "the server sent another size than it listed"};

@@ -24,10 +24,10 @@ Segment DecodeSegment(SegmentId id, std::string_view value) {
 
 }  // namespace
 
-Result<CacheIndex> CacheIndex::Open(const std::string& path, bool vouched) {
+Result<CacheIndex> CacheIndex::Open(const std::string& path, bool verified) {
   CacheIndex index;
   FEEDFS_ASSIGN(index.env_, lmdb::Env::Open(path, lmdb::Env::Mode::kShared, MaxIndexSize()));
-  if (vouched) FEEDFS_TRY(index.env_.Vouch());
+  if (verified) FEEDFS_TRY(index.env_.MarkVerified());
   index.env_.ReapReaders();
   lmdb::Txn txn(index.env_, lmdb::Txn::Mode::kWrite);
   index.extents_ = txn.OpenTable("extents");

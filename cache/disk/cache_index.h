@@ -14,8 +14,8 @@ namespace feedfs {
 
 class CacheIndex {
  public:
-  // Creates the file if it is missing. `vouched` means that it is new or has just been verified.
-  static Result<CacheIndex> Open(const std::string& path, bool vouched);
+  // Creates the file if it is missing. `verified` means that it is new or has just been verified.
+  static Result<CacheIndex> Open(const std::string& path, bool verified);
   bool IsAt(const std::string& path) const { return env_.IsAt(path); }
   bool IsIntact() const { return env_.IsIntact(); }
   void ReapReaders() const { env_.ReapReaders(); }

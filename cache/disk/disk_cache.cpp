@@ -69,7 +69,7 @@ Status DiskCache::OpenIndex() {
 // NOLINTNEXTLINE(bugprone-exception-escape): a Result is only opened once it is known to be ok.
 DiskCache::~DiskCache() {
   if (!index_) return;
-  (void)RecordNotes();
+  (void)FlushUpdates();
   const bool last = locks_.TakeGate().ok() && locks_.IsAlone();
   const bool empty = Segments().empty();
   const bool sound = CheckHealth().ok();
@@ -201,7 +201,7 @@ Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyRepo
       progress(report);
     }
   }
-  FEEDFS_TRY(RecordNotes());
+  FEEDFS_TRY(FlushUpdates());
   return report;
 }
 

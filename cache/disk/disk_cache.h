@@ -28,7 +28,7 @@ namespace feedfs {
 struct DiskCacheOptions {
   std::string directory;
   // The dataset that a mount serves. None to look after the cache without using it: the limit is left alone.
-  std::optional<Dataset> dataset;
+  std::optional<CacheOwner> dataset;
   // Becomes the limit of all running mounts. Without it theirs holds, or else half of the disk's free space.
   std::optional<uint64_t> limit;
   // Space that lies beside the cache and counts against its limit, up to a quarter of it.
@@ -68,20 +68,19 @@ class DiskCache {
   // Stores as many of `extents`, from the front, as retention_policy.h finds room for, and counts them in
   // `stored`. kNoSpace means that the cache or the disk is full.
   Status Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored);
-  // As Insert, for extents that `preference` wants. The dataset's others make way too.
-  Status InsertPreferred(std::span<const NewExtent> extents,
-                         const std::shared_ptr<const Preference>& preference, WallTime stale_before,
-                         size_t& stored);
+  // As Insert, for extents that `pinned` wants. The dataset's others make way too.
+  Status InsertPinned(std::span<const NewExtent> extents, const std::shared_ptr<const PinnedRanges>& pinned,
+                      WallTime stale_before, size_t& stored);
   // Whether those others are to be inserted. Room that was made for the preferred is not for them.
-  bool TakesUnpreferred(bool has_preference, WallTime stale_before);
+  bool TakesUnpinned(bool has_pins, WallTime stale_before);
   // Whether the others do make way.
-  bool MaySift() const;
+  bool MayCompact() const;
   // How many bytes could be inserted.
   uint64_t Room(WallTime stale_before);
   // The footprint that the dataset can have beside others.
   uint64_t Share();
   // Lets the dataset's segments that are hardly due make way, unless another mount is using it too.
-  void SetDueBytes(DueBytes due);
+  void SetDueBytes(UpcomingBytes due);
   // Records what was used and what was found damaged. To be called about once a second.
   void Maintain();
 
@@ -110,9 +109,9 @@ class DiskCache {
   Status Append(std::span<const NewExtent> extents, WallTime stale_before);
   Status Reserve(const SegmentWriter::Batch& batch, WallTime stale_before);
   Status Publish(const SegmentWriter::Batch& batch);
-  std::optional<TableOfContents> NextToSift(const std::shared_ptr<const Preference>& preference);
-  Result<bool> Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before);
-  Status RecordNotes();
+  std::optional<TableOfContents> NextToCompact(const std::shared_ptr<const PinnedRanges>& pinned);
+  Result<bool> Compact(const std::shared_ptr<const PinnedRanges>& pinned, WallTime stale_before);
+  Status FlushUpdates();
   Status Checked(Status status);
 
   const DiskCacheOptions options_;
@@ -135,14 +134,14 @@ class DiskCache {
   std::atomic<uint64_t> repairs_ = 0;  // How often those three have been handed to the index.
   TimePoint move_overdue_;
   std::condition_variable moved_;
-  DueBytes due_;
+  UpcomingBytes due_;
 
   // The writing thread's.
   std::optional<SegmentWriter> writer_;
-  std::vector<std::pair<double, SegmentId>> to_sift_;  // With their unwanted shares, the greatest last.
-  std::weak_ptr<const Preference> ranked_for_;
+  std::vector<std::pair<double, SegmentId>> to_compact_;  // With their unwanted shares, the greatest last.
+  std::weak_ptr<const PinnedRanges> ranked_for_;
   bool written_since_ranking_ = false;
-  bool has_sifted_ = false;
+  bool has_compacted_ = false;
 };
 
 }  // namespace feedfs

@@ -15,14 +15,14 @@ constexpr double kLeastGain = 0.125;
 // Another process may be holding up the index, which must not hold up readers.
 constexpr Duration kLongestWaitForMove = std::chrono::seconds(5);
 
-using KeptBytes = std::vector<std::pair<Preference::Part, std::string>>;
+using KeptBytes = std::vector<std::pair<PinnedRanges::Part, std::string>>;
 
-double UnwantedShare(const TableOfContents& toc, const Preference& preference) {
+double UnwantedShare(const TableOfContents& toc, const PinnedRanges& pinned) {
   uint64_t all = 0;
   uint64_t wanted = 0;
   for (const Extent& extent : toc.extents) {
     all += extent.range.size();
-    for (const ByteRange part : preference.Within(extent.object, extent.range)) wanted += part.size();
+    for (const ByteRange part : pinned.Within(extent.object, extent.range)) wanted += part.size();
   }
   return all == 0 ? 1 : static_cast<double>(all - wanted) / static_cast<double>(all);
 }
@@ -53,7 +53,7 @@ class DiskCache::Move {
 };
 
 // Two mounts with preferences of their own would undo each other's work.
-bool DiskCache::MaySift() const { return !locks_.IsMountedByOthers(options_.dataset->id); }
+bool DiskCache::MayCompact() const { return !locks_.IsMountedByOthers(options_.dataset->id); }
 
 uint64_t DiskCache::Share() {
   struct stat index {};
@@ -62,64 +62,64 @@ uint64_t DiskCache::Share() {
   return room == 0 ? 0 : room + index.st_size;
 }
 
-bool DiskCache::TakesUnpreferred(bool has_preference, WallTime stale_before) {
-  has_sifted_ = has_sifted_ && has_preference;
-  return !has_sifted_ || Room(stale_before) > Usage().capacity / 8;
+bool DiskCache::TakesUnpinned(bool has_pins, WallTime stale_before) {
+  has_compacted_ = has_compacted_ && has_pins;
+  return !has_compacted_ || Room(stale_before) > Usage().capacity / 8;
 }
 
-Status DiskCache::InsertPreferred(std::span<const NewExtent> extents,
-                                  const std::shared_ptr<const Preference>& preference, WallTime stale_before,
-                                  size_t& stored) {
+Status DiskCache::InsertPinned(std::span<const NewExtent> extents,
+                               const std::shared_ptr<const PinnedRanges>& pinned, WallTime stale_before,
+                               size_t& stored) {
   for (stored = 0;;) {
     size_t more = 0;
     Status status = Insert(extents.subspan(stored), stale_before, more);
     stored += more;
-    if (status.code() != Code::kNoSpace || !MaySift()) return status;
-    FEEDFS_ASSIGN(const bool sifted, Sift(preference, stale_before));
-    if (!sifted) return status;
+    if (status.code() != Code::kNoSpace || !MayCompact()) return status;
+    FEEDFS_ASSIGN(const bool compacted, Compact(pinned, stale_before));
+    if (!compacted) return status;
   }
 }
 
 // Reading every table of contents is much work, so one ranking serves until it is used up.
-std::optional<TableOfContents> DiskCache::NextToSift(const std::shared_ptr<const Preference>& preference) {
-  while (!to_sift_.empty() || written_since_ranking_ || ranked_for_.lock() != preference) {
-    if (to_sift_.empty()) {
-      ranked_for_ = preference;
+std::optional<TableOfContents> DiskCache::NextToCompact(const std::shared_ptr<const PinnedRanges>& pinned) {
+  while (!to_compact_.empty() || written_since_ranking_ || ranked_for_.lock() != pinned) {
+    if (to_compact_.empty()) {
+      ranked_for_ = pinned;
       written_since_ranking_ = false;
       for (const Segment& segment : Segments()) {
         if (segment.owner.id != options_.dataset->id || (writer_ && writer_->id() == segment.id)) continue;
         if (const std::optional<TableOfContents> toc = files_.ReadToc(segment.id))
-          to_sift_.emplace_back(UnwantedShare(*toc, *preference), segment.id);
+          to_compact_.emplace_back(UnwantedShare(*toc, *pinned), segment.id);
       }
-      std::erase_if(to_sift_, [](const auto& ranked) { return ranked.first < kLeastGain; });
-      std::ranges::sort(to_sift_);
+      std::erase_if(to_compact_, [](const auto& ranked) { return ranked.first < kLeastGain; });
+      std::ranges::sort(to_compact_);
       continue;
     }
-    const auto [share, id] = to_sift_.back();
-    to_sift_.pop_back();
+    const auto [share, id] = to_compact_.back();
+    to_compact_.pop_back();
     // With a later preference, others may be better by far.
-    if (ranked_for_.lock() != preference && share < 0.5) {
-      to_sift_.clear();
+    if (ranked_for_.lock() != pinned && share < 0.5) {
+      to_compact_.clear();
       continue;
     }
     std::optional<TableOfContents> toc = files_.ReadToc(id);
-    if (toc && UnwantedShare(*toc, *preference) >= kLeastGain) return toc;
+    if (toc && UnwantedShare(*toc, *pinned) >= kLeastGain) return toc;
   }
   return std::nullopt;
 }
 
 // Returns whether it gained anything. What is kept may itself lack room, until further segments are sifted.
-Result<bool> DiskCache::Sift(const std::shared_ptr<const Preference>& preference, WallTime stale_before) {
+Result<bool> DiskCache::Compact(const std::shared_ptr<const PinnedRanges>& pinned, WallTime stale_before) {
   KeptBytes kept;
   Move move(*this);
-  for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToSift(preference);) {
-    has_sifted_ = true;
+  for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToCompact(pinned);) {
+    has_compacted_ = true;
     for (const Extent& extent : toc->extents) {
-      const std::vector<ByteRange> parts = preference->Within(extent.object, extent.range);
+      const std::vector<ByteRange> parts = pinned->Within(extent.object, extent.range);
       std::string bytes(parts.empty() ? 0 : extent.range.size(), '\0');
       if (parts.empty() || !Read(extent, extent.range, bytes)) continue;
       for (const ByteRange part : parts)
-        kept.emplace_back(Preference::Part{extent.object, part},
+        kept.emplace_back(PinnedRanges::Part{extent.object, part},
                           bytes.substr(part.begin - extent.range.begin, part.size()));
     }
     CacheIndex::Txn txn = index_->Write();

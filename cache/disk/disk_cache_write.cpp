@@ -96,7 +96,7 @@ Victims DiskCache::FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime st
                        [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
 }
 
-void DiskCache::SetDueBytes(DueBytes due) {
+void DiskCache::SetDueBytes(UpcomingBytes due) {
   const std::lock_guard lock(mutex_);
   due_ = std::move(due);
 }
@@ -118,7 +118,7 @@ void DiskCache::Evict(CacheIndex::Txn& txn, SegmentId id) {
 Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored) {
   stored = 0;
   // A damaged extent must be out of the way of the bytes that replace it.
-  FEEDFS_TRY(RecordNotes());
+  FEEDFS_TRY(FlushUpdates());
   while (stored < extents.size()) {
     uint64_t segment_size = 0;
     {
@@ -181,7 +181,7 @@ Status DiskCache::Publish(const SegmentWriter::Batch& batch) {
   return txn.Commit();
 }
 
-Status DiskCache::RecordNotes() {
+Status DiskCache::FlushUpdates() {
   std::unique_lock lock(mutex_);
   if (used_.empty() && damaged_.empty() && lost_.empty()) return {};
   // Copied, so that readers go on avoiding the damage until the index has caught up.
@@ -213,7 +213,7 @@ Status DiskCache::RecordNotes() {
 }
 
 void DiskCache::Maintain() {
-  (void)RecordNotes();  // They stay noted if it fails.
+  (void)FlushUpdates();  // They stay noted if it fails.
   index_->ReapReaders();
   files_.CloseRemoved();
   if (writer_ && !files_.HasData(writer_->id())) writer_.reset();

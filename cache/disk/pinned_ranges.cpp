@@ -4,7 +4,7 @@
 
 namespace feedfs {
 
-Preference::Preference(std::vector<Part> parts) {
+PinnedRanges::PinnedRanges(std::vector<Part> parts) {
   std::ranges::sort(parts, {}, [](const Part& part) { return std::pair(part.object, part.range.begin); });
   for (const Part& part : parts) {
     if (!parts_.empty() && parts_.back().object == part.object &&
@@ -16,7 +16,7 @@ Preference::Preference(std::vector<Part> parts) {
   }
 }
 
-std::vector<ByteRange> Preference::Within(const ObjectId& object, ByteRange range) const {
+std::vector<ByteRange> PinnedRanges::Within(const ObjectId& object, ByteRange range) const {
   std::vector<ByteRange> wanted;
   auto next = std::ranges::upper_bound(parts_, std::pair(object, range.begin), {}, [](const Part& part) {
     return std::pair(part.object, part.range.end);

@@ -8,14 +8,14 @@
 namespace feedfs {
 
 // Immutable.
-class Preference {
+class PinnedRanges {
  public:
   struct Part {
     ObjectId object;
     ByteRange range;
   };
 
-  explicit Preference(std::vector<Part> parts);
+  explicit PinnedRanges(std::vector<Part> parts);
   // In order, and apart.
   const std::vector<Part>& parts() const { return parts_; }
   // What it wants of `range`.

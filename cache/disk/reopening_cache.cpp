@@ -6,27 +6,27 @@
 
 namespace feedfs {
 
-CacheKeeper::CacheKeeper(std::shared_ptr<DiskCache> disk, Opener reopen)
+ReopeningCache::ReopeningCache(std::shared_ptr<DiskCache> disk, Opener reopen)
     : reopen_(std::move(reopen)), disk_(std::move(disk)) {
   if (disk_ && reopen_) limit_ = disk_->Usage().limit;
 }
 
-std::shared_ptr<DiskCache> CacheKeeper::get() const {
+std::shared_ptr<DiskCache> ReopeningCache::get() const {
   const std::lock_guard lock(mutex_);
   return disk_;
 }
 
-CacheUsage CacheKeeper::Usage() const {
+CacheUsage ReopeningCache::Usage() const {
   const std::shared_ptr<DiskCache> disk = get();
   return disk ? disk->Usage() : CacheUsage();
 }
 
-uint64_t CacheKeeper::damaged_extents() const {
+uint64_t ReopeningCache::damaged_extents() const {
   const std::lock_guard lock(mutex_);
   return earlier_damage_ + (disk_ ? disk_->damaged_extents() : 0);
 }
 
-void CacheKeeper::Maintain() {
+void ReopeningCache::Maintain() {
   if (const std::shared_ptr<DiskCache> disk = get()) {
     disk->Maintain();
     if (!reopen_) return;
@@ -44,7 +44,7 @@ void CacheKeeper::Maintain() {
   if (reopen_ && closing_.use_count() <= 1 && Clock::now() >= next_try_) Reopen();
 }
 
-void CacheKeeper::Reopen() {
+void ReopeningCache::Reopen() {
   closing_.reset();
   Result<std::unique_ptr<DiskCache>> disk = reopen_(limit_);
   if (!disk.ok()) {

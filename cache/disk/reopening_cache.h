@@ -7,13 +7,13 @@
 namespace feedfs {
 
 // Maintain is for the thread that writes to the cache. The rest is thread-safe.
-class CacheKeeper {
+class ReopeningCache {
  public:
   // Is given the limit that the lost cache had, if there was one.
   using Opener = std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit)>;
 
   // Either may be null.
-  CacheKeeper(std::shared_ptr<DiskCache> disk, Opener reopen);
+  ReopeningCache(std::shared_ptr<DiskCache> disk, Opener reopen);
 
   // Null while there is none. It is to be held only briefly.
   std::shared_ptr<DiskCache> get() const;

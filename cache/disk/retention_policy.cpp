@@ -17,7 +17,7 @@ struct Holding {
 
 }  // namespace
 
-void AgeSpareSegments(std::vector<Segment>& segments, uint64_t dataset, const DueBytes& due) {
+void AgeSpareSegments(std::vector<Segment>& segments, uint64_t dataset, const UpcomingBytes& due) {
   for (Segment& segment : segments) {
     const auto found = due.find(segment.id);
     if (segment.owner.id != dataset || found == due.end() || 2 * found->second >= segment.bytes) continue;

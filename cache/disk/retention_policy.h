@@ -18,10 +18,10 @@
 namespace feedfs {
 
 // By segment: how much of it will be read soon. Nothing is known of the others.
-using DueBytes = std::map<SegmentId, uint64_t>;
+using UpcomingBytes = std::map<SegmentId, uint64_t>;
 
 // Makes the segments of `dataset` that are less than half due look stale, and the least due the stalest.
-void AgeSpareSegments(std::vector<Segment>& segments, uint64_t dataset, const DueBytes& due);
+void AgeSpareSegments(std::vector<Segment>& segments, uint64_t dataset, const UpcomingBytes& due);
 
 struct Claim {
   uint64_t dataset = 0;

@@ -10,14 +10,14 @@
 namespace feedfs {
 
 // Whom cached bytes count against.
-struct Dataset {
+struct CacheOwner {
   uint64_t id = 0;
   std::string name;
 };
 
 struct Segment {
   SegmentId id = 0;
-  Dataset owner;
+  CacheOwner owner;
   uint64_t bytes = 0;  // On disk, with its table of contents, and counting what is about to be written.
   WallTime last_used = 0;
 };

@@ -16,7 +16,7 @@ constexpr uint64_t kMaxTocSize = kGiB;
 
 }  // namespace
 
-std::string EncodeTocHeader(const Dataset& owner) {
+std::string EncodeTocHeader(const CacheOwner& owner) {
   return Frame(Encoder().Fixed64(owner.id).String(owner.name).bytes());
 }
 

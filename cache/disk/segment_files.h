@@ -20,7 +20,7 @@ struct TableOfContents {
 };
 
 // A table of contents is a header and then any number of runs of extents, each checksummed by itself.
-std::string EncodeTocHeader(const Dataset& owner);
+std::string EncodeTocHeader(const CacheOwner& owner);
 std::string EncodeTocRun(std::span<const Extent> extents);
 
 // Thread-safe.

@@ -44,7 +44,7 @@ Status WriteVector(const Fd& file, uint64_t offset, std::span<iovec> parts) {
 
 }  // namespace
 
-SegmentWriter::SegmentWriter(const SegmentFiles& files, const Dataset& owner)
+SegmentWriter::SegmentWriter(const SegmentFiles& files, const CacheOwner& owner)
     : files_(files), id_(RandomId()), toc_header_(EncodeTocHeader(owner)) {}
 
 SegmentWriter::Batch SegmentWriter::Prepare(std::span<const NewExtent> contents) const {

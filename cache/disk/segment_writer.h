@@ -21,7 +21,7 @@ struct NewExtent {
 class SegmentWriter {
  public:
   // Picks an id. The files are created by the first Write.
-  SegmentWriter(const SegmentFiles& files, const Dataset& owner);
+  SegmentWriter(const SegmentFiles& files, const CacheOwner& owner);
 
   // Extents that have been given their places and checksums.
   struct Batch {

@@ -28,7 +28,7 @@ struct Chunk {
   std::vector<std::shared_ptr<PrefetchObserver>> observers;
   WallTime stale_before = 0;
   bool read_ahead = false;  // A reader is expected soon.
-  bool passing = false;     // As Wish::passing.
+  bool no_store = false;    // As FetchOptions::no_store.
   bool urgent = false;      // An Unpacker has been told that a reader waits for it.
   bool claimed = false;     // An Unpacker is filling or refusing it.
   uint64_t bytes_read = 0;

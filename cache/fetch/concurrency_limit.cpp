@@ -23,12 +23,12 @@ constexpr double kNegligibleLatency = 0.005;
 
 }  // namespace
 
-RequestWindow::RequestWindow(int max_size)
+ConcurrencyLimit::ConcurrencyLimit(int max_size)
     : max_size_(max_size),
       size_(std::min(kInitialSize, max_size)),
       best_latency_(std::numeric_limits<double>::infinity()) {}
 
-void RequestWindow::OnReply(uint64_t round, const Status& status, uint64_t bytes, Duration took) {
+void ConcurrencyLimit::OnReply(uint64_t round, const Status& status, uint64_t bytes, Duration took) {
   if (round != round_) return;
   if (status.ok()) {
     const double latency = Seconds(took) / (1 + static_cast<double>(bytes) / kBytesPerLatency);
@@ -44,7 +44,7 @@ void RequestWindow::OnReply(uint64_t round, const Status& status, uint64_t bytes
   ++round_;
 }
 
-void RequestWindow::Decide() {
+void ConcurrencyLimit::Decide() {
   const bool had_handshakes = std::exchange(just_doubled_, false);
   const double throttled = static_cast<double>(tally_.throttled) / tally_.replies;
   const bool failing = 2 * tally_.failed > tally_.replies;

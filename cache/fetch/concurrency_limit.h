@@ -16,9 +16,9 @@
 namespace feedfs {
 
 // Not thread-safe.
-class RequestWindow {
+class ConcurrencyLimit {
  public:
-  explicit RequestWindow(int max_size);
+  explicit ConcurrencyLimit(int max_size);
 
   int size() const { return size_; }
   // To be noted when a request is sent, and passed to OnReply.

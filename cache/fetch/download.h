@@ -40,10 +40,10 @@ struct Scheduler::Download {
 
   Priority priority;
   State state = State::kQueued;
-  int attempts = 0;         // In flight.
-  int failures = 0;         // In a row.
-  TimePoint patience_from;  // The first attempt, the latest progress, or the arrival of a reader.
-  TimePoint judged_at;      // Its speed, with `next` as it was then.
+  int attempts = 0;        // In flight.
+  int failures = 0;        // In a row.
+  TimePoint timeout_from;  // The first attempt, the latest progress, or the arrival of a reader.
+  TimePoint judged_at;     // Its speed, with `next` as it was then.
   uint64_t judged_next = 0;
   bool holds_prefetching = false;
   std::multimap<TimePoint, std::shared_ptr<Download>>::iterator pause;

@@ -49,10 +49,10 @@ class Fetcher::Receiver : public ReadSink {
   size_t filled_ = 0;
 };
 
-Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherOptions options,
-                 CacheKeeper::Opener reopen)
+Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig options,
+                 ReopeningCache::Opener reopen)
     : source_(source),
-      keeper_(std::move(disk), std::move(reopen)),
+      cache_(std::move(disk), std::move(reopen)),
       options_(options),
       scheduler_(source, {options.max_requests, options.memory / 2, options.retry_for, options.hedge_after}) {
 }
@@ -85,8 +85,8 @@ void Fetcher::Read(const ObjectRef& object, ByteRange range, ByteRange around, R
           std::make_shared<PendingRead>(range, std::move(done), true));
 }
 
-void Fetcher::Gather(const ObjectRef& object, ByteRange range, const Wish& wish, ReadCallback done) {
-  Collect(object, range, range, wish, std::make_shared<PendingRead>(range, std::move(done), false));
+void Fetcher::Gather(const ObjectRef& object, ByteRange range, const FetchOptions& how, ReadCallback done) {
+  Collect(object, range, range, how, std::make_shared<PendingRead>(range, std::move(done), false));
 }
 
 // Runs `look`, which tells whether something is missing, without the lock. Only if so is the lock taken back.
@@ -103,12 +103,12 @@ bool Fetcher::LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look) {
   return true;
 }
 
-void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
+void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                       const std::shared_ptr<PendingRead>& read) {
   const ObjectId id = Identify(object);
   // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
   std::unique_lock lock(mutex_);
-  Ranges gaps = Attach(object, id, {range}, wish.priority, read);
+  Ranges gaps = Attach(object, id, {range}, how.priority, read);
   Ranges nearby;
   const bool missing = LookOnDisk(lock, [&] {
     gaps = ReadFromDisk(id, gaps, *read);
@@ -122,9 +122,9 @@ void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around
     } else if (options_.offline && !object.unpacking) {
       read->Fail({Code::kIo, "it is not cached, and the mount is --offline"});
     } else {
-      StartDownloads(object, id, nearby, wish);
-      StartDownloads(object, id, gaps, wish);
-      Attach(object, id, gaps, wish.priority, read);
+      StartDownloads(object, id, nearby, how);
+      StartDownloads(object, id, gaps, how);
+      Attach(object, id, gaps, how.priority, read);
     }
     lock.unlock();
   }
@@ -167,7 +167,7 @@ Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, con
 
 Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read,
                                       bool again) {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  const std::shared_ptr<DiskCache> disk = cache_.get();
   if (disk == nullptr) return ranges;
   Ranges gaps;
   bool vanished = false;
@@ -192,7 +192,7 @@ Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, 
 }
 
 Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read) {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  const std::shared_ptr<DiskCache> disk = cache_.get();
   if (disk == nullptr) return ranges;
   Ranges missing;
   for (const ByteRange range : ranges) {
@@ -212,12 +212,12 @@ uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range) {
   return bytes;
 }
 
-void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish) {
+void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how) {
   const ObjectId id = Identify(object);
   std::unique_lock lock(mutex_);
-  Ranges gaps = Adopt(id, range, wish);
+  Ranges gaps = Adopt(id, range, how);
   const bool missing = LookOnDisk(lock, [&] {
-    gaps = MissingOnDisk(id, gaps, wish.priority == Priority::kReadAhead);
+    gaps = MissingOnDisk(id, gaps, how.priority == Priority::kReadAhead);
     if (object.unpacking && !gaps.empty()) {
       for (ByteRange& gap : gaps) gap = Widen(object, gap);
       gaps = MissingOnDisk(id, gaps, false);
@@ -225,28 +225,28 @@ void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const Wish& wis
     return !gaps.empty();
   });
   if (missing) {
-    if (!stopping_ && !options_.offline) StartDownloads(object, id, gaps, wish);
+    if (!stopping_ && !options_.offline) StartDownloads(object, id, gaps, how);
     lock.unlock();
   }
   scheduler_.Pump();
 }
 
-// Applies `wish` to the chunks that overlap `range`, and returns the rest of it.
-Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const Wish& wish) {
+// Applies `how` to the chunks that overlap `range`, and returns the rest of it.
+Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const FetchOptions& how) {
   ChunkTable::Coverage coverage = chunks_.Cover(id, range);
   for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
-    if (wish.observer && chunk->state == Chunk::State::kSaved) {
+    if (how.observer && chunk->state == Chunk::State::kSaved) {
       // It may have been evicted since, which only the disk can tell.
       coverage.gaps.push_back(range.Intersect(chunk->range));
       chunks_.Remove(*chunk);
       continue;
     }
-    chunk->read_ahead = chunk->read_ahead || wish.priority == Priority::kReadAhead;
-    chunk->stale_before = std::max(chunk->stale_before, wish.stale_before);
-    if (const auto download = chunk->download.lock()) scheduler_.Promote(download, wish.priority);
-    if (wish.observer) {
-      wish.observer->OnStarted(chunk->range.size());
-      chunk->observers.push_back(wish.observer);
+    chunk->read_ahead = chunk->read_ahead || how.priority == Priority::kReadAhead;
+    chunk->stale_before = std::max(chunk->stale_before, how.stale_before);
+    if (const auto download = chunk->download.lock()) scheduler_.Promote(download, how.priority);
+    if (how.observer) {
+      how.observer->OnStarted(chunk->range.size());
+      chunk->observers.push_back(how.observer);
       if (chunk->state == Chunk::State::kRefused) QueueForSaving(chunk);
     }
   }
@@ -254,30 +254,30 @@ Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const Wish& 
 }
 
 std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const ObjectId& id, ByteRange range,
-                                                       const Wish& wish) {
+                                                       const FetchOptions& how) {
   std::vector<std::shared_ptr<Chunk>> chunks;
   for (uint64_t at = range.begin; at < range.end; at = chunks.back()->range.end) {
     chunks.push_back(chunks_.Add(id, range.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
-    chunks.back()->passing = wish.passing;
+    chunks.back()->no_store = how.no_store;
   }
-  Adopt(id, range, wish);
+  Adopt(id, range, how);
   return chunks;
 }
 
 void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
-                             const Wish& wish) {
+                             const FetchOptions& how) {
   for (const ByteRange range : ranges) {
     // Chunks that others started since the caller looked are adopted instead.
-    for (ByteRange rest : Adopt(id, range, wish)) {
+    for (ByteRange rest : Adopt(id, range, how)) {
       if (object.unpacking) {
-        StartUnpacking(object, id, rest, wish);
+        StartUnpacking(object, id, rest, how);
         continue;
       }
       while (!rest.empty()) {
-        const ByteRange request = rest.Intersect({rest.begin, RoundUp(rest.begin + 1, wish.request_size)});
+        const ByteRange request = rest.Intersect({rest.begin, RoundUp(rest.begin + 1, how.request_size)});
         rest.begin = request.end;
-        const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(id, request, wish);
-        const auto download = scheduler_.Enqueue(object, request, wish.priority,
+        const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(id, request, how);
+        const auto download = scheduler_.Enqueue(object, request, how.priority,
                                                  std::make_shared<Receiver>(*this, object.key, chunks));
         for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = download;
       }
@@ -307,24 +307,24 @@ void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>&
 }
 
 uint64_t Fetcher::Room(WallTime stale_before) {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  const std::shared_ptr<DiskCache> disk = cache_.get();
   return disk == nullptr ? 0 : disk->Room(std::max<WallTime>(stale_before, stale_before_));
 }
 
-uint64_t Fetcher::Capacity() { return keeper_.Usage().capacity; }
+uint64_t Fetcher::Capacity() { return cache_.Usage().capacity; }
 
 bool Fetcher::IsNearlyFull() { return Room(0) < Capacity() / 8; }
 
-DueBytes Fetcher::StartTally() {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
-  DueBytes due;
+UpcomingBytes Fetcher::StartTally() {
+  const std::shared_ptr<DiskCache> disk = cache_.get();
+  UpcomingBytes due;
   for (const Segment& segment : disk == nullptr ? std::vector<Segment>() : disk->Segments())
     due[segment.id] = 0;
   return due;
 }
 
-void Fetcher::Tally(const ObjectRef& object, ByteRange range, DueBytes& due) {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
+void Fetcher::Tally(const ObjectRef& object, ByteRange range, UpcomingBytes& due) {
+  const std::shared_ptr<DiskCache> disk = cache_.get();
   if (due.empty() || !disk) return;
   for (const Extent& extent : disk->Find(Identify(object), range)) {
     if (const auto segment = due.find(extent.segment); segment != due.end())
@@ -332,19 +332,19 @@ void Fetcher::Tally(const ObjectRef& object, ByteRange range, DueBytes& due) {
   }
 }
 
-void Fetcher::SetSpare(DueBytes due) {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
+void Fetcher::SetSpare(UpcomingBytes due) {
+  const std::shared_ptr<DiskCache> disk = cache_.get();
   if (disk != nullptr) disk->SetDueBytes(std::move(due));
 }
 
-void Fetcher::Prefer(const void* owner, std::shared_ptr<const Preference> preference) {
+void Fetcher::Prefer(const void* owner, std::shared_ptr<const PinnedRanges> preference) {
   const std::lock_guard one_at_a_time(preferring_);
   preference ? void(preferences_[owner] = preference) : void(preferences_.erase(owner));
   if (preferences_.size() > (preference ? 1 : 0)) {
-    std::vector<Preference::Part> parts;
+    std::vector<PinnedRanges::Part> parts;
     for (const auto& [whose, each] : preferences_)
       std::ranges::copy(each->parts(), std::back_inserter(parts));
-    preference = std::make_shared<const Preference>(std::move(parts));
+    preference = std::make_shared<const PinnedRanges>(std::move(parts));
   }
   std::unique_lock lock(mutex_);
   preference_.swap(preference);
@@ -355,12 +355,12 @@ void Fetcher::Prefer(const void* owner, std::shared_ptr<const Preference> prefer
 }
 
 bool Fetcher::HeedsPreferences() {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
-  return !options_.offline && disk != nullptr && disk->MaySift();
+  const std::shared_ptr<DiskCache> disk = cache_.get();
+  return !options_.offline && disk != nullptr && disk->MayCompact();
 }
 
 uint64_t Fetcher::Share() {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  const std::shared_ptr<DiskCache> disk = cache_.get();
   return disk == nullptr ? 0 : disk->Share();
 }
 

@@ -20,7 +20,7 @@
 
 namespace feedfs {
 
-struct FetcherOptions {
+struct FetcherConfig {
   int max_requests = SchedulerOptions().max_requests;
   // For bytes in flight, unsaved or read ahead. Only readers' own downloads can exceed it.
   uint64_t memory = 256 * kMiB;
@@ -43,13 +43,13 @@ class PrefetchObserver {
 };
 
 // How something is to be prefetched.
-struct Wish {
+struct FetchOptions {
   Priority priority = Priority::kFill;
   uint64_t request_size = 4 * kMiB;
   // It may displace the dataset's bytes that were last used before this.
   WallTime stale_before = 0;
   std::shared_ptr<PrefetchObserver> observer;
-  bool passing = false;  // It is to be held for one read, and not saved.
+  bool no_store = false;  // It is to be held for one read, and not saved.
 };
 
 struct FetcherStats {
@@ -65,8 +65,8 @@ class Fetcher {
  public:
   // `source` must outlive the Fetcher. While there is no `disk`, nothing is kept. `reopen` replaces one that
   // is missing or lost.
-  Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherOptions options,
-          CacheKeeper::Opener reopen = nullptr);
+  Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig options,
+          ReopeningCache::Opener reopen = nullptr);
   ~Fetcher() { Stop(); }
 
   // Before Start, if any object is to be read that has to be unpacked.
@@ -78,12 +78,12 @@ class Fetcher {
   // Blocks for the disk at most. `done` runs exactly once, here or on a thread of the source's, and must not
   // block. If any of `range` has to be downloaded, so is what is missing of `around`, which contains it.
   void Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done);
-  // As Read, for feedfs's own purposes: it is not counted, and downloads as `wish` says.
-  void Gather(const ObjectRef& object, ByteRange range, const Wish& wish, ReadCallback done);
+  // As Read, for feedfs's own purposes: it is not counted, and downloads as `how` says.
+  void Gather(const ObjectRef& object, ByteRange range, const FetchOptions& how, ReadCallback done);
   // For what a callback must not do itself. Stop waits for it.
   void Defer(std::function<void()> task) { workers_.Post(std::move(task)); }
   // Starts downloading what is missing of `range`.
-  void Prefetch(const ObjectRef& object, ByteRange range, const Wish& wish);
+  void Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how);
   // How much of `range` the disk cache lacks. What it has counts as used.
   uint64_t MissingBytes(const ObjectRef& object, ByteRange range);
   // All that fetching `range` brings.
@@ -104,19 +104,19 @@ class Fetcher {
 
   // Eviction by next use: begin a tally, add all that will be read soon, and hand it in. Segments
   // that hold little of those then make way for new bytes, until the next tally or an empty one is handed in.
-  DueBytes StartTally();
-  void Tally(const ObjectRef& object, ByteRange range, DueBytes& due);
-  void SetSpare(DueBytes due);
+  UpcomingBytes StartTally();
+  void Tally(const ObjectRef& object, ByteRange range, UpcomingBytes& due);
+  void SetSpare(UpcomingBytes due);
   // From here on these bytes displace the dataset's others. They replace what `owner` asked for before, and
   // may be null. It may wait for the disk.
-  void Prefer(const void* owner, std::shared_ptr<const Preference> preference);
+  void Prefer(const void* owner, std::shared_ptr<const PinnedRanges> preference);
   bool HeedsPreferences();
   // As DiskCache::Share.
   uint64_t Share();
   ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
 
-  const FetcherOptions& options() const { return options_; }
-  const CacheKeeper& keeper() const { return keeper_; }
+  const FetcherConfig& options() const { return options_; }
+  const ReopeningCache& cache() const { return cache_; }
   MemoryGate& decoder_memory() { return decoder_memory_; }
   FetcherStats stats() const;
   uint64_t waits() const { return waits_; }
@@ -125,17 +125,18 @@ class Fetcher {
   class Receiver;
   using Ranges = std::vector<ByteRange>;
 
-  void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const Wish& wish,
+  void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                const std::shared_ptr<PendingRead>& read);
 
   // These need mutex_.
   Ranges Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, Priority priority,
                 const std::shared_ptr<PendingRead>& read);
-  std::vector<std::shared_ptr<Chunk>> AddChunks(const ObjectId& id, ByteRange range, const Wish& wish);
-  void StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const Wish& wish);
+  std::vector<std::shared_ptr<Chunk>> AddChunks(const ObjectId& id, ByteRange range, const FetchOptions& how);
+  void StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const FetchOptions& how);
   std::vector<std::shared_ptr<Chunk>> Claim(const ObjectId& id, ByteRange range);
-  Ranges Adopt(const ObjectId& id, ByteRange range, const Wish& wish);
-  void StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, const Wish& wish);
+  Ranges Adopt(const ObjectId& id, ByteRange range, const FetchOptions& how);
+  void StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
+                      const FetchOptions& how);
   void QueueForSaving(const std::shared_ptr<Chunk>& chunk);
   void Settle(Chunk& chunk, const Status& status);
 
@@ -149,13 +150,13 @@ class Fetcher {
   // In fetcher_save.cpp.
   void RunSaver();
   void SaveBatch(std::unique_lock<std::mutex>& lock);
-  Status Save(std::vector<std::shared_ptr<Chunk>>& batch, const std::shared_ptr<const Preference>& preference,
-              WallTime stale_before, size_t& stored);
+  Status Save(std::vector<std::shared_ptr<Chunk>>& batch,
+              const std::shared_ptr<const PinnedRanges>& preference, WallTime stale_before, size_t& stored);
   void NoteSaveResult(const Status& status);
 
   ByteSource& source_;
-  CacheKeeper keeper_;
-  const FetcherOptions options_;
+  ReopeningCache cache_;
+  const FetcherConfig options_;
   BufferPool buffers_;
   MemoryGate decoder_memory_{options_.decoder_memory};
   std::atomic<WallTime> stale_before_ = 0;
@@ -165,14 +166,14 @@ class Fetcher {
   std::atomic<Duration::rep> waited_ = 0;
 
   std::mutex preferring_;  // Guards the next. Taken before mutex_.
-  std::map<const void*, std::shared_ptr<const Preference>> preferences_;
+  std::map<const void*, std::shared_ptr<const PinnedRanges>> preferences_;
 
   std::mutex mutex_;  // Guards the members down to stopping_, and every Chunk. Taken before the scheduler's.
   ChunkTable chunks_;
   std::deque<std::shared_ptr<Chunk>> unsaved_;
   uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
   uint64_t batches_saved_ = 0;
-  std::shared_ptr<const Preference> preference_;  // Of all owners together.
+  std::shared_ptr<const PinnedRanges> preference_;  // Of all owners together.
   std::condition_variable saver_needed_;
   std::condition_variable saved_;
   bool saver_stopping_ = false;

@@ -13,7 +13,7 @@ namespace {
 constexpr uint64_t kEnoughForBatch = 4 * kMiB;
 constexpr uint64_t kMaxBatchBytes = 16 * kMiB;
 constexpr size_t kMaxBatchChunks = 4096;
-constexpr Duration kLinger = std::chrono::milliseconds(40);
+constexpr Duration kBatchDelay = std::chrono::milliseconds(40);
 constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
 // What a burst has left spare is given back this often, even by a mount that is never idle.
 constexpr Duration kTrimInterval = std::chrono::seconds(30);
@@ -23,8 +23,8 @@ Status NoDiskCache() { return {Code::kNoSpace, "there is no disk cache"}; }
 }  // namespace
 
 void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
-  if (!keeper_.get() || saver_stopping_) return Settle(*chunk, NoDiskCache());
-  if (chunk->passing && chunk->observers.empty())
+  if (!cache_.get() || saver_stopping_) return Settle(*chunk, NoDiskCache());
+  if (chunk->no_store && chunk->observers.empty())
     return Settle(*chunk, {Code::kNoSpace, "it is not needed again"});
   if (unsaved_bytes_ > options_.memory && chunk->observers.empty()) {
     return Settle(*chunk, {Code::kNoSpace, "the disk cannot keep up"});
@@ -54,7 +54,7 @@ void Fetcher::RunSaver() {
   while (!saver_stopping_ || !unsaved_.empty()) {
     if (saver_needed_.wait_until(lock, next_maintenance,
                                  [&] { return saver_stopping_ || !unsaved_.empty(); })) {
-      saver_needed_.wait_for(lock, kLinger,
+      saver_needed_.wait_for(lock, kBatchDelay,
                              [&] { return saver_stopping_ || unsaved_bytes_ >= kEnoughForBatch; });
       SaveBatch(lock);
     }
@@ -62,7 +62,7 @@ void Fetcher::RunSaver() {
     next_maintenance = Clock::now() + kMaintenanceInterval;
     chunks_.RemoveLongIdle();
     lock.unlock();
-    keeper_.Maintain();
+    cache_.Maintain();
     const uint64_t before =
         std::exchange(activity, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
     if (activity == before ? !trimmed : Clock::now() - trimmed_at > kTrimInterval) {
@@ -107,9 +107,9 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
 
 // Reorders `batch` so that those that were `stored` come first.
 Status Fetcher::Save(std::vector<std::shared_ptr<Chunk>>& batch,
-                     const std::shared_ptr<const Preference>& preference, WallTime stale_before,
+                     const std::shared_ptr<const PinnedRanges>& preference, WallTime stale_before,
                      size_t& stored) {
-  const std::shared_ptr<DiskCache> disk = keeper_.get();
+  const std::shared_ptr<DiskCache> disk = cache_.get();
   if (!disk) return NoDiskCache();
   const auto is_preferred = [&](const std::shared_ptr<Chunk>& chunk) {
     return !preference->Within(chunk->object, chunk->range).empty();
@@ -120,10 +120,9 @@ Status Fetcher::Save(std::vector<std::shared_ptr<Chunk>>& batch,
   for (const std::shared_ptr<Chunk>& chunk : batch)
     extents.push_back({chunk->object, chunk->range.begin, {chunk->buffer.get(), chunk->range.size()}});
   if (preferred > 0)
-    FEEDFS_TRY(disk->InsertPreferred(std::span(extents).first(preferred), preference, stale_before, stored));
+    FEEDFS_TRY(disk->InsertPinned(std::span(extents).first(preferred), preference, stale_before, stored));
   if (preferred == batch.size()) return {};
-  if (!disk->TakesUnpreferred(preference != nullptr, stale_before))
-    return {Code::kNoSpace, "the cache is full"};
+  if (!disk->TakesUnpinned(preference != nullptr, stale_before)) return {Code::kNoSpace, "the cache is full"};
   Status status = disk->Insert(std::span(extents).subspan(preferred), stale_before, stored);
   stored += preferred;
   return status;

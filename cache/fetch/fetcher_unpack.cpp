@@ -16,10 +16,11 @@ ByteRange Fetcher::Widen(const ObjectRef& object, ByteRange range) const {
   return object.unpacking ? unpacker_->Widen(object, range) : range;
 }
 
-void Fetcher::StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const Wish& wish) {
-  for (const std::shared_ptr<Chunk>& chunk : AddChunks(id, range, wish))
-    chunk->urgent = wish.priority == Priority::kReader;
-  unpacker_->Want(object, range, wish.priority);
+void Fetcher::StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range,
+                             const FetchOptions& how) {
+  for (const std::shared_ptr<Chunk>& chunk : AddChunks(id, range, how))
+    chunk->urgent = how.priority == Priority::kReader;
+  unpacker_->Want(object, range, how.priority);
 }
 
 ByteRange Fetcher::Awaited(const ObjectRef& object, ByteRange range) {

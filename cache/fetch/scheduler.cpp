@@ -17,7 +17,7 @@ constexpr int kMostAttemptsAtOnce = 3;
 }  // namespace
 
 Scheduler::Scheduler(ByteSource& source, SchedulerOptions options)
-    : source_(source), options_(options), window_(options.max_requests), hedging_(options.hedge_after) {}
+    : source_(source), options_(options), limit_(options.max_requests), hedging_(options.hedge_after) {}
 
 void Scheduler::Start() {
   timer_ = StartThread("feedfs-retry", [this] { RunTimer(); });
@@ -50,7 +50,7 @@ std::shared_ptr<Scheduler::Download> Scheduler::Enqueue(const ObjectRef& object,
                                                         Priority priority, std::shared_ptr<ReadSink> sink) {
   auto download = std::make_shared<Download>(object, range, priority, std::move(sink));
   const std::lock_guard lock(mutex_);
-  download->patience_from = Clock::now();
+  download->timeout_from = Clock::now();
   Queue(download);
   return download;
 }
@@ -69,7 +69,7 @@ void Scheduler::Promote(const std::shared_ptr<Download>& download, Priority prio
   if (download->state == Download::State::kQueued) Queue(download);
   if (priority != Priority::kReader) return;
   download->failures = 0;
-  download->patience_from = Clock::now();
+  download->timeout_from = Clock::now();
   if (download->state == Download::State::kPaused) EndPause(download);
 }
 
@@ -85,8 +85,8 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
     if (!for_reader && (held_ || readers_throttled_ > 0 || bytes_in_flight_ >= options_.max_prefetch_bytes))
       break;
     if (readers_in_flight_ >= options_.max_requests) break;
-    if ((for_reader ? readers_in_flight_ - readers_stalled_ : in_flight()) >= window_.size()) {
-      window_.OnFull();
+    if ((for_reader ? readers_in_flight_ - readers_stalled_ : in_flight()) >= limit_.size()) {
+      limit_.OnFull();
       break;
     }
     const std::shared_ptr<Download> download = std::move(queue.front());
@@ -94,9 +94,9 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
     download->state = Download::State::kInFlight;
     std::shared_ptr<Attempt> attempt = NewAttempt(download, download->next);
     if (download->failures == 0) {
-      // Queuing behind an outage counts against a reader's patience. Queuing behind progress does not.
-      download->patience_from =
-          for_reader ? std::max(download->patience_from, last_progress_) : attempt->sent_at;
+      // Queuing behind an outage counts against a reader's timeout. Queuing behind progress does not.
+      download->timeout_from =
+          for_reader ? std::max(download->timeout_from, last_progress_) : attempt->sent_at;
     }
     return attempt;
   }
@@ -106,7 +106,7 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
 std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<Download>& download,
                                                           uint64_t from) {
   auto attempt = std::make_shared<Attempt>(*this, download, from);
-  attempt->round = window_.round();
+  attempt->round = limit_.round();
   attempt->hedges = download->attempts++ > 0;
   attempt->for_reader = download->priority == Priority::kReader && !attempt->hedges;
   attempt->place = in_flight_.insert(in_flight_.end(), attempt.get());
@@ -149,7 +149,7 @@ void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimeP
   if (attempt.download->state == Download::State::kDone) return;
   const Duration took = now - attempt.sent_at;
   stats_.throttled += status.code() == Code::kThrottled ? 1 : 0;
-  window_.OnReply(attempt.round, status, attempt.received, took);
+  limit_.OnReply(attempt.round, status, attempt.received, took);
   if (status.transient()) stats_.latest_failure = status.message();
   if (!status.ok()) return;
   stats_.latest_failure.clear();
@@ -165,7 +165,7 @@ void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
   if (download->next == download->end) status = {};
   if (attempt.received > 0) {
     download->failures = 0;
-    download->patience_from = last_progress_ = now;
+    download->timeout_from = last_progress_ = now;
   }
   std::vector<std::shared_ptr<Download>> ended;
   const bool refused = !status.ok() && !status.transient();
@@ -204,7 +204,7 @@ std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint
     if (attempt->for_reader && !std::exchange(attempt->stalled, true)) ++readers_stalled_;
     const bool may = download.hedgeable && download.attempts < kMostAttemptsAtOnce &&
                      readers_throttled_ == 0 && in_flight() < options_.max_requests &&
-                     now < download.patience_from + options_.retry_for;
+                     now < download.timeout_from + options_.retry_for;
     if (may && hedging_.TakeHedge()) hedges.push_back(NewAttempt(attempt->download, next));
   }
   stats_.hedged += hedges.size();
@@ -216,7 +216,7 @@ std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint
 std::vector<std::shared_ptr<Scheduler::Download>> Scheduler::TakeOverdueReaders(TimePoint now) {
   std::vector<std::shared_ptr<Download>> overdue;
   for (const std::shared_ptr<Download>& download : queues_[static_cast<size_t>(Priority::kReader)]) {
-    const bool patient = now < std::max(download->patience_from, last_progress_) + options_.retry_for;
+    const bool patient = now < std::max(download->timeout_from, last_progress_) + options_.retry_for;
     if (download->state != Download::State::kQueued || patient) continue;
     download->state = Download::State::kDone;
     overdue.push_back(download);
@@ -226,10 +226,10 @@ std::vector<std::shared_ptr<Scheduler::Download>> Scheduler::TakeOverdueReaders(
 
 bool Scheduler::ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure) {
   const TimePoint now = Clock::now();
-  const TimePoint deadline = download->patience_from + options_.retry_for;
+  const TimePoint deadline = download->timeout_from + options_.retry_for;
   // One retry is always allowed: the first attempt may have met a closed connection, or found the region.
   if (now >= deadline && download->failures > 0) return false;
-  if (now - std::max(download->patience_from, last_warning_) > kWarningInterval) {
+  if (now - std::max(download->timeout_from, last_warning_) > kWarningInterval) {
     last_warning_ = now;
     LogWarning(fmt::format("still trying to read {}: {}", download->object.key, failure.message()));
   }
@@ -272,7 +272,7 @@ SchedulerStats Scheduler::stats() const {
   SchedulerStats stats = stats_;
   stats.bytes = bytes_received_;
   stats.in_flight = in_flight();
-  stats.window = window_.size();
+  stats.window = limit_.size();
   return stats;
 }
 

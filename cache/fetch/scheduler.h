@@ -99,7 +99,7 @@ class Scheduler {
   std::multimap<TimePoint, std::shared_ptr<Download>> paused_;
   std::list<Attempt*> in_flight_;
   TimePoint next_review_ = TimePoint::max();
-  RequestWindow window_;
+  ConcurrencyLimit limit_;
   Hedging hedging_;
   SchedulerStats stats_;
   int readers_in_flight_ = 0;

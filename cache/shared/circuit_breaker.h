@@ -10,7 +10,7 @@
 namespace feedfs {
 
 // It opens on four failures in a row, or on about one in five for long. Not thread-safe.
-class Breaker {
+class CircuitBreaker {
  public:
   bool is_open() const { return open_; }
   // Empty unless it is open.

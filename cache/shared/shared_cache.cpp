@@ -9,7 +9,7 @@ namespace {
 
 constexpr Duration kFirstPause = std::chrono::milliseconds(25);
 constexpr int kMostDoublings = 4;
-constexpr Duration kLeastClaimPatience = std::chrono::milliseconds(150);
+constexpr Duration kShortestClaimTimeout = std::chrono::milliseconds(150);
 // Claims thus go on for as long as about one miss in 64 is a conflict.
 constexpr uint64_t kClaimsAConflict = 64;
 constexpr uint64_t kMostClaimsLeft = 65536;
@@ -65,7 +65,7 @@ bool SharedCache::IsCrowded() const {
 
 // The store's own deadline does not cover a wait for credentials.
 bool SharedCache::IsStuck() const {
-  return !questions_.empty() && Clock::now() - questions_.front().asked_at > 2 * options_.read_patience;
+  return !questions_.empty() && Clock::now() - questions_.front().asked_at > 2 * options_.read_timeout;
 }
 
 // A reader may have come to wait for one of them, or no answer may come that would admit them.
@@ -134,7 +134,7 @@ void SharedCache::Look(const JobPtr& job) {
   if (!usable) return FetchUnshared(job);
   if (ours) return OnMissing(job, true);
   ++job->looks;
-  store_->Get(job->key, job->entry.Holding(job->part()), options_.read_patience,
+  store_->Get(job->key, job->entry.Holding(job->part()), options_.read_timeout,
               [this, job, asked](Result<BlobStore::Blob> blob) { OnLooked(job, asked, std::move(blob)); });
 }
 
@@ -149,7 +149,7 @@ void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blo
   std::unique_lock lock(mutex_);
   // The first may only have found the region, or met a closed connection.
   if (blob.status().transient() && job->looks == 1 && !reads_.is_open() &&
-      Clock::now() - asked->asked_at < options_.read_patience / 2) {
+      Clock::now() - asked->asked_at < options_.read_timeout / 2) {
     (void)NoteAnswer(asked, blob.status());
     return LookLater(job);
   }
@@ -157,7 +157,7 @@ void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blo
   if (bytes) {
     ++stats_.hits;
     stats_.hit_bytes += bytes->size();
-    if (job->claim_seen_at) claim_patience_ = options_.claim_patience;
+    if (job->claim_seen_at) claim_timeout_ = options_.claim_timeout;
   } else if (blob.ok() && !claimed && stats_.damaged++ == 0) {
     LogWarning(fmt::format("{}/{} is damaged, and is fetched again; 'feedfs status' counts any more", name(),
                            job->key));
@@ -177,11 +177,11 @@ void SharedCache::AwaitClaim(const JobPtr& job, Duration age) {
     ++stats_.waits;
     NoteConflict();
   }
-  const bool in_vain = now - *job->claim_seen_at > claim_patience_ / hurry;
+  const bool in_vain = now - *job->claim_seen_at > claim_timeout_ / hurry;
   // A machine that died has left many, and each would cost as much.
-  if (in_vain) claim_patience_ = std::max(kLeastClaimPatience, claim_patience_ / 2);
+  if (in_vain) claim_timeout_ = std::max(kShortestClaimTimeout, claim_timeout_ / 2);
   lock.unlock();
-  in_vain || age > options_.claim_patience ? OnMissing(job, true) : LookLater(job);
+  in_vain || age > options_.claim_timeout ? OnMissing(job, true) : LookLater(job);
 }
 
 void SharedCache::LookLater(const JobPtr& job) {
@@ -212,7 +212,7 @@ void SharedCache::Claim(const JobPtr& job, const BlockPtr& block) {
   std::unique_lock asking(mutex_);
   const auto asked = NoteQuestion(block->key);
   asking.unlock();
-  store_->Put(block->key, std::string(SharedEntry::kClaim), true, options_.read_patience,
+  store_->Put(block->key, std::string(SharedEntry::kClaim), true, options_.read_timeout,
               [this, job, block, asked](const Result<BlobStore::Outcome>& outcome) {
                 const bool lost = outcome.ok() && *outcome == BlobStore::Outcome::kExists;
                 std::unique_lock lock(mutex_);
@@ -254,7 +254,7 @@ void SharedCache::NoteConflict() {
   claims_left_ = std::min(kMostClaimsLeft, claims_left_ + kClaimsAConflict);
 }
 
-void SharedCache::NoteResult(Breaker& breaker, const Status& status) {
+void SharedCache::NoteResult(CircuitBreaker& breaker, const Status& status) {
   const char* what = &breaker == &reads_ ? "read" : "written";
   if (status.ok() && breaker.NoteSuccess()) LogInfo(fmt::format("the shared cache can be {} again", what));
   if (status.ok() || status.code() == Code::kCancelled) return;
@@ -274,7 +274,7 @@ void SharedCache::Stop() {
   // For as long as they get on.
   for (uint64_t before = UINT64_MAX;
        stats_.pending_writes > 0 && std::exchange(before, stats_.written) != stats_.written;)
-    changed_.wait_for(lock, options_.write_patience, [&] { return stats_.pending_writes == 0; });
+    changed_.wait_for(lock, options_.write_timeout, [&] { return stats_.pending_writes == 0; });
   if (stats_.pending_writes > 0)
     LogWarning(fmt::format("gave up {} to the shared cache", FormatCount(stats_.pending_writes, "write")));
   lock.unlock();

@@ -3,7 +3,7 @@
 //
 // Machines that want one block at once agree through the store. Each tries to create its key with a short
 // claim, which only one can. That one fetches the block and writes it over the claim, while the others look
-// again until it is there or their patience ends. A claim is one more write, so small objects go without once
+// again until it is there or their timeout ends. A claim is one more write, so small objects go without once
 // conflicts have become rare; their entries are then written only if new, which shows when conflicts are
 // back.
 //
@@ -33,9 +33,9 @@ struct SharedCacheOptions {
   uint64_t memory = 64 * kMiB;  // For what is being written. Prefetching waits beyond it.
   std::string machine;          // Sets apart the entries of objects that are of this machine only.
   Duration slow_reply = std::chrono::milliseconds(500);
-  Duration read_patience = std::chrono::seconds(5);
-  Duration write_patience = std::chrono::seconds(20);
-  Duration claim_patience = std::chrono::seconds(15);  // A third of it while a reader waits.
+  Duration read_timeout = std::chrono::seconds(5);
+  Duration write_timeout = std::chrono::seconds(20);
+  Duration claim_timeout = std::chrono::seconds(15);  // A third of it while a reader waits.
 };
 
 struct SharedCacheStats {
@@ -114,7 +114,7 @@ class SharedCache : public ByteSource {
   // `status`, or a failure if it came too slowly.
   Status NoteAnswer(Asked asked, const Status& status);
   void NoteOriginsReply(TimePoint asked_at);
-  void NoteResult(Breaker& breaker, const Status& status);
+  void NoteResult(CircuitBreaker& breaker, const Status& status);
   void NoteConflict();
   bool IsBacklogged(bool urgent) const;
 
@@ -131,11 +131,11 @@ class SharedCache : public ByteSource {
   std::deque<JobPtr> queued_;  // For that limit.
   bool review_due_ = false;
   Duration origins_latency_{};
-  Breaker reads_;
-  Breaker writes_;
+  CircuitBreaker reads_;
+  CircuitBreaker writes_;
   bool has_conditions_ = true;
   uint64_t claims_left_ = 2048;
-  Duration claim_patience_ = options_.claim_patience;
+  Duration claim_timeout_ = options_.claim_timeout;
   uint64_t pending_bytes_ = 0;
   size_t jobs_ = 0;
   int sending_ = 0;  // Threads inside the origin's Read.

@@ -134,7 +134,7 @@ void SharedCache::Write(const BlockPtr& block, int attempt) {
   std::unique_lock lock(mutex_);
   const bool only_if_new = !block->overwrite && has_conditions_;
   lock.unlock();
-  store_->Put(block->key, block->entry.Encode(block->bytes), only_if_new, options_.write_patience,
+  store_->Put(block->key, block->entry.Encode(block->bytes), only_if_new, options_.write_timeout,
               [this, block, attempt](const Result<BlobStore::Outcome>& outcome) {
                 const std::lock_guard guard(mutex_);
                 NoteResult(writes_, outcome.status());

@@ -45,8 +45,8 @@ class CommandLine {
   void AddPlaces(CLI::App& command, std::string* cache_dir, std::string* data_dir);
   // Accepts the flags of a source, which would make no difference.
   void IgnoreSourceFlags(CLI::App& command);
-  static void AddRecipe(CLI::App& command, SnapshotArguments& snapshot);
-  void AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot);
+  static void AddRecipe(CLI::App& command, DatasetConfig& snapshot);
+  void AddSourceFlags(CLI::App& command, DatasetConfig& snapshot);
   static CLI::Option& AddEncoding(CLI::App& command, std::string& encoding);
   static CLI::Option& AddUnevenClasses(CLI::App& command, Recipe& recipe);
   static void AddStoreFlags(CLI::App& command, SourceOptions& options);
@@ -82,7 +82,7 @@ class CommandLine {
   ScoresArguments scores_;
   CacheArguments cache_;
   DoctorArguments doctor_;
-  SnapshotArguments* snapshot_ = nullptr;  // That of the command that was given, if it has one.
+  DatasetConfig* snapshot_ = nullptr;  // That of the command that was given, if it has one.
   std::string unused_;
 };
 

@@ -13,8 +13,8 @@ void CommandLine::AddList() {
   feedfs ls s3://bucket/imagenet --max-age 1d --json
   feedfs ls s3://bucket/imagenet --left-out
   feedfs ls s3://bucket/imagenet/train --where 'size > 1000000')");
-  AddSourceFlags(command, list_.snapshot);
-  AddRecipe(command, list_.snapshot);
+  AddSourceFlags(command, list_.dataset);
+  AddRecipe(command, list_.dataset);
   CLI::Option* json =
       command.add_flag("--json", list_.json, "A JSON object a line, with size, mtime and version");
   command.add_flag("-0,--null", list_.null, "End each path with a NUL byte, for xargs -0")->excludes(json);
@@ -42,7 +42,7 @@ void CommandLine::AddView() {
   feedfs view create breeds s3://bucket/dogs --labels labels.csv --layout '{breed}/{name}' --split train=80,val=20
   feedfs view create dogs s3://bucket/coco/train2017 --labels instances_train2017.json --where "label = 'dog'")-");
   add_name(create);
-  AddRecipe(create, view_.snapshot);
+  AddRecipe(create, view_.dataset);
   CLI::App& list = add("list", "Name the stored views", RunViewList, "  feedfs view list");
   list.alias("ls");
   CLI::App& show = add(
@@ -51,9 +51,9 @@ void CommandLine::AddView() {
       "  feedfs view show dogs\n  feedfs view show dogs --html dogs.html");
   CLI::App& refresh = add("refresh", "Run a view's recipe again, and report what changed", RunViewRefresh,
                           "  feedfs view refresh dogs");
-  AddEncoding(refresh, view_.snapshot.recipe.encoding);
-  AddUnevenClasses(refresh, view_.snapshot.recipe);
-  refresh.add_option("--group", view_.snapshot.recipe.group, "In place of the recipe's")
+  AddEncoding(refresh, view_.dataset.recipe.encoding);
+  AddUnevenClasses(refresh, view_.dataset.recipe);
+  refresh.add_option("--group", view_.dataset.recipe.group, "In place of the recipe's")
       ->type_name("TEMPLATE");
   CLI::App& remove =
       add("rm", "Remove a view; its source is not touched", RunViewRemove, "  feedfs view rm dogs");
@@ -75,7 +75,7 @@ void CommandLine::AddView() {
             "Write a web page instead, with the source's counts and thumbnails")
       ->type_name("FILE")
       ->excludes("--json");
-  for (CLI::App* command : {&create, &refresh, &show, &save, &load}) AddSourceFlags(*command, view_.snapshot);
+  for (CLI::App* command : {&create, &refresh, &show, &save, &load}) AddSourceFlags(*command, view_.dataset);
   for (CLI::App* command : {&save, &load}) {
     for (CLI::Option* option : command->get_options()) {
       const bool of_no_use =
@@ -88,11 +88,11 @@ void CommandLine::AddView() {
   }
   show.get_option("--retry-for")->description("How long to wait out a fault [10s]");
   show.preparse_callback([this](size_t) {
-    snapshot_ = &view_.snapshot;
+    snapshot_ = &view_.dataset;
     snapshot_->source_options.retry_for = std::chrono::seconds(10);
   });
   for (CLI::App* command : {&list, &remove}) {
-    AddPlaces(*command, nullptr, &view_.snapshot.data_dir);
+    AddPlaces(*command, nullptr, &view_.dataset.data_dir);
     IgnoreSourceFlags(*command);
   }
 }
@@ -130,10 +130,10 @@ void CommandLine::AddEmbed() {
   AddParsed(command, "--std", flags.deviation, ParseChannels, "Likewise [0.229,0.224,0.225]")
       ->type_name("R,G,B")
       ->group(group);
-  AddSourceFlags(command, embed_.snapshot);
+  AddSourceFlags(command, embed_.dataset);
   // Nothing here numbers the classes.
-  embed_.snapshot.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
-  AddRecipe(command, embed_.snapshot);
+  embed_.dataset.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
+  AddRecipe(command, embed_.dataset);
 }
 
 void CommandLine::AddTrain() {
@@ -185,11 +185,11 @@ void CommandLine::AddScores() {
       [this] { return RunScoresRemove(scores_); }, "  feedfs scores rm loss");
   for (CLI::App* command : {&show, &remove})
     command->add_option("SCORE", scores_.name, "Their name")->required()->type_name("");
-  AddSourceFlags(show, scores_.snapshot);
-  scores_.snapshot.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
-  AddRecipe(show, scores_.snapshot);
+  AddSourceFlags(show, scores_.dataset);
+  scores_.dataset.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
+  AddRecipe(show, scores_.dataset);
   for (CLI::App* command : {&list, &remove}) {
-    AddPlaces(*command, nullptr, &scores_.snapshot.data_dir);
+    AddPlaces(*command, nullptr, &scores_.dataset.data_dir);
     IgnoreSourceFlags(*command);
   }
 }

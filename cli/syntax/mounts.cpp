@@ -32,13 +32,13 @@ void CommandLine::AddRun() {
 }
 
 void CommandLine::AddMountFlags(CLI::App& command, MountArguments& mount, std::function<void()> check) {
-  AddSourceFlags(command, mount.snapshot);
-  AddRecipe(command, mount.snapshot);
+  AddSourceFlags(command, mount.dataset);
+  AddRecipe(command, mount.dataset);
   // The sources take every word, so the mount point is taken back from them.
   command.add_option("MOUNTPOINT", unused_, "An empty directory")->type_name("");
   command.formatter(std::make_shared<AllRequiredFormatter>())->get_formatter()->column_width(kHelpColumn);
   command.parse_complete_callback([&mount, check = std::move(check)] {
-    std::vector<std::string>& words = mount.snapshot.sources;
+    std::vector<std::string>& words = mount.dataset.sources;
     if (words.size() < 2) throw CLI::RequiredError("MOUNTPOINT");
     mount.point = words.back();
     words.pop_back();
@@ -154,12 +154,12 @@ void CommandLine::AddDoctor() {
       app_, "doctor", "Check this machine and a source, and say what to change",
       [this] { return RunDoctor(doctor_); },
       "  feedfs doctor\n  feedfs doctor s3://bucket/imagenet --profile lab");
-  doctor_.snapshot.source_options.retry_for = std::chrono::seconds(10);
-  command.add_option("SOURCE", doctor_.snapshot.sources, "Also try listing and reading this")
+  doctor_.dataset.source_options.retry_for = std::chrono::seconds(10);
+  command.add_option("SOURCE", doctor_.dataset.sources, "Also try listing and reading this")
       ->type_name("")
       ->expected(0, 1);
   command.add_flag("--json", doctor_.json, "An array of the findings");
-  AddSourceFlags(command, doctor_.snapshot);
+  AddSourceFlags(command, doctor_.dataset);
   command.get_option("--retry-for")->description("How long to wait out a fault [10s]");
   for (const char* name :
        {"--max-age", "--offline", "--max-requests", "--hedge-after", "--memory", "--buffer-size"})

@@ -37,7 +37,7 @@ void CommandLine::IgnoreSourceFlags(CLI::App& command) {
     command.add_flag(name)->group("");
 }
 
-void CommandLine::AddRecipe(CLI::App& command, SnapshotArguments& snapshot) {
+void CommandLine::AddRecipe(CLI::App& command, DatasetConfig& snapshot) {
   Recipe& recipe = snapshot.recipe;
   command
       .add_option("SOURCE", snapshot.sources,
@@ -139,7 +139,7 @@ CLI::Option& CommandLine::AddUnevenClasses(CLI::App& command, Recipe& recipe) {
               ->type_name("drop|keep");
 }
 
-void CommandLine::AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot) {
+void CommandLine::AddSourceFlags(CLI::App& command, DatasetConfig& snapshot) {
   SourceOptions& options = snapshot.source_options;
   AddPlaces(command, &snapshot.cache_dir, &snapshot.data_dir);
   AddParsed(command, "--max-age", snapshot.max_age, ParseDuration,
@@ -175,7 +175,7 @@ void CommandLine::AddSourceFlags(CLI::App& command, SnapshotArguments& snapshot)
   const auto add_shared = [&](const char* name, std::string& value, const char* type, const char* help) {
     return AddParsed(command, name, value, NonEmpty, help)->type_name(type)->group("Many machines");
   };
-  SharedCacheArguments& shared = snapshot.shared_cache;
+  SharedCacheConfig& shared = snapshot.shared_cache;
   CLI::Option* url = add_shared("--shared-cache", shared.url, "URL",
                                 "A second cache that machines share: s3://bucket/prefix");
   add_shared("--shared-cache-endpoint-url", shared.endpoint_url, "URL", "Its store [$AWS_ENDPOINT_URL]")

@@ -295,13 +295,14 @@ void Filler::CheckFit(Job& job) {
 }
 
 void Filler::RequestStretches(Job& job) {
-  const Wish wish{Priority::kFill, kRequestSize, job.fill->request().stale_before, job.shared_from_this()};
+  const FetchOptions how{Priority::kFill, kRequestSize, job.fill->request().stale_before,
+                         job.shared_from_this()};
   for (uint64_t turn = 0; turn < kEntriesPerRequestingTurn && !job.stretches.empty() && !window_->IsFull();
        ++turn) {
     auto& [object, rest] = job.stretches.front();
     const ByteRange part =
         fetcher_.Widen(*object, rest.Intersect({rest.begin, RoundUp(rest.begin + 1, kRequestSize)}));
-    fetcher_.Prefetch(*object, part, wish);
+    fetcher_.Prefetch(*object, part, how);
     rest.begin = part.end;
     if (rest.empty()) job.stretches.pop_front();
   }
@@ -309,7 +310,7 @@ void Filler::RequestStretches(Job& job) {
 
 void Filler::Request(Job& job) {
   const FillRequest& request = job.fill->request();
-  const Wish wish{Priority::kFill, kRequestSize, request.stale_before, job.shared_from_this()};
+  const FetchOptions how{Priority::kFill, kRequestSize, request.stale_before, job.shared_from_this()};
   const EntryId begin = job.next;
   EntryId end =
       std::min(request.scope.top.end, begin + std::min(job.entries_left, kEntriesPerRequestingTurn));
@@ -321,7 +322,7 @@ void Filler::Request(Job& job) {
         end = file.id;
         return false;
       }
-      fetcher_.Prefetch(object, {job.next_offset, std::min(file.size, job.next_offset + kRequestSize)}, wish);
+      fetcher_.Prefetch(object, {job.next_offset, std::min(file.size, job.next_offset + kRequestSize)}, how);
     }
     job.next_offset = 0;
     return true;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr double kLongestWindow = 16384;
 constexpr uint64_t kWindowOnTrust = 64;
-constexpr size_t kStraysForLeap = 16;
+constexpr size_t kMispredictionsForLeap = 16;
 // What the reads of others may cost, in places searched.
 constexpr uint64_t kMostSearched = 1 << 28;
 // A file that others have overtaken is given up after this.
@@ -39,7 +39,7 @@ bool Announcement::Take(FileNumber file, TimePoint now) {
   latest_fetched_at_ = found->second.time;
   unread_.erase(found);
   if (order_ && furthest_ > 2 * ++taken_ + 2 * kWindowOnTrust) queue_.clear();
-  strays_.clear();
+  mispredictions_.clear();
   searched_ = 0;
   last_used_ = now;
   return true;
@@ -61,11 +61,11 @@ void Announcement::LookFor(FileNumber file, TimePoint now) {
     window_ = std::clamp(static_cast<double>(queue_place_ + distance - furthest_), window_,
                          std::min(kLongestWindow, 1.25 * window_));
   }
-  strays_.push_back(queue_place_ + distance);
-  if (strays_.size() < kStraysForLeap) return;
-  const auto [nearest, farthest] = std::ranges::minmax(std::exchange(strays_, {}));
+  mispredictions_.push_back(queue_place_ + distance);
+  if (mispredictions_.size() < kMispredictionsForLeap) return;
+  const auto [nearest, farthest] = std::ranges::minmax(std::exchange(mispredictions_, {}));
   if (nearest < queue_place_ ||
-      farthest - nearest > std::max<uint64_t>(4 * kStraysForLeap, queue_.size() / 8))
+      farthest - nearest > std::max<uint64_t>(4 * kMispredictionsForLeap, queue_.size() / 8))
     return;
   queue_.erase(queue_.begin(), queue_.begin() + static_cast<ptrdiff_t>(nearest - queue_place_));
   queue_place_ = furthest_ = nearest;

@@ -45,7 +45,7 @@ class Announcement {
   size_t files_left() const { return queue_.size() + unread_.size(); }
   TimePoint last_used() const { return last_used_; }
 
-  CompanionRules companions;
+  SidecarRules sidecars;
 
  private:
   // In the queue, in place of a file that has been read. It is no file's number.
@@ -69,8 +69,9 @@ class Announcement {
   uint64_t unread_bytes_ = 0;
   uint64_t furthest_ = 0;
   double window_ = 1024;
-  std::vector<uint64_t> strays_;  // The places of the latest reads in a row that lay beyond the window.
-  uint64_t searched_ = 0;         // Places, since a file was last taken.
+  std::vector<uint64_t>
+      mispredictions_;     // The places of the latest reads in a row that lay beyond the window.
+  uint64_t searched_ = 0;  // Places, since a file was last taken.
   TimePoint latest_fetched_at_;
   TimePoint last_used_;
 };

@@ -56,7 +56,7 @@ LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, s
   Advance(copy, report);
   summary.files += numbers.size();
   summary.unread += copy.unread - unread;
-  planner_.Announce(token, std::move(numbers), copy.progress);
+  predictor_.Announce(token, std::move(numbers), copy.progress);
   return {copy.unread, fetcher_.waits(), fetcher_.stats().downloads.latency, FillAhead(copy, files)};
 }
 

@@ -40,14 +40,14 @@ struct LookaheadSummary {
   TimePoint last_heard;
 };
 
-// What is due goes to the Planner's window. If the data fits the cache, the rest is filled in the same order.
-// Thread-safe.
+// What is due goes to the PredictorThread's window. If the data fits the cache, the rest is filled in the
+// same order. Thread-safe.
 class Lookaheads {
  public:
   // All must outlive it. `fits` tells whether the cache can keep a file and the others that are read with it.
-  Lookaheads(Fetcher& fetcher, Planner& planner, Filler& filler, const ServedFiles& served,
+  Lookaheads(Fetcher& fetcher, PredictorThread& predictor, Filler& filler, const ServedFiles& served,
              std::function<bool(const Entry&)> fits)
-      : fetcher_(fetcher), planner_(planner), filler_(filler), served_(served), fits_(std::move(fits)) {}
+      : fetcher_(fetcher), predictor_(predictor), filler_(filler), served_(served), fits_(std::move(fits)) {}
 
   // `token` tells the copies apart.
   LookaheadReply Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files);
@@ -83,7 +83,7 @@ class Lookaheads {
   LookaheadReply::Filling FillAhead(Copy& copy, std::span<const Entry> files);
 
   Fetcher& fetcher_;
-  Planner& planner_;
+  PredictorThread& predictor_;
   Filler& filler_;
   const ServedFiles& served_;
   const std::function<bool(const Entry&)> fits_;

@@ -55,7 +55,7 @@ class IndexMaker {
         filters = FiltersOf(ToLower(extension), clues_) & filters_;
       }
       if (filters == 0 ||
-          std::ranges::any_of(clues_.companions, [&](const auto& form) { return form.Matches(path); }))
+          std::ranges::any_of(clues_.sidecars, [&](const auto& form) { return form.Matches(path); }))
         return true;
       Folder& folder = folders_[file.parent];
       if (folder.files.empty()) folder.path = path.substr(cut, path.size() - cut - file.name.size());

@@ -15,7 +15,7 @@ namespace feedfs {
 struct IndexClues {
   EntryId scope = kRootEntry;
   std::set<std::string, std::less<>> extensions;  // In lower case.
-  std::vector<CompanionRule::Form> companions;    // Which are not in the list.
+  std::vector<SidecarRule::Form> sidecars;        // Which are not in the list.
 
   bool operator==(const IndexClues&) const = default;
 };

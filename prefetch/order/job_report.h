@@ -25,7 +25,7 @@ struct JobReport {
   bool has_announcement = false;  // An order has been announced to its tree, whether or not it follows that.
   // Shares of the last few hundred files, or as in WaitMap if more of those waited; and one of the files.
   double recent_waits = 0;
-  double recent_strays = 0;
+  double recent_mispredictions = 0;
   EntryId latest_file = kRootEntry;
   TimePoint last_read;
 };

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMostOrders = 8;
 constexpr uint64_t kBytesPerKnownFile = 16;  // With the next epoch.
-constexpr size_t kMostLanes = 1024;
+constexpr size_t kMostCursors = 1024;
 constexpr size_t kMostAnnouncements = 256;
 constexpr size_t kMostAnnouncedFiles = 100'000'000;
 // After this, a window no longer claims a share of the memory.
@@ -27,14 +27,14 @@ void Mark(const Order& order, const Stride& stride, uint64_t turn, std::vector<b
 
 }  // namespace
 
-Forecast::Known& Forecast::Remember(const Order::Ptr& order, TimePoint now) {
+KnownOrders::Known& KnownOrders::Remember(const Order::Ptr& order, TimePoint now) {
   if (const auto found = std::ranges::find(known_, order, &Known::order); found != known_.end()) {
     known_.splice(known_.begin(), known_, found);
   } else {
     known_.push_front({order});
-    if (const std::optional<Order::Sequel> sequel = order->LikelySequel()) {
-      run_([order, sequel, made = known_.front().made] {
-        made->order = Order::After(order, *sequel);
+    if (const std::optional<Order::NextEpochRule> next_epoch = order->LikelyNextEpoch()) {
+      run_([order, next_epoch, made = known_.front().made] {
+        made->order = Order::After(order, *next_epoch);
         made->ready = true;
       });
     }
@@ -50,22 +50,23 @@ Forecast::Known& Forecast::Remember(const Order::Ptr& order, TimePoint now) {
   return known_.front();
 }
 
-void Forecast::AddOrder(const Order::Ptr& order, TimePoint now) {
+void KnownOrders::AddOrder(const Order::Ptr& order, TimePoint now) {
   // A pass in order is at first taken for one over the folder that it began in.
   const auto is_part = [&](const Order::Ptr& other) {
     return !order->shuffle() && !other->shuffle() && other->size() < order->size() &&
            order->PlaceOf((*other)[0]);
   };
   known_.remove_if([&](const Known& known) { return is_part(known.order); });
-  lanes_.remove_if(
-      [&](const std::shared_ptr<Lane>& lane) { return lane->awaits_reader() && is_part(lane->order()); });
+  cursors_.remove_if([&](const std::shared_ptr<WorkerCursor>& cursor) {
+    return cursor->awaits_reader() && is_part(cursor->order());
+  });
   const auto same = std::ranges::find_if(
       known_, [&](const Known& known) { return known.order->files() == order->files(); });
   Remember(same == known_.end() ? order : same->order, now);
 }
 
-void Forecast::Announce(uint64_t token, std::span<const FileNumber> files,
-                        std::optional<OrderProgress> progress, TimePoint now) {
+void KnownOrders::Announce(uint64_t token, std::span<const FileNumber> files,
+                           std::optional<OrderProgress> progress, TimePoint now) {
   std::shared_ptr<Announcement>& announcement = announcements_[token];
   if (!announcement) announcement = std::make_shared<Announcement>();
   announcement->Append(files, now);
@@ -78,78 +79,79 @@ void Forecast::Announce(uint64_t token, std::span<const FileNumber> files,
   }
 }
 
-void Forecast::AddLane(Lane lane) {
-  lanes_.push_back(std::make_shared<Lane>(std::move(lane)));
-  if (lanes_.size() > kMostLanes) lanes_.erase(std::ranges::min_element(lanes_, {}, &Lane::last_used));
+void KnownOrders::AddCursor(WorkerCursor cursor) {
+  cursors_.push_back(std::make_shared<WorkerCursor>(std::move(cursor)));
+  if (cursors_.size() > kMostCursors)
+    cursors_.erase(std::ranges::min_element(cursors_, {}, &WorkerCursor::last_used));
 }
 
-bool Forecast::Take(FileNumber file, Duration pause, size_t strays, const CompanionRules& companions,
-                    TimePoint now, Match& match) {
+bool KnownOrders::Take(FileNumber file, Duration pause, size_t mispredictions, const SidecarRules& sidecars,
+                       TimePoint now, Match& match) {
   const auto take = [&](const std::shared_ptr<Announcement>& announcement) {
     if (!announcement || !announcement->Take(file, now)) return false;
     // The lookahead names every file of a sample.
-    if (!announcement->reports_progress()) announcement->companions = companions;
+    if (!announcement->reports_progress()) announcement->sidecars = sidecars;
     match = {match.reader, {}, announcement};
     return true;
   };
-  std::shared_ptr<Lane> lane = match.lane.lock();
-  if (!lane || !lane->Take(file, pause, now)) {
+  std::shared_ptr<WorkerCursor> cursor = match.cursor.lock();
+  if (!cursor || !cursor->Take(file, pause, now)) {
     if (take(match.announcement.lock()) ||
         std::ranges::any_of(announcements_, [&](const auto& item) { return take(item.second); }))
       return true;
-    const auto other = std::ranges::find_if(lanes_, [&](const auto& each) {
+    const auto other = std::ranges::find_if(cursors_, [&](const auto& each) {
       return (each->awaits_reader() || each->reader == match.reader) && each->Take(file, pause, now);
     });
-    if (other != lanes_.end()) {
-      lane = *other;
-      Remember(lane->order(), now);
-    } else if (!lane || strays >= kPlacesForStride || !lane->Bend(file, now)) {
+    if (other != cursors_.end()) {
+      cursor = *other;
+      Remember(cursor->order(), now);
+    } else if (!cursor || mispredictions >= kPlacesForStride || !cursor->Realign(file, now)) {
       for (const auto& [token, announcement] : announcements_) announcement->LookFor(file, now);
       return false;
     }
   }
-  lane->companions = companions;
-  lane->reader = match.reader;
-  match = {match.reader, lane};
+  cursor->sidecars = sidecars;
+  cursor->reader = match.reader;
+  match = {match.reader, cursor};
   return true;
 }
 
-void Forecast::TakeCompanion(FileNumber file, TimePoint now) {
+void KnownOrders::TakeSidecar(FileNumber file, TimePoint now) {
   for (const auto& [token, announcement] : announcements_) {
     if (announcement->Take(file, now)) return;
   }
 }
 
-void Forecast::NoteResident(FileNumber file, TimePoint now) {
+void KnownOrders::NoteResident(FileNumber file, TimePoint now) {
   for (const auto& [token, announcement] : announcements_) {
     if (announcement->reports_progress()) announcement->Take(file, now);
   }
 }
 
-bool Forecast::Recognise(std::span<const FileNumber> files, const CompanionRules& companions, TimePoint now,
-                         Match& match) {
-  std::optional<Lane> lane;
-  for (auto known = known_.begin(); known != known_.end() && !lane; ++known)
-    lane = Lane::Recognise(known->order, files, now);
-  for (auto known = known_.begin(); known != known_.end() && !lane && files.size() >= kPlacesForStride;
+bool KnownOrders::Recognise(std::span<const FileNumber> files, const SidecarRules& sidecars, TimePoint now,
+                            Match& match) {
+  std::optional<WorkerCursor> cursor;
+  for (auto known = known_.begin(); known != known_.end() && !cursor; ++known)
+    cursor = WorkerCursor::Recognise(known->order, files, now);
+  for (auto known = known_.begin(); known != known_.end() && !cursor && files.size() >= kPlacesForStride;
        ++known) {
     if (known->order->PlaceOf(files.back()) && known->next())
-      lane = Lane::Recognise(known->next(), files, now);
+      cursor = WorkerCursor::Recognise(known->next(), files, now);
   }
-  if (!lane) return false;
-  Remember(lane->order(), now);
-  lane->companions = companions;
-  if (const std::shared_ptr<Lane> earlier = match.lane.lock()) {
-    lane->TakeOverFrom(*earlier);
-    if (earlier->order() == lane->order()) lanes_.remove(earlier);
+  if (!cursor) return false;
+  Remember(cursor->order(), now);
+  cursor->sidecars = sidecars;
+  if (const std::shared_ptr<WorkerCursor> earlier = match.cursor.lock()) {
+    cursor->TakeOverFrom(*earlier);
+    if (earlier->order() == cursor->order()) cursors_.remove(earlier);
   }
-  lane->reader = match.reader;
-  AddLane(*std::move(lane));
-  match = {match.reader, lanes_.back()};
+  cursor->reader = match.reader;
+  AddCursor(*std::move(cursor));
+  match = {match.reader, cursors_.back()};
   return true;
 }
 
-bool Forecast::RecogniseCrowd(std::span<const FileNumber> files, TimePoint now, Match& match) {
+bool KnownOrders::RecogniseUnorderedPool(std::span<const FileNumber> files, TimePoint now, Match& match) {
   for (const Known& known : known_) {
     const std::optional<uint32_t> last = EndOfStretch(*known.order, files);
     if (!last || *last + 1 == known.order->size()) continue;
@@ -162,46 +164,46 @@ bool Forecast::RecogniseCrowd(std::span<const FileNumber> files, TimePoint now, 
   return false;
 }
 
-void Forecast::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch) {
+void KnownOrders::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch) {
   const auto is_active = [&](const auto& window) { return now - window->last_used() < kActiveFor; };
-  // An announcement is for a whole loader, which has several lanes' worth of workers.
+  // An announcement is for a whole loader, which has several cursors' worth of workers.
   constexpr size_t kSharesOfAnnouncement = 4;
-  size_t shares = std::ranges::count_if(lanes_, is_active);
+  size_t shares = std::ranges::count_if(cursors_, is_active);
   for (const auto& [token, announcement] : announcements_)
     shares += is_active(announcement) && announcement->files_left() > 0 ? kSharesOfAnnouncement : 0;
   if (shares == 0) return;
-  const auto with = [&](const CompanionRules& companions) {
-    return [&](FileNumber file, uint64_t bytes) { return fetch(file, companions, bytes); };
+  const auto with = [&](const SidecarRules& sidecars) {
+    return [&](FileNumber file, uint64_t bytes) { return fetch(file, sidecars, bytes); };
   };
   for (const auto& [token, announcement] : announcements_) {
     if (is_active(announcement))
-      announcement->Extend(most_bytes / shares * kSharesOfAnnouncement, now, with(announcement->companions));
+      announcement->Extend(most_bytes / shares * kSharesOfAnnouncement, now, with(announcement->sidecars));
   }
-  std::vector<Lane> sequels;
-  for (const std::shared_ptr<Lane>& lane : lanes_) {
-    if (!is_active(lane)) continue;
-    lane->Extend(latency, most_bytes / shares, now, with(lane->companions));
-    if (!lane->sees_end() || lane->awaits_reader() || lane->has_sequel) continue;
-    if (const Order::Ptr next = Remember(lane->order(), now).next()) {
-      sequels.push_back(lane->InNextEpoch(next, now));
-      lane->has_sequel = true;
+  std::vector<WorkerCursor> next_epochs;
+  for (const std::shared_ptr<WorkerCursor>& cursor : cursors_) {
+    if (!is_active(cursor)) continue;
+    cursor->Extend(latency, most_bytes / shares, now, with(cursor->sidecars));
+    if (!cursor->sees_end() || cursor->awaits_reader() || cursor->has_next_epoch) continue;
+    if (const Order::Ptr next = Remember(cursor->order(), now).next()) {
+      next_epochs.push_back(cursor->InNextEpoch(next, now));
+      cursor->has_next_epoch = true;
     }
   }
-  for (Lane& sequel : sequels) {
-    const auto same = [&](const std::shared_ptr<Lane>& lane) {
-      return lane->awaits_reader() && lane->order() == sequel.order() &&
-             lane->stride().first == sequel.stride().first && !is_active(lane);
+  for (WorkerCursor& next_epoch : next_epochs) {
+    const auto same = [&](const std::shared_ptr<WorkerCursor>& cursor) {
+      return cursor->awaits_reader() && cursor->order() == next_epoch.order() &&
+             cursor->stride().first == next_epoch.stride().first && !is_active(cursor);
     };
-    lanes_.remove_if(same);
-    sequel.Extend(latency, most_bytes / (shares + sequels.size()), now, with(sequel.companions));
-    AddLane(std::move(sequel));
+    cursors_.remove_if(same);
+    next_epoch.Extend(latency, most_bytes / (shares + next_epochs.size()), now, with(next_epoch.sidecars));
+    AddCursor(std::move(next_epoch));
   }
 }
 
-void Forecast::ForgetUnused(TimePoint now) {
-  for (const std::shared_ptr<Lane>& lane : lanes_) {
-    const auto known = std::ranges::find(known_, lane->order(), &Known::order);
-    if (known != known_.end()) known->last_used = std::max(known->last_used, lane->last_used());
+void KnownOrders::ForgetUnused(TimePoint now) {
+  for (const std::shared_ptr<WorkerCursor>& cursor : cursors_) {
+    const auto known = std::ranges::find(known_, cursor->order(), &Known::order);
+    if (known != known_.end()) known->last_used = std::max(known->last_used, cursor->last_used());
   }
   // Each takes 8 bytes a file, and a later shuffle of the same files is the next epoch or the next job.
   std::set<EntryId> shuffled;
@@ -210,19 +212,20 @@ void Forecast::ForgetUnused(TimePoint now) {
     known = now - known->last_used > (replaced ? kReplacedAfter : kRememberFor) ? known_.erase(known)
                                                                                 : std::next(known);
   }
-  // A lane keeps its order in memory.
-  lanes_.remove_if([&](const std::shared_ptr<Lane>& lane) {
+  // A cursor keeps its order in memory.
+  cursors_.remove_if([&](const std::shared_ptr<WorkerCursor>& cursor) {
     const auto is_its = [&](const Known& known) {
-      return known.order == lane->order() || known.next() == lane->order();
+      return known.order == cursor->order() || known.next() == cursor->order();
     };
-    return now - lane->last_used() > kActiveFor && (lane->ended() || std::ranges::none_of(known_, is_its));
+    return now - cursor->last_used() > kActiveFor &&
+           (cursor->ended() || std::ranges::none_of(known_, is_its));
   });
   std::erase_if(announcements_, [&](const auto& item) {
     return now - item.second->last_used() > (item.second->files_left() == 0 ? kActiveFor : kAbandonedAfter);
   });
 }
 
-std::vector<Order::Ptr> Forecast::Shuffles(size_t most) const {
+std::vector<Order::Ptr> KnownOrders::Shuffles(size_t most) const {
   std::vector<Order::Ptr> orders;
   for (const Known& known : known_) {
     if (known.order->shuffle() && orders.size() < most) orders.push_back(known.order);
@@ -230,23 +233,25 @@ std::vector<Order::Ptr> Forecast::Shuffles(size_t most) const {
   return orders;
 }
 
-std::optional<NextUses> Forecast::FindNextUses(size_t entries) {
+std::optional<NextUses> KnownOrders::FindNextUses(size_t entries) {
   if (!announcements_.empty() || known_.empty()) return std::nullopt;
   NextUses uses{std::vector<bool>(entries), std::vector<bool>(entries)};
   for (const Known& known : known_) {
     // Any of its files may be this machine's next time.
-    if (known.order->LikelySequel()) continue;
+    if (known.order->LikelyNextEpoch()) continue;
     for (const FileNumber file : known.order->files()) uses.again[file] = true;
   }
-  for (const std::shared_ptr<Lane>& lane : lanes_) {
-    if (!lane->awaits_reader() && known_.front().last_used - lane->last_used() > kAbandonedAfter) continue;
-    for (const CompanionRule& rule : *lane->companions) {
-      if (std::ranges::find(uses.companions, rule) == uses.companions.end()) uses.companions.push_back(rule);
+  for (const std::shared_ptr<WorkerCursor>& cursor : cursors_) {
+    if (!cursor->awaits_reader() && known_.front().last_used - cursor->last_used() > kAbandonedAfter)
+      continue;
+    for (const SidecarRule& rule : *cursor->sidecars) {
+      if (std::ranges::find(uses.sidecars, rule) == uses.sidecars.end()) uses.sidecars.push_back(rule);
     }
-    Mark(*lane->order(), lane->stride(), lane->turn(), lane->awaits_reader() ? uses.again : uses.due);
-    const auto known = std::ranges::find(known_, lane->order(), &Known::order);
-    if (lane->awaits_reader() || lane->has_sequel || known == known_.end() || !known->next()) continue;
-    Mark(*known->next(), lane->InNextEpoch(lane->order(), {}).stride(), 0, uses.again);
+    Mark(*cursor->order(), cursor->stride(), cursor->turn(), cursor->awaits_reader() ? uses.again : uses.due);
+    const auto known = std::ranges::find(known_, cursor->order(), &Known::order);
+    if (cursor->awaits_reader() || cursor->has_next_epoch || known == known_.end() || !known->next())
+      continue;
+    Mark(*known->next(), cursor->InNextEpoch(cursor->order(), {}).stride(), 0, uses.again);
   }
   for (size_t entry = 0; entry < entries; ++entry) uses.due[entry] = uses.due[entry] || uses.again[entry];
   return uses;

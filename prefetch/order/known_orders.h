@@ -1,4 +1,4 @@
-// The orders that are known and the lanes in them: all that is expected to be read.
+// The orders that are known and the cursors in them: all that is expected to be read.
 #pragma once
 
 #include <atomic>
@@ -14,24 +14,23 @@ namespace feedfs {
 struct NextUses {
   std::vector<bool> due;    // In what is left of this epoch, or in the next.
   std::vector<bool> again;  // In the next.
-  std::vector<CompanionRule> companions;
+  std::vector<SidecarRule> sidecars;
 };
 
 // Not thread-safe.
-class Forecast {
+class KnownOrders {
  public:
-  // What explains a reader's samples: a lane or an announcement.
+  // What explains a reader's samples: a cursor or an announcement.
   struct Match {
     int32_t reader = 0;
-    std::weak_ptr<Lane> lane;
+    std::weak_ptr<WorkerCursor> cursor;
     std::weak_ptr<Announcement> announcement;
   };
-  using Fetch =
-      std::function<uint64_t(FileNumber file, const CompanionRules& companions, uint64_t most_bytes)>;
+  using Fetch = std::function<uint64_t(FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes)>;
 
   // Earlier orders are forgotten to keep within `memory`. `run` does a task on any thread, since the next
   // epoch of a large order takes a while to make.
-  Forecast(uint64_t memory, std::function<void(std::function<void()>)> run)
+  KnownOrders(uint64_t memory, std::function<void(std::function<void()>)> run)
       : memory_(memory), run_(std::move(run)) {}
 
   void AddOrder(const Order::Ptr& order, TimePoint now);
@@ -39,19 +38,19 @@ class Forecast {
   void Announce(uint64_t token, std::span<const FileNumber> files, std::optional<OrderProgress> progress,
                 TimePoint now);
 
-  // Offers a sample to the reader's own lane, and then to those that it left or that await a reader. `strays`
-  // of its samples in a row were no one's. If it is taken, updates `match`.
-  bool Take(FileNumber file, Duration pause, size_t strays, const CompanionRules& companions, TimePoint now,
-            Match& match);
+  // Offers a sample to the reader's own cursor, and then to those that it left or that await a reader.
+  // `mispredictions` of its samples in a row were no one's. If it is taken, updates `match`.
+  bool Take(FileNumber file, Duration pause, size_t mispredictions, const SidecarRules& sidecars,
+            TimePoint now, Match& match);
   // Offers a file that is not the first of its sample.
-  void TakeCompanion(FileNumber file, TimePoint now);
+  void TakeSidecar(FileNumber file, TimePoint now);
   // The page cache has `file`, so it takes no room in a window that need not see it read.
   void NoteResident(FileNumber file, TimePoint now);
-  // Starts a lane, if the last of `files` fit a known order.
-  bool Recognise(std::span<const FileNumber> files, const CompanionRules& companions, TimePoint now,
+  // Starts a cursor, if the last of `files` fit a known order.
+  bool Recognise(std::span<const FileNumber> files, const SidecarRules& sidecars, TimePoint now,
                  Match& match);
   // Follows a known order as a whole, if `files` are a stretch of it, more or less.
-  bool RecogniseCrowd(std::span<const FileNumber> files, TimePoint now, Match& match);
+  bool RecogniseUnorderedPool(std::span<const FileNumber> files, TimePoint now, Match& match);
   // Tops up the windows, which share `most_bytes`.
   void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch);
   void ForgetUnused(TimePoint now);
@@ -78,12 +77,12 @@ class Forecast {
 
   Known& Remember(const Order::Ptr& order, TimePoint now);
 
-  void AddLane(Lane lane);
+  void AddCursor(WorkerCursor cursor);
 
   const uint64_t memory_;
   const std::function<void(std::function<void()>)> run_;
   std::list<Known> known_;  // The latest first.
-  std::list<std::shared_ptr<Lane>> lanes_;
+  std::list<std::shared_ptr<WorkerCursor>> cursors_;
   std::map<uint64_t, std::shared_ptr<Announcement>> announcements_;
 };
 

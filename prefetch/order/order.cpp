@@ -6,7 +6,7 @@
 
 namespace feedfs {
 
-using SequelKind = Order::Sequel::Kind;
+using NextEpochKind = Order::NextEpochRule::Kind;
 
 Order::Ptr Order::Index(std::string name, const Entry& scope, std::vector<FileNumber> files) {
   auto order = std::make_shared<Order>();
@@ -33,17 +33,17 @@ Order::Ptr Order::Shuffled(const Ptr& index, const Shuffle& shuffle) {
   return Permuted(index, *index, shuffle);
 }
 
-Order::Ptr Order::After(const Ptr& order, Sequel sequel) {
-  if (!order->shuffle_ || sequel.kind == SequelKind::kSame) return order;
+Order::Ptr Order::After(const Ptr& order, NextEpochRule next_epoch) {
+  if (!order->shuffle_ || next_epoch.kind == NextEpochKind::kSame) return order;
   Shuffle next = *order->shuffle_;
-  if (sequel.kind == SequelKind::kNextSeed) {
+  if (next_epoch.kind == NextEpochKind::kNextSeed) {
     ++next.seed;
   } else {
-    next.skip += order->draws_ * (sequel.kind == SequelKind::kAfterDiscard ? 2 : 1) + sequel.skip;
+    next.skip += order->draws_ * (next_epoch.kind == NextEpochKind::kAfterDiscard ? 2 : 1) + next_epoch.skip;
   }
-  const auto after =
-      Permuted(order->index_, sequel.kind == SequelKind::kRunsOnInPlace ? *order : *order->index_, next);
-  after->came_as_ = sequel;
+  const auto after = Permuted(
+      order->index_, next_epoch.kind == NextEpochKind::kRunsOnInPlace ? *order : *order->index_, next);
+  after->came_as_ = next_epoch;
   return after;
 }
 
@@ -56,25 +56,25 @@ std::string Order::Describe() const {
   return FormatCount(size(), "file") + " " + name_ + (shuffle_ ? ", " + shuffle_->Describe() : "");
 }
 
-std::vector<Order::Sequel> Order::Sequels() const {
+std::vector<Order::NextEpochRule> Order::NextEpochRules() const {
   if (!shuffle_) return {};
   if (shuffle_->kind != Shuffle::Kind::kTorch)
-    return {{SequelKind::kNextSeed}, {SequelKind::kRunsOn}, {SequelKind::kRunsOnInPlace}};
-  return {{SequelKind::kNextSeed},
-          {SequelKind::kAfterDiscard, kLoaderDraws},
-          {SequelKind::kAfterDiscard},
-          {SequelKind::kRunsOn, kLoaderDraws},
-          {SequelKind::kRunsOn}};
+    return {{NextEpochKind::kNextSeed}, {NextEpochKind::kRunsOn}, {NextEpochKind::kRunsOnInPlace}};
+  return {{NextEpochKind::kNextSeed},
+          {NextEpochKind::kAfterDiscard, kLoaderDraws},
+          {NextEpochKind::kAfterDiscard},
+          {NextEpochKind::kRunsOn, kLoaderDraws},
+          {NextEpochKind::kRunsOn}};
 }
 
-std::optional<Order::Sequel> Order::LikelySequel() const {
-  if (!shuffle_) return Sequel{SequelKind::kSame};
+std::optional<Order::NextEpochRule> Order::LikelyNextEpoch() const {
+  if (!shuffle_) return NextEpochRule{NextEpochKind::kSame};
   if (came_as_) return came_as_;
-  if (shuffle_->kind != Shuffle::Kind::kTorch) return Sequel{SequelKind::kNextSeed};
+  if (shuffle_->kind != Shuffle::Kind::kTorch) return NextEpochRule{NextEpochKind::kNextSeed};
   // Workers that persist take no further draws.
   if (shuffle_->skip > 0)
-    return Sequel{SequelKind::kAfterDiscard, IsUltralyticsSeed(shuffle_->seed) ? 0 : kLoaderDraws};
-  if (shuffle_->seed < kChosenByHandBelow) return Sequel{SequelKind::kNextSeed};
+    return NextEpochRule{NextEpochKind::kAfterDiscard, IsUltralyticsSeed(shuffle_->seed) ? 0 : kLoaderDraws};
+  if (shuffle_->seed < kChosenByHandBelow) return NextEpochRule{NextEpochKind::kNextSeed};
   return std::nullopt;
 }
 

@@ -17,7 +17,7 @@ using FileNumber = uint32_t;
 class Order {
  public:
   // How the order of one epoch leads to that of the next.
-  struct Sequel {
+  struct NextEpochRule {
     enum class Kind {
       kSame,
       kNextSeed,
@@ -33,7 +33,7 @@ class Order {
   // `files` lie within `scope`, each once.
   static Ptr Index(std::string name, const Entry& scope, std::vector<FileNumber> files);
   static Ptr Shuffled(const Ptr& index, const Shuffle& shuffle);
-  static Ptr After(const Ptr& order, Sequel sequel);
+  static Ptr After(const Ptr& order, NextEpochRule next_epoch);
 
   uint32_t size() const { return files_.size(); }
   FileNumber operator[](uint32_t place) const { return files_[place]; }
@@ -47,9 +47,9 @@ class Order {
   const std::optional<Shuffle>& shuffle() const { return shuffle_; }
   std::string Describe() const;
   // Every way that the next epoch might follow.
-  std::vector<Sequel> Sequels() const;
+  std::vector<NextEpochRule> NextEpochRules() const;
   // None if the next epoch probably draws a fresh seed.
-  std::optional<Sequel> LikelySequel() const;
+  std::optional<NextEpochRule> LikelyNextEpoch() const;
 
  private:
   static constexpr uint32_t kNowhere = UINT32_MAX;
@@ -64,7 +64,7 @@ class Order {
   Ptr index_;                     // Null if it is one.
   std::optional<Shuffle> shuffle_;
   uint64_t draws_ = 0;
-  std::optional<Sequel> came_as_;
+  std::optional<NextEpochRule> came_as_;
 };
 
 }  // namespace feedfs

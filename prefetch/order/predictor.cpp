@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 using JobState = JobReport::State;
 
 constexpr size_t kMostThreads = 4096;
-constexpr size_t kFilesForCrowd = 64;
+constexpr size_t kFilesForPool = 64;
 constexpr size_t kMostJobsReported = 32;
 constexpr Duration kForgetAfter = 1h;
 // A seed is searched for only for a job that has waited this lately.
@@ -22,7 +22,7 @@ constexpr Duration kLongestRest = 15s;
 constexpr Duration kFillsHeadStart = 5s;
 // Many times what a likely seed takes to find, even beside busy cores.
 constexpr Duration kLostAfter = 10s;
-constexpr size_t kStraysWhenLost = 256;
+constexpr size_t kMispredictionsWhenLost = 256;
 constexpr Duration kRestWhenIdle = 20ms;
 constexpr Duration kBetweenEpochs = 1s;
 constexpr Duration kLookaheadRests = 10s;
@@ -42,7 +42,7 @@ Predictor::Thread& Predictor::ThreadOf(int32_t id) {
   const int64_t process = host_.JobOf(id);
   Job& job = jobs_.try_emplace(process, catalog_.root().end).first->second;
   job.report.process = process;
-  return threads_.emplace(id, Thread{Reader(catalog_, job.companions), &job, {id}}).first->second;
+  return threads_.emplace(id, Thread{ThreadTrace(catalog_, job.sidecars), &job, {id}}).first->second;
 }
 
 void Predictor::Observe(const ReadEvent& event) {
@@ -56,11 +56,11 @@ void Predictor::Observe(const ReadEvent& event) {
 }
 
 void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
-  Reader& reader = thread.reader;
+  ThreadTrace& reader = thread.reader;
   Job& job = *thread.job;
   if (job.in_vain && now - job.report.last_read > kBetweenEpochs) {
     job.in_vain = false;
-    job.strays = std::min(job.strays, kFilesForCrowd);
+    job.mispredictions = std::min(job.mispredictions, kFilesForPool);
     for (auto& [id, other] : threads_) {
       if (other.job == &job) other.reader.ForgetTrace();
     }
@@ -69,55 +69,56 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   const bool is_new = reader.latest_file() != file;
   const std::optional<Duration> pause = reader.NoteFile(file, now);
   if (!is_new) return;
-  job.companions = reader.rules();
+  job.sidecars = reader.rules();
   ++job.report.files;
   job.report.latest_file = file;
   job.by_region.NoteFile(file);
   job.report.recent_waits *= 1 - WeightOfLatest(job.report);
-  job.report.recent_strays *= 1 - WeightOfLatest(job.report);
+  job.report.recent_mispredictions *= 1 - WeightOfLatest(job.report);
   if (!pause) {
-    job.report.predicted += reader.strays() == 0 ? 1 : 0;
-    return forecast_.TakeCompanion(file, now);
+    job.report.predicted += reader.mispredictions() == 0 ? 1 : 0;
+    return known_orders_.TakeSidecar(file, now);
   }
 
-  if (job.latest.size() == kFilesForCrowd) job.latest.erase(job.latest.begin());
+  if (job.latest.size() == kFilesForPool) job.latest.erase(job.latest.begin());
   job.latest.push_back(file);
-  const std::shared_ptr<Lane> before = thread.match.lane.lock();
-  const bool expected = forecast_.Take(file, *pause, reader.strays(), reader.rules(), now, thread.match);
+  const std::shared_ptr<WorkerCursor> before = thread.match.cursor.lock();
+  const bool expected =
+      known_orders_.Take(file, *pause, reader.mispredictions(), reader.rules(), now, thread.match);
   reader.NoteVerdict(expected, *pause, now);
   if (expected) {
     ++job.report.predicted;
-  } else if (forecast_.Recognise(reader.unbroken(), reader.rules(), now, thread.match) ||
-             RecogniseCrowd(thread, now)) {
+  } else if (known_orders_.Recognise(reader.unbroken(), reader.rules(), now, thread.match) ||
+             RecogniseUnorderedPool(thread, now)) {
     reader.ForgetTrace();
   } else {
-    if (job.strays++ == 0 || now - before_last_read > kLongestRest) job.astray_since = now;
-    job.report.recent_strays += WeightOfLatest(job.report);
-    job.by_region.NoteStray(file);
-    for (const Entry& companion : reader.companions()) host_.Fetch(companion, kSmallFile);
+    if (job.mispredictions++ == 0 || now - before_last_read > kLongestRest) job.mispredicted_since = now;
+    job.report.recent_mispredictions += WeightOfLatest(job.report);
+    job.by_region.NoteMisprediction(file);
+    for (const Entry& sidecar : reader.sidecars()) host_.Fetch(sidecar, kSmallFile);
     return;
   }
-  lanes_taken_ += thread.match.lane.lock() != before ? 1 : 0;
+  cursors_taken_ += thread.match.cursor.lock() != before ? 1 : 0;
   NoteExplained(thread);
 }
 
-bool Predictor::RecogniseCrowd(Thread& thread, TimePoint now) {
+bool Predictor::RecogniseUnorderedPool(Thread& thread, TimePoint now) {
   constexpr size_t kTriedEvery = 8;
   const Job& job = *thread.job;
-  const bool astray =
-      (job.report.files - job.report.predicted) % kTriedEvery == 0 && job.report.recent_strays > 0.1;
-  return astray && job.latest.size() == kFilesForCrowd &&
-         forecast_.RecogniseCrowd(job.latest, now, thread.match);
+  const bool mispredicting =
+      (job.report.files - job.report.predicted) % kTriedEvery == 0 && job.report.recent_mispredictions > 0.1;
+  return mispredicting && job.latest.size() == kFilesForPool &&
+         known_orders_.RecogniseUnorderedPool(job.latest, now, thread.match);
 }
 
 void Predictor::NoteExplained(Thread& thread) {
   Job& job = *thread.job;
-  const std::shared_ptr<Lane> lane = thread.match.lane.lock();
+  const std::shared_ptr<WorkerCursor> cursor = thread.match.cursor.lock();
   const std::shared_ptr<Announcement> announcement = thread.match.announcement.lock();
-  job.order = lane ? lane->order() : announcement ? announcement->order() : nullptr;
+  job.order = cursor ? cursor->order() : announcement ? announcement->order() : nullptr;
   job.report.state = job.order ? JobState::kRecognised : JobState::kAnnounced;
   if (announcement && announcement->reports_progress()) job.lookahead = announcement;
-  job.strays = 0;
+  job.mispredictions = 0;
   job.in_vain = false;
 }
 
@@ -129,16 +130,16 @@ void Predictor::NoteWait(Thread& thread, const ReadEvent& event) {
   ++job.report.waits;
   job.by_region.NoteWait(event.file);
   job.report.recent_waits = std::min(1.0, job.report.recent_waits + WeightOfLatest(job.report));
-  if (thread.reader.strays() > 0) return;
-  if (const std::shared_ptr<Lane> lane = thread.match.lane.lock()) lane->NoteWait(event.time);
+  if (thread.reader.mispredictions() > 0) return;
+  if (const std::shared_ptr<WorkerCursor> cursor = thread.match.cursor.lock()) cursor->NoteWait(event.time);
   if (const std::shared_ptr<Announcement> announcement = thread.match.announcement.lock())
     announcement->NoteWait(event.time);
 }
 
-uint64_t Predictor::FetchSample(FileNumber file, const CompanionRules& companions, uint64_t most_bytes) {
+uint64_t Predictor::FetchSample(FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes) {
   const Result<Entry> first = catalog_.Get(file);
   if (!first.ok()) return 0;
-  std::vector<Entry> files = companions ? CompanionsOf(catalog_, *companions, *first) : std::vector<Entry>();
+  std::vector<Entry> files = sidecars ? SidecarsOf(catalog_, *sidecars, *first) : std::vector<Entry>();
   files.insert(files.begin(), *first);
   uint64_t bytes = 0;
   for (const Entry& each : files) bytes += host_.Fetch(each, most_bytes);
@@ -148,10 +149,10 @@ uint64_t Predictor::FetchSample(FileNumber file, const CompanionRules& companion
 bool Predictor::Advance(TimePoint now) {
   bool searching = false;
   for (auto& [process, job] : jobs_) searching = AdvanceSearch(job, now) || searching;
-  forecast_.Extend(host_.Latency(), memory_, now,
-                   [this](FileNumber file, const CompanionRules& companions, uint64_t most_bytes) {
-                     return FetchSample(file, companions, most_bytes);
-                   });
+  known_orders_.Extend(host_.Latency(), memory_, now,
+                       [this](FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes) {
+                         return FetchSample(file, sidecars, most_bytes);
+                       });
   if (now >= next_tidying_) ForgetIdle(now);
   return searching;
 }
@@ -163,8 +164,8 @@ bool Predictor::HasLookahead(const Job& job, TimePoint now) {
 
 // Workers that have filled their queue rest while the model is compiled, which is the best time for a search.
 bool Predictor::IsWaiting(const Job& job, TimePoint now) {
-  const bool resting =
-      job.strays > PairSearch::kSecondPlace && !job.in_vain && now - job.report.last_read < kLongestRest;
+  const bool resting = job.mispredictions > PairSearch::kSecondPlace && !job.in_vain &&
+                       now - job.report.last_read < kLongestRest;
   return (resting ? job.report.last_read : now) - job.last_wait <= kStillWaiting;
 }
 
@@ -172,18 +173,18 @@ bool Predictor::IsWaiting(const Job& job, TimePoint now) {
 bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
   if (job.search) {
     if (job.search->running) return true;
-    const Inquiry::Outcome outcome = std::exchange(job.search->outcome, {});
+    const OrderSearch::Outcome outcome = std::exchange(job.search->outcome, {});
     if (outcome.order) Adopt(job, outcome.order, now);
     if (outcome.idle) {
       job.next_step = now + kRestWhenIdle;
-      job.in_vain = job.strays > 2 * PairSearch::kSecondPlace;
+      job.in_vain = job.mispredictions > 2 * PairSearch::kSecondPlace;
       if (job.in_vain) job.next_step += kBetweenEpochs;
     }
   }
   // A pass that does not wait is worth telling from the epoch that follows it, if that is cheap.
-  const bool astray =
-      sees_opens_ && job.strays >= kFilesForCrowd && now - job.report.last_read < kStillWaiting;
-  if ((!IsWaiting(job, now) && !astray) || now < job.next_step || HasLookahead(job, now)) return false;
+  const bool mispredicting =
+      sees_opens_ && job.mispredictions >= kFilesForPool && now - job.report.last_read < kStillWaiting;
+  if ((!IsWaiting(job, now) && !mispredicting) || now < job.next_step || HasLookahead(job, now)) return false;
   Evidence evidence = GatherEvidence(job, now);
   if (evidence.workers.empty()) {
     job.next_step = now + kRestWhenIdle;
@@ -193,7 +194,7 @@ bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
   job.search->running = true;
   host_.Solve([search = job.search, evidence = std::move(evidence)] {
     try {
-      search->outcome = search->inquiry.Step(evidence);
+      search->outcome = search->order_search.Step(evidence);
     } catch (const std::exception&) {
       search->outcome = {.idle = true};
     }
@@ -204,59 +205,62 @@ bool Predictor::AdvanceSearch(Job& job, TimePoint now) {
 
 // With no workers if it is too early.
 Evidence Predictor::GatherEvidence(const Job& job, TimePoint now) const {
-  std::vector<const Reader*> readers;
+  std::vector<const ThreadTrace*> readers;
   TimePoint newest;
   for (const auto& [id, thread] : threads_) {
-    if (thread.job != &job || thread.reader.strays() == 0) continue;
+    if (thread.job != &job || thread.reader.mispredictions() == 0) continue;
     readers.push_back(&thread.reader);
     newest = std::max(newest, thread.reader.trace_began());
   }
   // Those that have not read since the newest began are an earlier epoch's.
-  std::erase_if(readers, [&](const Reader* reader) { return reader->last_active() < newest; });
+  std::erase_if(readers, [&](const ThreadTrace* reader) { return reader->last_active() < newest; });
   if (readers.empty()) return {};
-  const Reader& longest = *std::ranges::max(readers, {}, &Reader::strays);
+  const ThreadTrace& longest = *std::ranges::max(readers, {}, &ThreadTrace::mispredictions);
   const Result<Entry> file = catalog_.Get(longest.trace().latest.back());
-  const size_t fewest = file.ok() && file->size > kSmallFile ? kPlacesForStride : Inquiry::kReadsForShuffle;
+  const size_t fewest =
+      file.ok() && file->size > kSmallFile ? kPlacesForStride : OrderSearch::kReadsForShuffle;
   // Between them they show the folder, whose indexes can then be made while their reads come in.
-  size_t strays = 0;
-  for (const Reader* reader : readers) strays += std::min(reader->strays(), reader->trace().files.size());
-  if (strays < fewest) return {};
+  size_t mispredictions = 0;
+  for (const ThreadTrace* reader : readers)
+    mispredictions += std::min(reader->mispredictions(), reader->trace().files.size());
+  if (mispredictions < fewest) return {};
   if (now - longest.trace_began() < kFillsHeadStart && host_.IsBeingFilled(longest.latest_file())) return {};
 
   Evidence evidence{.time = now,
                     .waiting = IsWaiting(job, now),
-                    .companions = *longest.rules(),
-                    .earlier = forecast_.Shuffles(2)};
-  if (job.latest.size() == kFilesForCrowd) evidence.latest = job.latest;
-  for (const Reader* reader : readers) evidence.workers.push_back(reader->trace());
+                    .sidecars = *longest.rules(),
+                    .earlier = known_orders_.Shuffles(2)};
+  if (job.latest.size() == kFilesForPool) evidence.latest = job.latest;
+  for (const ThreadTrace* reader : readers) evidence.workers.push_back(reader->trace());
   const Trace& trace = longest.trace();
   if (job.order && !job.order->shuffle() && trace.files.back() >= job.order->scope().end &&
-      trace.files.size() < kFilesForCrowd) {
+      trace.files.size() < kFilesForPool) {
     evidence.outrun = job.order;
   }
   return evidence;
 }
 
 void Predictor::Adopt(Job& job, const Order::Ptr& order, TimePoint now) {
-  forecast_.AddOrder(order, now);
+  known_orders_.AddOrder(order, now);
   for (auto& [id, thread] : threads_) {
-    if (thread.reader.strays() == 0 || now - thread.reader.last_active() > 1min) continue;
-    const bool may_be_crowd = thread.job == &job && job.strays > 0 && job.latest.size() == kFilesForCrowd;
-    if (!forecast_.Recognise(thread.reader.unbroken(), thread.reader.rules(), now, thread.match) &&
-        !(may_be_crowd && forecast_.RecogniseCrowd(job.latest, now, thread.match)))
+    if (thread.reader.mispredictions() == 0 || now - thread.reader.last_active() > 1min) continue;
+    const bool may_be_pool =
+        thread.job == &job && job.mispredictions > 0 && job.latest.size() == kFilesForPool;
+    if (!known_orders_.Recognise(thread.reader.unbroken(), thread.reader.rules(), now, thread.match) &&
+        !(may_be_pool && known_orders_.RecogniseUnorderedPool(job.latest, now, thread.match)))
       continue;
     thread.reader.ForgetTrace();
-    ++lanes_taken_;
+    ++cursors_taken_;
     NoteExplained(thread);
   }
-  // It may have been found too late, or be read in no way that a lane can follow.
-  job.in_vain = job.strays > 0;
-  job.in_vain ? void(job.next_step = now + kBetweenEpochs) : job.search->inquiry.NoteSuccess();
+  // It may have been found too late, or be read in no way that a cursor can follow.
+  job.in_vain = job.mispredictions > 0;
+  job.in_vain ? void(job.next_step = now + kBetweenEpochs) : job.search->order_search.NoteSuccess();
 }
 
 void Predictor::ForgetIdle(TimePoint now) {
   next_tidying_ = now + 1s;
-  forecast_.ForgetUnused(now);
+  known_orders_.ForgetUnused(now);
   // Commands come and go by the thousand.
   const auto is_idle = [&](const Job& job, TimePoint last_read) {
     return now - last_read >
@@ -279,14 +283,14 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
           thread.job == &job && job.report.last_read - thread.reader.last_active() < kStillWaiting ? 1 : 0;
     }
     report.has_lookahead = HasLookahead(job, now);
-    if (job.strays >= EpochDetector::kFilesForEpoch && !report.has_lookahead) {
+    if (job.mispredictions >= EpochDetector::kFilesForEpoch && !report.has_lookahead) {
       const bool searching = !job.in_vain && IsWaiting(job, now);
       const bool needed = job.search && report.recent_waits > 0.01;
       report.state = !needed ? JobState::kWatching : searching ? JobState::kSearching : JobState::kUnknown;
     }
     if (const WaitMap::Shares earlier = job.by_region.Total(); earlier.waits > report.recent_waits) {
       report.recent_waits = earlier.waits;
-      report.recent_strays = earlier.strays;
+      report.recent_mispredictions = earlier.mispredictions;
       report.latest_file = earlier.example;
     }
     report.has_announcement = announced_at_ && report.last_read - *announced_at_ < kForgetAfter;
@@ -302,7 +306,7 @@ std::vector<JobReport> Predictor::Report(TimePoint now) const {
 bool Predictor::HasLostJob(TimePoint now) const {
   return std::ranges::any_of(jobs_, [&](const auto& item) {
     const Job& job = item.second;
-    return job.strays >= kStraysWhenLost && now - job.astray_since > kLostAfter &&
+    return job.mispredictions >= kMispredictionsWhenLost && now - job.mispredicted_since > kLostAfter &&
            now - job.last_wait <= kStillWaiting;
   });
 }
@@ -313,9 +317,10 @@ bool Predictor::HasSearched() const {
 
 std::optional<NextUses> Predictor::FindNextUses() {
   const auto is_unknown = [](const auto& item) {
-    return item.second.strays >= EpochDetector::kFilesForEpoch;
+    return item.second.mispredictions >= EpochDetector::kFilesForEpoch;
   };
-  return std::ranges::any_of(jobs_, is_unknown) ? std::nullopt : forecast_.FindNextUses(catalog_.root().end);
+  return std::ranges::any_of(jobs_, is_unknown) ? std::nullopt
+                                                : known_orders_.FindNextUses(catalog_.root().end);
 }
 
 }  // namespace feedfs

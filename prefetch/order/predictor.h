@@ -1,8 +1,9 @@
 // Finds the order in which jobs read, and has their next files fetched. docs/prefetch.md explains it.
 //
-// Each thread that opens files is a Reader, and those of one parent are a job. A sample that the Forecast did
-// not expect goes into its reader's trace. While a job has such traces and is kept waiting, an Inquiry looks
-// for an order that explains them. There is no clock or thread in here, so traces can be replayed.
+// Each thread that opens files is a ThreadTrace, and those of one parent are a job. A sample that the
+// KnownOrders did not expect goes into its reader's trace. While a job has such traces and is kept waiting,
+// an OrderSearch looks for an order that explains them. There is no clock or thread in here, so traces can be
+// replayed.
 #pragma once
 
 #include <atomic>
@@ -48,22 +49,23 @@ class Predictor {
 
   // The windows hold about `memory` at most, and the orders `order_memory`.
   Predictor(const Catalog& catalog, Host& host, uint64_t memory, uint64_t order_memory,
-            double search_budget = Inquiry::kBudget)
+            double search_budget = OrderSearch::kBudget)
       : catalog_(catalog),
         host_(host),
         memory_(memory),
         search_budget_(search_budget),
         indexes_(catalog, order_memory),
-        forecast_(order_memory / 2, [&host](std::function<void()> task) { host.Solve(std::move(task)); }) {}
+        known_orders_(order_memory / 2,
+                      [&host](std::function<void()> task) { host.Solve(std::move(task)); }) {}
 
   void Observe(const ReadEvent& event);
   void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now,
                 std::optional<OrderProgress> progress = {}) {
     announced_at_ = now;
-    forecast_.Announce(token, files, progress, now);
+    known_orders_.Announce(token, files, progress, now);
   }
   // The page cache has a file that was to be fetched.
-  void NoteResident(FileNumber file, TimePoint now) { forecast_.NoteResident(file, now); }
+  void NoteResident(FileNumber file, TimePoint now) { known_orders_.NoteResident(file, now); }
 
   // Moves the windows and the searches on. To be called after some events, and now and then while it returns
   // true.
@@ -77,16 +79,16 @@ class Predictor {
   bool HasSearched() const;
   // None if it cannot be told of every job.
   std::optional<NextUses> FindNextUses();
-  // Changes whenever a reader takes up a lane.
-  uint64_t lanes_taken() const { return lanes_taken_; }
+  // Changes whenever a reader takes up a cursor.
+  uint64_t cursors_taken() const { return cursors_taken_; }
 
  private:
   // Shared with the task that does a step.
   struct Search {
     Search(IndexCache& indexes, const std::atomic<bool>& stop, double budget)
-        : inquiry(indexes, stop, budget) {}
-    Inquiry inquiry;
-    Inquiry::Outcome outcome;
+        : order_search(indexes, stop, budget) {}
+    OrderSearch order_search;
+    OrderSearch::Outcome outcome;
     std::atomic<bool> running = false;
   };
   struct Job {
@@ -94,30 +96,29 @@ class Predictor {
 
     JobReport report;
     WaitMap by_region;
-    CompanionRules companions =
-        std::make_shared<const std::vector<CompanionRule>>();  // For its next readers.
+    SidecarRules sidecars = std::make_shared<const std::vector<SidecarRule>>();  // For its next readers.
     std::shared_ptr<Search> search;
     Order::Ptr order;                       // The latest that it followed.
     std::weak_ptr<Announcement> lookahead;  // The latest that foresaw one of its reads.
-    size_t strays = 0;                      // In a row.
+    size_t mispredictions = 0;              // In a row.
     std::vector<FileNumber> latest;         // Samples, of all its readers.
-    TimePoint astray_since;
+    TimePoint mispredicted_since;
     TimePoint last_wait;
     TimePoint next_step;
     bool in_vain = false;  // The search has nothing more to give for this epoch.
   };
   struct Thread {
-    Reader reader;
+    ThreadTrace reader;
     Job* job;
-    Forecast::Match match;
+    KnownOrders::Match match;
   };
 
   Thread& ThreadOf(int32_t id);
   void NoteFile(Thread& thread, FileNumber file, TimePoint now);
-  bool RecogniseCrowd(Thread& thread, TimePoint now);
+  bool RecogniseUnorderedPool(Thread& thread, TimePoint now);
   void NoteExplained(Thread& thread);
   void NoteWait(Thread& thread, const ReadEvent& event);
-  uint64_t FetchSample(FileNumber file, const CompanionRules& companions, uint64_t most_bytes);
+  uint64_t FetchSample(FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes);
   static bool HasLookahead(const Job& job, TimePoint now);
   static bool IsWaiting(const Job& job, TimePoint now);
   bool AdvanceSearch(Job& job, TimePoint now);
@@ -131,10 +132,10 @@ class Predictor {
   const double search_budget_;
   IndexCache indexes_;  // The tasks'.
   std::atomic<bool> stop_ = false;
-  Forecast forecast_;
+  KnownOrders known_orders_;
   std::map<int64_t, Job> jobs_;
   std::map<int32_t, Thread> threads_;
-  uint64_t lanes_taken_ = 0;
+  uint64_t cursors_taken_ = 0;
   TimePoint next_tidying_;
   std::optional<TimePoint> announced_at_;
 

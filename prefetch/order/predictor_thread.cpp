@@ -20,25 +20,26 @@ constexpr int kSolversNiceness = 10;
 // What a file in a window takes besides its bytes.
 constexpr uint64_t kOverhead = 512;
 
-Wish WishFor(bool passing) {
-  return {.priority = Priority::kReadAhead, .request_size = 2 * kMiB, .passing = passing};
+FetchOptions ReadAheadOptions(bool no_store) {
+  return {.priority = Priority::kReadAhead, .request_size = 2 * kMiB, .no_store = no_store};
 }
 
 }  // namespace
 
-void Planner::Inbox::Add(const ReadEvent& event) {
+void PredictorThread::Inbox::Add(const ReadEvent& event) {
   const std::lock_guard lock(mutex);
   if (events.size() < kMostEventsQueued && !stopping) events.push_back(event);
   if (std::exchange(sleeping, false)) changed.notify_one();
 }
 
-void Planner::Inbox::Add(const Answer& answer) {
+void PredictorThread::Inbox::Add(const Answer& answer) {
   const std::lock_guard lock(mutex);
   if (!stopping) answers.push_back(answer);
   if (std::exchange(sleeping, false)) changed.notify_one();
 }
 
-Planner::Planner(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks)
+PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
+                                 Hooks hooks)
     : catalog_(catalog),
       fetcher_(fetcher),
       served_(served),
@@ -46,14 +47,14 @@ Planner::Planner(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& se
       predictor_(catalog, *this, fetcher.options().memory / 2, fetcher.options().order_memory),
       survey_(catalog, fetcher) {}
 
-void Planner::Start() {
+void PredictorThread::Start() {
   std::call_once(started_, [this] {
     Guard([this] { thread_ = StartThread("feedfs-plan", [this] { Guard([this] { Run(); }); }); });
   });
 }
 
 // Reads do not depend on any of this, so running out of memory or threads here must not end the mount.
-void Planner::Guard(const std::function<void()>& work) {
+void PredictorThread::Guard(const std::function<void()>& work) {
   try {
     work();
   } catch (const std::exception& error) {
@@ -64,7 +65,7 @@ void Planner::Guard(const std::function<void()>& work) {
   }
 }
 
-void Planner::Stop() {
+void PredictorThread::Stop() {
   std::call_once(started_, [] {});
   std::unique_lock lock(inbox_->mutex);
   inbox_->stopping = true;
@@ -76,12 +77,13 @@ void Planner::Stop() {
   solver_.Drain();
 }
 
-void Planner::UsePageCache(PageCacheQuery query) {
+void PredictorThread::UsePageCache(PageCacheQuery query) {
   const std::lock_guard lock(inbox_->mutex);
   inbox_->ask_page_cache = std::move(query);
 }
 
-void Planner::Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress) {
+void PredictorThread::Announce(uint64_t token, std::vector<FileNumber> files,
+                               std::optional<OrderProgress> progress) {
   Start();
   const std::lock_guard lock(inbox_->mutex);
   if (inbox_->stopping) return;
@@ -90,7 +92,7 @@ void Planner::Announce(uint64_t token, std::vector<FileNumber> files, std::optio
   inbox_->changed.notify_one();
 }
 
-ReadCallback Planner::Timed(int32_t thread, FileNumber file, ReadCallback done) const {
+ReadCallback PredictorThread::Timed(int32_t thread, FileNumber file, ReadCallback done) const {
   return [inbox = inbox_, thread, file, done = std::move(done), caller = std::this_thread::get_id(),
           began = Clock::now()](const Status& status, std::span<const std::string_view> parts) {
     // Only a download is answered by another thread.
@@ -102,7 +104,7 @@ ReadCallback Planner::Timed(int32_t thread, FileNumber file, ReadCallback done) 
   };
 }
 
-void Planner::Run() {
+void PredictorThread::Run() {
   for (bool busy = true;;) {
     std::unique_lock lock(inbox_->mutex);
     inbox_->sleeping =
@@ -117,14 +119,14 @@ void Planner::Run() {
     FetchMembers();
     has_lost_job_ = predictor_.HasLostJob(Clock::now());
     infers_orders_ = predictor_.HasSearched();
-    // A rest shows only by a round with no events.
+    // One more round follows the last events, in which cursors see that their readers rest, and top up.
     busy = worked || searching;
     if (hooks_.speaks_for_dataset()) survey_.Advance(predictor_);
   }
 }
 
 // Returns whether there was any.
-bool Planner::Work() {
+bool PredictorThread::Work() {
   std::unique_lock lock(inbox_->mutex);
   const std::vector<ReadEvent> events = std::exchange(inbox_->events, {});
   const auto announcements = std::exchange(inbox_->announcements, {});
@@ -147,14 +149,14 @@ bool Planner::Work() {
   return !events.empty() || !announcements.empty() || !answers.empty();
 }
 
-std::vector<JobReport> Planner::Report() {
+std::vector<JobReport> PredictorThread::Report() {
   const std::lock_guard lock(mutex_);
   Work();
   FetchMembers();
   return predictor_.Report(Clock::now());
 }
 
-uint64_t Planner::Fetch(const Entry& file, uint64_t most_bytes) {
+uint64_t PredictorThread::Fetch(const Entry& file, uint64_t most_bytes) {
   const ByteRange range =
       file.size <= kSmallFile ? ByteRange{0, file.size} : hooks_.part_of_large(file, most_bytes);
   const Result<Location> location = catalog_.Locate(file);
@@ -170,31 +172,31 @@ uint64_t Planner::Fetch(const Entry& file, uint64_t most_bytes) {
   return fetcher_.Widen(location->object, location->Holding(range)).size() + kOverhead;
 }
 
-void Planner::Download(const Entry& file, const Location& location, ByteRange range) {
-  const bool passing = !survey_.IsWorthKeeping(file.id);
+void PredictorThread::Download(const Entry& file, const Location& location, ByteRange range) {
+  const bool no_store = !survey_.IsWorthKeeping(file.id);
   const ByteRange stored = fetcher_.Widen(location.object, location.Holding(range));
   if (file.member.empty()) {
-    fetcher_.Prefetch(location.object, stored, WishFor(passing));
+    fetcher_.Prefetch(location.object, stored, ReadAheadOptions(no_store));
   } else {
-    (passing ? passing_members_ : members_).Add(location.object, stored);
+    (no_store ? no_store_members_ : members_).Add(location.object, stored);
   }
 }
 
-void Planner::FetchMembers() {
-  for (const bool passing : {false, true}) {
-    for (const auto& [object, ranges] : (passing ? passing_members_ : members_).Take()) {
-      for (const ByteRange range : ranges) fetcher_.Prefetch(object, range, WishFor(passing));
+void PredictorThread::FetchMembers() {
+  for (const bool no_store : {false, true}) {
+    for (const auto& [object, ranges] : (no_store ? no_store_members_ : members_).Take()) {
+      for (const ByteRange range : ranges) fetcher_.Prefetch(object, range, ReadAheadOptions(no_store));
     }
   }
 }
-int64_t Planner::JobOf(int32_t thread) {
+int64_t PredictorThread::JobOf(int32_t thread) {
   const std::string status = ReadProcessStatus(thread);
   const std::optional<uint64_t> process = ParseUnsigned(StatusField(status, "Tgid"));
   if (process != static_cast<uint64_t>(thread)) return static_cast<int64_t>(process.value_or(thread));
   return static_cast<int64_t>(ParseUnsigned(StatusField(status, "PPid")).value_or(thread));
 }
 
-void Planner::Solve(std::function<void()> task) {
+void PredictorThread::Solve(std::function<void()> task) {
   solver_.Submit([this, task = std::move(task)] {
     (void)setpriority(PRIO_PROCESS, gettid(), kSolversNiceness);
     Guard(task);

@@ -19,7 +19,7 @@ using PageCacheQuery =
     std::function<void(EntryId file, uint64_t offset, std::function<void(bool held)> answer)>;
 
 // Thread-safe.
-class Planner : private Predictor::Host {
+class PredictorThread : private Predictor::Host {
  public:
   struct Hooks {
     // What is worth fetching of a large file that is about to be read.
@@ -29,9 +29,9 @@ class Planner : private Predictor::Host {
     std::function<bool()> speaks_for_dataset;
   };
 
-  // The first three must outlive the Planner.
-  Planner(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks);
-  ~Planner() override { Stop(); }
+  // The first three must outlive the PredictorThread.
+  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks);
+  ~PredictorThread() override { Stop(); }
   void Stop();
 
   // The first of either starts the thread.
@@ -42,7 +42,7 @@ class Planner : private Predictor::Host {
   void Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress);
   // From here on, what the page cache holds is not fetched.
   void UsePageCache(PageCacheQuery query);
-  // Adds a kWaited event if `done` has to wait. The result may outlive the Planner.
+  // Adds a kWaited event if `done` has to wait. The result may outlive the PredictorThread.
   ReadCallback Timed(int32_t thread, FileNumber file, ReadCallback done) const;
   // With all that has been observed.
   std::vector<JobReport> Report();
@@ -104,7 +104,7 @@ class Planner : private Predictor::Host {
   Predictor predictor_;
   NextUseSurvey survey_;
   MemberRanges members_;  // Wanted in this round.
-  MemberRanges passing_members_;
+  MemberRanges no_store_members_;
   ThreadPool solver_{"feedfs-solve", 1};
 };
 

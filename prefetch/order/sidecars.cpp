@@ -43,7 +43,7 @@ bool CutsNumber(std::string_view name, size_t at) {
   return at > 0 && at < name.size() && is_digit(name[at - 1]) && is_digit(name[at]);
 }
 
-std::optional<CompanionRule> Guess(std::string_view a, std::string_view b) {
+std::optional<SidecarRule> Guess(std::string_view a, std::string_view b) {
   const std::vector<std::string_view> all_of_a = Split(a, '/');
   const std::vector<std::string_view> all_of_b = Split(b, '/');
   auto x = std::span(all_of_a).first(all_of_a.size() - 1);
@@ -63,21 +63,21 @@ std::optional<CompanionRule> Guess(std::string_view a, std::string_view b) {
     if (CutsNumber(a, same.in_a + offset) || CutsNumber(b, same.in_b + offset)) return std::nullopt;
   }
   const auto form = [&](std::span<const std::string_view> folders, std::string_view name, size_t at) {
-    return CompanionRule::Form{JoinFolders(folders), std::string(name.substr(0, at)),
-                               std::string(name.substr(at + same.size))};
+    return SidecarRule::Form{JoinFolders(folders), std::string(name.substr(0, at)),
+                             std::string(name.substr(at + same.size))};
   };
-  return CompanionRule{form(x, a, same.in_a), form(y, b, same.in_b), innermost};
+  return SidecarRule{form(x, a, same.in_a), form(y, b, same.in_b), innermost};
 }
 
 }  // namespace
 
-bool CompanionRule::Form::Matches(std::string_view path) const {
+bool SidecarRule::Form::Matches(std::string_view path) const {
   const std::string_view name = NameOf(path);
   return name.size() > prefix.size() + suffix.size() && name.starts_with(prefix) && name.ends_with(suffix) &&
          (folders.size() == 1 || FoldersOf(path).find(folders) != std::string::npos);
 }
 
-std::optional<std::string> CompanionRule::Apply(std::string_view path) const {
+std::optional<std::string> SidecarRule::Apply(std::string_view path) const {
   if (!from.Matches(path)) return std::nullopt;
   std::string result = FoldersOf(path);
   result
@@ -90,12 +90,12 @@ std::optional<std::string> CompanionRule::Apply(std::string_view path) const {
       .append(to.suffix);
 }
 
-std::vector<CompanionRule> LearnCompanions(std::span<const std::string> paths) {
-  std::vector<CompanionRule> rules;
+std::vector<SidecarRule> LearnSidecars(std::span<const std::string> paths) {
+  std::vector<SidecarRule> rules;
   for (size_t i = 1; i < paths.size() && i <= 2 * kMostFilesPerSample; ++i) {
-    const auto explains = [&](const CompanionRule& rule) { return rule.Apply(paths[i - 1]) == paths[i]; };
+    const auto explains = [&](const SidecarRule& rule) { return rule.Apply(paths[i - 1]) == paths[i]; };
     if (std::ranges::any_of(rules, explains)) continue;
-    const std::optional<CompanionRule> rule = Guess(paths[i - 1], paths[i]);
+    const std::optional<SidecarRule> rule = Guess(paths[i - 1], paths[i]);
     if (!rule || rule->from == rule->to) continue;
     size_t votes = 0;
     for (size_t j = 1; j < paths.size(); ++j) votes += rule->Apply(paths[j - 1]) == paths[j] ? 1 : 0;

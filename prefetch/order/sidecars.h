@@ -12,7 +12,7 @@
 
 namespace feedfs {
 
-struct CompanionRule {
+struct SidecarRule {
   struct Form {
     std::string folders;  // With slashes round them.
     std::string prefix;
@@ -22,7 +22,7 @@ struct CompanionRule {
     bool Matches(std::string_view path) const;
   };
 
-  bool operator==(const CompanionRule&) const = default;
+  bool operator==(const SidecarRule&) const = default;
   std::optional<std::string> Apply(std::string_view path) const;
 
   Form from;
@@ -31,6 +31,6 @@ struct CompanionRule {
 };
 
 // `paths` were read one after another.
-std::vector<CompanionRule> LearnCompanions(std::span<const std::string> paths);
+std::vector<SidecarRule> LearnSidecars(std::span<const std::string> paths);
 
 }  // namespace feedfs

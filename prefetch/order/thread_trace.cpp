@@ -9,54 +9,54 @@ constexpr size_t kLongestTrace = 2048;
 constexpr size_t kLatestKept = 32;
 constexpr size_t kLesson = 24;
 constexpr size_t kLessonEvery = 256;
-constexpr size_t kMostCompanions = 8;
+constexpr size_t kMostSidecars = 8;
 
 }  // namespace
 
-std::vector<Entry> CompanionsOf(const Catalog& catalog, const std::vector<CompanionRule>& rules,
-                                const Entry& file) {
-  std::vector<Entry> companions;
+std::vector<Entry> SidecarsOf(const Catalog& catalog, const std::vector<SidecarRule>& rules,
+                              const Entry& file) {
+  std::vector<Entry> sidecars;
   Result<std::string> own = rules.empty() ? Status(Code::kNotFound, "") : catalog.PathOf(file);
-  if (!own.ok()) return companions;
+  if (!own.ok()) return sidecars;
   std::vector<std::string> paths = {*std::move(own)};
-  for (size_t i = 0; i < paths.size() && paths.size() <= kMostCompanions; ++i) {
-    for (const CompanionRule& rule : rules) {
+  for (size_t i = 0; i < paths.size() && paths.size() <= kMostSidecars; ++i) {
+    for (const SidecarRule& rule : rules) {
       std::optional<std::string> path = rule.Apply(paths[i]);
       if (!path || std::ranges::find(paths, *path) != paths.end()) continue;
-      const Result<Entry> companion = catalog.Resolve(*path);
-      if (!companion.ok() || companion->is_folder) continue;
-      companions.push_back(*companion);
+      const Result<Entry> sidecar = catalog.Resolve(*path);
+      if (!sidecar.ok() || sidecar->is_folder) continue;
+      sidecars.push_back(*sidecar);
       paths.push_back(*std::move(path));
     }
   }
-  return companions;
+  return sidecars;
 }
 
-std::optional<Duration> Reader::NoteFile(FileNumber file, TimePoint now) {
+std::optional<Duration> ThreadTrace::NoteFile(FileNumber file, TimePoint now) {
   const Duration pause = files_ == 0 ? Duration() : now - last_active_;
   last_active_ = now;
   if (std::exchange(latest_file_, file) == file) return std::nullopt;
   waited_ = false;
   if (files_++ % kLessonEvery < kLesson) lesson_.push_back(file);
   if (files_ == kLesson / 2 || lesson_.size() == kLesson) LearnRules();
-  if (file == sample_ || IsCompanion(file)) return std::nullopt;
+  if (file == sample_ || IsSidecar(file)) return std::nullopt;
   sample_ = file;
-  FindCompanions();
+  FindSidecars();
   return pause;
 }
 
-bool Reader::IsCompanion(FileNumber file) const {
-  return std::ranges::find(companions_, file, &Entry::id) != companions_.end();
+bool ThreadTrace::IsSidecar(FileNumber file) const {
+  return std::ranges::find(sidecars_, file, &Entry::id) != sidecars_.end();
 }
 
-void Reader::FindCompanions() {
-  companions_.clear();
+void ThreadTrace::FindSidecars() {
+  sidecars_.clear();
   if (rules_->empty()) return;
   if (const Result<Entry> file = catalog_.Get(sample_); file.ok())
-    companions_ = CompanionsOf(catalog_, *rules_, *file);
+    sidecars_ = SidecarsOf(catalog_, *rules_, *file);
 }
 
-void Reader::LearnRules() {
+void ThreadTrace::LearnRules() {
   std::vector<std::string> paths;
   for (const FileNumber number : lesson_) {
     const Result<Entry> file = catalog_.Get(number);
@@ -64,20 +64,20 @@ void Reader::LearnRules() {
     if (path.ok()) paths.push_back(*std::move(path));
   }
   if (lesson_.size() == kLesson) lesson_.clear();
-  std::vector<CompanionRule> rules = LearnCompanions(paths);
+  std::vector<SidecarRule> rules = LearnSidecars(paths);
   if (std::ranges::is_permutation(rules, *rules_)) return;
-  rules_ = std::make_shared<const std::vector<CompanionRule>>(std::move(rules));
-  DropCompanionsFromTrace();
+  rules_ = std::make_shared<const std::vector<SidecarRule>>(std::move(rules));
+  DropSidecarsFromTrace();
 }
 
-void Reader::DropCompanionsFromTrace() {
-  if (overflowed_ || trace_.files.empty()) return FindCompanions();
+void ThreadTrace::DropSidecarsFromTrace() {
+  if (overflowed_ || trace_.files.empty()) return FindSidecars();
   const Trace old = std::exchange(trace_, {});
-  companions_.clear();
+  sidecars_.clear();
   for (size_t i = 0; i < old.files.size(); ++i) {
-    if (IsCompanion(old.files[i])) continue;
+    if (IsSidecar(old.files[i])) continue;
     sample_ = old.files[i];
-    FindCompanions();
+    FindSidecars();
     trace_.files.push_back(sample_);
     trace_.pauses.push_back(old.pauses[i]);
   }
@@ -86,13 +86,13 @@ void Reader::DropCompanionsFromTrace() {
       trace_.files.end());
 }
 
-bool Reader::NoteWait(TimePoint now) {
+bool ThreadTrace::NoteWait(TimePoint now) {
   last_active_ = std::max(last_active_, now);
   return !std::exchange(waited_, true);
 }
 
-void Reader::NoteVerdict(bool explained, Duration pause, TimePoint now) {
-  strays_ = explained ? 0 : strays_ + 1;
+void ThreadTrace::NoteVerdict(bool explained, Duration pause, TimePoint now) {
+  mispredictions_ = explained ? 0 : mispredictions_ + 1;
   explained_ = explained ? explained_ + 1 : 0;
   // One may be explained by chance, and the search depends on the count.
   if (explained && (explained_ > 1 || trace_.files.empty())) return ForgetTrace();
@@ -106,10 +106,10 @@ void Reader::NoteVerdict(bool explained, Duration pause, TimePoint now) {
   trace_.latest.push_back(sample_);
 }
 
-void Reader::ForgetTrace() {
+void ThreadTrace::ForgetTrace() {
   trace_ = {};
   overflowed_ = false;
-  strays_ = 0;
+  mispredictions_ = 0;
 }
 
 }  // namespace feedfs

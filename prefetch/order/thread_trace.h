@@ -11,13 +11,13 @@
 namespace feedfs {
 
 // The files that `rules` give for the sample that begins with `file`, and that exist.
-std::vector<Entry> CompanionsOf(const Catalog& catalog, const std::vector<CompanionRule>& rules,
-                                const Entry& file);
+std::vector<Entry> SidecarsOf(const Catalog& catalog, const std::vector<SidecarRule>& rules,
+                              const Entry& file);
 
 // Not thread-safe.
-class Reader {
+class ThreadTrace {
  public:
-  Reader(const Catalog& catalog, CompanionRules rules) : catalog_(catalog), rules_(std::move(rules)) {}
+  ThreadTrace(const Catalog& catalog, SidecarRules rules) : catalog_(catalog), rules_(std::move(rules)) {}
 
   // Returns the pause before it, if `file` begins a sample.
   std::optional<Duration> NoteFile(FileNumber file, TimePoint now);
@@ -28,33 +28,33 @@ class Reader {
   void ForgetTrace();
 
   FileNumber latest_file() const { return latest_file_; }
-  const std::vector<Entry>& companions() const { return companions_; }
-  const CompanionRules& rules() const { return rules_; }
+  const std::vector<Entry>& sidecars() const { return sidecars_; }
+  const SidecarRules& rules() const { return rules_; }
   const Trace& trace() const { return trace_; }
   // The end of the trace, as far back as it has no gap.
   std::span<const FileNumber> unbroken() const { return overflowed_ ? trace_.latest : trace_.files; }
   // Samples in a row that were not explained.
-  size_t strays() const { return strays_; }
+  size_t mispredictions() const { return mispredictions_; }
   TimePoint trace_began() const { return trace_began_; }
   TimePoint last_active() const { return last_active_; }
 
  private:
   void LearnRules();
-  void FindCompanions();
-  void DropCompanionsFromTrace();
-  bool IsCompanion(FileNumber file) const;
+  void FindSidecars();
+  void DropSidecarsFromTrace();
+  bool IsSidecar(FileNumber file) const;
 
   const Catalog& catalog_;
-  CompanionRules rules_;
+  SidecarRules rules_;
   std::vector<FileNumber> lesson_;  // The files from which rules are next learnt.
   uint64_t files_ = 0;
   FileNumber latest_file_ = kRootEntry;
   FileNumber sample_ = kRootEntry;
-  std::vector<Entry> companions_;  // Of that.
+  std::vector<Entry> sidecars_;  // Of that.
   bool waited_ = false;
   Trace trace_;
   bool overflowed_ = false;
-  size_t strays_ = 0;
+  size_t mispredictions_ = 0;
   size_t explained_ = 0;  // In a row.
   TimePoint trace_began_;
   TimePoint last_active_;

@@ -13,7 +13,7 @@ class WaitMap {
  public:
   struct Shares {
     double waits = 0;
-    double strays = 0;  // Files that no order foresaw.
+    double mispredictions = 0;  // Files that no order foresaw.
     EntryId example = kRootEntry;
   };
 
@@ -23,12 +23,12 @@ class WaitMap {
     Region& region = regions_[file / region_size_];
     ++region.files;
     region.shares.waits *= 1 - region.weight();
-    region.shares.strays *= 1 - region.weight();
+    region.shares.mispredictions *= 1 - region.weight();
     region.shares.example = file;
   }
   // These are for a file that has been noted.
   void NoteWait(EntryId file) { Raise(file, &Shares::waits); }
-  void NoteStray(EntryId file) { Raise(file, &Shares::strays); }
+  void NoteMisprediction(EntryId file) { Raise(file, &Shares::mispredictions); }
 
   // Each region counts for as many of its files as were read. The example is from the one with most waits.
   Shares Total() const {
@@ -39,12 +39,12 @@ class WaitMap {
       const auto count = static_cast<double>(std::min(region.files, region_size_));
       files += count;
       total.waits += count * region.shares.waits;
-      total.strays += count * region.shares.strays;
+      total.mispredictions += count * region.shares.mispredictions;
       if (count * region.shares.waits <= most_waits) continue;
       most_waits = count * region.shares.waits;
       total.example = region.shares.example;
     }
-    return files == 0 ? total : Shares{total.waits / files, total.strays / files, total.example};
+    return files == 0 ? total : Shares{total.waits / files, total.mispredictions / files, total.example};
   }
 
  private:

@@ -1,4 +1,4 @@
-// What lanes and announcements share: each keeps a window of files fetched ahead of its readers.
+// What cursors and announcements share: each keeps a window of files fetched ahead of its readers.
 #pragma once
 
 #include <chrono>
@@ -13,7 +13,7 @@
 
 namespace feedfs {
 
-using CompanionRules = std::shared_ptr<const std::vector<CompanionRule>>;
+using SidecarRules = std::shared_ptr<const std::vector<SidecarRule>>;
 
 // Starts on a sample, or as much of a large one as `most_bytes` allows, and returns the bytes that it will
 // hold.

@@ -13,14 +13,14 @@ constexpr double kRoundTrips = 4;
 constexpr Duration kRest = std::chrono::milliseconds(4);
 constexpr double kBatchesQueued = 2;
 constexpr double kShortestWindow = 16;
-constexpr double kLongestLaneWindow = 2048;
+constexpr double kLongestCursorWindow = 2048;
 constexpr double kMostWidening = 8;
 constexpr uint64_t kWindowForNextEpoch = 64;
 
 }  // namespace
 
-std::optional<Lane> Lane::Recognise(const Order::Ptr& order, std::span<const FileNumber> files,
-                                    TimePoint now) {
+std::optional<WorkerCursor> WorkerCursor::Recognise(const Order::Ptr& order,
+                                                    std::span<const FileNumber> files, TimePoint now) {
   std::vector<uint32_t> places;
   for (size_t i = files.size(); i-- > 0;) {
     const std::optional<uint32_t> place = order->PlaceOf(files[i]);
@@ -30,18 +30,18 @@ std::optional<Lane> Lane::Recognise(const Order::Ptr& order, std::span<const Fil
   std::ranges::reverse(places);
   const std::optional<StrideFit> fit = FitStrideToEnd(places);
   if (!fit) return std::nullopt;
-  Lane lane(order, fit->stride, fit->stride.After(fit->turn), now);
-  lane.trail_.assign(places.end() - static_cast<ptrdiff_t>(fit->places), places.end());
+  WorkerCursor cursor(order, fit->stride, fit->stride.After(fit->turn), now);
+  cursor.trail_.assign(places.end() - static_cast<ptrdiff_t>(fit->places), places.end());
   // Chance does not put this many in a shuffle's order.
-  lane.hits_ = order->shuffle() && fit->places >= 2 * kPlacesForStride ? 4 * fit->places : fit->places;
-  return lane;
+  cursor.hits_ = order->shuffle() && fit->places >= 2 * kPlacesForStride ? 4 * fit->places : fit->places;
+  return cursor;
 }
 
-Lane Lane::InNextEpoch(Order::Ptr order, TimePoint now) const {
+WorkerCursor WorkerCursor::InNextEpoch(Order::Ptr order, TimePoint now) const {
   Stride stride = stride_;
   stride.first %= stride.run == 0 ? stride.step : stride.period;
-  Lane next(std::move(order), stride, 0, now);
-  next.companions = companions;
+  WorkerCursor next(std::move(order), stride, 0, now);
+  next.sidecars = sidecars;
   next.earlier_hits_ = hits_;
   next.log_pause_ = log_pause_;
   next.mean_pause_ = mean_pause_;
@@ -49,7 +49,7 @@ Lane Lane::InNextEpoch(Order::Ptr order, TimePoint now) const {
   return next;
 }
 
-bool Lane::Take(FileNumber file, Duration pause, TimePoint now) {
+bool WorkerCursor::Take(FileNumber file, Duration pause, TimePoint now) {
   if (ended() || (*order_)[stride_.At(turn_)] != file) return false;
   // Logarithms, so that the rest between batches does not hide the speed within one.
   log_pause_ += (std::log(std::clamp(Seconds(pause), 1e-5, 1.0)) - log_pause_) / 16;
@@ -58,7 +58,7 @@ bool Lane::Take(FileNumber file, Duration pause, TimePoint now) {
   return true;
 }
 
-bool Lane::Bend(FileNumber file, TimePoint now) {
+bool WorkerCursor::Realign(FileNumber file, TimePoint now) {
   const std::optional<uint32_t> place = order_->PlaceOf(file);
   if (!place) return false;
   if (!trail_.empty() && *place > trail_.back()) {
@@ -67,13 +67,14 @@ bool Lane::Bend(FileNumber file, TimePoint now) {
     trail_.pop_back();
     if (fit) {
       stride_ = fit->stride;
-      unbent_ = 0;
+      hits_since_realign_ = 0;
       MovePast(fit->turn, now);
       FetchAnew();
       return true;
     }
   }
-  // A dataset may keep some samples in memory. Each is a download wasted, so it has to be earned.
+  // A dataset may keep some samples in memory, and so skip their files. Each skipped file was downloaded in
+  // vain, so skips are followed only after several correct predictions for each.
   uint64_t turn = turn_;
   size_t skipped = 0;
   for (; skipped < kLongestSkip && stride_.At(turn) < *place; ++skipped) turn = stride_.After(turn);
@@ -84,12 +85,12 @@ bool Lane::Bend(FileNumber file, TimePoint now) {
   return true;
 }
 
-void Lane::MovePast(uint64_t turn, TimePoint now) {
+void WorkerCursor::MovePast(uint64_t turn, TimePoint now) {
   if (trail_.size() == kLongestTrail) trail_.clear();
   trail_.push_back(stride_.At(turn));
   turn_ = stride_.After(turn);
   hits_ += 1 + std::exchange(earlier_hits_, 0);
-  ++unbent_;
+  ++hits_since_realign_;
   last_used_ = latest_fetched_at_ = now;
   for (; !fetched_.empty() && fetched_.front().turn < turn_; fetched_.pop_front()) {
     fetched_bytes_ -= fetched_.front().bytes;
@@ -98,21 +99,21 @@ void Lane::MovePast(uint64_t turn, TimePoint now) {
   fetch_turn_ = std::max(fetch_turn_, turn_);
 }
 
-void Lane::FetchAnew() {
+void WorkerCursor::FetchAnew() {
   fetched_.clear();
   fetched_bytes_ = 0;
   fetch_turn_ = turn_;
 }
 
-void Lane::NoteWait(TimePoint now) {
+void WorkerCursor::NoteWait(TimePoint now) {
   widening_ = std::min(kMostWidening, widening_ * 1.03);
   if (now - std::exchange(latest_fetched_at_, now) > kFetchedLongAgo) FetchAnew();
 }
 
 // A sampler with repeats stops when it has given as many samples as there are files.
-uint64_t Lane::EndOfEpoch() const { return order_->size() / stride_.repeats; }
+uint64_t WorkerCursor::EndOfEpoch() const { return order_->size() / stride_.repeats; }
 
-void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const FetchSample& fetch) {
+void WorkerCursor::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const FetchSample& fetch) {
   const double horizon = kRoundTrips * Seconds(latency);
   double files = horizon / std::exp(log_pause_);
   // A worker runs at its fastest only until its queue is full.
@@ -120,9 +121,10 @@ void Lane::Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fe
     files = std::min(files, horizon / mean_pause_ + kBatchesQueued * static_cast<double>(stride_.run));
   const double needed = widening_ * std::max(kShortestWindow, files);
   const uint64_t earned = awaits_reader() ? std::min(kWindowForNextEpoch, earlier_hits_ / 4) : hits_;
-  const uint64_t window =
-      std::min(earned, static_cast<uint64_t>(std::min(
-                           needed + std::min(needed, static_cast<double>(unbent_) / 4), kLongestLaneWindow)));
+  const uint64_t window = std::min(
+      earned,
+      static_cast<uint64_t>(std::min(needed + std::min(needed, static_cast<double>(hits_since_realign_) / 4),
+                                     kLongestCursorWindow)));
   const bool ample = static_cast<double>(fetched_.size()) >= needed && 2 * fetched_.size() >= window;
   if (ample && now - last_used_ < kRest) return;
   const uint64_t end = trail_.empty() || trail_.back() <= EndOfEpoch() ? EndOfEpoch() : order_->size();

@@ -14,21 +14,21 @@
 namespace feedfs {
 
 // Not thread-safe.
-class Lane {
+class WorkerCursor {
  public:
   // For a reader whose latest reads, `files`, fit `order`.
-  static std::optional<Lane> Recognise(const Order::Ptr& order, std::span<const FileNumber> files,
-                                       TimePoint now);
-  // The same worker's lane in the next epoch, for whichever reader comes to take it.
-  Lane InNextEpoch(Order::Ptr order, TimePoint now) const;
+  static std::optional<WorkerCursor> Recognise(const Order::Ptr& order, std::span<const FileNumber> files,
+                                               TimePoint now);
+  // The same worker's cursor in the next epoch, for whichever reader comes to take it.
+  WorkerCursor InNextEpoch(Order::Ptr order, TimePoint now) const;
 
-  // Has the trust that the same reader earned in another lane.
-  void TakeOverFrom(Lane& earlier) { hits_ += std::exchange(earlier.hits_, earlier.hits_ / 2) / 2; }
+  // Has the trust that the same reader earned in another cursor.
+  void TakeOverFrom(WorkerCursor& earlier) { hits_ += std::exchange(earlier.hits_, earlier.hits_ / 2) / 2; }
 
   // Moves on if `file` is the next. `pause` is what the reader has spent since its last, apart from waiting.
   bool Take(FileNumber file, Duration pause, TimePoint now);
   // Moves on if `file` begins a run that the stride did not foresee, or comes a little later.
-  bool Bend(FileNumber file, TimePoint now);
+  bool Realign(FileNumber file, TimePoint now);
   // Its reader had to wait.
   void NoteWait(TimePoint now);
   void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const FetchSample& fetch);
@@ -42,9 +42,9 @@ class Lane {
   bool awaits_reader() const { return trail_.empty() && hits_ == 0; }
   TimePoint last_used() const { return last_used_; }
 
-  CompanionRules companions;
+  SidecarRules sidecars;
   int32_t reader = 0;
-  bool has_sequel = false;  // InNextEpoch has been seen to.
+  bool has_next_epoch = false;  // InNextEpoch has been seen to.
 
  private:
   struct Fetched {
@@ -53,7 +53,7 @@ class Lane {
     TimePoint time;
   };
 
-  Lane(Order::Ptr order, const Stride& stride, uint64_t turn, TimePoint now)
+  WorkerCursor(Order::Ptr order, const Stride& stride, uint64_t turn, TimePoint now)
       : order_(std::move(order)), stride_(stride), turn_(turn), fetch_turn_(turn), last_used_(now) {}
   void FetchAnew();
   void MovePast(uint64_t turn, TimePoint now);
@@ -65,9 +65,9 @@ class Lane {
   uint64_t turn_;                // Of the next read.
   std::vector<uint32_t> trail_;  // The places that it has taken, while the stride may still need mending.
   uint64_t hits_ = 0;
-  uint64_t unbent_ = 0;        // Hits since the stride was last mended.
-  uint64_t earlier_hits_ = 0;  // In the epoch before.
-  double log_pause_ = -7;      // A running mean, of seconds.
+  uint64_t hits_since_realign_ = 0;  // Hits since the stride was last mended.
+  uint64_t earlier_hits_ = 0;        // In the epoch before.
+  double log_pause_ = -7;            // A running mean, of seconds.
   double mean_pause_ = 1e-3;
   double widening_ = 1;
 

@@ -20,7 +20,7 @@ constexpr Duration kLeastRestForScores = std::chrono::milliseconds(250);
 
 }  // namespace
 
-void Curator::Stop() {
+void CachePinner::Stop() {
   std::unique_lock lock(mutex_);
   stopping_ = true;
   changed_.notify_one();
@@ -28,7 +28,7 @@ void Curator::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Curator::Wake(bool& flag) {
+void CachePinner::Wake(bool& flag) {
   if (!thread_.joinable() && !stopping_) {
     thread_ = StartThread("feedfs-curate", [this] {
       try {
@@ -46,7 +46,8 @@ void Curator::Wake(bool& flag) {
   if (!std::exchange(flag, true)) changed_.notify_one();
 }
 
-void Curator::Score(std::string_view name, std::span<const FileNumber> files, std::span<const float> scores) {
+void CachePinner::Score(std::string_view name, std::span<const FileNumber> files,
+                        std::span<const float> scores) {
   const std::lock_guard lock(mutex_);
   if (scorings_.size() == kMostScorings && !scorings_.contains(name)) return;
   Scoring& scoring = scorings_[std::string(name)];
@@ -57,12 +58,12 @@ void Curator::Score(std::string_view name, std::span<const FileNumber> files, st
   Wake(scores_changed_);
 }
 
-void Curator::Forget(std::map<uint64_t, WorkingSet>::iterator set) {
+void CachePinner::Forget(std::map<uint64_t, WorkingSet>::iterator set) {
   for (const std::shared_ptr<Fill>& fill : set->second.fills) fill->Cancel();
   sets_.erase(set);
 }
 
-void Curator::Hold(uint64_t token, std::span<const FileNumber> files) {
+void CachePinner::Hold(uint64_t token, std::span<const FileNumber> files) {
   const std::lock_guard lock(mutex_);
   WorkingSet& set = sets_[token];
   set.last_heard = Clock::now();
@@ -74,7 +75,7 @@ void Curator::Hold(uint64_t token, std::span<const FileNumber> files) {
   Wake(sets_changed_);
 }
 
-void Curator::Release(uint64_t token, std::span<const FileNumber> files) {
+void CachePinner::Release(uint64_t token, std::span<const FileNumber> files) {
   const std::lock_guard lock(mutex_);
   const auto set = sets_.find(token);
   if (set == sets_.end()) return;
@@ -83,7 +84,7 @@ void Curator::Release(uint64_t token, std::span<const FileNumber> files) {
   Wake(sets_changed_);
 }
 
-bool Curator::IsFetching(uint64_t token) {
+bool CachePinner::IsFetching(uint64_t token) {
   const std::lock_guard lock(mutex_);
   const auto found = sets_.find(token);
   if (found == sets_.end() || stopping_) return false;
@@ -94,14 +95,14 @@ bool Curator::IsFetching(uint64_t token) {
   return !set.added.empty() || !set.fills.empty();
 }
 
-// The rest is what lets the cache make room by sifting a few segments, and not all of them.
-uint64_t Curator::Budget() const { return fetcher_.HeedsPreferences() ? fetcher_.Share() / 5 * 4 : 0; }
+// The rest is what lets the cache make room by compacting a few segments, and not all of them.
+uint64_t CachePinner::Budget() const { return fetcher_.HeedsPreferences() ? fetcher_.Share() / 5 * 4 : 0; }
 
-bool Curator::Fits() const {
+bool CachePinner::Fits() const {
   return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= fetcher_.Share();
 }
 
-Result<std::vector<Curator::Presence>> Curator::Look(uint64_t token, std::span<const Entry> files) {
+Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std::span<const Entry> files) {
   std::unordered_set<FileNumber> unprotected;
   {
     const std::lock_guard lock(mutex_);
@@ -121,7 +122,7 @@ Result<std::vector<Curator::Presence>> Curator::Look(uint64_t token, std::span<c
 }
 
 // Returns whether there was any.
-bool Curator::ForgetSilent() {
+bool CachePinner::ForgetSilent() {
   const TimePoint now = Clock::now();
   const size_t before = sets_.size() + scorings_.size();
   for (auto set = sets_.begin(); set != sets_.end();)
@@ -131,7 +132,7 @@ bool Curator::ForgetSilent() {
   return sets_.size() + scorings_.size() < before;
 }
 
-std::vector<FileNumber> Curator::HeldFiles() const {
+std::vector<FileNumber> CachePinner::HeldFiles() const {
   std::vector<const WorkingSet*> sets;
   for (const auto& [token, set] : sets_) sets.push_back(&set);
   std::ranges::sort(sets, std::greater(), &WorkingSet::last_heard);
@@ -140,7 +141,7 @@ std::vector<FileNumber> Curator::HeldFiles() const {
   return files;
 }
 
-void Curator::Run() {
+void CachePinner::Run() {
   TimePoint scores_due;
   std::unique_lock lock(mutex_);
   while (true) {
@@ -173,7 +174,7 @@ void Curator::Run() {
   }
 }
 
-void Curator::Prefer(std::vector<FileNumber> held, const std::vector<float>& scores) const {
+void CachePinner::Prefer(std::vector<FileNumber> held, const std::vector<float>& scores) const {
   std::vector<FileNumber> files = std::move(held);
   const size_t held_count = files.size();
   for (FileNumber file = 0; file < scores.size(); ++file) {
@@ -186,19 +187,19 @@ void Curator::Prefer(std::vector<FileNumber> held, const std::vector<float>& sco
   const uint64_t budget = fits ? UINT64_MAX / 2 : Budget();
   uint64_t bytes = 0;
   std::unordered_set<uint64_t> taken;  // Members of a compressed stream share their spans.
-  std::vector<Preference::Part> parts;
+  std::vector<PinnedRanges::Part> parts;
   // Samplers keep to the budget themselves, but it may have shrunk a little since they asked.
   for (size_t i = 0; i < files.size() && bytes < (i < held_count ? budget + budget / 16 : budget); ++i) {
     const Result<Entry> file = catalog_.Get(files[i]);
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
     if (!at.ok() || file->size == 0) continue;
-    const Preference::Part part{fetcher_.Identify(at->object), fetcher_.Widen(at->object, at->Holding())};
+    const PinnedRanges::Part part{fetcher_.Identify(at->object), fetcher_.Widen(at->object, at->Holding())};
     if (!taken.insert(part.object.low + part.range.begin * 0x9e3779b97f4a7c15 + part.range.end).second)
       continue;
     parts.push_back(part);
     bytes += CacheFootprint(parts.back().range.size(), 1);
   }
-  fetcher_.Prefer(this, std::make_shared<const Preference>(std::move(parts)));
+  fetcher_.Prefer(this, std::make_shared<const PinnedRanges>(std::move(parts)));
 }
 
 }  // namespace feedfs

@@ -12,12 +12,12 @@
 namespace feedfs {
 
 // Thread-safe. Nothing waits for the network.
-class Curator {
+class CachePinner {
  public:
   // All must outlive it.
-  Curator(const Catalog& catalog, Fetcher& fetcher, Filler& filler)
+  CachePinner(const Catalog& catalog, Fetcher& fetcher, Filler& filler)
       : catalog_(catalog), fetcher_(fetcher), filler_(filler) {}
-  ~Curator() { Stop(); }
+  ~CachePinner() { Stop(); }
   void Stop();
 
   // Of several names, it follows the one that covers most files.

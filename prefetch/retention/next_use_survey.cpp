@@ -16,9 +16,9 @@ void NextUseSurvey::Advance(Predictor& predictor) {
   if (running_ || began < not_before_) return;
   not_before_ = began + kShortestRest;
   const uint64_t reads = fetcher_.stats().reads;
-  if (reads < next_at_read_ && predictor.lanes_taken() == lanes_taken_) return;
+  if (reads < next_at_read_ && predictor.cursors_taken() == cursors_taken_) return;
   if (!uses_ && !fetcher_.IsNearlyFull()) return;
-  lanes_taken_ = predictor.lanes_taken();
+  cursors_taken_ = predictor.cursors_taken();
   std::optional<NextUses> uses = predictor.FindNextUses();
   const uint64_t due = uses ? std::count(uses->due.begin(), uses->due.end(), true) : 0;
   next_at_read_ = reads + due / kSurveysPerEpoch + 1;
@@ -40,12 +40,12 @@ void NextUseSurvey::Advance(Predictor& predictor) {
 }
 
 void NextUseSurvey::Survey(const NextUses& uses) {
-  DueBytes due = fetcher_.StartTally();
+  UpcomingBytes due = fetcher_.StartTally();
   for (EntryId id = 0; id < uses.due.size() && !stop_; ++id) {
     if (!uses.due[id]) continue;
     const Result<Entry> first = catalog_.Get(id);
     if (!first.ok()) return;
-    std::vector<Entry> files = CompanionsOf(catalog_, uses.companions, *first);
+    std::vector<Entry> files = SidecarsOf(catalog_, uses.sidecars, *first);
     files.push_back(*first);
     for (const Entry& file : files) {
       if (const Result<Location> at = catalog_.Locate(file); at.ok())

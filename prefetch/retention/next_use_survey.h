@@ -25,9 +25,7 @@ class NextUseSurvey {
 
   // Starts a survey in the background, if one is due.
   void Advance(Predictor& predictor);
-  bool IsWorthKeeping(EntryId file) const {
-    return !uses_ || uses_->again[file] || !uses_->companions.empty();
-  }
+  bool IsWorthKeeping(EntryId file) const { return !uses_ || uses_->again[file] || !uses_->sidecars.empty(); }
 
  private:
   void Survey(const NextUses& uses);
@@ -35,7 +33,7 @@ class NextUseSurvey {
   const Catalog& catalog_;
   Fetcher& fetcher_;
   std::shared_ptr<const NextUses> uses_;  // Null while the cache is left to itself.
-  uint64_t lanes_taken_ = 0;
+  uint64_t cursors_taken_ = 0;
   uint64_t next_at_read_ = 0;
   TimePoint not_before_;
   std::atomic<bool> running_ = false;

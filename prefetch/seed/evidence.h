@@ -21,7 +21,7 @@ struct Evidence {
   bool waiting = true;             // Otherwise no seed is worth a search.
   std::vector<Trace> workers;      // In the order in which they were started.
   std::vector<FileNumber> latest;  // Of them all, if there are enough for EndOfStretch.
-  std::vector<CompanionRule> companions;
+  std::vector<SidecarRule> sidecars;
   std::vector<Order::Ptr> earlier;  // Orders that have been followed, the latest first.
   Order::Ptr outrun;                // An index whose end the job has gone past, if there is one.
 };

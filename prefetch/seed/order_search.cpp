@@ -53,8 +53,8 @@ Result<IndexClues> CluesOf(const Catalog& catalog, const Evidence& evidence) {
   clues.scope = scope.id;
   FEEDFS_ASSIGN(const Entry sample, catalog.Get(evidence.workers.front().latest.back()));
   FEEDFS_ASSIGN(const std::string path, catalog.PathOf(sample));
-  for (const CompanionRule& rule : evidence.companions) {
-    if (!rule.to.Matches(path)) clues.companions.push_back(rule.to);
+  for (const SidecarRule& rule : evidence.sidecars) {
+    if (!rule.to.Matches(path)) clues.sidecars.push_back(rule.to);
   }
   return clues;
 }
@@ -84,15 +84,15 @@ size_t ReadsForPlainOrder(const Catalog& catalog, const Evidence& evidence) {
   if (file.ok() && file->size > kSmallFile) return kPlacesForStride;
   size_t reads = 0;
   for (const Trace& worker : evidence.workers) reads += worker.files.size();
-  return reads >= EpochDetector::kFilesForEpoch || evidence.outrun ? Inquiry::kReadsForShuffle : SIZE_MAX;
+  return reads >= EpochDetector::kFilesForEpoch || evidence.outrun ? OrderSearch::kReadsForShuffle : SIZE_MAX;
 }
 
 // The first of `candidates` that begins with the first few of `files`.
 std::optional<Shuffle> Confirm(const Order& index, std::span<const FileNumber> files,
                                const std::vector<Shuffle>& candidates) {
   const std::vector<uint32_t> places =
-      LatestPlaces(index, files.first(std::min(files.size(), Inquiry::kReadsForShuffle)));
-  if (candidates.empty() || places.size() < Inquiry::kReadsForShuffle) return std::nullopt;
+      LatestPlaces(index, files.first(std::min(files.size(), OrderSearch::kReadsForShuffle)));
+  if (candidates.empty() || places.size() < OrderSearch::kReadsForShuffle) return std::nullopt;
   Sieve sieve(index.size(), places);
   const auto found =
       std::ranges::find_if(candidates, [&](const Shuffle& shuffle) { return sieve.Passes(shuffle); });
@@ -130,7 +130,7 @@ std::vector<Order::Ptr> IndexCache::Of(const IndexClues& clues) {
   return kept_.front().second;
 }
 
-Inquiry::Outcome Inquiry::Step(const Evidence& evidence) {
+OrderSearch::Outcome OrderSearch::Step(const Evidence& evidence) {
   if (stop_) return {.idle = true};
   NoteBeginning(evidence);
   std::vector<const Trace*> readers;
@@ -141,7 +141,7 @@ Inquiry::Outcome Inquiry::Step(const Evidence& evidence) {
   if (!readers.empty() && readers.front()->files.size() >= next_round_at_) {
     next_round_at_ = 6 * readers.front()->files.size();
     likely_tried_.clear();
-    if (Order::Ptr order = TrySequels(evidence, *readers[++round_ % readers.size()]))
+    if (Order::Ptr order = TryNextEpochs(evidence, *readers[++round_ % readers.size()]))
       return {std::move(order)};
   }
 
@@ -172,12 +172,12 @@ Inquiry::Outcome Inquiry::Step(const Evidence& evidence) {
   return shuffle ? Outcome{Order::Shuffled(best.index, *shuffle)} : Outcome();
 }
 
-void Inquiry::NoteSuccess() {
+void OrderSearch::NoteSuccess() {
   budget_ = full_budget_;
   beginning_ = kRootEntry;
 }
 
-void Inquiry::NoteBeginning(const Evidence& evidence) {
+void OrderSearch::NoteBeginning(const Evidence& evidence) {
   if (std::exchange(beginning_, evidence.workers.front().files.front()) ==
       evidence.workers.front().files.front())
     return;
@@ -190,19 +190,20 @@ void Inquiry::NoteBeginning(const Evidence& evidence) {
   streams_.clear();
 }
 
-Order::Ptr Inquiry::TrySequels(const Evidence& evidence, const Trace& reader) {
+Order::Ptr OrderSearch::TryNextEpochs(const Evidence& evidence, const Trace& reader) {
   for (const Order::Ptr& earlier : evidence.earlier) {
     if (LatestPlaces(*earlier, reader.latest).size() < kReadsForShuffle) continue;
-    for (const Order::Sequel sequel : earlier->Sequels()) {
+    for (const Order::NextEpochRule next_epoch : earlier->NextEpochRules()) {
       if (stop_) break;
-      if (Order::Ptr next = Order::After(earlier, sequel); IsFollowing(*next, reader, kReadsForShuffle))
+      if (Order::Ptr next = Order::After(earlier, next_epoch); IsFollowing(*next, reader, kReadsForShuffle))
         return next;
     }
   }
   return nullptr;
 }
 
-Inquiry::Found Inquiry::InParallel(size_t count, const std::function<void(size_t, Found&)>& work) const {
+OrderSearch::Found OrderSearch::InParallel(size_t count,
+                                           const std::function<void(size_t, Found&)>& work) const {
   std::vector<Found> each(count);
   RunOnCores(
       count,
@@ -215,7 +216,7 @@ Inquiry::Found Inquiry::InParallel(size_t count, const std::function<void(size_t
   return all;
 }
 
-void Inquiry::OfferLikelySeeds(const Order::Ptr& index, double chance, const Trace& reader, Task& best) {
+void OrderSearch::OfferLikelySeeds(const Order::Ptr& index, double chance, const Trace& reader, Task& best) {
   const std::vector<uint32_t> places = LatestPlaces(*index, reader.latest);
   size_t& tried = likely_tried_[index];
   if (places.size() < kReadsForShuffle || tried == LikelyShuffles().size()) return;
@@ -243,8 +244,8 @@ void Inquiry::OfferLikelySeeds(const Order::Ptr& index, double chance, const Tra
           index};
 }
 
-void Inquiry::OfferPairs(const Order::Ptr& index, double chance, const Evidence& evidence,
-                         std::span<const PairGuess> guesses, Task& best) {
+void OrderSearch::OfferPairs(const Order::Ptr& index, double chance, const Evidence& evidence,
+                             std::span<const PairGuess> guesses, Task& best) {
   for (const PairGuess& guess : guesses) {
     const std::optional<uint32_t> first = index->PlaceOf(guess.first);
     const std::optional<uint32_t> second = index->PlaceOf(guess.second);
@@ -280,7 +281,7 @@ void Inquiry::OfferPairs(const Order::Ptr& index, double chance, const Evidence&
   }
 }
 
-void Inquiry::OfferSweeps(const Order::Ptr& index, double chance, const Trace& reader, Task& best) {
+void OrderSearch::OfferSweeps(const Order::Ptr& index, double chance, const Trace& reader, Task& best) {
   constexpr size_t kStreams = 6;
   constexpr size_t kChunksPerSlice = 64;
   constexpr size_t kSlicesPerStream = 64;
@@ -331,7 +332,7 @@ void Inquiry::OfferSweeps(const Order::Ptr& index, double chance, const Trace& r
 }
 
 // Looks for a seed whose shuffle begins with `files`.
-std::optional<Shuffle> Inquiry::TryChunks(
+std::optional<Shuffle> OrderSearch::TryChunks(
     const Order& index, std::span<const FileNumber> files, size_t chunks,
     const std::function<void(size_t, std::span<uint32_t>)>& make_seeds) {
   budget_ -= static_cast<double>(chunks * kSeedsPerChunk);

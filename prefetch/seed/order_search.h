@@ -33,7 +33,7 @@ class IndexCache {
 };
 
 // Not thread-safe.
-class Inquiry {
+class OrderSearch {
  public:
   // A reader's shuffled reads prove nothing before there are this many.
   static constexpr size_t kReadsForShuffle = 12;
@@ -46,7 +46,7 @@ class Inquiry {
   };
 
   // Both must outlive it. Once `stop` is set, a step ends early.
-  Inquiry(IndexCache& indexes, const std::atomic<bool>& stop, double budget = kBudget)
+  OrderSearch(IndexCache& indexes, const std::atomic<bool>& stop, double budget = kBudget)
       : indexes_(indexes), stop_(stop), full_budget_(budget), budget_(budget) {}
 
   Outcome Step(const Evidence& evidence);
@@ -63,7 +63,7 @@ class Inquiry {
   using Found = std::vector<Shuffle>;
 
   void NoteBeginning(const Evidence& evidence);
-  Order::Ptr TrySequels(const Evidence& evidence, const Trace& reader);
+  Order::Ptr TryNextEpochs(const Evidence& evidence, const Trace& reader);
   void OfferLikelySeeds(const Order::Ptr& index, double chance, const Trace& reader, Task& best);
   void OfferPairs(const Order::Ptr& index, double chance, const Evidence& evidence,
                   std::span<const PairGuess> guesses, Task& best);

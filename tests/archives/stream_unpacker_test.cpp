@@ -45,7 +45,7 @@ TEST_P(StreamUnpackerTest, ConcurrentReadsGetTheirBytes) {
   for (int reader = 0; reader < 6; ++reader) {
     readers.emplace_back([&rig, own = Random(100 * GetParam() + reader)]() mutable {
       for (int read = 0; read < 12; ++read) {
-        rig.fetcher.Prefetch(rig.object, own.RangeIn(rig.bytes.size(), 2 * kMiB), {.passing = own.OneIn(2)});
+        rig.fetcher.Prefetch(rig.object, own.RangeIn(rig.bytes.size(), 2 * kMiB), {.no_store = own.OneIn(2)});
         const ByteRange range = own.RangeIn(rig.bytes.size(), own.OneIn(4) ? 2 * kMiB : 5000);
         const Result<std::string> got = ReadThrough(rig.fetcher, rig.object, range);
         ASSERT_OK(got.status());

@@ -41,7 +41,7 @@ TEST(Braces, ChooseLocalFilesAndFolders) {
 }
 
 TEST(PastedUrls, AreUnderstoodOrAnsweredWithTheirSpelling) {
-  for (const auto& [url, spelling] : std::map<std::string, std::string>{
+  for (const auto& [url, uri] : std::map<std::string, std::string>{
            {"https://huggingface.co/datasets/a/b", "hf://datasets/a/b"},
            {"https://huggingface.co/datasets/a/b/viewer/default/train?p=2", "hf://datasets/a/b"},
            {"https://huggingface.co/a/b/tree/v1/on%20nx", "hf://a/b@v1/on nx"},
@@ -51,9 +51,9 @@ TEST(PastedUrls, AreUnderstoodOrAnsweredWithTheirSpelling) {
            {"https://b.s3.amazonaws.com/file.tar", ""},
            {"https://example.org/folder/", ""},
        }) {
-    EXPECT_EQ(Must(RespellPastedUrl(url)), spelling);
+    EXPECT_EQ(Must(RespellPastedUrl(url)), uri);
   }
-  for (const auto& [url, spelling] : std::map<std::string, std::string>{
+  for (const auto& [url, uri] : std::map<std::string, std::string>{
            {"https://eu-west-1.console.aws.amazon.com/s3/buckets/b?region=eu-west-1&prefix=x/y/",
             "s3://b/x/y"},
            {"https://my.b.s3.eu-west-1.amazonaws.com/x/", "s3://my.b/x"},
@@ -65,7 +65,7 @@ TEST(PastedUrls, AreUnderstoodOrAnsweredWithTheirSpelling) {
             "s3://b --endpoint-url https://id.r2.cloudflarestorage.com"},
        }) {
     const std::string message = RespellPastedUrl(url).status().message();
-    EXPECT_THAT(message, HasSubstr(spelling));
+    EXPECT_THAT(message, HasSubstr(uri));
     EXPECT_THAT(message, Not(HasSubstr("hunter2")));
   }
 }

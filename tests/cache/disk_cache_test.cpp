@@ -86,17 +86,17 @@ TEST(DiskCache, APreferenceThatMovesKeepsAllThatItWants) {
         arriving.push_back({Id(next), 0, bytes_of(next)});
         held.push_back(next++);
       }
-      std::vector<Preference::Part> parts;
+      std::vector<PinnedRanges::Part> parts;
       for (const uint64_t object : held) parts.push_back({Id(object), {0, size}});
       size_t stored = 0;
-      ASSERT_OK(cache->InsertPreferred(arriving, std::make_shared<Preference>(parts), 0, stored))
+      ASSERT_OK(cache->InsertPinned(arriving, std::make_shared<PinnedRanges>(parts), 0, stored))
           << size << " " << round;
       for (const uint64_t object : held)
         ASSERT_TRUE(Get(*cache, object, {0, size}) == bytes_of(object)) << size << " " << round;
       ASSERT_LE(DiskUsage(dir.path()), kLimit);
     }
     EXPECT_GT(next * size, kLimit);
-    EXPECT_FALSE(cache->TakesUnpreferred(true, 0));
+    EXPECT_FALSE(cache->TakesUnpinned(true, 0));
   }
 }
 
@@ -141,7 +141,7 @@ TEST(Lmdb, ALockFileThatIsCutWhileItsMutexIsHeldStaysMapped) {
   std::jthread([&] {
     for (const std::string name : {"cut", "next"}) {
       const lmdb::Env env = Must(lmdb::Env::Open(dir / name, lmdb::Env::Mode::kShared, kMiB));
-      ASSERT_OK(env.Vouch());
+      ASSERT_OK(env.MarkVerified());
       lmdb::Txn txn(env, lmdb::Txn::Mode::kWrite);
       txn.Put(txn.OpenTable("table"), "key", "value");
       if (name == "cut") std::filesystem::resize_file(dir / "cut-lock", 0);

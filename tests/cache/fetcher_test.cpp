@@ -8,7 +8,7 @@ using Fault = MemorySource::Fault;
 
 class FetcherTest : public ::testing::Test {
  protected:
-  void Start(FetcherOptions options = {}, uint64_t cache_size = kGiB) {
+  void Start(FetcherConfig options = {}, uint64_t cache_size = kGiB) {
     fetcher_.reset();
     disk_.reset();
     disk_ = OpenCache(dir_.path(), cache_size);
@@ -66,10 +66,10 @@ TEST_F(FetcherTest, PreferredBytesAreNotMissedWhileRoomIsMadeAroundThem) {
   std::vector<ObjectRef> staying;
   for (int round = 0; round < kRounds; ++round) {
     const auto arriving = std::span(objects).subspan(size_t{kPerRound} * round, kPerRound);
-    std::vector<Preference::Part> parts;
+    std::vector<PinnedRanges::Part> parts;
     for (const ObjectRef& object : staying) parts.push_back({fetcher_->Identify(object), {0, kSize}});
     for (const ObjectRef& object : arriving) parts.push_back({fetcher_->Identify(object), {0, kSize}});
-    fetcher_->Prefer(this, std::make_shared<Preference>(parts));
+    fetcher_->Prefer(this, std::make_shared<PinnedRanges>(parts));
     for (const ObjectRef& object : arriving) fetcher_->Prefetch(object, {0, kSize}, {});
     const auto is_missing = [&](const ObjectRef& object) {
       return fetcher_->MissingBytes(object, {0, kSize}) > 0;

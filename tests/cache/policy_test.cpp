@@ -37,7 +37,7 @@ TEST(Eviction, AMountThatNobodyReadsKeepsNothing) {
 
 // Keeps the window full for some rounds. `reply` gives the outcome of the nth of `in_flight` requests.
 using Reply = std::pair<Code, double>;
-std::vector<int> Drive(RequestWindow& window, int rounds,
+std::vector<int> Drive(ConcurrencyLimit& window, int rounds,
                        const std::function<Reply(int n, int in_flight)>& reply) {
   std::vector<int> sizes;
   Random random(1);
@@ -53,14 +53,14 @@ std::vector<int> Drive(RequestWindow& window, int rounds,
   return sizes;
 }
 
-TEST(RequestWindow, OpensQuicklyOnAFreePath) {
-  RequestWindow window(512);
+TEST(ConcurrencyLimit, OpensQuicklyOnAFreePath) {
+  ConcurrencyLimit window(512);
   EXPECT_THAT(Drive(window, 5, [](int, int) { return Reply(Code::kOk, 0.03); }),
               ElementsAre(64, 128, 256, 512, 512));
 }
 
-TEST(RequestWindow, DoesNotTakeHandshakesForAQueue) {
-  RequestWindow window(512);
+TEST(ConcurrencyLimit, DoesNotTakeHandshakesForAQueue) {
+  ConcurrencyLimit window(512);
   int connections = 32;
   for (int round = 0; round < 8; ++round) {
     const double seconds = std::exchange(connections, window.size()) < window.size() ? 0.2 : 0.03;
@@ -69,30 +69,30 @@ TEST(RequestWindow, DoesNotTakeHandshakesForAQueue) {
   EXPECT_EQ(window.size(), 512);
 }
 
-TEST(RequestWindow, SettlesAtWhatTheStoreAllowsAndRecovers) {
-  RequestWindow window(512);
+TEST(ConcurrencyLimit, SettlesAtWhatTheStoreAllowsAndRecovers) {
+  ConcurrencyLimit window(512);
   const auto sizes =
       Drive(window, 100, [](int n, int) { return Reply(n < 40 ? Code::kOk : Code::kThrottled, 0.03); });
   for (const int size : std::span(sizes).subspan(10)) EXPECT_TRUE(size >= 20 && size <= 52) << size;
   EXPECT_EQ(Drive(window, 60, [](int, int) { return Reply(Code::kOk, 0.03); }).back(), 512);
 }
 
-TEST(RequestWindow, DoesNotPileRequestsOntoAFullLink) {
-  RequestWindow window(512);
+TEST(ConcurrencyLimit, DoesNotPileRequestsOntoAFullLink) {
+  ConcurrencyLimit window(512);
   const auto full_at_20 = [](int, int in_flight) {
     return Reply(Code::kOk, 0.03 * std::max(1.0, in_flight / 20.0));
   };
   EXPECT_LE(Drive(window, 100, full_at_20).back(), 100);
 }
 
-TEST(RequestWindow, ReopensAfterThePathItselfSlows) {
-  RequestWindow window(512);
+TEST(ConcurrencyLimit, ReopensAfterThePathItselfSlows) {
+  ConcurrencyLimit window(512);
   Drive(window, 10, [](int, int) { return Reply(Code::kOk, 0.02); });
   EXPECT_EQ(Drive(window, 100, [](int, int) { return Reply(Code::kOk, 0.2); }).back(), 512);
 }
 
-TEST(RequestWindow, ClosesInAnOutageButNotForStrayFailures) {
-  RequestWindow window(512);
+TEST(ConcurrencyLimit, ClosesInAnOutageButNotForStrayFailures) {
+  ConcurrencyLimit window(512);
   EXPECT_EQ(
       Drive(window, 20, [](int n, int) { return Reply(n % 10 == 0 ? Code::kUnavailable : Code::kOk, 0.03); })
           .back(),

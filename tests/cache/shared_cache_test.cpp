@@ -61,8 +61,8 @@ class MemoryBlobs : public BlobStore {
 };
 
 struct Machine {
-  Machine(SharedBucket& bucket, const std::vector<std::string>& contents, Duration claim_patience = 10min)
-      : cache(origin, std::make_unique<MemoryBlobs>(bucket), {.claim_patience = claim_patience}),
+  Machine(SharedBucket& bucket, const std::vector<std::string>& contents, Duration claim_timeout = 10min)
+      : cache(origin, std::make_unique<MemoryBlobs>(bucket), {.claim_timeout = claim_timeout}),
         fetcher(cache, nullptr, {}) {
     for (const std::string& bytes : contents)
       objects.push_back(origin.Put(std::to_string(objects.size()), bytes));
@@ -81,13 +81,13 @@ std::vector<std::string> SharedContents() {
 }
 
 // Two threads on each of three machines. Returns what the origin sent.
-uint64_t ReadTogether(SharedBucket& bucket, Duration claim_patience, bool origin_cuts) {
+uint64_t ReadTogether(SharedBucket& bucket, Duration claim_timeout, bool origin_cuts) {
   const std::vector<std::string> contents = SharedContents();
   std::list<Machine> machines;
   std::vector<std::jthread> readers;
   for (uint64_t seed = 0; seed < 6; ++seed) {
     if (seed % 2 == 0)
-      machines.emplace_back(bucket, contents, claim_patience)
+      machines.emplace_back(bucket, contents, claim_timeout)
           .origin.SetFaults([=](const MemorySource::Call& call) {
             const bool cut = origin_cuts && call.range.size() > 300'000;
             return cut ? std::optional(MemorySource::Fault{{Code::kUnreachable, "cut"}, 300'000})

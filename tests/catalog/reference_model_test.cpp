@@ -96,7 +96,7 @@ void CompareFolder(const Catalog& catalog, const Model& model, const Entry& fold
     const std::string path = prefix + std::string(child.name);
     ASSERT_EQ(Must(catalog.Resolve(path)).id, child.id);
     ASSERT_EQ(Must(catalog.PathOf(child)), path);
-    ASSERT_TRUE(serials.insert(child.serial).second);
+    ASSERT_TRUE(serials.insert(child.inode_number).second);
     ASSERT_EQ(child.is_folder, model.folders.contains(path));
     totals.size += child.size;
     totals.files += child.is_folder ? child.files : 1;
@@ -126,7 +126,7 @@ TEST(ReferenceModel, RandomTreesAgree) {
     const auto catalog = CatalogOf(listing);
     Model model(objects);
 
-    std::set<uint64_t> serials = {catalog->root().serial};
+    std::set<uint64_t> serials = {catalog->root().inode_number};
     CompareFolder(*catalog, model, catalog->root(), "", serials);
 
     auto file = model.files.begin();
@@ -148,7 +148,7 @@ TEST(ReferenceModel, RandomTreesAgree) {
 TEST(Catalog, InodeNumbersSurviveChangesToOtherFiles) {
   const auto before = CatalogOf({{"b/x"}, {"c"}});
   const auto after = CatalogOf({{"a"}, {"b/new"}, {"b/x"}});
-  EXPECT_EQ(Must(before->Resolve("b/x")).serial, Must(after->Resolve("b/x")).serial);
+  EXPECT_EQ(Must(before->Resolve("b/x")).inode_number, Must(after->Resolve("b/x")).inode_number);
 }
 
 TEST(Catalog, JunkCanBeKept) {

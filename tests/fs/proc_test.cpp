@@ -43,9 +43,9 @@ TEST(DyingProcess, OnlySignalsThatEndItCount) {
   EXPECT_FALSE(IsDying(getpid()));
 }
 
-TEST(Pace, JudgesByTheShareOfTheReadersTimeThatTheyWaitedLately) {
-  using Verdict = PaceReport::Verdict;
-  Pace pace;
+TEST(StallMeter, JudgesByTheShareOfTheReadersTimeThatTheyWaitedLately) {
+  using Verdict = StallReport::Verdict;
+  StallMeter pace;
   TimePoint now;
   const auto after = [&](int seconds, int readers, size_t waiting) {
     for (int tick = 0; tick < 10 * seconds; ++tick) {

@@ -32,7 +32,7 @@ void Address(const std::string& input) {
     Require(url->path.starts_with('/'), "a URL's path begins with a slash");
     Require(url->ToString().find_first_of("\r\n") == std::string::npos, "a URL is one line");
     (void)url->Follow(SplitAt(input, ' ').second);
-    (void)BucketSpelling(*url);
+    (void)BucketUri(*url);
   }
   Require(DecodePath(EncodePath(input)) == input, "a path decodes as it was");
   Require(WithSecretsStarred(input).size() == input.size(), "stars take the secrets' place");

@@ -56,7 +56,7 @@ TEST(Companions, AreLearntInTheirUsualForms) {
       for (const std::string& form : forms)
         reads.push_back(fmt::format(fmt::runtime(form), sample, sample % 5));
     }
-    const std::vector<CompanionRule> rules = LearnCompanions(reads);
+    const std::vector<SidecarRule> rules = LearnSidecars(reads);
     ASSERT_EQ(rules.size(), forms.size() - 1) << forms[0];
     for (size_t i = 0; i < rules.size(); ++i) {
       EXPECT_EQ(rules[i].Apply(fmt::format(fmt::runtime(forms[i]), 6, 9)),
@@ -69,7 +69,7 @@ TEST(Companions, AreNotSeenInFilesThatAreReadInOrder) {
   for (int step = 1; step <= 100; ++step) {
     Paths reads;
     for (int i = 0; i < 24; ++i) reads.push_back(fmt::format("a/{:05}.jpg", step * i));
-    EXPECT_THAT(LearnCompanions(reads), testing::IsEmpty()) << step;
+    EXPECT_THAT(LearnSidecars(reads), testing::IsEmpty()) << step;
   }
 }
 

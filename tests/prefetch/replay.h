@@ -27,7 +27,7 @@ class Replay : Predictor::Host {
  public:
   static constexpr Duration kLatency = std::chrono::milliseconds(30);
 
-  explicit Replay(const Catalog& catalog, double search_budget = Inquiry::kBudget,
+  explicit Replay(const Catalog& catalog, double search_budget = OrderSearch::kBudget,
                   uint64_t memory = 128 * kMiB)
       : predictor(catalog, *this, memory, kGiB, search_budget) {}
 

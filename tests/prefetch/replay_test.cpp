@@ -244,7 +244,7 @@ TEST(Replay, AnAnnouncedOrderIsFollowed) {
 }
 
 TEST(Replay, WindowsKeepWithinTheirMemory) {
-  Replay replay(*Small().catalog, Inquiry::kBudget, 4 * kMiB);
+  Replay replay(*Small().catalog, OrderSearch::kBudget, 4 * kMiB);
   const Files val = Unguessable(Small().In("val"));
   replay.predictor.Announce(1, val, replay.now);
   replay.PassTo(replay.now + std::chrono::seconds(20));

@@ -33,7 +33,7 @@ TEST(Shuffle, ALoadersGeneratorRunsOnAcrossEpochs) {
   const Order::Ptr index = Order::Index("", {.end = 10}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
   const Order::Ptr first = Order::Shuffled(index, {Kind::kTorch, 42, kLoaderDraws});
   EXPECT_EQ(first->files(), (Numbers{6, 5, 4, 0, 8, 9, 2, 1, 3, 7}));
-  EXPECT_EQ(Order::After(first, first->LikelySequel().value())->files(),
+  EXPECT_EQ(Order::After(first, first->LikelyNextEpoch().value())->files(),
             (Numbers{3, 6, 5, 8, 9, 4, 2, 0, 7, 1}));
 }
 

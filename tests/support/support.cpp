@@ -160,7 +160,7 @@ Result<std::string> ReadThrough(Fetcher& fetcher, const ObjectRef& object, ByteR
 }
 
 std::unique_ptr<DiskCache> OpenCache(const std::string& directory, uint64_t limit, uint64_t dataset) {
-  return Must(DiskCache::Open({directory, Dataset{dataset, "dataset " + std::to_string(dataset)}, limit}));
+  return Must(DiskCache::Open({directory, CacheOwner{dataset, "dataset " + std::to_string(dataset)}, limit}));
 }
 
 }  // namespace feedfs::test

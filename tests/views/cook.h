@@ -24,13 +24,13 @@ inline Input InputOf(const Paths& paths) {
 
 inline Result<std::shared_ptr<Catalog>> Cook(std::vector<Input> inputs, Recipe recipe,
                                              const std::vector<std::string>& tables = {}) {
-  Ingredients ingredients{.name = "view://test", .inputs = std::move(inputs)};
-  recipe.sources.resize(ingredients.inputs.size());
+  ViewInputs view_inputs{.name = "view://test", .inputs = std::move(inputs)};
+  recipe.sources.resize(view_inputs.inputs.size());
   recipe.tables.resize(tables.size(), {"table"});
-  ingredients.tables.assign(tables.begin(), tables.end());
-  ingredients.recipe = std::move(recipe);
+  view_inputs.tables.assign(tables.begin(), tables.end());
+  view_inputs.recipe = std::move(recipe);
   const Fd file = Must(OpenScratchFile(""));
-  FEEDFS_TRY(MakeView(std::move(ingredients), file));
+  FEEDFS_TRY(MakeView(std::move(view_inputs), file));
   return {Must(Catalog::Open(file))};
 }
 

@@ -65,7 +65,8 @@ class Selector {
  public:
   Selector(const FileSet& files, const Recipe& recipe) : files_(files), recipe_(recipe) {}
 
-  Result<Selection> Run(std::span<const uint64_t> split_depths, SummaryAids aids, const Catalog* previous) {
+  Result<Selection> Run(std::span<const uint64_t> split_depths, SelectionInputs aids,
+                        const Catalog* previous) {
     FEEDFS_TRY(Filter());
     FEEDFS_ASSIGN(layout_, Template::Bind(files_, "--layout",
                                           recipe_.layout.empty() ? "{path}" : recipe_.layout, wanted_));
@@ -170,7 +171,7 @@ class Selector {
     return {Code::kInvalid, choice_.groups.doubt};
   }
 
-  Status Choose(SummaryAids aids, const Catalog* previous) {
+  Status Choose(SelectionInputs aids, const Catalog* previous) {
     ClassRules classes(files_, recipe_, layout_, parts_, choice_);
     if (recipe_.Summarises()) {
       // Beforehand too, so that the sample has its full size.
@@ -321,7 +322,7 @@ class Selector {
 }  // namespace
 
 Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths,
-                         SummaryAids aids, const Catalog* previous) {
+                         SelectionInputs aids, const Catalog* previous) {
   return Selector(files, recipe).Run(split_depths, std::move(aids), previous);
 }
 

@@ -38,6 +38,6 @@ struct Selection {
 // `split_depths` are the inputs', as for Splitter::PartOf. `previous` is the view that is being
 // refreshed, or null. It may select nothing.
 Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths,
-                         SummaryAids aids, const Catalog* previous);
+                         SelectionInputs aids, const Catalog* previous);
 
 }  // namespace feedfs

@@ -22,7 +22,7 @@ namespace {
 class Summariser {
  public:
   Summariser(const FileSet& files, const std::vector<bool>& rows, const Recipe& recipe, Method method,
-             const SummaryAids& aids, Samples samples)
+             const SelectionInputs& aids, Samples samples)
       : files_(files),
         rows_(rows),
         recipe_(recipe),
@@ -287,7 +287,7 @@ class Summariser {
   const std::vector<bool>& rows_;
   const Recipe& recipe_;
   const Method method_;
-  const SummaryAids& aids_;
+  const SelectionInputs& aids_;
   Samples samples_;
   std::vector<bool> wanted_;    // By file. The rest are by sample.
   std::vector<bool> excluded_;  // Any of its files is.
@@ -301,7 +301,7 @@ class Summariser {
 
 Result<std::vector<bool>> Summarise(const FileSet& files, const std::vector<bool>& rows,
                                     const std::vector<Hash128>& keys, const Recipe& recipe,
-                                    const SummaryAids& aids) {
+                                    const SelectionInputs& aids) {
   FEEDFS_ASSIGN(const Method method, ParseMethod(recipe.select));
   return Summariser(files, rows, recipe, method, aids, Samples::Of(files, rows, keys, recipe.seed)).Run();
 }

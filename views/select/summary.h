@@ -15,7 +15,7 @@
 namespace feedfs {
 
 // What the recipe names besides its sources and tables.
-struct SummaryAids {
+struct SelectionInputs {
   std::vector<bool> excluded;  // By file; or empty.
   std::optional<Embeddings> embeddings;
   std::vector<uint32_t> cells;  // As ClassCover takes them.
@@ -24,6 +24,6 @@ struct SummaryAids {
 // `rows` are those that count, and `keys` has each file's SampleKey. Returns whether each file is chosen.
 Result<std::vector<bool>> Summarise(const FileSet& files, const std::vector<bool>& rows,
                                     const std::vector<Hash128>& keys, const Recipe& recipe,
-                                    const SummaryAids& aids);
+                                    const SelectionInputs& aids);
 
 }  // namespace feedfs
