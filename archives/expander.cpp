@@ -7,7 +7,6 @@
 
 #include "archives/archive_names.h"
 #include "archives/scanner.h"
-#include "archives/stream_unpacker.h"
 #include "archives/zip/zip_names.h"
 
 namespace feedfs {
@@ -98,7 +97,7 @@ void Expander::Tally::Add(const Tally& other) {
 }
 
 Expander::Expander(Fetcher& fetcher, ExpandOptions options, uint64_t total)
-    : fetcher_(fetcher), options_(std::move(options)), room_(fetcher.Room(0) / (total + 1)) {
+    : fetcher_(fetcher), options_(std::move(options)), room_(fetcher.cache().Room() / (total + 1)) {
   for (size_t depth = 0; depth < kDeepestNesting; ++depth) pools_.emplace_back("feedfs-scan", kScansAtOnce);
 }
 
@@ -165,13 +164,13 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
     return UnpacksTooFar();
   if (index.complete) return index;
   // Unless it is to be skipped, it gets another chance.
-  if (!index.damage.empty() && (options_.skip_damaged || fetcher_.options().offline))
+  if (!index.damage.empty() && (options_.skip_damaged || fetcher_.config().offline))
     return Status(Code::kBadArchive, index.damage);
   if (cancelled_) return Stopping();
-  if (fetcher_.options().offline)
+  if (fetcher_.config().offline)
     return Status(Code::kNotFound, "no index of it is stored; run once without --offline");
   const auto progress = [&](uint64_t bytes) {
-    if (!stream.object.unpacking) done_ += std::min(bytes, Excess(job.size, job.done.fetch_add(bytes)));
+    if (!stream.object.derivation) done_ += std::min(bytes, Excess(job.size, job.done.fetch_add(bytes)));
   };
   const Scan scan{.fetcher = fetcher_,
                   .streams = streams_,

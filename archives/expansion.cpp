@@ -141,7 +141,7 @@ Status ExpandArchives(std::vector<Expansion>& expansions, Fetcher& fetcher, cons
   for (const Work& one : work) total += one.file.size;
   Expander expander(fetcher, options.archives, total);
   ThreadPool pool("feedfs-scan", Expander::kScansAtOnce);
-  Status status = ExpandAll(work, total, expander, pool, fetcher.Capacity(), options);
+  Status status = ExpandAll(work, total, expander, pool, fetcher.cache().Usage().capacity, options);
   for (size_t i = 0; i < trees.size() && status.ok(); ++i)
     status = trees[i]->Finish(expansions[i].catalog, expansions[i].origins, reader);
   expander.Cancel();

@@ -30,7 +30,7 @@ void Answer(const ReadCallback& done, std::string_view bytes, ByteRange range) {
 // A compressed one is all of an object that is unpacked.
 bool IsLargeZipMember(const Location& file) {
   return file.step.in_zip ||
-         (file.object.unpacking && file.object.unpacking->step.in_zip && file.step.size == file.object.size);
+         (file.object.derivation && UnpackingOf(file.object).step.in_zip && file.step.size == file.object.size);
 }
 
 ByteRange Shift(ByteRange range, uint64_t by) { return {range.begin + by, range.end + by}; }
@@ -106,7 +106,7 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
     place->second.bytes = bytes;
     place->second.place = held_.insert(held_.end(), key);
     held_bytes_ += step.size;
-    while (held_bytes_ > fetcher_.options().memory / 2) Release(wholes_.find(held_.front()));
+    while (held_bytes_ > fetcher_.config().memory / 2) Release(wholes_.find(held_.front()));
   } else {
     wholes_.erase(place);
   }

@@ -40,7 +40,7 @@ void ObjectStream::Rest() {
 
 void ObjectStream::ReadAhead() {
   if (!std::exchange(counted_, true)) ++streams_;
-  const uint64_t share = std::max(kMiB, fetcher_.options().memory / 2 / streams_);
+  const uint64_t share = std::max(kMiB, fetcher_.config().memory / 2 / streams_);
   const uint64_t wanted = expected_end_ ? Excess(*expected_end_, position_) : kWindowPerByteRead * run_;
   const uint64_t window = wanted == 0 ? kShortestWindow : std::min(wanted, share);
   const uint64_t request = std::clamp(std::bit_floor(window / kRequestsPerWindow), kMiB, kLargestRequest);

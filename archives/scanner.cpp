@@ -45,7 +45,7 @@ class UnpackedStream : public ByteStream {
     has_failed_ = !read.ok();
     FEEDFS_ASSIGN(const size_t size, read);
     const std::string_view bytes(piece_.data(), size);
-    if (!object_.unpacking->step.in_zip && !scan_.spend(size)) return UnpacksTooFar();
+    if (!UnpackingOf(object_).step.in_zip && !scan_.spend(size)) return UnpacksTooFar();
     if (size > 0) scan_.fetcher.Supply(object_, offset, bytes);
     scan_.progress(packed_position() - std::exchange(reported_, packed_position()));
     return bytes;

@@ -19,14 +19,7 @@ bool AreOne(const ObjectRef& a, const ObjectRef& b) {
 }
 
 ByteRange SpanAt(const ObjectRef& object, uint64_t offset) {
-  return object.unpacking->points.SpanAt(offset, object.size);
-}
-
-// The span at `offset` if that is short, and otherwise one piece of it.
-ByteRange UnitAt(const ObjectRef& object, uint64_t offset) {
-  const ByteRange span = SpanAt(object, offset);
-  if (span.size() <= kLongestSpan) return span;
-  return span.Intersect({RoundDown(offset, kMaxExtentSize), RoundUp(offset + 1, kMaxExtentSize)});
+  return UnpackingOf(object).points.SpanAt(offset, object.size);
 }
 
 }  // namespace
@@ -34,10 +27,10 @@ ByteRange UnitAt(const ObjectRef& object, uint64_t offset) {
 struct StreamUnpacker::Run {
   Run(Fetcher& fetcher, StreamCount& streams, ObjectRef unpacked, const SeekPoint& from)
       : object(std::move(unpacked)),
-        input(fetcher, streams, object.unpacking->packed,
-              {object.unpacking->step.offset + from.packed, object.unpacking->step.stored().end},
+        input(fetcher, streams, UnpackingOf(object).packed,
+              {UnpackingOf(object).step.offset + from.packed, UnpackingOf(object).step.stored().end},
               {.priority = Priority::kReader, .keep = false}),
-        decompressor(object.unpacking->step, input, from),
+        decompressor(UnpackingOf(object).step, input, from),
         position(from.unpacked) {}
 
   const ObjectRef object;
@@ -67,11 +60,6 @@ void StreamUnpacker::Stop() {
   for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool) pool->Drain();
 }
 
-ByteRange StreamUnpacker::Widen(const ObjectRef& object, ByteRange range) const {
-  if (range.empty()) return range;
-  return {UnitAt(object, range.begin).begin, UnitAt(object, range.end - 1).end};
-}
-
 void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority priority) {
   const auto refuse = [this, object, range](const std::string& cause) {
     fetcher_.Refuse(object, range, {Code::kIo, cause});
@@ -83,7 +71,7 @@ void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority pri
       refuse(error.what());
     }
   };
-  const size_t for_readers = 2 * DepthOf(object.unpacking->packed);
+  const size_t for_readers = 2 * DepthOf(UnpackingOf(object).packed);
   std::string cause;
   // A prefetch that gets no thread takes a reader's, since readers may come to wait for it.
   for (const size_t pool : {for_readers + (priority == Priority::kReader ? 0 : 1), for_readers}) {
@@ -141,7 +129,7 @@ std::shared_ptr<StreamUnpacker::Run> StreamUnpacker::Assign(const ObjectRef& obj
   const bool driven = run && !run->resting;
   if (!run) {
     run = runs_.emplace_back(
-        std::make_shared<Run>(fetcher_, streams_, object, object.unpacking->points.Before(range.begin)));
+        std::make_shared<Run>(fetcher_, streams_, object, UnpackingOf(object).points.Before(range.begin)));
   }
   run->resting = false;
   run->until = std::max(run->until, range.end);
@@ -154,7 +142,7 @@ bool StreamUnpacker::Wake(Run& run, MemoryGate::Lease& lease) {
   const uint64_t memory = run.decompressor.memory();
   if (lease.Resize(memory, false)) return true;
   std::unique_lock lock(mutex_);
-  if (waking_memory_ + memory > fetcher_.options().decoder_memory) return false;
+  if (waking_memory_ + memory > fetcher_.config().decoder_memory) return false;
   waking_memory_ += memory;
   LimitResting();
   lock.unlock();
@@ -165,7 +153,7 @@ bool StreamUnpacker::Wake(Run& run, MemoryGate::Lease& lease) {
 }
 
 Status StreamUnpacker::Drive(Run& run) {
-  const Unpacking& unpacking = *run.object.unpacking;
+  const Unpacking& unpacking = UnpackingOf(run.object);
   std::string piece;
   MemoryGate::Lease lease(fetcher_.decoder_memory(), 2 * DepthOf(unpacking.packed));
   run.gave_way = !Wake(run, lease);
@@ -214,7 +202,7 @@ void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
 
 void StreamUnpacker::LimitResting() {
   runs_.remove_if([&, now = Clock::now()](const std::shared_ptr<Run>& run) {
-    return run->resting && now - run->rested_at >= timeout_ && DepthOf(run->object.unpacking->packed) == 0 &&
+    return run->resting && now - run->rested_at >= timeout_ && DepthOf(UnpackingOf(run->object).packed) == 0 &&
            run->position - SpanAt(run->object, run->position).begin <= kCheapToRedo;
   });
   uint64_t memory = waking_memory_;
@@ -222,7 +210,7 @@ void StreamUnpacker::LimitResting() {
     if (!(*--run)->resting) continue;
     const bool latest = memory == 0;
     memory += kMemoryOfRun + (*run)->decompressor.memory();
-    if (!latest && memory > fetcher_.options().decoder_memory) run = runs_.erase(run);
+    if (!latest && memory > fetcher_.config().decoder_memory) run = runs_.erase(run);
   }
 }
 
@@ -241,7 +229,7 @@ bool StreamUnpacker::Retire(Run& run, const Status& status) {
   run.input.Rest();
   LimitResting();
   // Finding a member's damage again would take all of it again.
-  if (status.code() == Code::kBadArchive && run.object.unpacking->step.in_zip)
+  if (status.code() == Code::kBadArchive && UnpackingOf(run.object).step.in_zip)
     damaged_.emplace_back(run.object, status);
   lock.unlock();
   if (warn)

@@ -14,9 +14,6 @@
 
 namespace feedfs {
 
-// Seek points further apart than this do not serve for random access.
-inline constexpr uint64_t kLongestSpan = 8 * kMiB;
-
 class StreamUnpacker : public Unpacker {
  public:
   // It is to be given to `fetcher`. A decoder that is cheap to bring back to its place rests for `timeout`.
@@ -25,7 +22,6 @@ class StreamUnpacker : public Unpacker {
   // Takes a thread now, so that reading an archive that is not nested never fails for want of one.
   void Start() { pools_.front().KeepOneThread(); }
 
-  ByteRange Widen(const ObjectRef& object, ByteRange range) const override;
   void Want(const ObjectRef& object, ByteRange range, Priority priority) override;
   void Stop() override;
 

@@ -15,8 +15,15 @@
 
 namespace feedfs {
 
-struct Unpacking;
 class SourceContext;
+
+// How an object that is in no store is made from another.
+class Derivation {
+ public:
+  virtual ~Derivation() = default;
+  // `range`, and what else is made in getting to it.
+  virtual ByteRange Widen(ByteRange range) const = 0;
+};
 
 // One version of one object.
 struct ObjectRef {
@@ -24,8 +31,10 @@ struct ObjectRef {
   std::string version;  // Opaque. Whenever the bytes differ, so does this.
   uint64_t size = 0;
   uint32_t source = 0;  // Its number in a SourceSet.
-  // Set for one that is in no store, but is made from another. It never reaches a ByteSource.
-  std::shared_ptr<const Unpacking> unpacking;
+  std::shared_ptr<const Derivation> derivation;  // An object that has one never reaches a ByteSource.
+
+  // All that fetching `range` brings.
+  ByteRange Widen(ByteRange range) const { return derivation && !range.empty() ? derivation->Widen(range) : range; }
 };
 
 // A file in a repository has the version "git:BLOB@COMMIT". Its commit says where to fetch it, and nothing of

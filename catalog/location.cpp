@@ -1,16 +1,23 @@
 #include "catalog/location.h"
 
-#include "base/units.h"
 
 namespace feedfs {
+
+ByteRange Unpacking::Widen(ByteRange range) const {
+  const auto unit_at = [&](uint64_t offset) {
+    const ByteRange span = points.SpanAt(offset, step.size);
+    return span.size() <= kLongestSpan ? span : span.Intersect({RoundDown(offset, kMiB), RoundUp(offset + 1, kMiB)});
+  };
+  return {unit_at(range.begin).begin, unit_at(range.end - 1).end};
+}
 
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points) {
   ObjectRef object{packed.key, {}, step.size, packed.source};
   Encoder version;
-  version.String(WithoutCommit(packed.version)).Varint(packed.unpacking ? 0 : packed.size);
+  version.String(WithoutCommit(packed.version)).Varint(packed.derivation ? 0 : packed.size);
   object.version =
       version.Varint(static_cast<uint64_t>(step.codec)).Varint(step.offset).Varint(step.length).Take();
-  object.unpacking = std::make_shared<const Unpacking>(Unpacking{std::move(packed), step, std::move(points)});
+  object.derivation = std::make_shared<const Unpacking>(std::move(packed), step, std::move(points));
   return object;
 }
 

@@ -6,14 +6,25 @@
 #include "backends/source.h"
 #include "catalog/member.h"
 #include "catalog/seek_points.h"
+#include "base/units.h"
 
 namespace feedfs {
 
-struct Unpacking {
+// Seek points further apart than this do not serve for random access.
+inline constexpr uint64_t kLongestSpan = 8 * kMiB;
+
+// The one kind of Derivation: a compressed stream, unpacked.
+struct Unpacking : Derivation {
+  Unpacking(ObjectRef from, const Step& by, SeekPoints at) : packed(std::move(from)), step(by), points(std::move(at)) {}
+  // To whole spans between seek points where those are short, and otherwise to whole mebibytes.
+  ByteRange Widen(ByteRange range) const override;
+
   ObjectRef packed;
   Step step;
   SeekPoints points;
 };
+
+inline const Unpacking& UnpackingOf(const ObjectRef& object) { return static_cast<const Unpacking&>(*object.derivation); }
 
 // The object that `step`, which is compressed, makes of `packed`.
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points);
@@ -42,7 +53,7 @@ struct Location {
 
 // How many streams have to be unpacked to read `object`.
 inline size_t DepthOf(const ObjectRef& object) {
-  return object.unpacking ? 1 + DepthOf(object.unpacking->packed) : 0;
+  return object.derivation ? 1 + DepthOf(UnpackingOf(object).packed) : 0;
 }
 
 }  // namespace feedfs

@@ -194,7 +194,7 @@ Json StatusReport(const ControlService& mount, Duration for_digests) {
       {"state", "serving"},
       {"pid", getpid()},
       {"version", FEEDFS_VERSION},
-      {"offline", mount.fetcher.options().offline},
+      {"offline", mount.fetcher.config().offline},
       {"mounted_at", UnixTime(mount.mounted_at)},
       {"listed_at", UnixTime(catalog.info().listed_at)},
       {"files", catalog.root().files},

@@ -20,9 +20,9 @@ Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode nod
       reader_(fetcher),
       filler_(catalog, fetcher),
       node_(node),
-      predicts_(!fetcher.options().offline && catalog.root().end <= UINT32_MAX),
-      large_files_(fetcher.options().memory / 2),
-      parquet_files_(fetcher.options().memory / 16),
+      predicts_(!fetcher.config().offline && catalog.root().end <= UINT32_MAX),
+      large_files_(fetcher.config().memory / 2),
+      parquet_files_(fetcher.config().memory / 16),
       epochs_(catalog),
       predictor_(
           catalog, fetcher, served_,
@@ -36,7 +36,7 @@ uint64_t Prefetcher::Footprint(const Entry& entry) const {
   return CacheFootprint(catalog_.CachedSize(entry), entry.is_folder ? entry.files : 1);
 }
 
-bool Prefetcher::SnapshotFits() const { return Footprint(catalog_.root()) <= fetcher_.Capacity(); }
+bool Prefetcher::SnapshotFits() const { return Footprint(catalog_.root()) <= fetcher_.cache().Usage().capacity; }
 
 bool Prefetcher::NeedsOpens() { return predicts_ && (node_.is_one_of_several() || !SnapshotFits()); }
 
@@ -68,7 +68,7 @@ bool Prefetcher::IsWorthFilling(const Entry& file) const {
 
 void Prefetcher::JudgeStaleness() {
   // If the whole snapshot fits, then a cache that is full of this dataset is full of its earlier versions.
-  fetcher_.SetStaleBefore(SnapshotFits() ? pass_began_ : pass_began_ - kLongUnused);
+  fetcher_.cache().retention().SetStaleBefore(SnapshotFits() ? pass_began_ : pass_began_ - kLongUnused);
   judges_staleness_ = true;
 }
 
@@ -186,7 +186,7 @@ bool Prefetcher::FitsBesideScopesInUse(const Scope& scope, TimePoint now) const 
       bytes += Footprint(other.top);
     }
   }
-  return scope.shallow || bytes <= fetcher_.Capacity();
+  return scope.shallow || bytes <= fetcher_.cache().Usage().capacity;
 }
 
 // A shuffled epoch over something new means that the user has moved on, so its fill may displace the rest of
@@ -200,7 +200,7 @@ void Prefetcher::StartFill(const Scope& scope, EntryId start, bool shuffled, Tim
   if (same != guesses_.end()) {
     if (!IsWorthRepeating(*same, now)) return;
     has_displaced = same->has_displaced ||
-                    (same->fill->request().stale_before > 0 && same->fill->state() != State::kTooLarge);
+                    (same->fill->request().displace_before > 0 && same->fill->state() != State::kTooLarge);
     guesses_.erase(same);
   }
   const bool may_displace = shuffled && !has_displaced && FitsBesideScopesInUse(scope, now);
@@ -220,14 +220,14 @@ void Prefetcher::CountPasses(uint64_t bytes_read) {
   read_in_pass_ += bytes_read;
   if (read_in_pass_ < catalog_.root().size) return;
   read_in_pass_ = 0;
-  fetcher_.SetStaleBefore(previous_pass_began_);
+  fetcher_.cache().retention().SetStaleBefore(previous_pass_began_);
   previous_pass_began_ = std::exchange(pass_began_, WallNow());
 }
 
 std::shared_ptr<Fill> Prefetcher::Warm(const Entry& entry) {
   // Nodes that warm together begin far apart, and then find the rest in their shared cache.
   const EntryId start = entry.id + (entry.end - entry.id) * node_.index / node_.count;
-  return filler_.Add({.scope = {entry}, .start = start, .stale_before = WallNow(), .explicit_request = true});
+  return filler_.Add({.scope = {entry}, .start = start, .displace_before = WallNow(), .explicit_request = true});
 }
 
 std::vector<std::shared_ptr<const Fill>> Prefetcher::Fills() const {

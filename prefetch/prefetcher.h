@@ -100,7 +100,7 @@ class Prefetcher {
   CachePinner pinner_{catalog_, fetcher_, filler_};
   const ClusterNode node_;
   const bool predicts_;
-  bool fills_ = !fetcher_.options().offline;
+  bool fills_ = !fetcher_.config().offline;
   std::atomic<uint64_t> reads_ = 0;
   std::atomic<bool> sees_opens_ = false;
   ServedFiles served_{catalog_};

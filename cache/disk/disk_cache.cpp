@@ -101,17 +101,22 @@ std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
       extents = txn.Find(object, range);
       (void)Checked(txn.status());
     }
-    const WallTime now = WallNow();
     std::unique_lock lock(mutex_);
     moved_.wait_until(lock, move_overdue_, [&] { return !moving_.contains(object); });
-    // What went from the notes into the index meanwhile is in neither the notes nor this transaction.
+    // An update that was flushed meanwhile is neither pending nor in this transaction.
     if (repairs != repairs_) continue;
     std::erase_if(extents, [&](const Extent& extent) {
       return damaged_.contains({extent.segment, extent.position}) || lost_.contains(extent.segment);
     });
-    for (const Extent& extent : extents) used_[extent.segment] = now;
     return extents;
   }
+}
+
+void DiskCache::MarkUsed(std::span<const Extent> extents) {
+  if (extents.empty()) return;
+  const WallTime now = WallNow();
+  const std::lock_guard lock(mutex_);
+  for (const Extent& extent : extents) used_[extent.segment] = now;
 }
 
 // Spares the kernel from making, copying and dropping pages. Any failure is left for an ordinary read to

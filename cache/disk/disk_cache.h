@@ -19,7 +19,6 @@
 
 #include "cache/disk/cache_index.h"
 #include "cache/disk/cache_locks.h"
-#include "cache/disk/pinned_ranges.h"
 #include "cache/disk/retention_policy.h"
 #include "cache/disk/segment_writer.h"
 
@@ -33,6 +32,7 @@ struct DiskCacheOptions {
   std::optional<uint64_t> limit;
   // Space that lies beside the cache and counts against its limit, up to a quarter of it.
   uint64_t other_bytes = 0;
+  std::shared_ptr<RetentionPolicy> retention = std::make_shared<RetentionPolicy>();
 };
 
 struct CacheUsage {
@@ -56,31 +56,27 @@ class DiskCache {
   static Result<std::unique_ptr<DiskCache>> Open(DiskCacheOptions options);
   ~DiskCache();
 
-  // The extents that overlap `range`, in order. They count as used. It waits for an object that is being
-  // moved to make room, though not for long.
+  // The extents that overlap `range`, in order. It waits for an object that is being moved to make room,
+  // though not for long.
   std::vector<Extent> Find(const ObjectId& object, ByteRange range);
+  // Tells eviction that these are being read, or are about to be.
+  void MarkUsed(std::span<const Extent> extents);
   // Fills `buffer` with `pieces`, which came from extent.PiecesAround(). If they are damaged or gone, returns
   // false and forgets the extent. `wanted` is how much of them the caller is after.
   bool Read(const Extent& extent, ByteRange pieces, std::span<char> buffer, uint64_t wanted = UINT64_MAX);
   // Starts the disk on what `extent` has of `range`, which is about to be read.
   void WillRead(const Extent& extent, ByteRange range);
 
-  // Stores as many of `extents`, from the front, as retention_policy.h finds room for, and counts them in
-  // `stored`. kNoSpace means that the cache or the disk is full.
-  Status Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored);
-  // As Insert, for extents that `pinned` wants. The dataset's others make way too.
-  Status InsertPinned(std::span<const NewExtent> extents, const std::shared_ptr<const PinnedRanges>& pinned,
-                      WallTime stale_before, size_t& stored);
-  // Whether those others are to be inserted. Room that was made for the preferred is not for them.
-  bool TakesUnpinned(bool has_pins, WallTime stale_before);
-  // Whether the others do make way.
+  // Stores as many of `extents` as the RetentionPolicy finds room for, the pinned ones first, and says which
+  // in `stored`. kNoSpace means that the cache or the disk is full. `displace_before` is as in Claim.
+  Status Insert(std::span<const NewExtent> extents, WallTime displace_before, std::vector<bool>& stored);
+  // Whether the dataset's other bytes do make way for pinned ones.
   bool MayCompact() const;
   // How many bytes could be inserted.
-  uint64_t Room(WallTime stale_before);
+  uint64_t Room(WallTime displace_before);
   // The footprint that the dataset can have beside others.
   uint64_t Share();
-  // Lets the dataset's segments that are hardly due make way, unless another mount is using it too.
-  void SetDueBytes(UpcomingBytes due);
+  const std::shared_ptr<RetentionPolicy>& retention() const { return options_.retention; }
   // Records what was used and what was found damaged. To be called about once a second.
   void Maintain();
 
@@ -103,14 +99,18 @@ class DiskCache {
   Status OpenIndex();
   bool ReadDirectly(SegmentId segment, uint64_t position, std::span<char> buffer);
   Result<bool> ApplyLimit();
-  CacheUsage Usage(CacheIndex::Txn& txn) const;
-  Victims FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime stale_before, SegmentId spared);
+  CacheUsage UsageIn(CacheIndex::Txn& txn) const;
+  Victims FindVictims(CacheIndex::Txn& txn, Claim claim);
+  // These count in `stored` how many they have stored, from the front.
+  Status InsertInOrder(std::span<const NewExtent> extents, WallTime displace_before, size_t& stored);
+  Status InsertPinned(std::span<const NewExtent> extents, const std::shared_ptr<const PinnedRanges>& pinned,
+                      WallTime displace_before, size_t& stored);
   void Evict(CacheIndex::Txn& txn, SegmentId id);
-  Status Append(std::span<const NewExtent> extents, WallTime stale_before);
-  Status Reserve(const SegmentWriter::Batch& batch, WallTime stale_before);
+  Status Append(std::span<const NewExtent> extents, WallTime displace_before);
+  Status Reserve(const SegmentWriter::Batch& batch, WallTime displace_before);
   Status Publish(const SegmentWriter::Batch& batch);
   std::optional<TableOfContents> NextToCompact(const std::shared_ptr<const PinnedRanges>& pinned);
-  Result<bool> Compact(const std::shared_ptr<const PinnedRanges>& pinned, WallTime stale_before);
+  Result<bool> Compact(const std::shared_ptr<const PinnedRanges>& pinned, WallTime displace_before);
   Status FlushUpdates();
   Status Checked(Status status);
 
@@ -126,15 +126,14 @@ class DiskCache {
   std::atomic<bool> has_direct_io_ = true;
   std::atomic<TimePoint> last_will_read_ = TimePoint();
 
-  std::mutex mutex_;  // Guards the notes that readers and the writing thread leave for each other.
+  std::mutex mutex_;  // For the updates that readers leave pending for the writing thread.
   std::map<SegmentId, WallTime> used_;
   std::map<std::pair<SegmentId, uint64_t>, Extent> damaged_;  // By segment and position.
   std::set<SegmentId> lost_;
-  std::set<ObjectId> moving_;          // A sift has taken them out, and is writing them anew.
+  std::set<ObjectId> moving_;          // A compaction has taken them out, and is writing them anew.
   std::atomic<uint64_t> repairs_ = 0;  // How often those three have been handed to the index.
   TimePoint move_overdue_;
   std::condition_variable moved_;
-  UpcomingBytes due_;
 
   // The writing thread's.
   std::optional<SegmentWriter> writer_;

@@ -1,11 +1,12 @@
-// Makes room for preferred bytes. Segments hold those mixed with others, so one is sifted: its preferred
-// bytes are written anew, and the rest goes. That spends the local disk to spare the link.
+// Makes room for pinned bytes. Segments hold those mixed with others, so one is compacted: its pinned bytes
+// are written anew, and the rest goes. That costs writes to the local disk, and saves downloads.
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "cache/disk/disk_cache.h"
+#include <numeric>
 
 namespace feedfs {
 namespace {
@@ -52,7 +53,7 @@ class DiskCache::Move {
   DiskCache& cache_;
 };
 
-// Two mounts with preferences of their own would undo each other's work.
+// Two mounts with pins of their own would undo each other's work.
 bool DiskCache::MayCompact() const { return !locks_.IsMountedByOthers(options_.dataset->id); }
 
 uint64_t DiskCache::Share() {
@@ -62,20 +63,40 @@ uint64_t DiskCache::Share() {
   return room == 0 ? 0 : room + index.st_size;
 }
 
-bool DiskCache::TakesUnpinned(bool has_pins, WallTime stale_before) {
-  has_compacted_ = has_compacted_ && has_pins;
-  return !has_compacted_ || Room(stale_before) > Usage().capacity / 8;
+Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime displace_before, std::vector<bool>& stored) {
+  const std::shared_ptr<const PinnedRanges> pinned = retention()->Pinned(displace_before);
+  const auto is_pinned = [&](size_t i) {
+    return pinned && !pinned->Within(extents[i].object, {extents[i].offset, extents[i].offset + extents[i].bytes.size()}).empty();
+  };
+  std::vector<size_t> order(extents.size());
+  std::iota(order.begin(), order.end(), 0);
+  const size_t pinned_count = std::ranges::stable_partition(order, is_pinned).begin() - order.begin();
+  std::vector<NewExtent> sorted;
+  for (const size_t i : order) sorted.push_back(extents[i]);
+
+  size_t count = 0;
+  size_t others = 0;
+  Status status = pinned_count > 0 ? InsertPinned(std::span(sorted).first(pinned_count), pinned, displace_before, count) : Status();
+  has_compacted_ = has_compacted_ && pinned;
+  if (status.ok() && count < sorted.size()) {
+    // Room that was made for pinned bytes is not for the others.
+    status = has_compacted_ && Room(displace_before) <= Usage().capacity / 8 ? Status(Code::kNoSpace, "the cache is full")
+                 : InsertInOrder(std::span(sorted).subspan(count), displace_before, others);
+  }
+  stored.assign(extents.size(), false);
+  for (const size_t i : std::span(order).first(count + others)) stored[i] = true;
+  return status;
 }
 
 Status DiskCache::InsertPinned(std::span<const NewExtent> extents,
-                               const std::shared_ptr<const PinnedRanges>& pinned, WallTime stale_before,
+                               const std::shared_ptr<const PinnedRanges>& pinned, WallTime displace_before,
                                size_t& stored) {
   for (stored = 0;;) {
     size_t more = 0;
-    Status status = Insert(extents.subspan(stored), stale_before, more);
+    Status status = InsertInOrder(extents.subspan(stored), displace_before, more);
     stored += more;
     if (status.code() != Code::kNoSpace || !MayCompact()) return status;
-    FEEDFS_ASSIGN(const bool compacted, Compact(pinned, stale_before));
+    FEEDFS_ASSIGN(const bool compacted, Compact(pinned, displace_before));
     if (!compacted) return status;
   }
 }
@@ -97,7 +118,7 @@ std::optional<TableOfContents> DiskCache::NextToCompact(const std::shared_ptr<co
     }
     const auto [share, id] = to_compact_.back();
     to_compact_.pop_back();
-    // With a later preference, others may be better by far.
+    // With later pins, others may be better by far.
     if (ranked_for_.lock() != pinned && share < 0.5) {
       to_compact_.clear();
       continue;
@@ -108,8 +129,8 @@ std::optional<TableOfContents> DiskCache::NextToCompact(const std::shared_ptr<co
   return std::nullopt;
 }
 
-// Returns whether it gained anything. What is kept may itself lack room, until further segments are sifted.
-Result<bool> DiskCache::Compact(const std::shared_ptr<const PinnedRanges>& pinned, WallTime stale_before) {
+// Returns whether it gained anything. What is kept may itself lack room, until further segments are compacted.
+Result<bool> DiskCache::Compact(const std::shared_ptr<const PinnedRanges>& pinned, WallTime displace_before) {
   KeptBytes kept;
   Move move(*this);
   for (uint64_t most_kept = 0; const std::optional<TableOfContents> toc = NextToCompact(pinned);) {
@@ -130,7 +151,7 @@ Result<bool> DiskCache::Compact(const std::shared_ptr<const PinnedRanges>& pinne
     std::vector<NewExtent> anew;
     for (const auto& [part, bytes] : kept) anew.push_back({part.object, part.range.begin, bytes});
     size_t stored = 0;
-    if (Status status = Insert(anew, stale_before, stored); status.code() != Code::kNoSpace)
+    if (Status status = InsertInOrder(anew, displace_before, stored); status.code() != Code::kNoSpace)
       return status.ok() ? Result(true) : status;
     kept.erase(kept.begin(), kept.begin() + static_cast<ptrdiff_t>(stored));
     // On a disk that others are filling, it would otherwise end up holding the whole cache in memory.

@@ -34,7 +34,7 @@ uint64_t SegmentSize(uint64_t capacity) { return std::clamp(capacity / 64, 128 *
 
 }  // namespace
 
-CacheUsage DiskCache::Usage(CacheIndex::Txn& txn) const {
+CacheUsage DiskCache::UsageIn(CacheIndex::Txn& txn) const {
   struct stat index {};
   (void)stat(index_path_.c_str(), &index);
   CacheUsage usage{.limit = txn.Limit()};
@@ -46,7 +46,7 @@ CacheUsage DiskCache::Usage(CacheIndex::Txn& txn) const {
 
 CacheUsage DiskCache::Usage() {
   CacheIndex::Txn txn = index_->Read();
-  return Usage(txn);
+  return UsageIn(txn);
 }
 
 // Returns whether anything had to go.
@@ -58,7 +58,7 @@ Result<bool> DiskCache::ApplyLimit() {
   } else if (!locks_.HasOtherMounts()) {
     txn.SetLimit((txn.SegmentBytes() + SpareDiskSpace(directory_)) / 2);
   }
-  const CacheUsage usage = Usage(txn);
+  const CacheUsage usage = UsageIn(txn);
   // The default moves with the disk's free space, which is no reason to throw anything away before it is
   // needed.
   uint64_t excess = options_.limit ? Excess(usage.used, usage.limit) : 0;
@@ -77,34 +77,25 @@ Result<bool> DiskCache::ApplyLimit() {
   return !segments.empty();
 }
 
-Victims DiskCache::FindVictims(CacheIndex::Txn& txn, uint64_t bytes, WallTime stale_before,
-                               SegmentId spared) {
+Victims DiskCache::FindVictims(CacheIndex::Txn& txn, Claim claim) {
   std::vector<Segment> segments = txn.Segments();
-  const WallTime now = WallNow();
+  claim.dataset = options_.dataset->id;
+  claim.now = WallNow();
   std::unique_lock lock(mutex_);
   for (Segment& segment : segments) {
-    if (segment.id == spared || used_.contains(segment.id)) {
-      segment.last_used = segment.id == spared ? std::max(now, stale_before) : used_[segment.id];
-      if (!locks_.IsMountedByOthers(segment.owner.id)) segment.owner.id = options_.dataset->id;
+    if (const auto use = used_.find(segment.id); use != used_.end()) {
+      segment.last_used = use->second;
+      if (!locks_.IsMountedByOthers(segment.owner.id)) segment.owner.id = claim.dataset;
     }
   }
-  due_.erase(spared);
-  if (!due_.empty() && !locks_.IsMountedByOthers(options_.dataset->id))
-    AgeSpareSegments(segments, options_.dataset->id, due_);
   lock.unlock();
-  return ChooseVictims(std::move(segments), {options_.dataset->id, bytes, stale_before, now},
-                       [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
+  return retention()->ChooseVictims(std::move(segments), claim, [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
 }
 
-void DiskCache::SetDueBytes(UpcomingBytes due) {
-  const std::lock_guard lock(mutex_);
-  due_ = std::move(due);
-}
-
-uint64_t DiskCache::Room(WallTime stale_before) {
+uint64_t DiskCache::Room(WallTime displace_before) {
   CacheIndex::Txn txn = index_->Read();
-  const CacheUsage usage = Usage(txn);
-  return Excess(usage.capacity + FindVictims(txn, kEverything, stale_before, 0).bytes, usage.used);
+  const CacheUsage usage = UsageIn(txn);
+  return Excess(usage.capacity + FindVictims(txn, {.bytes = kEverything, .displace_before = displace_before}).bytes, usage.used);
 }
 
 void DiskCache::Evict(CacheIndex::Txn& txn, SegmentId id) {
@@ -115,7 +106,7 @@ void DiskCache::Evict(CacheIndex::Txn& txn, SegmentId id) {
   txn.RemoveSegment(id);
 }
 
-Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime stale_before, size_t& stored) {
+Status DiskCache::InsertInOrder(std::span<const NewExtent> extents, WallTime displace_before, size_t& stored) {
   stored = 0;
   // A damaged extent must be out of the way of the bytes that replace it.
   FEEDFS_TRY(FlushUpdates());
@@ -123,7 +114,7 @@ Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime stale_befo
     uint64_t segment_size = 0;
     {
       CacheIndex::Txn txn = index_->Read();
-      segment_size = SegmentSize(Usage(txn).capacity);
+      segment_size = SegmentSize(UsageIn(txn).capacity);
       if (!writer_ || writer_->data_size() >= segment_size || !txn.GetSegment(writer_->id())) {
         writer_.emplace(files_, *options_.dataset);
       }
@@ -132,15 +123,15 @@ Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime stale_befo
     for (uint64_t size = writer_->data_size(); end < extents.size() && size < segment_size; ++end) {
       size += extents[end].bytes.size();
     }
-    FEEDFS_TRY(Checked(Append(extents.subspan(stored, end - stored), stale_before)));
+    FEEDFS_TRY(Checked(Append(extents.subspan(stored, end - stored), displace_before)));
     stored = end;
   }
   return {};
 }
 
-Status DiskCache::Append(std::span<const NewExtent> extents, WallTime stale_before) {
+Status DiskCache::Append(std::span<const NewExtent> extents, WallTime displace_before) {
   const SegmentWriter::Batch batch = writer_->Prepare(extents);
-  FEEDFS_TRY(Reserve(batch, stale_before));
+  FEEDFS_TRY(Reserve(batch, displace_before));
   written_since_ranking_ = true;
   Status status = writer_->Write(batch);
   if (status.ok()) status = Publish(batch);
@@ -152,16 +143,17 @@ Status DiskCache::Append(std::span<const NewExtent> extents, WallTime stale_befo
   return status;
 }
 
-Status DiskCache::Reserve(const SegmentWriter::Batch& batch, WallTime stale_before) {
+Status DiskCache::Reserve(const SegmentWriter::Batch& batch, WallTime displace_before) {
   CacheIndex::Txn txn = index_->Write();
-  const CacheUsage usage = Usage(txn);
+  const CacheUsage usage = UsageIn(txn);
   const uint64_t growth =
       Excess(batch.segment_bytes, txn.GetSegment(writer_->id()).value_or(Segment()).bytes);
   const uint64_t lacking = Excess(usage.used + growth + batch.extents.size() * kIndexBytesPerExtent +
                                       batch.data_size / kBytesPerIndexByte,
                                   usage.capacity);
   if (lacking > 0) {
-    const Victims victims = FindVictims(txn, lacking, stale_before, writer_->id());
+    retention()->ForgetUpcoming(writer_->id());
+    const Victims victims = FindVictims(txn, {.bytes = lacking, .displace_before = displace_before, .open_segment = writer_->id()});
     FEEDFS_TRY(txn.status());
     if (victims.bytes < lacking) return {Code::kNoSpace, "the cache is full"};
     for (const SegmentId id : victims.segments) Evict(txn, id);
@@ -213,7 +205,7 @@ Status DiskCache::FlushUpdates() {
 }
 
 void DiskCache::Maintain() {
-  (void)FlushUpdates();  // They stay noted if it fails.
+  (void)FlushUpdates();  // They stay pending if it fails.
   index_->ReapReaders();
   files_.CloseRemoved();
   if (writer_ && !files_.HasData(writer_->id())) writer_.reset();

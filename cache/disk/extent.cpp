@@ -19,7 +19,7 @@ std::string ChecksumPieces(const ObjectId& object, uint64_t offset, std::string_
 
 ObjectId IdentifyObject(std::string_view store, const ObjectRef& object) {
   // An unpacked stream is cached before its size is known.
-  const uint64_t size = object.unpacking ? 0 : object.size;
+  const uint64_t size = object.derivation ? 0 : object.size;
   return HashTo128(
       Encoder().String(store).String(object.key).String(WithoutCommit(object.version)).Varint(size).bytes());
 }

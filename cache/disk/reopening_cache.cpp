@@ -7,18 +7,13 @@
 namespace feedfs {
 
 ReopeningCache::ReopeningCache(std::shared_ptr<DiskCache> disk, Opener reopen)
-    : reopen_(std::move(reopen)), disk_(std::move(disk)) {
+    : reopen_(std::move(reopen)), retention_(disk ? disk->retention() : std::make_shared<RetentionPolicy>()), disk_(std::move(disk)) {
   if (disk_ && reopen_) limit_ = disk_->Usage().limit;
 }
 
 std::shared_ptr<DiskCache> ReopeningCache::get() const {
   const std::lock_guard lock(mutex_);
   return disk_;
-}
-
-CacheUsage ReopeningCache::Usage() const {
-  const std::shared_ptr<DiskCache> disk = get();
-  return disk ? disk->Usage() : CacheUsage();
 }
 
 uint64_t ReopeningCache::damaged_extents() const {
@@ -46,7 +41,7 @@ void ReopeningCache::Maintain() {
 
 void ReopeningCache::Reopen() {
   closing_.reset();
-  Result<std::unique_ptr<DiskCache>> disk = reopen_(limit_);
+  Result<std::unique_ptr<DiskCache>> disk = reopen_(limit_, retention_);
   if (!disk.ok()) {
     pause_ = std::clamp<Duration>(2 * pause_, std::chrono::milliseconds(250), std::chrono::minutes(1));
     next_try_ = Clock::now() + pause_;

@@ -9,8 +9,8 @@ namespace feedfs {
 // Maintain is for the thread that writes to the cache. The rest is thread-safe.
 class ReopeningCache {
  public:
-  // Is given the limit that the lost cache had, if there was one.
-  using Opener = std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit)>;
+  // Is given the limit that the lost cache had, if there was one, and the policy, which stays.
+  using Opener = std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit, std::shared_ptr<RetentionPolicy>)>;
 
   // Either may be null.
   ReopeningCache(std::shared_ptr<DiskCache> disk, Opener reopen);
@@ -20,14 +20,29 @@ class ReopeningCache {
   // To be called about once a second.
   void Maintain();
 
-  CacheUsage Usage() const;
+  RetentionPolicy& retention() const { return *retention_; }
+
+  // As the DiskCache's, or nothing while there is none.
+  CacheUsage Usage() const { return Ask(&DiskCache::Usage); }
+  uint64_t Room(WallTime displace_before = 0) const { return Ask(&DiskCache::Room, displace_before); }
+  uint64_t Share() const { return Ask(&DiskCache::Share); }
+  bool MayCompact() const { return Ask(&DiskCache::MayCompact); }
+  std::vector<Segment> Segments() const { return Ask(&DiskCache::Segments); }
+  std::vector<Extent> Find(const ObjectId& object, ByteRange range) const { return Ask(&DiskCache::Find, object, range); }
+  bool IsNearlyFull() const { return Room() < Usage().capacity / 8; }
   uint64_t damaged_extents() const;
   uint64_t times_lost() const { return times_lost_; }
 
  private:
+  template <typename Method, typename... Arguments>
+  std::invoke_result_t<Method, DiskCache&, Arguments...> Ask(Method method, const Arguments&... arguments) const {
+    if (const std::shared_ptr<DiskCache> disk = get()) return std::invoke(method, *disk, arguments...);
+    return {};
+  }
   void Reopen();
 
   const Opener reopen_;
+  const std::shared_ptr<RetentionPolicy> retention_;
   mutable std::mutex mutex_;  // Guards the next two.
   std::shared_ptr<DiskCache> disk_;
   uint64_t earlier_damage_ = 0;

@@ -26,7 +26,7 @@ struct Chunk {
   std::weak_ptr<Scheduler::Download> download;
   std::vector<std::pair<std::shared_ptr<PendingRead>, ByteRange>> waiters;
   std::vector<std::shared_ptr<PrefetchObserver>> observers;
-  WallTime stale_before = 0;
+  WallTime displace_before = 0;
   bool read_ahead = false;  // A reader is expected soon.
   bool no_store = false;    // As FetchOptions::no_store.
   bool urgent = false;      // An Unpacker has been told that a reader waits for it.

@@ -16,13 +16,7 @@ struct Scheduler::Download {
         next(range.begin),
         priority(first_priority) {}
 
-  // Passes on whatever is new of `bytes`, which begin at `offset`. Neither may be called under the mutex.
-  void Deliver(uint64_t offset, std::string_view bytes) {
-    const std::lock_guard lock(delivering);
-    if (ended || offset + bytes.size() <= next) return;
-    sink->OnData(bytes.substr(next - offset));
-    next = offset + bytes.size();
-  }
+  // Not under the Scheduler's mutex.
   void End(const Status& status) {
     std::unique_lock lock(delivering);
     ended = true;
@@ -54,9 +48,14 @@ struct Scheduler::Attempt : ReadSink {
   Attempt(Scheduler& owner, std::shared_ptr<Download> subject, uint64_t from)
       : scheduler(owner), download(std::move(subject)), range{from, download->end} {}
 
+  // Passes on whatever is new of `bytes`: a hedge may have brought them already.
   void OnData(std::string_view bytes) override {
     scheduler.bytes_received_ += bytes.size();
-    download->Deliver(range.begin + std::exchange(received, received + bytes.size()), bytes);
+    const uint64_t offset = range.begin + std::exchange(received, received + bytes.size());
+    const std::lock_guard lock(download->delivering);
+    if (download->ended || offset + bytes.size() <= download->next) return;
+    download->sink->OnData(bytes.substr(download->next - offset));
+    download->next = offset + bytes.size();
   }
   void OnDone(Status status) override { scheduler.OnAttemptDone(*this, std::move(status)); }
   bool is_urgent() const override {

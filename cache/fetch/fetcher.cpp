@@ -49,12 +49,12 @@ class Fetcher::Receiver : public ReadSink {
   size_t filled_ = 0;
 };
 
-Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig options,
+Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig config,
                  ReopeningCache::Opener reopen)
     : source_(source),
       cache_(std::move(disk), std::move(reopen)),
-      options_(options),
-      scheduler_(source, {options.max_requests, options.memory / 2, options.retry_for, options.hedge_after}) {
+      config_(config),
+      scheduler_(source, {config.max_requests, config.memory / 2, config.retry_for, config.hedge_after}) {
 }
 
 void Fetcher::Start() {
@@ -112,14 +112,14 @@ void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around
   Ranges nearby;
   const bool missing = LookOnDisk(lock, [&] {
     gaps = ReadFromDisk(id, gaps, *read);
-    if (!gaps.empty()) nearby = MissingOnDisk(id, {Widen(object, around)}, false);
+    if (!gaps.empty()) nearby = MissingOnDisk(id, {object.Widen(around)}, false);
     return !gaps.empty();
   });
 
   if (missing) {
     if (stopping_) {
       read->Fail(Stopping());
-    } else if (options_.offline && !object.unpacking) {
+    } else if (config_.offline && !object.derivation) {
       read->Fail({Code::kIo, "it is not cached, and the mount is --offline"});
     } else {
       StartDownloads(object, id, nearby, how);
@@ -152,13 +152,12 @@ Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, con
         read->Expect();
         chunk->waiters.emplace_back(read, part);
         if (const auto download = chunk->download.lock()) scheduler_.Promote(download, priority);
-        if (object.unpacking && priority == Priority::kReader && !std::exchange(chunk->urgent, true))
+        if (object.derivation && priority == Priority::kReader && !std::exchange(chunk->urgent, true))
           unpacker_->Want(object, chunk->range, priority);
       } else {
         read->Add(part, chunk->buffer, chunk->range.begin);
-        const bool now_preferred =
-            chunk->state == Chunk::State::kRefused && preference_ && !preference_->Within(id, part).empty();
-        now_preferred ? QueueForSaving(chunk) : chunks_.Review(*chunk);
+        const auto pinned = chunk->state == Chunk::State::kRefused ? cache_.retention().Pinned() : nullptr;
+        pinned && !pinned->Within(id, part).empty() ? QueueForSaving(chunk) : chunks_.Review(*chunk);
       }
     }
   }
@@ -172,7 +171,9 @@ Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, 
   Ranges gaps;
   bool vanished = false;
   for (ByteRange rest : ranges) {
-    for (const Extent& extent : disk->Find(id, rest)) {
+    const std::vector<Extent> extents = disk->Find(id, rest);
+    disk->MarkUsed(extents);
+    for (const Extent& extent : extents) {
       const ByteRange part = rest.Intersect(extent.range);
       if (part.empty()) continue;
       const ByteRange pieces = extent.PiecesAround(part);
@@ -197,6 +198,7 @@ Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges,
   Ranges missing;
   for (const ByteRange range : ranges) {
     const std::vector<Extent> extents = disk->Find(id, range);
+    disk->MarkUsed(extents);
     if (will_read)
       std::ranges::for_each(extents, [&](const Extent& extent) { disk->WillRead(extent, range); });
     std::ranges::copy(GapsBetween(extents, range), std::back_inserter(missing));
@@ -204,11 +206,9 @@ Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges,
   return missing;
 }
 
-uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range) {
+uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range) const {
   uint64_t bytes = 0;
-  for (const ByteRange gap : MissingOnDisk(Identify(object), {range}, false)) {
-    bytes += gap.size();
-  }
+  for (const ByteRange gap : GapsBetween(cache_.Find(Identify(object), range), range)) bytes += gap.size();
   return bytes;
 }
 
@@ -218,14 +218,14 @@ void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const FetchOpti
   Ranges gaps = Adopt(id, range, how);
   const bool missing = LookOnDisk(lock, [&] {
     gaps = MissingOnDisk(id, gaps, how.priority == Priority::kReadAhead);
-    if (object.unpacking && !gaps.empty()) {
-      for (ByteRange& gap : gaps) gap = Widen(object, gap);
+    if (object.derivation && !gaps.empty()) {
+      for (ByteRange& gap : gaps) gap = object.Widen(gap);
       gaps = MissingOnDisk(id, gaps, false);
     }
     return !gaps.empty();
   });
   if (missing) {
-    if (!stopping_ && !options_.offline) StartDownloads(object, id, gaps, how);
+    if (!stopping_ && !config_.offline) StartDownloads(object, id, gaps, how);
     lock.unlock();
   }
   scheduler_.Pump();
@@ -242,7 +242,7 @@ Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const FetchO
       continue;
     }
     chunk->read_ahead = chunk->read_ahead || how.priority == Priority::kReadAhead;
-    chunk->stale_before = std::max(chunk->stale_before, how.stale_before);
+    chunk->displace_before = std::max(chunk->displace_before, how.displace_before);
     if (const auto download = chunk->download.lock()) scheduler_.Promote(download, how.priority);
     if (how.observer) {
       how.observer->OnStarted(chunk->range.size());
@@ -269,7 +269,7 @@ void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const 
   for (const ByteRange range : ranges) {
     // Chunks that others started since the caller looked are adopted instead.
     for (ByteRange rest : Adopt(id, range, how)) {
-      if (object.unpacking) {
+      if (object.derivation) {
         StartUnpacking(object, id, rest, how);
         continue;
       }
@@ -297,71 +297,13 @@ void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>&
     for (const auto& observer : chunk->observers) observer->OnSettled(chunk->range.size(), named);
     chunks_.Remove(*chunk);
   }
-  while (buffers_.bytes_in_use() > options_.memory && chunks_.RemoveOneIdle()) {
+  while (buffers_.bytes_in_use() > config_.memory && chunks_.RemoveOneIdle()) {
   }
   lock.unlock();
   for (const auto& [read, part] : waiters) {
     status.ok() ? read->Add(part, chunk->buffer, chunk->range.begin) : read->Fail(status);
     Fulfil(*read);
   }
-}
-
-uint64_t Fetcher::Room(WallTime stale_before) {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  return disk == nullptr ? 0 : disk->Room(std::max<WallTime>(stale_before, stale_before_));
-}
-
-uint64_t Fetcher::Capacity() { return cache_.Usage().capacity; }
-
-bool Fetcher::IsNearlyFull() { return Room(0) < Capacity() / 8; }
-
-UpcomingBytes Fetcher::StartTally() {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  UpcomingBytes due;
-  for (const Segment& segment : disk == nullptr ? std::vector<Segment>() : disk->Segments())
-    due[segment.id] = 0;
-  return due;
-}
-
-void Fetcher::Tally(const ObjectRef& object, ByteRange range, UpcomingBytes& due) {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  if (due.empty() || !disk) return;
-  for (const Extent& extent : disk->Find(Identify(object), range)) {
-    if (const auto segment = due.find(extent.segment); segment != due.end())
-      segment->second += CacheFootprint(range.Intersect(extent.range).size(), 1);
-  }
-}
-
-void Fetcher::SetSpare(UpcomingBytes due) {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  if (disk != nullptr) disk->SetDueBytes(std::move(due));
-}
-
-void Fetcher::Prefer(const void* owner, std::shared_ptr<const PinnedRanges> preference) {
-  const std::lock_guard one_at_a_time(preferring_);
-  preference ? void(preferences_[owner] = preference) : void(preferences_.erase(owner));
-  if (preferences_.size() > (preference ? 1 : 0)) {
-    std::vector<PinnedRanges::Part> parts;
-    for (const auto& [whose, each] : preferences_)
-      std::ranges::copy(each->parts(), std::back_inserter(parts));
-    preference = std::make_shared<const PinnedRanges>(std::move(parts));
-  }
-  std::unique_lock lock(mutex_);
-  preference_.swap(preference);
-  // A batch that is being saved goes by the former one.
-  saved_.wait(lock, [&, batches = batches_saved_] {
-    return stopping_ || unsaved_bytes_ == 0 || batches_saved_ != batches;
-  });
-}
-
-bool Fetcher::HeedsPreferences() {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  return !options_.offline && disk != nullptr && disk->MayCompact();
-}
-
-uint64_t Fetcher::Share() {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  return disk == nullptr ? 0 : disk->Share();
 }
 
 FetcherStats Fetcher::stats() const {

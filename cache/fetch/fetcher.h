@@ -46,8 +46,8 @@ class PrefetchObserver {
 struct FetchOptions {
   Priority priority = Priority::kFill;
   uint64_t request_size = 4 * kMiB;
-  // It may displace the dataset's bytes that were last used before this.
-  WallTime stale_before = 0;
+  // As Claim::displace_before.
+  WallTime displace_before = 0;
   std::shared_ptr<PrefetchObserver> observer;
   bool no_store = false;  // It is to be held for one read, and not saved.
 };
@@ -65,7 +65,7 @@ class Fetcher {
  public:
   // `source` must outlive the Fetcher. While there is no `disk`, nothing is kept. `reopen` replaces one that
   // is missing or lost.
-  Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig options,
+  Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig config,
           ReopeningCache::Opener reopen = nullptr);
   ~Fetcher() { Stop(); }
 
@@ -84,10 +84,12 @@ class Fetcher {
   void Defer(std::function<void()> task) { workers_.Post(std::move(task)); }
   // Starts downloading what is missing of `range`.
   void Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how);
-  // How much of `range` the disk cache lacks. What it has counts as used.
-  uint64_t MissingBytes(const ObjectRef& object, ByteRange range);
-  // All that fetching `range` brings.
-  ByteRange Widen(const ObjectRef& object, ByteRange range) const;
+  // How much of `range` the disk cache lacks. Asking changes nothing there.
+  uint64_t MissingBytes(const ObjectRef& object, ByteRange range) const;
+  // Counts what the disk cache has of `range` as used.
+  void MarkUsed(const ObjectRef& object, ByteRange range) { MissingOnDisk(Identify(object), {range}, false); }
+  // Waits for the batch that is being saved, which may go by the pins from before a change.
+  void AwaitCurrentSave();
 
   // For unpacking. From the first to the last chunk in `range` that nobody has supplied yet; may be empty.
   ByteRange Awaited(const ObjectRef& object, ByteRange range);
@@ -95,27 +97,9 @@ class Fetcher {
   void Supply(const ObjectRef& object, uint64_t offset, std::string_view bytes);
   void Refuse(const ObjectRef& object, ByteRange range, const Status& status);
 
-  // Lets all new bytes displace the dataset's bytes that were last used before `time`.
-  void SetStaleBefore(WallTime time) { stale_before_ = time; }
-  // How many more bytes the disk cache would take from a wish with this `stale_before`, and in all.
-  uint64_t Room(WallTime stale_before);
-  uint64_t Capacity();
-  bool IsNearlyFull();
-
-  // Eviction by next use: begin a tally, add all that will be read soon, and hand it in. Segments
-  // that hold little of those then make way for new bytes, until the next tally or an empty one is handed in.
-  UpcomingBytes StartTally();
-  void Tally(const ObjectRef& object, ByteRange range, UpcomingBytes& due);
-  void SetSpare(UpcomingBytes due);
-  // From here on these bytes displace the dataset's others. They replace what `owner` asked for before, and
-  // may be null. It may wait for the disk.
-  void Prefer(const void* owner, std::shared_ptr<const PinnedRanges> preference);
-  bool HeedsPreferences();
-  // As DiskCache::Share.
-  uint64_t Share();
   ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
 
-  const FetcherConfig& options() const { return options_; }
+  const FetcherConfig& config() const { return config_; }
   const ReopeningCache& cache() const { return cache_; }
   MemoryGate& decoder_memory() { return decoder_memory_; }
   FetcherStats stats() const;
@@ -150,30 +134,22 @@ class Fetcher {
   // In fetcher_save.cpp.
   void RunSaver();
   void SaveBatch(std::unique_lock<std::mutex>& lock);
-  Status Save(std::vector<std::shared_ptr<Chunk>>& batch,
-              const std::shared_ptr<const PinnedRanges>& preference, WallTime stale_before, size_t& stored);
-  void NoteSaveResult(const Status& status);
 
   ByteSource& source_;
   ReopeningCache cache_;
-  const FetcherConfig options_;
+  const FetcherConfig config_;
   BufferPool buffers_;
-  MemoryGate decoder_memory_{options_.decoder_memory};
-  std::atomic<WallTime> stale_before_ = 0;
+  MemoryGate decoder_memory_{config_.decoder_memory};
   std::atomic<uint64_t> reads_ = 0;
   std::atomic<uint64_t> read_bytes_ = 0;
   std::atomic<uint64_t> waits_ = 0;
   std::atomic<Duration::rep> waited_ = 0;
-
-  std::mutex preferring_;  // Guards the next. Taken before mutex_.
-  std::map<const void*, std::shared_ptr<const PinnedRanges>> preferences_;
 
   std::mutex mutex_;  // Guards the members down to stopping_, and every Chunk. Taken before the scheduler's.
   ChunkTable chunks_;
   std::deque<std::shared_ptr<Chunk>> unsaved_;
   uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
   uint64_t batches_saved_ = 0;
-  std::shared_ptr<const PinnedRanges> preference_;  // Of all owners together.
   std::condition_variable saver_needed_;
   std::condition_variable saved_;
   bool saver_stopping_ = false;
@@ -182,7 +158,7 @@ class Fetcher {
   Scheduler scheduler_;
   std::unique_ptr<Unpacker> unpacker_;
   ThreadPool workers_{"feedfs-work", 16};
-  std::string last_save_failure_;  // The saver's.
+  Code last_save_failure_ = Code::kOk;  // The saver's.
   std::thread saver_;
 };
 

@@ -26,7 +26,7 @@ void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
   if (!cache_.get() || saver_stopping_) return Settle(*chunk, NoDiskCache());
   if (chunk->no_store && chunk->observers.empty())
     return Settle(*chunk, {Code::kNoSpace, "it is not needed again"});
-  if (unsaved_bytes_ > options_.memory && chunk->observers.empty()) {
+  if (unsaved_bytes_ > config_.memory && chunk->observers.empty()) {
     return Settle(*chunk, {Code::kNoSpace, "the disk cannot keep up"});
   }
   chunk->state = Chunk::State::kUnsaved;
@@ -35,7 +35,7 @@ void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
   const uint64_t before = std::exchange(unsaved_bytes_, unsaved_bytes_ + chunk->range.size());
   if (before == 0 || (before < kEnoughForBatch && unsaved_bytes_ >= kEnoughForBatch))
     saver_needed_.notify_one();
-  scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
+  scheduler_.HoldPrefetching(unsaved_bytes_ > config_.memory / 4);
 }
 
 void Fetcher::Settle(Chunk& chunk, const Status& status) {
@@ -79,25 +79,30 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
   if (unsaved_.empty()) return;
   std::vector<std::shared_ptr<Chunk>> batch;
   uint64_t bytes = 0;
-  WallTime stale_before = stale_before_;
+  WallTime displace_before = 0;
   while (!unsaved_.empty() && bytes < kMaxBatchBytes && batch.size() < kMaxBatchChunks) {
     const Chunk& chunk = *batch.emplace_back(std::move(unsaved_.front()));
     unsaved_.pop_front();
     bytes += chunk.range.size();
-    stale_before = std::max(stale_before, chunk.stale_before);
+    displace_before = std::max(displace_before, chunk.displace_before);
   }
-  // What may displace anything, as a warm does, is not held to the preference.
-  const auto preference = stale_before > stale_before_ ? nullptr : preference_;
   lock.unlock();
-  size_t stored = 0;
-  const Status status = Save(batch, preference, stale_before, stored);
-  NoteSaveResult(status);
+
+  std::vector<NewExtent> extents;
+  for (const std::shared_ptr<Chunk>& chunk : batch)
+    extents.push_back({chunk->object, chunk->range.begin, {chunk->buffer.get(), chunk->range.size()}});
+  std::vector<bool> stored(batch.size());
+  std::shared_ptr<DiskCache> disk = cache_.get();
+  const Status status = disk ? disk->Insert(extents, displace_before, stored) : NoDiskCache();
+  disk.reset();
+  if (!status.ok() && status.code() != Code::kCancelled && std::exchange(last_save_failure_, status.code()) != status.code())
+    LogInfo("some downloads are served without being cached: " + status.message());
 
   lock.lock();
-  for (size_t i = 0; i < batch.size(); ++i) Settle(*batch[i], i < stored ? Status() : status);
+  for (size_t i = 0; i < batch.size(); ++i) Settle(*batch[i], stored[i] ? Status() : status);
   unsaved_bytes_ -= bytes;
   ++batches_saved_;
-  scheduler_.HoldPrefetching(unsaved_bytes_ > options_.memory / 4);
+  scheduler_.HoldPrefetching(unsaved_bytes_ > config_.memory / 4);
   lock.unlock();
   saved_.notify_all();
   batch.clear();
@@ -105,36 +110,9 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
   lock.lock();
 }
 
-// Reorders `batch` so that those that were `stored` come first.
-Status Fetcher::Save(std::vector<std::shared_ptr<Chunk>>& batch,
-                     const std::shared_ptr<const PinnedRanges>& preference, WallTime stale_before,
-                     size_t& stored) {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  if (!disk) return NoDiskCache();
-  const auto is_preferred = [&](const std::shared_ptr<Chunk>& chunk) {
-    return !preference->Within(chunk->object, chunk->range).empty();
-  };
-  const size_t preferred =
-      preference ? std::ranges::stable_partition(batch, is_preferred).begin() - batch.begin() : 0;
-  std::vector<NewExtent> extents;
-  for (const std::shared_ptr<Chunk>& chunk : batch)
-    extents.push_back({chunk->object, chunk->range.begin, {chunk->buffer.get(), chunk->range.size()}});
-  if (preferred > 0)
-    FEEDFS_TRY(disk->InsertPinned(std::span(extents).first(preferred), preference, stale_before, stored));
-  if (preferred == batch.size()) return {};
-  if (!disk->TakesUnpinned(preference != nullptr, stale_before)) return {Code::kNoSpace, "the cache is full"};
-  Status status = disk->Insert(std::span(extents).subspan(preferred), stale_before, stored);
-  stored += preferred;
-  return status;
-}
-
-void Fetcher::NoteSaveResult(const Status& status) {
-  if (status.ok() || status.code() == Code::kCancelled) return;
-  // Paths differ from one segment to the next, but the cause at the end does not.
-  const std::string cause = status.message().substr(status.message().rfind(':') + 1);
-  if (std::exchange(last_save_failure_, cause) != cause) {
-    LogInfo("some downloads are served without being cached: " + status.message());
-  }
+void Fetcher::AwaitCurrentSave() {
+  std::unique_lock lock(mutex_);
+  saved_.wait(lock, [&, batches = batches_saved_] { return stopping_ || unsaved_bytes_ == 0 || batches_saved_ != batches; });
 }
 
 }  // namespace feedfs

@@ -12,10 +12,6 @@ bool IsAwaited(const Chunk& chunk) { return chunk.state == Chunk::State::kDownlo
 
 }  // namespace
 
-ByteRange Fetcher::Widen(const ObjectRef& object, ByteRange range) const {
-  return object.unpacking ? unpacker_->Widen(object, range) : range;
-}
-
 void Fetcher::StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range,
                              const FetchOptions& how) {
   for (const std::shared_ptr<Chunk>& chunk : AddChunks(id, range, how))
@@ -48,7 +44,7 @@ void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view 
   std::unique_lock lock(mutex_);
   const auto has_reader = [](const std::shared_ptr<Chunk>& chunk) { return !chunk->waiters.empty(); };
   saved_.wait(lock, [&] {
-    return stopping_ || unsaved_bytes_ <= options_.memory / 4 ||
+    return stopping_ || unsaved_bytes_ <= config_.memory / 4 ||
            std::ranges::any_of(chunks_.Cover(id, range).chunks, has_reader);
   });
   for (const ByteRange part : missing) {

@@ -5,13 +5,11 @@
 
 namespace feedfs {
 
-// For objects with an ObjectRef::unpacking. Thread-safe.
+// For objects with an ObjectRef::derivation. Thread-safe.
 class Unpacker {
  public:
   virtual ~Unpacker() = default;
 
-  // `range`, and what else is unpacked in getting to it.
-  virtual ByteRange Widen(const ObjectRef& object, ByteRange range) const = 0;
   // Sees to it that all that the Fetcher awaits of `range` is supplied or refused. It is called under the
   // Fetcher's lock, so it returns at once and does not call back.
   virtual void Want(const ObjectRef& object, ByteRange range, Priority priority) = 0;

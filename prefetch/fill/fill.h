@@ -38,8 +38,8 @@ struct FillRequest {
   Scope scope;
   EntryId start = 0;  // It goes on from this entry, and wraps round.
   // It may displace the dataset's bytes that were last used before this.
-  WallTime stale_before = 0;
-  // Asked for by the user. Otherwise it is a guess, and pauses when the reads that prompted it stop.
+  WallTime displace_before = 0;
+  // Asked for by the user. Otherwise it is automatic, and pauses when the reads that prompted it stop.
   bool explicit_request = false;
   // If there are any, it is for these and not the scope, in this order, and trusts that they fit.
   std::vector<FileNumber> files;

@@ -23,15 +23,15 @@ constexpr Duration kPollInterval = std::chrono::milliseconds(250);
 }  // namespace
 
 // What all fills together have handed to the Fetcher that is not yet on disk.
-struct Filler::Window {
+struct Filler::Backlog {
   const uint64_t max_chunks;
   const uint64_t max_bytes;
 
-  std::mutex mutex;  // Guards the rest, and the counters of every Job.
+  std::mutex mutex;  // Guards the rest, and the counters of every Task.
   std::condition_variable changed;
   uint64_t chunks = 0;
   uint64_t bytes = 0;
-  std::vector<std::shared_ptr<Job>> arrivals;
+  std::vector<std::shared_ptr<Task>> arrivals;
   bool woken = false;
   bool stopping = false;
 
@@ -44,21 +44,21 @@ struct Filler::Window {
   }
 };
 
-class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this<Job> {
+class Filler::Task : public PrefetchObserver, public std::enable_shared_from_this<Task> {
  public:
-  Job(const FillRequest& request, std::shared_ptr<Window> window, const Fetcher& fetcher,
+  Task(const FillRequest& request, std::shared_ptr<Backlog> backlog, const Fetcher& fetcher,
       std::string remedy_if_stale)
       : fill(std::make_shared<Fill>(request)),
         next(request.scope.top.id),
-        window_(std::move(window)),
+        backlog_(std::move(backlog)),
         fetcher_(fetcher),
         remedy_if_stale_(std::move(remedy_if_stale)) {}
 
   void OnStarted(uint64_t bytes) override {
-    const std::lock_guard lock(window_->mutex);
+    const std::lock_guard lock(backlog_->mutex);
     ++unsettled_;
-    ++window_->chunks;
-    window_->bytes += bytes;
+    ++backlog_->chunks;
+    backlog_->bytes += bytes;
   }
 
   void OnSettled(uint64_t bytes, const Status& status) override {
@@ -67,22 +67,22 @@ class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this
       if (!status.ok() && progress.problem.empty())
         progress.problem = status.message() + (status.code() == Code::kStale ? remedy_if_stale_ : "");
     });
-    const std::lock_guard lock(window_->mutex);
+    const std::lock_guard lock(backlog_->mutex);
     // One object that has changed or is archived is no reason to give up on the others. A full cache, an
     // outage or a long run of refusals is.
     failures_in_a_row_ = status.ok() ? 0 : failures_in_a_row_ + 1;
     if (status.transient() || status.code() == Code::kNoSpace || failures_in_a_row_ > kMaxFailuresInARow) {
       fill->Cancel();
     }
-    --window_->chunks;
-    window_->bytes -= bytes;
+    --backlog_->chunks;
+    backlog_->bytes -= bytes;
     const bool has_room =
-        4 * window_->chunks < 3 * window_->max_chunks && 4 * window_->bytes < 3 * window_->max_bytes;
-    if (--unsettled_ == 0 || has_room) window_->Wake();
+        4 * backlog_->chunks < 3 * backlog_->max_chunks && 4 * backlog_->bytes < 3 * backlog_->max_bytes;
+    if (--unsettled_ == 0 || has_room) backlog_->Wake();
   }
 
   bool HasUnsettled() const {
-    const std::lock_guard lock(window_->mutex);
+    const std::lock_guard lock(backlog_->mutex);
     return unsettled_ > 0;
   }
 
@@ -106,230 +106,233 @@ class Filler::Job : public PrefetchObserver, public std::enable_shared_from_this
   std::deque<std::pair<std::shared_ptr<const ObjectRef>, ByteRange>> stretches;  // Of archives, to request.
 
  private:
-  const std::shared_ptr<Window> window_;
+  const std::shared_ptr<Backlog> backlog_;
   const Fetcher& fetcher_;
   const std::string remedy_if_stale_;
   uint64_t unsettled_ = 0;
   uint64_t failures_in_a_row_ = 0;
 };
 
-// The window is several times what can be in flight, because chunks stay in it while they wait for the disk.
+// The backlog is several times what can be in flight, because chunks stay in it while they wait for the disk.
 Filler::Filler(const Catalog& catalog, Fetcher& fetcher)
     : catalog_(catalog),
       fetcher_(fetcher),
-      window_(
-          new Window{6 * static_cast<uint64_t>(fetcher.options().max_requests), fetcher.options().memory}) {}
+      backlog_(
+          new Backlog{6 * static_cast<uint64_t>(fetcher.config().max_requests), fetcher.config().memory}) {}
 
 void Filler::Stop() {
-  std::unique_lock lock(window_->mutex);
-  window_->stopping = true;
-  window_->Wake();
+  std::unique_lock lock(backlog_->mutex);
+  backlog_->stopping = true;
+  backlog_->Wake();
   lock.unlock();
   if (thread_.joinable()) thread_.join();
 }
 
 std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
-  const auto job = std::make_shared<Job>(request, window_, fetcher_, catalog_.RemedyIfStale());
-  const std::lock_guard lock(window_->mutex);
-  std::string problem = window_->stopping ? Stopping().message() : "";
+  const auto task = std::make_shared<Task>(request, backlog_, fetcher_, catalog_.RemedyIfStale());
+  const std::lock_guard lock(backlog_->mutex);
+  std::string problem = backlog_->stopping ? Stopping().message() : "";
   try {
     if (problem.empty() && !thread_.joinable()) thread_ = StartThread("feedfs-fill", [this] { Run(); });
   } catch (const std::system_error& error) {
     problem = error.what();
   }
   if (!problem.empty()) {
-    job->Finish(State::kFailed, problem);
+    task->Finish(State::kFailed, problem);
   } else {
-    window_->arrivals.push_back(job);
-    window_->Wake();
+    backlog_->arrivals.push_back(task);
+    backlog_->Wake();
   }
-  return job->fill;
+  return task->fill;
 }
 
 void Filler::Run() {
   bool busy = false;
   while (true) {
-    std::unique_lock lock(window_->mutex);
-    const auto woken = [&] { return window_->woken; };
-    if (jobs_.empty() && lists_.empty()) window_->changed.wait(lock, woken);
-    if (!busy) window_->changed.wait_for(lock, kPollInterval, woken);
-    window_->woken = false;
-    for (std::shared_ptr<Job>& job : std::exchange(window_->arrivals, {}))
-      (job->fill->request().files.empty() ? jobs_ : lists_).push_back(std::move(job));
-    if (window_->stopping) break;
+    std::unique_lock lock(backlog_->mutex);
+    const auto woken = [&] { return backlog_->woken; };
+    if (tasks_.empty() && lists_.empty()) backlog_->changed.wait(lock, woken);
+    if (!busy) backlog_->changed.wait_for(lock, kPollInterval, woken);
+    backlog_->woken = false;
+    for (std::shared_ptr<Task>& task : std::exchange(backlog_->arrivals, {}))
+      (task->fill->request().files.empty() ? tasks_ : lists_).push_back(std::move(task));
+    if (backlog_->stopping) break;
     lock.unlock();
 
     busy = StepLists();
-    for (const std::shared_ptr<Job>& job : jobs_) busy = TryStep(*job) || busy;
-    jobs_.remove_if([](const auto& job) { return job->fill->progress().finished(); });
-    if (!jobs_.empty()) jobs_.splice(jobs_.end(), jobs_, jobs_.begin());  // Another gets the window first.
+    for (const std::shared_ptr<Task>& task : tasks_) busy = TryStep(*task) || busy;
+    tasks_.remove_if([](const auto& task) { return task->fill->progress().finished(); });
+    if (!tasks_.empty()) tasks_.splice(tasks_.end(), tasks_, tasks_.begin());  // Another gets the backlog first.
   }
-  jobs_.splice(jobs_.end(), lists_);
-  for (const std::shared_ptr<Job>& job : std::exchange(jobs_, {}))
-    job->Finish(State::kFailed, Stopping().message());
+  tasks_.splice(tasks_.end(), lists_);
+  for (const std::shared_ptr<Task>& task : std::exchange(tasks_, {}))
+    task->Finish(State::kFailed, Stopping().message());
 }
 
 // Returns whether they could do more at once.
 bool Filler::StepLists() {
   bool busy = false;
-  for (const std::shared_ptr<Job>& job : lists_) {
-    busy = TryStep(*job) || busy;
-    if (job->stretches.empty() || job->fill->state() != State::kRunning) continue;
-    guesses_wait_until_ = Clock::now() + kWaitForList;
+  for (const std::shared_ptr<Task>& task : lists_) {
+    busy = TryStep(*task) || busy;
+    if (task->stretches.empty() || task->fill->state() != State::kRunning) continue;
+    auto_fills_wait_until_ = Clock::now() + kWaitForList;
     break;
   }
-  lists_.remove_if([](const auto& job) { return job->fill->progress().finished(); });
+  lists_.remove_if([](const auto& task) { return task->fill->progress().finished(); });
   return busy;
 }
 
-bool Filler::TryStep(Job& job) {
+bool Filler::TryStep(Task& task) {
   try {
-    return Step(job);
+    return Step(task);
   } catch (const std::exception& error) {
-    job.Finish(State::kFailed, error.what());  // Reads do not depend on a fill.
+    task.Finish(State::kFailed, error.what());  // Reads do not depend on a fill.
     return false;
   }
 }
 
-// Returns whether the job could do more at once.
-bool Filler::Step(Job& job) {
-  Fill& fill = *job.fill;
+// Returns whether the task could do more at once.
+bool Filler::Step(Task& task) {
+  Fill& fill = *task.fill;
   if (fill.cancelled()) {
-    job.Finish(State::kFailed, "it was cancelled");
+    task.Finish(State::kFailed, "it was cancelled");
     return false;
   }
   if (fill.state() == State::kMeasuring) {
-    fill.request().files.empty() ? Measure(job) : ListStretches(job);
+    fill.request().files.empty() ? Measure(task) : ListStretches(task);
     return true;
   }
-  if (job.entries_left == 0 && job.stretches.empty()) {
-    if (!job.HasUnsettled()) job.Finish(State::kDone, "");
+  if (task.entries_left == 0 && task.stretches.empty()) {
+    if (!task.HasUnsettled()) task.Finish(State::kDone, "");
     return false;
   }
   const bool pause = !fill.request().explicit_request && Clock::now() - fill.last_read() > kPauseAfter;
   fill.Update([&](FillProgress& progress) { progress.state = pause ? State::kPaused : State::kRunning; });
-  const bool is_guess = !fill.request().explicit_request && fill.request().files.empty();
-  if (pause || window_->IsFull() || (is_guess && Clock::now() < guesses_wait_until_)) return false;
-  job.stretches.empty() ? Request(job) : RequestStretches(job);
+  const bool is_automatic = !fill.request().explicit_request && fill.request().files.empty();
+  if (pause || backlog_->IsFull() || (is_automatic && Clock::now() < auto_fills_wait_until_)) return false;
+  task.stretches.empty() ? Request(task) : RequestStretches(task);
   return true;
 }
 
-void Filler::Measure(Job& job) {
-  const Scope& scope = job.fill->request().scope;
+void Filler::Measure(Task& task) {
+  const Scope& scope = task.fill->request().scope;
   // The catalog has a folder's totals, so a hopeless one need not be gone through.
-  if (const uint64_t capacity = fetcher_.Capacity(), size = catalog_.CachedSize(scope.top);
+  if (const uint64_t capacity = fetcher_.cache().Usage().capacity, size = catalog_.CachedSize(scope.top);
       !scope.shallow && size > capacity) {
-    job.fill->Update([&](FillProgress& progress) { progress.bytes = size; });
-    return job.Finish(State::kTooLarge,
+    task.fill->Update([&](FillProgress& progress) { progress.bytes = size; });
+    return task.Finish(State::kTooLarge,
                       fmt::format("its {} do not fit a cache of {}", FormatSize(size), FormatSize(capacity)));
   }
   FillProgress found;
   const auto count_missing = [&](const ObjectRef& object, ByteRange range) {
     const uint64_t missing = fetcher_.MissingBytes(object, range);
+    if (missing < range.size()) fetcher_.MarkUsed(object, range);
     found.bytes += range.size();
     found.cached_bytes += range.size() - missing;
-    job.missing_files += missing > 0 ? 1 : 0;
+    task.missing_files += missing > 0 ? 1 : 0;
     return missing;
   };
-  const EntryId end = std::min(scope.top.end, job.next + kEntriesPerMeasuringTurn);
-  const Status status = catalog_.ForEachFile(job.next, end, [&](const Entry& file, std::string_view path) {
+  const EntryId end = std::min(scope.top.end, task.next + kEntriesPerMeasuringTurn);
+  const Status status = catalog_.ForEachFile(task.next, end, [&](const Entry& file, std::string_view path) {
     if (!scope.Covers(file)) return true;
     ++found.files;
     const Location at = catalog_.Locate(file, path);
-    file.member.empty()
-        ? void(count_missing(at.object, at.Holding()))
-        : job.members.Add(at.object, fetcher_.Widen(at.object, file.size > 0 ? at.Holding() : ByteRange()));
+    if (file.member.empty()) {
+      count_missing(at.object, at.Holding());
+    } else {
+      task.members.Add(at.object, at.object.Widen(file.size > 0 ? at.Holding() : ByteRange()));
+    }
     return true;
   });
-  if (!status.ok()) return job.Finish(State::kFailed, status.message());
+  if (!status.ok()) return task.Finish(State::kFailed, status.message());
   for (const auto& [object, ranges] :
-       end == scope.top.end ? job.members.Take() : std::vector<MemberRanges::InObject>()) {
+       end == scope.top.end ? task.members.Take() : std::vector<MemberRanges::InObject>()) {
     const auto shared = std::make_shared<const ObjectRef>(object);
     for (const ByteRange range : ranges) {
-      if (count_missing(object, range) > 0) job.stretches.emplace_back(shared, range);
+      if (count_missing(object, range) > 0) task.stretches.emplace_back(shared, range);
     }
   }
-  job.fill->Update([&](FillProgress& progress) {
+  task.fill->Update([&](FillProgress& progress) {
     progress.files += found.files;
     progress.bytes += found.bytes;
     progress.cached_bytes += found.cached_bytes;
   });
-  job.next = end;
-  if (end == scope.top.end) CheckFit(job);
+  task.next = end;
+  if (end == scope.top.end) CheckFit(task);
 }
 
-void Filler::ListStretches(Job& job) {
-  for (const FileNumber number : job.fill->request().files) {
+void Filler::ListStretches(Task& task) {
+  for (const FileNumber number : task.fill->request().files) {
     const Result<Entry> file = catalog_.Get(number);
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
-    if (!at.ok()) return job.Finish(State::kFailed, at.status().message());
+    if (!at.ok()) return task.Finish(State::kFailed, at.status().message());
     if (file->size > 0)
-      job.stretches.emplace_back(std::make_shared<const ObjectRef>(at->object), at->Holding());
+      task.stretches.emplace_back(std::make_shared<const ObjectRef>(at->object), at->Holding());
   }
-  job.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
+  task.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
 }
 
-void Filler::CheckFit(Job& job) {
-  const FillRequest& request = job.fill->request();
-  const FillProgress own = job.fill->progress();
+void Filler::CheckFit(Task& task) {
+  const FillRequest& request = task.fill->request();
+  const FillProgress own = task.fill->progress();
   const uint64_t missing = own.bytes - own.cached_bytes;
-  if (missing == 0) return job.Finish(State::kDone, "");
-  if (fetcher_.options().offline) {
-    return job.Finish(State::kFailed, FormatSize(missing) + " are not cached, and the mount is --offline");
+  if (missing == 0) return task.Finish(State::kDone, "");
+  if (fetcher_.config().offline) {
+    return task.Finish(State::kFailed, FormatSize(missing) + " are not cached, and the mount is --offline");
   }
-  uint64_t room = fetcher_.Room(request.stale_before);
-  for (const std::shared_ptr<Job>& other : jobs_) {
+  uint64_t room = fetcher_.cache().Room(request.displace_before);
+  for (const std::shared_ptr<Task>& other : tasks_) {
     const FillProgress theirs = other->fill->progress();
     const Scope& scope = other->fill->request().scope;
     if (theirs.state == State::kRunning && !scope.Covers(request.scope) && !request.scope.Covers(scope)) {
       room = Excess(room, theirs.bytes - theirs.cached_bytes);
     }
   }
-  if (const uint64_t needed = CacheFootprint(missing, job.missing_files); needed > room) {
-    return job.Finish(State::kTooLarge, fmt::format("it needs {} more, and the cache has room for {}",
+  if (const uint64_t needed = CacheFootprint(missing, task.missing_files); needed > room) {
+    return task.Finish(State::kTooLarge, fmt::format("it needs {} more, and the cache has room for {}",
                                                     FormatSize(needed), FormatSize(room)));
   }
-  job.next = request.scope.top.Contains(request.start) ? request.start : request.scope.top.id;
-  job.entries_left = request.scope.top.end - request.scope.top.id;
-  job.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
+  task.next = request.scope.top.Contains(request.start) ? request.start : request.scope.top.id;
+  task.entries_left = request.scope.top.end - request.scope.top.id;
+  task.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
 }
 
-void Filler::RequestStretches(Job& job) {
-  const FetchOptions how{Priority::kFill, kRequestSize, job.fill->request().stale_before,
-                         job.shared_from_this()};
-  for (uint64_t turn = 0; turn < kEntriesPerRequestingTurn && !job.stretches.empty() && !window_->IsFull();
+void Filler::RequestStretches(Task& task) {
+  const FetchOptions how{Priority::kFill, kRequestSize, task.fill->request().displace_before,
+                         task.shared_from_this()};
+  for (uint64_t turn = 0; turn < kEntriesPerRequestingTurn && !task.stretches.empty() && !backlog_->IsFull();
        ++turn) {
-    auto& [object, rest] = job.stretches.front();
+    auto& [object, rest] = task.stretches.front();
     const ByteRange part =
-        fetcher_.Widen(*object, rest.Intersect({rest.begin, RoundUp(rest.begin + 1, kRequestSize)}));
+        object->Widen(rest.Intersect({rest.begin, RoundUp(rest.begin + 1, kRequestSize)}));
     fetcher_.Prefetch(*object, part, how);
     rest.begin = part.end;
-    if (rest.empty()) job.stretches.pop_front();
+    if (rest.empty()) task.stretches.pop_front();
   }
 }
 
-void Filler::Request(Job& job) {
-  const FillRequest& request = job.fill->request();
-  const FetchOptions how{Priority::kFill, kRequestSize, request.stale_before, job.shared_from_this()};
-  const EntryId begin = job.next;
+void Filler::Request(Task& task) {
+  const FillRequest& request = task.fill->request();
+  const FetchOptions how{Priority::kFill, kRequestSize, request.displace_before, task.shared_from_this()};
+  const EntryId begin = task.next;
   EntryId end =
-      std::min(request.scope.top.end, begin + std::min(job.entries_left, kEntriesPerRequestingTurn));
+      std::min(request.scope.top.end, begin + std::min(task.entries_left, kEntriesPerRequestingTurn));
   const Status status = catalog_.ForEachFile(begin, end, [&](const Entry& file, std::string_view path) {
     if (!request.scope.Covers(file) || !file.member.empty()) return true;
     const ObjectRef object = catalog_.ObjectOf(file, path);
-    for (; job.next_offset < file.size; job.next_offset += kRequestSize) {
-      if (window_->IsFull()) {
+    for (; task.next_offset < file.size; task.next_offset += kRequestSize) {
+      if (backlog_->IsFull()) {
         end = file.id;
         return false;
       }
-      fetcher_.Prefetch(object, {job.next_offset, std::min(file.size, job.next_offset + kRequestSize)}, how);
+      fetcher_.Prefetch(object, {task.next_offset, std::min(file.size, task.next_offset + kRequestSize)}, how);
     }
-    job.next_offset = 0;
+    task.next_offset = 0;
     return true;
   });
-  if (!status.ok()) return job.Finish(State::kFailed, status.message());
-  job.entries_left -= end - begin;
-  job.next = end == request.scope.top.end ? request.scope.top.id : end;
+  if (!status.ok()) return task.Finish(State::kFailed, status.message());
+  task.entries_left -= end - begin;
+  task.next = end == request.scope.top.end ? request.scope.top.id : end;
 }
 
 }  // namespace feedfs

@@ -1,7 +1,7 @@
 // Runs fills on one thread, taking turns among them.
 //
 // A fill first looks up all of its files. That tells what is missing, and marks what is there as in use, so
-// the fill cannot evict what it is about to need. If the rest fits, it is handed to the Fetcher a window at a
+// the fill cannot evict what it is about to need. If the rest fits, it is handed to the Fetcher a part at a
 // time. Members of archives go by where they lie, so that neighbours share a request.
 #pragma once
 
@@ -17,7 +17,7 @@
 
 namespace feedfs {
 
-// Fills that list their files have been told the order of need. They go one after another, and guesses wait
+// Fills that list their files have been told the order of need. They go one after another, and automatic ones wait
 // for them. Thread-safe.
 class Filler {
  public:
@@ -31,26 +31,26 @@ class Filler {
   std::shared_ptr<Fill> Add(const FillRequest& request);
 
  private:
-  struct Window;
-  class Job;
+  struct Backlog;
+  class Task;
 
   void Run();
   bool StepLists();
-  bool Step(Job& job);
-  bool TryStep(Job& job);
-  void Measure(Job& job);
-  void ListStretches(Job& job);
-  void CheckFit(Job& job);
-  void Request(Job& job);
-  void RequestStretches(Job& job);
+  bool Step(Task& task);
+  bool TryStep(Task& task);
+  void Measure(Task& task);
+  void ListStretches(Task& task);
+  void CheckFit(Task& task);
+  void Request(Task& task);
+  void RequestStretches(Task& task);
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
-  const std::shared_ptr<Window> window_;  // Shared with the downloads, which may outlive the Filler.
+  const std::shared_ptr<Backlog> backlog_;  // Shared with the downloads, which may outlive the Filler.
   // The thread's.
-  std::list<std::shared_ptr<Job>> jobs_;
-  std::list<std::shared_ptr<Job>> lists_;  // Those that list their files, oldest first.
-  TimePoint guesses_wait_until_;
+  std::list<std::shared_ptr<Task>> tasks_;
+  std::list<std::shared_ptr<Task>> lists_;  // Those that list their files, oldest first.
+  TimePoint auto_fills_wait_until_;
   std::thread thread_;
 };
 

@@ -44,7 +44,7 @@ PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const
       fetcher_(fetcher),
       served_(served),
       hooks_(std::move(hooks)),
-      predictor_(catalog, *this, fetcher.options().memory / 2, fetcher.options().order_memory),
+      predictor_(catalog, *this, fetcher.config().memory / 2, fetcher.config().order_memory),
       survey_(catalog, fetcher) {}
 
 void PredictorThread::Start() {
@@ -169,12 +169,12 @@ uint64_t PredictorThread::Fetch(const Entry& file, uint64_t most_bytes) {
   } else {
     Download(file, *location, range);
   }
-  return fetcher_.Widen(location->object, location->Holding(range)).size() + kOverhead;
+  return location->object.Widen(location->Holding(range)).size() + kOverhead;
 }
 
 void PredictorThread::Download(const Entry& file, const Location& location, ByteRange range) {
   const bool no_store = !survey_.IsWorthKeeping(file.id);
-  const ByteRange stored = fetcher_.Widen(location.object, location.Holding(range));
+  const ByteRange stored = location.object.Widen(location.Holding(range));
   if (file.member.empty()) {
     fetcher_.Prefetch(location.object, stored, ReadAheadOptions(no_store));
   } else {

@@ -58,11 +58,6 @@ void CachePinner::Score(std::string_view name, std::span<const FileNumber> files
   Wake(scores_changed_);
 }
 
-void CachePinner::Forget(std::map<uint64_t, WorkingSet>::iterator set) {
-  for (const std::shared_ptr<Fill>& fill : set->second.fills) fill->Cancel();
-  sets_.erase(set);
-}
-
 void CachePinner::Hold(uint64_t token, std::span<const FileNumber> files) {
   const std::lock_guard lock(mutex_);
   WorkingSet& set = sets_[token];
@@ -71,7 +66,7 @@ void CachePinner::Hold(uint64_t token, std::span<const FileNumber> files) {
     if (set.files.insert(file).second) set.added.push_back(file);
   }
   if (sets_.size() > kMostWorkingSets)
-    Forget(std::ranges::min_element(sets_, {}, [](const auto& item) { return item.second.last_heard; }));
+    sets_.erase(std::ranges::min_element(sets_, {}, [](const auto& item) { return item.second.last_heard; }));
   Wake(sets_changed_);
 }
 
@@ -80,7 +75,7 @@ void CachePinner::Release(uint64_t token, std::span<const FileNumber> files) {
   const auto set = sets_.find(token);
   if (set == sets_.end()) return;
   for (const FileNumber file : files) set->second.files.erase(file);
-  if (files.empty()) Forget(set);
+  if (files.empty()) sets_.erase(set);
   Wake(sets_changed_);
 }
 
@@ -96,10 +91,10 @@ bool CachePinner::IsFetching(uint64_t token) {
 }
 
 // The rest is what lets the cache make room by compacting a few segments, and not all of them.
-uint64_t CachePinner::Budget() const { return fetcher_.HeedsPreferences() ? fetcher_.Share() / 5 * 4 : 0; }
+uint64_t CachePinner::Budget() const { return !fetcher_.config().offline && fetcher_.cache().MayCompact() ? fetcher_.cache().Share() / 5 * 4 : 0; }
 
 bool CachePinner::Fits() const {
-  return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= fetcher_.Share();
+  return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= fetcher_.cache().Share();
 }
 
 Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std::span<const Entry> files) {
@@ -115,7 +110,7 @@ Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std
     Presence& presence = found.emplace_back(Presence{0, true});
     if (file.size == 0) continue;
     FEEDFS_ASSIGN(const Location at, catalog_.Locate(file));
-    presence.footprint = fits ? 0 : CacheFootprint(fetcher_.Widen(at.object, at.Holding()).size(), 1);
+    presence.footprint = fits ? 0 : CacheFootprint(at.object.Widen(at.Holding()).size(), 1);
     presence.cached = !unprotected.contains(file.id) && fetcher_.MissingBytes(at.object, at.Holding()) == 0;
   }
   return found;
@@ -125,8 +120,7 @@ Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std
 bool CachePinner::ForgetSilent() {
   const TimePoint now = Clock::now();
   const size_t before = sets_.size() + scorings_.size();
-  for (auto set = sets_.begin(); set != sets_.end();)
-    now - set->second.last_heard > kSetOutlivesSilence ? Forget(set++) : void(++set);
+  std::erase_if(sets_, [&](const auto& item) { return now - item.second.last_heard > kSetOutlivesSilence; });
   std::erase_if(scorings_,
                 [&](const auto& item) { return now - item.second.last_heard > kScoresOutliveSilence; });
   return sets_.size() + scorings_.size() < before;
@@ -160,7 +154,8 @@ void CachePinner::Run() {
     for (const auto& [token, set] : sets_) added[token] = set.added;
     lock.unlock();
     // First, or the cache would refuse what the fills bring.
-    Prefer(std::move(held), scores);
+    Pin(std::move(held), scores);
+    fetcher_.AwaitCurrentSave();
     scores_due = Clock::now() + std::max(kLeastRestForScores, 20 * (Clock::now() - began));
     lock.lock();
     for (auto& [token, files] : added) {
@@ -174,14 +169,14 @@ void CachePinner::Run() {
   }
 }
 
-void CachePinner::Prefer(std::vector<FileNumber> held, const std::vector<float>& scores) const {
+void CachePinner::Pin(std::vector<FileNumber> held, const std::vector<float>& scores) const {
   std::vector<FileNumber> files = std::move(held);
   const size_t held_count = files.size();
   for (FileNumber file = 0; file < scores.size(); ++file) {
     if (!std::isnan(scores[file])) files.push_back(file);
   }
   const bool fits = Fits();
-  if (files.empty() || (fits && !fetcher_.IsNearlyFull())) return fetcher_.Prefer(this, nullptr);
+  if (files.empty() || (fits && !fetcher_.cache().IsNearlyFull())) return fetcher_.cache().retention().Pin(this, nullptr);
   std::ranges::stable_sort(std::span(files).subspan(held_count), std::greater(),
                            [&](FileNumber file) { return scores[file]; });
   const uint64_t budget = fits ? UINT64_MAX / 2 : Budget();
@@ -193,13 +188,13 @@ void CachePinner::Prefer(std::vector<FileNumber> held, const std::vector<float>&
     const Result<Entry> file = catalog_.Get(files[i]);
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
     if (!at.ok() || file->size == 0) continue;
-    const PinnedRanges::Part part{fetcher_.Identify(at->object), fetcher_.Widen(at->object, at->Holding())};
+    const PinnedRanges::Part part{fetcher_.Identify(at->object), at->object.Widen(at->Holding())};
     if (!taken.insert(part.object.low + part.range.begin * 0x9e3779b97f4a7c15 + part.range.end).second)
       continue;
     parts.push_back(part);
     bytes += CacheFootprint(parts.back().range.size(), 1);
   }
-  fetcher_.Prefer(this, std::make_shared<const PinnedRanges>(std::move(parts)));
+  fetcher_.cache().retention().Pin(this, std::make_shared<const PinnedRanges>(std::move(parts)));
 }
 
 }  // namespace feedfs

@@ -29,7 +29,7 @@ class CachePinner {
   // Whether some of the set is still to arrive. Asking keeps that going.
   bool IsFetching(uint64_t token);
 
-  // What all preferred files may take of the cache. 0 if it cannot keep them.
+  // What all pinned files may take of the cache. 0 if it cannot keep them.
   uint64_t Budget() const;
   struct Presence {
     uint64_t footprint = 0;
@@ -45,6 +45,10 @@ class CachePinner {
     std::vector<FileNumber> added;  // No fill has them yet.
     std::vector<std::shared_ptr<Fill>> fills;
     TimePoint last_heard;
+
+    ~WorkingSet() {
+      for (const std::shared_ptr<Fill>& fill : fills) fill->Cancel();
+    }
   };
 
   struct Scoring {
@@ -55,10 +59,9 @@ class CachePinner {
 
   void Run();
   bool Fits() const;
-  void Prefer(std::vector<FileNumber> held, const std::vector<float>& scores) const;
+  void Pin(std::vector<FileNumber> held, const std::vector<float>& scores) const;
   // These need mutex_.
   void Wake(bool& flag);
-  void Forget(std::map<uint64_t, WorkingSet>::iterator set);
   bool ForgetSilent();
   std::vector<FileNumber> HeldFiles() const;
 

@@ -17,14 +17,14 @@ void NextUseSurvey::Advance(Predictor& predictor) {
   not_before_ = began + kShortestRest;
   const uint64_t reads = fetcher_.stats().reads;
   if (reads < next_at_read_ && predictor.cursors_taken() == cursors_taken_) return;
-  if (!uses_ && !fetcher_.IsNearlyFull()) return;
+  if (!uses_ && !fetcher_.cache().IsNearlyFull()) return;
   cursors_taken_ = predictor.cursors_taken();
   std::optional<NextUses> uses = predictor.FindNextUses();
   const uint64_t due = uses ? std::count(uses->due.begin(), uses->due.end(), true) : 0;
   next_at_read_ = reads + due / kSurveysPerEpoch + 1;
   not_before_ += 100 * (Clock::now() - began);
   if (due == 0 || 10 * due > 9 * catalog_.root().files) {
-    if (std::exchange(uses_, nullptr)) fetcher_.SetSpare({});
+    if (std::exchange(uses_, nullptr)) fetcher_.cache().retention().SetUpcoming({});
     return;
   }
   uses_ = std::make_shared<const NextUses>(*std::move(uses));
@@ -33,14 +33,15 @@ void NextUseSurvey::Advance(Predictor& predictor) {
     try {
       Survey(*surveyed);
     } catch (const std::bad_alloc&) {
-      fetcher_.SetSpare({});
+      fetcher_.cache().retention().SetUpcoming({});
     }
     running_ = false;
   });
 }
 
 void NextUseSurvey::Survey(const NextUses& uses) {
-  UpcomingBytes due = fetcher_.StartTally();
+  UpcomingBytes due;
+  for (const Segment& segment : fetcher_.cache().Segments()) due[segment.id] = 0;
   for (EntryId id = 0; id < uses.due.size() && !stop_; ++id) {
     if (!uses.due[id]) continue;
     const Result<Entry> first = catalog_.Get(id);
@@ -48,11 +49,15 @@ void NextUseSurvey::Survey(const NextUses& uses) {
     std::vector<Entry> files = SidecarsOf(catalog_, uses.sidecars, *first);
     files.push_back(*first);
     for (const Entry& file : files) {
-      if (const Result<Location> at = catalog_.Locate(file); at.ok())
-        fetcher_.Tally(at->object, at->Holding(), due);
+      const Result<Location> at = catalog_.Locate(file);
+      if (!at.ok()) continue;
+      for (const Extent& extent : fetcher_.cache().Find(fetcher_.Identify(at->object), at->Holding())) {
+        if (const auto segment = due.find(extent.segment); segment != due.end())
+          segment->second += CacheFootprint(at->Holding().Intersect(extent.range).size(), 1);
+      }
     }
   }
-  if (!stop_) fetcher_.SetSpare(std::move(due));
+  if (!stop_) fetcher_.cache().retention().SetUpcoming(std::move(due));
 }
 
 }  // namespace feedfs

@@ -10,16 +10,18 @@ namespace {
 ObjectId Id(uint64_t number) { return HashTo128(std::to_string(number)); }
 
 Status Put(DiskCache& cache, uint64_t object, std::string_view bytes, uint64_t offset = 0,
-           WallTime stale_before = 0) {
+           WallTime displace_before = 0) {
   const NewExtent extent{Id(object), offset, bytes};
-  size_t stored = 0;
-  return cache.Insert({&extent, 1}, stale_before, stored);
+  std::vector<bool> stored;
+  return cache.Insert({&extent, 1}, displace_before, stored);
 }
 
 // None unless all of it is there and sound.
 std::optional<std::string> Get(DiskCache& cache, uint64_t object, ByteRange range) {
   std::string bytes;
-  for (const Extent& extent : cache.Find(Id(object), range)) {
+  const std::vector<Extent> extents = cache.Find(Id(object), range);
+  cache.MarkUsed(extents);
+  for (const Extent& extent : extents) {
     const ByteRange part = range.Intersect(extent.range);
     if (part.begin != range.begin) return std::nullopt;
     if (part.empty()) continue;
@@ -67,7 +69,7 @@ TEST(DiskCache, AgreesWithAModelUnderOverlappingExtentsAndReopening) {
   }
 }
 
-TEST(DiskCache, APreferenceThatMovesKeepsAllThatItWants) {
+TEST(DiskCache, PinsThatMoveKeepAllThatTheyName) {
   constexpr uint64_t kLimit = 4 * kMiB;
   for (const uint64_t size : {600, 9000, 70'000}) {
     Random random(size);
@@ -88,15 +90,16 @@ TEST(DiskCache, APreferenceThatMovesKeepsAllThatItWants) {
       }
       std::vector<PinnedRanges::Part> parts;
       for (const uint64_t object : held) parts.push_back({Id(object), {0, size}});
-      size_t stored = 0;
-      ASSERT_OK(cache->InsertPinned(arriving, std::make_shared<PinnedRanges>(parts), 0, stored))
+      std::vector<bool> stored;
+      cache->retention()->Pin(nullptr, std::make_shared<PinnedRanges>(parts));
+      ASSERT_OK(cache->Insert(arriving, 0, stored))
           << size << " " << round;
       for (const uint64_t object : held)
         ASSERT_TRUE(Get(*cache, object, {0, size}) == bytes_of(object)) << size << " " << round;
       ASSERT_LE(DiskUsage(dir.path()), kLimit);
     }
     EXPECT_GT(next * size, kLimit);
-    EXPECT_FALSE(cache->TakesUnpinned(true, 0));
+    EXPECT_EQ(Put(*cache, next, "unpinned").code(), Code::kNoSpace);
   }
 }
 
@@ -161,7 +164,7 @@ TEST(DiskCache, DamageToAnOpenIndexIsNoticedAndLosesNoBytes) {
     std::vector<NewExtent> extents;
     for (uint64_t object = 0; object < 300; ++object)
       extents.push_back({Id(object), 0, std::string_view(bytes).substr(object)});
-    size_t stored = 0;
+    std::vector<bool> stored;
     ASSERT_OK(cache->Insert(extents, 0, stored));
     ASSERT_OK(cache->CheckHealth());
 
@@ -239,7 +242,7 @@ TEST(DiskCache, PacksSmallObjects) {
   const std::string bytes(500, 'x');
   std::vector<NewExtent> extents;
   for (uint64_t i = 0; i < 10'000; ++i) extents.push_back({Id(i), 0, bytes});
-  size_t stored = 0;
+  std::vector<bool> stored;
   ASSERT_OK(OpenCache(dir.path(), kGiB)->Insert(extents, 0, stored));
   EXPECT_EQ(stored, extents.size());
   EXPECT_LT(DiskUsage(dir.path()), CacheFootprint(extents.size() * bytes.size(), extents.size()));
@@ -251,7 +254,7 @@ class FullCache : public ::testing::Test {
   static constexpr uint64_t kObjects = 256;  // Twice the limit.
 
   // Reads each object and caches the misses. Returns the hits.
-  uint64_t Epoch(DiskCache& cache, uint64_t first = 0, WallTime stale_before = 0) {
+  uint64_t Epoch(DiskCache& cache, uint64_t first = 0, WallTime displace_before = 0) {
     std::vector<uint64_t> order(kObjects);
     std::iota(order.begin(), order.end(), first);
     random_.Shuffle(order);
@@ -259,7 +262,7 @@ class FullCache : public ::testing::Test {
     for (const uint64_t object : order) {
       if (Get(cache, object, {0, bytes_.size()}) == bytes_) {
         ++hits;
-      } else if (const Status status = Put(cache, object, bytes_, 0, stale_before); !status.ok()) {
+      } else if (const Status status = Put(cache, object, bytes_, 0, displace_before); !status.ok()) {
         EXPECT_EQ(status.code(), Code::kNoSpace);
       }
     }

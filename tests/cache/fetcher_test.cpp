@@ -54,7 +54,21 @@ TEST_F(FetcherTest, BytesOutliveTheMountAndVersionsNeverMix) {
   EXPECT_EQ(Must(Read(fresh)), "NEW BYTES");
 }
 
-TEST_F(FetcherTest, PreferredBytesAreNotMissedWhileRoomIsMadeAroundThem) {
+TEST_F(FetcherTest, AskingWhatIsCachedDoesNotCountAsUse) {
+  const ObjectRef object = source_.Put("a", "bytes");
+  Start();
+  Must(Read(object));
+  Start();
+  const WallTime saved = disk_->Segments().at(0).last_used;
+  ASSERT_TRUE(Eventually([&] { return WallNow() > saved; }));
+  const uint64_t room = disk_->Room(saved + 1);
+  EXPECT_EQ(fetcher_->MissingBytes(object, {0, 5}), 0);
+  EXPECT_EQ(disk_->Room(saved + 1), room);
+  Must(Read(object));
+  EXPECT_LT(disk_->Room(saved + 1), room);
+}
+
+TEST_F(FetcherTest, PinnedBytesAreNotMissedWhileRoomIsMadeAroundThem) {
   constexpr uint64_t kSize = 20'000;
   constexpr int kRounds = 24;
   constexpr int kPerRound = 40;
@@ -69,7 +83,8 @@ TEST_F(FetcherTest, PreferredBytesAreNotMissedWhileRoomIsMadeAroundThem) {
     std::vector<PinnedRanges::Part> parts;
     for (const ObjectRef& object : staying) parts.push_back({fetcher_->Identify(object), {0, kSize}});
     for (const ObjectRef& object : arriving) parts.push_back({fetcher_->Identify(object), {0, kSize}});
-    fetcher_->Prefer(this, std::make_shared<PinnedRanges>(parts));
+    fetcher_->cache().retention().Pin(this, std::make_shared<PinnedRanges>(parts));
+    fetcher_->AwaitCurrentSave();
     for (const ObjectRef& object : arriving) fetcher_->Prefetch(object, {0, kSize}, {});
     const auto is_missing = [&](const ObjectRef& object) {
       return fetcher_->MissingBytes(object, {0, kSize}) > 0;
@@ -206,7 +221,7 @@ TEST_F(FetcherTest, ConcurrentReadsAreRightUnderFaultsEvictionAndLittleMemory) {
       Random own(seed);
       for (int step = 0; step < 250; ++step) {
         const auto& [object, bytes] = own.Pick(objects);
-        if (own.OneIn(20)) fetcher_->SetStaleBefore(WallNow());
+        if (own.OneIn(20)) fetcher_->cache().retention().SetStaleBefore(WallNow());
         if (own.OneIn(4)) {
           const Priority priority = own.OneIn(2) ? Priority::kFill : Priority::kReadAhead;
           fetcher_->Prefetch(object, own.RangeIn(object.size, 2 * kMiB), {priority, 512 * kKiB});

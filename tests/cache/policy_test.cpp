@@ -11,28 +11,37 @@ constexpr uint64_t kUs = 1;
 constexpr uint64_t kMounted = 2;
 constexpr uint64_t kUnmounted = 3;
 
-// Each segment is one byte, and was last used at the time that is its id.
-std::vector<SegmentId> Evicted(const std::vector<uint64_t>& owners, Claim claim) {
+// Each segment is ten bytes, and was last used at the time that is its id.
+std::vector<SegmentId> Evicted(const std::vector<uint64_t>& owners, Claim claim, const RetentionPolicy& policy = {}) {
   std::vector<Segment> segments;
-  for (size_t i = owners.size(); i-- > 0;) segments.push_back({i, {owners[i]}, 1, static_cast<WallTime>(i)});
+  for (size_t i = owners.size(); i-- > 0;) segments.push_back({i, {owners[i]}, 10, static_cast<WallTime>(i)});
   claim.dataset = kUs;
-  return ChooseVictims(segments, claim, [](uint64_t dataset) { return dataset == kMounted; }).segments;
+  return policy.ChooseVictims(segments, claim, [](uint64_t dataset) { return dataset == kMounted; }).segments;
 }
 
 TEST(Eviction, TakesUnmountedAndStaleSegmentsOldestFirst) {
   const std::vector<uint64_t> owners = {kMounted, kUnmounted, kUs, kUs, kUnmounted};
   EXPECT_THAT(Evicted(owners, {.bytes = 1}), ElementsAre(1));
-  EXPECT_THAT(Evicted(owners, {.bytes = 9}), ElementsAre(1, 4));
-  EXPECT_THAT(Evicted(owners, {.bytes = 9, .stale_before = 3}), ElementsAre(1, 2, 4));
+  EXPECT_THAT(Evicted(owners, {.bytes = 90}), ElementsAre(1, 4));
+  EXPECT_THAT(Evicted(owners, {.bytes = 90, .displace_before = 3}), ElementsAre(1, 2, 4));
+}
+
+TEST(Eviction, GoesByNextUseWhereThatIsKnown) {
+  const std::vector<uint64_t> owners = {kUs, kUs, kUnmounted, kUs, kUs, kUs};
+  RetentionPolicy policy;
+  policy.SetStaleBefore(2);
+  policy.SetUpcoming({{0, 8}, {3, 4}, {4, 0}, {5, 1}});
+  EXPECT_THAT(Evicted(owners, {.bytes = 90, .open_segment = 5}, policy), ElementsAre(4, 3, 1, 2));
+  EXPECT_THAT(Evicted(owners, {.bytes = 90, .displace_before = 1}, policy), ElementsAre(4, 5, 3, 0, 1, 2));
 }
 
 TEST(Eviction, MountsInUseEndUpWithEqualShares) {
-  EXPECT_THAT(Evicted(std::vector<uint64_t>(7, kMounted), {.bytes = 9}), ElementsAre(0, 1, 2));
-  EXPECT_THAT(Evicted({kMounted, kMounted, kMounted, kUs, kUs}, {.bytes = 9}), ElementsAre());
+  EXPECT_THAT(Evicted(std::vector<uint64_t>(7, kMounted), {.bytes = 90}), ElementsAre(0, 1, 2));
+  EXPECT_THAT(Evicted({kMounted, kMounted, kMounted, kUs, kUs}, {.bytes = 90}), ElementsAre());
 }
 
 TEST(Eviction, AMountThatNobodyReadsKeepsNothing) {
-  EXPECT_THAT(Evicted({kMounted, kUs, kUs}, {.bytes = 9, .now = int64_t{2} * 3600 * 1000}), ElementsAre(0));
+  EXPECT_THAT(Evicted({kMounted, kUs, kUs}, {.bytes = 90, .now = int64_t{2} * 3600 * 1000}), ElementsAre(0));
 }
 
 // Keeps the window full for some rounds. `reply` gives the outcome of the nth of `in_flight` requests.
