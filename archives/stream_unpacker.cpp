@@ -12,6 +12,7 @@ constexpr size_t kThreadsForReaders = 64;
 constexpr size_t kThreadsForPrefetching = 32;
 // Each holds a block of input, besides its decoder.
 constexpr uint64_t kMemoryOfRun = 4 * kMiB;
+static_assert(kMaxExtentSize == kMiB, "Unpacking::Widen gives whole chunks");
 constexpr uint64_t kCheapToRedo = 32 * kMiB;
 
 bool AreOne(const ObjectRef& a, const ObjectRef& b) {

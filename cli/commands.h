@@ -7,31 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "dataset/config.h"
-#include "fs/ownership.h"
+#include "daemon/job.h"
 #include "learn/trainer.h"
-#include "prefetch/node.h"
 
 namespace feedfs {
-
-struct MountArguments {
-  DatasetConfig dataset;
-  std::string point;
-  std::vector<std::string> options;
-  bool foreground = false;
-  bool allow_other = false;
-  Ownership ownership;
-  std::string scratch;
-  std::string log_file;
-  std::string metrics;
-  ClusterNode node = ClusterNode::FromEnvironment();
-};
-
-struct RunArguments {
-  MountArguments mount;
-  std::vector<std::string> job;
-  mode_t umask = 0;  // The user's, which this process has replaced.
-};
 
 struct UnmountArguments {
   std::string point;
@@ -102,10 +81,8 @@ struct DoctorArguments {
   bool json = false;
 };
 
-Status RunMount(const MountArguments& arguments);
-// Replaces this process with the job, which gets the lookahead. It mounts nothing.
-[[noreturn]] void BecomeJob(const RunArguments& arguments);
-Status RunJob(const RunArguments& arguments);
+Status RunMount(const DaemonOptions& options);
+Status RunJob(const JobOptions& options);
 Status RunUnmount(const UnmountArguments& arguments);
 Status RunStatus(const StatusArguments& arguments);
 Status RunList(const ListArguments& arguments);

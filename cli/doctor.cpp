@@ -10,7 +10,6 @@
 #include "cli/checkup.h"
 #include "cli/commands.h"
 #include "dataset/exported_source.h"
-#include "dataset/fetching.h"
 #include "dataset/inputs.h"
 #include "dataset/running_mount.h"
 #include "dataset/sharing.h"

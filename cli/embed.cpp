@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "cli/commands.h"
-#include "dataset/data_path.h"
+#include "dataset/dataset.h"
 #include "learn/embedder.h"
 #include "views/select/embeddings.h"
 
@@ -41,16 +41,15 @@ Status RunEmbed(const EmbedArguments& arguments) {
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.dataset));
   FEEDFS_ASSIGN(const std::unique_ptr<Model> model,
                 Model::Start(ExpandTilde(arguments.model), arguments.device, arguments.preprocessing));
-  SourceSet sources;
-  FEEDFS_ASSIGN(const LoadedTree tree, LoadTree(std::move(recipe), arguments.dataset, sources));
-  const uint64_t files = tree.catalog->root().files;
+  FEEDFS_ASSIGN(const auto dataset, Dataset::Load(std::move(recipe), arguments.dataset));
+  const uint64_t files = dataset->catalog().root().files;
   if (files == 0) return NothingIsLeft();
-  FEEDFS_ASSIGN(const std::unique_ptr<DataPath> data_path, DataPath::Start(tree, arguments.dataset, sources));
+  FEEDFS_TRY(dataset->Start());
   LogInfo(fmt::format("embedding {} on {}: {}", FormatCount(files, "file"), model->device(),
                       model->preprocessing().Describe()));
   std::optional<Progress> progress("embedding");
-  FEEDFS_ASSIGN(const uint64_t skipped, EmbedAll(*tree.catalog, data_path->prefetcher(), *model,
-                                                 {tree.origins, output, arguments.batch_size, arguments.umask,
+  FEEDFS_ASSIGN(const uint64_t skipped, EmbedAll(*dataset->root(), *model,
+                                                 {output, arguments.batch_size, arguments.umask,
                                                   [&](uint64_t done) { progress->Files(done, files); }}));
   progress.reset();
   fmt::print("Wrote {} of {} to {}, and their paths to {}.\n", FormatCount(files, "row"),

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "dataset/snapshot.h"
+#include "dataset/dataset.h"
 
 namespace feedfs {
 namespace {
@@ -53,10 +53,9 @@ class Printer {
 
 Status RunList(const ListArguments& arguments) {
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.dataset));
-  SourceSet sources;
-  FEEDFS_ASSIGN(const LoadedTree tree, LoadTree(std::move(recipe), arguments.dataset, sources));
-  const Catalog& catalog = *tree.catalog;
-  if (catalog.root().files == 0 && tree.uri.empty()) LogInfo("no file is left");
+  FEEDFS_ASSIGN(const auto dataset, Dataset::Load(std::move(recipe), arguments.dataset));
+  const Catalog& catalog = dataset->catalog();
+  if (catalog.root().files == 0 && dataset->loaded().uri.empty()) LogInfo("no file is left");
   Printer printer(arguments);
   if (!arguments.left_out) {
     return catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view path) {

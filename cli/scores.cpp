@@ -8,7 +8,7 @@
 #include "catalog/file_identity.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
-#include "dataset/snapshot.h"
+#include "dataset/dataset.h"
 #include "views/join/key_match.h"
 #include "views/select/known_files.h"
 
@@ -32,12 +32,11 @@ Status RunScoresShow(const ScoresArguments& arguments) {
   FEEDFS_ASSIGN(const ScoreStore store, ScoreStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const Scores scores, store.Load(arguments.name));
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.dataset));
-  SourceSet sources;
-  FEEDFS_ASSIGN(const LoadedTree tree, LoadTree(std::move(recipe), arguments.dataset, sources));
+  FEEDFS_ASSIGN(const auto dataset, Dataset::Load(std::move(recipe), arguments.dataset));
   uint64_t shown = 0;
   fmt::print("path,{}\n", arguments.name);
   FEEDFS_TRY(
-      ForEachIdentity({{.catalog = tree.catalog, .top = tree.catalog->root(), .origins = tree.origins}},
+      ForEachIdentity({{.catalog = dataset->loaded().catalog, .top = dataset->catalog().root(), .origins = dataset->loaded().origins}},
                       [&](std::string_view path, const Hash128& file) {
                         const std::optional<float> score = scores.Of(file);
                         if (score) fmt::print("{},{}\n", CsvKeyOf(path), *score);

@@ -1,4 +1,3 @@
-// The daemon may be older than the command, so what not every release reports is optional.
 #include "cli/status_text.h"
 
 #include <fmt/core.h>
@@ -31,7 +30,6 @@ std::string HeadRows(const Json& report) {
 }
 
 std::string VerdictRow(const Json& report) {
-  if (!report.contains("pace")) return "";
   const Json& pace = report.at("pace");
   const std::string verdict = Text(pace.at("verdict"));
   if (verdict == "idle") return Row("verdict", "idle: nothing is being read, or the page cache has it all");
@@ -66,11 +64,11 @@ std::string SnapshotRows(const Json& report) {
   const auto row = [](const Json& digest, const std::string& whose) {
     return Row("snapshot", (digest.is_null() ? "not worked out yet; ask again" : Text(digest)) + whose);
   };
-  std::string rows = report.contains("digest") ? row(report.at("digest"), "") : "";
-  for (const Json& view : report.value("views", Json::array()))
+  std::string rows = row(report.at("digest"), "");
+  for (const Json& view : report.at("views"))
     rows += row(view.at("digest"), " (.views/" + Text(view.at("name")) + ")");
-  const Json node = report.value("node", Json());
-  if (node.is_null() || node.at("count") == 1) return rows;
+  const Json& node = report.at("node");
+  if (node.at("count") == 1) return rows;
   return rows + Row("node", fmt::format("{}/{}, so it fetches what its own ranks read",
                                         node.at("index").dump(), node.at("count").dump()));
 }
@@ -92,12 +90,11 @@ std::string SpaceRows(const Json& report) {
                                               Size(cache.at("limit_bytes")), Text(cache.at("directory"))));
   if (cache.at("damaged_extents") != 0)
     rows += Row("", Count(cache.at("damaged_extents")) + " damaged, and downloaded again");
-  if (const uint64_t losses = cache.value("losses", 0); losses > 0)
+  if (const uint64_t losses = cache.at("losses"); losses > 0)
     rows += Row("", "its index was found damaged or gone " + FormatCount(losses, "time"));
-  rows += SharedRows(report.value("shared_cache", Json()));
-  if (const Json scratch = report.value("scratch", Json()); !scratch.is_null())
+  rows += SharedRows(report.at("shared_cache"));
+  if (const Json& scratch = report.at("scratch"); !scratch.is_null())
     rows += Row("scratch", Text(scratch));
-  if (!report.contains("memory")) return rows;
   const Json& memory = report.at("memory");
   return rows + Row("memory",
                     fmt::format("{} of {}", Size(memory.at("used_bytes")), Size(memory.at("budget_bytes"))));
@@ -150,7 +147,7 @@ std::string ErrorRows(const Json& errors) {
 
 std::string TroubleOf(const Json& downloads) {
   return fmt::format("{} retried, {} throttled, {} hedged, {} in flight", Count(downloads.at("retries")),
-                     Count(downloads.at("throttled")), FormatCount(downloads.value("hedged", uint64_t{0})),
+                     Count(downloads.at("throttled")), Count(downloads.at("hedged")),
                      Count(downloads.at("in_flight")));
 }
 
@@ -196,10 +193,10 @@ std::string DescribeMount(const Json& report) {
   text += SnapshotRows(report) + LeftOutRows(report.at("left_out")) + VerdictRow(report) + TotalRows(report) +
           SpaceRows(report);
   for (const Json& fill : report.at("fills")) text += FillRow(fill);
-  for (const Json& job : report.value("jobs", Json::array())) text += JobRows(job);
-  for (const Json& each : report.value("lookaheads", Json::array())) text += LookaheadRows(each);
+  for (const Json& job : report.at("jobs")) text += JobRows(job);
+  for (const Json& each : report.at("lookaheads")) text += LookaheadRows(each);
   text += ErrorRows(report.at("errors"));
-  if (const Json url = report.value("metrics_url", Json()); !url.is_null()) text += Row("metrics", Text(url));
+  if (const Json& url = report.at("metrics_url"); !url.is_null()) text += Row("metrics", Text(url));
   const Json& log = report.at("log_file");
   return text + Row("daemon", fmt::format("pid {}, logging to {}", report.at("pid").dump(),
                                           log.is_null() ? "stderr" : Text(log)));
@@ -212,9 +209,9 @@ std::string DescribeActivity(const Json& report, const Json& earlier, double sec
   text += VerdictRow(report) + (earlier.is_null() ? TotalRows(report) : RateRows(report, earlier, seconds)) +
           SpaceRows(report) + ErrorRows(report.at("errors"));
   for (const Json& fill : report.at("fills")) text += fill.at("state") == "done" ? "" : FillRow(fill);
-  for (const Json& job : report.value("jobs", Json::array()))
+  for (const Json& job : report.at("jobs"))
     text += job.at("idle_seconds") > kLately ? "" : JobRows(job);
-  for (const Json& each : report.value("lookaheads", Json::array()))
+  for (const Json& each : report.at("lookaheads"))
     text += each.at("idle_seconds") > kLately ? "" : LookaheadRows(each);
   return text;
 }

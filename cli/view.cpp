@@ -18,7 +18,7 @@
 #include "dataset/origin_text.h"
 #include "dataset/remote_file.h"
 #include "dataset/running_mount.h"
-#include "dataset/snapshot.h"
+#include "dataset/dataset.h"
 #include "views/store/view_changes.h"
 #include "views/store/view_export.h"
 #include "views/store/view_store.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "views/view.h"
+#include "learn/thumbnails.h"
 
 namespace feedfs {
 
@@ -15,18 +15,6 @@ inline constexpr std::string_view kPageStart = R"(<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 )";
-
-struct Thumbnail {
-  std::string path;
-  uint64_t size = 0;
-  std::string jpeg;  // Empty if there is a problem.
-  std::string problem;
-};
-
-struct Gallery {
-  std::string label;
-  std::vector<Thumbnail> thumbnails;
-};
 
 Result<std::string> RenderViewPage(const std::string& name, const Catalog& view,
                                    const ViewDescription& description, const std::vector<Gallery>& galleries);

@@ -7,32 +7,12 @@
 //   forget NAME   One line, once the kernel has dropped what it knew of that view.
 #pragma once
 
-#include <string>
-
-#include "cache/fetch/fetcher.h"
-#include "cache/shared/shared_cache.h"
+#include "daemon/daemon.h"
 #include "dataset/control_socket.h"
-#include "fs/session.h"
 
 namespace feedfs {
 
-struct ControlService {
-  // May be called from any thread.
-  void Handle(const std::string& request, const ControlConnection& connection) const;
-  std::string Metrics() const;
-
-  const Tree& tree;
-  ViewResolver& views;
-  const Session& session;
-  Fetcher& fetcher;
-  std::string mount_point;
-  std::string cache_directory;
-  std::string log_file;     // Empty for stderr.
-  std::string metrics_url;  // Empty for none.
-  uint64_t memory_budget = 0;
-  const SharedCache* shared_cache = nullptr;
-  ClusterNode node;
-  WallTime mounted_at = WallNow();
-};
+// For any thread.
+void HandleControlRequest(const Daemon& daemon, const std::string& request, const ControlConnection& connection);
 
 }  // namespace feedfs

@@ -12,9 +12,9 @@ constexpr size_t kExamplesOfLeftOut = 20;
 
 double UnixTime(WallTime time) { return static_cast<double>(time) / 1000; }
 
-std::vector<std::shared_ptr<const Tree>> TreesOf(const ControlService& mount) {
-  std::vector<std::shared_ptr<const Tree>> trees = mount.views.Opened();
-  trees.insert(trees.begin(), Unowned(mount.tree));
+std::vector<std::shared_ptr<Tree>> TreesOf(const Daemon& daemon) {
+  std::vector<std::shared_ptr<Tree>> trees = daemon.dataset().views().Opened();
+  trees.insert(trees.begin(), daemon.dataset().root());
   return trees;
 }
 
@@ -26,25 +26,25 @@ double HitRate(uint64_t waits, uint64_t all) {
 Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downloads) {
   using State = JobReport::State;
   if (job.recent_waits < 0.05) return {};
-  if (tree.prefetcher.IsBeingFilled(job.latest_file))
+  if (tree.prefetcher.auto_filler().IsBeingFilled(job.latest_file))
     return "the cache is being filled, and the waits will end with that";
   const Result<Entry> file = tree.catalog.Get(job.latest_file);
-  if (file.ok() && tree.prefetcher.IsReadInParts(*file)) {
+  if (file.ok() && tree.prefetcher.read_ahead().IsReadInParts(*file)) {
     return "it reads parts of large files, and which parts cannot be foreseen; raise --cache-size until the "
            "data fits, and run 'feedfs warm', or give the loader more workers";
   }
   const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
-  const bool mispredictions = !has_order || job.recent_mispredictions > job.recent_waits / 2;
-  if (mispredictions && job.has_lookahead) {
+  const bool mispredicts = !has_order || job.recent_mispredictions > job.recent_waits / 2;
+  if (mispredicts && job.has_lookahead) {
     return "some of its reads are not foreseen, as when a dataset chooses files at random; let the sampler "
            "choose them, or raise --cache-size until the data fits";
   }
-  if (mispredictions && job.has_announcement) {
+  if (mispredicts && job.has_announcement) {
     return "some of its reads are not in the order that was announced; check that each loader's hint has its "
            "real order and, with paths=, every file of a sample";
   }
   if (has_order) {
-    if (mispredictions)
+    if (mispredicts)
       return "some of its reads follow no order; start it with 'feedfs run -- COMMAND', for the lookahead";
     if (downloads.throttled > 0)
       return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
@@ -59,11 +59,11 @@ Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downlo
          "--order'";
 }
 
-Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) {
+Json DescribeJobs(const Daemon& daemon, const SchedulerStats& downloads) {
   constexpr std::array kStates = {"watching", "searching", "recognised", "announced", "unknown"};
   Json jobs = Json::array();
-  for (const auto& tree : TreesOf(mount)) {
-    for (const JobReport& job : tree->prefetcher.Jobs()) {
+  for (const auto& tree : TreesOf(daemon)) {
+    for (const JobReport& job : tree->prefetcher.predictor().Report()) {
       const Result<Entry> scope = tree->catalog.Get(job.scope);
       jobs.push_back({{"pid", job.process},
                       {"readers", job.readers},
@@ -83,11 +83,11 @@ Json DescribeJobs(const ControlService& mount, const SchedulerStats& downloads) 
   return jobs;
 }
 
-Json DescribeLookaheads(const ControlService& mount) {
+Json DescribeLookaheads(const Daemon& daemon) {
   constexpr std::array kStates = {"running", "idle", "ended"};
   Json lookaheads = Json::array();
-  for (const auto& tree : TreesOf(mount)) {
-    for (const LookaheadSummary& each : tree->prefetcher.LookaheadSummaries()) {
+  for (const auto& tree : TreesOf(daemon)) {
+    for (const LookaheadSummary& each : tree->prefetcher.lookaheads().Summaries()) {
       lookaheads.push_back({{"pid", each.process},
                             {"state", kStates.at(static_cast<size_t>(each.state))},
                             {"files", each.files},
@@ -99,10 +99,10 @@ Json DescribeLookaheads(const ControlService& mount) {
   return lookaheads;
 }
 
-Json DescribeFills(const ControlService& mount) {
+Json DescribeFills(const Daemon& daemon) {
   Json fills = Json::array();
-  for (const auto& tree : TreesOf(mount)) {
-    for (const auto& fill : tree->prefetcher.Fills()) {
+  for (const auto& tree : TreesOf(daemon)) {
+    for (const auto& fill : tree->prefetcher.auto_filler().Fills()) {
       Json item = {{"path", tree->PathInMount(fill->request().scope.top)}};
       item.update(DescribeFill(fill->progress()));
       fills.push_back(std::move(item));
@@ -146,9 +146,9 @@ Json DigestOf(const Tree& tree, TimePoint deadline) {
   return OrNull(digest.ok() ? *digest : "");
 }
 
-Json DescribeViews(const ControlService& mount, TimePoint deadline) {
+Json DescribeViews(const Daemon& daemon, TimePoint deadline) {
   Json views = Json::array();
-  for (const auto& tree : mount.views.Opened())
+  for (const auto& tree : daemon.dataset().views().Opened())
     views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
   return views;
 }
@@ -181,27 +181,28 @@ Json DescribeFill(const FillProgress& progress) {
           {"problem", progress.problem}};
 }
 
-Json StatusReport(const ControlService& mount, Duration for_digests) {
+Json StatusReport(const Daemon& daemon, Duration for_digests) {
   const TimePoint deadline = Clock::now() + for_digests;
-  const Catalog& catalog = mount.tree.catalog;
-  const FetcherStats stats = mount.fetcher.stats();
-  const ErrorLog::Summary errors = mount.session.errors();
-  const ReopeningCache& cache = mount.fetcher.cache();
+  const Catalog& catalog = daemon.dataset().catalog();
+  const Fetcher& fetcher = *daemon.dataset().data_path().fetcher;
+  const FetcherStats stats = fetcher.stats();
+  const ErrorLog::Summary errors = daemon.session().errors();
+  const ReopeningCache& cache = fetcher.cache();
   const CacheUsage usage = cache.Usage();
   return {
-      {"mount_point", mount.mount_point},
+      {"mount_point", daemon.options().point},
       {"source", catalog.info().source},
       {"state", "serving"},
       {"pid", getpid()},
       {"version", FEEDFS_VERSION},
-      {"offline", mount.fetcher.config().offline},
-      {"mounted_at", UnixTime(mount.mounted_at)},
+      {"offline", fetcher.config().offline},
+      {"mounted_at", UnixTime(daemon.mounted_at())},
       {"listed_at", UnixTime(catalog.info().listed_at)},
       {"files", catalog.root().files},
       {"bytes", catalog.root().size},
-      {"digest", DigestOf(mount.tree, deadline)},
-      {"views", DescribeViews(mount, deadline)},
-      {"node", {{"index", mount.node.index}, {"count", mount.node.count}}},
+      {"digest", DigestOf(*daemon.dataset().root(), deadline)},
+      {"views", DescribeViews(daemon, deadline)},
+      {"node", {{"index", daemon.options().node.index}, {"count", daemon.options().node.count}}},
       {"left_out", DescribeLeftOut(catalog)},
       {"reads",
        {{"count", stats.reads},
@@ -209,8 +210,8 @@ Json StatusReport(const ControlService& mount, Duration for_digests) {
         {"waited", stats.waits},
         {"wait_seconds", Seconds(stats.waited)},
         {"hit_rate", HitRate(stats.waits, stats.reads)},
-        {"open", mount.session.open_reads()}}},
-      {"pace", Describe(mount.session.stalls())},
+        {"open", daemon.session().open_reads()}}},
+      {"pace", Describe(daemon.session().stalls())},
       {"downloads",
        {{"requests", stats.downloads.requests},
         {"bytes", stats.downloads.bytes},
@@ -221,20 +222,20 @@ Json StatusReport(const ControlService& mount, Duration for_digests) {
         {"in_flight", stats.downloads.in_flight},
         {"window", stats.downloads.window}}},
       {"cache",
-       {{"directory", mount.cache_directory},
+       {{"directory", daemon.cache_directory().root},
         {"used_bytes", usage.used},
         {"limit_bytes", usage.limit},
         {"damaged_extents", cache.damaged_extents()},
         {"losses", cache.times_lost()}}},
-      {"shared_cache", Describe(mount.shared_cache)},
-      {"scratch", OrNull(mount.session.scratch_directory())},
-      {"memory", {{"used_bytes", MemoryInUse()}, {"budget_bytes", mount.memory_budget}}},
-      {"fills", DescribeFills(mount)},
-      {"jobs", DescribeJobs(mount, stats.downloads)},
-      {"lookaheads", DescribeLookaheads(mount)},
+      {"shared_cache", Describe(daemon.dataset().data_path().shared_cache.get())},
+      {"scratch", OrNull(daemon.session().scratch_directory())},
+      {"memory", {{"used_bytes", MemoryInUse()}, {"budget_bytes", daemon.options().dataset.memory_budget()}}},
+      {"fills", DescribeFills(daemon)},
+      {"jobs", DescribeJobs(daemon, stats.downloads)},
+      {"lookaheads", DescribeLookaheads(daemon)},
       {"errors", {{"eio", errors.io}, {"estale", errors.stale}, {"latest", errors.latest}}},
-      {"log_file", OrNull(mount.log_file)},
-      {"metrics_url", OrNull(mount.metrics_url)},
+      {"log_file", OrNull(daemon.log_file())},
+      {"metrics_url", OrNull(daemon.metrics_url())},
   };
 }
 

@@ -1,4 +1,4 @@
-// The arguments that every command with a SOURCE takes.
+// What every command with a SOURCE is given, and the first things that are made of it.
 #pragma once
 
 #include <algorithm>
@@ -6,10 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "backends/source.h"
+#include "backends/source_set.h"
 #include "base/limits.h"
 #include "cache/fetch/fetcher.h"
 #include "views/recipe.h"
+#include "catalog/catalog_format.h"
 
 namespace feedfs {
 
@@ -36,6 +37,16 @@ struct DatasetConfig {
   Recipe recipe;           // With no sources yet.
   std::string default_on;  // An --on that comes before every --labels.
   std::string replaces;    // The view that is being made, which no --exclude pattern matches.
+
+  // --memory, and what --buffer-size asks for beyond its share of that.
+  uint64_t memory_budget() const { return memory + Excess(buffer_size.value_or(0), memory / 8); }
 };
+
+// Reads the files that flags name, and tells the sources of feedfs's own directories.
+Status PrepareSources(DatasetConfig& config);
+// Adds the sources of `origins` to `sources`, and returns their numbers.
+Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options, SourceSet& sources);
+// For a tree that is made for the occasion: beside the listings, or in memory if that disk is about full.
+Result<Fd> OpenScratch(const DatasetConfig& config);
 
 }  // namespace feedfs

@@ -1,12 +1,11 @@
 #include "dataset/expand.h"
 
 #include "archives/expansion.h"
-#include "archives/stream_unpacker.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "dataset/fetching.h"
-#include "dataset/sharing.h"
+#include "dataset/data_path.h"
 #include "views/view.h"
+#include "cache/cache_directory.h"
 
 namespace feedfs {
 
@@ -34,21 +33,13 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Data
   }
 
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
-  const CacheOwner dataset = CacheOwnerOf(sources, all_numbers);
-  FEEDFS_ASSIGN(const std::unique_ptr<SharedCache> shared, OpenSharedCache(config, sources));
-  Fetcher fetcher(shared ? static_cast<ByteSource&>(*shared) : sources,
-                  OpenDiskCacheOrWarn(cache, dataset, config.cache_size), FetcherConfigOf(config),
-                  ReopenerOf(cache, dataset, config.cache_size));
-  auto unpacker = std::make_unique<StreamUnpacker>(fetcher);
-  unpacker->Start();
-  fetcher.SetUnpacker(std::move(unpacker));
-  fetcher.Start();
+  FEEDFS_ASSIGN(const auto data_path, DataPath::Start(config, sources, all_numbers, true));
   Progress progress("indexing archives");
   const ExpansionOptions options{
       {recipe.expand == Recipe::Expand::kMerge, recipe.skip_damaged, cache.indexes(), recipe.encoding},
       recipe.keep_junk,
       [&](uint64_t done, uint64_t total) { progress.Bytes(done, total); }};
-  FEEDFS_TRY(ExpandArchives(expansions, fetcher, options));
+  FEEDFS_TRY(ExpandArchives(expansions, *data_path->fetcher, options));
   for (size_t i = 0; i < expanded.size(); ++i) {
     if (ViewDescription::Of(*expanded[i]->catalog).ok())
       expanded[i]->unexpanded = std::make_shared<Input>(*expanded[i]);

@@ -8,7 +8,6 @@
 #include "backends/net/url.h"
 #include "backends/web/web_source.h"
 #include "base/log.h"
-#include "dataset/fetching.h"
 #include "dataset/origin_text.h"
 #include "dataset/remote_file.h"
 #include "views/store/view_export.h"

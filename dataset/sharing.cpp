@@ -6,7 +6,6 @@
 #include "backends/net/retry.h"
 #include "backends/s3/aws_profile.h"
 #include "base/file.h"
-#include "dataset/fetching.h"
 
 namespace feedfs {
 namespace {
@@ -55,13 +54,13 @@ Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config) 
   return Status(store.status().code(), "cannot use --shared-cache: " + store.status().message());
 }
 
-Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin) {
+Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin, uint64_t memory) {
   FEEDFS_ASSIGN(std::unique_ptr<BlobStore> store, OpenSharedStore(config));
   if (!store) return std::unique_ptr<SharedCache>();
   FEEDFS_TRY(CheckApart(config.shared_cache, origin));
   auto cache = std::make_unique<SharedCache>(
       origin, std::move(store),
-      SharedCacheOptions{.memory = FetcherConfigOf(config).memory / 8, .machine = ThisMachine()});
+      SharedCacheOptions{.memory = memory, .machine = ThisMachine()});
   cache->Start();
   return cache;
 }

@@ -17,10 +17,10 @@ Result<Node> Filesystem::Find(fuse_ino_t inode) const {
   if (node.is_scratch()) return node;
   if (node.slot == kViewsSlot) {
     node.entry = {
-        .inode_number = InodeNumberOfView(""), .is_folder = true, .mtime_ns = root->catalog.root().mtime_ns};
+        .inode_number = InodeNumberOfView(""), .is_folder = true, .mtime_ns = dataset->catalog().root().mtime_ns};
     return node;
   }
-  FEEDFS_ASSIGN(node.tree, node.slot == 0 ? Unowned(*root) : views->Open(node.slot));
+  FEEDFS_ASSIGN(node.tree, node.slot == 0 ? dataset->root() : dataset->views().Open(node.slot));
   FEEDFS_ASSIGN(node.entry, node.tree->catalog.Get(node.entry.id));
   return node;
 }

@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "dataset/tree.h"
+#include "dataset/dataset.h"
 #include "fs/attribute_budget.h"
 #include "fs/busy_poll.h"
 #include "fs/error_log.h"
@@ -41,7 +41,7 @@ inline EntryId EntryOf(fuse_ino_t inode) {
 // lookups of a view's root are counted, since the kernel forgets that after all below it.
 struct Node {
   size_t slot = 0;
-  std::shared_ptr<const Tree> tree;  // Null for .views and for scratch files, which are in no tree.
+  std::shared_ptr<Tree> tree;  // Null for .views and for scratch files, which are in no tree.
   Entry entry;                       // Of a scratch file, only the id.
 
   Node With(const Entry& other) const { return {slot, tree, other}; }
@@ -58,9 +58,7 @@ struct Filesystem {
   // Counts and logs the failure, and returns its errno.
   int Report(fuse_ino_t inode, const Status& failure);
 
-  const Tree* root = nullptr;
-  ViewResolver* views = nullptr;
-  ScoreSink store_scores;
+  Dataset* dataset = nullptr;
   Ownership ownership;
   std::function<void()> on_serving;
   bool may_skip_opens = false;

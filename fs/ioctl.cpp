@@ -63,7 +63,7 @@ Status AnswerLook(CachePinner& pinner, const AnnounceMessage& message, const Nam
 }
 
 // Returns an errno.
-int TakeScores(const Filesystem& fs, const Tree& tree, const AnnounceMessage& message,
+int TakeScores(const Filesystem& fs, Tree& tree, const AnnounceMessage& message,
                const NamedFiles& files) {
   Decoder in(message.rest);
   const std::string_view values = in.Raw(4 * message.paths.size());
@@ -73,7 +73,7 @@ int TakeScores(const Filesystem& fs, const Tree& tree, const AnnounceMessage& me
   for (const size_t place : files.places)
     scores.push_back(std::bit_cast<float>(Decoder(values.substr(4 * place)).Fixed32()));
   if (!std::ranges::all_of(scores, [](float score) { return std::isfinite(score); })) return EINVAL;
-  const Status stored = fs.store_scores(tree, name, files.entries, scores);
+  const Status stored = fs.dataset->scores().Store(tree, name, files.entries, scores);
   if (stored.code() == Code::kInvalid) return EINVAL;
   tree.prefetcher.pinner().Score(name, files.numbers, scores);
   return stored.ok() ? 0 : stored.code() == Code::kNoSpace ? ENOSPC : EIO;
@@ -91,8 +91,8 @@ int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& me
   const LookaheadReply answer = prefetcher.TakeReport(message.token, report, files.entries);
   // Opens cost a lone reader most. But the kernel cannot be asked to send them again, and inference needs
   // them.
-  if (report.lone && fs.may_skip_opens && !fs.allows_others && !prefetcher.InfersOrders() &&
-      !fs.root->prefetcher.InfersOrders())
+  if (report.lone && fs.may_skip_opens && !fs.allows_others && !prefetcher.predictor().infers_orders() &&
+      !fs.dataset->root()->prefetcher.predictor().infers_orders())
     fs.skip_opens = true;
   reply.Fixed64(answer.unread)
       .Fixed64(answer.waits)

@@ -13,20 +13,20 @@ namespace {
 constexpr double kViewTimeout = 1;
 
 Status LookUpView(fuse_req_t request, Filesystem& fs, const char* name) {
-  const Result<size_t> slot = fs.views->Find(name);
+  const Result<size_t> slot = fs.dataset->views().Find(name);
   if (slot.status().code() == Code::kNotFound) {
     fuse_reply_err(request, ENOENT);
     return {};
   }
   FEEDFS_TRY(slot.status());
-  const Result<std::shared_ptr<const Tree>> tree = fs.views->Open(*slot);
+  const Result<std::shared_ptr<Tree>> tree = fs.dataset->views().Open(*slot);
   bool replied = false;
   if (tree.ok()) {
     fuse_entry_param reply = fs.Describe({*slot, *tree, (*tree)->catalog.root()});
     reply.entry_timeout = kViewTimeout;
     replied = fuse_reply_entry(request, &reply) == 0;
   }
-  if (!replied) fs.views->Forget(*slot, 1);
+  if (!replied) fs.dataset->views().Forget(*slot, 1);
   return tree.status();
 }
 
@@ -35,7 +35,7 @@ void Forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups) {
   if (SlotOf(inode) == kScratchSlot) {
     fs.scratch->Forget(EntryOf(inode), lookups);
   } else if (EntryOf(inode) == kRootEntry) {
-    fs.views->Forget(SlotOf(inode), lookups);
+    fs.dataset->views().Forget(SlotOf(inode), lookups);
   }
   fuse_reply_none(request);
 }

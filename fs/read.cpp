@@ -19,7 +19,7 @@ void Open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
     if (!file.is_scratch() && (info->flags & O_ACCMODE) != O_RDONLY)
       return RefuseIf(request, RefuseChange(fs, file));
     if (!file.is_scratch() && fs.report_opens)
-      file.tree->prefetcher.NoteOpen(file.entry, fuse_req_ctx(request)->pid);
+      file.tree->prefetcher.OnOpen(file.entry, fuse_req_ctx(request)->pid);
     info->keep_cache = 1;
     info->noflush = 1;
     fuse_reply_open(request, info);
@@ -44,7 +44,7 @@ void Answer(Filesystem& fs, uint64_t ticket, fuse_ino_t inode, ByteRange range, 
 }
 
 void NoteFirstRead(const Filesystem& fs, const Node& file) {
-  file.tree->prefetcher.UsePageCache(
+  file.tree->prefetcher.predictor().UsePageCache(
       [cache = fs.page_cache, slot = file.slot](EntryId id, uint64_t offset, auto answer) {
         cache->Ask(InodeOf(slot, id), offset, std::move(answer));
       });
@@ -69,7 +69,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
       fuse_reply_err(request, *error);
     } else {
       if (!file.tree->has_been_read.exchange(true)) NoteFirstRead(fs, file);
-      if (fs.skip_opens) file.tree->prefetcher.NoteEndOfOpens();
+      if (fs.skip_opens) file.tree->prefetcher.OnEndOfOpens();
       const pid_t reader = fuse_req_ctx(request)->pid;
       const uint64_t ticket = fs.reads.Add(request);
       const auto answer = [&fs, ticket, inode, range, held = file.tree](
@@ -77,7 +77,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
         Answer(fs, ticket, inode, range, status, parts);
       };
       try {
-        file.tree->prefetcher.Read(file.entry, range, reader, answer);
+        file.tree->reader.Read(file.entry, range, reader, answer);
       } catch (const std::exception& thrown) {
         answer({Code::kIo, thrown.what()}, {});  // Does nothing if the read has been answered.
       }

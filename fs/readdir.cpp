@@ -137,7 +137,7 @@ void OpenFolder(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
   Serve(request, inode, [&](const Filesystem& fs, const Node& folder) -> Status {
     auto held = std::make_unique<OpenedFolder>();
     if (inode == kViewsInode) {
-      FEEDFS_ASSIGN(held->view_names, fs.views->Names());
+      FEEDFS_ASSIGN(held->view_names, fs.dataset->views().Names());
       held->view_names.insert(held->view_names.begin(), {".", ".."});
     } else {
       // Listings of scratch files end at different places, so the kernel cannot keep one for all.

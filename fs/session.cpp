@@ -45,7 +45,7 @@ std::string ComplaintsOf(const Call& call) {
 void Initialise(void* userdata, fuse_conn_info* connection) {
   auto& fs = *static_cast<Filesystem*>(userdata);
   const bool opens_are_optional = (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0;
-  fs.report_opens = !opens_are_optional || fs.root->prefetcher.NeedsOpens();
+  fs.report_opens = !opens_are_optional || fs.dataset->root()->prefetcher.NeedsOpens();
   // On a writable mount, only refusing the open keeps a writer's bytes out of the page cache.
   fs.may_skip_opens = opens_are_optional && !fs.scratch;
   fs.skip_opens = fs.may_skip_opens && !fs.report_opens;
@@ -127,12 +127,9 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 
 void Session::UseScratch(std::unique_ptr<Scratch> scratch) { fs_->scratch = std::move(scratch); }
 
-Status Session::Mount(const std::string& point, const Tree& root, ViewResolver& views,
-                      ScoreSink store_scores) {
-  fs_->root = &root;
-  fs_->views = &views;
+Status Session::Mount(const std::string& point, Dataset& dataset) {
+  fs_->dataset = &dataset;
   fs_->session = session_.get();
-  fs_->store_scores = std::move(store_scores);
   int error = 0;  // EAGAIN is from the fork for fusermount3.
   const std::string said = ComplaintsOf([&] {
     mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
@@ -153,7 +150,7 @@ Status Session::Run(std::function<void()> on_serving) {
   fs_->on_serving = std::move(on_serving);
   fs_->reads.Start();
   fs_->page_cache->Attach(session_.get());
-  if (fs_->root->prefetcher.NeedsOpens()) fs_->busy_poll.Enable(fuse_session_fd(session_.get()));
+  if (fs_->dataset->root()->prefetcher.NeedsOpens()) fs_->busy_poll.Enable(fuse_session_fd(session_.get()));
   const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
                                                                                    fuse_loop_cfg_destroy);
   fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);
@@ -169,7 +166,7 @@ Session::~Session() {
   // libfuse unmounts by path, and after a lazy unmount that may be another daemon's.
   const std::optional<MountEntry> there = mount_ ? MountHolding(mount_->point) : std::nullopt;
   if (mounted_ && (!there || there->device == mount_->device)) fuse_session_unmount(session_.get());
-  if (fs_->views != nullptr) fuse_remove_signal_handlers(session_.get());
+  if (fs_->dataset != nullptr) fuse_remove_signal_handlers(session_.get());
 }
 
 ErrorLog::Summary Session::errors() const { return fs_->errors.summary(); }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/mount_table.h"
-#include "dataset/tree.h"
+#include "dataset/dataset.h"
 #include "fs/error_log.h"
 #include "fs/ownership.h"
 #include "fs/scratch/scratch.h"
@@ -30,8 +30,8 @@ class Session {
 
   // One that is writable needs this before it is mounted.
   void UseScratch(std::unique_ptr<Scratch> scratch);
-  // From here on SIGHUP, SIGINT and SIGTERM end Run. `root` and `views` must outlive the Session.
-  Status Mount(const std::string& point, const Tree& root, ViewResolver& views, ScoreSink store_scores);
+  // From here on SIGHUP, SIGINT and SIGTERM end Run. `dataset` has started, and must outlive the Session.
+  Status Mount(const std::string& point, Dataset& dataset);
   // Serves until the mount is removed or a signal arrives. Calls `on_serving` at the kernel's first request.
   Status Run(std::function<void()> on_serving);
 

@@ -105,14 +105,14 @@ class Embedder {
 
 }  // namespace
 
-Result<uint64_t> EmbedAll(const Catalog& catalog, Prefetcher& prefetcher, Model& model, const EmbedJob& job) {
-  FEEDFS_ASSIGN(EmbeddedFiles files, ListFiles(catalog, job.origins, model.identity()));
+Result<uint64_t> EmbedAll(Tree& tree, Model& model, const EmbedJob& job) {
+  FEEDFS_ASSIGN(EmbeddedFiles files, ListFiles(tree.catalog, tree.loaded.origins, model.identity()));
   FEEDFS_ASSIGN(EmbeddingFile output, EmbeddingFile::Open({job.output, files.paths.size(), model.width(),
                                                            files.identity, job.umask}));
   files.numbers.erase(files.numbers.begin(),
                       files.numbers.begin() + static_cast<ptrdiff_t>(output.rows_done()));
   ImageQueue images(
-      catalog, prefetcher, std::move(files.numbers),
+      tree, std::move(files.numbers),
       [&](const Image& image) { return model.preprocessing().Apply(image); }, 2 * job.batch_size + 64);
   Embedder embedder(files.paths, images, model, output);
   while (output.rows_done() < files.paths.size()) {

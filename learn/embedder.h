@@ -5,12 +5,11 @@
 #include <string>
 
 #include "learn/model.h"
-#include "prefetch/prefetcher.h"
+#include "dataset/tree.h"
 
 namespace feedfs {
 
 struct EmbedJob {
-  std::vector<Origin> origins;  // The catalog's, as they are reached now.
   std::string output;
   size_t batch_size = 64;
   mode_t umask = 0;
@@ -19,6 +18,6 @@ struct EmbedJob {
 
 // Returns how many files it skipped: each is named in a warning, and has a row of NaN. One that cannot be
 // read ends the run instead, and a later one goes on from there.
-Result<uint64_t> EmbedAll(const Catalog& catalog, Prefetcher& prefetcher, Model& model, const EmbedJob& job);
+Result<uint64_t> EmbedAll(Tree& tree, Model& model, const EmbedJob& job);
 
 }  // namespace feedfs

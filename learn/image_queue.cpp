@@ -6,15 +6,14 @@
 
 namespace feedfs {
 
-ImageQueue::ImageQueue(const Catalog& catalog, Prefetcher& prefetcher, std::vector<FileNumber> files,
+ImageQueue::ImageQueue(Tree& tree, std::vector<FileNumber> files,
                        Prepare prepare, size_t lead)
-    : catalog_(catalog),
-      prefetcher_(prefetcher),
+    : tree_(tree),
       files_(std::move(files)),
       prepare_(std::move(prepare)),
       lead_(lead),
       pool_("feedfs-decode", UsableCores() + 2) {
-  prefetcher_.Announce(0, files_);
+  tree_.prefetcher.Announce(0, files_);
 }
 
 ImageQueue::Item ImageQueue::Next() {
@@ -30,7 +29,7 @@ ImageQueue::Item ImageQueue::Next() {
 }
 
 ImageQueue::Item ImageQueue::Load(FileNumber number) const {
-  const Result<Entry> file = abandoned_ ? Stopping() : catalog_.Get(number);
+  const Result<Entry> file = abandoned_ ? Stopping() : tree_.catalog.Get(number);
   if (!file.ok()) return {file.status(), file.status()};
   std::string bytes;
   // The beginning tells whether the rest is worth having.
@@ -38,11 +37,11 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
          (bytes.empty() || (IsImage(bytes) && file->size <= kLargestImageFile))) {
     const uint64_t step = bytes.empty() && file->size > kSmallFile ? kTouchSize : kSmallFile;
     const Status status = AwaitBytes(bytes, [&](ReadCallback done) {
-      prefetcher_.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
+      tree_.reader.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
                        std::move(done));
     });
     if (!status.ok())
-      return {status.code() == Code::kBadArchive ? Status() : catalog_.WithRemedy(status), status};
+      return {status.code() == Code::kBadArchive ? Status() : tree_.catalog.WithRemedy(status), status};
   }
   if (IsImage(bytes) && bytes.size() < file->size)
     return {{}, Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kLargestImageFile))};

@@ -9,7 +9,7 @@
 
 #include "base/thread_pool.h"
 #include "learn/images/image.h"
-#include "prefetch/prefetcher.h"
+#include "dataset/tree.h"
 
 namespace feedfs {
 
@@ -19,8 +19,8 @@ class ImageQueue {
   // Makes what is wanted of an image, on any thread.
   using Prepare = std::function<Result<std::string>(const Image&)>;
 
-  // Up to `lead` are prepared ahead. `catalog` and `prefetcher` must outlive it.
-  ImageQueue(const Catalog& catalog, Prefetcher& prefetcher, std::vector<FileNumber> files, Prepare prepare,
+  // Up to `lead` are prepared ahead. `tree` must outlive it.
+  ImageQueue(Tree& tree, std::vector<FileNumber> files, Prepare prepare,
              size_t lead);
   ~ImageQueue() { abandoned_ = true; }
 
@@ -34,8 +34,7 @@ class ImageQueue {
  private:
   Item Load(FileNumber number) const;
 
-  const Catalog& catalog_;
-  Prefetcher& prefetcher_;
+  Tree& tree_;
   const std::vector<FileNumber> files_;
   const Prepare prepare_;
   const size_t lead_;

@@ -18,7 +18,7 @@ struct flock ByteLock(short type, off_t byte) {
   return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1, .l_pid = 0};
 }
 
-Status Lock(const Fd& file, short type, off_t byte) {
+Status LockByte(const Fd& file, short type, off_t byte) {
   struct flock lock = ByteLock(type, byte);
   while (fcntl(file.get(), F_OFD_SETLKW, &lock) != 0) {
     if (errno != EINTR) return ErrnoStatus(errno, "cannot lock the cache");
@@ -37,18 +37,18 @@ Result<CacheLocks> CacheLocks::Join(const std::string& path) {
   CacheLocks locks;
   FEEDFS_ASSIGN(locks.file_, OpenFile(path, O_RDWR | O_CREAT));
   FEEDFS_TRY(locks.TakeGate());
-  FEEDFS_TRY(Lock(locks.file_, F_RDLCK, kUsers));
+  FEEDFS_TRY(LockByte(locks.file_, F_RDLCK, kUsers));
   return locks;
 }
 
-Status CacheLocks::TakeGate() const { return Lock(file_, F_WRLCK, kGate); }
-void CacheLocks::ReleaseGate() const { (void)Lock(file_, F_UNLCK, kGate); }
+Status CacheLocks::TakeGate() const { return LockByte(file_, F_WRLCK, kGate); }
+void CacheLocks::ReleaseGate() const { (void)LockByte(file_, F_UNLCK, kGate); }
 bool CacheLocks::IsAlone() const { return !IsHeldByOthers(file_, kUsers); }
 
 void CacheLocks::MarkMounted(uint64_t dataset) const {
   // Without these the dataset merely looks idle to others.
-  (void)Lock(file_, F_RDLCK, kMounts);
-  (void)Lock(file_, F_RDLCK, DatasetByte(dataset));
+  (void)LockByte(file_, F_RDLCK, kMounts);
+  (void)LockByte(file_, F_RDLCK, DatasetByte(dataset));
 }
 
 bool CacheLocks::IsMountedByOthers(uint64_t dataset) const {

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cli/grammar.h"
 #include "cli/syntax/run_command_line.h"
-#include "dataset/prepare_sources.h"
 
 namespace feedfs {
 namespace {

@@ -54,7 +54,7 @@ class CommandLine {
   // In mounts.cpp.
   void AddMount();
   void AddRun();
-  void AddMountFlags(CLI::App& command, MountArguments& mount, std::function<void()> check);
+  void AddMountFlags(CLI::App& command, DaemonOptions& mount, std::function<void()> check);
   void AddUnmount();
   void AddStatus();
   void AddWarm();
@@ -70,8 +70,8 @@ class CommandLine {
 
   CLI::App app_{"Shows remote datasets as local directories, fast enough to train from.", "feedfs"};
   std::function<Status()> run_;
-  MountArguments mount_;
-  RunArguments job_;
+  DaemonOptions mount_;
+  JobOptions job_;
   UnmountArguments unmount_;
   StatusArguments status_;
   ListArguments list_;

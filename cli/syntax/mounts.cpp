@@ -31,7 +31,7 @@ void CommandLine::AddRun() {
   });
 }
 
-void CommandLine::AddMountFlags(CLI::App& command, MountArguments& mount, std::function<void()> check) {
+void CommandLine::AddMountFlags(CLI::App& command, DaemonOptions& mount, std::function<void()> check) {
   AddSourceFlags(command, mount.dataset);
   AddRecipe(command, mount.dataset);
   // The sources take every word, so the mount point is taken back from them.
@@ -57,7 +57,7 @@ void CommandLine::AddMountFlags(CLI::App& command, MountArguments& mount, std::f
             "Serve Prometheus metrics on this port of loopback, or on HOST:PORT")
       ->type_name("ADDRESS");
   command
-      .add_option("-o", mount.options,
+      .add_option("-o", mount.mount_options,
                   "As in fstab: these flags without their dashes, and the kernel's options")
       ->type_name("OPTIONS")
       ->allow_extra_args(false)

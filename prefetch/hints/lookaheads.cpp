@@ -80,7 +80,7 @@ LookaheadReply::Filling Lookaheads::FillAhead(Copy& copy, std::span<const Entry>
     if (file.member.empty() && file.size <= kSmallFile)
       request.files.push_back(static_cast<FileNumber>(file.id));
   }
-  if (!files.empty()) copy.fits = !request.files.empty() && fits_(files.back());
+  if (!files.empty()) copy.fits = !request.files.empty() && auto_filler_.IsWorthFilling(files.back());
   if (!copy.fits || copy.fill_failed) return Filling::kNo;
   if (!request.files.empty()) copy.fills.push_back(filler_.Add(request));
   size_t awaiting = 0;

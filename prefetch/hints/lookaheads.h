@@ -44,10 +44,10 @@ struct LookaheadSummary {
 // same order. Thread-safe.
 class Lookaheads {
  public:
-  // All must outlive it. `fits` tells whether the cache can keep a file and the others that are read with it.
+  // All must outlive it.
   Lookaheads(Fetcher& fetcher, PredictorThread& predictor, Filler& filler, const ServedFiles& served,
-             std::function<bool(const Entry&)> fits)
-      : fetcher_(fetcher), predictor_(predictor), filler_(filler), served_(served), fits_(std::move(fits)) {}
+             const AutoFiller& auto_filler)
+      : fetcher_(fetcher), predictor_(predictor), filler_(filler), served_(served), auto_filler_(auto_filler) {}
 
   // `token` tells the copies apart.
   LookaheadReply Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files);
@@ -86,7 +86,7 @@ class Lookaheads {
   PredictorThread& predictor_;
   Filler& filler_;
   const ServedFiles& served_;
-  const std::function<bool(const Entry&)> fits_;
+  const AutoFiller& auto_filler_;
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::map<uint64_t, Copy> copies_;

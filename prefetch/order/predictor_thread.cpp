@@ -7,7 +7,6 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "prefetch/readahead/large_files.h"
 
 namespace feedfs {
 namespace {
@@ -39,11 +38,11 @@ void PredictorThread::Inbox::Add(const Answer& answer) {
 }
 
 PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
-                                 Hooks hooks)
+                                 const ReadAhead& read_ahead, const AutoFiller& fills, const StalenessTracker& staleness)
     : catalog_(catalog),
       fetcher_(fetcher),
       served_(served),
-      hooks_(std::move(hooks)),
+      read_ahead_(read_ahead), fills_(fills), staleness_(staleness),
       predictor_(catalog, *this, fetcher.config().memory / 2, fetcher.config().order_memory),
       survey_(catalog, fetcher) {}
 
@@ -92,18 +91,6 @@ void PredictorThread::Announce(uint64_t token, std::vector<FileNumber> files,
   inbox_->changed.notify_one();
 }
 
-ReadCallback PredictorThread::Timed(int32_t thread, FileNumber file, ReadCallback done) const {
-  return [inbox = inbox_, thread, file, done = std::move(done), caller = std::this_thread::get_id(),
-          began = Clock::now()](const Status& status, std::span<const std::string_view> parts) {
-    // Only a download is answered by another thread.
-    if (std::this_thread::get_id() != caller) {
-      const TimePoint now = Clock::now();
-      inbox->Add(ReadEvent{ReadEvent::Kind::kWaited, thread, file, now, now - began});
-    }
-    done(status, parts);
-  };
-}
-
 void PredictorThread::Run() {
   for (bool busy = true;;) {
     std::unique_lock lock(inbox_->mutex);
@@ -121,7 +108,7 @@ void PredictorThread::Run() {
     infers_orders_ = predictor_.HasSearched();
     // One more round follows the last events, in which cursors see that their readers rest, and top up.
     busy = worked || searching;
-    if (hooks_.speaks_for_dataset()) survey_.Advance(predictor_);
+    if (staleness_.SeesAllReads()) survey_.Advance(predictor_);
   }
 }
 
@@ -158,7 +145,7 @@ std::vector<JobReport> PredictorThread::Report() {
 
 uint64_t PredictorThread::Fetch(const Entry& file, uint64_t most_bytes) {
   const ByteRange range =
-      file.size <= kSmallFile ? ByteRange{0, file.size} : hooks_.part_of_large(file, most_bytes);
+      read_ahead_.FirstPart(file, most_bytes);
   const Result<Location> location = catalog_.Locate(file);
   if (!location.ok() || range.empty()) return 0;
   if (ask_page_cache_ && served_.Contains(file.id)) {

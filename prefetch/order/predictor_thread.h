@@ -1,15 +1,17 @@
-// Runs the Predictor on threads of its own, so that all a read does for it is leave a note.
+// Runs the Predictor on threads of its own, so that all a read does for it is queue an event.
 #pragma once
 
 #include <condition_variable>
 #include <thread>
 
 #include "base/thread_pool.h"
-#include "cache/fetch/fetcher.h"
 #include "prefetch/fill/member_ranges.h"
 #include "prefetch/order/predictor.h"
 #include "prefetch/retention/next_use_survey.h"
 #include "prefetch/served_files.h"
+#include "prefetch/fill/auto_filler.h"
+#include "prefetch/readahead/read_ahead.h"
+#include "prefetch/retention/staleness.h"
 
 namespace feedfs {
 
@@ -21,16 +23,8 @@ using PageCacheQuery =
 // Thread-safe.
 class PredictorThread : private Predictor::Host {
  public:
-  struct Hooks {
-    // What is worth fetching of a large file that is about to be read.
-    std::function<ByteRange(const Entry& file, uint64_t most_bytes)> part_of_large;
-    std::function<bool(FileNumber file)> is_being_filled;
-    // Whether its jobs are all that read the dataset.
-    std::function<bool()> speaks_for_dataset;
-  };
-
-  // The first three must outlive the PredictorThread.
-  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, Hooks hooks);
+  // All must outlive it.
+  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, const ReadAhead& read_ahead, const AutoFiller& fills, const StalenessTracker& staleness);
   ~PredictorThread() override { Stop(); }
   void Stop();
 
@@ -42,12 +36,12 @@ class PredictorThread : private Predictor::Host {
   void Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress);
   // From here on, what the page cache holds is not fetched.
   void UsePageCache(PageCacheQuery query);
-  // Adds a kWaited event if `done` has to wait. The result may outlive the PredictorThread.
-  ReadCallback Timed(int32_t thread, FileNumber file, ReadCallback done) const;
+  void NoteWait(const ReadEvent& event) { inbox_->Add(event); }
   // With all that has been observed.
   std::vector<JobReport> Report();
   // As Predictor::HasLostJob, lately.
   bool has_lost_job() const { return has_lost_job_; }
+  // Whether it has had to search for a job's order, within about an hour.
   bool infers_orders() const { return infers_orders_; }
 
  private:
@@ -87,12 +81,14 @@ class PredictorThread : private Predictor::Host {
   int64_t JobOf(int32_t thread) override;
   void Solve(std::function<void()> task) override;
   Duration Latency() override { return fetcher_.stats().downloads.latency; }
-  bool IsBeingFilled(FileNumber file) override { return hooks_.is_being_filled(file); }
+  bool IsBeingFilled(FileNumber file) override { return fills_.IsBeingFilled(file); }
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
   const ServedFiles& served_;
-  const Hooks hooks_;
+  const ReadAhead& read_ahead_;
+  const AutoFiller& fills_;
+  const StalenessTracker& staleness_;
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::once_flag started_;
   std::thread thread_;

@@ -85,11 +85,11 @@ TEST(StreamUnpacker, ADecoderThatIsCheapToRedoDoesNotRestForEver) {
 
 // Widen is called between a read's look on disk and its decision to fetch, so it can hold a read up there.
 TEST(StreamUnpacker, WhatWasCachedWhileAReadWasHeldUpIsNotFetchedAgain) {
-  struct Holding : StreamUnpacker {
-    using StreamUnpacker::StreamUnpacker;
-    ByteRange Widen(const ObjectRef& object, ByteRange range) const override {
+  struct Holding : Unpacking {
+    explicit Holding(const Unpacking& plain) : Unpacking(plain) {}
+    ByteRange Widen(ByteRange range) const override {
       if (!held.exchange(true)) meanwhile();
-      return StreamUnpacker::Widen(object, range);
+      return Unpacking::Widen(range);
     }
     std::function<void()> meanwhile;
     mutable std::atomic<bool> held = false;
@@ -102,13 +102,14 @@ TEST(StreamUnpacker, WhatWasCachedWhileAReadWasHeldUpIsNotFetchedAgain) {
   Random random(4);
   Rig rig(random, Codec::kGzip, false, kGiB);
   Fetcher fetcher(rig.source, rig.disk, {});
-  auto unpacker = std::make_unique<Holding>(fetcher);
-  unpacker->meanwhile = [&] {
+  const auto holding = std::make_shared<Holding>(UnpackingOf(rig.object));
+  rig.object.derivation = holding;
+  holding->meanwhile = [&] {
     const auto saved = std::make_shared<Saved>();
     fetcher.Prefetch(rig.object, {0, 10}, {.priority = Priority::kFill, .observer = saved});
     EXPECT_TRUE(Eventually([&] { return saved->unsettled == 0; }));
   };
-  fetcher.SetUnpacker(std::move(unpacker));
+  fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher));
   fetcher.Start();
   EXPECT_EQ(Must(ReadThrough(fetcher, rig.object, {0, 10})), rig.bytes.substr(0, 10));
   EXPECT_EQ(fetcher.waits(), 0);

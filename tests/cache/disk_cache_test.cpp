@@ -244,7 +244,7 @@ TEST(DiskCache, PacksSmallObjects) {
   for (uint64_t i = 0; i < 10'000; ++i) extents.push_back({Id(i), 0, bytes});
   std::vector<bool> stored;
   ASSERT_OK(OpenCache(dir.path(), kGiB)->Insert(extents, 0, stored));
-  EXPECT_EQ(stored, extents.size());
+  EXPECT_EQ(stored, std::vector<bool>(extents.size(), true));
   EXPECT_LT(DiskUsage(dir.path()), CacheFootprint(extents.size() * bytes.size(), extents.size()));
 }
 

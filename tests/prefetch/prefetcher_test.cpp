@@ -1,5 +1,5 @@
 // Everything below the FUSE layer, together.
-#include "prefetch/prefetcher.h"
+#include "dataset/file_reader.h"
 
 #include <fmt/core.h>
 
@@ -25,6 +25,7 @@ class PrefetcherTest : public ::testing::Test {
     return paths;
   }
   void Mount(uint64_t cache_size) {
+    reader_.reset();
     prefetcher_.reset();
     fetcher_.reset();
     disk_.reset();
@@ -32,12 +33,13 @@ class PrefetcherTest : public ::testing::Test {
     disk_ = OpenCache(dir_ / "blocks", cache_size);
     fetcher_.emplace(source_, disk_, FetcherConfig());
     prefetcher_.emplace(*catalog_, *fetcher_);
+    reader_.emplace(*catalog_, *fetcher_, *prefetcher_);
     fetcher_->Start();
     prefetcher_->JudgeStaleness();
   }
   std::string Read(const std::string& path, ByteRange range = {0, kSampleSize}) {
     Answer answer;
-    prefetcher_->Read(Must(catalog_->Resolve(path)), range, 1, answer.callback());
+    reader_->Read(Must(catalog_->Resolve(path)), range, 1, answer.callback());
     return Must(answer.Wait());
   }
   // Returns the bytes downloaded meanwhile.
@@ -49,7 +51,7 @@ class PrefetcherTest : public ::testing::Test {
   }
   void Settle() {
     EXPECT_TRUE(Eventually([&] {
-      return std::ranges::all_of(prefetcher_->Fills(),
+      return std::ranges::all_of(prefetcher_->auto_filler().Fills(),
                                  [](const auto& fill) { return fill->progress().finished(); });
     }));
   }
@@ -68,6 +70,7 @@ class PrefetcherTest : public ::testing::Test {
   std::shared_ptr<DiskCache> disk_;
   std::optional<Fetcher> fetcher_;
   std::optional<Prefetcher> prefetcher_;
+  std::optional<FileReader> reader_;
 };
 
 TEST_F(PrefetcherTest, ASmallFileIsFetchedWholeAndALargeOneIsNot) {
@@ -96,7 +99,7 @@ TEST_F(PrefetcherTest, WhatDoesNotFitIsNotFilled) {
   Mount(256 * kSampleSize);
   random_.Shuffle(train);
   EXPECT_EQ(ReadAll(std::span(train).first(100)), 100 * kSampleSize);
-  EXPECT_EQ(prefetcher_->Fills().at(0)->state(), State::kTooLarge);
+  EXPECT_EQ(prefetcher_->auto_filler().Fills().at(0)->state(), State::kTooLarge);
 }
 
 // Each folder fits the cache by itself, which tempts its fill to evict the others.

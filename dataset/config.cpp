@@ -1,6 +1,7 @@
-#include "dataset/prepare_sources.h"
+#include "dataset/config.h"
 
 #include <fmt/core.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,6 +59,28 @@ Status PrepareSources(DatasetConfig& config) {
       options.context->own_directories.push_back({*data + folder, "--data-dir"});
   }
   return {};
+}
+
+Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options,
+                                          SourceSet& sources) {
+  std::vector<uint32_t> numbers;
+  for (const Origin& origin : origins) {
+    FEEDFS_ASSIGN(std::unique_ptr<Source> source,
+                  OpenSource(origin.address.name, options.With(origin.address.settings, false)));
+    numbers.push_back(sources.Add(std::move(source)));
+  }
+  return numbers;
+}
+
+Result<Fd> OpenScratch(const DatasetConfig& config) {
+  constexpr uint64_t kAmpleRoom = 4 * kGiB;
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
+  FEEDFS_TRY(cache.Prepare());
+  if (struct statvfs disk{};
+      statvfs(cache.root.c_str(), &disk) == 0 && disk.f_bavail * disk.f_frsize > kAmpleRoom) {
+    if (Result<Fd> file = OpenScratchFile(cache.listings()); file.ok()) return file;
+  }
+  return OpenScratchFile("");
 }
 
 }  // namespace feedfs

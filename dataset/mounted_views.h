@@ -18,7 +18,8 @@
 
 namespace feedfs {
 
-class MountedViews : public ViewResolver {
+// Thread-safe; calls may wait for the data directory's disk.
+class MountedViews {
  public:
   // One of the mount's sources. There may be two for one number: as a view stored it, and as it is reached
   // now.
@@ -30,32 +31,29 @@ class MountedViews : public ViewResolver {
 
   MountedViews(std::optional<ViewStore> store, std::vector<Reach> reaches, Fetcher& fetcher, ClusterNode node)
       : store_(std::move(store)), reaches_(std::move(reaches)), fetcher_(fetcher), node_(node) {}
-  ~MountedViews() override { Stop(); }
+  ~MountedViews() { Stop(); }
 
-  Result<std::vector<std::string>> Names() override;
-  Result<size_t> Find(const std::string& name) override;
-  void Forget(size_t slot, uint64_t finds) override;
-  Result<std::shared_ptr<const Tree>> Open(size_t slot) override;
-  void NoteChange(const std::string& name) override;
-  std::vector<std::shared_ptr<const Tree>> Opened() override;
+  Result<std::vector<std::string>> Names();
+  // The slot of the view that has this name now. It stays that view's until each Find has been forgotten.
+  // kNotFound means that there is no such view.
+  Result<size_t> Find(const std::string& name);
+  void Forget(size_t slot, uint64_t finds);
+  // The result is to be held for one request, until that is answered.
+  Result<std::shared_ptr<Tree>> Open(size_t slot);
+  // The view of this name may have been removed or replaced.
+  void NoteChange(const std::string& name);
+  // The views that are in use.
+  std::vector<std::shared_ptr<Tree>> Opened();
+
   // Stops the views' prefetching. No Find or Open may follow.
   void Stop();
 
  private:
-  struct OpenView {
-    OpenView(std::shared_ptr<Catalog> view, Fetcher& fetcher, ClusterNode node, std::vector<Origin> origins,
-             const std::string& name);
-
-    std::shared_ptr<Catalog> catalog;
-    Prefetcher prefetcher;
-    Tree tree;
-  };
-
   // The version of a view that has a slot.
   struct Version {
     std::string name;
     Mapping file;
-    std::shared_ptr<OpenView> open;  // Null while it is closed.
+    std::shared_ptr<Tree> open;  // Null while it is closed.
     uint64_t finds = 0;              // That have not been forgotten.
     uint64_t uses = 0;
     TimePoint last_used = Clock::now();
@@ -70,16 +68,16 @@ class MountedViews : public ViewResolver {
 
   // Null if the mount does not reach it.
   const Reach* ReachOf(const Origin& origin) const;
-  std::shared_ptr<OpenView> NewOpenView(std::shared_ptr<Catalog> view, const std::string& name) const;
+  std::shared_ptr<Tree> NewTree(std::shared_ptr<Catalog> view, const std::string& name) const;
   // These need disk_mutex_.
   Result<bool> Inspect(const std::string& name, bool open);
   Status AddVersion(const std::string& name, std::shared_ptr<Catalog> view);
   Result<std::shared_ptr<Catalog>> Reopen(const Version& version) const;
   // These need mutex_.
   std::optional<size_t> CountFind(const std::string& name);
-  std::shared_ptr<const Tree> Use(Version& version);
+  std::shared_ptr<Tree> Use(Version& version);
   void SweepAfter(Duration wait);
-  std::vector<std::shared_ptr<OpenView>> TakeUnused();
+  std::vector<std::shared_ptr<Tree>> TakeUnused();
 
   const std::optional<ViewStore> store_;  // None if the user has no data directory.
   const std::vector<Reach> reaches_;

@@ -1,4 +1,5 @@
-// feedfs run. It is the parent of both the daemon and the job, and each of them is ended if it dies.
+#include "daemon/job.h"
+
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -11,8 +12,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/mount.h"
 #include "daemon/lookahead_setup.h"
 #include "daemon/signal_witness.h"
 #include "dataset/running_mount.h"
@@ -27,7 +26,7 @@ constexpr int kNoSuchCommand = 127;
 constexpr int kEndedBySignal = 128;
 
 // Returns its exit status.
-int SuperviseJob(const RunArguments& arguments, pid_t daemon) {
+int SuperviseJob(const JobOptions& options, pid_t daemon) {
   sigset_t awaited;
   sigset_t before;
   sigemptyset(&awaited);
@@ -42,7 +41,7 @@ int SuperviseJob(const RunArguments& arguments, pid_t daemon) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != self) _exit(1);
     sigprocmask(SIG_SETMASK, &before, nullptr);
-    BecomeJob(arguments);
+    BecomeJob(options);
   }
   if (job < 0) {
     LogError(ErrnoStatus(errno, "cannot start the job").message());
@@ -75,8 +74,8 @@ void WarnOfFailedReads(const std::string& point) {
                   errors.at("latest").back().get<std::string>()));
 }
 
-int RunOnMount(const RunArguments& arguments, const std::string& point, pid_t daemon) {
-  const int status = SuperviseJob(arguments, daemon);
+int RunOnMount(const JobOptions& options, const std::string& point, pid_t daemon) {
+  const int status = SuperviseJob(options, daemon);
   int result = 0;
   const bool ended_early = waitpid(daemon, &result, WNOHANG) == daemon;
   if (!ended_early) {
@@ -93,28 +92,28 @@ int RunOnMount(const RunArguments& arguments, const std::string& point, pid_t da
 
 }  // namespace
 
-void BecomeJob(const RunArguments& arguments) {
-  OfferLookahead(arguments.mount.dataset.cache_dir);
-  umask(arguments.umask);
+void BecomeJob(const JobOptions& options) {
+  OfferLookahead(options.mount.dataset.cache_dir);
+  umask(options.umask);
   (void)std::signal(SIGXFSZ, SIG_DFL);
   std::vector<char*> words;
-  words.reserve(arguments.job.size() + 1);
-  for (const std::string& word : arguments.job) words.push_back(const_cast<char*>(word.c_str()));
+  words.reserve(options.job.size() + 1);
+  for (const std::string& word : options.job) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
   execvp(words[0], words.data());
   const int error = errno;
-  LogError(ErrnoStatus(error, "cannot run " + arguments.job[0]).message() + "; check the command after --");
+  LogError(ErrnoStatus(error, "cannot run " + options.job[0]).message() + "; check the command after --");
   _exit(error == ENOENT ? kNoSuchCommand : kCannotExecute);
 }
 
-Status RunJob(const RunArguments& arguments) {
-  const std::string point = ResolvePath(arguments.mount.point);
+Status RunJobOnMount(const JobOptions& options, const OnServing& on_serving) {
+  const std::string point = ResolvePath(options.mount.point);
   const bool made = access(point.c_str(), F_OK) != 0 && errno == ENOENT && MakeDirectories(point).ok();
   const pid_t self = getpid();
   (void)std::signal(SIGCHLD, SIG_DFL);
-  Status status = MountThen(arguments.mount, [&](const Background& daemon) {
+  Status status = LaunchDaemon(options.mount, on_serving, [&](const Background& daemon) {
     int code = daemon.AwaitChild();
-    if (code == 0) code = RunOnMount(arguments, point, daemon.child());
+    if (code == 0) code = RunOnMount(options, point, daemon.child());
     if (made) rmdir(point.c_str());
     return code;
   });

@@ -1,4 +1,4 @@
-#include "daemon/mounted_views.h"
+#include "dataset/mounted_views.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -26,12 +26,6 @@ constexpr Duration kInUse = 2s;
 
 }  // namespace
 
-MountedViews::OpenView::OpenView(std::shared_ptr<Catalog> view, Fetcher& fetcher, ClusterNode node,
-                                 std::vector<Origin> origins, const std::string& name)
-    : catalog(std::move(view)),
-      prefetcher(*catalog, fetcher, node),
-      tree{*catalog, prefetcher, std::move(origins), std::string(kViewScheme) + name, name} {}
-
 const MountedViews::Reach* MountedViews::ReachOf(const Origin& origin) const {
   const auto found = std::ranges::find_if(reaches_, [&](const Reach& reach) {
     return origin.address.store == reach.origin.address.store &&
@@ -41,7 +35,7 @@ const MountedViews::Reach* MountedViews::ReachOf(const Origin& origin) const {
   return found == reaches_.end() ? nullptr : &*found;
 }
 
-std::shared_ptr<MountedViews::OpenView> MountedViews::NewOpenView(std::shared_ptr<Catalog> view,
+std::shared_ptr<Tree> MountedViews::NewTree(std::shared_ptr<Catalog> view,
                                                                   const std::string& name) const {
   std::vector<Origin> origins = view->info().origins;
   std::vector<uint32_t> numbers;
@@ -51,7 +45,7 @@ std::shared_ptr<MountedViews::OpenView> MountedViews::NewOpenView(std::shared_pt
     origin.address = {origin.address.name, reach.live.store, reach.live.settings};
   }
   view->NumberSources(std::move(numbers));
-  return std::make_shared<OpenView>(std::move(view), fetcher_, node_, std::move(origins), name);
+  return std::make_shared<Tree>(LoadedTree{std::move(view), std::move(origins), std::string(kViewScheme) + name}, name, fetcher_, node_);
 }
 
 // Returns whether the view belongs to the mount. Reads it only if its file has changed, or it is to be opened
@@ -87,7 +81,7 @@ Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
 
 Status MountedViews::AddVersion(const std::string& name, std::shared_ptr<Catalog> view) {
   FEEDFS_ASSIGN(Mapping file, Mapping::Of(view->file()));
-  Version version{name, std::move(file), NewOpenView(std::move(view), name)};
+  Version version{name, std::move(file), NewTree(std::move(view), name)};
   const std::lock_guard lock(mutex_);
   if (versions_.size() == kMostViewSlots) return {Code::kIo, "too many views are in use; mount again"};
   do {
@@ -146,10 +140,10 @@ void MountedViews::NoteChange(const std::string& name) {
   (void)Inspect(name, false);
 }
 
-std::shared_ptr<const Tree> MountedViews::Use(Version& version) {
+std::shared_ptr<Tree> MountedViews::Use(Version& version) {
   ++version.uses;
   version.last_used = Clock::now();
-  return {version.open, &version.open->tree};
+  return version.open;
 }
 
 // A catalog ends in its checksum. If the stored file has another by now, the mapping still has the old one.
@@ -165,7 +159,7 @@ Result<std::shared_ptr<Catalog>> MountedViews::Reopen(const Version& version) co
   return view;
 }
 
-Result<std::shared_ptr<const Tree>> MountedViews::Open(size_t slot) {
+Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
   std::unique_lock lock(mutex_);
   const auto found = versions_.find(slot);
   if (found == versions_.end())
@@ -181,7 +175,7 @@ Result<std::shared_ptr<const Tree>> MountedViews::Open(size_t slot) {
     lock.unlock();
     view = Reopen(version);
     lock.lock();
-    if (view.ok()) version.open = NewOpenView(*view, version.name);
+    if (view.ok()) version.open = NewTree(*view, version.name);
     SweepAfter({});
   }
   --version.finds;
@@ -189,11 +183,11 @@ Result<std::shared_ptr<const Tree>> MountedViews::Open(size_t slot) {
   return Use(version);
 }
 
-std::vector<std::shared_ptr<const Tree>> MountedViews::Opened() {
+std::vector<std::shared_ptr<Tree>> MountedViews::Opened() {
   const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<const Tree>> trees;
+  std::vector<std::shared_ptr<Tree>> trees;
   for (const auto& [slot, version] : versions_) {
-    if (version.open) trees.emplace_back(version.open, &version.open->tree);
+    if (version.open) trees.push_back(version.open);
   }
   return trees;
 }
@@ -204,7 +198,7 @@ void MountedViews::SweepAfter(Duration wait) {
   if (stopping_ || next_sweep_ <= due) return;
   try {
     sweeper_.After(wait, [this, due] {
-      std::vector<std::shared_ptr<OpenView>> closed_after_unlocking;
+      std::vector<std::shared_ptr<Tree>> closed_after_unlocking;
       const std::lock_guard lock(mutex_);
       if (stopping_ || next_sweep_ != due) return;
       next_sweep_ = TimePoint::max();
@@ -216,7 +210,7 @@ void MountedViews::SweepAfter(Duration wait) {
   }
 }
 
-std::vector<std::shared_ptr<MountedViews::OpenView>> MountedViews::TakeUnused() {
+std::vector<std::shared_ptr<Tree>> MountedViews::TakeUnused() {
   const auto is_gone = [&](const auto& item) {
     const auto current = slots_.find(item.second.name);
     return item.second.finds == 0 && (current == slots_.end() || current->second != item.first);
@@ -226,12 +220,12 @@ std::vector<std::shared_ptr<MountedViews::OpenView>> MountedViews::TakeUnused() 
     if (item.second.open) open.push_back(&item);
   }
   std::ranges::sort(open, std::greater(), [](const auto* item) { return item->second.last_used; });
-  std::vector<std::shared_ptr<OpenView>> unused;
+  std::vector<std::shared_ptr<Tree>> unused;
   size_t jobs = 0;
   size_t looks = 0;
   for (auto* item : open) {
     Version& version = item->second;
-    const bool has_job = version.uses >= kUsesOfJob || version.open->tree.has_hints;
+    const bool has_job = version.uses >= kUsesOfJob || version.open->has_hints;
     const Allowance& allowance = has_job ? kForJobs : kForLooks;
     const Duration idle = Clock::now() - version.last_used;
     const bool crowded = ++(has_job ? jobs : looks) > allowance.views && (!has_job || idle > kInUse);

@@ -1,0 +1,42 @@
+#include "daemon/launch.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/log.h"
+#include "daemon/allocator.h"
+#include "daemon/systemd.h"
+
+namespace feedfs {
+
+Status LaunchDaemon(const DaemonOptions& options, const OnServing& on_serving, const std::function<int(const Background& child)>& supervise) try {
+  LimitArenas();
+  std::optional<Background> background;
+  FEEDFS_ASSIGN(const std::unique_ptr<Daemon> daemon, Daemon::Create(options));
+  FEEDFS_TRY(daemon->CheckMayMount());
+  if (!options.foreground) {
+    FEEDFS_ASSIGN(background, Background::Fork());
+    if (background->child() != 0) _exit(supervise ? supervise(*background) : background->AwaitChild());
+    if (supervise) dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  FEEDFS_TRY(daemon->Start());
+  // libfuse leaves a signal alone that nohup has had ignored.
+  if (supervise) (void)std::signal(SIGHUP, SIG_DFL);
+  FEEDFS_TRY(daemon->Mount());
+  if (background) supervise ? Background::EndOnlyWithParent() : Background::OutliveParent();
+  return daemon->Serve([&] {
+    on_serving(*daemon);
+    if (!daemon->log_file().empty()) {
+      LogToFile(daemon->log_file());
+      LogInfo(fmt::format("serving {} on {}", daemon->dataset().catalog().info().source, daemon->options().point));
+    }
+    background ? background->Detach() : TellSystemdReady();
+  });
+} catch (const std::system_error& error) {
+  return {Code::kIo, error.what()};
+}
+
+}  // namespace feedfs

@@ -1,0 +1,118 @@
+#include "prefetch/fill/auto_filler.h"
+
+#include <algorithm>
+
+namespace feedfs {
+namespace {
+
+using State = FillProgress::State;
+
+constexpr size_t kMostAutoFills = 64;
+constexpr Duration kInUse = std::chrono::seconds(10);
+constexpr Duration kShortestRest = std::chrono::seconds(2);
+
+uint64_t Footprint(const Catalog& catalog, const Entry& entry) {
+  return CacheFootprint(catalog.CachedSize(entry), entry.is_folder ? entry.files : 1);
+}
+
+}  // namespace
+
+bool AutoFiller::SnapshotFits() const { return Footprint(catalog_, catalog_.root()) <= fetcher_.cache().Usage().capacity; }
+
+void AutoFiller::OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders, TimePoint now) {
+  const Lock lock(mutex_);
+  if (NoteRead(file, now)) return;
+  // Where files compete for the cache, a hasty fill would be downloaded again and again.
+  const bool scattered = stream.scattered || (stream.suspected && SnapshotFits());
+  if (scattered) StartFill({file}, file.id, true, now);
+  if (!may_fill_folders || !(file.size <= kSmallFile || scattered || stream.newly_used)) return;
+  if (const auto epoch = epochs_.OnFileRead(file, now)) {
+    for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);
+  }
+}
+
+// Returns whether a fill is seeing to the file. Once a fill has ended its reads are judged afresh, because
+// the cache may have lost it, or a part of it may fit where the whole did not.
+bool AutoFiller::NoteRead(const Entry& file, TimePoint now) {
+  bool covered = false;
+  for (const AutoFill& each : fills_) {
+    if (!each.fill->request().scope.Covers(file)) continue;
+    each.fill->NoteRead(now);
+    const State state = each.fill->state();
+    covered = covered || state < State::kDone || (state == State::kDone && !IsWorthRepeating(each, now));
+  }
+  return covered;
+}
+
+bool AutoFiller::IsWorthRepeating(const AutoFill& each, TimePoint now) const {
+  const FillProgress progress = each.fill->progress();
+  if (!progress.finished()) return false;
+  if (progress.state == State::kDone)
+    return fetcher_.waits() - progress.waits_at_finish >= EpochDetector::kFilesForEpoch;
+  // Finding out that it does not fit takes a look at every file, which must not become a core's main job.
+  const Duration cost =
+      progress.state == State::kTooLarge ? progress.finished_at - each.started_at : Duration();
+  return now - progress.finished_at > std::max(kShortestRest, 50 * cost);
+}
+
+bool AutoFiller::FitsBesideScopesInUse(const Scope& scope, TimePoint now) const {
+  uint64_t bytes = Footprint(catalog_, scope.top);
+  for (const AutoFill& each : fills_) {
+    const Scope& other = each.fill->request().scope;
+    if (now - each.fill->last_read() < kInUse && !scope.Covers(other) && !other.Covers(scope)) {
+      bytes += Footprint(catalog_, other.top);
+    }
+  }
+  return scope.shallow || bytes <= fetcher_.cache().Usage().capacity;
+}
+
+// A shuffled epoch over something new means that the user has moved on, so its fill may displace the rest of
+// the dataset. That is allowed once for each scope, and never to reads in order: a pass over many folders,
+// each of which fits, would otherwise evict each just before it is needed again.
+void AutoFiller::StartFill(const Scope& scope, EntryId start, bool shuffled, TimePoint now) {
+  bool has_displaced = false;
+  const auto same = std::ranges::find_if(fills_, [&](const AutoFill& each) {
+    return scope.Covers(each.fill->request().scope) && each.fill->request().scope.Covers(scope);
+  });
+  if (same != fills_.end()) {
+    if (!IsWorthRepeating(*same, now)) return;
+    has_displaced = same->has_displaced ||
+                    (same->fill->request().displace_before > 0 && same->fill->state() != State::kTooLarge);
+    fills_.erase(same);
+  }
+  const bool may_displace = shuffled && !has_displaced && FitsBesideScopesInUse(scope, now);
+  if (fills_.size() == kMostAutoFills) {
+    const auto idlest = std::ranges::min_element(fills_, {}, [](const AutoFill& each) {
+      return std::pair(each.fill->state() < State::kDone, each.fill->last_read());
+    });
+    idlest->fill->Cancel();
+    fills_.erase(idlest);
+  }
+  fills_.push_back({filler_.Add({scope, start, may_displace ? WallNow() : 0}), now, has_displaced});
+}
+
+bool AutoFiller::IsBeingFilled(EntryId file) const {
+  const Lock lock(mutex_);
+  return std::ranges::any_of(fills_, [&](const AutoFill& each) {
+    return each.fill->request().scope.top.Contains(file) && each.fill->state() < State::kDone;
+  });
+}
+
+bool AutoFiller::IsWorthFilling(const Entry& file) const {
+  const Lock lock(mutex_);
+  for (const AutoFill& each : fills_) {
+    if (!each.fill->request().scope.Covers(file)) continue;
+    if (each.fill->state() == State::kRunning) return true;
+    if (each.fill->state() == State::kDone && !IsWorthRepeating(each, Clock::now())) return false;
+  }
+  return SnapshotFits();
+}
+
+std::vector<std::shared_ptr<const Fill>> AutoFiller::Fills() const {
+  const Lock lock(mutex_);
+  std::vector<std::shared_ptr<const Fill>> fills;
+  for (const AutoFill& each : fills_) fills.push_back(each.fill);
+  return fills;
+}
+
+}  // namespace feedfs

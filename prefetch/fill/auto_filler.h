@@ -1,0 +1,48 @@
+// Starts the fills that reads call for: the folders that an epoch runs over (epoch_detector.h), and a large
+// file whole once its reads scatter. They happen only if they fit the cache.
+#pragma once
+
+#include "base/mutex.h"
+#include "prefetch/fill/epoch_detector.h"
+#include "prefetch/fill/filler.h"
+#include "prefetch/readahead/large_files.h"
+
+namespace feedfs {
+
+// Thread-safe.
+class AutoFiller {
+ public:
+  // All must outlive it.
+  AutoFiller(const Catalog& catalog, Fetcher& fetcher, Filler& filler) : catalog_(catalog), fetcher_(fetcher), filler_(filler), epochs_(catalog) {}
+
+  // `stream` is what the read has shown, if the file is large. Without `may_fill_folders`, only the file may be filled.
+  void OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders, TimePoint now);
+
+  bool SnapshotFits() const;
+  bool IsBeingFilled(EntryId file) const;
+  // Whether it lies in something that fits the cache, and has not been filled yet.
+  bool IsWorthFilling(const Entry& file) const;
+  // Oldest first.
+  std::vector<std::shared_ptr<const Fill>> Fills() const;
+
+ private:
+  struct AutoFill {
+    std::shared_ptr<Fill> fill;
+    TimePoint started_at;
+    bool has_displaced = false;  // This scope has had its one chance to push out the dataset's other bytes.
+  };
+
+  bool IsWorthRepeating(const AutoFill& each, TimePoint now) const;
+  bool NoteRead(const Entry& file, TimePoint now) REQUIRES(mutex_);
+  void StartFill(const Scope& scope, EntryId start, bool shuffled, TimePoint now) REQUIRES(mutex_);
+  bool FitsBesideScopesInUse(const Scope& scope, TimePoint now) const REQUIRES(mutex_);
+
+  const Catalog& catalog_;
+  Fetcher& fetcher_;
+  Filler& filler_;
+  mutable Mutex mutex_;
+  EpochDetector epochs_ GUARDED_BY(mutex_);
+  std::vector<AutoFill> fills_ GUARDED_BY(mutex_);
+};
+
+}  // namespace feedfs
