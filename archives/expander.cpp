@@ -6,7 +6,7 @@
 #include <future>
 
 #include "archives/archive_names.h"
-#include "archives/scanner.h"
+#include "archives/archive_format.h"
 #include "archives/zip/zip_names.h"
 
 namespace feedfs {
@@ -183,7 +183,7 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
                   .save = [&](const ArchiveIndex& more) { job.file.Append(key, more); },
                   .progress = progress};
   const Status status =
-      step.in_zip ? OpenZipMember(scan, step, index) : ScanArchive(scan, IsZipName(task.path), index);
+      step.in_zip ? OpenMember(scan, step, index) : ScanArchive(scan, task.path, index);
   if (status.code() == Code::kBadArchive && status.message() != index.damage)
     scan.save({.codec = index.codec, .position = index.position, .damage = status.message()});
   FEEDFS_TRY(status);

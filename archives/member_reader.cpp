@@ -2,6 +2,7 @@
 
 #include "archives/codecs/crc.h"
 #include "archives/zip/zip_member.h"
+#include "archives/archive_format.h"
 
 namespace feedfs {
 namespace {
@@ -91,7 +92,7 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   Status failure = status;
   std::shared_ptr<const std::string> bytes;
   try {
-    Result<std::string> unzipped = status.ok() ? Unzip(step, stored) : status;
+    Result<std::string> unzipped = status.ok() ? FormatOf(step).Decode(step, stored) : status;
     failure = unzipped.status();
     if (unzipped.ok()) bytes = std::make_shared<const std::string>(*std::move(unzipped));
   } catch (const std::bad_alloc&) {
@@ -152,10 +153,8 @@ MemberReader::Verdict MemberReader::CheckLarge(const Location& file) try {
     return 0;
   }
   fetcher_.Prefetch(file.object, file.Holding({0, kMiB}), {.priority = Priority::kReader});
-  FEEDFS_TRY(ReadInto(bytes, fetcher_, file.object, Shift({0, kLocalHeaderSize}, step.offset),
-                      {.priority = Priority::kReader}));
-  FEEDFS_ASSIGN(const uint64_t header, SizeOfLocalHeader(bytes, step));
-  const ByteRange data = Shift({0, step.size}, step.offset + header);
+  FEEDFS_ASSIGN(const uint64_t begin, FormatOf(step).Locate(fetcher_, file.object, step, Priority::kReader));
+  const ByteRange data = Shift({0, step.size}, begin);
   ObjectStream stream(fetcher_, streams_, file.object, data, {.priority = Priority::kReader});
   stream.Expect(data.end);
   uint32_t crc = 0;
