@@ -73,7 +73,7 @@ Status TooManyMembers() {
 }
 
 Status UnpacksTooFar() {
-  return {Code::kBadArchive,
+  return {Code::kTooLarge,
           fmt::format("it unpacks to more than the limit, which is {} and {} times the size of its object",
                       FormatSize(kAlwaysAllowed), FormatCount(kGreatestInflation))};
 }

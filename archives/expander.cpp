@@ -132,26 +132,28 @@ Result<Expander::Contents> Expander::Expand(const Archive& archive) {
 
 Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
   Contents contents;
+  std::vector<Task> nested;
   Status status;
   try {
-    status = ExpandInto(job, task, contents);
+    status = ExpandInto(job, task, contents, nested);
+    if (status.ok()) {
+      status = ExpandNested(job, nested, contents);
+      // An archive inside has put its own failure into words.
+      if (!status.ok() && (status.code() != Code::kTooLarge || !options_.skip_damaged)) return status;
+    }
   } catch (const std::exception& error) {
     status = {Code::kIo, error.what()};
   }
   if (status.ok()) return contents;
-  const bool damaged = status.code() == Code::kBadArchive;
+  const bool damaged = status.code() == Code::kBadArchive || status.code() == Code::kTooLarge;
   // Which of the archives in an object meets that limit is chance, so the whole object is left out.
-  if (options_.skip_damaged && task.depth > 0 && status.message().ends_with(UnpacksTooFar().message()))
-    return status;
+  if (options_.skip_damaged && task.depth > 0 && status.code() == Code::kTooLarge) return status;
   if (options_.skip_damaged && damaged) {
     return Contents{.omitted = {{Omission::kDamaged, task.path}},
                     .warnings = {fmt::format("skipping {}: {}", task.name, status.message())}};
   }
-  // That of an archive inside has been put into words already.
-  if (status.message().starts_with("cannot expand ")) return status;
-  return Status(status.code(),
-                fmt::format("cannot expand {}: {}{}", task.name, status.message(),
-                            damaged ? "; replace it, or give --skip-damaged to leave it out" : ""));
+  const std::string remedy = std::string("; replace it, or give --skip-damaged to ") + (contents.is_cut_short ? "keep those" : "leave it out");
+  return Status(status.code(), fmt::format("cannot expand {}: {}{}", task.name, status.message(), damaged ? remedy : ""));
 }
 
 // Of the archive that the slice `step` is, or else of opening the member of a zip that it is.
@@ -184,13 +186,14 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
                   .progress = progress};
   const Status status =
       step.in_zip ? OpenMember(scan, step, index) : ScanArchive(scan, task.path, index);
-  if (status.code() == Code::kBadArchive && status.message() != index.damage)
+  const bool lasting = status.code() == Code::kBadArchive || (status.code() == Code::kTooLarge && task.depth == 0);
+  if (lasting && index.damage != status.message())
     scan.save({.codec = index.codec, .position = index.position, .damage = status.message()});
   FEEDFS_TRY(status);
   return index;
 }
 
-Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents) {
+Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents, std::vector<Task>& nested) {
   if (task.depth >= kDeepestNesting || task.stream.steps.size() + 3 > Member::kMostSteps)
     return {Code::kBadArchive,
             fmt::format("it is nested deeper than the limit of {} archives", kDeepestNesting)};
@@ -222,10 +225,8 @@ Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents) {
   if (index.unterminated) {
     const std::string cause = fmt::format("it is cut short after {}, with no end mark",
                                           FormatCount(index.members.size(), "whole member"));
-    if (!options_.skip_damaged)
-      return {Code::kBadArchive,
-              fmt::format("cannot expand {}: {}; replace it, or give --skip-damaged to keep those", task.name,
-                          cause)};
+    contents.is_cut_short = true;
+    if (!options_.skip_damaged) return {Code::kBadArchive, cause};
     contents.omitted.emplace_back(Omission::kDamaged, task.path);
     contents.warnings.push_back(fmt::format("skipping the rest of {}: {}", task.name, cause));
   }
@@ -236,15 +237,14 @@ Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents) {
         task.name, garbled));
   }
   FEEDFS_ASSIGN(const MemberTree tree, MemberTree::Of(index.members));
-  return PlaceMembers(job, task, stream, archive.offset, tree, contents);
+  return PlaceMembers(job, task, stream, archive.offset, tree, contents, nested);
 }
 
 Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, uint64_t offset,
-                              const MemberTree& tree, Contents& contents) {
+                              const MemberTree& tree, Contents& contents, std::vector<Task>& nested) {
   if (!task.folder.empty()) contents.files.push_back({task.folder});
   for (const auto& [why, path] : tree.omitted) contents.omitted.emplace_back(why, task.folder + path);
   std::vector<std::string_view> archives;
-  std::vector<Task> nested;
   Member member{job.object_size, stream.steps};
   Step& step = member.steps.emplace_back();
   std::string_view previous;
@@ -282,7 +282,7 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
            (next != tree.placed.end() && next->path.starts_with(below));
   });
   for (size_t i = 0; i < nested.size(); ++i) nested[i].folder = task.folder + folders[i];
-  return ExpandNested(job, nested, contents);
+  return {};
 }
 
 Status Expander::ExpandNested(Job& job, const std::vector<Task>& tasks, Contents& contents) {

@@ -58,6 +58,7 @@ class Expander {
     void Append(Contents other);
 
     bool stays_a_file = false;  // It is no archive after all, and has no contents.
+    bool is_cut_short = false;  // Its members are whole, but more may have followed.
     std::vector<File> files;
     std::vector<std::pair<Omission, std::string>> omitted;
     std::vector<SeekPoints> points;
@@ -83,11 +84,11 @@ class Expander {
   struct Task;
 
   Result<Contents> ExpandOrSkip(Job& job, const Task& task);
-  Status ExpandInto(Job& job, const Task& task, Contents& contents);
+  Status ExpandInto(Job& job, const Task& task, Contents& contents, std::vector<Task>& nested);
   Result<ArchiveIndex> IndexOf(Job& job, const Task& task, const Stream& stream, const Step& step,
                                std::optional<uint32_t> crc);
   Status PlaceMembers(Job& job, const Task& task, const Stream& stream, uint64_t offset,
-                      const MemberTree& tree, Contents& contents);
+                      const MemberTree& tree, Contents& contents, std::vector<Task>& nested);
   Status ExpandNested(Job& job, const std::vector<Task>& tasks, Contents& contents);
 
   Fetcher& fetcher_;

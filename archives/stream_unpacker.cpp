@@ -226,7 +226,11 @@ bool StreamUnpacker::Retire(Run& run, const Status& status) {
   run.rested_at = Clock::now();
   run.resting =
       status.ok() && run.position < run.object.size && SpanAt(run.object, run.position).size() > kLongestSpan;
-  run.resting ? runs_.splice(runs_.end(), runs_, place) : void(runs_.erase(place));
+  if (run.resting) {
+runs_.splice(runs_.end(), runs_, place);
+} else {
+runs_.erase(place);
+}
   run.input.Rest();
   LimitResting();
   // Finding a member's damage again would take all of it again.

@@ -50,40 +50,53 @@ std::optional<std::vector<std::string>> SplitCommand(std::string_view command) {
   return quote == 0 ? std::optional(words) : std::nullopt;
 }
 
-Result<std::string> RunForOutput(std::vector<std::string> words, const std::string& directory,
-                                 Duration timeout, const std::stop_token& stop) {
-  FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
+Result<Subprocess> Subprocess::Start(std::vector<std::string> words, std::initializer_list<std::pair<int, int>> redirects, const std::string& directory) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  for (const auto& [ours, theirs] : redirects) posix_spawn_file_actions_adddup2(&actions, ours, theirs);
   if (access(directory.c_str(), X_OK) == 0) posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
-  // The calling thread may have signals blocked or ignored.
+  // The calling thread may have signals blocked, and feedfs ignores some. What nohup has ignored stays so.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
+  for (const int signal : {SIGPIPE, SIGTERM, SIGXFSZ}) sigaddset(&signals, signal);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  Subprocess child;
+  const int error = posix_spawnp(&child.id_, arguments[0], &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return ErrnoStatus(error, "cannot run " + words[0]);
+  return child;
+}
 
+Subprocess::~Subprocess() {
+  if (id_ != 0 && kill(id_, SIGKILL) == 0) Wait();
+}
+
+std::optional<int> Subprocess::Wait(bool block) {
   int result = 0;
-  for (const TimePoint deadline = Clock::now() + timeout; waitpid(child, &result, WNOHANG) == 0;) {
+  if (id_ == 0 || TEMP_FAILURE_RETRY(waitpid(id_, &result, block ? 0 : WNOHANG)) == 0) return std::nullopt;
+  id_ = 0;
+  return result;
+}
+
+Result<std::string> RunForOutput(const std::vector<std::string>& words, const std::string& directory, Duration timeout, const std::stop_token& stop) {
+  FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
+  FEEDFS_ASSIGN(Subprocess child, Subprocess::Start(words, {{output.get(), STDOUT_FILENO}}, directory));
+  std::optional<int> ended;
+  for (const TimePoint deadline = Clock::now() + timeout; !(ended = child.Wait(false));) {
+    if (stop.stop_requested() || Clock::now() >= deadline)
+      return Status(Code::kIo, fmt::format("{} did not end within {}", words[0], FormatDuration(timeout)));
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    if (!stop.stop_requested() && Clock::now() < deadline) continue;
-    kill(child, SIGKILL);
-    waitpid(child, &result, 0);
-    return Status(Code::kIo, fmt::format("{} did not end within {}", words[0], FormatDuration(timeout)));
   }
+  const int result = *ended;
   if (result == 0) return ReadFile(output.ProcPath(), kMiB);
   return Status(Code::kIo, WIFEXITED(result)
                                ? fmt::format("{} exited with {}", words[0], WEXITSTATUS(result))

@@ -11,21 +11,27 @@
 namespace feedfs {
 
 Result<StagedFile> StagedFile::Beside(const std::string& target) {
-  std::string aside = target + ".XXXXXX";
+  std::string aside = std::string(FolderOf(target)).append(kPrefix) + "XXXXXX";
   Fd file(mkostemp(aside.data(), O_CLOEXEC));
   if (!file.valid()) return ErrnoStatus(errno, target);
   return StagedFile(target, std::move(aside), std::move(file));
 }
 
 StagedFile::~StagedFile() {
-  if (file_.valid()) unlink(aside_.c_str());
+  if (file_.valid() && !published_) unlink(aside_.c_str());
 }
 
-Status StagedFile::Publish() {
-  if (fsync(file_.get()) != 0 || rename(aside_.c_str(), target_.c_str()) != 0)
-    return ErrnoStatus(errno, target_);
-  file_ = Fd();
-  return {};
+Status StagedFile::Publish(Options options) {
+  if (options.sync && fsync(file_.get()) != 0) return ErrnoStatus(errno, target_);
+  // Unlike a rename, a link fails if the name is taken. Where there are no links, a check has to do.
+  if (options.replace || link(aside_.c_str(), target_.c_str()) != 0) {
+    if (!options.replace && access(target_.c_str(), F_OK) == 0) return {Code::kInvalid, target_ + " exists"};
+    published_ = rename(aside_.c_str(), target_.c_str()) == 0;
+    if (!published_) return ErrnoStatus(errno, target_);
+  }
+  const Result<Fd> folder = OpenFile(std::string(FolderOf(target_)) + ".", O_RDONLY | O_DIRECTORY);
+  const bool failed = options.sync && folder.ok() && fsync(folder->get()) != 0 && errno != EINVAL;
+  return failed ? ErrnoStatus(errno, target_) : Status();
 }
 
 Status WriteOutput(const std::string& path, std::string_view bytes, mode_t umask) {
@@ -38,7 +44,7 @@ Status WriteOutput(const std::string& path, std::string_view bytes, mode_t umask
   FEEDFS_ASSIGN(StagedFile staged, StagedFile::Beside(ResolvePath(path)));
   (void)fchmod(staged.file().get(), 0666 & ~umask);
   FEEDFS_TRY(WriteAt(staged.file(), 0, bytes));
-  return staged.Publish();
+  return staged.Publish({});
 }
 
 }  // namespace feedfs

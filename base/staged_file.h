@@ -13,13 +13,20 @@ namespace feedfs {
 // It is written aside, and removed again unless it is published.
 class StagedFile {
  public:
+  // What its name begins with, for whoever tidies up after a crash.
+  static constexpr std::string_view kPrefix = ".unfinished-";
+
   static Result<StagedFile> Beside(const std::string& target);
   StagedFile(StagedFile&&) = default;
   ~StagedFile();
 
   const Fd& file() const { return file_; }
-  // Syncs it, and gives it the target's name.
-  Status Publish();
+  struct Options {
+    bool sync = true;     // It is on the disk, under its name, by the time that this returns.
+    bool replace = true;  // If not, a target that exists is kInvalid.
+  };
+  // Gives it the target's name.
+  Status Publish(Options options);
 
  private:
   StagedFile(std::string target, std::string aside, Fd file)
@@ -28,6 +35,7 @@ class StagedFile {
   std::string target_;
   std::string aside_;
   Fd file_;
+  bool published_ = false;
 };
 
 // For what the user asked for and may pass on, so its mode follows `umask`. A pipe or a device is just

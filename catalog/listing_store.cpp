@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "catalog/listing_spool.h"
+#include "base/staged_file.h"
 
 namespace feedfs {
 namespace {
@@ -47,18 +48,6 @@ Status WriteCatalog(ListingSpool& spool, const CatalogInfo& info, const Fd& file
   return writer->Finish(info);
 }
 
-// Written aside and renamed. Not synced: after a power cut the checksum tells.
-Result<Fd> Publish(ListingSpool& spool, const CatalogInfo& info, const std::string& path) {
-  std::string aside = path + ".XXXXXX";
-  Fd file(mkostemp(aside.data(), O_CLOEXEC));
-  if (!file.valid()) return ErrnoStatus(errno, aside);
-  Status status = WriteCatalog(spool, info, file);
-  if (status.ok() && rename(aside.c_str(), path.c_str()) != 0) status = ErrnoStatus(errno, path);
-  if (status.ok()) return file;
-  unlink(aside.c_str());
-  return status;
-}
-
 // Lists into `path` in `directory`, or into memory if both are empty. Sets `disk_failed` if a failure is the
 // directory's rather than the source's.
 Result<Fd> ListInto(const std::string& directory, const std::string& path, Source& source,
@@ -70,7 +59,12 @@ Result<Fd> ListInto(const std::string& directory, const std::string& path, Sourc
   Result<std::string> root = source.List(spool);
   disk_failed = root.ok() || spool.failed();
   FEEDFS_ASSIGN(info.origins.front().root, std::move(root));
-  if (!path.empty()) return Publish(spool, info, path);
+  if (!path.empty()) {
+    FEEDFS_ASSIGN(StagedFile staged, StagedFile::Beside(path));
+    FEEDFS_TRY(WriteCatalog(spool, info, staged.file()));
+    FEEDFS_TRY(staged.Publish({.sync = false}));  // After a power cut the checksum tells.
+    return OpenFile(staged.file().ProcPath(), O_RDONLY);
+  }
   FEEDFS_ASSIGN(Fd file, OpenScratchFile(""));
   FEEDFS_TRY(WriteCatalog(spool, info, file));
   return file;

@@ -35,8 +35,11 @@ figcaption, .missing { font-size: 11px } figcaption { white-space: nowrap; overf
 std::string AsHtml(std::string_view text) {
   std::string html;
   for (const char c : Printable(text)) {
-    std::string_view("&<>\"'").find(c) == std::string_view::npos ? html.push_back(c)
-                                                                 : void(html += fmt::format("&#{};", int{c}));
+    if (std::string_view("&<>\"'").find(c) == std::string_view::npos) {
+html.push_back(c);
+} else {
+html += fmt::format("&#{};", int{c});
+}
   }
   return html;
 }

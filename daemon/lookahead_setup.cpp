@@ -24,7 +24,7 @@ Status Unpack(const PythonFile& file, const std::string& folder) {
   FEEDFS_TRY(MakeDirectories(std::string(DirOf(path))));
   FEEDFS_ASSIGN(StagedFile staged, StagedFile::Beside(path));
   FEEDFS_TRY(WriteAt(staged.file(), 0, file.text));
-  return staged.Publish();
+  return staged.Publish({});
 }
 
 // Returns the folder for PYTHONPATH. Each version has its own, since jobs of several may be running.

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
-#include <spawn.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -22,6 +21,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/process.h"
 
 namespace feedfs {
 namespace {
@@ -67,20 +67,14 @@ Status CheckUnprivileged(const std::string& point, bool allow_others) {
 }
 
 // Returns what fusermount3 said if it failed.
-Status RunFusermount(const std::string& point, bool lazy) {
+Status RunFusermount(const std::string& point, bool lazy, bool& busy) {
   FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
-  const std::array<const char*, 5> arguments = {"fusermount3", lazy ? "-uz" : "-u", "--", point.c_str(),
-                                                nullptr};
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, nullptr, const_cast<char**>(arguments.data()), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return ErrnoStatus(error, "cannot run fusermount3, from the package fuse3");
-  int result = 0;
-  if (waitpid(child, &result, 0) == child && result == 0) return {};
+  Result<Subprocess> child = Subprocess::Start({"fusermount3", lazy ? "-uz" : "-u", "--", point}, {{output.get(), STDERR_FILENO}});
+  if (!child.ok()) return {child.status().code(), child.status().message() + "; install the package fuse3"};
+  if (child->Wait() == 0) return {};
+  const std::optional<MountEntry> mount = MountHolding(point);
+  // It gives no errno, but has no other reason to leave a user's own mount in place.
+  busy = !lazy && mount && mount->point == point && mount->owner == geteuid();
   FEEDFS_ASSIGN(const std::string said, ReadFile(output.ProcPath(), kMiB));
   return {Code::kIo, std::string(Trim(said))};
 }
@@ -151,9 +145,10 @@ Status Unmount(const std::string& point, bool lazy) {
   for (const int pause : kUnmountPausesMs) {
     std::this_thread::sleep_for(std::chrono::milliseconds(pause));
     if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
+    bool busy = errno == EBUSY;
     Status status =
-        errno == EPERM ? RunFusermount(point, lazy) : ErrnoStatus(errno, "cannot unmount " + point);
-    if (!status.message().ends_with("busy")) return status;
+        errno == EPERM ? RunFusermount(point, lazy, busy) : ErrnoStatus(errno, "cannot unmount " + point);
+    if (!busy) return status;
   }
   return {Code::kIo,
           fmt::format("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}",

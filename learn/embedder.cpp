@@ -65,7 +65,11 @@ class Embedder {
       if (!item.read.ok())
         return {item.read.code(),
                 fmt::format("cannot read '{}': {}; run this again to go on", path, item.read.message())};
-      item.prepared.ok() ? void(batch_ += *item.prepared) : NoteSkipped(path, item.prepared.status());
+      if (item.prepared.ok()) {
+batch_ += *item.prepared;
+} else {
+NoteSkipped(path, item.prepared.status());
+}
       decoded.push_back(item.prepared.ok());
     }
     FEEDFS_ASSIGN(const std::string embedded, batch_.empty() ? std::string() : model_.Embed(batch_));

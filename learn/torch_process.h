@@ -8,26 +8,22 @@
 
 #include "base/file.h"
 #include "learn/preprocessing.h"
+#include "base/process.h"
 
 namespace feedfs {
 
 // For one thread.
 class TorchProcess {
  public:
-  TorchProcess() = default;
-  TorchProcess(const TorchProcess&) = delete;
-  TorchProcess& operator=(const TorchProcess&) = delete;
-  ~TorchProcess();
-
-  Status Spawn(const std::vector<std::string>& words);
+  Status Spawn(std::vector<std::string> words);
   // `images` are what `steps` made. A failure shows as a missing answer.
   void Send(const Preprocessing& steps, std::string_view images, std::string_view labels) const;
   Result<std::string> Receive();
 
  private:
   std::string program_;
-  pid_t process_ = 0;
   Fd socket_;
+  std::optional<Subprocess> process_;
 };
 
 }  // namespace feedfs

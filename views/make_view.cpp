@@ -41,7 +41,11 @@ Status TakeLabelsFrom(const std::string& source, FileSet& files) {
   FEEDFS_ASSIGN(Column label, ColumnOf(files, "--label-from", source, std::vector<bool>(files.size(), true)));
   label.name = "label";
   Column* old = files.FindColumn("label");
-  old != nullptr ? void(*old = std::move(label)) : files.columns.push_back(std::move(label));
+  if (old != nullptr) {
+*old = std::move(label);
+} else {
+files.columns.push_back(std::move(label));
+}
   return SpreadLabelLists(files);
 }
 

@@ -55,7 +55,7 @@ class TarReader {
       FEEDFS_TRY(failure_);
       // A scan may be resumed at the very end.
       if (given_ == bounds_.start && given_ > 0) return false;
-      if (bounds_.start > 0) return Explain(bounds_.start);
+      if (bounds_.start > 0) return Explain(bounds_.start, ARCHIVE_RETRY);
       return DamagedAt(0, given_ == 0 ? "it is empty" : "no tar header is there");
     }
     for (uint64_t header = bounds_.start;; header = Position()) {
@@ -63,7 +63,7 @@ class TarReader {
       const int result = archive_read_next_header(archive_.get(), &entry);
       FEEDFS_TRY(failure_);
       if (result == ARCHIVE_EOF) return CheckEnd(header);
-      if (result != ARCHIVE_OK && !(result == ARCHIVE_WARN && IsAboutCharacters())) return Explain(header);
+      if (result != ARCHIVE_OK && !(result == ARCHIVE_WARN && IsAboutCharacters())) return Explain(header, result);
       FEEDFS_ASSIGN(RawMember member, PassData(entry));
       FEEDFS_TRY(take(std::move(member), Position()));
     }
@@ -102,23 +102,15 @@ class TarReader {
   }
 
   uint64_t Position() const { return bounds_.start + archive_filter_bytes(archive_.get(), 0); }
-  std::string Complaint() const { return Text(archive_error_string(archive_.get())); }
-
   // In the C locale, which feedfs never leaves, libarchive gives up converting a pax header's names and keeps
   // their bytes. That is what is wanted: converting would normalise them.
-  bool IsAboutCharacters() const { return Complaint().find("can't be converted") != std::string::npos; }
+  bool IsAboutCharacters() const { return archive_errno(archive_.get()) == EILSEQ; }
 
-  Status Explain(uint64_t header) const {
-    const std::string complaint = ToLower(Complaint());
-    if (complaint.find("too large") != std::string::npos)
-      return DamagedAt(header, "a header is larger than the limit of 1 MiB");
-    if (ended_ &&
-        (given_ < header + kBlockSize || given_ == Position() || complaint.starts_with("truncated")))
-      return {Code::kBadArchive,
-              fmt::format("it is cut short at offset {}, in the header at {}", given_, header)};
-    return DamagedAt(header, complaint.starts_with("damaged") || complaint.starts_with("unrecognized")
-                                 ? "a header fails its checksum"
-                                 : complaint);
+  // `result` is libarchive's, which asks for a retry if a header is not one.
+  Status Explain(uint64_t header, int result) const {
+    if (ended_) return {Code::kBadArchive, fmt::format("it is cut short at offset {}, in the header at {}", given_, header)};
+    if (result == ARCHIVE_RETRY) return DamagedAt(header, "a header fails its checksum");
+    return DamagedAt(header, archive_errno(archive_.get()) == EINVAL ? "a header is larger than the limit of 1 MiB" : ToLower(Text(archive_error_string(archive_.get()))));
   }
 
   Result<RawMember> PassData(archive_entry* entry) {

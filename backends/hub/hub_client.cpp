@@ -150,7 +150,11 @@ void HubClient::OnLocated(const std::string& resolve_url, const Result<Reply>& r
   const Result<std::string> url = locate();
   std::unique_lock lock(mutex_);
   const std::vector<Located> waiting = std::exchange(places_[resolve_url].waiting, {});
-  url.ok() ? void(places_[resolve_url].url = *url) : void(places_.erase(resolve_url));
+  if (url.ok()) {
+places_[resolve_url].url = *url;
+} else {
+places_.erase(resolve_url);
+}
   lock.unlock();
   for (const Located& done : waiting) done(url);
 }

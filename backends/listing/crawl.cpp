@@ -2,10 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "backends/listing/parallel_list.h"
-#include "base/backoff.h"
-#include "base/log.h"
-#include "base/units.h"
 
 namespace feedfs {
 
@@ -21,7 +17,7 @@ Status CannotList(const std::string& name, const Status& failure, const std::str
 }
 
 Crawl::Crawl(ListSink& sink, Duration retry_for, size_t threads)
-    : sink_(sink), retry_for_(retry_for), threads_(threads), pool_("feedfs-list", threads) {}
+    : sink_(sink), retry_(retry_for), threads_(threads), pool_("feedfs-list", threads) {}
 
 Status Crawl::Run(Task first) {
   Add(std::move(first));
@@ -74,18 +70,9 @@ Status Crawl::Emit(std::span<const ListedObject> objects) {
 }
 
 bool Crawl::AwaitRetry(const Status& status, TimePoint began, int failures) {
-  if (status.code() != Code::kUnreachable) contacted_ = true;
-  if (!status.transient()) return false;
-  const TimePoint now = Clock::now();
-  const TimePoint deadline = began + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactTimeout));
-  if (now >= deadline && failures > 1) return false;
+  const std::optional<TimePoint> again = retry_.After(status, began, failures);
   std::unique_lock lock(mutex_);
-  if (now - std::max(began, last_warning_) > std::chrono::seconds(10)) {
-    LogWarning("still trying to list, for up to " + FormatDuration(retry_for_) + ": " + status.message());
-    last_warning_ = now;
-  }
-  return !failed_.wait_until(lock, std::min(deadline, now + Backoff(failures)),
-                             [&] { return !failure_.ok(); });
+  return again && !failed_.wait_until(lock, *again, [&] { return !failure_.ok(); });
 }
 
 }  // namespace feedfs

@@ -9,6 +9,7 @@
 
 #include "backends/source.h"
 #include "base/thread_pool.h"
+#include "backends/listing/listing_retry.h"
 
 namespace feedfs {
 
@@ -30,7 +31,7 @@ class Crawl {
   void AddEach(size_t count, std::function<Status(size_t)> task);
   Status Emit(std::span<const ListedObject> objects);
 
-  // Repeats `attempt` while it fails transiently, with the timeout of ListInParallel.
+  // Repeats `attempt` while it fails transiently, as ListingRetry allows.
   template <typename T>
   Result<T> Retry(const std::function<Result<T>()>& attempt) {
     const TimePoint began = Clock::now();
@@ -44,14 +45,12 @@ class Crawl {
   bool AwaitRetry(const Status& status, TimePoint began, int failures);
 
   ListSink& sink_;
-  const Duration retry_for_;
+  ListingRetry retry_;
   const size_t threads_;
-  std::atomic<bool> contacted_ = false;
   std::mutex sink_mutex_;
-  std::mutex mutex_;  // Guards the next three.
+  std::mutex mutex_;  // Guards the next two.
   std::vector<Task> tasks_;
   Status failure_;
-  TimePoint last_warning_;
   std::condition_variable failed_;
   ThreadPool pool_;
 };

@@ -10,17 +10,17 @@
 #include <optional>
 
 #include "backends/listing/key_cuts.h"
-#include "base/backoff.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "backends/listing/listing_retry.h"
 
 namespace feedfs {
 namespace {
 
 constexpr size_t kMaxRanges = 48;
 constexpr size_t kMaxCutsPerPage = 12;
-constexpr Duration kWarningInterval = std::chrono::seconds(10);
+
 
 struct KeyRange {
   std::string low;
@@ -44,8 +44,8 @@ struct Mailbox {
 // One pass over the store.
 class Lister {
  public:
-  Lister(const PageFetcher& fetch, Duration retry_for, ListSink& sink, bool parallel)
-      : fetch_(fetch), retry_for_(retry_for), sink_(sink), parallel_(parallel) {}
+  Lister(const PageFetcher& fetch, ListingRetry& retry, ListSink& sink, bool parallel)
+      : fetch_(fetch), retry_(retry), sink_(sink), parallel_(parallel) {}
 
   Status Run() {
     Open(KeyRange());
@@ -59,7 +59,8 @@ class Lister {
       mailbox_->replies.pop_front();
       lock.unlock();
       --in_flight_;
-      FEEDFS_TRY(page.ok() ? Accept(*range, *page) : Retry(*range, page.status()));
+      const std::optional<TimePoint> again = retry_.After(page.status(), range->asked_at, ++range->failures);
+      FEEDFS_TRY(page.ok() ? Accept(*range, *page) : Retry(*range, page.status(), again));
     }
     CheckSeams();
     return {};
@@ -87,28 +88,19 @@ class Lister {
     }
   }
 
-  Status Retry(KeyRange& range, const Status& failure) {
+  Status Retry(KeyRange& range, const Status& failure, std::optional<TimePoint> again) {
     if (!failure.transient()) {
       if (range.low.empty()) return failure;
       trusted_ = false;  // Perhaps it is only the starting point that the store refuses.
       return {};
     }
-    if (failure.code() != Code::kUnreachable) contacted_ = true;
     if (failure.code() == Code::kThrottled) max_ranges_ = std::max<size_t>(1, max_ranges_ * 3 / 4);
-    const TimePoint now = Clock::now();
-    const TimePoint deadline =
-        range.asked_at + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactTimeout));
-    if (now >= deadline && range.failures > 0) return failure;
-    if (now - std::max(range.asked_at, last_warning_) > kWarningInterval) {
-      LogWarning("still trying to list, for up to " + FormatDuration(retry_for_) + ": " + failure.message());
-      last_warning_ = now;
-    }
-    due_.emplace(std::min(deadline, now + Backoff(++range.failures)), &range);
+    if (!again) return failure;
+    due_.emplace(*again, &range);
     return {};
   }
 
   Status Accept(KeyRange& range, const Page& page) {
-    contacted_ = true;
     range.failures = 0;
     if (max_ranges_ < kMaxRanges) ++max_ranges_;
     FEEDFS_TRY(range.paging.Add(page));
@@ -160,7 +152,7 @@ class Lister {
   }
 
   const PageFetcher& fetch_;
-  const Duration retry_for_;
+  ListingRetry& retry_;
   ListSink& sink_;
   const bool parallel_;
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
@@ -170,8 +162,6 @@ class Lister {
   size_t in_flight_ = 0;
   size_t max_ranges_ = kMaxRanges;
   bool trusted_ = true;
-  bool contacted_ = !parallel_;  // A sequential pass follows one that had answers.
-  TimePoint last_warning_;
 };
 
 }  // namespace
@@ -195,12 +185,13 @@ Status PagingCheck::Add(const Page& page) {
 }
 
 Status ListInParallel(const PageFetcher& fetch, Duration retry_for, ListSink& sink) {
-  Lister parallel(fetch, retry_for, sink, true);
+  ListingRetry retry(retry_for);
+  Lister parallel(fetch, retry, sink, true);
   FEEDFS_TRY(parallel.Run());
   if (parallel.trusted()) return {};
   LogInfo("listing one page at a time, because the store does not list in byte order or is being written to");
   sink.Restart();
-  return Lister(fetch, retry_for, sink, false).Run();
+  return Lister(fetch, retry, sink, false).Run();
 }
 
 }  // namespace feedfs

@@ -46,8 +46,6 @@ using PageCallback = std::function<void(Result<Page>)>;
 // Makes one attempt, and calls back exactly once, from any thread.
 using PageFetcher = std::function<void(const PageRequest&, PageCallback)>;
 
-// How long a store that has never given an intelligible answer is waited for.
-inline constexpr Duration kFirstContactTimeout = std::chrono::seconds(2);
 inline constexpr uint64_t kMaxObjectSize = uint64_t{1} << 60;
 
 // Blocks until `sink` has every object. A page is retried for `retry_for`; but a store that has never

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/coding.h"
 #include "base/hash.h"
-#include "base/thread_pool.h"
+#include "backends/listing/crawl.h"
 #include "base/units.h"
 
 namespace feedfs {
@@ -65,7 +65,7 @@ Status ListFailure(int error, const std::string& path) {
 class Walker {
  public:
   Walker(std::string root, std::span<const OwnDirectory> own, ListSink& sink)
-      : root_(std::move(root)), wanted_(sink.wanted_prefix()), sink_(sink) {
+      : root_(std::move(root)), wanted_(sink.wanted_prefix()), crawl_(sink, {}, kThreads) {
     for (const OwnDirectory& directory : own) {
       if (struct stat info{}; stat(directory.path.c_str(), &info) == 0)
         own_.emplace(std::pair(info.st_dev, info.st_ino), directory);
@@ -73,25 +73,12 @@ class Walker {
   }
 
   Status Run(const struct stat& root) {
-    Enter(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, 0, nullptr}));
-    pool_.Drain();
-    return status_;
+    return crawl_.Run([&] { return ReadNames(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, 0, nullptr})); });
   }
 
  private:
-  void Submit(std::function<Status()> step) {
-    pool_.Submit([this, step = std::move(step)] {
-      std::unique_lock lock(mutex_);
-      if (!status_.ok()) return;
-      lock.unlock();
-      Status status = step();
-      lock.lock();
-      if (status_.ok()) status_ = std::move(status);
-    });
-  }
-
   void Enter(std::shared_ptr<const Folder> folder) {
-    Submit([this, folder = std::move(folder)] { return ReadNames(folder); });
+    crawl_.Add([this, folder = std::move(folder)] { return ReadNames(folder); });
   }
 
   Status ReadNames(const std::shared_ptr<const Folder>& folder) {
@@ -101,8 +88,7 @@ class Walker {
     if (const auto own = own_.find({folder->device, folder->inode}); own != own_.end())
       return own->second.Refusal(root_);
     if (const ListedObject self{.path = folder->path, .mtime_ns = folder->mtime_ns}; folder->parent) {
-      const std::lock_guard lock(mutex_);
-      FEEDFS_TRY(sink_.Add({&self, 1}));
+      FEEDFS_TRY(crawl_.Emit({&self, 1}));
     }
     std::vector<std::string> names;
     while (true) {
@@ -112,7 +98,7 @@ class Walker {
       const std::string_view name = entry->d_name;
       if (name != "." && name != "..") names.emplace_back(name);
       if (names.size() == kNamesPerTask) {
-        Submit([this, folder, batch = std::exchange(names, {})] { return Examine(folder, batch); });
+        crawl_.Add([this, folder, batch = std::exchange(names, {})] { return Examine(folder, batch); });
       }
     }
   }
@@ -140,8 +126,7 @@ class Walker {
         objects.push_back({.path = path, .readable = false});
       }
     }
-    const std::lock_guard lock(mutex_);
-    return sink_.Add(objects);
+    return crawl_.Emit(objects);
   }
 
   Status CountLink(const Folder& folder, const std::string& name) {
@@ -159,12 +144,11 @@ class Walker {
   const std::string root_;
   const std::string wanted_;
   std::map<std::pair<dev_t, ino_t>, OwnDirectory> own_;
-  std::mutex mutex_;                                                 // Guards the next four.
+  std::mutex mutex_;                                                 // Guards the next two.
   std::map<std::tuple<dev_t, ino_t, std::string>, uint64_t> links_;  // How often each has been followed.
   uint64_t repeats_ = 0;
-  ListSink& sink_;
-  Status status_;
-  ThreadPool pool_{"feedfs-walk", kThreads};
+  Crawl crawl_;
+};
 };
 
 }  // namespace

@@ -56,7 +56,7 @@ Result<Credential> CallSts(const CredentialContext& context, RoleRequest role, c
 // Amazon's tools share the file, and the refresh token in it may be good for one use only.
 void ReplaceQuietly(const std::string& path, const std::string& text) {
   Result<StagedFile> staged = StagedFile::Beside(path);
-  if (staged.ok() && WriteAt(staged->file(), 0, text).ok()) (void)staged->Publish();
+  if (staged.ok() && WriteAt(staged->file(), 0, text).ok()) (void)staged->Publish({});
 }
 
 Result<std::string> RenewSsoToken(const CredentialContext& context, const SsoRequest& sso,
@@ -143,7 +143,7 @@ Result<Credential> RunCredentialProcess(const CredentialContext& context, const 
   if (!words || words->empty()) return Status(Code::kInvalid, what + " has an open quote; close it");
   words->front() = ExpandTilde(words->front());
   const Result<std::string> output =
-      RunForOutput(*std::move(words), directory, std::chrono::minutes(2), context.stop);
+      RunForOutput(*words, directory, std::chrono::minutes(2), context.stop);
   if (!output.ok())
     return Status(Code::kDenied,
                   fmt::format("{} failed ({}); try it in a shell", what, output.status().message()));

@@ -11,9 +11,7 @@ namespace feedfs {
 namespace {
 
 // Stand for answers that are no failure, on their way through the transport.
-constexpr std::string_view kBlobEndsSooner = "it ends before that range";
-constexpr std::string_view kBlobExists = "it exists";
-constexpr std::string_view kConditionUnsupported = "the store does not implement this request";
+
 
 std::string WithOwnFlags(std::string message, const std::string& flag_prefix) {
   if (flag_prefix == "--") return message;
@@ -72,8 +70,8 @@ class S3BlobStore : public BlobStore {
            std::function<void(Result<Blob>)> done) override {
     S3Request request{.expected_size = range ? range->size() : 64 * kKiB};
     if (range) request.headers["range"] = RangeValue(*range);
-    Send(key, std::move(request), timeout, [range, done = std::move(done)](Result<Reply> reply) {
-      if (reply.status().message() == kBlobEndsSooner) return done(Blob());
+    Send(key, std::move(request), timeout, [range, done = std::move(done)](Result<Reply> reply, int refusal) {
+      if (refusal == 416) return done(Blob());
       done(reply.ok() ? BlobOf(*std::move(reply), range) : reply.status());
     });
   }
@@ -82,9 +80,9 @@ class S3BlobStore : public BlobStore {
            std::function<void(Result<Outcome>)> done) override {
     S3Request request{.headers = {{"content-type", "application/octet-stream"}}, .upload = std::move(bytes)};
     if (only_if_new) request.headers["if-none-match"] = "*";
-    Send(key, std::move(request), timeout, [only_if_new, done = std::move(done)](const Result<Reply>& reply) {
-      if (only_if_new && reply.status().message() == kBlobExists) return done(Outcome::kExists);
-      if (only_if_new && reply.status().message() == kConditionUnsupported)
+    Send(key, std::move(request), timeout, [only_if_new, done = std::move(done)](const Result<Reply>& reply, int refusal) {
+ if (only_if_new && refusal == 412) return done(Outcome::kExists);
+      if (only_if_new && refusal == 501)
         return done(Outcome::kUnsupported);
       done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
     });
@@ -93,27 +91,28 @@ class S3BlobStore : public BlobStore {
   void Stop() override { bucket_.Stop(); }
 
  private:
+  // `done` also gets the HTTP status of a refusal, or 0.
   void Send(const std::string& key, S3Request request, Duration timeout,
-            std::function<void(Result<Reply>)> done) {
+            std::function<void(Result<Reply>, int refusal)> done) {
     request.key = location_.prefix + (location_.prefix.empty() || key.empty() ? "" : "/") + key;
     // A store may be silent while it takes in an upload.
     if (request.upload) request.timeout = timeout;
-    request.explain = [this, writes = request.upload.has_value()](const HttpHead& head,
-                                                                  const std::string& code) {
-      return Explain(head, code, writes);
+    const auto refusal = std::make_shared<int>();
+    request.explain = [this, refusal, writes = request.upload.has_value()](const HttpHead& head, const std::string& code) {
+      *refusal = code == "ConditionalRequestConflict" ? 412 : head.status;
+      return Explain(*refusal, head, code, writes);
     };
-    auto collector = CollectReply([this, done = std::move(done)](Result<Reply> reply) {
-      done(reply.ok() ? std::move(reply)
-                      : Status(reply.status().code(), WithOwnFlags(reply.status().message(), flag_prefix_)));
+    auto collector = CollectReply([this, refusal, done = std::move(done)](Result<Reply> reply) {
+      if (reply.ok()) return done(std::move(reply), 0);
+      done(Status(reply.status().code(), WithOwnFlags(reply.status().message(), flag_prefix_)), *refusal);
     });
     bucket_.Send(std::move(request), std::make_unique<ReplyDeadline>(std::move(collector), timeout));
   }
 
-  Status Explain(const HttpHead& head, const std::string& code, bool writes) const {
-    if (head.status == 416) return {Code::kIo, std::string(kBlobEndsSooner)};
-    if (head.status == 412 || code == "ConditionalRequestConflict")
-      return {Code::kIo, std::string(kBlobExists)};
-    if (head.status == 501) return {Code::kIo, std::string(kConditionUnsupported)};
+  Status Explain(int refusal, const HttpHead& head, const std::string& code, bool writes) const {
+    if (refusal == 416) return {Code::kIo, "it ends before that range"};
+    if (refusal == 412) return {Code::kIo, "it exists"};
+    if (refusal == 501) return {Code::kIo, "the store does not implement this request"};
     if (head.status == 507 || code.find("Quota") != std::string::npos)
       return {Code::kNoSpace, CauseOf(head, code) + ": it is full"};
     if (code == "NoSuchBucket" || code == "InvalidBucketName") {

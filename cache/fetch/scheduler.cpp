@@ -253,7 +253,11 @@ void Scheduler::RunTimer() {
   while (!stopping_) {
     const TimePoint due = std::min(next_review_, paused_.empty() ? TimePoint::max() : paused_.begin()->first);
     if (due > Clock::now()) {
-      due == TimePoint::max() ? changed_.wait(lock) : void(changed_.wait_until(lock, due));
+      if (due == TimePoint::max()) {
+changed_.wait(lock);
+} else {
+changed_.wait_until(lock, due);
+}
       continue;
     }
     if (due == next_review_) {

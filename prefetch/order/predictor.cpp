@@ -255,7 +255,11 @@ void Predictor::Adopt(Job& job, const Order::Ptr& order, TimePoint now) {
   }
   // It may have been found too late, or be read in no way that a cursor can follow.
   job.in_vain = job.mispredictions > 0;
-  job.in_vain ? void(job.next_step = now + kBetweenEpochs) : job.search->order_search.NoteSuccess();
+  if (job.in_vain) {
+job.next_step = now + kBetweenEpochs;
+} else {
+job.search->order_search.NoteSuccess();
+}
 }
 
 void Predictor::ForgetIdle(TimePoint now) {

@@ -85,7 +85,11 @@ class Summariser {
       if (of_file[file] == Embeddings::kNoRow) continue;
       const uint32_t sample = samples_.of_file[file];
       has_several_[sample] = embedding_[sample] != Embeddings::kNoRow;
-      has_several_[sample] ? void(passed_over = file) : void(embedding_[sample] = of_file[file]);
+      if (has_several_[sample]) {
+passed_over = file;
+} else {
+embedding_[sample] = of_file[file];
+}
     }
     if (passed_over) {
       LogWarning(fmt::format(

@@ -76,7 +76,7 @@ Status CompactScores(const Fd& file, const std::string& path) {
   FEEDFS_ASSIGN(StagedFile compact, StagedFile::Beside(path));
   FEEDFS_TRY(WriteAt(compact.file(), 0, ScoresHeader(scores.all().size())));
   FEEDFS_TRY(WriteAt(compact.file(), kRecordSize, EncodeScores(scores.all())));
-  return compact.Publish();
+  return compact.Publish({});
 }
 
 }  // namespace
@@ -99,7 +99,11 @@ Result<Scores> DecodeScores(std::string_view bytes, uint64_t& damaged) {
   for (uint64_t at = kRecordSize; at + kRecordSize <= bytes.size(); at += kRecordSize) {
     Decoder in(bytes.substr(at));
     const FileScore score{{in.Fixed64(), in.Fixed64()}, std::bit_cast<float>(in.Fixed32())};
-    in.Fixed32() == RecordChecksum(bytes.substr(at)) ? scores.push_back(score) : void(++damaged);
+    if (in.Fixed32() == RecordChecksum(bytes.substr(at))) {
+scores.push_back(score);
+} else {
+++damaged;
+}
   }
   return Scores(std::move(scores));
 }

@@ -11,12 +11,12 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "base/staged_file.h"
 
 namespace feedfs {
 namespace {
 
 constexpr std::string_view kSuffix = ".view";
-constexpr std::string_view kUnfinished = ".unfinished-";
 constexpr size_t kLongestName = 200;
 constexpr time_t kAbandonedAfter = 24 * 3600;
 
@@ -117,31 +117,15 @@ Result<std::shared_ptr<Catalog>> ViewStore::Save(const std::string& name, bool r
   FEEDFS_TRY(CheckName(name));
   if (const Status made = MakeDirectories(directory_); !made.ok()) return explained(made);
   RemoveAbandoned();
-  std::string aside = fmt::format("{}/{}XXXXXX", directory_, kUnfinished);
-  const Fd file(mkostemp(aside.data(), O_CLOEXEC));
-  if (!file.valid()) return explained(ErrnoStatus(errno, "a new file"));
-  Result<std::shared_ptr<Catalog>> saved = [&]() -> Result<std::shared_ptr<Catalog>> {
-    FEEDFS_TRY(write(file));
-    FEEDFS_ASSIGN(std::shared_ptr<Catalog> view, Catalog::Open(file));
-    FEEDFS_TRY(check(view));
-    FEEDFS_TRY(Publish(file, aside, name, replace));
-    return view;
-  }();
-  unlink(aside.c_str());
-  return saved.ok() ? saved : explained(saved.status());
-}
-
-Status ViewStore::Publish(const Fd& file, const std::string& aside, const std::string& name,
-                          bool replace) const {
-  if (fsync(file.get()) != 0) return ErrnoStatus(errno, "syncing");
-  const std::string path = PathOf(name);
-  // Unlike a rename, a link fails if the name is taken. Where there are no links, a check has to do.
-  if (replace || link(aside.c_str(), path.c_str()) != 0) {
-    if (!replace) FEEDFS_TRY(CheckFree(name));
-    if (rename(aside.c_str(), path.c_str()) != 0) return ErrnoStatus(errno, path);
-  }
-  FEEDFS_ASSIGN(const Fd folder, OpenFile(directory_, O_RDONLY | O_DIRECTORY));
-  return fsync(folder.get()) == 0 || errno == EINVAL ? Status() : ErrnoStatus(errno, "syncing");
+  Result<StagedFile> staged = StagedFile::Beside(PathOf(name));
+  const Status written = staged.ok() ? write(staged->file()) : staged.status();
+  Result<std::unique_ptr<Catalog>> opened = written.ok() ? Catalog::Open(staged->file()) : written;
+  if (!opened.ok()) return explained(opened.status());
+  std::shared_ptr<Catalog> view = *std::move(opened);
+  if (const Status checked = check(view); !checked.ok()) return explained(checked);
+  const Status published = staged->Publish({.replace = replace});
+  if (published.ok()) return view;
+  return published.code() == Code::kInvalid && !replace ? Taken(name) : explained(published);
 }
 
 Status ViewStore::Remove(const std::string& name) const {
@@ -154,7 +138,7 @@ void ViewStore::RemoveAbandoned() const {
   for (const std::string& name : NamesIn(directory_)) {
     const std::string path = directory_ + "/" + name;
     struct stat info {};
-    if (name.starts_with(kUnfinished) && stat(path.c_str(), &info) == 0 &&
+    if (name.starts_with(StagedFile::kPrefix) && stat(path.c_str(), &info) == 0 &&
         time(nullptr) - info.st_mtime > kAbandonedAfter) {
       unlink(path.c_str());
     }

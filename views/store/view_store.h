@@ -38,7 +38,6 @@ class ViewStore {
  private:
   explicit ViewStore(std::string directory) : directory_(std::move(directory)) {}
   Status NoSuchView(const std::string& name) const;
-  Status Publish(const Fd& file, const std::string& aside, const std::string& name, bool replace) const;
   void RemoveAbandoned() const;
 
   std::string directory_;
