@@ -5,11 +5,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "archives/index_file.h"
-#include "base/progress.h"
 #include "base/text.h"
-#include "cache/cache_directory.h"
-#include "catalog/listing_store.h"
+#include "dataset/cache_contents.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
 
@@ -18,70 +15,12 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-struct Contents {
-  std::string root;
-  std::unique_ptr<DiskCache> disk;  // Null if nothing was ever cached here.
-  std::vector<StoredListing> listings;
-  std::vector<StoredIndex> indexes;
-
-  std::vector<Segment> Segments() const { return disk ? disk->Segments() : std::vector<Segment>(); }
-};
-
-Result<Contents> OpenContents(const CacheArguments& arguments) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
-  Contents contents{.root = cache.root};
-  if (access(cache.blocks().c_str(), F_OK) == 0) {
-    FEEDFS_TRY(cache.Prepare());
-    Result<std::unique_ptr<DiskCache>> disk = DiskCache::Open({.directory = cache.blocks()});
-    if (!disk.ok()) {
-      return Status(disk.status().code(), fmt::format("cannot open the cache in {}: {}; it is safe to delete",
-                                                      cache.root, disk.status().message()));
-    }
-    contents.disk = *std::move(disk);
-  }
-  contents.listings = ListingStore(cache.listings()).List();
-  contents.indexes = ListIndexes(cache.indexes());
-  return contents;
-}
-
-struct SourceUsage {
-  uint64_t cached_bytes = 0;
-  uint64_t listing_bytes = 0;
-  uint64_t data_bytes = 0;
-  WallTime last_used = 0;
-};
-
-// The name under which SOURCE is stored, found without the credentials that opening it would take.
-std::string StoredName(const std::string& uri) {
-  const Result<std::unique_ptr<Source>> source = OpenSource(uri, {.offline = true});
-  return source.ok() ? (*source)->name() : uri;
-}
-
 }  // namespace
 
 Status RunCacheList(const CacheArguments& arguments) {
-  FEEDFS_ASSIGN(const Contents contents, OpenContents(arguments));
-  std::map<std::string, SourceUsage> sources;
+  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dir));
   uint64_t total = 0;
-  for (const Segment& segment : contents.Segments()) {
-    SourceUsage& usage = sources[segment.owner.name];
-    usage.cached_bytes += segment.bytes;
-    usage.last_used = std::max(usage.last_used, segment.last_used);
-    total += segment.bytes;
-  }
-  for (const StoredListing& listing : contents.listings) {
-    total += listing.bytes;
-    if (!listing.catalog) continue;
-    SourceUsage& usage = sources[listing.catalog->info().source];
-    usage.listing_bytes += listing.bytes;
-    usage.data_bytes = listing.catalog->root().size;
-    usage.last_used = std::max(usage.last_used, listing.catalog->info().listed_at);
-  }
-
-  for (const StoredIndex& index : contents.indexes) {
-    total += index.bytes;
-    if (!index.source.empty()) sources[index.source].listing_bytes += index.bytes;
-  }
+  const std::map<std::string, CacheContents::Usage> sources = contents.BySource(total);
 
   if (arguments.json) {
     Json report = {{"directory", contents.root}, {"used_bytes", total}, {"sources", Json::array()}};
@@ -106,19 +45,9 @@ Status RunCacheList(const CacheArguments& arguments) {
 }
 
 Status RunCacheVerify(const CacheArguments& arguments) {
-  FEEDFS_ASSIGN(const Contents contents, OpenContents(arguments));
-  VerifyReport report;
-  if (contents.disk) {
-    uint64_t total = 0;
-    for (const Segment& segment : contents.Segments()) total += segment.bytes;
-    Progress progress("verifying");
-    FEEDFS_ASSIGN(report, contents.disk->Verify(
-                              [&](const VerifyReport& so_far) { progress.Bytes(so_far.bytes, total); }));
-  }
+  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dir));
   uint64_t damaged_listings = 0;
-  for (const StoredListing& listing : contents.listings) {
-    if (!listing.catalog && unlink(listing.path.c_str()) == 0) ++damaged_listings;
-  }
+  FEEDFS_ASSIGN(const VerifyReport report, contents.Verify(damaged_listings));
   const bool sound = report.damaged_bytes == 0 && damaged_listings == 0;
   fmt::print("Checked {} of data and {}{}.\n", FormatSize(report.bytes),
              FormatCount(contents.listings.size(), "listing"), sound ? ": all sound" : "");
@@ -130,25 +59,8 @@ Status RunCacheVerify(const CacheArguments& arguments) {
 }
 
 Status RunCacheClear(const CacheArguments& arguments) {
-  FEEDFS_ASSIGN(const Contents contents, OpenContents(arguments));
-  const std::string name = arguments.source ? StoredName(*arguments.source) : "";
-  uint64_t freed = 0;
-  if (contents.disk) {
-    FEEDFS_ASSIGN(freed, contents.disk->Clear([&](const Segment& segment) {
-      return !arguments.source || segment.owner.name == name;
-    }));
-  }
-  for (const StoredListing& listing : contents.listings) {
-    const bool chosen = !arguments.source || (listing.catalog && listing.catalog->info().source == name);
-    if (chosen && unlink(listing.path.c_str()) == 0) freed += listing.bytes;
-  }
-  for (const StoredIndex& index : contents.indexes) {
-    if ((!arguments.source || index.source == name) && unlink(index.path.c_str()) == 0) freed += index.bytes;
-  }
-  if (arguments.source && freed == 0) {
-    return {Code::kNotFound,
-            fmt::format("the cache holds nothing of {}; 'feedfs cache ls' names its sources", name)};
-  }
+  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dir));
+  FEEDFS_ASSIGN(const uint64_t freed, contents.Clear(arguments.source));
   fmt::print("Freed {} in {}.\n", FormatSize(freed), Printable(contents.root));
   return {};
 }

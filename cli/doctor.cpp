@@ -1,131 +1,29 @@
-// feedfs doctor.
-#include <fmt/core.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
-
-#include <cerrno>
+// feedfs doctor
+#include "daemon/doctor/doctor.h"
 
 #include "base/text.h"
-#include "cache/cache_directory.h"
-#include "cli/checkup.h"
 #include "cli/commands.h"
-#include "dataset/exported_source.h"
-#include "dataset/inputs.h"
-#include "dataset/running_mount.h"
-#include "dataset/sharing.h"
-#include "fs/mount_point.h"
-#include "views/store/view_store.h"
+#include "cli/json_output.h"
 
 namespace feedfs {
-namespace {
-
-using Verdict = Checkup::Verdict;
-
-void CheckFuse(Checkup& checkup) {
-  const Status usable = CheckMayMount();
-  checkup.Add("FUSE", usable.ok() ? Verdict::kOk : Verdict::kFailed,
-              usable.ok() ? "this user can open /dev/fuse" : usable.message());
-  for (const MountEntry& mount : ReadMountTable()) {
-    if (!mount.is_feedfs() || mount.owner != geteuid()) continue;
-    if (const Status reached = Reach(mount).status(); reached.code() == Code::kStale)
-      checkup.Add("mounts", Verdict::kWarning, reached.message());
-  }
-}
-
-// Most machines never need this, so it is only advice.
-void AdviseOnContainers(Checkup& checkup) {
-  const std::optional<MountEntry> root = MountHolding("/");
-  checkup.Add("docker", Verdict::kOk,
-              fmt::format("to use a mount in a container, {}{}mount with --allow-other, and pass its parent "
-                          "as -v PARENT:/data:rslave",
-                          MayAllowOthers() ? "" : "have root add user_allow_other to /etc/fuse.conf, ",
-                          root && root->shared ? "" : "have root run 'mount --make-rshared /', "));
-}
-
-// In bytes a second, through to the disk.
-Result<double> MeasureWriting(const std::string& directory, uint64_t size) {
-  FEEDFS_ASSIGN(const Fd file, OpenScratchFile(directory));
-  const std::string bytes(size, 'x');
-  const TimePoint start = Clock::now();
-  FEEDFS_TRY(WriteAt(file, 0, bytes));
-  if (fdatasync(file.get()) != 0) return ErrnoStatus(errno, directory);
-  return static_cast<double>(size) / Seconds(Clock::now() - start);
-}
-
-Status CheckCache(const DatasetConfig& arguments, Checkup& checkup) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(arguments.cache_dir));
-  FEEDFS_TRY(cache.Prepare());
-  struct statvfs disk {};
-  const uint64_t free = statvfs(cache.root.c_str(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
-  const Result<double> rate = MeasureWriting(cache.root, std::clamp(free / 4, kKiB, 32 * kMiB));
-  if (!rate.ok())
-    return {Code::kIo, fmt::format("cannot write in {} ({}); choose another --cache-dir", cache.root,
-                                   rate.status().message())};
-  std::string advice;
-  if (free < kGiB) advice = "; that holds little, so choose a larger disk with --cache-dir";
-  if (arguments.cache_size > free)
-    advice = "; unless the cache already holds the difference, --cache-size does not fit";
-  if (IsOnNetwork(cache.root))
-    advice = "; it is on a network filesystem, so choose a local disk with --cache-dir";
-  checkup.Add("cache", advice.empty() ? Verdict::kOk : Verdict::kWarning,
-              fmt::format("{} has {} free, and writes {}/s{}", cache.root, FormatSize(free),
-                          FormatSize(static_cast<uint64_t>(*rate)), advice));
-  return {};
-}
-
-void CheckSharing(const DatasetConfig& arguments, Checkup& checkup) {
-  const Result<std::unique_ptr<BlobStore>> store = OpenSharedStore(arguments);
-  if (store.ok() && !*store) return;
-  const Status probed = store.ok() ? ProbeSharedStore(**store, true) : store.status();
-  checkup.Add(
-      "shared",
-      probed.ok()                     ? Verdict::kOk
-      : probed.code() == Code::kStale ? Verdict::kWarning
-                                      : Verdict::kFailed,
-      probed.ok() ? (*store)->name() + " can be read and written, and takes claims" : probed.message());
-}
-
-// A view stands for the sources that it reads.
-Status OpenSources(const DatasetConfig& arguments, SourceSet& sources, std::vector<uint32_t>& numbers) {
-  FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(arguments));
-  for (const Recipe::Source& source : recipe.sources) {
-    if (!source.uri.starts_with(kViewScheme)) {
-      FEEDFS_ASSIGN(const std::optional<Input> view,
-                    OpenExport(source.uri, arguments.source_options, arguments, false));
-      if (view) {
-        FEEDFS_ASSIGN(numbers, OpenOrigins(view->origins, arguments.source_options, sources));
-        continue;
-      }
-      FEEDFS_ASSIGN(auto opened, OpenSource(source.uri, arguments.source_options));
-      numbers.push_back(sources.Add(std::move(opened)));
-      continue;
-    }
-    FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.data_dir));
-    FEEDFS_ASSIGN(const auto view,
-                  store.Open(std::string(SplitAt(source.uri.substr(kViewScheme.size()), '/').first)));
-    FEEDFS_ASSIGN(numbers, OpenOrigins(view->info().origins, arguments.source_options, sources));
-  }
-  return {};
-}
-
-}  // namespace
 
 Status RunDoctor(const DoctorArguments& arguments) {
-  Checkup checkup(arguments.json);
-  CheckFuse(checkup);
-  AdviseOnContainers(checkup);
-  if (const Status cache = CheckCache(arguments.dataset, checkup); !cache.ok())
-    checkup.Add("cache", Verdict::kFailed, cache.message());
-  CheckSharing(arguments.dataset, checkup);
-  if (arguments.dataset.sources.empty()) return checkup.Finish();
-  SourceSet sources;
-  std::vector<uint32_t> numbers;
-  const Status opened = arguments.dataset.source_options.offline
-                            ? Status(Code::kInvalid, "--offline allows no request; leave it out")
-                            : OpenSources(arguments.dataset, sources, numbers);
-  if (!opened.ok()) checkup.Add("source", Verdict::kFailed, opened.message());
-  for (const uint32_t number : numbers) CheckSource(sources[number], checkup);
-  return checkup.Finish();
+  struct Printer : Checkup {
+    void Add(const std::string& check, Verdict verdict, const std::string& detail) override {
+      const char* word = std::array{"ok", "warning", "failed"}[static_cast<size_t>(verdict)];
+      failed += verdict == Verdict::kFailed ? 1 : 0;
+      report.push_back({{"check", check}, {"verdict", word}, {"detail", detail}});
+      if (!json) fmt::print("{:<9}{:<13}{}\n", word, check, Printable(detail));
+      (void)std::fflush(stdout);
+    }
+    bool json = false;
+    nlohmann::ordered_json report;
+    uint64_t failed = 0;
+  } printer;
+  printer.json = arguments.json;
+  RunChecks(arguments.dataset, printer);
+  if (arguments.json) PrintJson(printer.report);
+  return printer.failed == 0 ? Status() : Status(Code::kIo, FormatCount(printer.failed, "check") + " failed");
 }
 
 }  // namespace feedfs

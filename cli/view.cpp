@@ -10,45 +10,22 @@
 #include "backends/web/web_source.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/random_id.h"
 #include "base/staged_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "dataset/exported_source.h"
 #include "dataset/origin_text.h"
 #include "dataset/remote_file.h"
-#include "dataset/running_mount.h"
-#include "dataset/dataset.h"
-#include "views/store/view_changes.h"
+#include "dataset/stored_views.h"
 #include "views/store/view_export.h"
 #include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {
 
-Status HasFiles(const std::shared_ptr<Catalog>& view) {
-  return view->root().files > 0 ? Status() : NothingIsLeft();
-}
-
-// Mounts would notice within a second anyway, so a failure here is of no account.
-void TellMounts(const std::string& name) {
-  for (const MountEntry& mount : ReadMountTable()) {
-    if (!mount.is_feedfs() || mount.owner != geteuid()) continue;
-    Result<ControlConnection> connection = ControlConnection::To(mount);
-    if (connection.ok() && connection->Send("forget " + Hex(name))) connection->Receive();
-  }
-}
-
 void PrintSummary(const char* verb, const std::string& name, const Catalog& view) {
   fmt::print("{} {}: {}, {}.\n", verb, name, FormatCount(view.root().files, "file"),
              FormatSize(view.root().size));
-}
-
-Result<std::shared_ptr<Catalog>> Make(const ViewStore& store, const std::string& name, bool replace,
-                                      ViewInputs view_inputs, const ViewStore::Checker& check = HasFiles) {
-  view_inputs.name = std::string(kViewScheme) + name;
-  return store.Save(
-      name, replace, [&](const Fd& file) { return MakeView(std::move(view_inputs), file); }, check);
 }
 
 void PrintChange(const char* word, const ViewChange& change) {
@@ -82,18 +59,7 @@ Status ExportToUrl(const ViewArguments& arguments, const Catalog& view, const st
 }  // namespace
 
 Status RunViewCreate(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
-  FEEDFS_TRY(arguments.force ? ViewStore::CheckName(arguments.name) : store.CheckFree(arguments.name));
-  DatasetConfig snapshot = arguments.dataset;
-  snapshot.replaces = arguments.name;
-  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(snapshot));
-  SourceSet sources;
-  FEEDFS_ASSIGN(ViewInputs view_inputs,
-                GatherViewInputs(std::move(recipe), arguments.dataset, nullptr, sources));
-  view_inputs.id = RandomId();
-  view_inputs.created_at = WallNow();
-  FEEDFS_ASSIGN(const auto view, Make(store, arguments.name, arguments.force, std::move(view_inputs)));
-  if (arguments.force) TellMounts(arguments.name);
+  FEEDFS_ASSIGN(const auto view, CreateView(arguments.dataset, arguments.name, arguments.force));
   PrintSummary("Created", arguments.name, *view);
   for (const Origin& origin : view->info().origins) {
     if (origin.address.name.find(kQueryMark) == std::string::npos) continue;
@@ -107,48 +73,8 @@ Status RunViewCreate(const ViewArguments& arguments) {
 }
 
 Status RunViewRefresh(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
-  FEEDFS_ASSIGN(const auto before, store.Open(arguments.name));
-  FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*before));
-  const std::string own = fmt::format("{}{}", kViewScheme, arguments.name);
-  if (std::ranges::any_of(description.recipe.sources,
-                          [&](const auto& source) { return IsWithin(source.uri, own); }) ||
-      std::ranges::any_of(description.recipe.exclude,
-                          [&](const auto& view) { return IsWithin(view, arguments.name); })) {
-    return {
-        Code::kInvalid,
-        arguments.name + " replaced the view that it was made from; create it anew from that one's source"};
-  }
-  Recipe recipe = description.recipe;
-  const Recipe& given = arguments.dataset.recipe;
-  if (given.uneven_classes != Recipe::UnevenClasses::kFail) recipe.uneven_classes = given.uneven_classes;
-  if (!given.group.empty()) recipe.group = given.group;
-  if (!given.encoding.empty()) {
-    recipe.encoding = given.encoding;
-    for (Recipe::Table& table : recipe.tables) table.encoding.clear();
-  }
-  SourceSet sources;
-  FEEDFS_ASSIGN(ViewInputs view_inputs, GatherViewInputs(recipe, arguments.dataset, before.get(), sources));
-  view_inputs.id = description.id;
-  view_inputs.created_at = description.created_at;
-  const auto partial = std::ranges::find_if(view_inputs.tables, [](const TableInput& input) {
-    return std::holds_alternative<Table>(input) && std::get<Table>(input).is_partial;
-  });
-  const std::string partial_name =
-      partial == view_inputs.tables.end() ? "" : recipe.tables[partial - view_inputs.tables.begin()].name();
   ViewChanges changes;
-  const auto check = [&](const std::shared_ptr<Catalog>& view) -> Status {
-    FEEDFS_ASSIGN(changes, CompareViews(before, view));
-    if (partial_name.empty() || changes.added.files + changes.removed.files + changes.relabelled.files == 0)
-      return HasFiles(view);
-    return {
-        Code::kInvalid,
-        fmt::format(
-            "the view came with only its own files' rows of {}, which cannot tell what else belongs in it "
-            "now; create it anew with the whole table, or import a newer export",
-            partial_name)};
-  };
-  FEEDFS_ASSIGN(const auto after, Make(store, arguments.name, true, std::move(view_inputs), check));
+  FEEDFS_ASSIGN(const auto after, RefreshView(arguments.dataset, arguments.name, changes));
   PrintSummary("Refreshed", arguments.name, *after);
   if (changes.added.files + changes.removed.files + changes.changed.files + changes.relabelled.files == 0) {
     fmt::print("Nothing changed.\n");
@@ -163,9 +89,7 @@ Status RunViewRefresh(const ViewArguments& arguments) {
 }
 
 Status RunViewRemove(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
-  FEEDFS_TRY(store.Remove(arguments.name));
-  TellMounts(arguments.name);
+  FEEDFS_TRY(RemoveView(arguments.dataset, arguments.name));
   fmt::print("Removed {}.\n", arguments.name);
   return {};
 }
@@ -195,29 +119,12 @@ Status RunViewExport(const ViewArguments& arguments) {
 }
 
 Status RunViewImport(const ViewArguments& arguments) {
-  const auto refusal = [&](const Status& status) {
-    return Status(status.code(), fmt::format("cannot import {}: {}", arguments.file, status.message()));
-  };
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
-  const Result<std::string> bytes = ReadExport(arguments.file, arguments.dataset.source_options);
-  if (!bytes.ok() && IsUrl(arguments.file)) return refusal(bytes.status());
-  if (!bytes.ok())
-    return {bytes.status().code(),
-            fmt::format("cannot read {}; check the file's name", bytes.status().message())};
-  const Result<std::string> exported_as = NameOfExport(*bytes);
-  if (!exported_as.ok()) return refusal(exported_as.status());
-  const std::string name = arguments.name.empty() ? *exported_as : arguments.name;
-  FEEDFS_TRY(arguments.force ? ViewStore::CheckName(name) : store.CheckFree(name));
-  const auto view = store.Save(
-      name, arguments.force,
-      [&](const Fd& file) { return ImportView(*bytes, std::string(kViewScheme) + name, RandomId(), file); },
-      HasFiles);
-  if (!view.ok()) return refusal(view.status());
-  if (arguments.force) TellMounts(name);
-  PrintSummary("Imported", name, **view);
-  for (const Origin& origin : (*view)->info().origins)
+  std::string name = arguments.name;
+  FEEDFS_ASSIGN(const auto view, ImportViewFrom(arguments.dataset, arguments.file, name, arguments.force));
+  PrintSummary("Imported", name, *view);
+  for (const Origin& origin : view->info().origins)
     fmt::print("It reads from {}.\n", Printable(DescribeOrigin(origin)));
-  FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(**view));
+  FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*view));
   std::vector<std::string> inputs;
   const auto add = [&](const std::string& uri, const SourceSettings& settings) {
     const std::string endpoint = SourceOptions().With(settings, false).endpoint_url;

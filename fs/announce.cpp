@@ -3,9 +3,51 @@
 #include <cerrno>
 
 #include "base/coding.h"
+#include "base/mount_table.h"
+#include "base/random_id.h"
+#include "dataset/tree.h"
+#include <fcntl.h>
 
 namespace feedfs {
+namespace {
 
+// Sorts paths by the tree that they lie in, which is a mount's root or one of its views.
+class Trees {
+ public:
+  explicit Trees(std::string base) : base_(std::move(base)) {}
+
+  // False if it is in no mount.
+  bool Add(std::string_view path) {
+    const std::string_view folder = FolderOf(path);
+    auto place = places_.find(folder);
+    if (place == places_.end()) place = places_.emplace(folder, Locate(folder)).first;
+    const auto& [top, below] = place->second;
+    if (!top.empty()) paths[top].push_back(below + std::string(NameOf(path)));
+    return !top.empty();
+  }
+
+  std::map<std::string, std::vector<std::string>> paths;  // By the tree's top folder, and relative to it.
+
+ private:
+  std::pair<std::string, std::string> Locate(std::string_view folder) const {
+    const std::string real =
+        ResolvePath(folder.starts_with('/') ? std::string(folder) : base_ + "/" + std::string(folder)) + "/";
+    const std::optional<MountEntry> holder = MountHolding(real, mounts_);
+    if (!holder || !holder->is_feedfs()) return {};
+    size_t size = holder->point.size() + 1;
+    const std::string views = std::string(kViewsFolder) + "/";
+    if (real.compare(size, views.size(), views) == 0 && real.size() > size + views.size())
+      size = real.find('/', size + views.size()) + 1;
+    return {real.substr(0, size), real.substr(size)};
+  }
+
+  const std::string base_;
+  const std::vector<MountEntry> mounts_ = ReadMountTable();
+  std::map<std::string, std::pair<std::string, std::string>, std::less<>>
+      places_;  // By folder, as it was spelt.
+};
+
+// Appends `paths`, which are relative to the open `folder`, to the order that has this token.
 Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> paths, Announced& outcome) {
   constexpr size_t kRoom = sizeof(AnnounceBuffer) - 16;
   const auto note_unknown = [&](uint64_t count, const std::string& first) {
@@ -30,6 +72,21 @@ Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> p
     paths = paths.subspan(std::max<size_t>(count, 1));
   }
   return {};
+}
+
+}  // namespace
+
+Result<Announced> AnnouncePaths(const std::string& base, std::span<const std::string_view> paths) {
+  Trees trees(ResolvePath(base));
+  Announced outcome;
+  for (const std::string_view path : paths) {
+    if (!trees.Add(path) && outcome.unknown++ == 0) outcome.first_unknown = path;
+  }
+  for (const auto& [top, inside] : trees.paths) {
+    FEEDFS_ASSIGN(const Fd folder, OpenFile(top, O_RDONLY | O_DIRECTORY));
+    FEEDFS_TRY(Announce(folder, RandomId(), inside, outcome));
+  }
+  return outcome;
 }
 
 AnnounceMessage DecodeAnnouncement(std::string_view bytes) {

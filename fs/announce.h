@@ -28,8 +28,8 @@ struct Announced {
   std::string first_unknown;
 };
 
-// Appends `paths`, which are relative to the open `folder`, to the order that has this token.
-Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> paths, Announced& outcome);
+// Tells each mount the order of those of `paths` that are its own. They may be relative to `base`.
+Result<Announced> AnnouncePaths(const std::string& base, std::span<const std::string_view> paths);
 
 struct AnnounceMessage {
   uint64_t token = 0;

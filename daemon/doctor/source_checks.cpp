@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/units.h"
-#include "cli/checkup.h"
+#include "daemon/doctor/doctor.h"
 
 namespace feedfs {
 namespace {

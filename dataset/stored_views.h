@@ -1,0 +1,16 @@
+// Makes, refreshes and removes stored views, and tells the running mounts.
+#pragma once
+
+#include "dataset/config.h"
+#include "views/store/view_changes.h"
+
+namespace feedfs {
+
+Result<std::shared_ptr<Catalog>> CreateView(DatasetConfig config, const std::string& name, bool replace);
+// By its own recipe, but for the flags of `config` that may mend it.
+Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const std::string& name, ViewChanges& changes);
+Status RemoveView(const DatasetConfig& config, const std::string& name);
+// An empty `name` becomes the one that it was exported under.
+Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place, std::string& name, bool replace);
+
+}  // namespace feedfs
