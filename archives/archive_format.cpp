@@ -35,7 +35,8 @@ Status ScanArchive(const Scan& scan, std::string_view name, ArchiveIndex& index)
 Status OpenMember(const Scan& scan, const Step& member, ArchiveIndex& index) {
   ArchiveIndex found{.complete = true};
   if (member.codec == Codec::kStored) {
-    FEEDFS_ASSIGN(const uint64_t data, FormatOf(member).Locate(scan.fetcher, scan.object, member, Priority::kReadAhead));
+    FEEDFS_ASSIGN(const uint64_t data,
+                  FormatOf(member).Locate(scan.fetcher, scan.object, member, Priority::kReadAhead));
     found.position = data - member.offset;
   } else {
     UnpackedStream unpacked(scan, member, {});

@@ -41,7 +41,8 @@ class ArchiveFormat {
   // Completes `index`, which is what earlier scans saved.
   virtual Status Index(const Scan& scan, ArchiveIndex& index) const = 0;
   // The offset in `object` at which the data of `member` begins. It may block for a header.
-  virtual Result<uint64_t> Locate(Fetcher& fetcher, const ObjectRef& object, const Step& member, Priority priority) const = 0;
+  virtual Result<uint64_t> Locate(Fetcher& fetcher, const ObjectRef& object, const Step& member,
+                                  Priority priority) const = 0;
   // The checked bytes of `member`, from all of member.stored().
   virtual Result<std::string> Decode(const Step& member, std::string_view stored) const = 0;
 };

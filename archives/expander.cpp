@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <future>
 
-#include "archives/archive_names.h"
 #include "archives/archive_format.h"
+#include "archives/archive_names.h"
 #include "archives/zip/zip_names.h"
 
 namespace feedfs {
@@ -152,8 +152,10 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
     return Contents{.omitted = {{Omission::kDamaged, task.path}},
                     .warnings = {fmt::format("skipping {}: {}", task.name, status.message())}};
   }
-  const std::string remedy = std::string("; replace it, or give --skip-damaged to ") + (contents.is_cut_short ? "keep those" : "leave it out");
-  return Status(status.code(), fmt::format("cannot expand {}: {}{}", task.name, status.message(), damaged ? remedy : ""));
+  const std::string remedy = std::string("; replace it, or give --skip-damaged to ") +
+                             (contents.is_cut_short ? "keep those" : "leave it out");
+  return Status(status.code(),
+                fmt::format("cannot expand {}: {}{}", task.name, status.message(), damaged ? remedy : ""));
 }
 
 // Of the archive that the slice `step` is, or else of opening the member of a zip that it is.
@@ -184,9 +186,9 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
                   .spend = [&](uint64_t bytes) { return job.Spend(bytes); },
                   .save = [&](const ArchiveIndex& more) { job.file.Append(key, more); },
                   .progress = progress};
-  const Status status =
-      step.in_zip ? OpenMember(scan, step, index) : ScanArchive(scan, task.path, index);
-  const bool lasting = status.code() == Code::kBadArchive || (status.code() == Code::kTooLarge && task.depth == 0);
+  const Status status = step.in_zip ? OpenMember(scan, step, index) : ScanArchive(scan, task.path, index);
+  const bool lasting =
+      status.code() == Code::kBadArchive || (status.code() == Code::kTooLarge && task.depth == 0);
   if (lasting && index.damage != status.message())
     scan.save({.codec = index.codec, .position = index.position, .damage = status.message()});
   FEEDFS_TRY(status);

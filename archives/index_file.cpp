@@ -66,7 +66,7 @@ void IndexFile::Write(std::string_view record) {
 }
 
 ArchiveIndex IndexFile::Take(const Hash128& key) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   auto node = stored_.extract(key);
   return node ? std::move(node.mapped()) : ArchiveIndex();
 }
@@ -74,12 +74,12 @@ ArchiveIndex IndexFile::Take(const Hash128& key) {
 void IndexFile::Append(const Hash128& key, const ArchiveIndex& more) {
   Encoder record;
   more.EncodeTo(record.Fixed64(key.high).Fixed64(key.low));
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Write(record.bytes());
 }
 
 Status IndexFile::failure() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return failure_;
 }
 

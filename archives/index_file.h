@@ -5,11 +5,11 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "archives/archive_index.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -32,14 +32,14 @@ class IndexFile {
   Status failure();
 
  private:
-  Status Load(const std::string& version);
-  void Write(std::string_view record);
+  Status Load(const std::string& version) REQUIRES(mutex_);
+  void Write(std::string_view record) REQUIRES(mutex_);
 
-  std::mutex mutex_;  // Guards everything below.
-  Fd file_;
-  uint64_t size_ = 0;
-  std::map<Hash128, ArchiveIndex> stored_;
-  Status failure_;
+  Mutex mutex_;
+  Fd file_ GUARDED_BY(mutex_);
+  uint64_t size_ GUARDED_BY(mutex_) = 0;
+  std::map<Hash128, ArchiveIndex> stored_ GUARDED_BY(mutex_);
+  Status failure_ GUARDED_BY(mutex_);
 };
 
 struct StoredIndex {

@@ -1,8 +1,8 @@
 #include "archives/member_reader.h"
 
+#include "archives/archive_format.h"
 #include "archives/codecs/crc.h"
 #include "archives/zip/zip_member.h"
-#include "archives/archive_format.h"
 
 namespace feedfs {
 namespace {
@@ -30,8 +30,8 @@ void Answer(const ReadCallback& done, std::string_view bytes, ByteRange range) {
 
 // A compressed one is all of an object that is unpacked.
 bool IsLargeZipMember(const Location& file) {
-  return file.step.in_zip ||
-         (file.object.derivation && UnpackingOf(file.object).step.in_zip && file.step.size == file.object.size);
+  return file.step.in_zip || (file.object.derivation && UnpackingOf(file.object).step.in_zip &&
+                              file.step.size == file.object.size);
 }
 
 ByteRange Shift(ByteRange range, uint64_t by) { return {range.begin + by, range.end + by}; }
@@ -39,8 +39,8 @@ ByteRange Shift(ByteRange range, uint64_t by) { return {range.begin + by, range.
 }  // namespace
 
 MemberReader::~MemberReader() {
-  std::unique_lock lock(mutex_);
-  unzipped_.wait(lock, [&] { return wholes_.size() == held_.size(); });
+  Lock lock(mutex_);
+  unzipped_.wait(lock, [&]() REQUIRES(mutex_) { return wholes_.size() == held_.size(); });
 }
 
 void MemberReader::Read(const Location& file, ByteRange range, ByteRange around, ReadCallback done) {
@@ -58,7 +58,7 @@ Result<std::string> MemberReader::Read(const Location& file, ByteRange range) {
 
 void MemberReader::ReadWhole(const Location& file, ByteRange range, ReadCallback done) {
   const Hash128 key = KeyOf(file);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto [place, is_new] = wholes_.try_emplace(key);
   Whole& whole = place->second;
   whole.served += range.size();
@@ -98,7 +98,7 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   } catch (const std::bad_alloc&) {
     failure = {Code::kIo, "out of memory"};
   }
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto place = wholes_.find(key);
   // A read that threw may be answered later too.
   if (place == wholes_.end() || place->second.bytes) return;
@@ -128,7 +128,7 @@ void MemberReader::ReadLarge(const Location& file, ByteRange range, ByteRange ar
               : done(data.status(), {});
   };
   const Hash128 key = KeyOf(file);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto [place, is_new] = large_.try_emplace(key);
   if (const std::optional<Verdict> verdict = place->second.verdict) {
     lock.unlock();
@@ -170,7 +170,7 @@ MemberReader::Verdict MemberReader::CheckLarge(const Location& file) try {
 }
 
 void MemberReader::FinishLarge(const Hash128& key, const Verdict& verdict) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto place = large_.find(key);
   const auto waiting = std::exchange(place->second.waiting, {});
   place->second.verdict = verdict;

@@ -4,11 +4,11 @@
 // large one only the verdict is kept, and its bytes come from the cache or the store as they are asked for.
 #pragma once
 
-#include <condition_variable>
 #include <list>
 #include <map>
 
 #include "archives/object_stream.h"
+#include "base/mutex.h"
 #include "base/thread_pool.h"
 #include "cache/fetch/fetcher.h"
 #include "catalog/location.h"
@@ -43,19 +43,19 @@ class MemberReader {
 
   void ReadWhole(const Location& file, ByteRange range, ReadCallback done);
   void FinishWhole(const Hash128& key, const Step& step, const Status& status, std::string_view stored);
-  void Release(std::map<Hash128, Whole>::iterator whole);
+  void Release(std::map<Hash128, Whole>::iterator whole) REQUIRES(mutex_);
   void ReadLarge(const Location& file, ByteRange range, ByteRange around, ReadCallback done);
   Verdict CheckLarge(const Location& file);
   void FinishLarge(const Hash128& key, const Verdict& verdict);
 
   Fetcher& fetcher_;
   StreamCount streams_ = 0;
-  std::mutex mutex_;  // Guards the next five.
+  Mutex mutex_;
   std::condition_variable unzipped_;
-  std::map<Hash128, Whole> wholes_;
-  std::list<Hash128> held_;  // Of those with bytes, the one read longest ago first.
-  uint64_t held_bytes_ = 0;
-  std::map<Hash128, Large> large_;
+  std::map<Hash128, Whole> wholes_ GUARDED_BY(mutex_);
+  std::list<Hash128> held_ GUARDED_BY(mutex_);  // Of those with bytes, the one read longest ago first.
+  uint64_t held_bytes_ GUARDED_BY(mutex_) = 0;
+  std::map<Hash128, Large> large_ GUARDED_BY(mutex_);
   ThreadPool checkers_{"feedfs-check", 32};  // Last, since its tasks use the rest.
 };
 

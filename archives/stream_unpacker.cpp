@@ -86,7 +86,7 @@ void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority pri
 }
 
 Status StreamUnpacker::DamageOf(const ObjectRef& object) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found =
       std::ranges::find_if(damaged_, [&](const auto& damaged) { return AreOne(damaged.first, object); });
   return found == damaged_.end() ? Status() : found->second;
@@ -99,7 +99,7 @@ void StreamUnpacker::Serve(const ObjectRef& object, ByteRange range) {
   for (uint64_t asked_from = UINT64_MAX;; asked_from = range.begin) {
     range = fetcher_.Awaited(object, range);
     if (range.empty()) return;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     const bool passed = std::ranges::any_of(runs_, [&](const std::shared_ptr<Run>& other) {
       return AreOne(other->object, object) && other->position > range.begin;
     });
@@ -142,7 +142,7 @@ std::shared_ptr<StreamUnpacker::Run> StreamUnpacker::Assign(const ObjectRef& obj
 bool StreamUnpacker::Wake(Run& run, MemoryGate::Lease& lease) {
   const uint64_t memory = run.decompressor.memory();
   if (lease.Resize(memory, false)) return true;
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (waking_memory_ + memory > fetcher_.config().decoder_memory) return false;
   waking_memory_ += memory;
   LimitResting();
@@ -160,7 +160,7 @@ Status StreamUnpacker::Drive(Run& run) {
   run.gave_way = !Wake(run, lease);
   if (run.gave_way) return {Code::kNoSpace, ""};
   while (!stopping_) {
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     const ByteRange rest{run.position, run.until};
     if (run.wants.empty() || rest.empty()) return {};
     lock.unlock();
@@ -180,7 +180,7 @@ Status StreamUnpacker::Drive(Run& run) {
 
 // A chunk that was made while its piece was being supplied has been passed, and needs another run.
 void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   run.position = position;
   const auto reached = std::partition(run.wants.begin(), run.wants.end(),
                                       [&](ByteRange want) { return want.begin >= position; });
@@ -203,7 +203,8 @@ void StreamUnpacker::ReviewWants(Run& run, uint64_t position) {
 
 void StreamUnpacker::LimitResting() {
   runs_.remove_if([&, now = Clock::now()](const std::shared_ptr<Run>& run) {
-    return run->resting && now - run->rested_at >= timeout_ && DepthOf(UnpackingOf(run->object).packed) == 0 &&
+    return run->resting && now - run->rested_at >= timeout_ &&
+           DepthOf(UnpackingOf(run->object).packed) == 0 &&
            run->position - SpanAt(run->object, run->position).begin <= kCheapToRedo;
   });
   uint64_t memory = waking_memory_;
@@ -217,7 +218,7 @@ void StreamUnpacker::LimitResting() {
 
 // Returns false if more has been wanted of it meanwhile.
 bool StreamUnpacker::Retire(Run& run, const Status& status) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (status.ok() && !run.wants.empty()) return false;
   const std::vector<ByteRange> wants = std::exchange(run.wants, {});
   const bool warn = run.gave_way && !std::exchange(has_warned_, true);
@@ -227,10 +228,10 @@ bool StreamUnpacker::Retire(Run& run, const Status& status) {
   run.resting =
       status.ok() && run.position < run.object.size && SpanAt(run.object, run.position).size() > kLongestSpan;
   if (run.resting) {
-runs_.splice(runs_.end(), runs_, place);
-} else {
-runs_.erase(place);
-}
+    runs_.splice(runs_.end(), runs_, place);
+  } else {
+    runs_.erase(place);
+  }
   run.input.Rest();
   LimitResting();
   // Finding a member's damage again would take all of it again.

@@ -10,6 +10,7 @@
 #include <list>
 
 #include "archives/object_stream.h"
+#include "base/mutex.h"
 #include "catalog/location.h"
 
 namespace feedfs {
@@ -30,9 +31,9 @@ class StreamUnpacker : public Unpacker {
 
   Status DamageOf(const ObjectRef& object);
   void Serve(const ObjectRef& object, ByteRange range);
-  // Returns the run that the caller is to drive, if any. Needs mutex_.
-  std::shared_ptr<Run> Assign(const ObjectRef& object, ByteRange range);
-  void LimitResting();  // Needs mutex_.
+  // Returns the run that the caller is to drive, if any.
+  std::shared_ptr<Run> Assign(const ObjectRef& object, ByteRange range) REQUIRES(mutex_);
+  void LimitResting() REQUIRES(mutex_);
   bool Wake(Run& run, MemoryGate::Lease& lease);
   Status Drive(Run& run);
   void ReviewWants(Run& run, uint64_t position);
@@ -43,11 +44,12 @@ class StreamUnpacker : public Unpacker {
   StreamCount streams_ = 0;
   std::atomic<bool> stopping_ = false;
 
-  std::mutex mutex_;                      // Guards the next four. No call to the Fetcher holds it.
-  std::list<std::shared_ptr<Run>> runs_;  // Those that rest are in the order that they finished.
-  std::vector<std::pair<ObjectRef, Status>> damaged_;
-  uint64_t waking_memory_ = 0;  // Of runs that have rested, and wait for their turn.
-  bool has_warned_ = false;
+  Mutex mutex_;  // No call to the Fetcher holds it.
+  std::list<std::shared_ptr<Run>> runs_
+      GUARDED_BY(mutex_);  // Those that rest are in the order that they finished.
+  std::vector<std::pair<ObjectRef, Status>> damaged_ GUARDED_BY(mutex_);
+  uint64_t waking_memory_ GUARDED_BY(mutex_) = 0;  // Of runs that have rested, and wait for their turn.
+  bool has_warned_ GUARDED_BY(mutex_) = false;
 
   // A run blocks on the stream that its own is packed in, so each depth has its own threads; and readers
   // have theirs.

@@ -14,7 +14,8 @@ class UnpackedStream : public ByteStream {
         object_(Unpacked(scan.object, step, {})),
         // Without seek points, one piece that is evicted or one interruption would mean downloading it all.
         input_(scan.fetcher, scan.streams, scan.object, {step.offset + from.packed, step.stored().end},
-               {.keep = scan.room >= kRoomToKeepPacked && step.codec != Codec::kGzip && step.codec != Codec::kDeflate,
+               {.keep = scan.room >= kRoomToKeepPacked && step.codec != Codec::kGzip &&
+                        step.codec != Codec::kDeflate,
                 .crc = from.packed == 0 ? scan.crc : std::nullopt}),
         lease_(scan.fetcher.decoder_memory(), 2 * DepthOf(scan.object) + 1),
         decompressor_(step, input_, from) {

@@ -30,11 +30,13 @@ struct ObjectRef {
   std::string key;      // Its full name in the store.
   std::string version;  // Opaque. Whenever the bytes differ, so does this.
   uint64_t size = 0;
-  uint32_t source = 0;  // Its number in a SourceSet.
+  uint32_t source = 0;                           // Its number in a SourceSet.
   std::shared_ptr<const Derivation> derivation;  // An object that has one never reaches a ByteSource.
 
   // All that fetching `range` brings.
-  ByteRange Widen(ByteRange range) const { return derivation && !range.empty() ? derivation->Widen(range) : range; }
+  ByteRange Widen(ByteRange range) const {
+    return derivation && !range.empty() ? derivation->Widen(range) : range;
+  }
 };
 
 // A file in a repository has the version "git:BLOB@COMMIT". Its commit says where to fetch it, and nothing of

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -13,6 +12,7 @@
 #include "backends/net/header_hosts.h"
 #include "backends/net/host_gates.h"
 #include "backends/web/spool.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -21,12 +21,12 @@ class SourceContext {
  public:
   // A URL's login and query are not part of its name, which is stored and shown. They are kept here.
   void KeepFullUri(const std::string& name, const std::string& uri) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     full_uris_[name] = uri;
   }
   // The URI that `name` was first given as; itself if that is not known.
   std::string FullUriOf(const std::string& name) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return full_uris_.contains(name) ? full_uris_.at(name) : name;
   }
 
@@ -36,8 +36,8 @@ class SourceContext {
   Spool spool;
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, std::string> full_uris_;
+  Mutex mutex_;
+  std::map<std::string, std::string> full_uris_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

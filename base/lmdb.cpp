@@ -3,11 +3,11 @@
 #include <lmdb.h>
 
 #include <cstring>
-#include <mutex>
 #include <vector>
 
 #include "base/fault_guard.h"
 #include "base/lmdb_damage.h"
+#include "base/mutex.h"
 
 namespace feedfs::lmdb {
 namespace {
@@ -53,9 +53,9 @@ void Closer::operator()(MDB_cursor* cursor) const { Close(detector, mdb_cursor_c
 void Closer::operator()(MDB_env* env) const {
   const std::unique_ptr<DamageDetector> owned(detector);
   if (detector == nullptr || detector->MayClose()) return Close(detector, mdb_env_close, env);
-  static std::mutex mutex;
+  static Mutex mutex;
   static auto* const abandoned = new std::vector<MDB_env*>();
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   abandoned->push_back(env);
 }
 

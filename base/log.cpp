@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include <memory>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -21,7 +21,7 @@ constexpr size_t kOldLogFiles = 1;
 struct Log {
   Log() { logger->set_pattern("feedfs: %v"); }
 
-  void Reopen() {
+  void Reopen() REQUIRES(mutex) {
     logger.reset();
     failed = true;
     // spdlog would make it and all its parents, though they may be on a disk that has gone.
@@ -33,15 +33,15 @@ struct Log {
       return;
     }
     logger->set_pattern("%Y-%m-%d %H:%M:%S.%e %v");
-    logger->set_error_handler([this](const std::string&) { failed = true; });
+    logger->set_error_handler([this](const std::string&) REQUIRES(mutex) { failed = true; });
     failed = false;
   }
 
-  std::mutex mutex;
-  std::unique_ptr<spdlog::logger> logger =
+  Mutex mutex;
+  std::unique_ptr<spdlog::logger> logger GUARDED_BY(mutex) =
       std::make_unique<spdlog::logger>("", std::make_shared<spdlog::sinks::stderr_sink_st>());
-  std::string path;  // Empty for stderr.
-  bool failed = false;
+  std::string path GUARDED_BY(mutex);  // Empty for stderr.
+  bool failed GUARDED_BY(mutex) = false;
 };
 
 Log& TheLog() {
@@ -52,7 +52,7 @@ Log& TheLog() {
 void Write(std::string_view level, std::string_view message) {
   const std::string line = std::string(level) + Printable(message);
   Log& log = TheLog();
-  const std::lock_guard lock(log.mutex);
+  const Lock lock(log.mutex);
   if (!log.path.empty() && (log.failed || access(log.path.c_str(), F_OK) != 0)) log.Reopen();
   if (!log.failed) {
     log.logger->info(line);
@@ -69,7 +69,7 @@ void LogError(std::string_view message) { Write("error: ", message); }
 
 void LogToFile(const std::string& path) {
   Log& log = TheLog();
-  const std::lock_guard lock(log.mutex);
+  const Lock lock(log.mutex);
   log.path = path;
   log.Reopen();
 }

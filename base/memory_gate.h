@@ -3,10 +3,10 @@
 // Each level always admits one, so work may wait for work in another level, and the largest still runs alone.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <map>
-#include <mutex>
+
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -39,10 +39,10 @@ class MemoryGate {
   };
 
   const uint64_t budget_;
-  std::mutex mutex_;  // Guards the rest.
+  Mutex mutex_;
   std::condition_variable changed_;
-  uint64_t used_ = 0;
-  std::map<size_t, Level> levels_;
+  uint64_t used_ GUARDED_BY(mutex_) = 0;
+  std::map<size_t, Level> levels_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

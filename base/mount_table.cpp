@@ -1,8 +1,9 @@
 #include "base/mount_table.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include <fmt/format.h>
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"

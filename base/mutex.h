@@ -4,8 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 
-// Earlier versions cannot follow a Lock into a function.
-#if __clang_major__ >= 20
+#ifdef __clang__
 #define FEEDFS_LOCKING(attribute) __attribute__((attribute))
 #else
 #define FEEDFS_LOCKING(attribute)
@@ -13,7 +12,7 @@
 
 // After a member: it is used only with `mutex` held.
 #define GUARDED_BY(mutex) FEEDFS_LOCKING(guarded_by(mutex))
-// After a function, a lambda or a Lock parameter: the caller holds `mutex`.
+// After a function or a lambda: the caller holds `mutex`.
 #define REQUIRES(mutex) FEEDFS_LOCKING(requires_capability(mutex))
 
 namespace feedfs {
@@ -31,6 +30,16 @@ class FEEDFS_LOCKING(scoped_lockable) Lock : public std::unique_lock<std::mutex>
   ~Lock() FEEDFS_LOCKING(release_capability()) = default;
   void lock() FEEDFS_LOCKING(acquire_capability()) { unique_lock::lock(); }
   void unlock() FEEDFS_LOCKING(release_capability()) { unique_lock::unlock(); }
+};
+
+// Lets go of a Mutex that is held, until it ends.
+class FEEDFS_LOCKING(scoped_lockable) Unlock {
+ public:
+  explicit Unlock(Mutex& mutex) FEEDFS_LOCKING(release_capability(mutex)) : mutex_(mutex) { mutex_.unlock(); }
+  ~Unlock() FEEDFS_LOCKING(release_capability()) { mutex_.lock(); }
+
+ private:
+  std::mutex& mutex_;
 };
 
 }  // namespace feedfs

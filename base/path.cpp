@@ -2,8 +2,10 @@
 
 #include <pwd.h>
 #include <unistd.h>
+
 #include <array>
 #include <filesystem>
+
 #include "base/text.h"
 
 namespace feedfs {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string>
 #include <string_view>
+
 #include "base/status.h"
 
 namespace feedfs {

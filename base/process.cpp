@@ -50,7 +50,9 @@ std::optional<std::vector<std::string>> SplitCommand(std::string_view command) {
   return quote == 0 ? std::optional(words) : std::nullopt;
 }
 
-Result<Subprocess> Subprocess::Start(std::vector<std::string> words, std::initializer_list<std::pair<int, int>> redirects, const std::string& directory) {
+Result<Subprocess> Subprocess::Start(std::vector<std::string> words,
+                                     std::initializer_list<std::pair<int, int>> redirects,
+                                     const std::string& directory) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
@@ -87,7 +89,8 @@ std::optional<int> Subprocess::Wait(bool block) {
   return result;
 }
 
-Result<std::string> RunForOutput(const std::vector<std::string>& words, const std::string& directory, Duration timeout, const std::stop_token& stop) {
+Result<std::string> RunForOutput(const std::vector<std::string>& words, const std::string& directory,
+                                 Duration timeout, const std::stop_token& stop) {
   FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
   FEEDFS_ASSIGN(Subprocess child, Subprocess::Start(words, {{output.get(), STDOUT_FILENO}}, directory));
   std::optional<int> ended;

@@ -26,7 +26,9 @@ std::optional<std::vector<std::string>> SplitCommand(std::string_view command);
 class Subprocess {
  public:
   // Each of `redirects` is a descriptor of this process, and the number that it has in the program.
-  static Result<Subprocess> Start(std::vector<std::string> words, std::initializer_list<std::pair<int, int>> redirects, const std::string& directory = "");
+  static Result<Subprocess> Start(std::vector<std::string> words,
+                                  std::initializer_list<std::pair<int, int>> redirects,
+                                  const std::string& directory = "");
   Subprocess(Subprocess&& other) noexcept : id_(std::exchange(other.id_, 0)) {}
   ~Subprocess();
   // Its wait status, once. None if it has not ended, and is not waited for.

@@ -17,7 +17,7 @@ enum class Code {
   kStale,        // The object changed or vanished since it was listed.
   kCorrupt,      // Stored data failed its check.
   kBadArchive,   // An archive is damaged, unsupported or beyond a limit.
-  kTooLarge,  // An object unpacks to more than its limit.
+  kTooLarge,     // An object unpacks to more than its limit.
   kNoSpace,      // The disk or the cache has no room.
   kIo,           // Any other failure that a retry will not mend.
   kCancelled,    // The caller, or a shutdown, ended the work.

@@ -11,7 +11,7 @@ namespace feedfs {
 ThreadPool::~ThreadPool() {
   Drain();
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     stopping_ = true;
   }
   has_work_.notify_all();
@@ -33,13 +33,13 @@ void ThreadPool::AddThread() {
 }
 
 void ThreadPool::KeepOneThread() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (threads_.empty()) AddThread();
   min_threads_ = 1;
 }
 
 void ThreadPool::Enqueue(std::function<void()> task, bool may_borrow) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   try {
     if (unfinished_ >= threads_.size() && threads_.size() < max_threads_) AddThread();
   } catch (const std::system_error&) {
@@ -48,7 +48,7 @@ void ThreadPool::Enqueue(std::function<void()> task, bool may_borrow) {
   if (threads_.empty()) {
     Reserve().Submit([this, task = std::move(task)]() mutable {
       std::exchange(task, nullptr)();
-      const std::lock_guard finishing(mutex_);
+      const Lock finishing(mutex_);
       if (--unfinished_ == 0) drained_.notify_all();
     });
   } else {
@@ -59,8 +59,8 @@ void ThreadPool::Enqueue(std::function<void()> task, bool may_borrow) {
 }
 
 void ThreadPool::Drain() {
-  std::unique_lock lock(mutex_);
-  drained_.wait(lock, [&] { return unfinished_ == 0; });
+  Lock lock(mutex_);
+  drained_.wait(lock, [&]() REQUIRES(mutex_) { return unfinished_ == 0; });
 }
 
 // Threads take turns, so under a trickle of tasks none is idle for long. What counts is how many were needed.
@@ -73,7 +73,7 @@ bool ThreadPool::HasSpareThread() {
 }
 
 void ThreadPool::Work(std::list<std::thread>::iterator self) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   while (!stopping_) {
     if (queue_.empty() && HasSpareThread()) {
       std::thread earlier = std::exchange(ended_, std::move(*self));

@@ -1,14 +1,13 @@
 // Runs blocking tasks, first come first served, on threads that come and go as they are needed.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <list>
-#include <mutex>
 #include <thread>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -36,25 +35,25 @@ class ThreadPool {
  private:
   static ThreadPool& Reserve();
   void Enqueue(std::function<void()> task, bool may_borrow);
-  void AddThread();  // Needs mutex_.
+  void AddThread() REQUIRES(mutex_);
   void Work(std::list<std::thread>::iterator self);
-  bool HasSpareThread();
+  bool HasSpareThread() REQUIRES(mutex_);
 
   const char* const name_;
   const size_t max_threads_;
   const Duration timeout_;
-  std::mutex mutex_;  // Guards everything below.
+  Mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable drained_;
-  std::deque<std::function<void()>> queue_;
-  std::list<std::thread> threads_;
-  std::thread ended_;  // The last to end, which the next one joins.
-  size_t min_threads_ = 0;
-  size_t unfinished_ = 0;
-  size_t peak_ = 0;  // Of unfinished_, in this period and in the one before.
-  size_t earlier_peak_ = 0;
-  TimePoint period_end_ = Clock::now() + timeout_;
-  bool stopping_ = false;
+  std::deque<std::function<void()>> queue_ GUARDED_BY(mutex_);
+  std::list<std::thread> threads_ GUARDED_BY(mutex_);
+  std::thread ended_ GUARDED_BY(mutex_);  // The last to end, which the next one joins.
+  size_t min_threads_ GUARDED_BY(mutex_) = 0;
+  size_t unfinished_ GUARDED_BY(mutex_) = 0;
+  size_t peak_ GUARDED_BY(mutex_) = 0;  // Of unfinished_, in this period and in the one before.
+  size_t earlier_peak_ GUARDED_BY(mutex_) = 0;
+  TimePoint period_end_ GUARDED_BY(mutex_) = Clock::now() + timeout_;
+  bool stopping_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace feedfs

@@ -7,7 +7,7 @@
 namespace feedfs {
 
 Timers::~Timers() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   ending_ = true;
   changed_.notify_one();
   lock.unlock();
@@ -15,19 +15,19 @@ Timers::~Timers() {
 }
 
 void Timers::Start() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!thread_.joinable()) thread_ = StartThread(name_, [this] { Run(); });
 }
 
 void Timers::After(Duration wait, std::function<void()> task) {
   Start();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto added = tasks_.emplace(Clock::now() + wait, std::move(task));
   if (added == tasks_.begin()) changed_.notify_one();
 }
 
 void Timers::Run() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   while (!ending_ || !tasks_.empty()) {
     if (tasks_.empty()) {
       changed_.wait(lock);

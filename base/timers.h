@@ -1,13 +1,12 @@
 // Runs short tasks when they are due, on one thread.
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <thread>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -27,10 +26,10 @@ class Timers {
   void Run();
 
   const char* const name_;
-  std::mutex mutex_;  // Guards the rest.
+  Mutex mutex_;
   std::condition_variable changed_;
-  std::multimap<TimePoint, std::function<void()>> tasks_;
-  bool ending_ = false;
+  std::multimap<TimePoint, std::function<void()>> tasks_ GUARDED_BY(mutex_);
+  bool ending_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

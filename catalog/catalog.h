@@ -5,7 +5,6 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -13,6 +12,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/lmdb.h"
+#include "base/mutex.h"
 #include "catalog/catalog_format.h"
 #include "catalog/location.h"
 
@@ -82,9 +82,10 @@ class Catalog {
   CatalogInfo info_;
   std::vector<uint32_t> source_numbers_;
   Entry root_;
-  mutable std::mutex digest_mutex_;
-  mutable Hash128 digest_;
-  mutable EntryId digested_ = kRootEntry;  // The first entry that it does not cover.
+  mutable Mutex digest_mutex_;
+  mutable Hash128 digest_ GUARDED_BY(digest_mutex_);
+  mutable EntryId digested_ GUARDED_BY(digest_mutex_) =
+      kRootEntry;  // The first entry that it does not cover.
 };
 
 }  // namespace feedfs

@@ -13,9 +13,9 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/staged_file.h"
 #include "base/units.h"
 #include "catalog/listing_spool.h"
-#include "base/staged_file.h"
 
 namespace feedfs {
 namespace {

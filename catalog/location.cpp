@@ -1,12 +1,12 @@
 #include "catalog/location.h"
 
-
 namespace feedfs {
 
 ByteRange Unpacking::Widen(ByteRange range) const {
   const auto unit_at = [&](uint64_t offset) {
     const ByteRange span = points.SpanAt(offset, step.size);
-    return span.size() <= kLongestSpan ? span : span.Intersect({RoundDown(offset, kMiB), RoundUp(offset + 1, kMiB)});
+    return span.size() <= kLongestSpan ? span
+                                       : span.Intersect({RoundDown(offset, kMiB), RoundUp(offset + 1, kMiB)});
   };
   return {unit_at(range.begin).begin, unit_at(range.end - 1).end};
 }

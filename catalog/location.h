@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "backends/source.h"
+#include "base/units.h"
 #include "catalog/member.h"
 #include "catalog/seek_points.h"
-#include "base/units.h"
 
 namespace feedfs {
 
@@ -15,7 +15,8 @@ inline constexpr uint64_t kLongestSpan = 8 * kMiB;
 
 // The one kind of Derivation: a compressed stream, unpacked.
 struct Unpacking : Derivation {
-  Unpacking(ObjectRef from, const Step& by, SeekPoints at) : packed(std::move(from)), step(by), points(std::move(at)) {}
+  Unpacking(ObjectRef from, const Step& by, SeekPoints at)
+      : packed(std::move(from)), step(by), points(std::move(at)) {}
   // To whole spans between seek points where those are short, and otherwise to whole mebibytes.
   ByteRange Widen(ByteRange range) const override;
 
@@ -24,7 +25,9 @@ struct Unpacking : Derivation {
   SeekPoints points;
 };
 
-inline const Unpacking& UnpackingOf(const ObjectRef& object) { return static_cast<const Unpacking&>(*object.derivation); }
+inline const Unpacking& UnpackingOf(const ObjectRef& object) {
+  return static_cast<const Unpacking&>(*object.derivation);
+}
 
 // The object that `step`, which is compressed, makes of `packed`.
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points);

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "dataset/cache_contents.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
+#include "dataset/cache_contents.h"
 
 namespace feedfs {
 namespace {

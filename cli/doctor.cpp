@@ -1,6 +1,5 @@
 // feedfs doctor
 #include "daemon/doctor/doctor.h"
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"

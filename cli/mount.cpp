@@ -19,11 +19,13 @@ void PrintSummary(const Daemon& daemon) {
       fits
           ? "fits."
           : "does not fit, so it is fetched just ahead of your loader; 'feedfs status' tells how that goes.");
-  if (const auto& shared = daemon.dataset().data_path().shared_cache) fmt::print("Shared cache: {}\n", Printable(shared->name()));
+  if (const auto& shared = daemon.dataset().data_path().shared_cache)
+    fmt::print("Shared cache: {}\n", Printable(shared->name()));
   if (const std::string scratch = daemon.session().scratch_directory(); !scratch.empty())
     fmt::print("New files go to {}\n", Printable(scratch));
   if (daemon.options().node.is_one_of_several())
-    fmt::print("Node {}/{}: it fetches what its own ranks read.\n", daemon.options().node.index, daemon.options().node.count);
+    fmt::print("Node {}/{}: it fetches what its own ranks read.\n", daemon.options().node.index,
+               daemon.options().node.count);
   if (!daemon.metrics_url().empty()) fmt::print("Metrics: {}\n", daemon.metrics_url());
   (void)std::fflush(stdout);
 }

@@ -35,13 +35,14 @@ Status RunScoresShow(const ScoresArguments& arguments) {
   FEEDFS_ASSIGN(const auto dataset, Dataset::Load(std::move(recipe), arguments.dataset));
   uint64_t shown = 0;
   fmt::print("path,{}\n", arguments.name);
-  FEEDFS_TRY(
-      ForEachIdentity({{.catalog = dataset->loaded().catalog, .top = dataset->catalog().root(), .origins = dataset->loaded().origins}},
-                      [&](std::string_view path, const Hash128& file) {
-                        const std::optional<float> score = scores.Of(file);
-                        if (score) fmt::print("{},{}\n", CsvKeyOf(path), *score);
-                        shown += score ? 1 : 0;
-                      }));
+  FEEDFS_TRY(ForEachIdentity({{.catalog = dataset->loaded().catalog,
+                               .top = dataset->catalog().root(),
+                               .origins = dataset->loaded().origins}},
+                             [&](std::string_view path, const Hash128& file) {
+                               const std::optional<float> score = scores.Of(file);
+                               if (score) fmt::print("{},{}\n", CsvKeyOf(path), *score);
+                               shown += score ? 1 : 0;
+                             }));
   if (shown == 0)
     LogWarning(fmt::format("none of these files has a {}; give the source and the endpoint that were mounted",
                            arguments.name));

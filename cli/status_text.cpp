@@ -93,8 +93,7 @@ std::string SpaceRows(const Json& report) {
   if (const uint64_t losses = cache.at("losses"); losses > 0)
     rows += Row("", "its index was found damaged or gone " + FormatCount(losses, "time"));
   rows += SharedRows(report.at("shared_cache"));
-  if (const Json& scratch = report.at("scratch"); !scratch.is_null())
-    rows += Row("scratch", Text(scratch));
+  if (const Json& scratch = report.at("scratch"); !scratch.is_null()) rows += Row("scratch", Text(scratch));
   const Json& memory = report.at("memory");
   return rows + Row("memory",
                     fmt::format("{} of {}", Size(memory.at("used_bytes")), Size(memory.at("budget_bytes"))));
@@ -209,8 +208,7 @@ std::string DescribeActivity(const Json& report, const Json& earlier, double sec
   text += VerdictRow(report) + (earlier.is_null() ? TotalRows(report) : RateRows(report, earlier, seconds)) +
           SpaceRows(report) + ErrorRows(report.at("errors"));
   for (const Json& fill : report.at("fills")) text += fill.at("state") == "done" ? "" : FillRow(fill);
-  for (const Json& job : report.at("jobs"))
-    text += job.at("idle_seconds") > kLately ? "" : JobRows(job);
+  for (const Json& job : report.at("jobs")) text += job.at("idle_seconds") > kLately ? "" : JobRows(job);
   for (const Json& each : report.at("lookaheads"))
     text += each.at("idle_seconds") > kLately ? "" : LookaheadRows(each);
   return text;

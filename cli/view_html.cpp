@@ -29,7 +29,9 @@ Status RunViewHtml(const ViewArguments& arguments) {
   if (!arguments.force && arguments.html != kStandardInput && HoldsOtherThanPage(ExpandTilde(arguments.html)))
     return {Code::kInvalid,
             arguments.html + " exists and is no page of a view; choose another name, or give --force"};
-  FEEDFS_ASSIGN(const auto dataset, Dataset::Load({.sources = {{.uri = std::string(kViewScheme) + arguments.name}}}, arguments.dataset));
+  FEEDFS_ASSIGN(
+      const auto dataset,
+      Dataset::Load({.sources = {{.uri = std::string(kViewScheme) + arguments.name}}}, arguments.dataset));
   FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(dataset->catalog()));
   FEEDFS_ASSIGN(std::vector<Gallery> galleries, ChooseImages(dataset->catalog(), description.profile));
   FEEDFS_TRY(DrawThumbnails(*dataset, galleries));

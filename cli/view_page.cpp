@@ -36,10 +36,10 @@ std::string AsHtml(std::string_view text) {
   std::string html;
   for (const char c : Printable(text)) {
     if (std::string_view("&<>\"'").find(c) == std::string_view::npos) {
-html.push_back(c);
-} else {
-html += fmt::format("&#{};", int{c});
-}
+      html.push_back(c);
+    } else {
+      html += fmt::format("&#{};", int{c});
+    }
   }
   return html;
 }

@@ -40,7 +40,8 @@ Status RunWarmOrder(const WarmArguments& arguments) {
     return {Code::kInvalid,
             fmt::format("an order has at most {}; announce it in parts", FormatCount(kMostPaths, "path"))};
 
-  FEEDFS_ASSIGN(const Announced outcome, AnnouncePaths(arguments.paths.empty() ? "." : arguments.paths.front(), paths));
+  FEEDFS_ASSIGN(const Announced outcome,
+                AnnouncePaths(arguments.paths.empty() ? "." : arguments.paths.front(), paths));
   if (outcome.unknown == paths.size()) {
     return {Code::kNotFound,
             fmt::format("no path of the order, such as {}, is a file in a feedfs mount; give one path a "

@@ -37,7 +37,8 @@ void Warm(const Result<Dataset::Place>& place, const ControlConnection& connecti
 
 }  // namespace
 
-void HandleControlRequest(const Daemon& daemon, const std::string& request, const ControlConnection& connection) {
+void HandleControlRequest(const Daemon& daemon, const std::string& request,
+                          const ControlConnection& connection) {
   if (request == "status") connection.Send(Dump(StatusReport(daemon, kTimeForDigests)));
   const std::string argument = FromHex(std::string_view(request).substr(request.find(' ') + 1));
   if (request.starts_with("warm ")) Warm(daemon.dataset().Resolve(argument), connection);

@@ -13,6 +13,7 @@
 namespace feedfs {
 
 // For any thread.
-void HandleControlRequest(const Daemon& daemon, const std::string& request, const ControlConnection& connection);
+void HandleControlRequest(const Daemon& daemon, const std::string& request,
+                          const ControlConnection& connection);
 
 }  // namespace feedfs

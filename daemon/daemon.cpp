@@ -25,8 +25,7 @@ Status CheckSharedCache(const DatasetConfig& config) {
 }
 
 // Empty for stderr.
-Result<std::string> ChooseLogFile(const DaemonOptions& options,
-                                  const CacheDirectory& cache) {
+Result<std::string> ChooseLogFile(const DaemonOptions& options, const CacheDirectory& cache) {
   const bool chosen = !options.log_file.empty();
   if (!chosen && options.foreground) return std::string();
   if (options.log_file == "-")
@@ -88,13 +87,16 @@ Status Daemon::CheckPlaces(const std::string& source) const {
 }
 
 Status Daemon::CheckMayMount() const {
-  const auto lets_others_in = [](const std::string& option) { return option.find("allow_") != std::string::npos; };
+  const auto lets_others_in = [](const std::string& option) {
+    return option.find("allow_") != std::string::npos;
+  };
   return CheckMountPoint(options_.point, std::ranges::any_of(options_.mount_options, lets_others_in));
 }
 
 Status Daemon::Start() {
   // Whatever can fail quickly comes before the listing.
-  FEEDFS_ASSIGN(session_, Session::Create(NameOf(recipe_), options_.mount_options, options_.ownership, !options_.scratch.empty()));
+  FEEDFS_ASSIGN(session_, Session::Create(NameOf(recipe_), options_.mount_options, options_.ownership,
+                                          !options_.scratch.empty()));
   FEEDFS_TRY(cache_.Prepare());
   FEEDFS_ASSIGN(log_file_, ChooseLogFile(options_, cache_));
   if (!options_.metrics.empty()) {
@@ -118,7 +120,9 @@ Status Daemon::Mount() {
   if (!options_.scratch.empty()) {
     FEEDFS_ASSIGN(std::unique_ptr<Scratch> scratch, Scratch::Open(options_.scratch));
     if (IsOnNetwork(options_.scratch))
-      LogWarning("--scratch is on a network filesystem, where each write waits for the server; a local disk is better");
+      LogWarning(
+          "--scratch is on a network filesystem, where each write waits for the server; a local disk is "
+          "better");
     session_->UseScratch(std::move(scratch));
   }
   mounted_at_ = WallNow();
@@ -127,11 +131,14 @@ Status Daemon::Mount() {
 
 Status Daemon::Serve(const std::function<void()>& on_serving) {
   const std::optional<MountEntry> entry = MountHolding(options_.point);
-  if (!entry || !entry->is_feedfs()) return {Code::kIo, "the mount is not in /proc/self/mountinfo; is /proc mounted?"};
-  FEEDFS_ASSIGN(const auto control, ControlServer::Start(*entry, std::bind_front(HandleControlRequest, std::cref(*this))));
+  if (!entry || !entry->is_feedfs())
+    return {Code::kIo, "the mount is not in /proc/self/mountinfo; is /proc mounted?"};
+  FEEDFS_ASSIGN(const auto control,
+                ControlServer::Start(*entry, std::bind_front(HandleControlRequest, std::cref(*this))));
   std::unique_ptr<MetricsServer> metrics;
   if (metrics_socket_) {
-    FEEDFS_ASSIGN(metrics, MetricsServer::Start(*metrics_socket_, [this] { return FormatMetrics(StatusReport(*this, {})); }));
+    FEEDFS_ASSIGN(metrics, MetricsServer::Start(*metrics_socket_,
+                                                [this] { return FormatMetrics(StatusReport(*this, {})); }));
   }
   KeepLittleFreeMemory();
   return session_->Run(on_serving);

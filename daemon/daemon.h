@@ -33,7 +33,8 @@ class Daemon {
   // Lists the sources, and readies the dataset for reading.
   Status Start();
   Status Mount();
-  // Until the mount is removed, or SIGHUP, SIGINT or SIGTERM arrives. Calls `on_serving` at the kernel's first request.
+  // Until the mount is removed, or SIGHUP, SIGINT or SIGTERM arrives. Calls `on_serving` at the kernel's
+  // first request.
   Status Serve(const std::function<void()>& on_serving);
   // Answers the reads that are waiting, saves what has arrived, and unmounts.
   void Stop();
@@ -49,7 +50,8 @@ class Daemon {
   WallTime mounted_at() const { return mounted_at_; }
 
  private:
-  Daemon(DaemonOptions options, CacheDirectory cache, Recipe recipe) : options_(std::move(options)), cache_(std::move(cache)), recipe_(std::move(recipe)) {}
+  Daemon(DaemonOptions options, CacheDirectory cache, Recipe recipe)
+      : options_(std::move(options)), cache_(std::move(cache)), recipe_(std::move(recipe)) {}
   Status CheckPlaces(const std::string& source) const;
 
   const DaemonOptions options_;

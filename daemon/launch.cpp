@@ -11,7 +11,8 @@
 
 namespace feedfs {
 
-Status LaunchDaemon(const DaemonOptions& options, const OnServing& on_serving, const std::function<int(const Background& child)>& supervise) try {
+Status LaunchDaemon(const DaemonOptions& options, const OnServing& on_serving,
+                    const std::function<int(const Background& child)>& supervise) try {
   LimitArenas();
   std::optional<Background> background;
   FEEDFS_ASSIGN(const std::unique_ptr<Daemon> daemon, Daemon::Create(options));
@@ -31,7 +32,8 @@ Status LaunchDaemon(const DaemonOptions& options, const OnServing& on_serving, c
     on_serving(*daemon);
     if (!daemon->log_file().empty()) {
       LogToFile(daemon->log_file());
-      LogInfo(fmt::format("serving {} on {}", daemon->dataset().catalog().info().source, daemon->options().point));
+      LogInfo(fmt::format("serving {} on {}", daemon->dataset().catalog().info().source,
+                          daemon->options().point));
     }
     background ? background->Detach() : TellSystemdReady();
   });

@@ -1,5 +1,6 @@
 #include "daemon/lookahead_setup.h"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,7 +13,6 @@
 #include "base/text.h"
 #include "cache/cache_directory.h"
 #include "daemon/python_files.h"
-#include <fmt/format.h>
 
 namespace feedfs {
 namespace {

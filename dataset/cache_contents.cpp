@@ -64,8 +64,8 @@ Result<VerifyReport> CacheContents::Verify(uint64_t& damaged_listings) const {
     uint64_t total = 0;
     for (const Segment& segment : Segments()) total += segment.bytes;
     Progress progress("verifying");
-    FEEDFS_ASSIGN(report, disk->Verify(
-                              [&](const VerifyReport& so_far) { progress.Bytes(so_far.bytes, total); }));
+    FEEDFS_ASSIGN(report,
+                  disk->Verify([&](const VerifyReport& so_far) { progress.Bytes(so_far.bytes, total); }));
   }
   for (const StoredListing& listing : listings) {
     if (!listing.catalog && unlink(listing.path.c_str()) == 0) ++damaged_listings;
@@ -77,9 +77,8 @@ Result<uint64_t> CacheContents::Clear(const std::optional<std::string>& source) 
   const std::string name = source ? StoredName(*source) : "";
   uint64_t freed = 0;
   if (disk) {
-    FEEDFS_ASSIGN(freed, disk->Clear([&](const Segment& segment) {
-      return !source || segment.owner.name == name;
-    }));
+    FEEDFS_ASSIGN(freed,
+                  disk->Clear([&](const Segment& segment) { return !source || segment.owner.name == name; }));
   }
   for (const StoredListing& listing : listings) {
     const bool chosen = !source || (listing.catalog && listing.catalog->info().source == name);
@@ -89,8 +88,8 @@ Result<uint64_t> CacheContents::Clear(const std::optional<std::string>& source) 
     if ((!source || index.source == name) && unlink(index.path.c_str()) == 0) freed += index.bytes;
   }
   if (source && freed == 0) {
-    return {Code::kNotFound,
-            fmt::format("the cache holds nothing of {}; 'feedfs cache ls' names its sources", name)};
+    return Status(Code::kNotFound,
+                  fmt::format("the cache holds nothing of {}; 'feedfs cache ls' names its sources", name));
   }
   return freed;
 }

@@ -10,12 +10,12 @@ namespace feedfs {
 struct CacheContents {
   static Result<CacheContents> Open(const std::string& cache_dir);
 
-struct Usage {
-  uint64_t cached_bytes = 0;
-  uint64_t listing_bytes = 0;
-  uint64_t data_bytes = 0;
-  WallTime last_used = 0;
-};
+  struct Usage {
+    uint64_t cached_bytes = 0;
+    uint64_t listing_bytes = 0;
+    uint64_t data_bytes = 0;
+    WallTime last_used = 0;
+  };
   std::map<std::string, Usage> BySource(uint64_t& total) const;
   // Reads everything, with progress, and drops what is damaged.
   Result<VerifyReport> Verify(uint64_t& damaged_listings) const;

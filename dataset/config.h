@@ -9,8 +9,8 @@
 #include "backends/source_set.h"
 #include "base/limits.h"
 #include "cache/fetch/fetcher.h"
-#include "views/recipe.h"
 #include "catalog/catalog_format.h"
+#include "views/recipe.h"
 
 namespace feedfs {
 
@@ -45,7 +45,8 @@ struct DatasetConfig {
 // Reads the files that flags name, and tells the sources of feedfs's own directories.
 Status PrepareSources(DatasetConfig& config);
 // Adds the sources of `origins` to `sources`, and returns their numbers.
-Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options, SourceSet& sources);
+Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, const SourceOptions& options,
+                                          SourceSet& sources);
 // For a tree that is made for the occasion: beside the listings, or in memory if that disk is about full.
 Result<Fd> OpenScratch(const DatasetConfig& config);
 

@@ -101,7 +101,7 @@ Result<std::unique_ptr<ControlServer>> ControlServer::Start(const MountEntry& mo
 ControlServer::~ControlServer() {
   shutdown(listener_.get(), SHUT_RDWR);
   if (acceptor_.joinable()) acceptor_.join();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& connection : connections_) shutdown(connection->socket().get(), SHUT_RDWR);
 }
 
@@ -115,11 +115,11 @@ void ControlServer::Accept() {
     }
     const auto connection = std::make_shared<ControlConnection>(std::move(socket));
     if (connection->peer_uid() != geteuid() && connection->peer_uid() != 0) continue;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     connections_.insert(connection);
     handlers_.Submit([this, connection] {
       Converse(*connection);
-      const std::lock_guard erasing(mutex_);
+      const Lock erasing(mutex_);
       connections_.erase(connection);
     });
   }

@@ -9,7 +9,6 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -18,6 +17,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/mount_table.h"
+#include "base/mutex.h"
 #include "base/thread_pool.h"
 
 namespace feedfs {
@@ -64,8 +64,8 @@ class ControlServer {
 
   const Fd listener_;
   const Handler handler_;
-  std::mutex mutex_;  // Guards connections_.
-  std::set<std::shared_ptr<ControlConnection>> connections_;
+  Mutex mutex_;
+  std::set<std::shared_ptr<ControlConnection>> connections_ GUARDED_BY(mutex_);
   ThreadPool handlers_{"feedfs-control", 256};
   std::thread acceptor_;
 };

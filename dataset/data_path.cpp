@@ -14,7 +14,8 @@
 namespace feedfs {
 namespace {
 
-// Each request in flight has a socket, and as many again may be kept alive. Raises the limit on descriptors, and returns how many requests it allows.
+// Each request in flight has a socket, and as many again may be kept alive. Raises the limit on descriptors,
+// and returns how many requests it allows.
 int AffordableRequests(int wanted) {
   constexpr uint64_t kOtherDescriptors = 400;
   rlimit files{};
@@ -49,14 +50,18 @@ CacheOwner CacheOwnerOf(const SourceSet& sources, const std::vector<uint32_t>& n
 }
 
 Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const CacheOwner& dataset,
-                                                 std::optional<uint64_t> limit, std::shared_ptr<RetentionPolicy> retention) {
+                                                 std::optional<uint64_t> limit,
+                                                 std::shared_ptr<RetentionPolicy> retention) {
   if (limit == 0) return std::unique_ptr<DiskCache>();  // And the cache is left as it is, for other mounts.
   const ListingStore listings(cache.listings());
   if (limit) listings.Prune(*limit / 4);
   uint64_t other_bytes = listings.TotalBytes();
   for (const StoredIndex& index : ListIndexes(cache.indexes())) other_bytes += index.bytes;
-  return DiskCache::Open(
-      {.directory = cache.blocks(), .dataset = dataset, .limit = limit, .other_bytes = other_bytes, .retention = std::move(retention)});
+  return DiskCache::Open({.directory = cache.blocks(),
+                          .dataset = dataset,
+                          .limit = limit,
+                          .other_bytes = other_bytes,
+                          .retention = std::move(retention)});
 }
 
 // Null if there is to be none. Reading works without one.
@@ -71,7 +76,8 @@ std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, cons
     warn("the cache in " + cache.root +
          " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
   }
-  Result<std::unique_ptr<DiskCache>> disk = OpenDiskCache(cache, dataset, limit, std::make_shared<RetentionPolicy>());
+  Result<std::unique_ptr<DiskCache>> disk =
+      OpenDiskCache(cache, dataset, limit, std::make_shared<RetentionPolicy>());
   if (disk.ok()) return *std::move(disk);
   warn(
       fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another with "
@@ -84,7 +90,8 @@ std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, cons
 ReopeningCache::Opener ReopenerOf(const CacheDirectory& cache, const CacheOwner& dataset,
                                   std::optional<uint64_t> limit) {
   if (limit == 0) return nullptr;
-  return [=](std::optional<uint64_t> earlier, std::shared_ptr<RetentionPolicy> retention) -> Result<std::unique_ptr<DiskCache>> {
+  return [=](std::optional<uint64_t> earlier,
+             std::shared_ptr<RetentionPolicy> retention) -> Result<std::unique_ptr<DiskCache>> {
     if (mkdir(cache.root.c_str(), 0700) != 0 && errno != EEXIST) return ErrnoStatus(errno, cache.root);
     FEEDFS_TRY(cache.Prepare());
     return OpenDiskCache(cache, dataset, earlier > 0 ? earlier : limit, std::move(retention));
@@ -93,15 +100,18 @@ ReopeningCache::Opener ReopenerOf(const CacheDirectory& cache, const CacheOwner&
 
 }  // namespace
 
-Result<std::unique_ptr<DataPath>> DataPath::Start(const DatasetConfig& config, SourceSet& sources, const std::vector<uint32_t>& numbers, bool unpacks) {
+Result<std::unique_ptr<DataPath>> DataPath::Start(const DatasetConfig& config, SourceSet& sources,
+                                                  const std::vector<uint32_t>& numbers, bool unpacks) {
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
   FEEDFS_TRY(cache.Prepare());
   const FetcherConfig limits = FetcherConfigOf(config);
   const CacheOwner owner = CacheOwnerOf(sources, numbers);
   auto path = std::make_unique<DataPath>();
   FEEDFS_ASSIGN(path->shared_cache, OpenSharedCache(config, sources, limits.memory / 8));
-  path->fetcher = std::make_unique<Fetcher>(path->shared_cache ? static_cast<ByteSource&>(*path->shared_cache) : sources,
-      OpenDiskCacheOrWarn(cache, owner, config.cache_size), limits, ReopenerOf(cache, owner, config.cache_size));
+  path->fetcher =
+      std::make_unique<Fetcher>(path->shared_cache ? static_cast<ByteSource&>(*path->shared_cache) : sources,
+                                OpenDiskCacheOrWarn(cache, owner, config.cache_size), limits,
+                                ReopenerOf(cache, owner, config.cache_size));
   auto unpacker = std::make_unique<StreamUnpacker>(*path->fetcher);
   if (unpacks) unpacker->Start();
   path->fetcher->SetUnpacker(std::move(unpacker));

@@ -8,8 +8,10 @@ namespace feedfs {
 
 struct DataPath {
   // For the sources with these `numbers`. `sources` must outlive it, and is stopped with it. With `unpacks`,
-  // it takes a thread for archives at once. A cache that cannot be used is only warned of. For the main thread.
-  static Result<std::unique_ptr<DataPath>> Start(const DatasetConfig& config, SourceSet& sources, const std::vector<uint32_t>& numbers, bool unpacks);
+  // it takes a thread for archives at once. A cache that cannot be used is only warned of. For the main
+  // thread.
+  static Result<std::unique_ptr<DataPath>> Start(const DatasetConfig& config, SourceSet& sources,
+                                                 const std::vector<uint32_t>& numbers, bool unpacks);
 
   std::unique_ptr<SharedCache> shared_cache;  // Null if there is none.
   std::unique_ptr<Fetcher> fetcher;

@@ -1,6 +1,5 @@
 #include "dataset/dataset.h"
 
-
 #include "base/text.h"
 
 namespace feedfs {
@@ -32,7 +31,8 @@ Result<std::unique_ptr<Dataset>> Dataset::Load(Recipe recipe, const DatasetConfi
 }
 
 Status Dataset::Start(ClusterNode node) {
-  FEEDFS_ASSIGN(const std::vector<uint32_t> numbers, OpenOrigins(loaded_.origins, config_.source_options, sources_));
+  FEEDFS_ASSIGN(const std::vector<uint32_t> numbers,
+                OpenOrigins(loaded_.origins, config_.source_options, sources_));
   loaded_.catalog->NumberSources(numbers);
   FEEDFS_ASSIGN(data_path_, DataPath::Start(config_, sources_, numbers, catalog().info().cached_size != 0));
   root_ = std::make_shared<Tree>(loaded_, "", *data_path_->fetcher, node);
@@ -43,7 +43,8 @@ Status Dataset::Start(ClusterNode node) {
       reaches.push_back({origin, numbers[i], sources_[numbers[i]].address()});
   }
   const Result<ViewStore> store = ViewStore::Locate(config_.data_dir);
-  views_ = std::make_unique<MountedViews>(store.ok() ? std::optional(*store) : std::nullopt, std::move(reaches), *data_path_->fetcher, node);
+  views_ = std::make_unique<MountedViews>(store.ok() ? std::optional(*store) : std::nullopt,
+                                          std::move(reaches), *data_path_->fetcher, node);
   return {};
 }
 

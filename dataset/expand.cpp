@@ -3,9 +3,9 @@
 #include "archives/expansion.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "cache/cache_directory.h"
 #include "dataset/data_path.h"
 #include "views/view.h"
-#include "cache/cache_directory.h"
 
 namespace feedfs {
 

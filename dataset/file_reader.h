@@ -11,7 +11,8 @@ namespace feedfs {
 class FileReader {
  public:
   // All must outlive it, and it must outlive its reads.
-  FileReader(const Catalog& catalog, Fetcher& fetcher, Prefetcher& observer) : catalog_(catalog), fetcher_(fetcher), observer_(observer), members_(fetcher) {}
+  FileReader(const Catalog& catalog, Fetcher& fetcher, Prefetcher& observer)
+      : catalog_(catalog), fetcher_(fetcher), observer_(observer), members_(fetcher) {}
 
   // As Fetcher::Read. `range` lies within the file and is not empty. `thread` is the reader's.
   void Read(const Entry& file, ByteRange range, int32_t thread, ReadCallback done);

@@ -35,8 +35,7 @@ const MountedViews::Reach* MountedViews::ReachOf(const Origin& origin) const {
   return found == reaches_.end() ? nullptr : &*found;
 }
 
-std::shared_ptr<Tree> MountedViews::NewTree(std::shared_ptr<Catalog> view,
-                                                                  const std::string& name) const {
+std::shared_ptr<Tree> MountedViews::NewTree(std::shared_ptr<Catalog> view, const std::string& name) const {
   std::vector<Origin> origins = view->info().origins;
   std::vector<uint32_t> numbers;
   for (Origin& origin : origins) {
@@ -45,7 +44,9 @@ std::shared_ptr<Tree> MountedViews::NewTree(std::shared_ptr<Catalog> view,
     origin.address = {origin.address.name, reach.live.store, reach.live.settings};
   }
   view->NumberSources(std::move(numbers));
-  return std::make_shared<Tree>(LoadedTree{std::move(view), std::move(origins), std::string(kViewScheme) + name}, name, fetcher_, node_);
+  return std::make_shared<Tree>(
+      LoadedTree{std::move(view), std::move(origins), std::string(kViewScheme) + name}, name, fetcher_,
+      node_);
 }
 
 // Returns whether the view belongs to the mount. Reads it only if its file has changed, or it is to be opened
@@ -53,7 +54,7 @@ std::shared_ptr<Tree> MountedViews::NewTree(std::shared_ptr<Catalog> view,
 Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
   if (!store_ || !ViewStore::CheckName(name).ok()) return Status(Code::kNotFound, "no such view");
   const auto lacks_slot = [&](bool take_away) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (take_away && slots_.erase(name) > 0) SweepAfter({});
     return !slots_.contains(name);
   };
@@ -82,7 +83,7 @@ Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
 Status MountedViews::AddVersion(const std::string& name, std::shared_ptr<Catalog> view) {
   FEEDFS_ASSIGN(Mapping file, Mapping::Of(view->file()));
   Version version{name, std::move(file), NewTree(std::move(view), name)};
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (versions_.size() == kMostViewSlots) return {Code::kIo, "too many views are in use; mount again"};
   do {
     latest_slot_ = latest_slot_ % kMostViewSlots + 1;
@@ -94,10 +95,10 @@ Status MountedViews::AddVersion(const std::string& name, std::shared_ptr<Catalog
 
 Result<std::vector<std::string>> MountedViews::Names() {
   if (!store_) return std::vector<std::string>();
-  const std::lock_guard lock(disk_mutex_);
+  const Lock lock(disk_mutex_);
   FEEDFS_ASSIGN(std::vector<std::string> names, store_->Names());
   // One that cannot be read is listed, so that its failure shows.
-  std::erase_if(names, [&](const std::string& name) {
+  std::erase_if(names, [&](const std::string& name) REQUIRES(disk_mutex_) {
     const Result<bool> belongs = Inspect(name, false);
     return belongs.ok() ? !*belongs : belongs.status().code() == Code::kNotFound;
   });
@@ -115,20 +116,21 @@ Result<size_t> MountedViews::Find(const std::string& name) {
   std::unique_lock disk_lock(disk_mutex_, std::try_to_lock);
   if (!disk_lock) {
     // A running job must not wait while others are being read.
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     if (const std::optional<size_t> slot = CountFind(name)) return *slot;
     lock.unlock();
     disk_lock.lock();
   }
+  disk_mutex_.AssertHeld();
   const Status inspected = Inspect(name, true).status();
   // A view that has a slot needs the data directory no more, so trouble there must not take it from a job.
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const std::optional<size_t> slot = CountFind(name)) return *slot;
   return inspected.ok() ? Status(Code::kNotFound, "the view is of another source") : inspected;
 }
 
 void MountedViews::Forget(size_t slot, uint64_t finds) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = versions_.find(slot);
   if (found == versions_.end()) return;
   found->second.finds = Excess(found->second.finds, finds);
@@ -136,7 +138,7 @@ void MountedViews::Forget(size_t slot, uint64_t finds) {
 }
 
 void MountedViews::NoteChange(const std::string& name) {
-  const std::lock_guard lock(disk_mutex_);
+  const Lock lock(disk_mutex_);
   (void)Inspect(name, false);
 }
 
@@ -160,7 +162,7 @@ Result<std::shared_ptr<Catalog>> MountedViews::Reopen(const Version& version) co
 }
 
 Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto found = versions_.find(slot);
   if (found == versions_.end())
     return Status(Code::kStale, "the view was removed or replaced; open it again");
@@ -168,7 +170,7 @@ Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
   if (version.open) return Use(version);
   ++version.finds;  // So that it stays meanwhile.
   lock.unlock();
-  const std::lock_guard disk_lock(disk_mutex_);
+  const Lock disk_lock(disk_mutex_);
   lock.lock();
   Result<std::shared_ptr<Catalog>> view = std::shared_ptr<Catalog>();
   if (!version.open) {
@@ -184,7 +186,7 @@ Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
 }
 
 std::vector<std::shared_ptr<Tree>> MountedViews::Opened() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<std::shared_ptr<Tree>> trees;
   for (const auto& [slot, version] : versions_) {
     if (version.open) trees.push_back(version.open);
@@ -199,7 +201,7 @@ void MountedViews::SweepAfter(Duration wait) {
   try {
     sweeper_.After(wait, [this, due] {
       std::vector<std::shared_ptr<Tree>> closed_after_unlocking;
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       if (stopping_ || next_sweep_ != due) return;
       next_sweep_ = TimePoint::max();
       closed_after_unlocking = TakeUnused();
@@ -211,7 +213,7 @@ void MountedViews::SweepAfter(Duration wait) {
 }
 
 std::vector<std::shared_ptr<Tree>> MountedViews::TakeUnused() {
-  const auto is_gone = [&](const auto& item) {
+  const auto is_gone = [&](const auto& item) REQUIRES(mutex_) {
     const auto current = slots_.find(item.second.name);
     return item.second.finds == 0 && (current == slots_.end() || current->second != item.first);
   };
@@ -233,13 +235,14 @@ std::vector<std::shared_ptr<Tree>> MountedViews::TakeUnused() {
     if (version.open.use_count() == 1 && (is_gone(*item) || crowded || idle > allowance.idle))
       unused.push_back(std::move(version.open));
   }
-  std::erase_if(versions_, [&](const auto& item) { return is_gone(item) && !item.second.open; });
+  std::erase_if(versions_,
+                [&](const auto& item) REQUIRES(mutex_) { return is_gone(item) && !item.second.open; });
   if (unused.size() < open.size()) SweepAfter(kInUse);
   return unused;
 }
 
 void MountedViews::Stop() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   stopping_ = true;
   for (const auto& [slot, version] : versions_) {
     if (version.open) version.open->prefetcher.Stop();

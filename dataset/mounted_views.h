@@ -10,8 +10,8 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/timers.h"
 #include "dataset/tree.h"
 #include "views/store/view_store.h"
@@ -54,7 +54,7 @@ class MountedViews {
     std::string name;
     Mapping file;
     std::shared_ptr<Tree> open;  // Null while it is closed.
-    uint64_t finds = 0;              // That have not been forgotten.
+    uint64_t finds = 0;          // That have not been forgotten.
     uint64_t uses = 0;
     TimePoint last_used = Clock::now();
   };
@@ -69,30 +69,28 @@ class MountedViews {
   // Null if the mount does not reach it.
   const Reach* ReachOf(const Origin& origin) const;
   std::shared_ptr<Tree> NewTree(std::shared_ptr<Catalog> view, const std::string& name) const;
-  // These need disk_mutex_.
-  Result<bool> Inspect(const std::string& name, bool open);
-  Status AddVersion(const std::string& name, std::shared_ptr<Catalog> view);
-  Result<std::shared_ptr<Catalog>> Reopen(const Version& version) const;
-  // These need mutex_.
-  std::optional<size_t> CountFind(const std::string& name);
-  std::shared_ptr<Tree> Use(Version& version);
-  void SweepAfter(Duration wait);
-  std::vector<std::shared_ptr<Tree>> TakeUnused();
+  Result<bool> Inspect(const std::string& name, bool open) REQUIRES(disk_mutex_);
+  Status AddVersion(const std::string& name, std::shared_ptr<Catalog> view) REQUIRES(disk_mutex_);
+  Result<std::shared_ptr<Catalog>> Reopen(const Version& version) const REQUIRES(disk_mutex_);
+  std::optional<size_t> CountFind(const std::string& name) REQUIRES(mutex_);
+  std::shared_ptr<Tree> Use(Version& version) REQUIRES(mutex_);
+  void SweepAfter(Duration wait) REQUIRES(mutex_);
+  std::vector<std::shared_ptr<Tree>> TakeUnused() REQUIRES(mutex_);
 
   const std::optional<ViewStore> store_;  // None if the user has no data directory.
   const std::vector<Reach> reaches_;
   Fetcher& fetcher_;
   const ClusterNode node_;
 
-  std::mutex disk_mutex_;  // Guards known_, and is held while reading the data directory. Taken first.
-  std::map<std::string, Known> known_;
+  Mutex disk_mutex_;  // Held while reading the data directory. Taken first.
+  std::map<std::string, Known> known_ GUARDED_BY(disk_mutex_);
 
-  std::mutex mutex_;                     // Guards the next five.
-  std::map<size_t, Version> versions_;   // By slot.
-  std::map<std::string, size_t> slots_;  // Of the version that each name leads to.
-  size_t latest_slot_ = 0;
-  TimePoint next_sweep_ = TimePoint::max();
-  bool stopping_ = false;
+  Mutex mutex_;
+  std::map<size_t, Version> versions_ GUARDED_BY(mutex_);   // By slot.
+  std::map<std::string, size_t> slots_ GUARDED_BY(mutex_);  // Of the version that each name leads to.
+  size_t latest_slot_ GUARDED_BY(mutex_) = 0;
+  TimePoint next_sweep_ GUARDED_BY(mutex_) = TimePoint::max();
+  bool stopping_ GUARDED_BY(mutex_) = false;
   Timers sweeper_{"feedfs-views"};  // Last, since its tasks use the rest.
 };
 

@@ -22,9 +22,11 @@ Status StoreScores(const Result<ScoreStore>& store, const Tree& tree, const std:
 
 }  // namespace
 
-Status ScoreSink::Store(const Tree& tree, const std::string& name, std::span<const Entry> files, std::span<const float> values) {
+Status ScoreSink::Store(const Tree& tree, const std::string& name, std::span<const Entry> files,
+                        std::span<const float> values) {
   Status status = StoreScores(store_, tree, name, files, values);
-  if (!failing_.exchange(!status.ok()) && !status.ok()) LogWarning("reported scores are not being stored: " + status.message());
+  if (!failing_.exchange(!status.ok()) && !status.ok())
+    LogWarning("reported scores are not being stored: " + status.message());
   return status;
 }
 

@@ -10,8 +10,10 @@ namespace feedfs {
 class ScoreSink {
  public:
   explicit ScoreSink(const std::string& data_dir) : store_(ScoreStore::Locate(data_dir)) {}
-  // A score for each of `files`. It may wait for the data directory's disk, and logs why when it begins to fail.
-  Status Store(const Tree& tree, const std::string& name, std::span<const Entry> files, std::span<const float> values);
+  // A score for each of `files`. It may wait for the data directory's disk, and logs why when it begins to
+  // fail.
+  Status Store(const Tree& tree, const std::string& name, std::span<const Entry> files,
+               std::span<const float> values);
 
  private:
   const Result<ScoreStore> store_;

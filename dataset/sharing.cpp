@@ -54,13 +54,13 @@ Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config) 
   return Status(store.status().code(), "cannot use --shared-cache: " + store.status().message());
 }
 
-Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin, uint64_t memory) {
+Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin,
+                                                     uint64_t memory) {
   FEEDFS_ASSIGN(std::unique_ptr<BlobStore> store, OpenSharedStore(config));
   if (!store) return std::unique_ptr<SharedCache>();
   FEEDFS_TRY(CheckApart(config.shared_cache, origin));
-  auto cache = std::make_unique<SharedCache>(
-      origin, std::move(store),
-      SharedCacheOptions{.memory = memory, .machine = ThisMachine()});
+  auto cache = std::make_unique<SharedCache>(origin, std::move(store),
+                                             SharedCacheOptions{.memory = memory, .machine = ThisMachine()});
   cache->Start();
   return cache;
 }

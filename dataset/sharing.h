@@ -10,7 +10,8 @@ namespace feedfs {
 // Null if there is to be none. It takes none of the source's flags. Touches no network.
 Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config);
 // Likewise, in front of `origin`.
-Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin, uint64_t memory);
+Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin,
+                                                     uint64_t memory);
 
 // Blocks for a few seconds at most. With `write`, it also leaves one small object there.
 Status ProbeSharedStore(BlobStore& store, bool write);

@@ -41,8 +41,7 @@ Result<std::shared_ptr<Catalog>> CreateView(DatasetConfig config, const std::str
   config.replaces = name;
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(config));
   SourceSet sources;
-  FEEDFS_ASSIGN(ViewInputs view_inputs,
-                GatherViewInputs(std::move(recipe), config, nullptr, sources));
+  FEEDFS_ASSIGN(ViewInputs view_inputs, GatherViewInputs(std::move(recipe), config, nullptr, sources));
   view_inputs.id = RandomId();
   view_inputs.created_at = WallNow();
   FEEDFS_ASSIGN(const auto view, Make(store, name, replace, std::move(view_inputs)));
@@ -50,7 +49,8 @@ Result<std::shared_ptr<Catalog>> CreateView(DatasetConfig config, const std::str
   return view;
 }
 
-Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const std::string& name, ViewChanges& changes) {
+Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const std::string& name,
+                                             ViewChanges& changes) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
   FEEDFS_ASSIGN(const auto before, store.Open(name));
   FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*before));
@@ -59,9 +59,8 @@ Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const 
                           [&](const auto& source) { return IsWithin(source.uri, own); }) ||
       std::ranges::any_of(description.recipe.exclude,
                           [&](const auto& view) { return IsWithin(view, name); })) {
-    return {
-        Code::kInvalid,
-        name + " replaced the view that it was made from; create it anew from that one's source"};
+    return Status(Code::kInvalid,
+                  name + " replaced the view that it was made from; create it anew from that one's source");
   }
   Recipe recipe = description.recipe;
   const Recipe& given = config.recipe;
@@ -101,7 +100,8 @@ Status RemoveView(const DatasetConfig& config, const std::string& name) {
   return {};
 }
 
-Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place, std::string& name, bool replace) {
+Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place,
+                                                std::string& name, bool replace) {
   const auto refusal = [&](const Status& status) {
     return Status(status.code(), fmt::format("cannot import {}: {}", place, status.message()));
   };
@@ -109,8 +109,8 @@ Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, con
   const Result<std::string> bytes = ReadExport(place, config.source_options);
   if (!bytes.ok() && IsUrl(place)) return refusal(bytes.status());
   if (!bytes.ok())
-    return {bytes.status().code(),
-            fmt::format("cannot read {}; check the file's name", bytes.status().message())};
+    return Status(bytes.status().code(),
+                  fmt::format("cannot read {}; check the file's name", bytes.status().message()));
   const Result<std::string> exported_as = NameOfExport(*bytes);
   if (!exported_as.ok()) return refusal(exported_as.status());
   if (name.empty()) name = *exported_as;

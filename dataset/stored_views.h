@@ -8,9 +8,11 @@ namespace feedfs {
 
 Result<std::shared_ptr<Catalog>> CreateView(DatasetConfig config, const std::string& name, bool replace);
 // By its own recipe, but for the flags of `config` that may mend it.
-Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const std::string& name, ViewChanges& changes);
+Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const std::string& name,
+                                             ViewChanges& changes);
 Status RemoveView(const DatasetConfig& config, const std::string& name);
 // An empty `name` becomes the one that it was exported under.
-Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place, std::string& name, bool replace);
+Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place,
+                                                std::string& name, bool replace);
 
 }  // namespace feedfs

@@ -27,7 +27,11 @@ struct LoadedTree {
 // A catalog, and the way to its files' bytes. Thread-safe.
 struct Tree {
   Tree(LoadedTree from, std::string name, Fetcher& fetcher, ClusterNode node)
-      : loaded(std::move(from)), catalog(*loaded.catalog), view_name(std::move(name)), prefetcher(catalog, fetcher, node), reader(catalog, fetcher, prefetcher) {}
+      : loaded(std::move(from)),
+        catalog(*loaded.catalog),
+        view_name(std::move(name)),
+        prefetcher(catalog, fetcher, node),
+        reader(catalog, fetcher, prefetcher) {}
 
   const LoadedTree loaded;
   const Catalog& catalog;

@@ -1,12 +1,13 @@
 #include "fs/announce.h"
 
+#include <fcntl.h>
+
 #include <cerrno>
 
 #include "base/coding.h"
 #include "base/mount_table.h"
 #include "base/random_id.h"
 #include "dataset/tree.h"
-#include <fcntl.h>
 
 namespace feedfs {
 namespace {

@@ -13,7 +13,7 @@ int ErrorLog::Report(const std::string& path, const Status& failure) {
   const bool stale = failure.code() == Code::kStale;
   std::string line = fmt::format("{} on {}: {}", stale ? "ESTALE" : "EIO", path, failure.message());
   LogError(line);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   ++(stale ? summary_.stale : summary_.io);
   std::erase(summary_.latest, line);
   summary_.latest.push_back(std::move(line));
@@ -22,7 +22,7 @@ int ErrorLog::Report(const std::string& path, const Status& failure) {
 }
 
 ErrorLog::Summary ErrorLog::summary() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return summary_;
 }
 

@@ -3,10 +3,10 @@
 
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/status.h"
 
 namespace feedfs {
@@ -25,8 +25,8 @@ class ErrorLog {
   Summary summary() const;
 
  private:
-  mutable std::mutex mutex_;  // Guards summary_.
-  Summary summary_;
+  mutable Mutex mutex_;
+  Summary summary_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

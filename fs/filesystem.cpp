@@ -16,8 +16,9 @@ Result<Node> Filesystem::Find(fuse_ino_t inode) const {
   Node node{.slot = SlotOf(inode), .entry = {.id = EntryOf(inode)}};
   if (node.is_scratch()) return node;
   if (node.slot == kViewsSlot) {
-    node.entry = {
-        .inode_number = InodeNumberOfView(""), .is_folder = true, .mtime_ns = dataset->catalog().root().mtime_ns};
+    node.entry = {.inode_number = InodeNumberOfView(""),
+                  .is_folder = true,
+                  .mtime_ns = dataset->catalog().root().mtime_ns};
     return node;
   }
   FEEDFS_ASSIGN(node.tree, node.slot == 0 ? dataset->root() : dataset->views().Open(node.slot));

@@ -42,7 +42,7 @@ inline EntryId EntryOf(fuse_ino_t inode) {
 struct Node {
   size_t slot = 0;
   std::shared_ptr<Tree> tree;  // Null for .views and for scratch files, which are in no tree.
-  Entry entry;                       // Of a scratch file, only the id.
+  Entry entry;                 // Of a scratch file, only the id.
 
   Node With(const Entry& other) const { return {slot, tree, other}; }
   bool is_scratch() const { return slot == kScratchSlot; }

@@ -22,7 +22,7 @@ void InflightReads::Start() {
 }
 
 void InflightReads::Stop() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   stopping_ = true;
   lock.unlock();
   stop_requested_.notify_one();
@@ -30,7 +30,7 @@ void InflightReads::Stop() {
 }
 
 uint64_t InflightReads::Add(fuse_req_t request) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const TimePoint now = Clock::now();
   stall_meter_.NoteReader(fuse_req_ctx(request)->pid, now);
   reads_.emplace_hint(reads_.end(), next_ticket_, Read{request, now});
@@ -38,21 +38,21 @@ uint64_t InflightReads::Add(fuse_req_t request) {
 }
 
 fuse_req_t InflightReads::Take(uint64_t ticket) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto node = reads_.extract(ticket);
   return node ? node.mapped().request : nullptr;
 }
 
 size_t InflightReads::size() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return reads_.size();
 }
 
 void InflightReads::Watch() {
-  std::unique_lock lock(mutex_);
-  while (!stop_requested_.wait_for(lock, kWatchInterval, [&] { return stopping_; })) {
+  Lock lock(mutex_);
+  while (!stop_requested_.wait_for(lock, kWatchInterval, [&]() REQUIRES(mutex_) { return stopping_; })) {
     SampleStalls();
-    ReleaseDying(lock);
+    ReleaseDying();
   }
 }
 
@@ -65,13 +65,13 @@ void InflightReads::SampleStalls() {
 }
 
 StallReport InflightReads::stalls() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   StallReport report = stall_meter_.Report();
   if (!reads_.empty()) report.longest_wait = Clock::now() - reads_.begin()->second.since;
   return report;
 }
 
-void InflightReads::ReleaseDying(std::unique_lock<std::mutex>& lock) {
+void InflightReads::ReleaseDying() {
   std::map<pid_t, std::vector<uint64_t>> slow;
   const TimePoint now = Clock::now();
   for (const auto& [ticket, read] : reads_) {
@@ -80,7 +80,7 @@ void InflightReads::ReleaseDying(std::unique_lock<std::mutex>& lock) {
     const pid_t reader = fuse_req_ctx(read.request)->pid;
     if (reader != 0 || fuse_req_interrupted(read.request) != 0) slow[reader].push_back(ticket);
   }
-  lock.unlock();
+  const Unlock unlocked(mutex_);
   for (const auto& [reader, tickets] : slow) {
     if (reader != 0 && !IsDying(reader)) continue;
     for (const uint64_t ticket : tickets) {
@@ -88,7 +88,6 @@ void InflightReads::ReleaseDying(std::unique_lock<std::mutex>& lock) {
       if (fuse_req_t request = Take(ticket)) fuse_reply_err(request, EINTR);
     }
   }
-  lock.lock();
 }
 
 void InflightReads::ForgetOldFailures() {
@@ -97,14 +96,14 @@ void InflightReads::ForgetOldFailures() {
 }
 
 void InflightReads::NoteFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range, int error) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   ForgetOldFailures();
   failures_.push_back({fuse_req_ctx(request)->pid, inode, range, error, Clock::now()});
 }
 
 std::optional<int> InflightReads::RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range) {
   if (range.size() > static_cast<uint64_t>(getpagesize())) return std::nullopt;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   ForgetOldFailures();
   const auto repeated = std::ranges::find_if(failures_, [&](const Failure& failure) {
     return failure.reader == fuse_req_ctx(request)->pid && failure.inode == inode &&

@@ -5,16 +5,15 @@
 // nothing, as on a local disk: an error in a mapped file would be SIGBUS.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "base/byte_range.h"
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "fs/fuse_api.h"
 #include "fs/stall_meter.h"
 
@@ -53,17 +52,17 @@ class InflightReads {
   };
 
   void Watch();
-  void SampleStalls();
-  void ReleaseDying(std::unique_lock<std::mutex>& lock);
-  void ForgetOldFailures();
+  void SampleStalls() REQUIRES(mutex_);
+  void ReleaseDying() REQUIRES(mutex_);
+  void ForgetOldFailures() REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;  // Guards everything below.
+  mutable Mutex mutex_;
   std::condition_variable stop_requested_;
-  std::map<uint64_t, Read> reads_;  // By ticket, so oldest first.
-  uint64_t next_ticket_ = 0;
-  std::deque<Failure> failures_;
-  StallMeter stall_meter_;
-  bool stopping_ = false;
+  std::map<uint64_t, Read> reads_ GUARDED_BY(mutex_);  // By ticket, so oldest first.
+  uint64_t next_ticket_ GUARDED_BY(mutex_) = 0;
+  std::deque<Failure> failures_ GUARDED_BY(mutex_);
+  StallMeter stall_meter_ GUARDED_BY(mutex_);
+  bool stopping_ GUARDED_BY(mutex_) = false;
   std::thread watcher_;
 };
 

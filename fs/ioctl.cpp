@@ -63,8 +63,7 @@ Status AnswerLook(CachePinner& pinner, const AnnounceMessage& message, const Nam
 }
 
 // Returns an errno.
-int TakeScores(const Filesystem& fs, Tree& tree, const AnnounceMessage& message,
-               const NamedFiles& files) {
+int TakeScores(const Filesystem& fs, Tree& tree, const AnnounceMessage& message, const NamedFiles& files) {
   Decoder in(message.rest);
   const std::string_view values = in.Raw(4 * message.paths.size());
   const std::string name(SplitAt(in.rest(), '\0').first);

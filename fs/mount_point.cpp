@@ -19,9 +19,9 @@
 #include "base/abstract_socket.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "base/process.h"
 
 namespace feedfs {
 namespace {
@@ -69,7 +69,8 @@ Status CheckUnprivileged(const std::string& point, bool allow_others) {
 // Returns what fusermount3 said if it failed.
 Status RunFusermount(const std::string& point, bool lazy, bool& busy) {
   FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
-  Result<Subprocess> child = Subprocess::Start({"fusermount3", lazy ? "-uz" : "-u", "--", point}, {{output.get(), STDERR_FILENO}});
+  Result<Subprocess> child =
+      Subprocess::Start({"fusermount3", lazy ? "-uz" : "-u", "--", point}, {{output.get(), STDERR_FILENO}});
   if (!child.ok()) return {child.status().code(), child.status().message() + "; install the package fuse3"};
   if (child->Wait() == 0) return {};
   const std::optional<MountEntry> mount = MountHolding(point);

@@ -3,7 +3,7 @@
 namespace feedfs {
 
 void PageCache::Attach(fuse_session* session) {
-  const std::lock_guard lock(session_mutex_);
+  const Lock lock(session_mutex_);
   session_ = session;
 }
 
@@ -12,17 +12,17 @@ void PageCache::Ask(fuse_ino_t inode, uint64_t offset, std::function<void(bool h
   auto question = std::make_unique<std::function<void(bool)>>(std::move(answer));
   void* const cookie = question.get();
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     questions_[cookie] = std::move(question);
   }
-  const std::lock_guard lock(session_mutex_);
+  const Lock lock(session_mutex_);
   if (session_ == nullptr ||
       fuse_lowlevel_notify_retrieve(session_, inode, 1, static_cast<off_t>(offset), cookie) != 0)
     Answer(cookie, false);
 }
 
 void PageCache::Answer(void* cookie, bool held) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto question = questions_.extract(cookie);
   lock.unlock();
   if (question) (*question.mapped())(held);

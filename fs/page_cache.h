@@ -3,9 +3,9 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
-
 #include <memory>
+
+#include "base/mutex.h"
 #include "fs/fuse_api.h"
 
 namespace feedfs {
@@ -22,10 +22,11 @@ class PageCache {
   void Answer(void* cookie, bool held);
 
  private:
-  std::mutex session_mutex_;
-  fuse_session* session_ = nullptr;
-  std::mutex mutex_;                                                       // Guards the next.
-  std::map<void*, std::unique_ptr<std::function<void(bool)>>> questions_;  // By their own addresses.
+  Mutex session_mutex_;
+  fuse_session* session_ GUARDED_BY(session_mutex_) = nullptr;
+  Mutex mutex_;
+  std::map<void*, std::unique_ptr<std::function<void(bool)>>> questions_
+      GUARDED_BY(mutex_);  // By their own addresses.
 };
 
 }  // namespace feedfs

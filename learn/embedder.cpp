@@ -66,10 +66,10 @@ class Embedder {
         return {item.read.code(),
                 fmt::format("cannot read '{}': {}; run this again to go on", path, item.read.message())};
       if (item.prepared.ok()) {
-batch_ += *item.prepared;
-} else {
-NoteSkipped(path, item.prepared.status());
-}
+        batch_ += *item.prepared;
+      } else {
+        NoteSkipped(path, item.prepared.status());
+      }
       decoded.push_back(item.prepared.ok());
     }
     FEEDFS_ASSIGN(const std::string embedded, batch_.empty() ? std::string() : model_.Embed(batch_));
@@ -116,8 +116,8 @@ Result<uint64_t> EmbedAll(Tree& tree, Model& model, const EmbedJob& job) {
   files.numbers.erase(files.numbers.begin(),
                       files.numbers.begin() + static_cast<ptrdiff_t>(output.rows_done()));
   ImageQueue images(
-      tree, std::move(files.numbers),
-      [&](const Image& image) { return model.preprocessing().Apply(image); }, 2 * job.batch_size + 64);
+      tree, std::move(files.numbers), [&](const Image& image) { return model.preprocessing().Apply(image); },
+      2 * job.batch_size + 64);
   Embedder embedder(files.paths, images, model, output);
   while (output.rows_done() < files.paths.size()) {
     job.progress(output.rows_done());

@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
-#include "learn/model.h"
 #include "dataset/tree.h"
+#include "learn/model.h"
 
 namespace feedfs {
 

@@ -6,8 +6,7 @@
 
 namespace feedfs {
 
-ImageQueue::ImageQueue(Tree& tree, std::vector<FileNumber> files,
-                       Prepare prepare, size_t lead)
+ImageQueue::ImageQueue(Tree& tree, std::vector<FileNumber> files, Prepare prepare, size_t lead)
     : tree_(tree),
       files_(std::move(files)),
       prepare_(std::move(prepare)),
@@ -38,7 +37,7 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
     const uint64_t step = bytes.empty() && file->size > kSmallFile ? kTouchSize : kSmallFile;
     const Status status = AwaitBytes(bytes, [&](ReadCallback done) {
       tree_.reader.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
-                       std::move(done));
+                        std::move(done));
     });
     if (!status.ok())
       return {status.code() == Code::kBadArchive ? Status() : tree_.catalog.WithRemedy(status), status};

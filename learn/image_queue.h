@@ -8,8 +8,8 @@
 #include <future>
 
 #include "base/thread_pool.h"
-#include "learn/images/image.h"
 #include "dataset/tree.h"
+#include "learn/images/image.h"
 
 namespace feedfs {
 
@@ -20,8 +20,7 @@ class ImageQueue {
   using Prepare = std::function<Result<std::string>(const Image&)>;
 
   // Up to `lead` are prepared ahead. `tree` must outlive it.
-  ImageQueue(Tree& tree, std::vector<FileNumber> files, Prepare prepare,
-             size_t lead);
+  ImageQueue(Tree& tree, std::vector<FileNumber> files, Prepare prepare, size_t lead);
   ~ImageQueue() { abandoned_ = true; }
 
   struct Item {

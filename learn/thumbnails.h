@@ -18,7 +18,8 @@ struct Gallery {
 };
 
 Result<std::vector<Gallery>> ChooseImages(const Catalog& view, const LabelProfile& profile);
-// Starts `dataset`. A page with gaps is worth more than none, so an image that cannot be had is only warned of.
+// Starts `dataset`. A page with gaps is worth more than none, so an image that cannot be had is only warned
+// of.
 Status DrawThumbnails(Dataset& dataset, std::vector<Gallery>& galleries);
 
 }  // namespace feedfs

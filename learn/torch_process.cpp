@@ -35,9 +35,12 @@ Status TorchProcess::Spawn(std::vector<std::string> words) {
   words.insert(words.begin(), program_);
   // libtorch counts the host's cores, whatever the quota.
   if (CgroupLimits::Own().cores) setenv("OMP_NUM_THREADS", std::to_string(UsableCores()).c_str(), 0);
-  Result<Subprocess> started = Subprocess::Start(words, {{theirs.get(), STDIN_FILENO}, {STDERR_FILENO, STDOUT_FILENO}});
+  Result<Subprocess> started =
+      Subprocess::Start(words, {{theirs.get(), STDIN_FILENO}, {STDERR_FILENO, STDOUT_FILENO}});
   if (!started.ok())
-    return {Code::kNotFound, started.status().message() + "; install the package feedfs-torch, or build it with: scripts/build feedfs-torch"};
+    return {Code::kNotFound,
+            started.status().message() +
+                "; install the package feedfs-torch, or build it with: scripts/build feedfs-torch"};
   process_.emplace(*std::move(started));
   return {};
 }

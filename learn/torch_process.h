@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/file.h"
-#include "learn/preprocessing.h"
 #include "base/process.h"
+#include "learn/preprocessing.h"
 
 namespace feedfs {
 

@@ -1,12 +1,17 @@
 #include "prefetch/prefetcher.h"
 
-
 namespace feedfs {
 
 Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode node)
-    : node_(node), predicts_(!fetcher.config().offline && catalog.root().end <= UINT32_MAX), fills_(!fetcher.config().offline),
-      served_(catalog), read_ahead_(fetcher.config().memory), staleness_(fetcher, catalog.root().size), filler_(catalog, fetcher),
-      auto_filler_(catalog, fetcher, filler_), pinner_(catalog, fetcher, filler_),
+    : node_(node),
+      predicts_(!fetcher.config().offline && catalog.root().end <= UINT32_MAX),
+      fills_(!fetcher.config().offline),
+      served_(catalog),
+      read_ahead_(fetcher.config().memory),
+      staleness_(fetcher, catalog.root().size),
+      filler_(catalog, fetcher),
+      auto_filler_(catalog, fetcher, filler_),
+      pinner_(catalog, fetcher, filler_),
       predictor_(catalog, fetcher, served_, read_ahead_, auto_filler_, staleness_),
       lookaheads_(fetcher, predictor_, filler_, served_, auto_filler_) {}
 
@@ -18,7 +23,8 @@ void Prefetcher::Stop() {
 
 void Prefetcher::OnOpen(const Entry& file, int32_t thread) {
   sees_opens_ = true;
-  if (predicts_) predictor_.Observe({ReadEvent::Kind::kOpen, thread, static_cast<FileNumber>(file.id), Clock::now()});
+  if (predicts_)
+    predictor_.Observe({ReadEvent::Kind::kOpen, thread, static_cast<FileNumber>(file.id), Clock::now()});
 }
 
 ReadAhead::Advice Prefetcher::OnRead(const Entry& file, ByteRange range, int32_t thread) {
@@ -27,15 +33,20 @@ ReadAhead::Advice Prefetcher::OnRead(const Entry& file, ByteRange range, int32_t
   staleness_.OnRead(range.size());
   if (!advice.columns.tail.empty()) staleness_.OnRead(0);  // The Fetcher counts that as a read too.
   // One node of several reads only a share of a folder, so it fills that only if a job's order is not found.
-  if (fills_) auto_filler_.OnRead(file, advice.stream, !node_.is_one_of_several() || !predicts_ || predictor_.has_lost_job(), now);
+  if (fills_)
+    auto_filler_.OnRead(file, advice.stream,
+                        !node_.is_one_of_several() || !predicts_ || predictor_.has_lost_job(), now);
   served_.Add(file.id);
-  if (predicts_ && !sees_opens_ && (range.begin == 0 || (range.end == file.size && ParquetFiles::IsParquet(file))))
+  if (predicts_ && !sees_opens_ &&
+      (range.begin == 0 || (range.end == file.size && ParquetFiles::IsParquet(file))))
     predictor_.Observe({ReadEvent::Kind::kRead, thread, static_cast<FileNumber>(file.id), now});
   return advice;
 }
 
 void Prefetcher::OnWaited(EntryId file, int32_t thread, Duration waited) {
-  if (predicts_) predictor_.NoteWait({ReadEvent::Kind::kWaited, thread, static_cast<FileNumber>(file), Clock::now(), waited});
+  if (predicts_)
+    predictor_.NoteWait(
+        {ReadEvent::Kind::kWaited, thread, static_cast<FileNumber>(file), Clock::now(), waited});
 }
 
 void Prefetcher::Announce(uint64_t token, std::vector<FileNumber> files) {
@@ -45,7 +56,8 @@ void Prefetcher::Announce(uint64_t token, std::vector<FileNumber> files) {
 std::shared_ptr<Fill> Prefetcher::Warm(const Entry& entry) {
   // Nodes that warm together begin far apart, and then find the rest in their shared cache.
   const EntryId start = entry.id + (entry.end - entry.id) * node_.index / node_.count;
-  return filler_.Add({.scope = {entry}, .start = start, .displace_before = WallNow(), .explicit_request = true});
+  return filler_.Add(
+      {.scope = {entry}, .start = start, .displace_before = WallNow(), .explicit_request = true});
 }
 
 }  // namespace feedfs

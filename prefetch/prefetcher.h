@@ -1,5 +1,5 @@
-// Observes the reads of a catalog's files, and decides what to fetch before it is asked for, and what to keep.
-// It serves no read. It only hands what it sees to its parts, each of which has a folder:
+// Observes the reads of a catalog's files, and decides what to fetch before it is asked for, and what to
+// keep. It serves no read. It only hands what it sees to its parts, each of which has a folder:
 //   readahead/  within one file
 //   fill/       whole folders and files that fit the cache
 //   order/      the next files of a job whose order is known; seed/ searches for that

@@ -1,11 +1,12 @@
 #include "tables/file_names.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <array>
 #include <unordered_map>
-
-#include <strings.h>
 #include <utility>
+
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+
 #include "tables/file_names.h"
 
 namespace feedfs {

@@ -42,10 +42,10 @@ Status TakeLabelsFrom(const std::string& source, FileSet& files) {
   label.name = "label";
   Column* old = files.FindColumn("label");
   if (old != nullptr) {
-*old = std::move(label);
-} else {
-files.columns.push_back(std::move(label));
-}
+    *old = std::move(label);
+  } else {
+    files.columns.push_back(std::move(label));
+  }
   return SpreadLabelLists(files);
 }
 

@@ -2,9 +2,8 @@
 // docs/formats.md describes them.
 #pragma once
 
-#include <variant>
-
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "tables/table.h"

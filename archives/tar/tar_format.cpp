@@ -66,14 +66,18 @@ Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
 
 class Tar : public ArchiveFormat {
   Status Index(const Scan& scan, ArchiveIndex& index) const override {
-  if (index.codec != Codec::kStored) return ScanCompressedTar(scan, index);
-  ObjectStream stream(
-      scan.fetcher, scan.streams, scan.object, {scan.range.begin + index.position, scan.range.end},
-      {.shortest_skip = scan.room > 0 ? kShortestSkipIfKept : kShortestSkip, .crc = scan.crc});
-  return ScanTar(scan, stream, nullptr, index);
+    if (index.codec != Codec::kStored) return ScanCompressedTar(scan, index);
+    ObjectStream stream(
+        scan.fetcher, scan.streams, scan.object, {scan.range.begin + index.position, scan.range.end},
+        {.shortest_skip = scan.room > 0 ? kShortestSkipIfKept : kShortestSkip, .crc = scan.crc});
+    return ScanTar(scan, stream, nullptr, index);
   }
-  Result<uint64_t> Locate(Fetcher&, const ObjectRef&, const Step& member, Priority) const override { return member.offset; }
-  Result<std::string> Decode(const Step&, std::string_view stored) const override { return std::string(stored); }
+  Result<uint64_t> Locate(Fetcher&, const ObjectRef&, const Step& member, Priority) const override {
+    return member.offset;
+  }
+  Result<std::string> Decode(const Step&, std::string_view stored) const override {
+    return std::string(stored);
+  }
 };
 
 }  // namespace

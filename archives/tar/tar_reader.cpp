@@ -63,7 +63,8 @@ class TarReader {
       const int result = archive_read_next_header(archive_.get(), &entry);
       FEEDFS_TRY(failure_);
       if (result == ARCHIVE_EOF) return CheckEnd(header);
-      if (result != ARCHIVE_OK && !(result == ARCHIVE_WARN && IsAboutCharacters())) return Explain(header, result);
+      if (result != ARCHIVE_OK && !(result == ARCHIVE_WARN && IsAboutCharacters()))
+        return Explain(header, result);
       FEEDFS_ASSIGN(RawMember member, PassData(entry));
       FEEDFS_TRY(take(std::move(member), Position()));
     }
@@ -108,9 +109,13 @@ class TarReader {
 
   // `result` is libarchive's, which asks for a retry if a header is not one.
   Status Explain(uint64_t header, int result) const {
-    if (ended_) return {Code::kBadArchive, fmt::format("it is cut short at offset {}, in the header at {}", given_, header)};
+    if (ended_)
+      return {Code::kBadArchive,
+              fmt::format("it is cut short at offset {}, in the header at {}", given_, header)};
     if (result == ARCHIVE_RETRY) return DamagedAt(header, "a header fails its checksum");
-    return DamagedAt(header, archive_errno(archive_.get()) == EINVAL ? "a header is larger than the limit of 1 MiB" : ToLower(Text(archive_error_string(archive_.get()))));
+    return DamagedAt(header, archive_errno(archive_.get()) == EINVAL
+                                 ? "a header is larger than the limit of 1 MiB"
+                                 : ToLower(Text(archive_error_string(archive_.get()))));
   }
 
   Result<RawMember> PassData(archive_entry* entry) {

@@ -18,38 +18,43 @@ bool IsCheckpoint(const std::vector<RawMember>& members) {
 }
 
 class Zip : public ArchiveFormat {
-Status Index(const Scan& scan, ArchiveIndex& index) const override {
-  const auto place = [&](ByteRange range) {
-    return scan.range.Intersect({scan.range.begin + range.begin, scan.range.begin + range.end});
-  };
-  const auto prefetch = [&](ByteRange range) {
-    scan.fetcher.Prefetch(scan.object, place(range), {.priority = Priority::kReadAhead});
-  };
-  const auto open = [&](ByteRange range) {
-    range = place(range);
-    auto stream = std::make_unique<ObjectStream>(scan.fetcher, scan.streams, scan.object, range,
-                                                 ObjectStream::Options());
-    stream->Expect(range.end);
-    return stream;
-  };
-  FEEDFS_ASSIGN(std::vector<RawMember> members, ReadZipDirectory(scan.range.size(), open, prefetch));
-  uint64_t nested = 0;
-  for (const RawMember& member : members)
-    nested += WithoutArchiveExtension(member.name) ? member.step.length : 0;
-  scan.progress(Excess(scan.range.size(), nested));
-  const bool is_checkpoint = IsCheckpoint(members);
-  scan.Record({.members = std::move(members), .complete = true, .is_checkpoint = is_checkpoint}, index);
-  return {};
-}
+  Status Index(const Scan& scan, ArchiveIndex& index) const override {
+    const auto place = [&](ByteRange range) {
+      return scan.range.Intersect({scan.range.begin + range.begin, scan.range.begin + range.end});
+    };
+    const auto prefetch = [&](ByteRange range) {
+      scan.fetcher.Prefetch(scan.object, place(range), {.priority = Priority::kReadAhead});
+    };
+    const auto open = [&](ByteRange range) {
+      range = place(range);
+      auto stream = std::make_unique<ObjectStream>(scan.fetcher, scan.streams, scan.object, range,
+                                                   ObjectStream::Options());
+      stream->Expect(range.end);
+      return stream;
+    };
+    FEEDFS_ASSIGN(std::vector<RawMember> members, ReadZipDirectory(scan.range.size(), open, prefetch));
+    uint64_t nested = 0;
+    for (const RawMember& member : members)
+      nested += WithoutArchiveExtension(member.name) ? member.step.length : 0;
+    scan.progress(Excess(scan.range.size(), nested));
+    const bool is_checkpoint = IsCheckpoint(members);
+    scan.Record({.members = std::move(members), .complete = true, .is_checkpoint = is_checkpoint}, index);
+    return {};
+  }
 
-  Result<uint64_t> Locate(Fetcher& fetcher, const ObjectRef& object, const Step& member, Priority priority) const override {
+  Result<uint64_t> Locate(Fetcher& fetcher, const ObjectRef& object, const Step& member,
+                          Priority priority) const override {
     std::string header;
-    FEEDFS_TRY(ReadInto(header, fetcher, object, member.stored().Intersect({0, member.offset + kLocalHeaderSize}), {.priority = priority}));
+    FEEDFS_TRY(ReadInto(header, fetcher, object,
+                        member.stored().Intersect({0, member.offset + kLocalHeaderSize}),
+                        {.priority = priority}));
     FEEDFS_ASSIGN(const uint64_t size, SizeOfLocalHeader(header, member));
     return member.offset + size;
   }
 
-  Result<std::string> Decode(const Step& member, std::string_view stored) const override { return Unzip(member, stored); }
+  Result<std::string> Decode(const Step& member, std::string_view stored) const override {
+    return Unzip(member, stored);
+  }
 };
 
 }  // namespace

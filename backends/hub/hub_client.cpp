@@ -98,7 +98,7 @@ void HubClient::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<R
   const std::string resolve_url = ResolveUrl(object);
   const VersionCheck check = [commit = std::string(SplitAt(object.version, '@').second)](
                                  const HttpHead& head) { return CheckCommit(head, commit); };
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const bool located = places_.contains(resolve_url);
   lock.unlock();
   if (!located && range.size() == object.size && object.size <= kResolvedAndRead) {
@@ -122,7 +122,7 @@ void HubClient::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<R
 }
 
 void HubClient::Locate(const std::string& resolve_url, Located done) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (places_.size() >= kMaxPlaces && !places_.contains(resolve_url))
     std::erase_if(places_, [](const auto& place) { return place.second.waiting.empty(); });
   Place& place = places_[resolve_url];
@@ -148,13 +148,13 @@ void HubClient::OnLocated(const std::string& resolve_url, const Result<Reply>& r
     return Url::Parse(head.url).value().Follow(head.Find("location").value()).value().ToString();
   };
   const Result<std::string> url = locate();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::vector<Located> waiting = std::exchange(places_[resolve_url].waiting, {});
   if (url.ok()) {
-places_[resolve_url].url = *url;
-} else {
-places_.erase(resolve_url);
-}
+    places_[resolve_url].url = *url;
+  } else {
+    places_.erase(resolve_url);
+  }
   lock.unlock();
   for (const Located& done : waiting) done(url);
 }
@@ -162,7 +162,7 @@ places_.erase(resolve_url);
 Status HubClient::ExplainCdn(const HttpHead& head, const std::string& resolve_url) {
   FEEDFS_TRY(PassingFault(head));
   // Its URLs expire, and only the Hub can say that a file is gone.
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto place = places_.find(resolve_url);
   if (place != places_.end() && place->second.url == head.url) places_.erase(place);
   return {Code::kUnavailable, CauseOf(head) + " from the Hub's CDN"};

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "backends/hub/hub_location.h"
 #include "backends/net/transport.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -54,8 +54,8 @@ class HubClient {
   const HubLocation location_;
   const int connections_;
   const std::shared_ptr<SourceContext> context_;
-  std::mutex mutex_;  // Guards the places, by the URL that resolves them.
-  std::map<std::string, Place> places_;
+  Mutex mutex_;
+  std::map<std::string, Place> places_ GUARDED_BY(mutex_);  // By the URL that resolves them.
   Transport transport_;
 };
 

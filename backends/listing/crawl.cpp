@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-
 namespace feedfs {
 
 Status CannotList(const std::string& name, const Status& failure, const std::string& address) {
@@ -22,17 +21,18 @@ Crawl::Crawl(ListSink& sink, Duration retry_for, size_t threads)
 Status Crawl::Run(Task first) {
   Add(std::move(first));
   pool_.Drain();
+  const Lock lock(mutex_);
   return failure_;
 }
 
 void Crawl::Add(Task task) {
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!failure_.ok()) return;
     tasks_.push_back(std::move(task));
   }
   pool_.Submit([this] {
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     const Task latest = std::move(tasks_.back());
     tasks_.pop_back();
     if (!failure_.ok()) return;
@@ -56,7 +56,7 @@ void Crawl::AddEach(size_t count, std::function<Status(size_t)> task) {
     Add([this, loop, count] {
       for (size_t number = loop->next++; number < count; number = loop->next++) {
         FEEDFS_TRY(loop->task(number));
-        const std::lock_guard lock(mutex_);
+        const Lock lock(mutex_);
         FEEDFS_TRY(failure_);
       }
       return Status();
@@ -65,14 +65,14 @@ void Crawl::AddEach(size_t count, std::function<Status(size_t)> task) {
 }
 
 Status Crawl::Emit(std::span<const ListedObject> objects) {
-  const std::lock_guard lock(sink_mutex_);
+  const Lock lock(sink_mutex_);
   return sink_.Add(objects);
 }
 
 bool Crawl::AwaitRetry(const Status& status, TimePoint began, int failures) {
   const std::optional<TimePoint> again = retry_.After(status, began, failures);
-  std::unique_lock lock(mutex_);
-  return again && !failed_.wait_until(lock, *again, [&] { return !failure_.ok(); });
+  Lock lock(mutex_);
+  return again && !failed_.wait_until(lock, *again, [&]() REQUIRES(mutex_) { return !failure_.ok(); });
 }
 
 }  // namespace feedfs

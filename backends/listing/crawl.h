@@ -2,14 +2,13 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <vector>
 
-#include "backends/source.h"
-#include "base/thread_pool.h"
 #include "backends/listing/listing_retry.h"
+#include "backends/source.h"
+#include "base/mutex.h"
+#include "base/thread_pool.h"
 
 namespace feedfs {
 
@@ -47,10 +46,10 @@ class Crawl {
   ListSink& sink_;
   ListingRetry retry_;
   const size_t threads_;
-  std::mutex sink_mutex_;
-  std::mutex mutex_;  // Guards the next two.
-  std::vector<Task> tasks_;
-  Status failure_;
+  Mutex sink_mutex_;
+  Mutex mutex_;
+  std::vector<Task> tasks_ GUARDED_BY(mutex_);
+  Status failure_ GUARDED_BY(mutex_);
   std::condition_variable failed_;
   ThreadPool pool_;
 };

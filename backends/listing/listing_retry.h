@@ -22,7 +22,8 @@ class ListingRetry {
     const TimePoint now = Clock::now();
     const TimePoint deadline = began + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactTimeout));
     if (!status.transient() || (now >= deadline && failures > 1)) return std::nullopt;
-    if (TimePoint last = last_warning_; now - std::max(began, last) > std::chrono::seconds(10) && last_warning_.compare_exchange_strong(last, now))
+    if (TimePoint last = last_warning_; now - std::max(began, last) > std::chrono::seconds(10) &&
+                                        last_warning_.compare_exchange_strong(last, now))
       LogWarning("still trying to list, for up to " + FormatDuration(retry_for_) + ": " + status.message());
     return std::min(deadline, now + Backoff(failures));
   }

@@ -3,24 +3,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "backends/listing/key_cuts.h"
+#include "backends/listing/listing_retry.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/mutex.h"
 #include "base/units.h"
-#include "backends/listing/listing_retry.h"
 
 namespace feedfs {
 namespace {
 
 constexpr size_t kMaxRanges = 48;
 constexpr size_t kMaxCutsPerPage = 12;
-
 
 struct KeyRange {
   std::string low;
@@ -36,9 +34,9 @@ struct KeyRange {
 
 // Carries replies to the listing thread, and outlives a listing that ends early.
 struct Mailbox {
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable arrived;
-  std::deque<std::pair<KeyRange*, Result<Page>>> replies;
+  std::deque<std::pair<KeyRange*, Result<Page>>> replies GUARDED_BY(mutex);
 };
 
 // One pass over the store.
@@ -51,10 +49,12 @@ class Lister {
     Open(KeyRange());
     while (open_ranges_ > 0 && trusted_) {
       SendDue();
-      std::unique_lock lock(mailbox_->mutex);
+      Lock lock(mailbox_->mutex);
       const bool can_send = !due_.empty() && in_flight_ < max_ranges_;
       const TimePoint until = can_send ? due_.begin()->first : Clock::now() + std::chrono::hours(1);
-      if (!mailbox_->arrived.wait_until(lock, until, [&] { return !mailbox_->replies.empty(); })) continue;
+      if (!mailbox_->arrived.wait_until(
+              lock, until, [&]() REQUIRES(mailbox_->mutex) { return !mailbox_->replies.empty(); }))
+        continue;
       auto [range, page] = std::move(mailbox_->replies.front());
       mailbox_->replies.pop_front();
       lock.unlock();
@@ -81,7 +81,7 @@ class Lister {
       if (range->failures == 0) range->asked_at = Clock::now();
       ++in_flight_;
       fetch_({range->low, range->token}, [mailbox = mailbox_, range](Result<Page> page) {
-        const std::lock_guard lock(mailbox->mutex);
+        const Lock lock(mailbox->mutex);
         mailbox->replies.emplace_back(range, std::move(page));
         mailbox->arrived.notify_one();
       });

@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <mutex>
 
 #include "backends/local/local_walk.h"
 #include "backends/net/range_reader.h"

@@ -6,13 +6,13 @@
 #include <cerrno>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "backends/listing/crawl.h"
 #include "base/clock.h"
 #include "base/coding.h"
 #include "base/hash.h"
-#include "backends/listing/crawl.h"
+#include "base/mutex.h"
 #include "base/units.h"
 
 namespace feedfs {
@@ -73,7 +73,9 @@ class Walker {
   }
 
   Status Run(const struct stat& root) {
-    return crawl_.Run([&] { return ReadNames(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, 0, nullptr})); });
+    return crawl_.Run([&] {
+      return ReadNames(std::make_shared<Folder>(Folder{"", root.st_dev, root.st_ino, 0, nullptr}));
+    });
   }
 
  private:
@@ -130,7 +132,7 @@ class Walker {
   }
 
   Status CountLink(const Folder& folder, const std::string& name) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     const uint64_t repeats = links_[{folder.device, folder.inode, name}]++;
     repeats_ += repeats > 0 ? 1 : 0;
     if (repeats <= kMostRepeatsOfLink && repeats_ <= kMostRepeats) return {};
@@ -144,11 +146,11 @@ class Walker {
   const std::string root_;
   const std::string wanted_;
   std::map<std::pair<dev_t, ino_t>, OwnDirectory> own_;
-  std::mutex mutex_;                                                 // Guards the next two.
-  std::map<std::tuple<dev_t, ino_t, std::string>, uint64_t> links_;  // How often each has been followed.
-  uint64_t repeats_ = 0;
+  Mutex mutex_;
+  std::map<std::tuple<dev_t, ino_t, std::string>, uint64_t> links_
+      GUARDED_BY(mutex_);  // How often each has been followed.
+  uint64_t repeats_ GUARDED_BY(mutex_) = 0;
   Crawl crawl_;
-};
 };
 
 }  // namespace

@@ -92,7 +92,7 @@ AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const Http
 
 void AuthorizedTransport::Send(Builder build, std::unique_ptr<ReplyHandler> handler) {
   const WallTime now = WallNow();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (now >= usable_until_) {
     waiting_.emplace_back(std::move(build), std::move(handler));
     return StartRenewal();
@@ -108,7 +108,7 @@ void AuthorizedTransport::StartRenewal() {
 }
 
 void AuthorizedTransport::Renew() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (failure_.ok() || Clock::now() >= renewed_at_ + kBetweenRenewals) {
     const bool insistent = current_ != nullptr;
     lock.unlock();
@@ -162,7 +162,7 @@ Status AuthorizedTransport::Softened(const Status& failure) const {
 }
 
 Status AuthorizedTransport::Rejected(const Held& used, const Status& refusal) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (used->is_anonymous() && !used->is_guess) return refusal;
   if (used != current_ || usable_until_ == 0) return {Code::kUnavailable, refusal.message()};
   const bool first = !std::exchange(was_rejected_, true);
@@ -172,7 +172,7 @@ Status AuthorizedTransport::Rejected(const Held& used, const Status& refusal) {
 }
 
 std::string AuthorizedTransport::origin() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return current_ && !current_->is_anonymous() ? current_->origin : std::string(kAnonymousAccess);
 }
 

@@ -4,12 +4,12 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 #include "backends/net/transport.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -86,9 +86,9 @@ class AuthorizedTransport {
   std::string origin() const;
 
  private:
-  void StartRenewal();
+  void StartRenewal() REQUIRES(mutex_);
   void Renew();
-  void Keep(Credential credential);
+  void Keep(Credential credential) REQUIRES(mutex_);
   Status Softened(const Status& failure) const;
 
   const CredentialProvider provider_;
@@ -96,16 +96,16 @@ class AuthorizedTransport {
   Transport credential_context_;
   std::stop_source stop_;
 
-  mutable std::mutex mutex_;  // Guards what follows.
-  Held current_;
-  Status failure_;  // Of the latest renewal.
-  TimePoint renewed_at_;
+  mutable Mutex mutex_;
+  Held current_ GUARDED_BY(mutex_);
+  Status failure_ GUARDED_BY(mutex_);  // Of the latest renewal.
+  TimePoint renewed_at_ GUARDED_BY(mutex_);
   // By the wall's clock, which unlike the steady one runs on while the machine sleeps.
-  WallTime renew_at_ = 0;
-  WallTime usable_until_ = 0;
-  bool renewing_ = false;
-  bool was_rejected_ = false;
-  std::vector<std::pair<Builder, std::unique_ptr<ReplyHandler>>> waiting_;
+  WallTime renew_at_ GUARDED_BY(mutex_) = 0;
+  WallTime usable_until_ GUARDED_BY(mutex_) = 0;
+  bool renewing_ GUARDED_BY(mutex_) = false;
+  bool was_rejected_ GUARDED_BY(mutex_) = false;
+  std::vector<std::pair<Builder, std::unique_ptr<ReplyHandler>>> waiting_ GUARDED_BY(mutex_);
   ThreadPool renewer_{"feedfs-login", 1};
 };
 

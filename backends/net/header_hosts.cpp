@@ -10,13 +10,13 @@ Status HeaderHosts::Name(std::string_view host) {
   const bool has_scheme = host.find("://") != std::string_view::npos;
   const std::optional<Url> url = Url::Parse(has_scheme ? std::string(host) : "https://" + std::string(host));
   if (!url) return {Code::kInvalid, "a --header-host is malformed; write HOST or HOST:PORT"};
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   named_.push_back(has_scheme ? url->origin() : url->host);
   return {};
 }
 
 Status HeaderHosts::Claim(const Url& url, bool is_auxiliary) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!named_.empty() || (is_auxiliary && claimed_by_source_)) return {};
   if (claimed_.empty()) claimed_ = url.origin();
   if (claimed_ == url.origin()) {
@@ -31,7 +31,7 @@ Status HeaderHosts::Claim(const Url& url, bool is_auxiliary) {
 }
 
 bool HeaderHosts::Includes(const Url& url) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return claimed_ == url.origin() ||
          std::ranges::count(named_, url.host) + std::ranges::count(named_, url.origin()) > 0;
 }

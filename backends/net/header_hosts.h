@@ -4,11 +4,11 @@
 // source is on the web, of its tables. Each source makes its claim when it is opened, before any request.
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "backends/net/url.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -22,10 +22,10 @@ class HeaderHosts {
   bool Includes(const Url& url) const;
 
  private:
-  mutable std::mutex mutex_;        // Guards the rest.
-  std::vector<std::string> named_;  // Hosts, and origins.
-  std::string claimed_;             // An origin.
-  bool claimed_by_source_ = false;
+  mutable Mutex mutex_;
+  std::vector<std::string> named_ GUARDED_BY(mutex_);  // Hosts, and origins.
+  std::string claimed_ GUARDED_BY(mutex_);             // An origin.
+  bool claimed_by_source_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace feedfs

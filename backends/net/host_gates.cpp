@@ -5,7 +5,7 @@
 namespace feedfs {
 
 void HostGates::Enter(const std::string& origin, int limit, Waiter waiter) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Gate& gate = gates_[origin];
   gate.limit = limit;
   if (gate.inside >= limit) return gate.waiters.push_back(std::move(waiter));
@@ -15,7 +15,7 @@ void HostGates::Enter(const std::string& origin, int limit, Waiter waiter) {
 }
 
 void HostGates::Leave(const std::string& origin) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Gate& gate = gates_[origin];
   if (--gate.inside >= gate.limit || gate.waiters.empty()) return;
   auto next = std::ranges::find_if(gate.waiters, [](const Waiter& waiter) { return waiter.is_urgent(); });
@@ -29,7 +29,7 @@ void HostGates::Leave(const std::string& origin) {
 
 void HostGates::Release(const void* owner) {
   std::list<Waiter> released;
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   for (auto& [origin, gate] : gates_) {
     for (auto next = gate.waiters.begin(); next != gate.waiters.end();) {
       const auto waiter = next++;
@@ -43,13 +43,13 @@ void HostGates::Release(const void* owner) {
 }
 
 void HostGates::Pause(const std::string& origin, Duration pause) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   TimePoint& until = gates_[origin].paused_until;
   until = std::max(until, Clock::now() + pause);
 }
 
 Duration HostGates::PauseLeft(const std::string& origin) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::max(Duration::zero(), gates_[origin].paused_until - Clock::now());
 }
 

@@ -5,10 +5,10 @@
 #include <functional>
 #include <list>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -38,8 +38,8 @@ class HostGates {
     TimePoint paused_until;
   };
 
-  std::mutex mutex_;
-  std::map<std::string, Gate> gates_;
+  Mutex mutex_;
+  std::map<std::string, Gate> gates_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

@@ -34,7 +34,7 @@ HttpClient::~HttpClient() { Stop(); }
 
 Status HttpClient::Start() {
   if (started_) return {};
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (stopped_ || started_) return {};
   [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   try {
@@ -49,7 +49,7 @@ Status HttpClient::Start() {
 }
 
 void HttpClient::Send(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (stopped_) {
     lock.unlock();
     return handler->OnDone({}, Stopping());
@@ -60,7 +60,7 @@ void HttpClient::Send(HttpRequest request, std::unique_ptr<HttpHandler> handler)
 
 void HttpClient::Stop() {
   std::vector<std::unique_ptr<HttpLoop>> ended_after_unlocking;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   stopped_ = true;
   ended_after_unlocking.swap(loops_);
 }

@@ -5,13 +5,13 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "base/status.h"
 
 namespace feedfs {
@@ -75,9 +75,9 @@ class HttpClient {
  private:
   const HttpOptions options_;
   std::atomic<bool> started_ = false;
-  std::mutex mutex_;  // Guards the next two.
-  bool stopped_ = false;
-  std::vector<std::unique_ptr<HttpLoop>> loops_;
+  Mutex mutex_;
+  bool stopped_ GUARDED_BY(mutex_) = false;
+  std::vector<std::unique_ptr<HttpLoop>> loops_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

@@ -47,7 +47,7 @@ HttpLoop::~HttpLoop() {
 
 void HttpLoop::Add(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
   ++load_;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   arrivals_.push_back({std::move(request), std::move(handler)});
   if (arrivals_.size() == 1) Wake();
 }
@@ -69,7 +69,7 @@ void HttpLoop::StartArrivals() {
   eventfd_read(wakeup_.get(), &ignored);
   std::vector<Arrival> arrivals;
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     arrivals.swap(arrivals_);
   }
   for (Arrival& arrival : arrivals) {

@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <unordered_map>
 #include <vector>
@@ -13,6 +12,7 @@
 #include "backends/net/http_client.h"
 #include "backends/net/http_transfer.h"
 #include "base/file.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -49,8 +49,8 @@ class HttpLoop {
   std::atomic<int> load_ = 0;
   std::atomic<bool> stopping_ = false;
 
-  std::mutex mutex_;  // Guards arrivals_.
-  std::vector<Arrival> arrivals_;
+  Mutex mutex_;
+  std::vector<Arrival> arrivals_ GUARDED_BY(mutex_);
 
   // The rest belongs to the loop's thread.
   std::unique_ptr<CURLSH, decltype(&curl_share_cleanup)> tls_sessions_;

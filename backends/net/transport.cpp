@@ -62,12 +62,12 @@ class Transport::Exchange : public HttpHandler {
  public:
   Exchange(Transport& transport, Request sent, std::unique_ptr<ReplyHandler> receiver, int redirects)
       : request(std::move(sent)), handler(std::move(receiver)), transport_(transport), redirects_(redirects) {
-    const std::lock_guard lock(transport_.mutex_);
+    const Lock lock(transport_.mutex_);
     ++transport_.exchanges_;
   }
   ~Exchange() override {
     handler.reset();
-    const std::lock_guard lock(transport_.mutex_);
+    const Lock lock(transport_.mutex_);
     if (--transport_.exchanges_ == 0) transport_.idle_.notify_all();
   }
 
@@ -245,18 +245,18 @@ void Transport::Stop() {
   stopping_ = true;
   if (gates_ != nullptr) gates_->Release(this);
   http_.Stop();
-  std::unique_lock lock(mutex_);
-  idle_.wait(lock, [&] { return exchanges_ == 0; });
+  Lock lock(mutex_);
+  idle_.wait(lock, [&]() REQUIRES(mutex_) { return exchanges_ == 0; });
 }
 
 Duration Transport::TimeoutFor(uint64_t subject) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = slow_subjects_.find(subject);
   return found == slow_subjects_.end() ? first_timeout_ : found->second;
 }
 
 void Transport::NoteSilence(uint64_t subject, Duration waited) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (slow_subjects_.size() >= kMaxSlowSubjects) slow_subjects_.clear();
   slow_subjects_[subject] = std::min(2 * waited, longest_timeout_);
 }

@@ -3,11 +3,9 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -15,6 +13,7 @@
 #include "backends/net/http_client.h"
 #include "backends/net/url.h"
 #include "backends/source.h"
+#include "base/mutex.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
 
@@ -102,9 +101,9 @@ class Transport {
   HostGates* const gates_;
   std::atomic<bool> has_succeeded_ = false;
   std::atomic<bool> stopping_ = false;
-  std::mutex mutex_;  // Guards the next two.
-  std::map<uint64_t, Duration> slow_subjects_;
-  int exchanges_ = 0;
+  Mutex mutex_;
+  std::map<uint64_t, Duration> slow_subjects_ GUARDED_BY(mutex_);
+  int exchanges_ GUARDED_BY(mutex_) = 0;
   std::condition_variable idle_;
   ThreadPool unsent_{"feedfs-unsent", 1};
   HttpClient http_;

@@ -142,8 +142,7 @@ Result<Credential> RunCredentialProcess(const CredentialContext& context, const 
   std::optional<std::vector<std::string>> words = SplitCommand(command);
   if (!words || words->empty()) return Status(Code::kInvalid, what + " has an open quote; close it");
   words->front() = ExpandTilde(words->front());
-  const Result<std::string> output =
-      RunForOutput(*words, directory, std::chrono::minutes(2), context.stop);
+  const Result<std::string> output = RunForOutput(*words, directory, std::chrono::minutes(2), context.stop);
   if (!output.ok())
     return Status(Code::kDenied,
                   fmt::format("{} failed ({}); try it in a shell", what, output.status().message()));

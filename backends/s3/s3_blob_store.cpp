@@ -12,7 +12,6 @@ namespace {
 
 // Stand for answers that are no failure, on their way through the transport.
 
-
 std::string WithOwnFlags(std::string message, const std::string& flag_prefix) {
   if (flag_prefix == "--") return message;
   const auto replace = [&](std::string_view flag, const std::string& own) {
@@ -80,12 +79,12 @@ class S3BlobStore : public BlobStore {
            std::function<void(Result<Outcome>)> done) override {
     S3Request request{.headers = {{"content-type", "application/octet-stream"}}, .upload = std::move(bytes)};
     if (only_if_new) request.headers["if-none-match"] = "*";
-    Send(key, std::move(request), timeout, [only_if_new, done = std::move(done)](const Result<Reply>& reply, int refusal) {
- if (only_if_new && refusal == 412) return done(Outcome::kExists);
-      if (only_if_new && refusal == 501)
-        return done(Outcome::kUnsupported);
-      done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
-    });
+    Send(key, std::move(request), timeout,
+         [only_if_new, done = std::move(done)](const Result<Reply>& reply, int refusal) {
+           if (only_if_new && refusal == 412) return done(Outcome::kExists);
+           if (only_if_new && refusal == 501) return done(Outcome::kUnsupported);
+           done(reply.ok() ? Result(Outcome::kWritten) : reply.status());
+         });
   }
 
   void Stop() override { bucket_.Stop(); }
@@ -98,7 +97,8 @@ class S3BlobStore : public BlobStore {
     // A store may be silent while it takes in an upload.
     if (request.upload) request.timeout = timeout;
     const auto refusal = std::make_shared<int>();
-    request.explain = [this, refusal, writes = request.upload.has_value()](const HttpHead& head, const std::string& code) {
+    request.explain = [this, refusal, writes = request.upload.has_value()](const HttpHead& head,
+                                                                           const std::string& code) {
       *refusal = code == "ConditionalRequestConflict" ? 412 : head.status;
       return Explain(*refusal, head, code, writes);
     };

@@ -19,7 +19,7 @@ void S3Bucket::Send(S3Request request, std::unique_ptr<ReplyHandler> handler) {
 }
 
 Request S3Bucket::Sign(const S3Request& request, const AuthorizedTransport::Held& keys) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Sent sent{keys, region_, !request.key.empty()};
   lock.unlock();
 
@@ -48,7 +48,7 @@ Request S3Bucket::Sign(const S3Request& request, const AuthorizedTransport::Held
 
 bool S3Bucket::MoveToRegion(const std::string& from, const std::string& to) {
   if (to == from || !IsValidRegion(to)) return false;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!std::exchange(region_discovered_, true)) region_ = to;
   return region_ != from;
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "backends/s3/s3_config.h"
 #include "backends/s3/sigv4.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -48,9 +48,9 @@ class S3Bucket {
 
   const S3Config config_;
   const std::string name_;
-  std::mutex mutex_;  // Guards the next two.
-  std::string region_;
-  bool region_discovered_ = false;
+  Mutex mutex_;
+  std::string region_ GUARDED_BY(mutex_);
+  bool region_discovered_ GUARDED_BY(mutex_) = false;
   AuthorizedTransport transport_;
 };
 

@@ -7,6 +7,7 @@
 #include "backends/net/range_reader.h"
 #include "backends/s3/s3_bucket.h"
 #include "backends/s3/s3_xml.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 namespace {
@@ -44,7 +45,7 @@ class S3Source : public BucketSource {
   std::string credentials() const override { return bucket_.credentials(); }
 
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override {
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     const auto known = version_ids_.find({object.key, object.version});
     const std::string id = known == version_ids_.end() ? "" : known->second;
     lock.unlock();
@@ -84,7 +85,7 @@ class S3Source : public BucketSource {
       if (!found.next_marker.empty() && found.next_marker != marker) return Search(found.next_marker, stale);
       if (found.id.empty()) return next()->OnDone(stale);
       {
-        const std::lock_guard lock(source_.mutex_);
+        const Lock lock(source_.mutex_);
         source_.version_ids_[{object_.key, object_.version}] = found.id;
       }
       source_.Get(object_, found.id, range_, next());
@@ -134,8 +135,9 @@ class S3Source : public BucketSource {
   }
 
   SharedETags shared_etags_;
-  std::mutex mutex_;  // Guards the ids of versions that are not the latest, by key and ETag.
-  std::map<std::pair<std::string, std::string>, std::string> version_ids_;
+  Mutex mutex_;
+  // Of versions that are not the latest, by key and ETag.
+  std::map<std::pair<std::string, std::string>, std::string> version_ids_ GUARDED_BY(mutex_);
   S3Bucket bucket_;
 };
 

@@ -38,17 +38,17 @@ S3Version S3Version::Parse(std::string_view version) {
 }
 
 void SharedETags::Add(const std::string& etag, bool late) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   late_ones_ += etags_.insert(etag).second && late ? 1 : 0;
 }
 
 bool SharedETags::Contains(const std::string& etag) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return etags_.contains(etag);
 }
 
 size_t SharedETags::late_ones() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return late_ones_;
 }
 

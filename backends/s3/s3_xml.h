@@ -1,13 +1,13 @@
 // Reads the XML of S3's replies, which is not trusted to be whole or sensible.
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 
 #include "backends/listing/parallel_list.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -33,9 +33,9 @@ class SharedETags {
   size_t late_ones() const;
 
  private:
-  mutable std::mutex mutex_;
-  std::set<std::string> etags_;
-  size_t late_ones_ = 0;
+  mutable Mutex mutex_;
+  std::set<std::string> etags_ GUARDED_BY(mutex_);
+  size_t late_ones_ GUARDED_BY(mutex_) = 0;
 };
 
 // A page of ListObjectsV2, with paths relative to `prefix`. Anything amiss is kUnreachable, so it is retried.

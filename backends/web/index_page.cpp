@@ -4,7 +4,6 @@
 #include <libxml/HTMLparser.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "backends/net/dates.h"
 #include "backends/net/json.h"

@@ -27,12 +27,12 @@ Spool::Copy::~Copy() {
     fallocate(spool_.file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(slot),
               kSlotSize);
   spool_.bytes_ -= size_;
-  const std::lock_guard lock(spool_.mutex_);
+  const Lock lock(spool_.mutex_);
   spool_.free_slots_.insert(spool_.free_slots_.end(), slots_.begin(), slots_.end());
 }
 
 Status Spool::Copy::Extend(uint64_t offset, std::string_view bytes) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   bytes.remove_prefix(std::min<uint64_t>(bytes.size(), size_ - offset));
   while (!bytes.empty()) {
     if (size_ == slots_.size() * kSlotSize) {
@@ -52,7 +52,7 @@ Status Spool::Copy::Extend(uint64_t offset, std::string_view bytes) {
 Status Spool::Copy::Read(uint64_t offset, std::span<char> buffer) {
   while (!buffer.empty()) {
     const size_t size = std::min(buffer.size(), kSlotSize - offset % kSlotSize);
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     const uint64_t slot = slots_.at(offset / kSlotSize);
     lock.unlock();
     FEEDFS_TRY(ReadAt(spool_.file_, slot + offset % kSlotSize, buffer.first(size)));
@@ -81,7 +81,7 @@ uint64_t Spool::FreeBytes() const {
 }
 
 Result<uint64_t> Spool::TakeSlot() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (!file_.valid()) {
     if (!directory_.empty()) (void)MakeDirectories(directory_);
     Result<Fd> file = OpenScratchFile(directory_);
@@ -108,14 +108,14 @@ Result<uint64_t> Spool::TakeSlot() {
 }
 
 void Spool::Keep(const std::string& id, std::shared_ptr<Copy> copy) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!places_.contains(id)) places_[id] = kept_.emplace(kept_.end(), id, nullptr);
   // The one that it replaces goes with the argument.
   places_[id]->second.swap(copy);
 }
 
 std::shared_ptr<Spool::Copy> Spool::Find(const std::string& id) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto place = places_.find(id);
   if (place == places_.end()) return nullptr;
   kept_.splice(kept_.end(), kept_, place->second);
@@ -124,7 +124,7 @@ std::shared_ptr<Spool::Copy> Spool::Find(const std::string& id) {
 
 void Spool::Drop(const std::string& id) {
   Kept dropped;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const auto place = places_.extract(id)) dropped.splice(dropped.end(), kept_, place.mapped());
 }
 

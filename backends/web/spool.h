@@ -6,11 +6,11 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "base/file.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -34,8 +34,8 @@ class Spool {
 
    private:
     Spool& spool_;
-    std::mutex mutex_;  // Guards the slots.
-    std::vector<uint64_t> slots_;
+    Mutex mutex_;
+    std::vector<uint64_t> slots_ GUARDED_BY(mutex_);
     std::atomic<uint64_t> size_ = 0;
     std::atomic<uint64_t> served_ = 0;
   };
@@ -56,12 +56,12 @@ class Spool {
 
   std::string directory_;
   std::atomic<uint64_t> bytes_ = 0;
-  std::mutex mutex_;  // Guards what follows. No copy is destroyed under it.
-  Fd file_;
-  uint64_t end_ = 0;
-  std::vector<uint64_t> free_slots_;
-  Kept kept_;
-  std::map<std::string, Kept::iterator> places_;
+  Mutex mutex_;  // No copy is destroyed under it.
+  Fd file_;      // Opened under mutex_ with the first slot, and constant after.
+  uint64_t end_ GUARDED_BY(mutex_) = 0;
+  std::vector<uint64_t> free_slots_ GUARDED_BY(mutex_);
+  Kept kept_ GUARDED_BY(mutex_);
+  std::map<std::string, Kept::iterator> places_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

@@ -108,7 +108,7 @@ Result<Prober::Answer> Prober::Fetch(const Url& url, Ask ask) {
 }
 
 Result<Prober::Answer> Prober::FetchCheaply(const Url& url) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const bool rangeless = rangeless_.contains(url.origin());
   lock.unlock();
   if (rangeless) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/web/web_client.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -34,8 +35,8 @@ class Prober {
 
   WebClient& web_;
   std::atomic<bool> times_follow_clock_ = false;
-  std::mutex mutex_;                 // Guards the next.
-  std::set<std::string> rangeless_;  // Origins that have answered a range with the whole.
+  Mutex mutex_;
+  std::set<std::string> rangeless_ GUARDED_BY(mutex_);  // Origins that have answered a range with the whole.
 };
 
 }  // namespace feedfs

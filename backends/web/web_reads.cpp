@@ -73,14 +73,14 @@ void WebReads::Stop() {
 
 WebReads::Way WebReads::WayOf(const ObjectRef& object) {
   if (IsHashed(object.version)) return Way::kSpool;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = ways_.find(object.key);
   return found == ways_.end() ? Way::kRange : found->second;
 }
 
 void WebReads::SetWay(const ObjectRef& object, Way way) {
   if (IsHashed(object.version)) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (ways_.empty())
     LogInfo("the server ignores ranges, so " + object.key + " and its like are downloaded from their start");
   ways_[object.key] = std::max(ways_[object.key], way);

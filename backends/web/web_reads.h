@@ -5,6 +5,7 @@
 
 #include "backends/web/web_client.h"
 #include "backends/web/whole_reads.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -29,8 +30,8 @@ class WebReads {
   void SetWay(const ObjectRef& object, Way way);
 
   WebClient& web_;
-  std::mutex mutex_;                 // Guards the next.
-  std::map<std::string, Way> ways_;  // By key, unless it is the first.
+  Mutex mutex_;
+  std::map<std::string, Way> ways_ GUARDED_BY(mutex_);  // By key, unless it is the first.
   WholeReads whole_;
 };
 

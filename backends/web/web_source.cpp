@@ -10,6 +10,7 @@
 #include "backends/web/web_listing.h"
 #include "backends/web/web_reads.h"
 #include "backends/web/web_version.h"
+#include "base/mutex.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -162,12 +163,12 @@ class ListedSource : public WebSource {
   };
 
   std::shared_ptr<const UrlList> current() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return list_;
   }
 
   Status Load() {
-    const std::lock_guard loading(load_mutex_);
+    const Lock loading(load_mutex_);
     struct stat info {};
     if (stat(path_.c_str(), &info) != 0) return ErrnoStatus(errno, path_);
     if (LocalVersion(info) == loaded_version_) return {};
@@ -177,7 +178,7 @@ class ListedSource : public WebSource {
     const auto list = std::make_shared<UrlList>(old ? UrlList(*old) : std::exchange(fresh, {}));
     list->Renew(fresh);
     loaded_version_ = LocalVersion(info);
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     list_ = list;
     return {};
   }
@@ -194,10 +195,10 @@ class ListedSource : public WebSource {
   const std::shared_ptr<SourceContext> context_;
   std::atomic<bool> wants_reload_ = false;
   std::atomic<bool> has_worked_ = false;
-  std::mutex load_mutex_;  // Guards the next.
-  std::string loaded_version_;
-  std::mutex mutex_;  // Guards the next.
-  std::shared_ptr<const UrlList> list_;
+  Mutex load_mutex_;
+  std::string loaded_version_ GUARDED_BY(load_mutex_);
+  Mutex mutex_;
+  std::shared_ptr<const UrlList> list_ GUARDED_BY(mutex_);
 };
 
 // Without the login and the query.

@@ -59,7 +59,7 @@ class WholeReads::Receiver : public ReplyHandler {
 void WholeReads::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink,
                       const Sender& send) {
   const std::string id = SpoolId(object);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   std::shared_ptr<Spool::Copy> copy = spool_.Find(id);
   const bool servable = copy && copy->size() >= range.end;
   const bool starts = !servable && !downloads_.contains(id);
@@ -96,7 +96,7 @@ void WholeReads::Serve(const ObjectRef& object, std::shared_ptr<Spool::Copy> cop
 }
 
 bool WholeReads::OnProgress(Download& download) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const uint64_t size = download.copy->size();
   std::erase_if(download.waiters, [&](const Waiter& waiter) {
     if (waiter.range.end <= size) Serve(download.object, download.copy, waiter);
@@ -115,7 +115,7 @@ void WholeReads::Finish(Download& download, Status status) {
     if (status.ok()) spool_.Keep(SpoolId(object), download.copy);
   }
   if (status.code() == Code::kNoSpace) spool_.Drop(SpoolId(object));
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   downloads_.erase(SpoolId(object));
   const std::vector<Waiter> waiters = std::move(download.waiters);
   lock.unlock();

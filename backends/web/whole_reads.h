@@ -7,6 +7,7 @@
 
 #include "backends/net/transport.h"
 #include "backends/web/spool.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -46,8 +47,8 @@ class WholeReads {
   void Finish(Download& download, Status status);
 
   Spool& spool_;
-  std::mutex mutex_;  // Guards the downloads and what is not constant in them.
-  std::map<std::string, std::shared_ptr<Download>> downloads_;
+  Mutex mutex_;  // Also guards what is not constant in a Download.
+  std::map<std::string, std::shared_ptr<Download>> downloads_ GUARDED_BY(mutex_);
   ThreadPool pool_{"feedfs-spool", 4};
 };
 

@@ -101,11 +101,11 @@ std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
       extents = txn.Find(object, range);
       (void)Checked(txn.status());
     }
-    std::unique_lock lock(mutex_);
-    moved_.wait_until(lock, move_overdue_, [&] { return !moving_.contains(object); });
+    Lock lock(mutex_);
+    moved_.wait_until(lock, move_overdue_, [&]() REQUIRES(mutex_) { return !moving_.contains(object); });
     // An update that was flushed meanwhile is neither pending nor in this transaction.
     if (repairs != repairs_) continue;
-    std::erase_if(extents, [&](const Extent& extent) {
+    std::erase_if(extents, [&](const Extent& extent) REQUIRES(mutex_) {
       return damaged_.contains({extent.segment, extent.position}) || lost_.contains(extent.segment);
     });
     return extents;
@@ -115,7 +115,7 @@ std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
 void DiskCache::MarkUsed(std::span<const Extent> extents) {
   if (extents.empty()) return;
   const WallTime now = WallNow();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const Extent& extent : extents) used_[extent.segment] = now;
 }
 
@@ -157,7 +157,7 @@ bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buf
   }
   // A missing file may just have been evicted, and running out of descriptors says nothing of the data.
   if (file.ok()) ++damaged_extents_;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (read.ok()) {
     damaged_.emplace(std::pair(extent.segment, extent.position), extent);
   } else if (file.ok() || read.code() == Code::kNotFound) {

@@ -6,17 +6,16 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "cache/disk/cache_index.h"
 #include "cache/disk/cache_locks.h"
 #include "cache/disk/retention_policy.h"
@@ -126,13 +125,14 @@ class DiskCache {
   std::atomic<bool> has_direct_io_ = true;
   std::atomic<TimePoint> last_will_read_ = TimePoint();
 
-  std::mutex mutex_;  // For the updates that readers leave pending for the writing thread.
-  std::map<SegmentId, WallTime> used_;
-  std::map<std::pair<SegmentId, uint64_t>, Extent> damaged_;  // By segment and position.
-  std::set<SegmentId> lost_;
-  std::set<ObjectId> moving_;          // A compaction has taken them out, and is writing them anew.
+  Mutex mutex_;  // For the updates that readers leave pending for the writing thread.
+  std::map<SegmentId, WallTime> used_ GUARDED_BY(mutex_);
+  std::map<std::pair<SegmentId, uint64_t>, Extent> damaged_ GUARDED_BY(mutex_);  // By segment and position.
+  std::set<SegmentId> lost_ GUARDED_BY(mutex_);
+  std::set<ObjectId> moving_
+      GUARDED_BY(mutex_);              // A compaction has taken them out, and is writing them anew.
   std::atomic<uint64_t> repairs_ = 0;  // How often those three have been handed to the index.
-  TimePoint move_overdue_;
+  TimePoint move_overdue_ GUARDED_BY(mutex_);
   std::condition_variable moved_;
 
   // The writing thread's.

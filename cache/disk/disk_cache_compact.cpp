@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "cache/disk/disk_cache.h"
-#include <numeric>
 
 namespace feedfs {
 namespace {
@@ -37,14 +37,14 @@ class DiskCache::Move {
   Move(const Move&) = delete;
   Move& operator=(const Move&) = delete;
   ~Move() {
-    const std::lock_guard lock(cache_.mutex_);
+    const Lock lock(cache_.mutex_);
     cache_.moving_.clear();
     ++cache_.repairs_;
     cache_.moved_.notify_all();
   }
 
   void Add(const KeptBytes& kept) {
-    const std::lock_guard lock(cache_.mutex_);
+    const Lock lock(cache_.mutex_);
     for (const auto& [part, bytes] : kept) cache_.moving_.insert(part.object);
     cache_.move_overdue_ = Clock::now() + kLongestWaitForMove;
   }
@@ -63,10 +63,14 @@ uint64_t DiskCache::Share() {
   return room == 0 ? 0 : room + index.st_size;
 }
 
-Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime displace_before, std::vector<bool>& stored) {
+Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime displace_before,
+                         std::vector<bool>& stored) {
   const std::shared_ptr<const PinnedRanges> pinned = retention()->Pinned(displace_before);
   const auto is_pinned = [&](size_t i) {
-    return pinned && !pinned->Within(extents[i].object, {extents[i].offset, extents[i].offset + extents[i].bytes.size()}).empty();
+    return pinned &&
+           !pinned
+                ->Within(extents[i].object, {extents[i].offset, extents[i].offset + extents[i].bytes.size()})
+                .empty();
   };
   std::vector<size_t> order(extents.size());
   std::iota(order.begin(), order.end(), 0);
@@ -76,11 +80,14 @@ Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime displace_b
 
   size_t count = 0;
   size_t others = 0;
-  Status status = pinned_count > 0 ? InsertPinned(std::span(sorted).first(pinned_count), pinned, displace_before, count) : Status();
+  Status status = pinned_count > 0
+                      ? InsertPinned(std::span(sorted).first(pinned_count), pinned, displace_before, count)
+                      : Status();
   has_compacted_ = has_compacted_ && pinned;
   if (status.ok() && count < sorted.size()) {
     // Room that was made for pinned bytes is not for the others.
-    status = has_compacted_ && Room(displace_before) <= Usage().capacity / 8 ? Status(Code::kNoSpace, "the cache is full")
+    status = has_compacted_ && Room(displace_before) <= Usage().capacity / 8
+                 ? Status(Code::kNoSpace, "the cache is full")
                  : InsertInOrder(std::span(sorted).subspan(count), displace_before, others);
   }
   stored.assign(extents.size(), false);
@@ -129,7 +136,8 @@ std::optional<TableOfContents> DiskCache::NextToCompact(const std::shared_ptr<co
   return std::nullopt;
 }
 
-// Returns whether it gained anything. What is kept may itself lack room, until further segments are compacted.
+// Returns whether it gained anything. What is kept may itself lack room, until further segments are
+// compacted.
 Result<bool> DiskCache::Compact(const std::shared_ptr<const PinnedRanges>& pinned, WallTime displace_before) {
   KeptBytes kept;
   Move move(*this);

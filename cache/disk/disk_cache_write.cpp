@@ -81,7 +81,7 @@ Victims DiskCache::FindVictims(CacheIndex::Txn& txn, Claim claim) {
   std::vector<Segment> segments = txn.Segments();
   claim.dataset = options_.dataset->id;
   claim.now = WallNow();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   for (Segment& segment : segments) {
     if (const auto use = used_.find(segment.id); use != used_.end()) {
       segment.last_used = use->second;
@@ -89,13 +89,16 @@ Victims DiskCache::FindVictims(CacheIndex::Txn& txn, Claim claim) {
     }
   }
   lock.unlock();
-  return retention()->ChooseVictims(std::move(segments), claim, [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
+  return retention()->ChooseVictims(std::move(segments), claim,
+                                    [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
 }
 
 uint64_t DiskCache::Room(WallTime displace_before) {
   CacheIndex::Txn txn = index_->Read();
   const CacheUsage usage = UsageIn(txn);
-  return Excess(usage.capacity + FindVictims(txn, {.bytes = kEverything, .displace_before = displace_before}).bytes, usage.used);
+  return Excess(
+      usage.capacity + FindVictims(txn, {.bytes = kEverything, .displace_before = displace_before}).bytes,
+      usage.used);
 }
 
 void DiskCache::Evict(CacheIndex::Txn& txn, SegmentId id) {
@@ -106,7 +109,8 @@ void DiskCache::Evict(CacheIndex::Txn& txn, SegmentId id) {
   txn.RemoveSegment(id);
 }
 
-Status DiskCache::InsertInOrder(std::span<const NewExtent> extents, WallTime displace_before, size_t& stored) {
+Status DiskCache::InsertInOrder(std::span<const NewExtent> extents, WallTime displace_before,
+                                size_t& stored) {
   stored = 0;
   // A damaged extent must be out of the way of the bytes that replace it.
   FEEDFS_TRY(FlushUpdates());
@@ -136,7 +140,7 @@ Status DiskCache::Append(std::span<const NewExtent> extents, WallTime displace_b
   Status status = writer_->Write(batch);
   if (status.ok()) status = Publish(batch);
   if (!status.ok()) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (writer_->data_size() == 0) lost_.insert(writer_->id());
     writer_.reset();
   }
@@ -153,7 +157,8 @@ Status DiskCache::Reserve(const SegmentWriter::Batch& batch, WallTime displace_b
                                   usage.capacity);
   if (lacking > 0) {
     retention()->ForgetUpcoming(writer_->id());
-    const Victims victims = FindVictims(txn, {.bytes = lacking, .displace_before = displace_before, .open_segment = writer_->id()});
+    const Victims victims = FindVictims(
+        txn, {.bytes = lacking, .displace_before = displace_before, .open_segment = writer_->id()});
     FEEDFS_TRY(txn.status());
     if (victims.bytes < lacking) return {Code::kNoSpace, "the cache is full"};
     for (const SegmentId id : victims.segments) Evict(txn, id);
@@ -174,7 +179,7 @@ Status DiskCache::Publish(const SegmentWriter::Batch& batch) {
 }
 
 Status DiskCache::FlushUpdates() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (used_.empty() && damaged_.empty() && lost_.empty()) return {};
   // Copied, so that readers go on avoiding the damage until the index has caught up.
   const auto used = used_;

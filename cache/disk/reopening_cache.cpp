@@ -7,17 +7,19 @@
 namespace feedfs {
 
 ReopeningCache::ReopeningCache(std::shared_ptr<DiskCache> disk, Opener reopen)
-    : reopen_(std::move(reopen)), retention_(disk ? disk->retention() : std::make_shared<RetentionPolicy>()), disk_(std::move(disk)) {
+    : reopen_(std::move(reopen)),
+      retention_(disk ? disk->retention() : std::make_shared<RetentionPolicy>()),
+      disk_(std::move(disk)) {
   if (disk_ && reopen_) limit_ = disk_->Usage().limit;
 }
 
 std::shared_ptr<DiskCache> ReopeningCache::get() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return disk_;
 }
 
 uint64_t ReopeningCache::damaged_extents() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return earlier_damage_ + (disk_ ? disk_->damaged_extents() : 0);
 }
 
@@ -31,7 +33,7 @@ void ReopeningCache::Maintain() {
     LogWarning("the cache is opened afresh, since " + health.message());
     ++times_lost_;
     pause_ = {};
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     earlier_damage_ += disk->damaged_extents();
     closing_ = std::exchange(disk_, nullptr);
   }
@@ -48,7 +50,7 @@ void ReopeningCache::Reopen() {
     return;
   }
   LogInfo("the cache is in use again");
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   disk_ = *std::move(disk);
 }
 

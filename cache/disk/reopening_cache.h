@@ -2,6 +2,7 @@
 // Meanwhile there is none, and reads are served from the source.
 #pragma once
 
+#include "base/mutex.h"
 #include "cache/disk/disk_cache.h"
 
 namespace feedfs {
@@ -10,7 +11,8 @@ namespace feedfs {
 class ReopeningCache {
  public:
   // Is given the limit that the lost cache had, if there was one, and the policy, which stays.
-  using Opener = std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit, std::shared_ptr<RetentionPolicy>)>;
+  using Opener = std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit,
+                                                                  std::shared_ptr<RetentionPolicy>)>;
 
   // Either may be null.
   ReopeningCache(std::shared_ptr<DiskCache> disk, Opener reopen);
@@ -28,14 +30,17 @@ class ReopeningCache {
   uint64_t Share() const { return Ask(&DiskCache::Share); }
   bool MayCompact() const { return Ask(&DiskCache::MayCompact); }
   std::vector<Segment> Segments() const { return Ask(&DiskCache::Segments); }
-  std::vector<Extent> Find(const ObjectId& object, ByteRange range) const { return Ask(&DiskCache::Find, object, range); }
+  std::vector<Extent> Find(const ObjectId& object, ByteRange range) const {
+    return Ask(&DiskCache::Find, object, range);
+  }
   bool IsNearlyFull() const { return Room() < Usage().capacity / 8; }
   uint64_t damaged_extents() const;
   uint64_t times_lost() const { return times_lost_; }
 
  private:
   template <typename Method, typename... Arguments>
-  std::invoke_result_t<Method, DiskCache&, Arguments...> Ask(Method method, const Arguments&... arguments) const {
+  std::invoke_result_t<Method, DiskCache&, Arguments...> Ask(Method method,
+                                                             const Arguments&... arguments) const {
     if (const std::shared_ptr<DiskCache> disk = get()) return std::invoke(method, *disk, arguments...);
     return {};
   }
@@ -43,9 +48,9 @@ class ReopeningCache {
 
   const Opener reopen_;
   const std::shared_ptr<RetentionPolicy> retention_;
-  mutable std::mutex mutex_;  // Guards the next two.
-  std::shared_ptr<DiskCache> disk_;
-  uint64_t earlier_damage_ = 0;
+  mutable Mutex mutex_;
+  std::shared_ptr<DiskCache> disk_ GUARDED_BY(mutex_);
+  uint64_t earlier_damage_ GUARDED_BY(mutex_) = 0;
   std::atomic<uint64_t> times_lost_ = 0;
 
   std::shared_ptr<DiskCache> closing_;  // Until readers have let go of it.

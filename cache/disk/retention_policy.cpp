@@ -45,24 +45,29 @@ std::shared_ptr<const PinnedRanges> RetentionPolicy::Pinned(WallTime displace_be
   return displace_before > stale_before_ ? nullptr : pinned_;
 }
 
-Victims RetentionPolicy::ChooseVictims(std::vector<Segment> segments, const Claim& claim,
-                                       const std::function<bool(uint64_t dataset)>& is_mounted_by_others) const {
+Victims RetentionPolicy::ChooseVictims(
+    std::vector<Segment> segments, const Claim& claim,
+    const std::function<bool(uint64_t dataset)>& is_mounted_by_others) const {
   Lock lock(mutex_);
   const UpcomingBytes upcoming = upcoming_;
   lock.unlock();
   const bool follows_upcoming = !upcoming.empty() && !is_mounted_by_others(claim.dataset);
   // 1 for a segment that is not to go by its next use.
   const auto needed_share = [&](const Segment& segment) {
-    const auto found = follows_upcoming && segment.owner.id == claim.dataset ? upcoming.find(segment.id) : upcoming.end();
+    const auto found =
+        follows_upcoming && segment.owner.id == claim.dataset ? upcoming.find(segment.id) : upcoming.end();
     if (found == upcoming.end() || 2 * found->second >= segment.bytes) return 1.0;
     return static_cast<double>(found->second) / static_cast<double>(segment.bytes);
   };
   const auto own_may_go = [&](const Segment& segment) {
     const auto found = upcoming.find(segment.id);
     const bool stale = segment.last_used < stale_before_ && (found == upcoming.end() || found->second == 0);
-    return segment.id != claim.open_segment && (stale || needed_share(segment) < 1 || segment.last_used < claim.displace_before);
+    return segment.id != claim.open_segment &&
+           (stale || needed_share(segment) < 1 || segment.last_used < claim.displace_before);
   };
-  std::ranges::sort(segments, {}, [&](const Segment& segment) { return std::pair(needed_share(segment), segment.last_used); });
+  std::ranges::sort(segments, {}, [&](const Segment& segment) {
+    return std::pair(needed_share(segment), segment.last_used);
+  });
 
   std::map<uint64_t, Holding> holdings;
   for (const Segment& segment : segments) {

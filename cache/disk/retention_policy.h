@@ -15,6 +15,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+
 #include "base/mutex.h"
 #include "cache/disk/pinned_ranges.h"
 #include "cache/disk/segment.h"

@@ -71,14 +71,14 @@ void SegmentFiles::Remove(SegmentId id) {
   unlink(DataPath(id).c_str());
   unlink(TocPath(id).c_str());
   std::vector<std::shared_ptr<const Fd>> closed_after_unlocking;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const bool direct : {false, true}) {
     if (auto node = open_.extract({id, direct})) closed_after_unlocking.push_back(std::move(node.mapped()));
   }
 }
 
 Result<std::shared_ptr<const Fd>> SegmentFiles::OpenData(SegmentId id, bool direct) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (const auto found = open_.find({id, direct}); found != open_.end()) return found->second;
   lock.unlock();
   FEEDFS_ASSIGN(Fd file, OpenFile(DataPath(id), O_RDONLY | O_NOATIME | (direct ? O_DIRECT : 0)));
@@ -92,13 +92,13 @@ Result<std::shared_ptr<const Fd>> SegmentFiles::OpenData(SegmentId id, bool dire
 }
 
 void SegmentFiles::CloseRemoved() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto open = open_;
   lock.unlock();
   for (const auto& [id, file] : open) {
     struct stat info {};
     if (fstat(file->get(), &info) == 0 && info.st_nlink > 0) continue;
-    const std::lock_guard erasing(mutex_);
+    const Lock erasing(mutex_);
     open_.erase(id);
   }
 }

@@ -3,13 +3,13 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/file.h"
+#include "base/mutex.h"
 #include "cache/disk/segment.h"
 
 namespace feedfs {
@@ -46,8 +46,8 @@ class SegmentFiles {
 
  private:
   const std::string directory_;
-  std::mutex mutex_;  // Guards open_.
-  std::map<std::pair<SegmentId, bool>, std::shared_ptr<const Fd>> open_;
+  Mutex mutex_;
+  std::map<std::pair<SegmentId, bool>, std::shared_ptr<const Fd>> open_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

@@ -14,7 +14,7 @@ BufferPool::Buffer BufferPool::Allocate(size_t size) {
               bytes_in_use_ -= size;
             }};
   }
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   void* slab = nullptr;
   if (!spare_.empty()) {
     slab = spare_.back();
@@ -28,14 +28,14 @@ BufferPool::Buffer BufferPool::Allocate(size_t size) {
   }
   bytes_in_use_ += kMaxExtentSize;
   return {static_cast<char*>(slab), [this](char* bytes) {
-            const std::lock_guard returning(mutex_);
+            const Lock returning(mutex_);
             spare_.push_back(bytes);
             bytes_in_use_ -= kMaxExtentSize;
           }};
 }
 
 void BufferPool::ReleaseSpare() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::vector<char*> spare = std::exchange(spare_, {});
   lock.unlock();
   for (char* slab : spare) munmap(slab, kMaxExtentSize);

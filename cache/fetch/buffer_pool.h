@@ -4,9 +4,9 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "cache/disk/extent.h"
 
 namespace feedfs {
@@ -26,8 +26,8 @@ class BufferPool {
 
  private:
   std::atomic<uint64_t> bytes_in_use_ = 0;
-  std::mutex mutex_;  // Guards spare_.
-  std::vector<char*> spare_;
+  Mutex mutex_;
+  std::vector<char*> spare_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

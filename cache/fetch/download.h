@@ -2,6 +2,7 @@
 // unless that is atomic.
 #pragma once
 
+#include "base/mutex.h"
 #include "cache/fetch/scheduler.h"
 
 namespace feedfs {
@@ -18,7 +19,7 @@ struct Scheduler::Download {
 
   // Not under the Scheduler's mutex.
   void End(const Status& status) {
-    std::unique_lock lock(delivering);
+    Lock lock(delivering);
     ended = true;
     lock.unlock();
     sink->OnDone(status);
@@ -27,7 +28,7 @@ struct Scheduler::Download {
   const ObjectRef object;
   const std::shared_ptr<ReadSink> sink;
   const uint64_t end;
-  std::mutex delivering;
+  Mutex delivering;
   std::atomic<uint64_t> next;  // The first byte that the sink lacks.
   std::atomic<bool> ended = false;
   std::atomic<bool> hedgeable = true;
@@ -52,14 +53,14 @@ struct Scheduler::Attempt : ReadSink {
   void OnData(std::string_view bytes) override {
     scheduler.bytes_received_ += bytes.size();
     const uint64_t offset = range.begin + std::exchange(received, received + bytes.size());
-    const std::lock_guard lock(download->delivering);
+    const Lock lock(download->delivering);
     if (download->ended || offset + bytes.size() <= download->next) return;
     download->sink->OnData(bytes.substr(download->next - offset));
     download->next = offset + bytes.size();
   }
   void OnDone(Status status) override { scheduler.OnAttemptDone(*this, std::move(status)); }
   bool is_urgent() const override {
-    const std::lock_guard lock(scheduler.mutex_);
+    const Lock lock(scheduler.mutex_);
     return download->priority == Priority::kReader;
   }
   bool is_abandoned() const override { return download->ended; }

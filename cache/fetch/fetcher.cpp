@@ -54,8 +54,7 @@ Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherCon
     : source_(source),
       cache_(std::move(disk), std::move(reopen)),
       config_(config),
-      scheduler_(source, {config.max_requests, config.memory / 2, config.retry_for, config.hedge_after}) {
-}
+      scheduler_(source, {config.max_requests, config.memory / 2, config.retry_for, config.hedge_after}) {}
 
 void Fetcher::Start() {
   ThreadPool::StartReserve();
@@ -64,7 +63,7 @@ void Fetcher::Start() {
 }
 
 void Fetcher::Stop() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (std::exchange(stopping_, true)) return;
   lock.unlock();
   saved_.notify_all();
@@ -89,34 +88,31 @@ void Fetcher::Gather(const ObjectRef& object, ByteRange range, const FetchOption
   Collect(object, range, range, how, std::make_shared<PendingRead>(range, std::move(done), false));
 }
 
-// Runs `look`, which tells whether something is missing, without the lock. Only if so is the lock taken back.
-// What was saved meanwhile may have left memory too, and would be downloaded twice, so then it looks again.
-template <typename Look>
-bool Fetcher::LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look) {
-  uint64_t batches = 0;
-  do {
-    batches = batches_saved_;
-    lock.unlock();
-    if (!look()) return false;
-    lock.lock();
-  } while (batches != batches_saved_);
-  return true;
+// Runs `look`, which tells whether something is missing on disk, without the lock; and if so `fetch`, with
+// it. What was saved since `batches` may have left memory too, and would be downloaded twice, so then it
+// looks again.
+void Fetcher::IfMissing(uint64_t batches, const std::invocable auto& look, const std::invocable auto& fetch) {
+  while (look()) {
+    const Lock lock(mutex_);
+    if (std::exchange(batches, batches_saved_) == batches_saved_) return fetch();
+  }
 }
 
 void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                       const std::shared_ptr<PendingRead>& read) {
   const ObjectId id = Identify(object);
   // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Ranges gaps = Attach(object, id, {range}, how.priority, read);
+  const uint64_t batches = batches_saved_;
+  lock.unlock();
   Ranges nearby;
-  const bool missing = LookOnDisk(lock, [&] {
+  const auto look = [&] {
     gaps = ReadFromDisk(id, gaps, *read);
     if (!gaps.empty()) nearby = MissingOnDisk(id, {object.Widen(around)}, false);
     return !gaps.empty();
-  });
-
-  if (missing) {
+  };
+  IfMissing(batches, look, [&]() REQUIRES(mutex_) {
     if (stopping_) {
       read->Fail(Stopping());
     } else if (config_.offline && !object.derivation) {
@@ -126,8 +122,7 @@ void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around
       StartDownloads(object, id, gaps, how);
       Attach(object, id, gaps, how.priority, read);
     }
-    lock.unlock();
-  }
+  });
   if (read->waited() && read->counted()) ++waits_;
   if (read->waited() || !gaps.empty()) scheduler_.Pump();
   Fulfil(*read);
@@ -214,20 +209,21 @@ uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range) const {
 
 void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how) {
   const ObjectId id = Identify(object);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Ranges gaps = Adopt(id, range, how);
-  const bool missing = LookOnDisk(lock, [&] {
+  const uint64_t batches = batches_saved_;
+  lock.unlock();
+  const auto look = [&] {
     gaps = MissingOnDisk(id, gaps, how.priority == Priority::kReadAhead);
     if (object.derivation && !gaps.empty()) {
       for (ByteRange& gap : gaps) gap = object.Widen(gap);
       gaps = MissingOnDisk(id, gaps, false);
     }
     return !gaps.empty();
-  });
-  if (missing) {
+  };
+  IfMissing(batches, look, [&]() REQUIRES(mutex_) {
     if (!stopping_ && !config_.offline) StartDownloads(object, id, gaps, how);
-    lock.unlock();
-  }
+  });
   scheduler_.Pump();
 }
 
@@ -287,7 +283,7 @@ void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const 
 
 void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk,
                            const Status& status) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto waiters = std::exchange(chunk->waiters, {});
   chunk->download.reset();
   if (status.ok()) {

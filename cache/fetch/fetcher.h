@@ -3,13 +3,12 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "base/memory_gate.h"
+#include "base/mutex.h"
 #include "base/thread_pool.h"
 #include "cache/disk/disk_cache.h"
 #include "cache/disk/reopening_cache.h"
@@ -112,20 +111,20 @@ class Fetcher {
   void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                const std::shared_ptr<PendingRead>& read);
 
-  // These need mutex_.
   Ranges Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, Priority priority,
-                const std::shared_ptr<PendingRead>& read);
-  std::vector<std::shared_ptr<Chunk>> AddChunks(const ObjectId& id, ByteRange range, const FetchOptions& how);
-  void StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const FetchOptions& how);
-  std::vector<std::shared_ptr<Chunk>> Claim(const ObjectId& id, ByteRange range);
-  Ranges Adopt(const ObjectId& id, ByteRange range, const FetchOptions& how);
+                const std::shared_ptr<PendingRead>& read) REQUIRES(mutex_);
+  std::vector<std::shared_ptr<Chunk>> AddChunks(const ObjectId& id, ByteRange range, const FetchOptions& how)
+      REQUIRES(mutex_);
+  void StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const FetchOptions& how)
+      REQUIRES(mutex_);
+  std::vector<std::shared_ptr<Chunk>> Claim(const ObjectId& id, ByteRange range) REQUIRES(mutex_);
+  Ranges Adopt(const ObjectId& id, ByteRange range, const FetchOptions& how) REQUIRES(mutex_);
   void StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
-                      const FetchOptions& how);
-  void QueueForSaving(const std::shared_ptr<Chunk>& chunk);
-  void Settle(Chunk& chunk, const Status& status);
+                      const FetchOptions& how) REQUIRES(mutex_);
+  void QueueForSaving(const std::shared_ptr<Chunk>& chunk) REQUIRES(mutex_);
+  void Settle(Chunk& chunk, const Status& status) REQUIRES(mutex_);
 
-  template <typename Look>
-  bool LookOnDisk(std::unique_lock<std::mutex>& lock, const Look& look);
+  void IfMissing(uint64_t batches, const std::invocable auto& look, const std::invocable auto& fetch);
   Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read, bool again = false);
   Ranges MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read);
   void Fulfil(PendingRead& read);
@@ -133,7 +132,9 @@ class Fetcher {
 
   // In fetcher_save.cpp.
   void RunSaver();
-  void SaveBatch(std::unique_lock<std::mutex>& lock);
+  void SaveBatch() REQUIRES(mutex_);
+  Status Save(std::span<const std::shared_ptr<Chunk>> batch, WallTime displace_before,
+              std::vector<bool>& stored) REQUIRES(mutex_);
 
   ByteSource& source_;
   ReopeningCache cache_;
@@ -145,15 +146,15 @@ class Fetcher {
   std::atomic<uint64_t> waits_ = 0;
   std::atomic<Duration::rep> waited_ = 0;
 
-  std::mutex mutex_;  // Guards the members down to stopping_, and every Chunk. Taken before the scheduler's.
-  ChunkTable chunks_;
-  std::deque<std::shared_ptr<Chunk>> unsaved_;
-  uint64_t unsaved_bytes_ = 0;  // Including the batch that is being written.
-  uint64_t batches_saved_ = 0;
+  Mutex mutex_;  // Also guards every Chunk. Taken before the scheduler's.
+  ChunkTable chunks_ GUARDED_BY(mutex_);
+  std::deque<std::shared_ptr<Chunk>> unsaved_ GUARDED_BY(mutex_);
+  uint64_t unsaved_bytes_ GUARDED_BY(mutex_) = 0;  // Including the batch that is being written.
+  uint64_t batches_saved_ GUARDED_BY(mutex_) = 0;
   std::condition_variable saver_needed_;
   std::condition_variable saved_;
-  bool saver_stopping_ = false;
-  bool stopping_ = false;
+  bool saver_stopping_ GUARDED_BY(mutex_) = false;
+  bool stopping_ GUARDED_BY(mutex_) = false;
 
   Scheduler scheduler_;
   std::unique_ptr<Unpacker> unpacker_;

@@ -50,13 +50,14 @@ void Fetcher::RunSaver() {
   uint64_t activity = 0;
   bool trimmed = false;
   TimePoint trimmed_at = Clock::now();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   while (!saver_stopping_ || !unsaved_.empty()) {
     if (saver_needed_.wait_until(lock, next_maintenance,
-                                 [&] { return saver_stopping_ || !unsaved_.empty(); })) {
-      saver_needed_.wait_for(lock, kBatchDelay,
-                             [&] { return saver_stopping_ || unsaved_bytes_ >= kEnoughForBatch; });
-      SaveBatch(lock);
+                                 [&]() REQUIRES(mutex_) { return saver_stopping_ || !unsaved_.empty(); })) {
+      saver_needed_.wait_for(lock, kBatchDelay, [&]() REQUIRES(mutex_) {
+        return saver_stopping_ || unsaved_bytes_ >= kEnoughForBatch;
+      });
+      SaveBatch();
     }
     if (Clock::now() < next_maintenance) continue;
     next_maintenance = Clock::now() + kMaintenanceInterval;
@@ -75,7 +76,21 @@ void Fetcher::RunSaver() {
   }
 }
 
-void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
+Status Fetcher::Save(std::span<const std::shared_ptr<Chunk>> batch, WallTime displace_before,
+                     std::vector<bool>& stored) {
+  const Unlock unlocked(mutex_);
+  std::vector<NewExtent> extents;
+  for (const std::shared_ptr<Chunk>& chunk : batch)
+    extents.push_back({chunk->object, chunk->range.begin, {chunk->buffer.get(), chunk->range.size()}});
+  const std::shared_ptr<DiskCache> disk = cache_.get();
+  Status status = disk ? disk->Insert(extents, displace_before, stored) : NoDiskCache();
+  if (!status.ok() && status.code() != Code::kCancelled &&
+      std::exchange(last_save_failure_, status.code()) != status.code())
+    LogInfo("some downloads are served without being cached: " + status.message());
+  return status;
+}
+
+void Fetcher::SaveBatch() {
   if (unsaved_.empty()) return;
   std::vector<std::shared_ptr<Chunk>> batch;
   uint64_t bytes = 0;
@@ -86,33 +101,23 @@ void Fetcher::SaveBatch(std::unique_lock<std::mutex>& lock) {
     bytes += chunk.range.size();
     displace_before = std::max(displace_before, chunk.displace_before);
   }
-  lock.unlock();
-
-  std::vector<NewExtent> extents;
-  for (const std::shared_ptr<Chunk>& chunk : batch)
-    extents.push_back({chunk->object, chunk->range.begin, {chunk->buffer.get(), chunk->range.size()}});
   std::vector<bool> stored(batch.size());
-  std::shared_ptr<DiskCache> disk = cache_.get();
-  const Status status = disk ? disk->Insert(extents, displace_before, stored) : NoDiskCache();
-  disk.reset();
-  if (!status.ok() && status.code() != Code::kCancelled && std::exchange(last_save_failure_, status.code()) != status.code())
-    LogInfo("some downloads are served without being cached: " + status.message());
-
-  lock.lock();
+  const Status status = Save(batch, displace_before, stored);
   for (size_t i = 0; i < batch.size(); ++i) Settle(*batch[i], stored[i] ? Status() : status);
   unsaved_bytes_ -= bytes;
   ++batches_saved_;
   scheduler_.HoldPrefetching(unsaved_bytes_ > config_.memory / 4);
-  lock.unlock();
+  const Unlock unlocked(mutex_);
   saved_.notify_all();
   batch.clear();
   scheduler_.Pump();
-  lock.lock();
 }
 
 void Fetcher::AwaitCurrentSave() {
-  std::unique_lock lock(mutex_);
-  saved_.wait(lock, [&, batches = batches_saved_] { return stopping_ || unsaved_bytes_ == 0 || batches_saved_ != batches; });
+  Lock lock(mutex_);
+  saved_.wait(lock, [&, batches = batches_saved_]() REQUIRES(mutex_) {
+    return stopping_ || unsaved_bytes_ == 0 || batches_saved_ != batches;
+  });
 }
 
 }  // namespace feedfs

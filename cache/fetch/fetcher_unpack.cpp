@@ -22,7 +22,7 @@ void Fetcher::StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRa
 ByteRange Fetcher::Awaited(const ObjectRef& object, ByteRange range) {
   const ObjectId id = Identify(object);
   ByteRange hull;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const std::shared_ptr<Chunk>& chunk : chunks_.Cover(id, range).chunks) {
     if (IsAwaited(*chunk)) hull = {hull.empty() ? chunk->range.begin : hull.begin, chunk->range.end};
   }
@@ -41,9 +41,9 @@ void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view 
   const ObjectId id = Identify(object);
   const ByteRange range{offset, offset + bytes.size()};
   const Ranges missing = MissingOnDisk(id, {range}, false);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto has_reader = [](const std::shared_ptr<Chunk>& chunk) { return !chunk->waiters.empty(); };
-  saved_.wait(lock, [&] {
+  saved_.wait(lock, [&]() REQUIRES(mutex_) {
     return stopping_ || unsaved_bytes_ <= config_.memory / 4 ||
            std::ranges::any_of(chunks_.Cover(id, range).chunks, has_reader);
   });
@@ -65,7 +65,7 @@ void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view 
 }
 
 void Fetcher::Refuse(const ObjectRef& object, ByteRange range, const Status& status) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::vector<std::shared_ptr<Chunk>> chunks = Claim(Identify(object), range);
   lock.unlock();
   for (const std::shared_ptr<Chunk>& chunk : chunks) OnDownloaded(object.key, chunk, status);

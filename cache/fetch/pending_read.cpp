@@ -8,39 +8,41 @@ namespace feedfs {
 
 void PendingRead::Add(ByteRange part, BufferPool::Buffer buffer, uint64_t buffer_offset) {
   const std::string_view bytes(buffer.get() + (part.begin - buffer_offset), part.size());
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   parts_.push_back({part.begin, bytes, std::move(buffer)});
 }
 
 void PendingRead::Fail(const Status& status) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (status_.ok()) status_ = status;
 }
 
 void PendingRead::Expect() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!waited()) waiting_since_ = Clock::now();
   ++expected_;
 }
 
 Duration PendingRead::Fulfil() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (--expected_ > 0) return {};
+  std::vector<Part> parts = std::move(parts_);
+  Status status = std::move(status_);
   lock.unlock();
 
-  std::ranges::sort(parts_, {}, &Part::offset);
+  std::ranges::sort(parts, {}, &Part::offset);
   std::vector<std::string_view> bytes;
   uint64_t reached = range_.begin;
-  for (const Part& part : parts_) {
+  for (const Part& part : parts) {
     if (part.offset != reached) break;
     bytes.push_back(part.bytes);
     reached += part.bytes.size();
   }
   // The kernel would take a short reply for the end of the file, so not even a bug may produce one.
-  if (status_.ok() && reached != range_.end)
-    status_ = {Code::kIo, "internal error: a part of the read is missing"};
-  if (!status_.ok()) bytes.clear();
-  done_(status_, bytes);
+  if (status.ok() && reached != range_.end)
+    status = {Code::kIo, "internal error: a part of the read is missing"};
+  if (!status.ok()) bytes.clear();
+  done_(status, bytes);
   return waited() ? Clock::now() - waiting_since_ : Duration();
 }
 

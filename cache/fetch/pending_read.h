@@ -2,11 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "base/mutex.h"
 #include "cache/fetch/buffer_pool.h"
 
 namespace feedfs {
@@ -46,10 +46,10 @@ class PendingRead {
   const ReadCallback done_;
   const bool counted_;
   TimePoint waiting_since_;  // Set by the creator alone.
-  std::mutex mutex_;         // Guards everything below.
-  std::vector<Part> parts_;
-  Status status_;
-  int expected_ = 1;
+  Mutex mutex_;
+  std::vector<Part> parts_ GUARDED_BY(mutex_);
+  Status status_ GUARDED_BY(mutex_);
+  int expected_ GUARDED_BY(mutex_) = 1;
 };
 
 }  // namespace feedfs

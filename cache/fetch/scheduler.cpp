@@ -24,10 +24,10 @@ void Scheduler::Start() {
 }
 
 void Scheduler::Stop() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (std::exchange(stopping_, true)) return;
   changed_.notify_all();
-  changed_.wait(lock, [&] { return sending_ == 0; });
+  changed_.wait(lock, [&]() REQUIRES(mutex_) { return sending_ == 0; });
   lock.unlock();
   if (timer_.joinable()) timer_.join();
   source_.Stop();
@@ -49,7 +49,7 @@ void Scheduler::Stop() {
 std::shared_ptr<Scheduler::Download> Scheduler::Enqueue(const ObjectRef& object, ByteRange range,
                                                         Priority priority, std::shared_ptr<ReadSink> sink) {
   auto download = std::make_shared<Download>(object, range, priority, std::move(sink));
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   download->timeout_from = Clock::now();
   Queue(download);
   return download;
@@ -63,7 +63,7 @@ void Scheduler::Queue(const std::shared_ptr<Download>& download) {
 }
 
 void Scheduler::Promote(const std::shared_ptr<Download>& download, Priority priority) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (priority >= download->priority) return;
   download->priority = priority;
   if (download->state == Download::State::kQueued) Queue(download);
@@ -122,21 +122,21 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<
   return attempt;
 }
 
-void Scheduler::Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock) {
+void Scheduler::Send(const std::shared_ptr<Attempt>& attempt) {
   ++sending_;
-  lock.unlock();
   try {
+    const Unlock unlocked(mutex_);
     source_.Read(attempt->download->object, attempt->range, attempt);
   } catch (const std::exception& error) {
+    const Unlock unlocked(mutex_);
     attempt->OnDone({Code::kIo, error.what()});
   }
-  lock.lock();
   if (--sending_ == 0 && stopping_) changed_.notify_all();
 }
 
 void Scheduler::Pump() {
-  std::unique_lock lock(mutex_);
-  while (const std::shared_ptr<Attempt> attempt = stopping_ ? nullptr : TakeNext()) Send(attempt, lock);
+  Lock lock(mutex_);
+  while (const std::shared_ptr<Attempt> attempt = stopping_ ? nullptr : TakeNext()) Send(attempt);
 }
 
 void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) {
@@ -159,7 +159,7 @@ void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimeP
 
 void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
   const std::shared_ptr<Download> download = attempt.download;
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const TimePoint now = Clock::now();
   CountOutcome(attempt, status, now);
   if (download->next == download->end) status = {};
@@ -249,19 +249,19 @@ void Scheduler::EndPause(const std::shared_ptr<Download>& download) {
 }
 
 void Scheduler::RunTimer() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   while (!stopping_) {
     const TimePoint due = std::min(next_review_, paused_.empty() ? TimePoint::max() : paused_.begin()->first);
     if (due > Clock::now()) {
       if (due == TimePoint::max()) {
-changed_.wait(lock);
-} else {
-changed_.wait_until(lock, due);
-}
+        changed_.wait(lock);
+      } else {
+        changed_.wait_until(lock, due);
+      }
       continue;
     }
     if (due == next_review_) {
-      for (const std::shared_ptr<Attempt>& hedge : ReviewSlow(Clock::now())) Send(hedge, lock);
+      for (const std::shared_ptr<Attempt>& hedge : ReviewSlow(Clock::now())) Send(hedge);
     } else {
       EndPause(std::shared_ptr(paused_.begin()->second));
     }
@@ -272,7 +272,7 @@ changed_.wait_until(lock, due);
 }
 
 SchedulerStats Scheduler::stats() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   SchedulerStats stats = stats_;
   stats.bytes = bytes_received_;
   stats.in_flight = in_flight();

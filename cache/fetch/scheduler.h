@@ -8,16 +8,15 @@
 
 #include <array>
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "backends/source.h"
+#include "base/mutex.h"
 #include "base/units.h"
 #include "cache/fetch/concurrency_limit.h"
 #include "cache/fetch/hedging.h"
@@ -74,42 +73,43 @@ class Scheduler {
  private:
   struct Attempt;
 
-  void Queue(const std::shared_ptr<Download>& download);
-  std::shared_ptr<Attempt> TakeNext();
-  std::shared_ptr<Attempt> NewAttempt(const std::shared_ptr<Download>& download, uint64_t from);
-  void Send(const std::shared_ptr<Attempt>& attempt, std::unique_lock<std::mutex>& lock);
-  void CountOutcome(const Attempt& attempt, const Status& status, TimePoint now);
+  void Queue(const std::shared_ptr<Download>& download) REQUIRES(mutex_);
+  std::shared_ptr<Attempt> TakeNext() REQUIRES(mutex_);
+  std::shared_ptr<Attempt> NewAttempt(const std::shared_ptr<Download>& download, uint64_t from)
+      REQUIRES(mutex_);
+  void Send(const std::shared_ptr<Attempt>& attempt) REQUIRES(mutex_);
+  void CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) REQUIRES(mutex_);
   void OnAttemptDone(const Attempt& attempt, Status status);
-  std::vector<std::shared_ptr<Attempt>> ReviewSlow(TimePoint now);
-  bool ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure);
-  std::vector<std::shared_ptr<Download>> TakeOverdueReaders(TimePoint now);
-  void EndPause(const std::shared_ptr<Download>& download);
+  std::vector<std::shared_ptr<Attempt>> ReviewSlow(TimePoint now) REQUIRES(mutex_);
+  bool ScheduleRetry(const std::shared_ptr<Download>& download, const Status& failure) REQUIRES(mutex_);
+  std::vector<std::shared_ptr<Download>> TakeOverdueReaders(TimePoint now) REQUIRES(mutex_);
+  void EndPause(const std::shared_ptr<Download>& download) REQUIRES(mutex_);
   void RunTimer();
-  int in_flight() const { return static_cast<int>(in_flight_.size()); }
+  int in_flight() const REQUIRES(mutex_) { return static_cast<int>(in_flight_.size()); }
 
   ByteSource& source_;
   const SchedulerOptions options_;
   std::atomic<bool> held_ = false;
   std::atomic<uint64_t> bytes_received_ = 0;
 
-  mutable std::mutex mutex_;  // Guards everything below, and the changing fields of every Download.
+  mutable Mutex mutex_;  // Also guards the changing fields of every Download.
   std::condition_variable changed_;
   // By priority. A promoted download stays in its old queue too, and is skipped there.
-  std::array<std::deque<std::shared_ptr<Download>>, 3> queues_;
-  std::multimap<TimePoint, std::shared_ptr<Download>> paused_;
-  std::list<Attempt*> in_flight_;
-  TimePoint next_review_ = TimePoint::max();
-  ConcurrencyLimit limit_;
-  Hedging hedging_;
-  SchedulerStats stats_;
-  int readers_in_flight_ = 0;
-  int readers_stalled_ = 0;  // Of those.
-  int readers_throttled_ = 0;
-  uint64_t bytes_in_flight_ = 0;
-  int sending_ = 0;          // Threads inside Source::Read.
-  TimePoint last_progress_;  // Of any download.
-  TimePoint last_warning_;
-  bool stopping_ = false;
+  std::array<std::deque<std::shared_ptr<Download>>, 3> queues_ GUARDED_BY(mutex_);
+  std::multimap<TimePoint, std::shared_ptr<Download>> paused_ GUARDED_BY(mutex_);
+  std::list<Attempt*> in_flight_ GUARDED_BY(mutex_);
+  TimePoint next_review_ GUARDED_BY(mutex_) = TimePoint::max();
+  ConcurrencyLimit limit_ GUARDED_BY(mutex_);
+  Hedging hedging_ GUARDED_BY(mutex_);
+  SchedulerStats stats_ GUARDED_BY(mutex_);
+  int readers_in_flight_ GUARDED_BY(mutex_) = 0;
+  int readers_stalled_ GUARDED_BY(mutex_) = 0;  // Of those.
+  int readers_throttled_ GUARDED_BY(mutex_) = 0;
+  uint64_t bytes_in_flight_ GUARDED_BY(mutex_) = 0;
+  int sending_ GUARDED_BY(mutex_) = 0;          // Threads inside Source::Read.
+  TimePoint last_progress_ GUARDED_BY(mutex_);  // Of any download.
+  TimePoint last_warning_ GUARDED_BY(mutex_);
+  bool stopping_ GUARDED_BY(mutex_) = false;
   std::thread timer_;
 };
 

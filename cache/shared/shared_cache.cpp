@@ -22,7 +22,7 @@ constexpr int kSlowBesideOrigin = 4;
 }  // namespace
 
 void SharedCache::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   ++jobs_;
   lock.unlock();
   const std::string store = StoreOf(object) + (origin_.IsOfThisMachine(object) ? options_.machine : "");
@@ -45,7 +45,7 @@ void SharedCache::Deliver(const JobPtr& job, std::string_view bytes) {
 
 void SharedCache::End(const JobPtr& job, Status status) {
   job->sink->OnDone(std::move(status));
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (--jobs_ == 0) changed_.notify_all();
 }
 
@@ -70,7 +70,7 @@ bool SharedCache::IsStuck() const {
 
 // A reader may have come to wait for one of them, or no answer may come that would admit them.
 void SharedCache::ReviewQueued() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   review_due_ = false;
   const std::deque<JobPtr> jobs = std::exchange(queued_, {});
   lock.unlock();
@@ -78,7 +78,7 @@ void SharedCache::ReviewQueued() {
 }
 
 void SharedCache::AdmitQueued() {
-  for (std::unique_lock lock(mutex_); !queued_.empty() && !IsCrowded(); lock.lock()) {
+  for (Lock lock(mutex_); !queued_.empty() && !IsCrowded(); lock.lock()) {
     const JobPtr job = std::move(queued_.front());
     queued_.pop_front();
     lock.unlock();
@@ -120,7 +120,7 @@ Status SharedCache::NoteAnswer(Asked asked, const Status& status) {
 void SharedCache::Look(const JobPtr& job) {
   const bool abandoned = job->sink->is_abandoned();
   const bool urgent = job->sink->is_urgent();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (stopping_ || abandoned) return timers_.After({}, [this, job] { End(job, Stopping()); });
   if (Join(job)) return;
   if (!urgent && !job->sink->is_hedge() && IsCrowded()) {
@@ -146,7 +146,7 @@ void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blo
   const bool claimed =
       blob.ok() && (blob->bytes == SharedEntry::kClaim ||
                     (blob->bytes.empty() && job->entry.Holding(job->part()).value_or(ByteRange()).begin > 0));
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   // The first may only have found the region, or met a closed connection.
   if (blob.status().transient() && job->looks == 1 && !reads_.is_open() &&
       Clock::now() - asked->asked_at < options_.read_timeout / 2) {
@@ -171,7 +171,7 @@ void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blo
 void SharedCache::AwaitClaim(const JobPtr& job, Duration age) {
   const int hurry = job->sink->is_urgent() ? 3 : 1;
   const TimePoint now = Clock::now();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (!job->claim_seen_at) {
     job->claim_seen_at = now;
     ++stats_.waits;
@@ -191,7 +191,7 @@ void SharedCache::LookLater(const JobPtr& job) {
 
 void SharedCache::OnMissing(const JobPtr& job, bool overwrite) {
   const bool urgent = job->sink->is_urgent();
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (Join(job)) return;
   const bool must_wait = !urgent && !writes_.is_open() && IsBacklogged(false);
   if (must_wait || IsBacklogged(true) || !writes_.Allows(Clock::now())) {
@@ -209,13 +209,13 @@ void SharedCache::OnMissing(const JobPtr& job, bool overwrite) {
 }
 
 void SharedCache::Claim(const JobPtr& job, const BlockPtr& block) {
-  std::unique_lock asking(mutex_);
+  Lock asking(mutex_);
   const auto asked = NoteQuestion(block->key);
   asking.unlock();
   store_->Put(block->key, std::string(SharedEntry::kClaim), true, options_.read_timeout,
               [this, job, block, asked](const Result<BlobStore::Outcome>& outcome) {
                 const bool lost = outcome.ok() && *outcome == BlobStore::Outcome::kExists;
-                std::unique_lock lock(mutex_);
+                Lock lock(mutex_);
                 // Only an entry shows that there is room.
                 if (const Status answer = NoteAnswer(asked, outcome.status()); !answer.ok())
                   NoteResult(writes_, answer);
@@ -235,7 +235,7 @@ void SharedCache::Claim(const JobPtr& job, const BlockPtr& block) {
 
 // Its joined jobs get their bytes, or else start again.
 void SharedCache::Release(const BlockPtr& block) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::vector<JobPtr> jobs = std::exchange(block->joined, {});
   const bool arrived = block->arrived;
   lock.unlock();
@@ -265,26 +265,27 @@ void SharedCache::NoteResult(CircuitBreaker& breaker, const Status& status) {
 }
 
 void SharedCache::Stop() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (std::exchange(stopping_, true)) return;
-  changed_.wait(lock, [&] { return sending_ == 0; });
+  changed_.wait(lock, [&]() REQUIRES(mutex_) { return sending_ == 0; });
   lock.unlock();
   origin_.Stop();
   lock.lock();
   // For as long as they get on.
   for (uint64_t before = UINT64_MAX;
        stats_.pending_writes > 0 && std::exchange(before, stats_.written) != stats_.written;)
-    changed_.wait_for(lock, options_.write_timeout, [&] { return stats_.pending_writes == 0; });
+    changed_.wait_for(lock, options_.write_timeout,
+                      [&]() REQUIRES(mutex_) { return stats_.pending_writes == 0; });
   if (stats_.pending_writes > 0)
     LogWarning(fmt::format("gave up {} to the shared cache", FormatCount(stats_.pending_writes, "write")));
   lock.unlock();
   store_->Stop();
   lock.lock();
-  changed_.wait(lock, [&] { return jobs_ == 0 && stats_.pending_writes == 0; });
+  changed_.wait(lock, [&]() REQUIRES(mutex_) { return jobs_ == 0 && stats_.pending_writes == 0; });
 }
 
 SharedCacheStats SharedCache::stats() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   SharedCacheStats stats = stats_;
   stats.problem = (reads_.is_open() ? reads_ : writes_).problem();
   return stats;

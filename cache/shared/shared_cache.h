@@ -14,15 +14,14 @@
 // that is slow. A store that keeps failing, or is much slower than the origin, is left alone for a while.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 
 #include "backends/blob_store.h"
+#include "base/mutex.h"
 #include "base/timers.h"
 #include "cache/shared/circuit_breaker.h"
 #include "cache/shared/shared_entry.h"
@@ -104,43 +103,43 @@ class SharedCache : public ByteSource {
   void Release(const BlockPtr& block);
   void Write(const BlockPtr& block, int attempt);
 
-  // These need the mutex.
-  bool Join(const JobPtr& job);
-  void Forget(const BlockPtr& block);
-  bool IsCrowded() const;
-  bool IsStuck() const;
-  bool MayLook(const Job& job);
-  Asked NoteQuestion(const std::string& key);
+  bool Join(const JobPtr& job) REQUIRES(mutex_);
+  void Forget(const BlockPtr& block) REQUIRES(mutex_);
+  bool IsCrowded() const REQUIRES(mutex_);
+  bool IsStuck() const REQUIRES(mutex_);
+  bool MayLook(const Job& job) REQUIRES(mutex_);
+  Asked NoteQuestion(const std::string& key) REQUIRES(mutex_);
   // `status`, or a failure if it came too slowly.
-  Status NoteAnswer(Asked asked, const Status& status);
-  void NoteOriginsReply(TimePoint asked_at);
-  void NoteResult(CircuitBreaker& breaker, const Status& status);
-  void NoteConflict();
-  bool IsBacklogged(bool urgent) const;
+  Status NoteAnswer(Asked asked, const Status& status) REQUIRES(mutex_);
+  void NoteOriginsReply(TimePoint asked_at) REQUIRES(mutex_);
+  void NoteResult(CircuitBreaker& breaker, const Status& status) REQUIRES(mutex_);
+  void NoteConflict() REQUIRES(mutex_);
+  bool IsBacklogged(bool urgent) const REQUIRES(mutex_);
 
   ByteSource& origin_;
   const std::unique_ptr<BlobStore> store_;
   const SharedCacheOptions options_;
 
-  mutable std::mutex mutex_;  // Guards the rest, and of each Block all but its bytes.
+  mutable Mutex mutex_;  // Also guards all of a Block but its bytes.
   std::condition_variable changed_;
-  std::map<std::string, BlockPtr> blocks_;  // By key: from before the claim until they are written.
-  std::set<std::string> own_claims_;        // Whose download failed.
-  std::list<Question> questions_;           // The oldest first.
-  double most_questions_ = 32;
-  std::deque<JobPtr> queued_;  // For that limit.
-  bool review_due_ = false;
-  Duration origins_latency_{};
-  CircuitBreaker reads_;
-  CircuitBreaker writes_;
-  bool has_conditions_ = true;
-  uint64_t claims_left_ = 2048;
-  Duration claim_timeout_ = options_.claim_timeout;
-  uint64_t pending_bytes_ = 0;
-  size_t jobs_ = 0;
-  int sending_ = 0;  // Threads inside the origin's Read.
-  bool stopping_ = false;
-  SharedCacheStats stats_;
+  std::map<std::string, BlockPtr> blocks_
+      GUARDED_BY(mutex_);  // By key: from before the claim until they are written.
+  std::set<std::string> own_claims_ GUARDED_BY(mutex_);  // Whose download failed.
+  std::list<Question> questions_ GUARDED_BY(mutex_);     // The oldest first.
+  double most_questions_ GUARDED_BY(mutex_) = 32;
+  std::deque<JobPtr> queued_ GUARDED_BY(mutex_);  // For that limit.
+  bool review_due_ GUARDED_BY(mutex_) = false;
+  Duration origins_latency_ GUARDED_BY(mutex_){};
+  CircuitBreaker reads_ GUARDED_BY(mutex_);
+  CircuitBreaker writes_ GUARDED_BY(mutex_);
+  bool has_conditions_ GUARDED_BY(mutex_) = true;
+  uint64_t claims_left_ GUARDED_BY(mutex_) = 2048;
+  Duration claim_timeout_ GUARDED_BY(mutex_) = options_.claim_timeout;
+  uint64_t pending_bytes_ GUARDED_BY(mutex_) = 0;
+  size_t jobs_ GUARDED_BY(mutex_) = 0;
+  int sending_ GUARDED_BY(mutex_) = 0;  // Threads inside the origin's Read.
+  bool stopping_ GUARDED_BY(mutex_) = false;
+  SharedCacheStats stats_ GUARDED_BY(mutex_);
   Timers timers_{"feedfs-shared"};  // Last, since its tasks use the rest.
 };
 

@@ -22,7 +22,7 @@ class SharedCache::Bypass : public SinkRelay {
     received_ += bytes.size();
   }
   void OnDone(Status status) override {
-    std::unique_lock lock(cache_.mutex_);
+    Lock lock(cache_.mutex_);
     cache_.stats_.origin_bytes += received_;
     if (status.ok()) cache_.NoteOriginsReply(sent_at_);
     lock.unlock();
@@ -54,7 +54,7 @@ class SharedCache::Download : public ReadSink {
   void OnDone(Status status) override {
     const bool whole = block_->bytes.size() == block_->entry.block.size();
     if (!whole && status.transient() && block_->bytes.size() > had_) return cache_.Fetch(job_, block_);
-    if (const std::lock_guard lock(cache_.mutex_); whole) cache_.NoteOriginsReply(sent_at_);
+    if (const Lock lock(cache_.mutex_); whole) cache_.NoteOriginsReply(sent_at_);
     cache_.OnFetched(job_, block_, whole ? Status() : status);
   }
   bool is_urgent() const override { return job_->sink->is_urgent(); }
@@ -77,7 +77,7 @@ void SharedCache::NoteOriginsReply(TimePoint asked_at) {
 
 void SharedCache::ReadOrigin(const ObjectRef& object, ByteRange range,
                              const std::shared_ptr<ReadSink>& sink) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (stopping_) return timers_.After({}, [sink] { sink->OnDone(Stopping()); });
   ++sending_;
   lock.unlock();
@@ -87,7 +87,7 @@ void SharedCache::ReadOrigin(const ObjectRef& object, ByteRange range,
 }
 
 void SharedCache::FetchUnshared(const JobPtr& job) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   ++stats_.misses;
   const ByteRange range = reads_.is_open() ? job->rest : job->part();
   lock.unlock();
@@ -108,7 +108,7 @@ bool SharedCache::IsBacklogged(bool urgent) const {
 }
 
 void SharedCache::OnFetched(const JobPtr& job, const BlockPtr& block, const Status& status) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   stats_.origin_bytes += block->bytes.size();
   if (status.ok()) {
     block->arrived = true;
@@ -131,12 +131,12 @@ void SharedCache::OnFetched(const JobPtr& job, const BlockPtr& block, const Stat
 }
 
 void SharedCache::Write(const BlockPtr& block, int attempt) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const bool only_if_new = !block->overwrite && has_conditions_;
   lock.unlock();
   store_->Put(block->key, block->entry.Encode(block->bytes), only_if_new, options_.write_timeout,
               [this, block, attempt](const Result<BlobStore::Outcome>& outcome) {
-                const std::lock_guard guard(mutex_);
+                const Lock guard(mutex_);
                 NoteResult(writes_, outcome.status());
                 if (outcome.status().transient() && attempt < kMostWriteAttempts && !writes_.is_open())
                   return timers_.After(Backoff(attempt),

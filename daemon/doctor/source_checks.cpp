@@ -2,9 +2,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/units.h"
 #include "daemon/doctor/doctor.h"
 
@@ -58,37 +57,39 @@ class Trial : public ReadSink {
     const auto trial = std::make_shared<Trial>();
     const TimePoint start = Clock::now();
     size_t started = 0;
-    std::unique_lock lock(trial->mutex_);
+    Lock lock(trial->mutex_);
     for (; started < pieces.size() && (started == 0 || Clock::now() < start + kMeasuringTime); ++started) {
       lock.unlock();
       source.Read(*pieces[started].object, pieces[started].range, trial);
       lock.lock();
-      trial->done_.wait(lock, [&] { return started + 1 - trial->outcome_.reads < kParallelReads; });
+      trial->done_.wait(lock, [&]() REQUIRES(trial->mutex_) {
+        return started + 1 - trial->outcome_.reads < kParallelReads;
+      });
     }
-    trial->done_.wait(lock, [&] { return trial->outcome_.reads == started; });
+    trial->done_.wait(lock, [&]() REQUIRES(trial->mutex_) { return trial->outcome_.reads == started; });
     trial->outcome_.time = Clock::now() - start;
     return trial->outcome_;
   }
 
   void OnData(std::string_view bytes) override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     outcome_.bytes += bytes.size();
   }
   void OnRangeIgnored() override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     outcome_.ranges_ignored = true;
   }
   void OnDone(Status status) override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     ++outcome_.reads;
     if (!status.ok() && outcome_.failures++ == 0) outcome_.failure = std::move(status);
     done_.notify_all();
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable done_;
-  Outcome outcome_;
+  Outcome outcome_ GUARDED_BY(mutex_);
 };
 
 Outcome ReadLastByte(Source& source, const ObjectRef& object) {

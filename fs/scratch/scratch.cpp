@@ -153,7 +153,7 @@ void Scratch::Prune(const Folder& folder) {
 }
 
 int Scratch::Find(const Folder& folder, const std::string& name, Id& id) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Item* item = nullptr;
   if (const int error = ChildOf(folder, name, item)) return error;
   ++item->lookups;
@@ -162,7 +162,7 @@ int Scratch::Find(const Folder& folder, const std::string& name, Id& id) {
 }
 
 int Scratch::Make(const Folder& folder, const std::string& name, mode_t mode, const char* target, Id& id) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Item* parent = nullptr;
   if (const int error = Resolve(folder, true, parent)) return error;
   if (const int error = Create(*parent, name, mode, target)) {
@@ -176,14 +176,14 @@ int Scratch::Make(const Folder& folder, const std::string& name, mode_t mode, co
 }
 
 void Scratch::Forget(Id id, uint64_t lookups) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Item& item = items_.at(id);
   item.lookups -= lookups;
   if (item.lookups == 0 && item.parent == nullptr && item.by_name.empty()) items_.erase(id);
 }
 
 int Scratch::Remove(const Folder& folder, const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Item* item = nullptr;
   Fd above;
   Fd handle;
@@ -198,7 +198,7 @@ int Scratch::Remove(const Folder& folder, const std::string& name) {
 
 int Scratch::Rename(const Folder& from, const std::string& name, const Folder& to,
                     const std::string& new_name) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Item* item = nullptr;
   Item* parent = nullptr;
   Fd old_place;
@@ -224,7 +224,7 @@ int Scratch::Rename(const Folder& from, const std::string& name, const Folder& t
 }
 
 int Scratch::List(const Folder& folder, uint64_t position, const std::function<bool(const Child&)>& visit) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Item* item = nullptr;
   if (const int error = Resolve(folder, false, item)) return error == ENOENT ? 0 : error;
   for (auto next = item->by_position.upper_bound(position); next != item->by_position.end(); ++next) {
@@ -235,27 +235,27 @@ int Scratch::List(const Folder& folder, uint64_t position, const std::function<b
 }
 
 uint64_t Scratch::latest_position() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return latest_;
 }
 
 // Under the mutex, like the next, since OpenItem may widen a mode for a moment.
 int Scratch::Describe(Id id, struct stat& info) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Fd handle;
   const int error = Reach(items_.at(id), handle);
   return error != 0 ? error : ErrnoOf(fstat(handle.get(), &info));
 }
 
 int Scratch::SetMode(Id id, mode_t mode) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Fd handle;
   const int error = Reach(items_.at(id), handle);
   return error != 0 ? error : ErrnoOf(chmod(handle.ProcPath().c_str(), mode & ACCESSPERMS));
 }
 
 int Scratch::Sync(const Folder& folder) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Item* item = nullptr;
   if (const int error = Resolve(folder, false, item)) return error == ENOENT ? 0 : error;
   Fd handle;
@@ -266,7 +266,7 @@ int Scratch::Sync(const Folder& folder) {
 }
 
 int Scratch::OpenItem(Id id, int flags, Fd& file) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const int error = Reach(items_.at(id), file); error != 0 || flags == O_PATH) return error;
   const Fd handle = std::exchange(file, {});
   const std::string path = handle.ProcPath();

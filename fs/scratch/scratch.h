@@ -10,10 +10,10 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 
 #include "base/file.h"
+#include "base/mutex.h"
 
 namespace feedfs {
 
@@ -71,21 +71,21 @@ class Scratch {
 
   Scratch(std::string directory, Fd root);
   int Reach(const Item& item, Fd& handle) const;
-  int Load(Item& folder);
-  int Resolve(const Folder& folder, bool make, Item*& item);
-  int ChildOf(const Folder& folder, const std::string& name, Item*& child);
-  int Create(Item& folder, const std::string& name, mode_t mode, const char* target);
+  int Load(Item& folder) REQUIRES(mutex_);
+  int Resolve(const Folder& folder, bool make, Item*& item) REQUIRES(mutex_);
+  int ChildOf(const Folder& folder, const std::string& name, Item*& child) REQUIRES(mutex_);
+  int Create(Item& folder, const std::string& name, mode_t mode, const char* target) REQUIRES(mutex_);
   static void Attach(Item& item, Item& folder, std::string name, uint64_t position);
-  void Add(Item& folder, std::string name, mode_t type);
+  void Add(Item& folder, std::string name, mode_t type) REQUIRES(mutex_);
   static void Detach(Item& item);
-  void Drop(Item& item, Fd handle);
-  void Prune(const Folder& folder);
+  void Drop(Item& item, Fd handle) REQUIRES(mutex_);
+  void Prune(const Folder& folder) REQUIRES(mutex_);
 
   const std::string directory_;
   const Fd root_;
-  std::mutex mutex_;  // Guards the rest. The private functions need it.
-  std::unordered_map<Id, Item> items_;
-  uint64_t latest_ = 1;  // Of ids and positions. The root's id is 1.
+  Mutex mutex_;
+  std::unordered_map<Id, Item> items_ GUARDED_BY(mutex_);
+  uint64_t latest_ GUARDED_BY(mutex_) = 1;  // Of ids and positions. The root's id is 1.
 };
 
 }  // namespace feedfs

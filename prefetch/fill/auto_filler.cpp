@@ -17,9 +17,12 @@ uint64_t Footprint(const Catalog& catalog, const Entry& entry) {
 
 }  // namespace
 
-bool AutoFiller::SnapshotFits() const { return Footprint(catalog_, catalog_.root()) <= fetcher_.cache().Usage().capacity; }
+bool AutoFiller::SnapshotFits() const {
+  return Footprint(catalog_, catalog_.root()) <= fetcher_.cache().Usage().capacity;
+}
 
-void AutoFiller::OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders, TimePoint now) {
+void AutoFiller::OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders,
+                        TimePoint now) {
   const Lock lock(mutex_);
   if (NoteRead(file, now)) return;
   // Where files compete for the cache, a hasty fill would be downloaded again and again.

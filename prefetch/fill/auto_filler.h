@@ -13,9 +13,11 @@ namespace feedfs {
 class AutoFiller {
  public:
   // All must outlive it.
-  AutoFiller(const Catalog& catalog, Fetcher& fetcher, Filler& filler) : catalog_(catalog), fetcher_(fetcher), filler_(filler), epochs_(catalog) {}
+  AutoFiller(const Catalog& catalog, Fetcher& fetcher, Filler& filler)
+      : catalog_(catalog), fetcher_(fetcher), filler_(filler), epochs_(catalog) {}
 
-  // `stream` is what the read has shown, if the file is large. Without `may_fill_folders`, only the file may be filled.
+  // `stream` is what the read has shown, if the file is large. Without `may_fill_folders`, only the file may
+  // be filled.
   void OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders, TimePoint now);
 
   bool SnapshotFits() const;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "base/status.h"
 #include "prefetch/fill/scope.h"
 #include "prefetch/order/order.h"
@@ -51,16 +51,16 @@ class Fill {
 
   const FillRequest& request() const { return request_; }
   FillProgress progress() const {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return progress_;
   }
   FillProgress::State state() const {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return progress_.state;
   }
   template <typename Change>
   void Update(const Change& change) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     change(progress_);
   }
 
@@ -73,8 +73,8 @@ class Fill {
   const FillRequest request_;
   std::atomic<TimePoint> last_read_ = Clock::now();
   std::atomic<bool> cancelled_ = false;
-  mutable std::mutex mutex_;  // Guards progress_.
-  FillProgress progress_;
+  mutable Mutex mutex_;
+  FillProgress progress_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/mutex.h"
 #include "base/thread.h"
 #include "prefetch/fill/member_ranges.h"
 
@@ -27,19 +28,19 @@ struct Filler::Backlog {
   const uint64_t max_chunks;
   const uint64_t max_bytes;
 
-  std::mutex mutex;  // Guards the rest, and the counters of every Task.
+  Mutex mutex;  // Also guards the counters of every Task.
   std::condition_variable changed;
-  uint64_t chunks = 0;
-  uint64_t bytes = 0;
-  std::vector<std::shared_ptr<Task>> arrivals;
-  bool woken = false;
-  bool stopping = false;
+  uint64_t chunks GUARDED_BY(mutex) = 0;
+  uint64_t bytes GUARDED_BY(mutex) = 0;
+  std::vector<std::shared_ptr<Task>> arrivals GUARDED_BY(mutex);
+  bool woken GUARDED_BY(mutex) = false;
+  bool stopping GUARDED_BY(mutex) = false;
 
   bool IsFull() {
-    const std::lock_guard lock(mutex);
+    const Lock lock(mutex);
     return chunks >= max_chunks || bytes >= max_bytes;
   }
-  void Wake() {
+  void Wake() REQUIRES(mutex) {
     if (!std::exchange(woken, true)) changed.notify_one();
   }
 };
@@ -47,7 +48,7 @@ struct Filler::Backlog {
 class Filler::Task : public PrefetchObserver, public std::enable_shared_from_this<Task> {
  public:
   Task(const FillRequest& request, std::shared_ptr<Backlog> backlog, const Fetcher& fetcher,
-      std::string remedy_if_stale)
+       std::string remedy_if_stale)
       : fill(std::make_shared<Fill>(request)),
         next(request.scope.top.id),
         backlog_(std::move(backlog)),
@@ -55,7 +56,7 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
         remedy_if_stale_(std::move(remedy_if_stale)) {}
 
   void OnStarted(uint64_t bytes) override {
-    const std::lock_guard lock(backlog_->mutex);
+    const Lock lock(backlog_->mutex);
     ++unsettled_;
     ++backlog_->chunks;
     backlog_->bytes += bytes;
@@ -67,7 +68,7 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
       if (!status.ok() && progress.problem.empty())
         progress.problem = status.message() + (status.code() == Code::kStale ? remedy_if_stale_ : "");
     });
-    const std::lock_guard lock(backlog_->mutex);
+    const Lock lock(backlog_->mutex);
     // One object that has changed or is archived is no reason to give up on the others. A full cache, an
     // outage or a long run of refusals is.
     failures_in_a_row_ = status.ok() ? 0 : failures_in_a_row_ + 1;
@@ -82,7 +83,7 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
   }
 
   bool HasUnsettled() const {
-    const std::lock_guard lock(backlog_->mutex);
+    const Lock lock(backlog_->mutex);
     return unsettled_ > 0;
   }
 
@@ -121,7 +122,7 @@ Filler::Filler(const Catalog& catalog, Fetcher& fetcher)
           new Backlog{6 * static_cast<uint64_t>(fetcher.config().max_requests), fetcher.config().memory}) {}
 
 void Filler::Stop() {
-  std::unique_lock lock(backlog_->mutex);
+  Lock lock(backlog_->mutex);
   backlog_->stopping = true;
   backlog_->Wake();
   lock.unlock();
@@ -130,7 +131,7 @@ void Filler::Stop() {
 
 std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
   const auto task = std::make_shared<Task>(request, backlog_, fetcher_, catalog_.RemedyIfStale());
-  const std::lock_guard lock(backlog_->mutex);
+  const Lock lock(backlog_->mutex);
   std::string problem = backlog_->stopping ? Stopping().message() : "";
   try {
     if (problem.empty() && !thread_.joinable()) thread_ = StartThread("feedfs-fill", [this] { Run(); });
@@ -149,8 +150,8 @@ std::shared_ptr<Fill> Filler::Add(const FillRequest& request) {
 void Filler::Run() {
   bool busy = false;
   while (true) {
-    std::unique_lock lock(backlog_->mutex);
-    const auto woken = [&] { return backlog_->woken; };
+    Lock lock(backlog_->mutex);
+    const auto woken = [&]() REQUIRES(backlog_->mutex) { return backlog_->woken; };
     if (tasks_.empty() && lists_.empty()) backlog_->changed.wait(lock, woken);
     if (!busy) backlog_->changed.wait_for(lock, kPollInterval, woken);
     backlog_->woken = false;
@@ -162,7 +163,8 @@ void Filler::Run() {
     busy = StepLists();
     for (const std::shared_ptr<Task>& task : tasks_) busy = TryStep(*task) || busy;
     tasks_.remove_if([](const auto& task) { return task->fill->progress().finished(); });
-    if (!tasks_.empty()) tasks_.splice(tasks_.end(), tasks_, tasks_.begin());  // Another gets the backlog first.
+    if (!tasks_.empty())
+      tasks_.splice(tasks_.end(), tasks_, tasks_.begin());  // Another gets the backlog first.
   }
   tasks_.splice(tasks_.end(), lists_);
   for (const std::shared_ptr<Task>& task : std::exchange(tasks_, {}))
@@ -220,8 +222,8 @@ void Filler::Measure(Task& task) {
   if (const uint64_t capacity = fetcher_.cache().Usage().capacity, size = catalog_.CachedSize(scope.top);
       !scope.shallow && size > capacity) {
     task.fill->Update([&](FillProgress& progress) { progress.bytes = size; });
-    return task.Finish(State::kTooLarge,
-                      fmt::format("its {} do not fit a cache of {}", FormatSize(size), FormatSize(capacity)));
+    return task.Finish(State::kTooLarge, fmt::format("its {} do not fit a cache of {}", FormatSize(size),
+                                                     FormatSize(capacity)));
   }
   FillProgress found;
   const auto count_missing = [&](const ObjectRef& object, ByteRange range) {
@@ -290,7 +292,7 @@ void Filler::CheckFit(Task& task) {
   }
   if (const uint64_t needed = CacheFootprint(missing, task.missing_files); needed > room) {
     return task.Finish(State::kTooLarge, fmt::format("it needs {} more, and the cache has room for {}",
-                                                    FormatSize(needed), FormatSize(room)));
+                                                     FormatSize(needed), FormatSize(room)));
   }
   task.next = request.scope.top.Contains(request.start) ? request.start : request.scope.top.id;
   task.entries_left = request.scope.top.end - request.scope.top.id;
@@ -303,8 +305,7 @@ void Filler::RequestStretches(Task& task) {
   for (uint64_t turn = 0; turn < kEntriesPerRequestingTurn && !task.stretches.empty() && !backlog_->IsFull();
        ++turn) {
     auto& [object, rest] = task.stretches.front();
-    const ByteRange part =
-        object->Widen(rest.Intersect({rest.begin, RoundUp(rest.begin + 1, kRequestSize)}));
+    const ByteRange part = object->Widen(rest.Intersect({rest.begin, RoundUp(rest.begin + 1, kRequestSize)}));
     fetcher_.Prefetch(*object, part, how);
     rest.begin = part.end;
     if (rest.empty()) task.stretches.pop_front();
@@ -325,7 +326,8 @@ void Filler::Request(Task& task) {
         end = file.id;
         return false;
       }
-      fetcher_.Prefetch(object, {task.next_offset, std::min(file.size, task.next_offset + kRequestSize)}, how);
+      fetcher_.Prefetch(object, {task.next_offset, std::min(file.size, task.next_offset + kRequestSize)},
+                        how);
     }
     task.next_offset = 0;
     return true;

@@ -5,20 +5,19 @@
 // time. Members of archives go by where they lie, so that neighbours share a request.
 #pragma once
 
-#include <condition_variable>
+#include "prefetch/fill/fill.h"
+
 #include <list>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "cache/fetch/fetcher.h"
 #include "catalog/catalog.h"
-#include "prefetch/fill/fill.h"
 
 namespace feedfs {
 
-// Fills that list their files have been told the order of need. They go one after another, and automatic ones wait
-// for them. Thread-safe.
+// Fills that list their files have been told the order of need. They go one after another, and automatic ones
+// wait for them. Thread-safe.
 class Filler {
  public:
   // Both must outlive the Filler.

@@ -26,7 +26,7 @@ void ForgetSilent(Map& map, size_t most, TimePoint before) {
 }  // namespace
 
 LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const TimePoint now = Clock::now();
   ForgetSilent(summaries_, kMostSummaries, now - kSummaryOutlivesSilence);
   LookaheadSummary& summary = summaries_[report.process];
@@ -90,7 +90,7 @@ LookaheadReply::Filling Lookaheads::FillAhead(Copy& copy, std::span<const Entry>
 }
 
 std::vector<LookaheadSummary> Lookaheads::Summaries() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<LookaheadSummary> summaries;
   for (auto [process, summary] : summaries_) {
     if (summary.state == LookaheadSummary::State::kRunning && Clock::now() - summary.last_heard > kIdleAfter)

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 
+#include "base/mutex.h"
 #include "prefetch/fill/filler.h"
 #include "prefetch/order/predictor_thread.h"
 
@@ -47,7 +48,11 @@ class Lookaheads {
   // All must outlive it.
   Lookaheads(Fetcher& fetcher, PredictorThread& predictor, Filler& filler, const ServedFiles& served,
              const AutoFiller& auto_filler)
-      : fetcher_(fetcher), predictor_(predictor), filler_(filler), served_(served), auto_filler_(auto_filler) {}
+      : fetcher_(fetcher),
+        predictor_(predictor),
+        filler_(filler),
+        served_(served),
+        auto_filler_(auto_filler) {}
 
   // `token` tells the copies apart.
   LookaheadReply Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files);
@@ -78,9 +83,8 @@ class Lookaheads {
     }
   };
 
-  // These need mutex_.
-  void Advance(Copy& copy, const LookaheadReport& report) const;
-  LookaheadReply::Filling FillAhead(Copy& copy, std::span<const Entry> files);
+  void Advance(Copy& copy, const LookaheadReport& report) const REQUIRES(mutex_);
+  LookaheadReply::Filling FillAhead(Copy& copy, std::span<const Entry> files) REQUIRES(mutex_);
 
   Fetcher& fetcher_;
   PredictorThread& predictor_;
@@ -88,9 +92,9 @@ class Lookaheads {
   const ServedFiles& served_;
   const AutoFiller& auto_filler_;
 
-  mutable std::mutex mutex_;  // Guards the rest.
-  std::map<uint64_t, Copy> copies_;
-  std::map<uint32_t, LookaheadSummary> summaries_;
+  mutable Mutex mutex_;
+  std::map<uint64_t, Copy> copies_ GUARDED_BY(mutex_);
+  std::map<uint32_t, LookaheadSummary> summaries_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

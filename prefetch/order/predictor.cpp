@@ -256,10 +256,10 @@ void Predictor::Adopt(Job& job, const Order::Ptr& order, TimePoint now) {
   // It may have been found too late, or be read in no way that a cursor can follow.
   job.in_vain = job.mispredictions > 0;
   if (job.in_vain) {
-job.next_step = now + kBetweenEpochs;
-} else {
-job.search->order_search.NoteSuccess();
-}
+    job.next_step = now + kBetweenEpochs;
+  } else {
+    job.search->order_search.NoteSuccess();
+  }
 }
 
 void Predictor::ForgetIdle(TimePoint now) {

@@ -26,23 +26,26 @@ FetchOptions ReadAheadOptions(bool no_store) {
 }  // namespace
 
 void PredictorThread::Inbox::Add(const ReadEvent& event) {
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   if (events.size() < kMostEventsQueued && !stopping) events.push_back(event);
   if (std::exchange(sleeping, false)) changed.notify_one();
 }
 
 void PredictorThread::Inbox::Add(const Answer& answer) {
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   if (!stopping) answers.push_back(answer);
   if (std::exchange(sleeping, false)) changed.notify_one();
 }
 
 PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
-                                 const ReadAhead& read_ahead, const AutoFiller& fills, const StalenessTracker& staleness)
+                                 const ReadAhead& read_ahead, const AutoFiller& fills,
+                                 const StalenessTracker& staleness)
     : catalog_(catalog),
       fetcher_(fetcher),
       served_(served),
-      read_ahead_(read_ahead), fills_(fills), staleness_(staleness),
+      read_ahead_(read_ahead),
+      fills_(fills),
+      staleness_(staleness),
       predictor_(catalog, *this, fetcher.config().memory / 2, fetcher.config().order_memory),
       survey_(catalog, fetcher) {}
 
@@ -59,32 +62,35 @@ void PredictorThread::Guard(const std::function<void()>& work) {
   } catch (const std::exception& error) {
     LogWarning(std::string("orders are no longer predicted; mount again with more memory or threads: ") +
                error.what());
-    const std::lock_guard lock(inbox_->mutex);
+    const Lock lock(inbox_->mutex);
     inbox_->stopping = true;
   }
 }
 
 void PredictorThread::Stop() {
   std::call_once(started_, [] {});
-  std::unique_lock lock(inbox_->mutex);
+  Lock lock(inbox_->mutex);
   inbox_->stopping = true;
   inbox_->changed.notify_one();
   lock.unlock();
-  predictor_.StopSearching();
+  {
+    const Lock working(mutex_);
+    predictor_.StopSearching();
+    survey_.Stop();
+  }
   if (thread_.joinable()) thread_.join();
-  survey_.Stop();
   solver_.Drain();
 }
 
 void PredictorThread::UsePageCache(PageCacheQuery query) {
-  const std::lock_guard lock(inbox_->mutex);
+  const Lock lock(inbox_->mutex);
   inbox_->ask_page_cache = std::move(query);
 }
 
 void PredictorThread::Announce(uint64_t token, std::vector<FileNumber> files,
                                std::optional<OrderProgress> progress) {
   Start();
-  const std::lock_guard lock(inbox_->mutex);
+  const Lock lock(inbox_->mutex);
   if (inbox_->stopping) return;
   inbox_->announcements.push_back({token, std::move(files), progress});
   inbox_->sleeping = false;
@@ -93,14 +99,14 @@ void PredictorThread::Announce(uint64_t token, std::vector<FileNumber> files,
 
 void PredictorThread::Run() {
   for (bool busy = true;;) {
-    std::unique_lock lock(inbox_->mutex);
+    Lock lock(inbox_->mutex);
     inbox_->sleeping =
         !busy && inbox_->events.empty() && inbox_->announcements.empty() && inbox_->answers.empty();
     if (inbox_->stopping) return;
     if (inbox_->announcements.empty())
       inbox_->changed.wait_for(lock, inbox_->sleeping ? kIdleInterval : kInterval);
     lock.unlock();
-    const std::lock_guard working(mutex_);
+    const Lock working(mutex_);
     const bool worked = Work();
     const bool searching = predictor_.Advance(Clock::now());
     FetchMembers();
@@ -114,7 +120,7 @@ void PredictorThread::Run() {
 
 // Returns whether there was any.
 bool PredictorThread::Work() {
-  std::unique_lock lock(inbox_->mutex);
+  Lock lock(inbox_->mutex);
   const std::vector<ReadEvent> events = std::exchange(inbox_->events, {});
   const auto announcements = std::exchange(inbox_->announcements, {});
   const std::vector<Answer> answers = std::exchange(inbox_->answers, {});
@@ -137,15 +143,14 @@ bool PredictorThread::Work() {
 }
 
 std::vector<JobReport> PredictorThread::Report() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Work();
   FetchMembers();
   return predictor_.Report(Clock::now());
 }
 
 uint64_t PredictorThread::Fetch(const Entry& file, uint64_t most_bytes) {
-  const ByteRange range =
-      read_ahead_.FirstPart(file, most_bytes);
+  const ByteRange range = read_ahead_.FirstPart(file, most_bytes);
   const Result<Location> location = catalog_.Locate(file);
   if (!location.ok() || range.empty()) return 0;
   if (ask_page_cache_ && served_.Contains(file.id)) {

@@ -1,17 +1,17 @@
 // Runs the Predictor on threads of its own, so that all a read does for it is queue an event.
 #pragma once
 
-#include <condition_variable>
 #include <thread>
 
+#include "base/mutex.h"
 #include "base/thread_pool.h"
+#include "prefetch/fill/auto_filler.h"
 #include "prefetch/fill/member_ranges.h"
 #include "prefetch/order/predictor.h"
-#include "prefetch/retention/next_use_survey.h"
-#include "prefetch/served_files.h"
-#include "prefetch/fill/auto_filler.h"
 #include "prefetch/readahead/read_ahead.h"
+#include "prefetch/retention/next_use_survey.h"
 #include "prefetch/retention/staleness.h"
+#include "prefetch/served_files.h"
 
 namespace feedfs {
 
@@ -24,7 +24,8 @@ using PageCacheQuery =
 class PredictorThread : private Predictor::Host {
  public:
   // All must outlive it.
-  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served, const ReadAhead& read_ahead, const AutoFiller& fills, const StalenessTracker& staleness);
+  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
+                  const ReadAhead& read_ahead, const AutoFiller& fills, const StalenessTracker& staleness);
   ~PredictorThread() override { Stop(); }
   void Stop();
 
@@ -60,24 +61,24 @@ class PredictorThread : private Predictor::Host {
     void Add(const ReadEvent& event);
     void Add(const Answer& answer);
 
-    std::mutex mutex;  // Guards the rest.
+    Mutex mutex;
     std::condition_variable changed;
-    std::vector<ReadEvent> events;
-    std::vector<Announced> announcements;
-    std::vector<Answer> answers;
-    PageCacheQuery ask_page_cache;
-    bool sleeping = false;
-    bool stopping = false;
+    std::vector<ReadEvent> events GUARDED_BY(mutex);
+    std::vector<Announced> announcements GUARDED_BY(mutex);
+    std::vector<Answer> answers GUARDED_BY(mutex);
+    PageCacheQuery ask_page_cache GUARDED_BY(mutex);
+    bool sleeping GUARDED_BY(mutex) = false;
+    bool stopping GUARDED_BY(mutex) = false;
   };
 
   void Start();
   void Guard(const std::function<void()>& work);
   void Run();
-  bool Work();
-  void Download(const Entry& file, const Location& location, ByteRange range);
-  void FetchMembers();
+  bool Work() REQUIRES(mutex_);
+  void Download(const Entry& file, const Location& location, ByteRange range) REQUIRES(mutex_);
+  void FetchMembers() REQUIRES(mutex_);
 
-  uint64_t Fetch(const Entry& file, uint64_t most_bytes) override;
+  uint64_t Fetch(const Entry& file, uint64_t most_bytes) override REQUIRES(mutex_);
   int64_t JobOf(int32_t thread) override;
   void Solve(std::function<void()> task) override;
   Duration Latency() override { return fetcher_.stats().downloads.latency; }
@@ -95,12 +96,12 @@ class PredictorThread : private Predictor::Host {
   std::atomic<bool> has_lost_job_ = false;
   std::atomic<bool> infers_orders_ = false;
 
-  std::mutex mutex_;  // Guards these five. No read takes it.
-  PageCacheQuery ask_page_cache_;
-  Predictor predictor_;
-  NextUseSurvey survey_;
-  MemberRanges members_;  // Wanted in this round.
-  MemberRanges no_store_members_;
+  Mutex mutex_;  // No read takes it.
+  PageCacheQuery ask_page_cache_ GUARDED_BY(mutex_);
+  Predictor predictor_ GUARDED_BY(mutex_);
+  NextUseSurvey survey_ GUARDED_BY(mutex_);
+  MemberRanges members_ GUARDED_BY(mutex_);  // Wanted in this round.
+  MemberRanges no_store_members_ GUARDED_BY(mutex_);
   ThreadPool solver_{"feedfs-solve", 1};
 };
 

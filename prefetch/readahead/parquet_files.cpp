@@ -18,12 +18,12 @@ constexpr uint64_t kMostChunksAhead = 16;
 }  // namespace
 
 void ParquetFiles::Footer::Set(std::string tail) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   tail_ = std::move(tail);
 }
 
 std::optional<std::string> ParquetFiles::Footer::Take() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::exchange(tail_, std::nullopt);
 }
 

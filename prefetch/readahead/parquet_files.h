@@ -7,9 +7,9 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "catalog/entry.h"
 #include "prefetch/readahead/parquet_footer.h"
 
@@ -30,8 +30,8 @@ class ParquetFiles {
     std::optional<std::string> Take();
 
    private:
-    std::mutex mutex_;
-    std::optional<std::string> tail_;
+    Mutex mutex_;
+    std::optional<std::string> tail_ GUARDED_BY(mutex_);
   };
   struct Advice {
     std::vector<ByteRange> ahead;

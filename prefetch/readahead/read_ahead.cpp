@@ -1,12 +1,12 @@
 #include "prefetch/readahead/read_ahead.h"
 
-
 namespace feedfs {
 
 ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoint now) {
   Advice advice{.around = {0, file.size}};
   if (file.size <= kSmallFile) return advice;
-  advice.around = advice.around.Intersect({RoundDown(range.begin, kTouchSize), RoundUp(range.end, kTouchSize)});
+  advice.around =
+      advice.around.Intersect({RoundDown(range.begin, kTouchSize), RoundUp(range.end, kTouchSize)});
   const Lock lock(mutex_);
   if (auto columns = ParquetFiles::IsParquet(file) ? parquet_files_.OnRead(file, range, now) : std::nullopt) {
     advice.columns = *std::move(columns);

@@ -21,7 +21,7 @@ constexpr Duration kLeastRestForScores = std::chrono::milliseconds(250);
 }  // namespace
 
 void CachePinner::Stop() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   stopping_ = true;
   changed_.notify_one();
   lock.unlock();
@@ -38,7 +38,7 @@ void CachePinner::Wake(bool& flag) {
             std::string(
                 "the cache no longer follows scores and working sets; mount again with more memory: ") +
             error.what());
-        const std::lock_guard lock(mutex_);
+        const Lock lock(mutex_);
         stopping_ = true;
       }
     });
@@ -48,7 +48,7 @@ void CachePinner::Wake(bool& flag) {
 
 void CachePinner::Score(std::string_view name, std::span<const FileNumber> files,
                         std::span<const float> scores) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (scorings_.size() == kMostScorings && !scorings_.contains(name)) return;
   Scoring& scoring = scorings_[std::string(name)];
   scoring.scores.resize(catalog_.root().end, NAN);
@@ -59,7 +59,7 @@ void CachePinner::Score(std::string_view name, std::span<const FileNumber> files
 }
 
 void CachePinner::Hold(uint64_t token, std::span<const FileNumber> files) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   WorkingSet& set = sets_[token];
   set.last_heard = Clock::now();
   for (const FileNumber file : files) {
@@ -71,7 +71,7 @@ void CachePinner::Hold(uint64_t token, std::span<const FileNumber> files) {
 }
 
 void CachePinner::Release(uint64_t token, std::span<const FileNumber> files) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto set = sets_.find(token);
   if (set == sets_.end()) return;
   for (const FileNumber file : files) set->second.files.erase(file);
@@ -80,7 +80,7 @@ void CachePinner::Release(uint64_t token, std::span<const FileNumber> files) {
 }
 
 bool CachePinner::IsFetching(uint64_t token) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = sets_.find(token);
   if (found == sets_.end() || stopping_) return false;
   WorkingSet& set = found->second;
@@ -91,16 +91,19 @@ bool CachePinner::IsFetching(uint64_t token) {
 }
 
 // The rest is what lets the cache make room by compacting a few segments, and not all of them.
-uint64_t CachePinner::Budget() const { return !fetcher_.config().offline && fetcher_.cache().MayCompact() ? fetcher_.cache().Share() / 5 * 4 : 0; }
+uint64_t CachePinner::Budget() const {
+  return !fetcher_.config().offline && fetcher_.cache().MayCompact() ? fetcher_.cache().Share() / 5 * 4 : 0;
+}
 
 bool CachePinner::Fits() const {
-  return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= fetcher_.cache().Share();
+  return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <=
+         fetcher_.cache().Share();
 }
 
 Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std::span<const Entry> files) {
   std::unordered_set<FileNumber> unprotected;
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (const auto set = sets_.find(token); set != sets_.end() && !stopping_)
       unprotected.insert(set->second.added.begin(), set->second.added.end());
   }
@@ -137,13 +140,14 @@ std::vector<FileNumber> CachePinner::HeldFiles() const {
 
 void CachePinner::Run() {
   TimePoint scores_due;
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   while (true) {
-    const bool changed = changed_.wait_for(lock, std::chrono::minutes(1),
-                                           [&] { return stopping_ || sets_changed_ || scores_changed_; });
+    const bool changed = changed_.wait_for(lock, std::chrono::minutes(1), [&]() REQUIRES(mutex_) {
+      return stopping_ || sets_changed_ || scores_changed_;
+    });
     if (!ForgetSilent() && !changed) continue;
-    changed_.wait_until(lock, scores_due, [&] { return stopping_ || sets_changed_; });
-    if (changed_.wait_for(lock, kGatherFor, [&] { return stopping_; })) return;
+    changed_.wait_until(lock, scores_due, [&]() REQUIRES(mutex_) { return stopping_ || sets_changed_; });
+    if (changed_.wait_for(lock, kGatherFor, [&]() REQUIRES(mutex_) { return stopping_; })) return;
     sets_changed_ = scores_changed_ = false;
     const TimePoint began = Clock::now();
     std::vector<FileNumber> held = HeldFiles();
@@ -176,7 +180,8 @@ void CachePinner::Pin(std::vector<FileNumber> held, const std::vector<float>& sc
     if (!std::isnan(scores[file])) files.push_back(file);
   }
   const bool fits = Fits();
-  if (files.empty() || (fits && !fetcher_.cache().IsNearlyFull())) return fetcher_.cache().retention().Pin(this, nullptr);
+  if (files.empty() || (fits && !fetcher_.cache().IsNearlyFull()))
+    return fetcher_.cache().retention().Pin(this, nullptr);
   std::ranges::stable_sort(std::span(files).subspan(held_count), std::greater(),
                            [&](FileNumber file) { return scores[file]; });
   const uint64_t budget = fits ? UINT64_MAX / 2 : Budget();

@@ -2,11 +2,11 @@
 // one heard from last first, and then those with the highest scores. It also fetches what is newly held.
 #pragma once
 
-#include <condition_variable>
 #include <map>
 #include <thread>
 #include <unordered_set>
 
+#include "base/mutex.h"
 #include "prefetch/fill/filler.h"
 
 namespace feedfs {
@@ -60,22 +60,21 @@ class CachePinner {
   void Run();
   bool Fits() const;
   void Pin(std::vector<FileNumber> held, const std::vector<float>& scores) const;
-  // These need mutex_.
-  void Wake(bool& flag);
-  bool ForgetSilent();
-  std::vector<FileNumber> HeldFiles() const;
+  void Wake(bool& flag) REQUIRES(mutex_);
+  bool ForgetSilent() REQUIRES(mutex_);
+  std::vector<FileNumber> HeldFiles() const REQUIRES(mutex_);
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
   Filler& filler_;
 
-  std::mutex mutex_;  // Guards the rest.
+  Mutex mutex_;
   std::condition_variable changed_;
-  std::map<uint64_t, WorkingSet> sets_;
-  std::map<std::string, Scoring, std::less<>> scorings_;
-  bool sets_changed_ = false;
-  bool scores_changed_ = false;
-  bool stopping_ = false;
+  std::map<uint64_t, WorkingSet> sets_ GUARDED_BY(mutex_);
+  std::map<std::string, Scoring, std::less<>> scorings_ GUARDED_BY(mutex_);
+  bool sets_changed_ GUARDED_BY(mutex_) = false;
+  bool scores_changed_ GUARDED_BY(mutex_) = false;
+  bool stopping_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

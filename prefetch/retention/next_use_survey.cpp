@@ -13,7 +13,7 @@ void NextUseSurvey::Advance(Predictor& predictor) {
   constexpr uint64_t kSurveysPerEpoch = 8;
   constexpr Duration kShortestRest = std::chrono::milliseconds(100);
   const TimePoint began = Clock::now();
-  if (running_ || began < not_before_) return;
+  if (running_ || stop_ || began < not_before_) return;
   not_before_ = began + kShortestRest;
   const uint64_t reads = fetcher_.stats().reads;
   if (reads < next_at_read_ && predictor.cursors_taken() == cursors_taken_) return;

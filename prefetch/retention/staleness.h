@@ -13,7 +13,8 @@ namespace feedfs {
 class StalenessTracker {
  public:
   // A pass is `dataset_size` bytes of reads.
-  StalenessTracker(Fetcher& fetcher, uint64_t dataset_size) : fetcher_(fetcher), dataset_size_(dataset_size) {}
+  StalenessTracker(Fetcher& fetcher, uint64_t dataset_size)
+      : fetcher_(fetcher), dataset_size_(dataset_size) {}
 
   // Before any read, and only for the tree that is all that the mount is for: passes over a view beside it
   // say nothing of the rest. If all of it `fits`, a cache that is full of it is full of its earlier versions.
@@ -30,7 +31,8 @@ class StalenessTracker {
     read_in_pass_ += bytes;
     if (!enabled_ || read_in_pass_ < dataset_size_) return;
     read_in_pass_ = 0;
-    fetcher_.cache().retention().SetStaleBefore(std::exchange(previous_pass_began_, std::exchange(pass_began_, WallNow())));
+    fetcher_.cache().retention().SetStaleBefore(
+        std::exchange(previous_pass_began_, std::exchange(pass_began_, WallNow())));
   }
 
   // Whether the reads of this tree are about all that the mount gets.

@@ -1,7 +1,6 @@
-#include "archives/stream_unpacker.h"
-
 #include <thread>
 
+#include "archives/stream_unpacker.h"
 #include "tests/archives/packed.h"
 
 namespace feedfs::test {

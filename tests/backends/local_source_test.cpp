@@ -1,10 +1,9 @@
-#include "backends/local/local_source.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "backends/listing/pattern_source.h"
+#include "backends/local/local_source.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

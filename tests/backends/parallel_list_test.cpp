@@ -1,10 +1,9 @@
-#include "backends/listing/parallel_list.h"
-
 #include <fmt/core.h>
 
 #include <set>
 
 #include "backends/listing/key_cuts.h"
+#include "backends/listing/parallel_list.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "tests/support/support.h"

@@ -1,8 +1,7 @@
-#include "backends/s3/s3_config.h"
-
 #include <unistd.h>
 
 #include "backends/s3/aws_profile.h"
+#include "backends/s3/s3_config.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,8 +1,7 @@
-#include "base/limits.h"
-
 #include <filesystem>
 #include <fstream>
 
+#include "base/limits.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

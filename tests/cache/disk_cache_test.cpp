@@ -92,8 +92,7 @@ TEST(DiskCache, PinsThatMoveKeepAllThatTheyName) {
       for (const uint64_t object : held) parts.push_back({Id(object), {0, size}});
       std::vector<bool> stored;
       cache->retention()->Pin(nullptr, std::make_shared<PinnedRanges>(parts));
-      ASSERT_OK(cache->Insert(arriving, 0, stored))
-          << size << " " << round;
+      ASSERT_OK(cache->Insert(arriving, 0, stored)) << size << " " << round;
       for (const uint64_t object : held)
         ASSERT_TRUE(Get(*cache, object, {0, size}) == bytes_of(object)) << size << " " << round;
       ASSERT_LE(DiskUsage(dir.path()), kLimit);

@@ -12,7 +12,8 @@ constexpr uint64_t kMounted = 2;
 constexpr uint64_t kUnmounted = 3;
 
 // Each segment is ten bytes, and was last used at the time that is its id.
-std::vector<SegmentId> Evicted(const std::vector<uint64_t>& owners, Claim claim, const RetentionPolicy& policy = {}) {
+std::vector<SegmentId> Evicted(const std::vector<uint64_t>& owners, Claim claim,
+                               const RetentionPolicy& policy = {}) {
   std::vector<Segment> segments;
   for (size_t i = owners.size(); i-- > 0;) segments.push_back({i, {owners[i]}, 10, static_cast<WallTime>(i)});
   claim.dataset = kUs;

@@ -1,5 +1,4 @@
 #include "cache/fetch/scheduler.h"
-
 #include "tests/support/support.h"
 
 namespace feedfs::test {

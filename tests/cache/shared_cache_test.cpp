@@ -1,7 +1,6 @@
-#include "cache/shared/shared_cache.h"
-
 #include <thread>
 
+#include "cache/shared/shared_cache.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

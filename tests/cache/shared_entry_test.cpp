@@ -1,5 +1,4 @@
 #include "cache/shared/shared_entry.h"
-
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,7 +1,6 @@
-#include "catalog/listing_store.h"
-
 #include <filesystem>
 
+#include "catalog/listing_store.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

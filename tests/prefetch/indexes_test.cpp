@@ -1,7 +1,6 @@
-#include "prefetch/order/indexes.h"
-
 #include <fmt/format.h>
 
+#include "prefetch/order/indexes.h"
 #include "tests/views/cook.h"
 
 namespace feedfs::test {

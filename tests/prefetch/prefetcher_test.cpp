@@ -1,12 +1,11 @@
 // Everything below the FUSE layer, together.
-#include "dataset/file_reader.h"
-
 #include <fmt/core.h>
 
 #include <filesystem>
 #include <set>
 
 #include "catalog/listing_store.h"
+#include "dataset/file_reader.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,6 +1,6 @@
-#include "tests/prefetch/replay.h"
-
 #include <fmt/core.h>
+
+#include "tests/prefetch/replay.h"
 
 namespace feedfs::test {
 namespace {

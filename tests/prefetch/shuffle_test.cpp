@@ -1,10 +1,9 @@
-#include "prefetch/seed/shuffle.h"
-
 #include <numeric>
 
 #include "prefetch/order/order.h"
 #include "prefetch/order/stride.h"
 #include "prefetch/seed/seed_search.h"
+#include "prefetch/seed/shuffle.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,8 +1,7 @@
-#include "views/select/sampling.h"
-
 #include <numeric>
 
 #include "tests/views/cook.h"
+#include "views/select/sampling.h"
 
 namespace feedfs::test {
 namespace {

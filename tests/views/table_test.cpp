@@ -1,10 +1,9 @@
-#include "tables/table.h"
-
 #include <fmt/format.h>
 
 #include "backends/web/url_table.h"
 #include "base/text.h"
 #include "tables/json_table.h"
+#include "tables/table.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {

@@ -1,5 +1,4 @@
 #include "views/store/view_export.h"
-
 #include "base/compression.h"
 #include "base/hash.h"
 #include "tests/views/cook.h"

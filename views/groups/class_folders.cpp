@@ -1,9 +1,9 @@
 #include "views/groups/class_folders.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
-#include <functional>
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"

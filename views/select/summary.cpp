@@ -86,10 +86,10 @@ class Summariser {
       const uint32_t sample = samples_.of_file[file];
       has_several_[sample] = embedding_[sample] != Embeddings::kNoRow;
       if (has_several_[sample]) {
-passed_over = file;
-} else {
-embedding_[sample] = of_file[file];
-}
+        passed_over = file;
+      } else {
+        embedding_[sample] = of_file[file];
+      }
     }
     if (passed_over) {
       LogWarning(fmt::format(

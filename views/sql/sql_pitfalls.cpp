@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 #include <re2/re2.h>
+
 #include <algorithm>
+
 #include "views/sql/sql_tokens.h"
 
 namespace feedfs {

@@ -1,12 +1,12 @@
 #include "views/sql/sql_typing.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 #include <sqlite3.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include <re2/re2.h>
 #include "base/text.h"
 #include "tables/file_names.h"
 #include "tables/unicode.h"

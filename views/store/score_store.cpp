@@ -100,10 +100,10 @@ Result<Scores> DecodeScores(std::string_view bytes, uint64_t& damaged) {
     Decoder in(bytes.substr(at));
     const FileScore score{{in.Fixed64(), in.Fixed64()}, std::bit_cast<float>(in.Fixed32())};
     if (in.Fixed32() == RecordChecksum(bytes.substr(at))) {
-scores.push_back(score);
-} else {
-++damaged;
-}
+      scores.push_back(score);
+    } else {
+      ++damaged;
+    }
   }
   return Scores(std::move(scores));
 }

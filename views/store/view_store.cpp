@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "base/text.h"
 #include "base/staged_file.h"
+#include "base/text.h"
 
 namespace feedfs {
 namespace {
