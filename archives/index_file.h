@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <map>
-#include <memory>
 
 #include "archives/archive_index.h"
 #include "base/file.h"

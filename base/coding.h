@@ -1,7 +1,6 @@
 // The byte encodings of stored records: big-endian integers, which sort, and varints, which are short.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>

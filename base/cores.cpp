@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cmath>
 #include <system_error>
-#include <vector>
 
 #include "base/limits.h"
 #include "base/thread.h"

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/coding.h"
 #include "base/hash.h"
 
 namespace feedfs::catalog_format {

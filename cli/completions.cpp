@@ -1,5 +1,4 @@
 // What the shells' scripts in packaging/ offer for a word.
-#include <algorithm>
 
 #include "base/mount_table.h"
 #include "base/text.h"

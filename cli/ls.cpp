@@ -1,5 +1,4 @@
 // feedfs ls
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>

@@ -1,8 +1,6 @@
 // The man page. It says what --help says, so the two cannot differ.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "cli/grammar.h"
 

@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "backends/net/url.h"
 #include "backends/web/web_source.h"
 #include "base/log.h"

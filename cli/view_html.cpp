@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-
 #include "base/log.h"
 #include "base/staged_file.h"
 #include "cli/commands.h"

@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <map>
-
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/commands.h"

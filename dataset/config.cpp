@@ -4,8 +4,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "backends/source_context.h"
 #include "base/encoding.h"
 #include "base/path.h"

@@ -9,7 +9,6 @@
 #include <cerrno>
 
 #include "base/abstract_socket.h"
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "base/units.h"

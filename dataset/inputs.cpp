@@ -14,7 +14,6 @@
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "cache/cache_directory.h"
 #include "catalog/listing_store.h"
 #include "dataset/expand.h"
 #include "dataset/exported_source.h"

@@ -1,7 +1,5 @@
 #include "dataset/remote_file.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "archives/member_reader.h"

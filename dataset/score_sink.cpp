@@ -1,7 +1,5 @@
 #include "dataset/score_sink.h"
 
-#include <atomic>
-
 #include "base/log.h"
 #include "catalog/file_identity.h"
 #include "views/select/known_files.h"

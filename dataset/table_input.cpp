@@ -5,15 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "backends/web/web_source.h"
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "dataset/remote_file.h"
-#include "views/view.h"
 
 namespace feedfs {
 namespace {

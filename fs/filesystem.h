@@ -1,11 +1,8 @@
 // What the FUSE operations share. Private to fs/.
 #pragma once
 
-#include <sys/stat.h>
-
 #include <exception>
 #include <functional>
-#include <vector>
 
 #include "dataset/dataset.h"
 #include "fs/attribute_budget.h"

@@ -9,7 +9,6 @@
 #include <map>
 #include <optional>
 #include <thread>
-#include <vector>
 
 #include "base/byte_range.h"
 #include "base/clock.h"

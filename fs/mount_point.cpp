@@ -7,7 +7,6 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,7 +16,6 @@
 #include <thread>
 
 #include "base/abstract_socket.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/process.h"
 #include "base/text.h"

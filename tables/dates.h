@@ -1,7 +1,6 @@
 // Reads dates as spreadsheets and people spell them, for comparing.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 

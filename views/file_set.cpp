@@ -11,8 +11,6 @@
 #include "base/coding.h"
 #include "base/hash.h"
 #include "base/limits.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "tables/unicode.h"
 #include "views/store/stored_values.h"

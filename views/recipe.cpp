@@ -7,7 +7,6 @@
 #include <array>
 
 #include "base/text.h"
-#include "catalog/catalog_format.h"
 #include "tables/unicode.h"
 #include "views/select/sampling.h"
 #include "views/sql/template.h"

@@ -1,7 +1,6 @@
 // What a view is made from, and how: the command line of `view create`, in a form that can be run again.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

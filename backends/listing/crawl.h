@@ -1,7 +1,6 @@
 // A listing made of many blocking requests, such as one for each folder or each URL.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <vector>
 

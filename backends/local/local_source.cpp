@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cerrno>
 
-#include "backends/local/local_walk.h"
 #include "backends/net/range_reader.h"
 #include "base/file.h"
 #include "base/thread_pool.h"

@@ -1,7 +1,6 @@
 #include "cache/disk/retention_policy.h"
 
 #include <algorithm>
-#include <map>
 
 namespace feedfs {
 namespace {

@@ -2,8 +2,6 @@
 // yet.
 #pragma once
 
-#include <deque>
-
 #include "catalog/catalog.h"
 #include "prefetch/order/window.h"
 #include "prefetch/seed/evidence.h"

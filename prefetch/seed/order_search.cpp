@@ -1,7 +1,6 @@
 #include "prefetch/seed/order_search.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "base/cores.h"

@@ -1,7 +1,5 @@
 #include "views/groups/default_groups.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <numeric>

@@ -11,7 +11,6 @@
 #include "tables/numbers.h"
 #include "tables/unicode.h"
 #include "views/join/join_report.h"
-#include "views/join/key_column.h"
 
 namespace feedfs {
 namespace {

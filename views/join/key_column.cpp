@@ -9,7 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "tables/unicode.h"
-#include "views/hash_chains.h"
 #include "views/join/key_match.h"
 
 namespace feedfs {

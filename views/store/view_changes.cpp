@@ -1,7 +1,5 @@
 #include "views/store/view_changes.h"
 
-#include <algorithm>
-
 #include "base/hash.h"
 #include "views/file_set.h"
 

@@ -1,8 +1,5 @@
 #include "views/store/view_export.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <set>
 
 #include "base/compression.h"
