@@ -69,7 +69,7 @@ std::optional<ArchiveIndex> ArchiveIndex::DecodeFrom(Decoder& in) {
 }
 
 Status TooManyMembers() {
-  return {Code::kBadArchive, "it has more than the limit of " + FormatCount(kMostMembers, "member")};
+  return BadArchiveError("it has more than the limit of " + FormatCount(kMostMembers, "member"));
 }
 
 Status UnpacksTooFar() {

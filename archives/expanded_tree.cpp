@@ -56,8 +56,8 @@ Result<bool> ExpandedTree::AreEqual(const Catalog& from, const Entry& a, const E
   compared_ += a.size + kCostOfComparing;
   if (a.size != b.size) return false;
   if (compared_ > kMostCompared)
-    return Status(Code::kInvalid, "too many files share paths for the limit of " + FormatSize(kMostCompared) +
-                                      "; give --expand=folders");
+    return InvalidError("too many files share paths for the limit of " + FormatSize(kMostCompared) +
+                        "; give --expand=folders");
   const FindSeekPoints find_points = [&](uint64_t id) { return writer_->SeekPointsOf(id); };
   const Location first = from.Locate(a, "", find_points);
   const Location second = from.Locate(b, "", find_points);
@@ -79,8 +79,8 @@ Status ExpandedTree::Finish(const Catalog& from, const std::vector<Origin>& orig
     };
     const std::string clash = fmt::format("{} and {} would both be '{}'", where(earlier), where(later), path);
     if (!equal.ok())
-      return {equal.status().code(), clash + ", and cannot be compared: " + equal.status().message()};
-    return {Code::kInvalid, clash + "; give --expand=folders, which keeps archives apart"};
+      return equal.status().WithMessage(clash + ", and cannot be compared: " + equal.status().message());
+    return InvalidError(clash + "; give --expand=folders, which keeps archives apart");
   };
   FEEDFS_TRY(spool_.WriteTo(*writer_, settle));
   return writer_->Finish(

@@ -142,7 +142,7 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
       if (!status.ok() && (status.code() != Code::kTooLarge || !options_.skip_damaged)) return status;
     }
   } catch (const std::exception& error) {
-    status = {Code::kIo, error.what()};
+    status = IoError(error.what());
   }
   if (status.ok()) return contents;
   const bool damaged = status.code() == Code::kBadArchive || status.code() == Code::kTooLarge;
@@ -154,8 +154,7 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
   }
   const std::string remedy = std::string("; replace it, or give --skip-damaged to ") +
                              (contents.is_cut_short ? "keep those" : "leave it out");
-  return Status(status.code(),
-                fmt::format("cannot expand {}: {}{}", task.name, status.message(), damaged ? remedy : ""));
+  return status.WithMessage("cannot expand {}: {}{}", task.name, status.message(), damaged ? remedy : "");
 }
 
 // Of the archive that the slice `step` is, or else of opening the member of a zip that it is.
@@ -169,10 +168,9 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
   if (index.complete) return index;
   // Unless it is to be skipped, it gets another chance.
   if (!index.damage.empty() && (options_.skip_damaged || fetcher_.config().offline))
-    return Status(Code::kBadArchive, index.damage);
+    return BadArchiveError(index.damage);
   if (cancelled_) return Stopping();
-  if (fetcher_.config().offline)
-    return Status(Code::kNotFound, "no index of it is stored; run once without --offline");
+  if (fetcher_.config().offline) return NotFoundError("no index of it is stored; run once without --offline");
   const auto progress = [&](uint64_t bytes) {
     if (!stream.object.derivation) done_ += std::min(bytes, Excess(job.size, job.done.fetch_add(bytes)));
   };
@@ -197,8 +195,7 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
 
 Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents, std::vector<Task>& nested) {
   if (task.depth >= kDeepestNesting || task.stream.steps.size() + 3 > Member::kMostSteps)
-    return {Code::kBadArchive,
-            fmt::format("it is nested deeper than the limit of {} archives", kDeepestNesting)};
+    return BadArchiveError("it is nested deeper than the limit of {} archives", kDeepestNesting);
   Stream stream = task.stream;
   Step archive = task.step;
   std::optional<uint32_t> crc;
@@ -228,7 +225,7 @@ Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents, std:
     const std::string cause = fmt::format("it is cut short after {}, with no end mark",
                                           FormatCount(index.members.size(), "whole member"));
     contents.is_cut_short = true;
-    if (!options_.skip_damaged) return {Code::kBadArchive, cause};
+    if (!options_.skip_damaged) return BadArchiveError(cause);
     contents.omitted.emplace_back(Omission::kDamaged, task.path);
     contents.warnings.push_back(fmt::format("skipping the rest of {}: {}", task.name, cause));
   }
@@ -263,8 +260,7 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
       contents.files.push_back({task.folder + path + "/", 0, raw->mtime_ns});
     } else if (raw->kind == RawMember::Kind::kUnsupported) {
       if (!options_.skip_damaged)
-        return {Code::kBadArchive,
-                fmt::format("its member '{}' {}, which feedfs cannot read", path, raw->detail)};
+        return BadArchiveError("its member '{}' {}, which feedfs cannot read", path, raw->detail);
       contents.omitted.emplace_back(Omission::kDamaged, task.folder + path);
     } else if (WithoutArchiveExtension(path)) {
       archives.emplace_back(path);

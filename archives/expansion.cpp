@@ -79,9 +79,9 @@ void SayWhatCannotBeSought(const Expander::Contents& all, uint64_t capacity) {
   if (CacheFootprint(all.unseekable_archives.bytes, all.unseekable_archives.count) <= capacity)
     return LogInfo(fact);
   LogWarning(
-      fmt::format("{}, which holds only {}; reading out of order will be very slow, so raise --cache-size or "
-                  "repack as .tar, .tar.gz or .zip",
-                  fact, FormatSize(capacity)));
+      "{}, which holds only {}; reading out of order will be very slow, so raise --cache-size or "
+      "repack as .tar, .tar.gz or .zip",
+      fact, FormatSize(capacity));
 }
 
 Status ExpandAll(std::deque<Work>& work, uint64_t total, Expander& expander, ThreadPool& pool,

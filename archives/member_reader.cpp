@@ -83,7 +83,7 @@ void MemberReader::ReadWhole(const Location& file, ByteRange range, ReadCallback
   try {
     fetcher_.Read(file.object, file.Holding(), file.Holding(), unzip);
   } catch (const std::exception& error) {
-    FinishWhole(key, file.step, {Code::kIo, error.what()}, {});
+    FinishWhole(key, file.step, IoError(error.what()), {});
   }
 }
 
@@ -96,7 +96,7 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
     failure = unzipped.status();
     if (unzipped.ok()) bytes = std::make_shared<const std::string>(*std::move(unzipped));
   } catch (const std::bad_alloc&) {
-    failure = {Code::kIo, "out of memory"};
+    failure = IoError("out of memory");
   }
   Lock lock(mutex_);
   const auto place = wholes_.find(key);
@@ -139,7 +139,7 @@ void MemberReader::ReadLarge(const Location& file, ByteRange range, ByteRange ar
   try {
     if (is_new) checkers_.Submit([this, key, file] { FinishLarge(key, CheckLarge(file)); });
   } catch (const std::exception& error) {
-    FinishLarge(key, Status(Code::kIo, error.what()));
+    FinishLarge(key, IoError(error.what()));
   }
 }
 
@@ -166,7 +166,7 @@ MemberReader::Verdict MemberReader::CheckLarge(const Location& file) try {
   FEEDFS_TRY(CheckCrc(crc, step));
   return data.begin;
 } catch (const std::exception& error) {
-  return Status(Code::kIo, error.what());
+  return IoError(error.what());
 }
 
 void MemberReader::FinishLarge(const Hash128& key, const Verdict& verdict) {

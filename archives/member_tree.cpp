@@ -140,8 +140,7 @@ class TreeBuilder {
       const std::string target =
           Follow(std::string(DirOf(named.path)), member->detail, followed).value_or("");
       if (steps_left_ == 0)
-        return {Code::kBadArchive,
-                "its links lead through more names than the limit, as they may if they loop"};
+        return BadArchiveError("its links lead through more names than the limit, as they may if they loop");
       if (!Below(target).empty()) return PlaceCopy(path, named, target);
       member = Find(target);
     }
@@ -159,9 +158,9 @@ class TreeBuilder {
     for (const Named& named : loops ? std::span<const Named>() : Below(folder)) {
       copies_left_ = Excess(copies_left_, 1 + (path.size() + named.path.size()) / kUsualPath);
       if (copies_left_ == 0) {
-        return {Code::kBadArchive, "its links to folders repeat more than the limit, which is " +
-                                       FormatCount(kCopiesAlwaysAllowed, "member") + " and " +
-                                       FormatCount(kCopiesPerMember) + " for each that it has"};
+        return BadArchiveError("its links to folders repeat more than the limit, which is " +
+                               FormatCount(kCopiesAlwaysAllowed, "member") + " and " +
+                               FormatCount(kCopiesPerMember) + " for each that it has");
       }
       FEEDFS_TRY(Place(path + named.path.substr(folder.size()), named));
     }

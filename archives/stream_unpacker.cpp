@@ -63,7 +63,7 @@ void StreamUnpacker::Stop() {
 
 void StreamUnpacker::Want(const ObjectRef& object, ByteRange range, Priority priority) {
   const auto refuse = [this, object, range](const std::string& cause) {
-    fetcher_.Refuse(object, range, {Code::kIo, cause});
+    fetcher_.Refuse(object, range, IoError(cause));
   };
   const auto serve = [this, object, range, refuse] {
     try {
@@ -113,7 +113,7 @@ void StreamUnpacker::Serve(const ObjectRef& object, ByteRange range) {
     try {
       status = Drive(*run);
     } catch (const std::exception& error) {
-      status = {Code::kIo, error.what()};
+      status = IoError(error.what());
     }
     retired = Retire(*run, status);
   }
@@ -158,7 +158,7 @@ Status StreamUnpacker::Drive(Run& run) {
   std::string piece;
   MemoryGate::Lease lease(fetcher_.decoder_memory(), 2 * DepthOf(unpacking.packed));
   run.gave_way = !Wake(run, lease);
-  if (run.gave_way) return {Code::kNoSpace, ""};
+  if (run.gave_way) return NoSpaceError("");
   while (!stopping_) {
     Lock lock(mutex_);
     const ByteRange rest{run.position, run.until};

@@ -1,5 +1,4 @@
 // From the URI of a SOURCE to its backend.
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -54,10 +53,10 @@ Result<std::unique_ptr<Source>> OpenLiteral(const std::string& uri, const Source
     return NewHubSource(location, options);
   }
   // The rest of the URL is not repeated, since it may hold a password or a signature.
-  return Status(Code::kInvalid,
-                fmt::format("{}:// sources are not supported; give s3:// (with --endpoint-url for a "
-                            "store other than AWS), gs://, az://, hf://, https:// or a local path",
-                            ToLower(uri.substr(0, mark))));
+  return InvalidError(
+      "{}:// sources are not supported; give s3:// (with --endpoint-url for a "
+      "store other than AWS), gs://, az://, hf://, https:// or a local path",
+      ToLower(uri.substr(0, mark)));
 }
 
 Result<std::unique_ptr<Source>> OpenPattern(const std::string& uri, const SourceOptions& options) {
@@ -65,7 +64,7 @@ Result<std::unique_ptr<Source>> OpenPattern(const std::string& uri, const Source
   if (names.size() == 1 && names[0] == uri) return OpenLiteral(uri, options);
   const size_t start = uri.rfind('/', uri.find('{')) + 1;
   if (IsUrl(uri) && start <= uri.find("://") + 3)
-    return Status(Code::kInvalid, "a pattern cannot span buckets; give each as a SOURCE of its own");
+    return InvalidError("a pattern cannot span buckets; give each as a SOURCE of its own");
   FEEDFS_ASSIGN(std::unique_ptr<Source> folder,
                 OpenLiteral(start == 0 ? "." : uri.substr(0, start), options));
   for (std::string& name : names) name.erase(0, start);
@@ -96,7 +95,7 @@ bool CanNameFolder(const std::string& name, const std::string& path) {
 }
 
 Result<std::unique_ptr<Source>> OpenSource(const std::string& uri, const SourceOptions& options) {
-  if (uri.empty()) return Status(Code::kInvalid, "the source is empty; give s3://bucket/prefix or a path");
+  if (uri.empty()) return InvalidError("the source is empty; give s3://bucket/prefix or a path");
   if (ToLower(uri).starts_with("file:///")) return OpenSource(uri.substr(sizeof("file://") - 1), options);
   const Kind kind = KindOf(uri);
   if (kind == Kind::kList) return NewUrlListSource(uri.substr(1), options);

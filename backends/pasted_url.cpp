@@ -92,10 +92,9 @@ Result<std::string> RespellPastedUrl(const std::string& text) {
   const Place place = PlaceOf(*url);
   const bool is_folder = place.path.ends_with('/') || place.path.find('/') == std::string::npos;
   if (place.scheme.empty() || !(place.is_page || is_folder)) return std::string();
-  return Status(Code::kInvalid,
-                fmt::format("that is the address of {}; write {}",
-                            place.is_page ? "a web page" : "a bucket's folder, which has no index page",
-                            place.ToString()));
+  return InvalidError("that is the address of {}; write {}",
+                      place.is_page ? "a web page" : "a bucket's folder, which has no index page",
+                      place.ToString());
 }
 
 }  // namespace feedfs

@@ -1,6 +1,5 @@
 #include "base/encoding.h"
 
-#include <fmt/core.h>
 #include <iconv.h>
 
 #include <algorithm>
@@ -17,9 +16,8 @@ using Converter = std::unique_ptr<void, decltype(&iconv_close)>;
 Result<Converter> OpenConverter(const std::string& encoding) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<intptr_t>(opened) != -1) return Converter(opened, iconv_close);
-  return Status(Code::kInvalid,
-                fmt::format("there is no encoding {}; 'iconv -l' lists them, such as cp1252 and cp932",
-                            ShellQuote(encoding)));
+  return InvalidError("there is no encoding {}; 'iconv -l' lists them, such as cp1252 and cp932",
+                      ShellQuote(encoding));
 }
 
 }  // namespace
@@ -45,8 +43,7 @@ Result<std::string> ConvertToUtf8(std::string_view bytes, const std::string& enc
   const std::string_view sound = std::string_view(text).substr(0, text.find('\0'));
   if (error == 0 && sound.size() == text.size()) return text;
   const char line_end = sound.find('\n') == std::string_view::npos ? '\r' : '\n';
-  return Status(Code::kInvalid,
-                fmt::format("line {} is not text in {}", 1 + std::ranges::count(sound, line_end), encoding));
+  return InvalidError("line {} is not text in {}", 1 + std::ranges::count(sound, line_end), encoding);
 }
 
 Result<std::string> DecodeText(std::string_view bytes, const std::string& encoding) {

@@ -70,7 +70,7 @@ Status ReadAt(const Fd& file, uint64_t offset, std::span<char> buffer) {
     const ssize_t count = pread(file.get(), buffer.data(), buffer.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return ErrnoStatus(errno, "cannot read");
-    if (count == 0) return {Code::kCorrupt, "the file ends early"};
+    if (count == 0) return CorruptError("the file ends early");
     buffer = buffer.subspan(count);
     offset += count;
   }
@@ -111,8 +111,8 @@ Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit) {
     if (text.size() + count > text.capacity()) text.reserve(std::bit_ceil(text.size() + count));
     text.append(buffer.data(), count);
   }
-  return Status(Code::kInvalid, name + " is larger than the limit of " + FormatSize(limit) +
-                                    (has_end ? "" : " for a pipe; if it has an end, save it as a file"));
+  return InvalidError(name + " is larger than the limit of " + FormatSize(limit) +
+                      (has_end ? "" : " for a pipe; if it has an end, save it as a file"));
 }
 
 Status MakeDirectories(const std::string& path) {

@@ -100,7 +100,7 @@ int Env::fd() const {
 
 Status Env::MarkVerified() const {
   return detector()->SetCommitMtime() ? Status()
-                                      : Status(Code::kIo, "its filesystem does not let a file's time be set");
+                                      : IoError("its filesystem does not let a file's time be set");
 }
 
 bool Env::IsIntact() const { return Txn(*this, Txn::Mode::kWrite).status().code() != Code::kCorrupt; }

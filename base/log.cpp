@@ -49,7 +49,9 @@ Log& TheLog() {
   return log;
 }
 
-void Write(std::string_view level, std::string_view message) {
+}  // namespace
+
+void Logger::operator()(std::string_view message) const {
   const std::string line = std::string(level) + Printable(message);
   Log& log = TheLog();
   const Lock lock(log.mutex);
@@ -60,12 +62,6 @@ void Write(std::string_view level, std::string_view message) {
   }
   if (log.failed) syslog(LOG_USER | LOG_WARNING, "%s", line.c_str());
 }
-
-}  // namespace
-
-void LogInfo(std::string_view message) { Write("", message); }
-void LogWarning(std::string_view message) { Write("warning: ", message); }
-void LogError(std::string_view message) { Write("error: ", message); }
 
 void LogToFile(const std::string& path) {
   Log& log = TheLog();

@@ -60,8 +60,8 @@ std::optional<MountEntry> MountHolding(const std::string& path, const std::vecto
 }
 
 Status StaleMount(const std::string& point) {
-  return {Code::kIo, fmt::format("{} is a stale mount whose daemon is gone; run: feedfs unmount {}", point,
-                                 ShellQuote(point))};
+  return IoError("{} is a stale mount whose daemon is gone; run: feedfs unmount {}", point,
+                 ShellQuote(point));
 }
 
 }  // namespace feedfs

@@ -61,7 +61,7 @@ Result<std::string> LocateUserDirectory(const std::string& path, const char* fla
     root = (xdg.starts_with('/') ? xdg : xdg_default) + "/feedfs";
   }
   if (root.starts_with("~/") && HomeDirectory().empty()) {
-    return Status(Code::kInvalid, std::string("this user has no home directory; set ") + flag);
+    return InvalidError(std::string("this user has no home directory; set ") + flag);
   }
   return ResolvePath(ExpandTilde(root));
 }

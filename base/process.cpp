@@ -96,14 +96,13 @@ Result<std::string> RunForOutput(const std::vector<std::string>& words, const st
   std::optional<int> ended;
   for (const TimePoint deadline = Clock::now() + timeout; !(ended = child.Wait(false));) {
     if (stop.stop_requested() || Clock::now() >= deadline)
-      return Status(Code::kIo, fmt::format("{} did not end within {}", words[0], FormatDuration(timeout)));
+      return IoError("{} did not end within {}", words[0], FormatDuration(timeout));
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   const int result = *ended;
   if (result == 0) return ReadFile(output.ProcPath(), kMiB);
-  return Status(Code::kIo, WIFEXITED(result)
-                               ? fmt::format("{} exited with {}", words[0], WEXITSTATUS(result))
-                               : fmt::format("{} was ended by signal {}", words[0], WTERMSIG(result)));
+  return IoError(WIFEXITED(result) ? fmt::format("{} exited with {}", words[0], WEXITSTATUS(result))
+                                   : fmt::format("{} was ended by signal {}", words[0], WTERMSIG(result)));
 }
 
 }  // namespace feedfs

@@ -25,7 +25,7 @@ Status StagedFile::Publish(Options options) {
   if (options.sync && fsync(file_.get()) != 0) return ErrnoStatus(errno, target_);
   // Unlike a rename, a link fails if the name is taken. Where there are no links, a check has to do.
   if (options.replace || link(aside_.c_str(), target_.c_str()) != 0) {
-    if (!options.replace && access(target_.c_str(), F_OK) == 0) return {Code::kInvalid, target_ + " exists"};
+    if (!options.replace && access(target_.c_str(), F_OK) == 0) return InvalidError(target_ + " exists");
     published_ = rename(aside_.c_str(), target_.c_str()) == 0;
     if (!published_) return ErrnoStatus(errno, target_);
   }

@@ -1,6 +1,8 @@
 // Errors as values. A message names its cause and, where there is one, the remedy; never a secret.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cassert>
 #include <optional>
 #include <string>
@@ -38,11 +40,37 @@ class [[nodiscard]] Status {
   }
   Code code() const { return code_; }
   const std::string& message() const { return message_; }
+  // The same failure in other words: plain text, or a format and its values.
+  Status WithMessage(std::string message) const { return {code_, std::move(message)}; }
+  template <typename First, typename... Rest>
+  Status WithMessage(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest) const {
+    return {code_, fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)};
+  }
 
  private:
   Code code_ = Code::kOk;
   std::string message_;
 };
+
+// Makes a Status of one code, likewise: InvalidError("there is no column {}", name).
+struct ErrorMaker {
+  Status operator()(std::string message) const { return {code, std::move(message)}; }
+  template <typename First, typename... Rest>
+  Status operator()(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest) const {
+    return {code, fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)};
+  }
+  Code code;
+};
+inline constexpr ErrorMaker InvalidError{Code::kInvalid};
+inline constexpr ErrorMaker NotFoundError{Code::kNotFound};
+inline constexpr ErrorMaker DeniedError{Code::kDenied};
+inline constexpr ErrorMaker StaleError{Code::kStale};
+inline constexpr ErrorMaker CorruptError{Code::kCorrupt};
+inline constexpr ErrorMaker BadArchiveError{Code::kBadArchive};
+inline constexpr ErrorMaker NoSpaceError{Code::kNoSpace};
+inline constexpr ErrorMaker IoError{Code::kIo};
+inline constexpr ErrorMaker UnavailableError{Code::kUnavailable};
+inline constexpr ErrorMaker UnreachableError{Code::kUnreachable};
 
 // "`what`: <the system's text for `error`>", with the nearest code.
 Status ErrnoStatus(int error, std::string_view what);

@@ -55,11 +55,9 @@ Result<uint64_t> ParseSize(std::string_view text) {
   std::string_view rest = Trim(text);
   const std::optional<Quantity> quantity = TakeQuantity(rest);
   const std::optional<double> unit = quantity && rest.empty() ? BytesPer(quantity->unit) : std::nullopt;
-  if (!unit)
-    return Status(Code::kInvalid, fmt::format("'{}' is not a size; write one such as 500M or 1.5T", text));
+  if (!unit) return InvalidError("'{}' is not a size; write one such as 500M or 1.5T", text);
   const double bytes = quantity->number * *unit;
-  if (bytes > 0x1p60)
-    return Status(Code::kInvalid, fmt::format("'{}' is too large; the limit is 1024P", text));
+  if (bytes > 0x1p60) return InvalidError("'{}' is too large; the limit is 1024P", text);
   return static_cast<uint64_t>(bytes);
 }
 
@@ -72,13 +70,12 @@ Result<Duration> ParseDuration(std::string_view text) {
     const std::optional<Quantity> quantity = TakeQuantity(rest);
     const std::optional<double> unit = quantity ? SecondsPer(quantity->unit) : std::nullopt;
     if (!unit) {
-      return Status(Code::kInvalid,
-                    fmt::format("'{}' is not a duration; write one such as 30s, 10m, 12h or 7d", text));
+      return InvalidError("'{}' is not a duration; write one such as 30s, 10m, 12h or 7d", text);
     }
     seconds += quantity->number * *unit;
   } while (!rest.empty());
   if (seconds > kMaxSeconds) {
-    return Status(Code::kInvalid, fmt::format("'{}' is too long; the limit is 36500d", text));
+    return InvalidError("'{}' is too long; the limit is 36500d", text);
   }
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
 }

@@ -11,7 +11,7 @@ namespace {
 using lmdb::Txn;
 namespace format = catalog_format;
 
-Status Damaged() { return {Code::kCorrupt, "the stored listing is damaged; mount again to list afresh"}; }
+Status Damaged() { return CorruptError("the stored listing is damaged; mount again to list afresh"); }
 
 Status Verify(const Fd& file) {
   FEEDFS_ASSIGN(const Mapping mapping, Mapping::Of(file));
@@ -70,7 +70,7 @@ std::string Catalog::RemedyIfStale() const {
 }
 
 Status Catalog::WithRemedy(const Status& failure) const {
-  return failure.code() == Code::kStale ? Status(Code::kStale, failure.message() + RemedyIfStale()) : failure;
+  return failure.code() == Code::kStale ? StaleError(failure.message() + RemedyIfStale()) : failure;
 }
 
 Result<Entry> Catalog::Get(EntryId id) const {
@@ -89,7 +89,7 @@ Result<Entry> Catalog::Lookup(const Entry& folder, std::string_view name) const 
     if (entry.parent == folder.id && entry.name == name) return entry;
   }
   if (!txn.status().ok()) return Damaged();
-  return Status(Code::kNotFound, "no such file");
+  return NotFoundError("no such file");
 }
 
 Result<Entry> Catalog::Resolve(std::string_view path) const {
@@ -157,8 +157,7 @@ Status Catalog::ForEachChild(const Entry& folder, EntryId from, const Visitor& v
   Txn txn(*env_, Txn::Mode::kRead);
   for (EntryId id = from; id < folder.end;) {
     FEEDFS_ASSIGN(const Entry child, Get(txn, id));
-    if (child.parent != folder.id || id == folder.id)
-      return {Code::kInvalid, "not a position in this folder"};
+    if (child.parent != folder.id || id == folder.id) return InvalidError("not a position in this folder");
     if (!visit(child)) break;
     id = child.end;
   }

@@ -74,7 +74,7 @@ Status CatalogWriter::AddFile(std::string_view path, Entry file) {
   if (file.key == path) file.key = {};
   const std::optional<Member> member = file.member.empty() ? std::nullopt : Member::Decode(file.member);
   if (!file.member.empty() && (!member || member->steps.back().size != file.size))
-    return {Code::kCorrupt, "the place of '" + std::string(path) + "' in its archive makes no sense"};
+    return CorruptError("the place of '" + std::string(path) + "' in its archive makes no sense");
   has_members_ = has_members_ || member;
   cached_size_ += member ? member->CachedSize() : file.size;
   while (!path.starts_with(open_path_)) LeaveFolder();

@@ -76,8 +76,8 @@ Result<std::unique_ptr<Catalog>> OpenInPlace(const std::string& path) {
 Status WithOfflineHint(const Status& failure, const std::string& path) {
   const Result<std::unique_ptr<Catalog>> stored = OpenInPlace(path);
   if (!stored.ok() || IsLocalPath((*stored)->info().source)) return failure;
-  return {failure.code(), fmt::format("{}; or add --offline to use the listing from {} and what is cached",
-                                      failure.message(), FormatAge((*stored)->info().listed_at))};
+  return failure.WithMessage("{}; or add --offline to use the listing from {} and what is cached",
+                             failure.message(), FormatAge((*stored)->info().listed_at));
 }
 
 }  // namespace
@@ -96,13 +96,13 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
       }
     } else if (stored.status().code() == Code::kCorrupt) {
       const std::string damaged = "the stored listing of " + source.name() + " is damaged; ";
-      if (options.offline) return Status(Code::kCorrupt, damaged + "run once without --offline");
+      if (options.offline) return CorruptError(damaged + "run once without --offline");
       LogWarning(damaged + "listing afresh");
     } else if (options.offline) {
-      return Status(Code::kNotFound,
-                    fmt::format("no listing of {} is stored in {}; run once without --offline, "
-                                "with the same --endpoint-url and --cache-dir",
-                                source.name(), directory_));
+      return NotFoundError(
+          "no listing of {} is stored in {}; run once without --offline, "
+          "with the same --endpoint-url and --cache-dir",
+          source.name(), directory_);
     }
   }
 

@@ -52,10 +52,10 @@ Status RunCacheVerify(const CacheArguments& arguments) {
   fmt::print("Checked {} of data and {}{}.\n", FormatSize(report.bytes),
              FormatCount(contents.listings.size(), "listing"), sound ? ": all sound" : "");
   if (sound) return {};
-  return {Code::kCorrupt,
-          fmt::format("{} of data and {} were damaged; they have been dropped, and will be downloaded "
-                      "again when needed",
-                      FormatSize(report.damaged_bytes), FormatCount(damaged_listings, "listing"))};
+  return CorruptError(
+      "{} of data and {} were damaged; they have been dropped, and will be downloaded "
+      "again when needed",
+      FormatSize(report.damaged_bytes), FormatCount(damaged_listings, "listing"));
 }
 
 Status RunCacheClear(const CacheArguments& arguments) {

@@ -22,7 +22,7 @@ Status RunDoctor(const DoctorArguments& arguments) {
   printer.json = arguments.json;
   RunChecks(arguments.dataset, printer);
   if (arguments.json) PrintJson(printer.report);
-  return printer.failed == 0 ? Status() : Status(Code::kIo, FormatCount(printer.failed, "check") + " failed");
+  return printer.failed == 0 ? Status() : IoError(FormatCount(printer.failed, "check") + " failed");
 }
 
 }  // namespace feedfs

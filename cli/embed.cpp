@@ -18,18 +18,16 @@ namespace {
 
 Status CheckEmbedOutput(const std::string& path) {
   if (IsUrl(path) || !ToLower(path).ends_with(".npy"))
-    return {Code::kInvalid, "-o is a local file whose name ends in .npy"};
+    return InvalidError("-o is a local file whose name ends in .npy");
   const std::string resolved = ResolvePath(path);
   struct stat info {};
   const bool exists = stat(path.c_str(), &info) == 0;
-  if (exists && !S_ISREG(info.st_mode))
-    return {Code::kInvalid, path + " is no plain file; choose another -o"};
+  if (exists && !S_ISREG(info.st_mode)) return InvalidError(path + " is no plain file; choose another -o");
   if (exists && info.st_size > 0 && access(IdentitiesBeside(path).c_str(), F_OK) != 0)
-    return {Code::kInvalid,
-            path + " exists, and feedfs embed did not write it; remove it, or choose another -o"};
+    return InvalidError(path + " exists, and feedfs embed did not write it; remove it, or choose another -o");
   const std::string folder(FolderOf(resolved));
   if (access(folder.c_str(), W_OK) == 0) return {};
-  return {Code::kInvalid, ErrnoStatus(errno, "cannot write in " + folder).message() + "; choose another -o"};
+  return InvalidError(ErrnoStatus(errno, "cannot write in " + folder).message() + "; choose another -o");
 }
 
 }  // namespace
@@ -45,8 +43,8 @@ Status RunEmbed(const EmbedArguments& arguments) {
   const uint64_t files = dataset->catalog().root().files;
   if (files == 0) return NothingIsLeft();
   FEEDFS_TRY(dataset->Start());
-  LogInfo(fmt::format("embedding {} on {}: {}", FormatCount(files, "file"), model->device(),
-                      model->preprocessing().Describe()));
+  LogInfo("embedding {} on {}: {}", FormatCount(files, "file"), model->device(),
+          model->preprocessing().Describe());
   std::optional<Progress> progress("embedding");
   FEEDFS_ASSIGN(const uint64_t skipped, EmbedAll(*dataset->root(), *model,
                                                  {output, arguments.batch_size, arguments.umask,

@@ -44,8 +44,8 @@ Status RunScoresShow(const ScoresArguments& arguments) {
                                shown += score ? 1 : 0;
                              }));
   if (shown == 0)
-    LogWarning(fmt::format("none of these files has a {}; give the source and the endpoint that were mounted",
-                           arguments.name));
+    LogWarning("none of these files has a {}; give the source and the endpoint that were mounted",
+               arguments.name);
   return {};
 }
 

@@ -40,9 +40,9 @@ void PrintEpoch(uint32_t epoch, const EpochReport& report, bool json) {
 Status RunTrain(const TrainArguments& arguments) {
   FEEDFS_ASSIGN(const ImageFolder dataset, ImageFolder::Scan(ExpandTilde(arguments.folder)));
   FEEDFS_ASSIGN(const std::unique_ptr<Trainer> trainer, Trainer::Start(dataset, arguments.options));
-  LogInfo(fmt::format("training {}, of {}, on {}: {} in {} classes", arguments.options.model,
-                      FormatCount(trainer->parameters(), "parameter"), trainer->device(),
-                      FormatCount(dataset.samples.size(), "image"), FormatCount(dataset.classes)));
+  LogInfo("training {}, of {}, on {}: {} in {} classes", arguments.options.model,
+          FormatCount(trainer->parameters(), "parameter"), trainer->device(),
+          FormatCount(dataset.samples.size(), "image"), FormatCount(dataset.classes));
   const size_t images = dataset.samples.size();
   const size_t total =
       std::min(images, std::min(images, arguments.options.most_steps) * arguments.options.batch_size);

@@ -1,5 +1,4 @@
 // feedfs unmount
-#include <fmt/core.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,8 +33,8 @@ std::vector<std::string> OtherPointsOf(const MountEntry& mount) {
 Status RunUnmount(const UnmountArguments& arguments) {
   FEEDFS_ASSIGN(const MountEntry mount, FindMount(arguments.point));
   if (mount.point != ResolvePath(arguments.point)) {
-    return {Code::kInvalid, fmt::format("{} is inside a mount; run: feedfs unmount {}", arguments.point,
-                                        ShellQuote(mount.point))};
+    return InvalidError("{} is inside a mount; run: feedfs unmount {}", arguments.point,
+                        ShellQuote(mount.point));
   }
   const Result<ControlConnection> connection = ControlConnection::To(mount);
   const Fd daemon = connection.ok() ? WatchDaemon(*connection) : Fd();
@@ -49,8 +48,8 @@ Status RunUnmount(const UnmountArguments& arguments) {
   // So that what was downloaded is in the caches by the time that this returns.
   pollfd exit{.fd = daemon.get(), .events = POLLIN, .revents = 0};
   if (poll(&exit, 1, kExitTimeoutMs) == 0) {
-    LogInfo(fmt::format("unmounted, but its daemon (pid {}) goes on; a container may still have the mount",
-                        connection->peer_pid()));
+    LogInfo("unmounted, but its daemon (pid {}) goes on; a container may still have the mount",
+            connection->peer_pid());
   }
   return {};
 }

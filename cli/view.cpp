@@ -44,11 +44,11 @@ bool HoldsSomethingElse(const std::string& path) {
 Status ExportToUrl(const ViewArguments& arguments, const Catalog& view, const std::string& bytes) {
   const std::string shown = WithSecretsStarred(std::string(SplitAt(arguments.file, '?').first));
   const SourceOptions& options = arguments.dataset.source_options;
-  const Status sent = options.offline ? Status(Code::kInvalid, "--offline allows no request")
+  const Status sent = options.offline ? InvalidError("--offline allows no request")
                                       : Upload(arguments.file, options, bytes, kExportMagic, arguments.force);
-  if (!sent.ok()) return {sent.code(), fmt::format("cannot write {}: {}", shown, sent.message())};
+  if (!sent.ok()) return sent.WithMessage("cannot write {}: {}", shown, sent.message());
   FEEDFS_ASSIGN(const std::string digest, view.Digest());
-  LogInfo(fmt::format("wrote {} to {}; its snapshot is {}", FormatSize(bytes.size()), shown, digest));
+  LogInfo("wrote {} to {}; its snapshot is {}", FormatSize(bytes.size()), shown, digest);
   if (!MayBeExport(shown))
     LogWarning("under that name it can only be imported; to mount it as it is, end the name in .feedfs");
   return {};
@@ -96,7 +96,7 @@ Status RunViewExport(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const auto view, store.Open(arguments.name));
   if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0) {
-    return {Code::kInvalid, "an export is not text; name a file, or redirect the output"};
+    return InvalidError("an export is not text; name a file, or redirect the output");
   }
   FEEDFS_ASSIGN(const std::string bytes, ExportView(*view, arguments.name));
   if (arguments.file == kStandardInput) {
@@ -105,14 +105,13 @@ Status RunViewExport(const ViewArguments& arguments) {
   }
   if (IsUrl(arguments.file)) return ExportToUrl(arguments, *view, bytes);
   if (!arguments.force && HoldsSomethingElse(ExpandTilde(arguments.file))) {
-    return {Code::kInvalid,
-            arguments.file + " exists and is no export; choose another name, or give --force"};
+    return InvalidError(arguments.file + " exists and is no export; choose another name, or give --force");
   }
   if (const Status written = WriteOutput(ExpandTilde(arguments.file), bytes, arguments.umask);
       !written.ok()) {
-    return {written.code(), fmt::format("cannot write {}; choose another place", written.message())};
+    return written.WithMessage("cannot write {}; choose another place", written.message());
   }
-  LogInfo(fmt::format("wrote {} to {}", FormatSize(bytes.size()), arguments.file));
+  LogInfo("wrote {} to {}", FormatSize(bytes.size()), arguments.file);
   return {};
 }
 

@@ -1,6 +1,5 @@
 // feedfs view show --html
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -25,8 +24,8 @@ bool HoldsOtherThanPage(const std::string& path) {
 Status RunViewHtml(const ViewArguments& arguments) {
   FEEDFS_TRY(ViewStore::CheckName(arguments.name));
   if (!arguments.force && arguments.html != kStandardInput && HoldsOtherThanPage(ExpandTilde(arguments.html)))
-    return {Code::kInvalid,
-            arguments.html + " exists and is no page of a view; choose another name, or give --force"};
+    return InvalidError(arguments.html +
+                        " exists and is no page of a view; choose another name, or give --force");
   FEEDFS_ASSIGN(
       const auto dataset,
       Dataset::Load({.sources = {{.uri = std::string(kViewScheme) + arguments.name}}}, arguments.dataset));
@@ -40,8 +39,8 @@ Status RunViewHtml(const ViewArguments& arguments) {
     return {};
   }
   if (const Status written = WriteOutput(ExpandTilde(arguments.html), page, arguments.umask); !written.ok())
-    return {written.code(), fmt::format("cannot write {}; choose another --html", written.message())};
-  LogInfo(fmt::format("wrote {} to {}", FormatSize(page.size()), arguments.html));
+    return written.WithMessage("cannot write {}; choose another --html", written.message());
+  LogInfo("wrote {} to {}", FormatSize(page.size()), arguments.html);
   return {};
 }
 

@@ -38,8 +38,8 @@ Status Warm(const std::string& path) {
   }
   const std::string failure =
       fmt::format("cannot warm {}: {}", path, report.at("problem").get<std::string>());
-  if (report.at("state") != "too_large") return {Code::kIo, failure};
-  return {Code::kNoSpace, failure + "; warm a part of it, or mount with a larger --cache-size"};
+  if (report.at("state") != "too_large") return IoError(failure);
+  return NoSpaceError(failure + "; warm a part of it, or mount with a larger --cache-size");
 }
 
 }  // namespace

@@ -20,8 +20,7 @@ Result<std::string> ReadList(const std::string& file, const std::string& encodin
                                   ? ReadToEnd(STDIN_FILENO, "standard input", kLargestPathList)
                                   : ReadFile(ExpandTilde(file), kLargestPathList);
   if (!bytes.ok())
-    return Status(bytes.status().code(),
-                  fmt::format("cannot read {}; check --order", bytes.status().message()));
+    return bytes.status().WithMessage("cannot read {}; check --order", bytes.status().message());
   return DecodePathList(*std::move(bytes), encoding);
 }
 
@@ -29,25 +28,24 @@ Result<std::string> ReadList(const std::string& file, const std::string& encodin
 
 Status RunWarmOrder(const WarmArguments& arguments) {
   if (arguments.paths.size() > 1)
-    return {Code::kInvalid, "--order takes one PATH at most: the folder that its paths are relative to"};
+    return InvalidError("--order takes one PATH at most: the folder that its paths are relative to");
   FEEDFS_ASSIGN(const std::string text, ReadList(arguments.order, arguments.encoding));
   const std::vector<std::string_view> paths = SplitPathList(text);
-  if (paths.empty()) return {Code::kInvalid, "the order is empty; give one path a line"};
+  if (paths.empty()) return InvalidError("the order is empty; give one path a line");
   if (paths.size() > kMostPaths)
-    return {Code::kInvalid,
-            fmt::format("an order has at most {}; announce it in parts", FormatCount(kMostPaths, "path"))};
+    return InvalidError("an order has at most {}; announce it in parts", FormatCount(kMostPaths, "path"));
 
   FEEDFS_ASSIGN(const Announced outcome,
                 AnnouncePaths(arguments.paths.empty() ? "." : arguments.paths.front(), paths));
   if (outcome.unknown == paths.size()) {
-    return {Code::kNotFound,
-            fmt::format("no path of the order, such as {}, is a file in a feedfs mount; give one path a "
-                        "line, and as PATH the folder that they are relative to",
-                        Quoted(outcome.first_unknown))};
+    return NotFoundError(
+        "no path of the order, such as {}, is a file in a feedfs mount; give one path a "
+        "line, and as PATH the folder that they are relative to",
+        Quoted(outcome.first_unknown));
   }
   if (outcome.unknown > 0) {
-    LogWarning(fmt::format("{} of the order, such as {}, named no file in a feedfs mount",
-                           FormatCount(outcome.unknown, "path"), Quoted(outcome.first_unknown)));
+    LogWarning("{} of the order, such as {}, named no file in a feedfs mount",
+               FormatCount(outcome.unknown, "path"), Quoted(outcome.first_unknown));
   }
   fmt::print("Announced {}. They are fetched just ahead of their reads.\n",
              FormatCount(paths.size() - outcome.unknown, "file"));

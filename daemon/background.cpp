@@ -39,8 +39,8 @@ Result<Background> Background::Fork() {
   background.ready_ = Fd(ends[background.child_ == 0 ? 1 : 0]);
   close(ends[background.child_ == 0 ? 0 : 1]);
   if (background.child_ < 0)
-    return Status(Code::kIo, ErrnoStatus(error, "cannot start the daemon").message() +
-                                 "; raise ulimit -u, or the container's limit on processes");
+    return IoError(ErrnoStatus(error, "cannot start the daemon").message() +
+                   "; raise ulimit -u, or the container's limit on processes");
   if (background.child_ > 0) return background;
   background.inherited_ = InheritedDescriptors();
   sigset_t none;

@@ -19,8 +19,8 @@ namespace {
 Status CheckSharedCache(const DatasetConfig& config) {
   FEEDFS_ASSIGN(const std::unique_ptr<BlobStore> store, OpenSharedStore(config));
   if (const Status probed = store ? ProbeSharedStore(*store, false) : Status(); !probed.ok())
-    LogWarning(fmt::format("going on without the shared cache {} until it can be read: {}", store->name(),
-                           probed.message()));
+    LogWarning("going on without the shared cache {} until it can be read: {}", store->name(),
+               probed.message());
   return {};
 }
 
@@ -29,19 +29,17 @@ Result<std::string> ChooseLogFile(const DaemonOptions& options, const CacheDirec
   const bool chosen = !options.log_file.empty();
   if (!chosen && options.foreground) return std::string();
   if (options.log_file == "-")
-    return Status(Code::kInvalid, "--log-file takes a file; to log to stderr, mount with -f");
+    return InvalidError("--log-file takes a file; to log to stderr, mount with -f");
   const std::string path = chosen ? ResolvePath(ExpandTilde(options.log_file))
                                   : fmt::format("{}/{:016x}.log", cache.logs(), HashTo64(options.point));
   if (IsWithin(path, options.point))
-    return Status(Code::kInvalid, "the mount would cover its own log; choose another --log-file");
+    return InvalidError("the mount would cover its own log; choose another --log-file");
   // It is renamed when it is full, which is not for a device.
   if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
-    return Status(Code::kInvalid,
-                  path + " is no plain file; choose another --log-file, or log to stderr with -f");
+    return InvalidError(path + " is no plain file; choose another --log-file, or log to stderr with -f");
   const Status opened = OpenFile(path, O_WRONLY | O_CREAT | O_APPEND).status();
   if (opened.ok()) return path;
-  if (chosen)
-    return Status(opened.code(), "cannot log to " + opened.message() + "; choose another --log-file");
+  if (chosen) return opened.WithMessage("cannot log to " + opened.message() + "; choose another --log-file");
   LogWarning("logging to syslog until this can be written, or --log-file names another: " + opened.message());
   return path;
 }
@@ -83,7 +81,7 @@ Status Daemon::CheckPlaces(const std::string& source) const {
   } else if (overlaps_scratch(source)) {
     problem = "what is written to --scratch could reach the source; choose a directory apart from it";
   }
-  return problem == nullptr ? Status() : Status(Code::kInvalid, problem);
+  return problem == nullptr ? Status() : InvalidError(problem);
 }
 
 Status Daemon::CheckMayMount() const {
@@ -132,7 +130,7 @@ Status Daemon::Mount() {
 Status Daemon::Serve(const std::function<void()>& on_serving) {
   const std::optional<MountEntry> entry = MountHolding(options_.point);
   if (!entry || !entry->is_feedfs())
-    return {Code::kIo, "the mount is not in /proc/self/mountinfo; is /proc mounted?"};
+    return IoError("the mount is not in /proc/self/mountinfo; is /proc mounted?");
   FEEDFS_ASSIGN(const auto control,
                 ControlServer::Start(*entry, std::bind_front(HandleControlRequest, std::cref(*this))));
   std::unique_ptr<MetricsServer> metrics;

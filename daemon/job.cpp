@@ -1,6 +1,5 @@
 #include "daemon/job.h"
 
-#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -68,10 +67,9 @@ void WarnOfFailedReads(const std::string& point) {
   const Result<nlohmann::ordered_json> report = mount.ok() ? FetchReport(*mount) : mount.status();
   if (!report.ok() || report->at("errors").at("latest").empty()) return;
   const nlohmann::ordered_json& errors = report->at("errors");
-  LogWarning(
-      fmt::format("{} failed during the job; the latest: {}",
-                  FormatCount(errors.at("eio").get<uint64_t>() + errors.at("estale").get<uint64_t>(), "read"),
-                  errors.at("latest").back().get<std::string>()));
+  LogWarning("{} failed during the job; the latest: {}",
+             FormatCount(errors.at("eio").get<uint64_t>() + errors.at("estale").get<uint64_t>(), "read"),
+             errors.at("latest").back().get<std::string>());
 }
 
 int RunOnMount(const JobOptions& options, const std::string& point, pid_t daemon) {
@@ -85,8 +83,8 @@ int RunOnMount(const JobOptions& options, const std::string& point, pid_t daemon
   }
   if (WIFSIGNALED(result) && FindMount(point).ok()) (void)Unmount(point, true);
   if (!ended_early) return status;
-  LogError(fmt::format("the mount ended before the job did ({}), so the job may have missed files",
-                       WIFSIGNALED(result) ? strsignal(WTERMSIG(result)) : "it was unmounted"));
+  LogError("the mount ended before the job did ({}), so the job may have missed files",
+           WIFSIGNALED(result) ? strsignal(WTERMSIG(result)) : "it was unmounted");
   return status != 0 ? status : 1;
 }
 

@@ -1,6 +1,5 @@
 #include "daemon/launch.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -32,13 +31,12 @@ Status LaunchDaemon(const DaemonOptions& options, const OnServing& on_serving,
     on_serving(*daemon);
     if (!daemon->log_file().empty()) {
       LogToFile(daemon->log_file());
-      LogInfo(fmt::format("serving {} on {}", daemon->dataset().catalog().info().source,
-                          daemon->options().point));
+      LogInfo("serving {} on {}", daemon->dataset().catalog().info().source, daemon->options().point);
     }
     background ? background->Detach() : TellSystemdReady();
   });
 } catch (const std::system_error& error) {
-  return {Code::kIo, error.what()};
+  return IoError(error.what());
 }
 
 }  // namespace feedfs

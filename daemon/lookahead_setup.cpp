@@ -30,12 +30,12 @@ Status Unpack(const PythonFile& file, const std::string& folder) {
 // Returns the folder for PYTHONPATH. Each version has its own, since jobs of several may be running.
 Result<std::string> UnpackBelow(const std::string& parent) {
   if (parent.find(':') != std::string::npos)
-    return Status(Code::kInvalid, "PYTHONPATH cannot name " + parent + ", which has a colon");
+    return InvalidError("PYTHONPATH cannot name " + parent + ", which has a colon");
   FEEDFS_TRY(MakeDirectories(parent));
   // The job will run what is there.
   if (struct stat info{}; lstat(parent.c_str(), &info) != 0 || info.st_uid != geteuid() ||
                           (info.st_mode & (S_IWGRP | S_IWOTH)) != 0)
-    return Status(Code::kDenied, parent + " is not this user's alone");
+    return DeniedError(parent + " is not this user's alone");
   uint64_t version = 0;
   for (const PythonFile& file : PythonFiles()) version = HashTo64(file.text, version);
   const std::string folder = fmt::format("{}/{:016x}", parent, version);

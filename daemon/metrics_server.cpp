@@ -61,9 +61,7 @@ Result<MetricsSocket> MetricsSocket::Listen(const std::string& address) {
   addrinfo* found = nullptr;
   if (ParseUnsigned(port).value_or(UINT64_MAX) > UINT16_MAX ||
       getaddrinfo(host.empty() ? nullptr : host.c_str(), port.c_str(), &hints, &found) != 0) {
-    return Status(
-        Code::kInvalid,
-        fmt::format("--metrics {} is no address; give a port, such as 9464, or HOST:PORT", address));
+    return InvalidError("--metrics {} is no address; give a port, such as 9464, or HOST:PORT", address);
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owned(found, freeaddrinfo);
   Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -72,7 +70,7 @@ Result<MetricsSocket> MetricsSocket::Listen(const std::string& address) {
       bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
       listen(socket.get(), kMostScrapers) != 0) {
     const Status failure = ErrnoStatus(errno, "cannot serve metrics on " + address);
-    return Status(failure.code(), failure.message() + "; choose another address for --metrics");
+    return failure.WithMessage(failure.message() + "; choose another address for --metrics");
   }
   std::string url = UrlOfSocket(socket);
   return MetricsSocket{std::move(socket), std::move(url)};
@@ -88,7 +86,7 @@ Result<std::unique_ptr<MetricsServer>> MetricsServer::Start(const MetricsSocket&
                          fcntl(listener.socket.get(), F_DUPFD_CLOEXEC, 0), MHD_OPTION_CONNECTION_LIMIT,
                          kMostScrapers, MHD_OPTION_CONNECTION_TIMEOUT, kIdleScraperSeconds, MHD_OPTION_END);
   }).join();
-  if (server->daemon_ == nullptr) return Status(Code::kIo, "cannot serve metrics; leave out --metrics");
+  if (server->daemon_ == nullptr) return IoError("cannot serve metrics; leave out --metrics");
   return server;
 }
 

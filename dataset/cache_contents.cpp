@@ -1,6 +1,5 @@
 #include "dataset/cache_contents.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "base/progress.h"
@@ -24,8 +23,8 @@ Result<CacheContents> CacheContents::Open(const std::string& cache_dir) {
     FEEDFS_TRY(cache.Prepare());
     Result<std::unique_ptr<DiskCache>> disk = DiskCache::Open({.directory = cache.blocks()});
     if (!disk.ok()) {
-      return Status(disk.status().code(), fmt::format("cannot open the cache in {}: {}; it is safe to delete",
-                                                      cache.root, disk.status().message()));
+      return disk.status().WithMessage("cannot open the cache in {}: {}; it is safe to delete", cache.root,
+                                       disk.status().message());
     }
     contents.disk = *std::move(disk);
   }
@@ -88,8 +87,7 @@ Result<uint64_t> CacheContents::Clear(const std::optional<std::string>& source) 
     if ((!source || index.source == name) && unlink(index.path.c_str()) == 0) freed += index.bytes;
   }
   if (source && freed == 0) {
-    return Status(Code::kNotFound,
-                  fmt::format("the cache holds nothing of {}; 'feedfs cache ls' names its sources", name));
+    return NotFoundError("the cache holds nothing of {}; 'feedfs cache ls' names its sources", name);
   }
   return freed;
 }

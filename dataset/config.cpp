@@ -1,6 +1,5 @@
 #include "dataset/config.h"
 
-#include <fmt/core.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -25,8 +24,7 @@ Status AddHeaders(const std::string& given, std::vector<std::string>& headers) {
       path == "-" ? ReadToEnd(STDIN_FILENO, "standard input", kMiB) : ReadFile(path, kMiB);
   const Result<std::string> text = bytes.ok() ? DecodeText(*bytes) : bytes;
   if (!text.ok())
-    return {Code::kInvalid,
-            fmt::format("cannot read the headers ({}); check --header", text.status().message())};
+    return InvalidError("cannot read the headers ({}); check --header", text.status().message());
   for (const std::string_view line : Split(*text, '\n')) {
     if (!Trim(line).empty() && !line.starts_with('#')) headers.emplace_back(Trim(line));
   }
@@ -42,8 +40,7 @@ Status PrepareSources(DatasetConfig& config) {
   for (const std::string& header : options.headers) {
     // Its value would be taken for a SOURCE, and be repeated in that one's error.
     if (const std::string line = ToLower(Trim(header)); line == "authorization:" || line == "cookie:")
-      return {Code::kInvalid,
-              fmt::format("the header '{}' has no value; put quotes around the whole of it", line)};
+      return InvalidError("the header '{}' has no value; put quotes around the whole of it", line);
   }
   if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(ExpandTilde(options.ca_bundle));
   options.encoding = config.recipe.encoding;

@@ -41,20 +41,18 @@ ControlConnection::ControlConnection(Fd socket) : socket_(std::move(socket)) {
 
 Result<ControlConnection> ControlConnection::To(const MountEntry& mount) {
   if (geteuid() != 0 && geteuid() != mount.owner) {
-    return Status(Code::kDenied,
-                  fmt::format("{} was mounted by user {}; run this as that user", mount.point, mount.owner));
+    return DeniedError("{} was mounted by user {}; run this as that user", mount.point, mount.owner);
   }
   Fd socket = NewUnixSocket();
   SetTimeouts(socket);
   const AbstractAddress address = AddressOf(mount);
   if (connect(socket.get(), address.get(), address.size) != 0) {
-    if (errno == ECONNREFUSED) return Status(Code::kNotFound, "no daemon");
+    if (errno == ECONNREFUSED) return NotFoundError("no daemon");
     return ErrnoStatus(errno, "cannot reach the daemon of " + mount.point);
   }
   ControlConnection connection(std::move(socket));
   if (connection.peer_uid() != mount.owner) {
-    return Status(Code::kDenied,
-                  "another user's process holds the control socket of " + mount.point + "; mount again");
+    return DeniedError("another user's process holds the control socket of " + mount.point + "; mount again");
   }
   return connection;
 }

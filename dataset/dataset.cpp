@@ -59,7 +59,7 @@ Result<Dataset::Place> Dataset::Resolve(std::string_view path) const {
   std::erase(names, "");
   std::shared_ptr<Tree> tree = root_;
   if (!names.empty() && names[0] == kViewsFolder && !catalog().Resolve(kViewsFolder).ok()) {
-    if (names.size() == 1) return Status(Code::kInvalid, "it holds views, and is none itself");
+    if (names.size() == 1) return InvalidError("it holds views, and is none itself");
     FEEDFS_ASSIGN(const size_t slot, views_->Find(std::string(names[1])));
     const Result<std::shared_ptr<Tree>> view = views_->Open(slot);
     views_->Forget(slot, 1);
@@ -71,9 +71,9 @@ Result<Dataset::Place> Dataset::Resolve(std::string_view path) const {
 }
 
 Status NothingIsLeft() {
-  return {Code::kInvalid,
-          "no file is left; loosen --where or raise --sample ('feedfs ls' takes the same flags, for trying "
-          "them)"};
+  return InvalidError(
+      "no file is left; loosen --where or raise --sample ('feedfs ls' takes the same flags, for trying "
+      "them)");
 }
 
 }  // namespace feedfs

@@ -1,7 +1,6 @@
 #include "dataset/exported_source.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "backends/blob_store.h"
@@ -72,7 +71,7 @@ bool BeginsAsExport(const std::string& path) {
 Result<std::string> ReadExport(const std::string& place, const SourceOptions& options) {
   if (place == kStandardInput) return ReadToEnd(STDIN_FILENO, "standard input", kMaxExportSize);
   if (!IsUrl(place)) return ReadFile(ExpandTilde(place), kMaxExportSize);
-  if (options.offline) return Status(Code::kInvalid, "--offline allows no download; import the view first");
+  if (options.offline) return InvalidError("--offline allows no download; import the view first");
   return DownloadUrl(place, options, {kMaxExportSize, "reading the view", kExportMagic});
 }
 
@@ -94,11 +93,10 @@ Result<std::optional<Input>> OpenExport(const std::string& uri, const SourceOpti
     return std::optional<Input>();
   FEEDFS_ASSIGN(const Fd file, OpenScratch(config));
   if (const Status read = bytes.ok() ? ImportView(*bytes, place, 0, file) : bytes.status(); !read.ok())
-    return Status(read.code(), fmt::format("cannot read the view {}: {}", place, read.message()));
+    return read.WithMessage("cannot read the view {}: {}", place, read.message());
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, Catalog::Open(file));
   const Result<Entry> top = view->Resolve(folder);
-  if (!top.ok())
-    return Status(top.status().code(), fmt::format("there is nothing at {}; check the path", uri));
+  if (!top.ok()) return top.status().WithMessage("there is nothing at {}; check the path", uri);
   FEEDFS_ASSIGN(std::vector<Origin> origins, ReachedFromHere(view->info().origins, place, options));
   return std::optional(Input{uri, view, *top, "", std::move(origins)});
 }

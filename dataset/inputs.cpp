@@ -27,7 +27,7 @@ namespace {
 Result<Input> Within(Input input, std::string_view path) {
   const Result<Entry> top = input.catalog->Resolve(path);
   if (top.status().code() == Code::kNotFound) {
-    return Status(Code::kNotFound, fmt::format("there is nothing at {}; check the path", input.name));
+    return NotFoundError("there is nothing at {}; check the path", input.name);
   }
   FEEDFS_ASSIGN(input.top, top);
   return input;
@@ -102,13 +102,13 @@ Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
   if (!connection.ok()) {
     if (connection.status().code() == Code::kStale) return connection.status();
     if (!source.live) return std::optional<Input>();
-    return Status(Code::kNotFound, source.uri + " was a feedfs mount when the view was made; mount it again");
+    return NotFoundError(source.uri + " was a feedfs mount when the view was made; mount it again");
   }
   FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(*mount, *connection));
   const nlohmann::json answer = nlohmann::json::parse(line);
   if (answer.contains("problem")) {
-    return Status(Code::kNotFound, fmt::format("cannot use {}: {}; check the path", source.uri,
-                                               answer.at("problem").get<std::string>()));
+    return NotFoundError("cannot use {}: {}; check the path", source.uri,
+                         answer.at("problem").get<std::string>());
   }
   const auto bytes = [&](const char* key) { return FromHex(answer.at(key).get<std::string>()); };
   FEEDFS_ASSIGN(
@@ -132,9 +132,8 @@ Status SayWhatWasLeftOut(const Catalog& catalog) {
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     const uint64_t count = catalog.info().left_out[reason];
     FEEDFS_TRY(catalog.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {
-      LogInfo(fmt::format("left out {} ({}): '{}'{}", FormatCount(count, "object"),
-                          kLeftOutTexts[reason].explanation, path,
-                          count > 1 ? " and others, which 'feedfs ls --left-out' names" : ""));
+      LogInfo("left out {} ({}): '{}'{}", FormatCount(count, "object"), kLeftOutTexts[reason].explanation,
+              path, count > 1 ? " and others, which 'feedfs ls --left-out' names" : "");
       return false;
     }));
   }

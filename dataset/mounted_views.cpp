@@ -52,7 +52,7 @@ std::shared_ptr<Tree> MountedViews::NewTree(std::shared_ptr<Catalog> view, const
 // Returns whether the view belongs to the mount. Reads it only if its file has changed, or it is to be opened
 // now.
 Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
-  if (!store_ || !ViewStore::CheckName(name).ok()) return Status(Code::kNotFound, "no such view");
+  if (!store_ || !ViewStore::CheckName(name).ok()) return NotFoundError("no such view");
   const auto lacks_slot = [&](bool take_away) {
     const Lock lock(mutex_);
     if (take_away && slots_.erase(name) > 0) SweepAfter({});
@@ -71,7 +71,7 @@ Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
 
   FEEDFS_ASSIGN(std::shared_ptr<Catalog> view, store_->Open(name));
   const Result<ViewDescription> description = ViewDescription::Of(*view);
-  if (!description.ok()) return Status(Code::kCorrupt, description.status().message());
+  if (!description.ok()) return CorruptError(description.status().message());
   known.file_version = version;
   if (!lacks_slot(std::exchange(known.id, description->id) != description->id)) return true;
   known.belongs = std::ranges::all_of(view->info().origins,
@@ -84,7 +84,7 @@ Status MountedViews::AddVersion(const std::string& name, std::shared_ptr<Catalog
   FEEDFS_ASSIGN(Mapping file, Mapping::Of(view->file()));
   Version version{name, std::move(file), NewTree(std::move(view), name)};
   const Lock lock(mutex_);
-  if (versions_.size() == kMostViewSlots) return {Code::kIo, "too many views are in use; mount again"};
+  if (versions_.size() == kMostViewSlots) return IoError("too many views are in use; mount again");
   do {
     latest_slot_ = latest_slot_ % kMostViewSlots + 1;
   } while (versions_.contains(latest_slot_));
@@ -126,7 +126,7 @@ Result<size_t> MountedViews::Find(const std::string& name) {
   // A view that has a slot needs the data directory no more, so trouble there must not take it from a job.
   const Lock lock(mutex_);
   if (const std::optional<size_t> slot = CountFind(name)) return *slot;
-  return inspected.ok() ? Status(Code::kNotFound, "the view is of another source") : inspected;
+  return inspected.ok() ? NotFoundError("the view is of another source") : inspected;
 }
 
 void MountedViews::Forget(size_t slot, uint64_t finds) {
@@ -164,8 +164,7 @@ Result<std::shared_ptr<Catalog>> MountedViews::Reopen(const Version& version) co
 Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
   Lock lock(mutex_);
   const auto found = versions_.find(slot);
-  if (found == versions_.end())
-    return Status(Code::kStale, "the view was removed or replaced; open it again");
+  if (found == versions_.end()) return StaleError("the view was removed or replaced; open it again");
   Version& version = found->second;
   if (version.open) return Use(version);
   ++version.finds;  // So that it stays meanwhile.

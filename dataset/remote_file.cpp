@@ -21,7 +21,7 @@ class OneObject : public ListSink {
  public:
   Status Add(std::span<const ListedObject> objects) override {
     found.insert(found.end(), objects.begin(), objects.end());
-    return found.size() > 1 ? Status(Code::kInvalid, "it is a folder") : Status();
+    return found.size() > 1 ? InvalidError("it is a folder") : Status();
   }
   void Restart() override { found.clear(); }
 
@@ -29,7 +29,7 @@ class OneObject : public ListSink {
 };
 
 Status TooLarge(const Wanted& wanted) {
-  return {Code::kInvalid, "it is larger than the limit of " + FormatSize(wanted.limit)};
+  return InvalidError("it is larger than the limit of " + FormatSize(wanted.limit));
 }
 
 Result<std::string> ReadBlob(BlobStore& store, ByteRange range, Duration retry_for) {
@@ -50,7 +50,7 @@ Result<std::string> Download(Source& source, Duration retry_for, const Wanted& w
   };
   if (listing.found.size() > 1 ||
       (root.ok() && (listing.found.empty() || !is_named(listing.found[0].path)))) {
-    return Status(Code::kInvalid, "it is a folder; name the file in it");
+    return InvalidError("it is a folder; name the file in it");
   }
   FEEDFS_TRY(root.status());
   const ObjectRef object{*root + listing.found[0].path, listing.found[0].version, listing.found[0].size};
@@ -97,10 +97,10 @@ Status Upload(const std::string& url, const SourceOptions& options, const std::s
     return written ? Status() : taken;
   }
   if (!IsS3Url(url))
-    return {Code::kInvalid,
-            "only s3:// and http(s):// can be written; give a signed URL, or copy a local file there"};
+    return InvalidError(
+        "only s3:// and http(s):// can be written; give a signed URL, or copy a local file there");
   if (url.ends_with('/') || std::ranges::count(url, '/') < 3)
-    return {Code::kInvalid, "it is a folder; add the file's name"};
+    return InvalidError("it is a folder; add the file's name");
   FEEDFS_ASSIGN(const auto store, OpenBlobStore(url, options));
   const Result<std::string> there =
       force ? std::string(magic) : ReadBlob(*store, {0, magic.size()}, options.retry_for);

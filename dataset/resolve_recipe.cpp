@@ -1,6 +1,5 @@
 #include "dataset/resolve_recipe.h"
 
-#include <fmt/core.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
@@ -46,7 +45,7 @@ Result<std::vector<std::string>> ResolveExcluded(const DatasetConfig& config) {
     std::ranges::copy_if(stored, std::back_inserter(views), [&](const std::string& view) {
       return view != config.replaces && fnmatch(name.c_str(), view.c_str(), 0) == 0;
     });
-    if (views.size() == before) LogInfo(fmt::format("no view matches --exclude {}", ShellQuote(typed)));
+    if (views.size() == before) LogInfo("no view matches --exclude {}", ShellQuote(typed));
   }
   return views;
 }
@@ -93,11 +92,10 @@ Result<Recipe> RecipeOf(const DatasetConfig& config) {
     if (table.on.empty()) table.on = config.default_on;
   }
   if (recipe.tables.empty() && !config.default_on.empty()) {
-    return Status(Code::kInvalid,
-                  "--on names a column of a table, and there is none; give one with --labels");
+    return InvalidError("--on names a column of a table, and there is none; give one with --labels");
   }
   if (std::ranges::count(recipe.tables, kStandardInput, &Recipe::Table::uri) > 1) {
-    return Status(Code::kInvalid, "only one table can come from standard input; give the others as files");
+    return InvalidError("only one table can come from standard input; give the others as files");
   }
   for (const Recipe::Source& source : recipe.sources) {
     const auto is = [&](const char* extension) { return ToLower(source.uri).ends_with(extension); };

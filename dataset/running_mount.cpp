@@ -1,6 +1,5 @@
 #include "dataset/running_mount.h"
 
-#include <fmt/core.h>
 #include <sys/statvfs.h>
 
 #include <cerrno>
@@ -14,7 +13,7 @@ namespace feedfs {
 Result<MountEntry> FindMount(const std::string& path) {
   std::optional<MountEntry> mount = MountHolding(ResolvePath(path));
   if (mount && mount->is_feedfs()) return *std::move(mount);
-  return Status(Code::kNotFound, path + " is not a feedfs mount; 'feedfs status' lists those there are");
+  return NotFoundError(path + " is not a feedfs mount; 'feedfs status' lists those there are");
 }
 
 std::string PathInMount(const MountEntry& mount, const std::string& path) {
@@ -27,9 +26,9 @@ Result<ControlConnection> Reach(const MountEntry& mount) {
   if (connection.status().code() != Code::kNotFound) return connection;
   if (struct statvfs totals{};
       statvfs(mount.point.c_str(), &totals) != 0 && (errno == ENOTCONN || errno == ECONNABORTED)) {
-    return Status(Code::kStale, StaleMount(mount.point).message());
+    return StaleError(StaleMount(mount.point).message());
   }
-  return Status(Code::kIo, "the daemon of " + mount.point + " is in another container; run this there");
+  return IoError("the daemon of " + mount.point + " is in another container; run this there");
 }
 
 Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request) {
@@ -40,10 +39,10 @@ Result<ControlConnection> Ask(const MountEntry& mount, const std::string& reques
 
 Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection) {
   if (std::optional<std::string> line = connection.Receive()) return *std::move(line);
-  return Status(Code::kIo,
-                fmt::format("the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount "
-                            "--lazy {}",
-                            mount.point, connection.peer_pid(), ShellQuote(mount.point)));
+  return IoError(
+      "the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount "
+      "--lazy {}",
+      mount.point, connection.peer_pid(), ShellQuote(mount.point));
 }
 
 Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount) {

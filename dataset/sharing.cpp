@@ -1,6 +1,5 @@
 #include "dataset/sharing.h"
 
-#include <fmt/core.h>
 #include <sys/utsname.h>
 
 #include "backends/net/retry.h"
@@ -26,10 +25,10 @@ Status CheckApart(const SharedCacheConfig& shared, const SourceSet& sources) {
   for (uint32_t number = 0; number < sources.size(); ++number) {
     const Source& source = sources[number];
     if (source.store() == place->store() && IsWithin(place->name() + "/v1", source.name())) {
-      return {Code::kInvalid,
-              fmt::format("--shared-cache {} lies within the source {}, which would then show its entries; "
-                          "choose another bucket or prefix",
-                          place->name(), source.name())};
+      return InvalidError(
+          "--shared-cache {} lies within the source {}, which would then show its entries; "
+          "choose another bucket or prefix",
+          place->name(), source.name());
     }
   }
   return {};
@@ -51,7 +50,7 @@ Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config) 
   Result<std::unique_ptr<BlobStore>> store =
       OpenBlobStore(shared.url, SharedStoreOptions(shared), "--shared-cache-");
   if (store.ok()) return store;
-  return Status(store.status().code(), "cannot use --shared-cache: " + store.status().message());
+  return store.status().WithMessage("cannot use --shared-cache: " + store.status().message());
 }
 
 Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin,
@@ -80,9 +79,9 @@ Status ProbeSharedStore(BlobStore& store, bool write) {
   FEEDFS_TRY(put().status());
   FEEDFS_ASSIGN(const BlobStore::Outcome again, put());
   if (again == BlobStore::Outcome::kExists) return {};
-  return {Code::kStale,
-          "it does not heed If-None-Match, so machines that want the same bytes at once may each download "
-          "them; upgrade it"};
+  return StaleError(
+      "it does not heed If-None-Match, so machines that want the same bytes at once may each download "
+      "them; upgrade it");
 }
 
 }  // namespace feedfs

@@ -59,8 +59,8 @@ Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const 
                           [&](const auto& source) { return IsWithin(source.uri, own); }) ||
       std::ranges::any_of(description.recipe.exclude,
                           [&](const auto& view) { return IsWithin(view, name); })) {
-    return Status(Code::kInvalid,
-                  name + " replaced the view that it was made from; create it anew from that one's source");
+    return InvalidError(name +
+                        " replaced the view that it was made from; create it anew from that one's source");
   }
   Recipe recipe = description.recipe;
   const Recipe& given = config.recipe;
@@ -83,12 +83,10 @@ Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const 
     FEEDFS_ASSIGN(changes, CompareViews(before, view));
     if (partial_name.empty() || changes.added.files + changes.removed.files + changes.relabelled.files == 0)
       return HasFiles(view);
-    return {
-        Code::kInvalid,
-        fmt::format(
-            "the view came with only its own files' rows of {}, which cannot tell what else belongs in it "
-            "now; create it anew with the whole table, or import a newer export",
-            partial_name)};
+    return InvalidError(
+        "the view came with only its own files' rows of {}, which cannot tell what else belongs in it "
+        "now; create it anew with the whole table, or import a newer export",
+        partial_name);
   };
   return Make(store, name, true, std::move(view_inputs), check);
 }
@@ -103,14 +101,13 @@ Status RemoveView(const DatasetConfig& config, const std::string& name) {
 Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place,
                                                 std::string& name, bool replace) {
   const auto refusal = [&](const Status& status) {
-    return Status(status.code(), fmt::format("cannot import {}: {}", place, status.message()));
+    return status.WithMessage("cannot import {}: {}", place, status.message());
   };
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
   const Result<std::string> bytes = ReadExport(place, config.source_options);
   if (!bytes.ok() && IsUrl(place)) return refusal(bytes.status());
   if (!bytes.ok())
-    return Status(bytes.status().code(),
-                  fmt::format("cannot read {}; check the file's name", bytes.status().message()));
+    return bytes.status().WithMessage("cannot read {}; check the file's name", bytes.status().message());
   const Result<std::string> exported_as = NameOfExport(*bytes);
   if (!exported_as.ok()) return refusal(exported_as.status());
   if (name.empty()) name = *exported_as;

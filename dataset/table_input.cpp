@@ -1,7 +1,6 @@
 #include "dataset/table_input.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,7 +40,7 @@ Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options
     FEEDFS_ASSIGN(const auto source, OpenSource(table.uri, options.With(table.settings, true)));
     table.uri = source->name();
     if (!IsUrl(table.uri)) return ReadBytes(table, options);
-    if (options.offline) return Status(Code::kInvalid, "--offline allows no download; give a local copy");
+    if (options.offline) return InvalidError("--offline allows no download; give a local copy");
     table.settings = source->settings();
     return Download(*source, options.retry_for, {kMaxTableSize, "reading the table"});
   }
@@ -59,7 +58,7 @@ Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options
 Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const SourceOptions& options,
                              const Catalog* previous, size_t number) {
   const auto stored = [&](const char* reason) -> Result<TableInput> {
-    LogInfo(fmt::format("using the view's copy of {}, since that {}", table.name(), reason));
+    LogInfo("using the view's copy of {}, since that {}", table.name(), reason);
     FEEDFS_ASSIGN(Table copy, StoredTable(*previous, number));
     return TableInput(std::move(copy));
   };
@@ -82,9 +81,8 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
   if (previous != nullptr && gone) return stored("is gone");
   // A URL that was not understood may hold a secret.
   const bool shown = !IsUrl(typed) || table.uri != typed || typed.find_first_of("@?") == std::string::npos;
-  return Status(bytes.status().code(),
-                fmt::format("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
-                            bytes.status().message(), gone ? "; check --labels" : ""));
+  return bytes.status().WithMessage("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
+                                    bytes.status().message(), gone ? "; check --labels" : "");
 }
 
 }  // namespace feedfs

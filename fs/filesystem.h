@@ -87,7 +87,7 @@ void Serve(fuse_req_t request, fuse_ino_t inode, const Operation& operation) noe
     const Result<Node> node = fs.Find(inode);
     status = node.ok() ? operation(fs, *node) : node.status();
   } catch (const std::exception& error) {
-    status = {Code::kIo, error.what()};
+    status = IoError(error.what());
   }
   if (!status.ok()) fuse_reply_err(request, fs.Report(inode, status));
 }

@@ -31,10 +31,10 @@ Status CheckDevice() {
   if (device.ok()) return {};
   const std::string container = "in a container, start it with --device /dev/fuse --cap-add SYS_ADMIN";
   if (device.status().code() == Code::kDenied) {
-    return {Code::kDenied,
-            "this user may not open /dev/fuse; have root run 'chmod 666 /dev/fuse', or, " + container};
+    return DeniedError("this user may not open /dev/fuse; have root run 'chmod 666 /dev/fuse', or, " +
+                       container);
   }
-  return {Code::kNotFound, "/dev/fuse is missing; have root run 'modprobe fuse', or, " + container};
+  return NotFoundError("/dev/fuse is missing; have root run 'modprobe fuse', or, " + container);
 }
 
 bool HasFusermount() {
@@ -47,19 +47,18 @@ bool HasFusermount() {
 // Not even a setuid fusermount3 can have a capability that is outside the bounding set.
 Status CheckCapability() {
   if (prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 0) return {};
-  return {Code::kDenied,
-          "no process here may mount; start the container with --device /dev/fuse --cap-add SYS_ADMIN "
-          "--security-opt apparmor=unconfined, or mount on the host and bind that in"};
+  return DeniedError(
+      "no process here may mount; start the container with --device /dev/fuse --cap-add SYS_ADMIN "
+      "--security-opt apparmor=unconfined, or mount on the host and bind that in");
 }
 
 Status CheckUnprivileged(const std::string& point, bool allow_others) {
   if (access(point.c_str(), W_OK) != 0) {
-    return {Code::kDenied,
-            "mounting on " + point + " needs write permission for it; choose a directory of your own"};
+    return DeniedError("mounting on " + point +
+                       " needs write permission for it; choose a directory of your own");
   }
   if (allow_others && !MayAllowOthers()) {
-    return {Code::kDenied,
-            "only root may let other users in; have root add user_allow_other to /etc/fuse.conf"};
+    return DeniedError("only root may let other users in; have root add user_allow_other to /etc/fuse.conf");
   }
   return {};
 }
@@ -69,13 +68,14 @@ Status RunFusermount(const std::string& point, bool lazy, bool& busy) {
   FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
   Result<Subprocess> child =
       Subprocess::Start({"fusermount3", lazy ? "-uz" : "-u", "--", point}, {{output.get(), STDERR_FILENO}});
-  if (!child.ok()) return {child.status().code(), child.status().message() + "; install the package fuse3"};
+  if (!child.ok())
+    return child.status().WithMessage(child.status().message() + "; install the package fuse3");
   if (child->Wait() == 0) return {};
   const std::optional<MountEntry> mount = MountHolding(point);
   // It gives no errno, but has no other reason to leave a user's own mount in place.
   busy = !lazy && mount && mount->point == point && mount->owner == geteuid();
   FEEDFS_ASSIGN(const std::string said, ReadFile(output.ProcPath(), kMiB));
-  return {Code::kIo, std::string(Trim(said))};
+  return IoError(std::string(Trim(said)));
 }
 
 }  // namespace
@@ -93,7 +93,7 @@ Status CheckMayMount() {
   FEEDFS_TRY(CheckDevice());
   FEEDFS_TRY(CheckCapability());
   if (geteuid() == 0 || HasFusermount()) return {};
-  return {Code::kNotFound, "fusermount3 is missing; install the package fuse3"};
+  return NotFoundError("fusermount3 is missing; install the package fuse3");
 }
 
 Status CheckMountPoint(const std::string& point, bool allow_others) {
@@ -103,28 +103,27 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
   const std::optional<MountEntry> mount = MountHolding(point);
   if (mount && mount->is_feedfs()) {
     if (error == ENOTCONN) return StaleMount(mount->point);
-    return {Code::kInvalid,
-            fmt::format("{} is already mounted on {}; choose another directory, or run: feedfs unmount {}",
-                        mount->source, mount->point, ShellQuote(mount->point))};
+    return InvalidError("{} is already mounted on {}; choose another directory, or run: feedfs unmount {}",
+                        mount->source, mount->point, ShellQuote(mount->point));
   }
   if (error == ENOTCONN) {
-    return {Code::kIo, fmt::format("{} is a stale mount of another program; run: fusermount3 -uz {}", point,
-                                   ShellQuote(mount ? mount->point : point))};
+    return IoError("{} is a stale mount of another program; run: fusermount3 -uz {}", point,
+                   ShellQuote(mount ? mount->point : point));
   }
   if (error == ENOENT) {
-    return {Code::kNotFound, fmt::format("the mount point {} does not exist; create it with: mkdir -p {}",
-                                         point, ShellQuote(point))};
+    return NotFoundError("the mount point {} does not exist; create it with: mkdir -p {}", point,
+                         ShellQuote(point));
   }
   if (error != 0)
     return ErrnoStatus(error, "choose another mount point, since this cannot be used: " + point);
   std::error_code ignored;
   if (!std::filesystem::is_directory(point, ignored)) {
-    return {Code::kInvalid, "the mount point " + point + " is not a directory; choose an empty directory"};
+    return InvalidError("the mount point " + point + " is not a directory; choose an empty directory");
   }
   const std::filesystem::directory_iterator first(point, ignored);
   if (first != std::filesystem::directory_iterator()) {
-    return {Code::kInvalid, "the mount point " + point +
-                                " is not empty, and a mount would hide its files; choose an empty directory"};
+    return InvalidError("the mount point " + point +
+                        " is not empty, and a mount would hide its files; choose an empty directory");
   }
   FEEDFS_TRY(CheckMayMount());
   return geteuid() == 0 ? Status() : CheckUnprivileged(point, allow_others);
@@ -149,9 +148,8 @@ Status Unmount(const std::string& point, bool lazy) {
         errno == EPERM ? RunFusermount(point, lazy, busy) : ErrnoStatus(errno, "cannot unmount " + point);
     if (!busy) return status;
   }
-  return {Code::kIo,
-          fmt::format("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}",
-                      point, ShellQuote(point))};
+  return IoError("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}", point,
+                 ShellQuote(point));
 }
 
 }  // namespace feedfs

@@ -79,7 +79,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
       try {
         file.tree->reader.Read(file.entry, range, reader, answer);
       } catch (const std::exception& thrown) {
-        answer({Code::kIo, thrown.what()}, {});  // Does nothing if the read has been answered.
+        answer(IoError(thrown.what()), {});  // Does nothing if the read has been answered.
       }
     }
     return Status();

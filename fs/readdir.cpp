@@ -72,9 +72,8 @@ Status FillScratch(const Filesystem& fs, const Node& folder, off_t position, uin
       ScratchFolderOf(folder), std::max<off_t>(0, position - kBeforeScratch),
       [&](const Scratch::Child& child) {
         if (child.position > last) return false;
-        const Result<Entry> theirs = folder.is_scratch()
-                                         ? Status(Code::kNotFound, "")
-                                         : folder.tree->catalog.Lookup(folder.entry, child.name);
+        const Result<Entry> theirs =
+            folder.is_scratch() ? NotFoundError("") : folder.tree->catalog.Lookup(folder.entry, child.name);
         if (theirs.ok() && !(theirs->is_folder && child.type == S_IFDIR))
           LogWarning("the dataset's " + folder.tree->PathInMount(*theirs) + " hides the one in --scratch");
         if (theirs.ok() || folder.HasViewsAt(child.name)) return true;

@@ -1,6 +1,5 @@
 #include "fs/session.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -96,7 +95,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   for (const std::string& option : options) {
     // libfuse would find this wrong only once the mount had been announced.
     if (("," + option).find(",max_read=") != std::string::npos) {
-      return Status(Code::kInvalid, "-o max_read is not supported; leave it out");
+      return InvalidError("-o max_read is not supported; leave it out");
     }
     words.push_back("-o" + option);
   }
@@ -116,11 +115,9 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   });
   fuse_opt_free_args(&arguments);
   if (session->session_ == nullptr) {
-    return Status(
-        Code::kInvalid,
-        // A value may be a secret.
+    return InvalidError(  // A value may be a secret.
         (said.find('=') == std::string::npos ? said : said.substr(0, said.find('=')) + "'") +
-            "; -o takes feedfs's flags, as in cache-size=50G, and the kernel's options, such as noexec");
+        "; -o takes feedfs's flags, as in cache-size=50G, and the kernel's options, such as noexec");
   }
   return session;
 }
@@ -140,10 +137,11 @@ Status Session::Mount(const std::string& point, Dataset& dataset) {
     mount_ = MountHolding(point);
     return {};
   }
-  if (error == EAGAIN) return {Code::kIo, kNoThread};
-  return {Code::kIo, fmt::format("cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
-                                 "--security-opt apparmor=unconfined",
-                                 point, said.empty() ? "" : ": ", said)};
+  if (error == EAGAIN) return IoError(kNoThread);
+  return IoError(
+      "cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
+      "--security-opt apparmor=unconfined",
+      point, said.empty() ? "" : ": ", said);
 }
 
 Status Session::Run(std::function<void()> on_serving) {
@@ -156,7 +154,7 @@ Status Session::Run(std::function<void()> on_serving) {
   fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);
   const int result = fuse_session_loop_mt(session_.get(), config.get());
   // That is no errno, but what libfuse gives if its first thread does not start.
-  if (result == -1) return {Code::kIo, kNoThread};
+  if (result == -1) return IoError(kNoThread);
   return result < 0 ? ErrnoStatus(-result, "the connection to the kernel failed") : Status();
 }
 

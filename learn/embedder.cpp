@@ -1,7 +1,5 @@
 #include "learn/embedder.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 #include <map>
 
@@ -63,8 +61,8 @@ class Embedder {
       const std::string_view path = paths_[output_.rows_done() + decoded.size()];
       const ImageQueue::Item item = images_.Next();
       if (!item.read.ok())
-        return {item.read.code(),
-                fmt::format("cannot read '{}': {}; run this again to go on", path, item.read.message())};
+        return item.read.WithMessage("cannot read '{}': {}; run this again to go on", path,
+                                     item.read.message());
       if (item.prepared.ok()) {
         batch_ += *item.prepared;
       } else {
@@ -86,9 +84,8 @@ class Embedder {
   void CountUnnamed() const {
     for (const auto& [extension, count] : others_) {
       if (count > kMostNamedOfOneKind)
-        LogWarning(
-            fmt::format("skipped {} more that end in '{}' and are no images; --where can leave them out",
-                        FormatCount(count - kMostNamedOfOneKind), extension));
+        LogWarning("skipped {} more that end in '{}' and are no images; --where can leave them out",
+                   FormatCount(count - kMostNamedOfOneKind), extension);
     }
   }
 
@@ -96,7 +93,7 @@ class Embedder {
   void NoteSkipped(std::string_view path, const Status& why) {
     const std::string extension(ExtensionOf(path));
     if (extension.empty() || IsNamedAsImage(path) || ++others_[extension] <= kMostNamedOfOneKind)
-      LogWarning(fmt::format("skipped '{}': {}", path, why.message()));
+      LogWarning("skipped '{}': {}", path, why.message());
   }
 
   const StringList& paths_;
@@ -129,7 +126,7 @@ Result<uint64_t> EmbedAll(Tree& tree, Model& model, const EmbedJob& job) {
   embedder.CountUnnamed();
   if (output.skipped() == files.paths.size()) {
     output.Discard();
-    return Status(Code::kInvalid, "none of the files is an image; if they are archives, give --expand");
+    return InvalidError("none of the files is an image; if they are archives, give --expand");
   }
   FEEDFS_TRY(output.Finish(AsPathList(std::move(files.list)), files.identities));
   return output.skipped();

@@ -19,8 +19,8 @@ constexpr Duration kSaveEvery = std::chrono::seconds(3);
 
 Status CannotWrite(const Status& status) {
   return status.ok() ? status
-                     : Status(status.code(),
-                              "cannot write " + status.message() + "; make room there, or choose another -o");
+                     : status.WithMessage("cannot write " + status.message() +
+                                          "; make room there, or choose another -o");
 }
 
 }  // namespace
@@ -42,8 +42,8 @@ Result<EmbeddingFile> EmbeddingFile::Open(Plan plan) {
   output.file_ = *std::move(file);
   if ((flock(output.file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
       !IsFileAt(output.file_.get(), output.partial_))
-    return Status(Code::kInvalid,
-                  "another run is writing " + output.plan_.path + "; wait for it, or choose another -o");
+    return InvalidError("another run is writing " + output.plan_.path +
+                        "; wait for it, or choose another -o");
   output.Resume();
   // Before any row, so that no earlier run's progress can vouch for it.
   FEEDFS_TRY(output.SaveProgress());
@@ -62,15 +62,15 @@ void EmbeddingFile::Resume() {
   const uint64_t rows = words.size() == 3 ? ParseUnsigned(words[1]).value_or(0) : 0;
   if (rows == 0) return;
   if (words[0] != plan_.identity.ToHex() || rows > plan_.rows || *size < OffsetOf(rows))
-    return LogInfo(fmt::format("starting again, since {} is of another model or other files", partial_));
+    return LogInfo("starting again, since {} is of another model or other files", partial_);
   rows_done_ = rows;
   skipped_ = ParseUnsigned(words[2]).value_or(0);
-  LogInfo(fmt::format("going on after {} of {}", FormatCount(rows), FormatCount(plan_.rows, "file")));
+  LogInfo("going on after {} of {}", FormatCount(rows), FormatCount(plan_.rows, "file"));
 }
 
 Status EmbeddingFile::Append(std::string_view rows, uint64_t skipped) {
   if (const Status written = WriteAt(file_, OffsetOf(rows_done_), rows); !written.ok())
-    return CannotWrite({written.code(), partial_ + ": " + written.message()});
+    return CannotWrite(written.WithMessage(partial_ + ": " + written.message()));
   rows_done_ += rows.size() / (plan_.width * sizeof(float));
   skipped_ += skipped;
   return Clock::now() < next_save_ ? Status() : SaveProgress();

@@ -35,9 +35,9 @@ Result<ImageFolder> ImageFolder::Scan(const std::string& root) {
     for (const std::string& top : classes) {
       auto images = ImagesBelow(top);
       if (images.empty())
-        return Status(Code::kInvalid, top +
-                                          " has no image, and each folder there is taken for a class; name "
-                                          "the folder that holds the classes");
+        return InvalidError(top +
+                            " has no image, and each folder there is taken for a class; name "
+                            "the folder that holds the classes");
       for (auto& [folder, paths] : images) {
         std::ranges::sort(paths);
         for (std::string& path : paths) dataset.samples.push_back({std::move(path), dataset.classes});
@@ -46,11 +46,11 @@ Result<ImageFolder> ImageFolder::Scan(const std::string& root) {
     }
   } catch (const std::filesystem::filesystem_error& error) {
     const Status cause = ErrnoStatus(error.code().value(), "cannot list " + root);
-    return Status(cause.code(), cause.message() + "; give a local folder, or one in a mount");
+    return cause.WithMessage(cause.message() + "; give a local folder, or one in a mount");
   }
   if (dataset.classes >= 2) return dataset;
-  return Status(Code::kInvalid,
-                root + " needs a folder for each of two classes or more; a view's --layout can make them");
+  return InvalidError(root +
+                      " needs a folder for each of two classes or more; a view's --layout can make them");
 }
 
 }  // namespace feedfs

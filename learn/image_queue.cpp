@@ -43,7 +43,7 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
       return {status.code() == Code::kBadArchive ? Status() : tree_.catalog.WithRemedy(status), status};
   }
   if (IsImage(bytes) && bytes.size() < file->size)
-    return {{}, Status(Code::kInvalid, "it is larger than the limit of " + FormatSize(kLargestImageFile))};
+    return {{}, InvalidError("it is larger than the limit of " + FormatSize(kLargestImageFile))};
   const Result<Image> image = DecodeImage(bytes);
   return {{}, image.ok() ? prepare_(*image) : image.status()};
 }

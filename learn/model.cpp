@@ -1,7 +1,6 @@
 #include "learn/model.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include "base/text.h"
 #include "learn/wire.h"
@@ -14,9 +13,10 @@ Result<Hash128> HashOfModel(const std::string& path) {
   const Result<Fd> file = OpenFile(path, O_RDONLY);
   const Result<Mapping> mapping = file.ok() ? Mapping::Of(*file) : file.status();
   if (mapping.ok()) return HashTo128(mapping->bytes());
-  return Status(mapping.status().code(), fmt::format("cannot read the model {}; --model is a file, which "
-                                                     "this makes: python -m feedfs export-model NAME -o FILE",
-                                                     file.ok() ? path : file.status().message()));
+  return mapping.status().WithMessage(
+      "cannot read the model {}; --model is a file, which "
+      "this makes: python -m feedfs export-model NAME -o FILE",
+      file.ok() ? path : file.status().message());
 }
 
 }  // namespace
@@ -34,10 +34,8 @@ Result<std::unique_ptr<Model>> Model::Start(const std::string& path, const std::
   FEEDFS_ASSIGN(const std::string row, model->Embed(std::string(model->preprocessing_.bytes(), '\0')));
   model->width_ = row.size() / sizeof(float);
   if (model->width_ > 0 && model->width_ <= kWidestRow) return model;
-  return Status(
-      Code::kInvalid,
-      fmt::format("the model gives {} for an image, and the limit is {}; export one that ends in pooling",
-                  FormatCount(model->width_, "number"), FormatCount(kWidestRow)));
+  return InvalidError("the model gives {} for an image, and the limit is {}; export one that ends in pooling",
+                      FormatCount(model->width_, "number"), FormatCount(kWidestRow));
 }
 
 Result<std::string> Model::Embed(std::string_view images) {
@@ -45,7 +43,7 @@ Result<std::string> Model::Embed(std::string_view images) {
   FEEDFS_ASSIGN(std::string rows, process_.Receive());
   if (width_ == 0 || rows.size() == images.size() / preprocessing_.bytes() * width_ * sizeof(float))
     return rows;
-  return Status(Code::kInvalid, "the width of the model's rows depends on the batch; give --batch-size 1");
+  return InvalidError("the width of the model's rows depends on the batch; give --batch-size 1");
 }
 
 }  // namespace feedfs

@@ -17,17 +17,14 @@ Result<Preprocessing> Preprocessing::From(std::string_view settings, const Flags
     steps.mean = !flags.mean.empty() ? flags.mean : json.value("mean", steps.mean);
     steps.deviation = !flags.deviation.empty() ? flags.deviation : json.value("std", steps.deviation);
   } catch (const nlohmann::json::exception& error) {
-    return Status(Code::kInvalid,
-                  fmt::format("the model's feedfs.json is damaged ({}); export it again", error.what()));
+    return InvalidError("the model's feedfs.json is damaged ({}); export it again", error.what());
   }
   if (steps.side < 1 || steps.side > kLargestSide || !(steps.crop >= 0.1 && steps.crop <= 1)) {
-    return Status(Code::kInvalid,
-                  fmt::format("give an --image-size from 1 to {}, and a --crop from 0.1 to 1", kLargestSide));
+    return InvalidError("give an --image-size from 1 to {}, and a --crop from 0.1 to 1", kLargestSide);
   }
   if ((steps.mean.size() != 1 && steps.mean.size() != 3) || steps.deviation.size() != steps.mean.size() ||
       !std::ranges::all_of(steps.deviation, [](float value) { return value > 0; })) {
-    return Status(
-        Code::kInvalid,
+    return InvalidError(
         "give --mean and --std three numbers each for colour, or one each for grey, with --std above 0");
   }
   return steps;

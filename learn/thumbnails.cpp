@@ -1,7 +1,5 @@
 #include "learn/thumbnails.h"
 
-#include <fmt/core.h>
-
 #include "base/log.h"
 #include "learn/image_queue.h"
 
@@ -61,9 +59,8 @@ Status DrawThumbnails(Dataset& dataset, std::vector<Gallery>& galleries) {
   }
   std::erase_if(thumbnails, [](const Thumbnail* thumbnail) { return !thumbnail->jpeg.empty(); });
   if (!thumbnails.empty()) {
-    LogWarning(fmt::format("there is no thumbnail of {}, such as '{}': {}",
-                           FormatCount(thumbnails.size(), "image"), thumbnails[0]->path,
-                           thumbnails[0]->problem));
+    LogWarning("there is no thumbnail of {}, such as '{}': {}", FormatCount(thumbnails.size(), "image"),
+               thumbnails[0]->path, thumbnails[0]->problem);
   }
   return {};
 }

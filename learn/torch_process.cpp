@@ -38,9 +38,8 @@ Status TorchProcess::Spawn(std::vector<std::string> words) {
   Result<Subprocess> started =
       Subprocess::Start(words, {{theirs.get(), STDIN_FILENO}, {STDERR_FILENO, STDOUT_FILENO}});
   if (!started.ok())
-    return {Code::kNotFound,
-            started.status().message() +
-                "; install the package feedfs-torch, or build it with: scripts/build feedfs-torch"};
+    return NotFoundError(started.status().message() +
+                         "; install the package feedfs-torch, or build it with: scripts/build feedfs-torch");
   process_.emplace(*std::move(started));
   return {};
 }
@@ -48,10 +47,9 @@ Status TorchProcess::Spawn(std::vector<std::string> words) {
 Result<std::string> TorchProcess::Receive() {
   std::optional<std::string> answer = wire::Receive(socket_.get());
   if (answer && answer->front() == wire::kDone) return std::move(answer->erase(0, 1));
-  if (answer) return Status(Code::kInvalid, answer->substr(1));
+  if (answer) return InvalidError(answer->substr(1));
   const int result = process_->Wait().value_or(0);
-  return Status(
-      Code::kIo,
+  return IoError(
       WIFSIGNALED(result)
           ? fmt::format("{} died ({}); if memory is short, lower --batch-size", program_,
                         strsignal(WTERMSIG(result)))

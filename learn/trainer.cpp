@@ -41,8 +41,8 @@ Result<Trainer::Batch> Trainer::Load(const std::vector<uint32_t>& samples) const
     FEEDFS_ASSIGN(const std::string bytes, ReadFile(sample.path, kLargestImageFile));
     const Result<Image> image = DecodeImage(bytes);
     if (!image.ok())
-      return Status(Code::kInvalid, fmt::format("cannot decode {}: {}; mend it, or leave it out with a view",
-                                                sample.path, image.status().message()));
+      return InvalidError("cannot decode {}: {}; mend it, or leave it out with a view", sample.path,
+                          image.status().message());
     batch.images += preprocessing_.Apply(*image);
     batch.labels.append(reinterpret_cast<const char*>(&sample.label), sizeof sample.label);
   }

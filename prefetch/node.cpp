@@ -34,8 +34,7 @@ Result<ClusterNode> ClusterNode::Parse(std::string_view text) {
   const ClusterNode node{ParseUnsigned(Trim(index)).value_or(kMostNodes),
                          ParseUnsigned(Trim(count)).value_or(0)};
   if (node.index < node.count && node.count <= kMostNodes) return node;
-  return Status(Code::kInvalid,
-                "write this machine's number, from 0, and how many there are, as in 0/4 to 3/4");
+  return InvalidError("write this machine's number, from 0, and how many there are, as in 0/4 to 3/4");
 }
 
 ClusterNode ClusterNode::FromEnvironment() {

@@ -39,8 +39,7 @@ Result<std::unordered_map<std::string_view, size_t>> IndexById(const Table& elem
   std::unordered_map<std::string_view, size_t> index;
   for (const size_t row : RowsOf(elements, list)) {
     if (index.emplace(ids[row], row).second) continue;
-    return Status(Code::kInvalid,
-                  fmt::format("two {} have the id {}; give each its own", list, Quoted(ids[row])));
+    return InvalidError("two {} have the id {}; give each its own", list, Quoted(ids[row]));
   }
   return index;
 }
@@ -94,8 +93,7 @@ Result<Table> FlattenCoco(const Table& elements) {
     const std::string_view id = annotation == kNoRow ? "" : category_ids[annotation];
     const auto category = category_by_id.find(id);
     if (!id.empty() && category == category_by_id.end() && !category_by_id.empty()) {
-      return Status(Code::kInvalid,
-                    fmt::format("an annotation has the category_id {}; add that to categories", id));
+      return InvalidError("an annotation has the category_id {}; add that to categories", id);
     }
     images.push_back(image);
     annotations.push_back(annotation);

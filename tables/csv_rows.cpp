@@ -1,7 +1,6 @@
 #include "tables/csv_rows.h"
 
 #include <csv.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <memory>
@@ -61,9 +60,10 @@ Status ForEachCsvRow(std::string_view text, char delimiter, Quoting quoting, con
     if (sound && !row.ended && text.empty())
       sound = csv_parse(&parser, "\n", 1, Row::OnCell, Row::OnEnd, &row) == 1;
     if (!sound || (!row.ended && (text.empty() || quoting != Quoting::kStrict))) {
-      return {Code::kInvalid, fmt::format("a quote on line {} is not closed; close it, and double any quote "
-                                          "that is part of a value",
-                                          first_line)};
+      return InvalidError(
+          "a quote on line {} is not closed; close it, and double any quote "
+          "that is part of a value",
+          first_line);
     }
     if (!row.ended) continue;
     if (row.filled > 0 && !visit(std::span(row.cells).first(row.filled), first_line)) break;

@@ -84,12 +84,11 @@ class RowReader {
         JudgeBreaks(cells, table_.columns.empty() ? cells.size() : table_.columns.size(), dialect_, hints_);
     if (breaks == Breaks::kInOneCell) return {};
     has_no_quoting_ = breaks == Breaks::kBetweenRows;
-    return {Code::kInvalid,
-            fmt::format(
-                "a quote on line {} may begin a value of several lines, or be part of a value, with rows of "
-                "their own after it; if so, put that value in quotes and double its own, or save the table "
-                "as JSON Lines",
-                line)};
+    return InvalidError(
+        "a quote on line {} may begin a value of several lines, or be part of a value, with rows of "
+        "their own after it; if so, put that value in quotes and double its own, or save the table "
+        "as JSON Lines",
+        line);
   }
 
   Status Add(CsvCells cells, size_t line) {
@@ -104,14 +103,12 @@ class RowReader {
       }
     }
     if (cells.size() > table_.columns.size()) {
-      return {
-          Code::kInvalid,
-          fmt::format(
-              "line {} has {} cells, but {} {}; put quotes around values that hold the delimiter, or name "
-              "every column",
-              line, cells.size(), header_.empty() ? "those before it have" : "the header has",
-              header_.empty() ? std::to_string(table_.columns.size())
-                              : fmt::format("{} (the last is {})", header_.size(), Quoted(header_.back())))};
+      return InvalidError(
+          "line {} has {} cells, but {} {}; put quotes around values that hold the delimiter, or name "
+          "every column",
+          line, cells.size(), header_.empty() ? "those before it have" : "the header has",
+          header_.empty() ? std::to_string(table_.columns.size())
+                          : fmt::format("{} (the last is {})", header_.size(), Quoted(header_.back())));
     }
     // Files that were joined repeat their header.
     if (!std::ranges::equal(cells, header_)) {
@@ -141,7 +138,7 @@ Result<Table> ParseCsv(std::string_view text, const TableHints& hints) {
   }
   CsvDialect dialect = CsvDialect::Of(text, delimiters, hints);
   if (dialect.top > 0)
-    LogInfo(fmt::format("{}: skipped {} above the table", hints.name, FormatCount(dialect.top, "line")));
+    LogInfo("{}: skipped {} above the table", hints.name, FormatCount(dialect.top, "line"));
 
   bool bad_quote = false;
   Result<Table> strict = RowReader(text, dialect, hints).Read(bad_quote);

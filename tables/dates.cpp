@@ -113,13 +113,12 @@ Result<std::string> ReadDate(std::string_view text, DateOrder order) {
   if (!time && IsIsoDate(text)) return std::string(text);
   if (date && date->either_order) {
     if (order == DateOrder::kUnclear && date->day != date->month && date->day <= 12 && date->month <= 12)
-      return Status(Code::kInvalid,
-                    "may have the day or the month first, and its column does not show which");
+      return InvalidError("may have the day or the month first, and its column does not show which");
     if (date->month > 12 || (date->day <= 12 && order == DateOrder::kMonthFirst))
       std::swap(date->day, date->month);
   }
   if (!time || !(std::chrono::year(date->year) / date->month / date->day).ok())
-    return Status(Code::kInvalid, "is no date that feedfs can read");
+    return InvalidError("is no date that feedfs can read");
   return fmt::format("{:04}-{:02}-{:02}{}", date->year, date->month, date->day, *time);
 }
 

@@ -175,8 +175,7 @@ Status Flatten(std::string_view text, size_t first_line, Flattener& flattener) {
   if (Json::sax_parse(text, &flattener, Json::input_format_t::json, true, true)) return {};
   const size_t line =
       first_line + std::ranges::count(text.substr(0, flattener.error_offset.value_or(0)), '\n');
-  return {Code::kInvalid,
-          fmt::format("{}line {}: {}", flattener.error_offset ? "" : "from ", line, flattener.problem)};
+  return InvalidError("{}line {}: {}", flattener.error_offset ? "" : "from ", line, flattener.problem);
 }
 
 // Without the column of members, unless it tells rows apart or is all that might name a file.
@@ -239,9 +238,8 @@ Result<Table> ParseJson(std::string_view text, const std::string& name) {
     for (size_t row = 0; row < mapped.rows(); ++row) {
       const std::string_view member = mapped.columns[0].values[row];
       if (member.find('.') == std::string_view::npos) continue;
-      return Status(Code::kInvalid,
-                    fmt::format("some members hold a list of rows, and {} does not; give all one form",
-                                Quoted(member)));
+      return InvalidError("some members hold a list of rows, and {} does not; give all one form",
+                          Quoted(member));
     }
     return WithoutWrapper(std::move(listed));
   }
@@ -261,7 +259,7 @@ Result<Table> ParseJson(std::string_view text, const std::string& name) {
     FEEDFS_TRY(Flatten(text, 1, single));
     return WithoutWrapper(single.listed.Finish());
   }
-  return Status(Code::kInvalid, "it is stored by columns; save a list of rows (in pandas, orient='records')");
+  return InvalidError("it is stored by columns; save a list of rows (in pandas, orient='records')");
 }
 
 std::optional<std::vector<std::string>> ParseJsonList(std::string_view text) {

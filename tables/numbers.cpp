@@ -115,9 +115,9 @@ Result<std::string> ReadNumber(std::string_view text, DecimalMark mark) {
   std::optional<std::string> with_point = mark != DecimalMark::kComma ? Respell(text, '.') : std::nullopt;
   std::optional<std::string> with_comma = mark != DecimalMark::kPoint ? Respell(text, ',') : std::nullopt;
   if (with_point && with_comma && with_point != with_comma)
-    return Status(Code::kInvalid, "may have a decimal mark or a separator of thousands");
+    return InvalidError("may have a decimal mark or a separator of thousands");
   if (with_point || with_comma) return *std::move(with_point ? with_point : with_comma);
-  return Status(Code::kNotFound, "is no number that feedfs can read");
+  return NotFoundError("is no number that feedfs can read");
 }
 
 bool AreNumbersOrBooleans(const StringList& values) {

@@ -1,7 +1,5 @@
 #include "tables/table.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 
@@ -33,8 +31,7 @@ Status RefuseOtherFormats(std::string_view bytes) {
   }};
   for (const Format& format : kFormats) {
     const bool parquet = &format == kFormats.data() && bytes.starts_with("PAR1") && bytes.ends_with("PAR1");
-    if (parquet || bytes.starts_with(format.magic))
-      return {Code::kInvalid, fmt::format("it is {}", format.advice)};
+    if (parquet || bytes.starts_with(format.magic)) return InvalidError("it is {}", format.advice);
   }
   return {};
 }
@@ -49,7 +46,7 @@ bool LooksLikeJson(std::string_view text) {
 }
 
 Status CannotRead(const std::string& name, const Status& cause) {
-  return {cause.code(), fmt::format("cannot read {}: {}", name, cause.message())};
+  return cause.WithMessage("cannot read {}: {}", name, cause.message());
 }
 
 }  // namespace
@@ -69,10 +66,10 @@ Status Table::CheckLimits(uint64_t text_size) const {
   const uint64_t most =
       std::min({kMaxCells, kAlwaysAllowed + kCellsPerByte * text_size, UsableMemory() / kMemoryOfCell});
   if (columns.size() <= kMaxColumns && rows() * columns.size() <= most) return {};
-  return {Code::kInvalid,
-          fmt::format("it has more than the limit of {} columns, or of {} cells, empty ones included, for "
-                      "its size and the memory here; drop some columns",
-                      FormatCount(kMaxColumns), FormatCount(most))};
+  return InvalidError(
+      "it has more than the limit of {} columns, or of {} cells, empty ones included, for "
+      "its size and the memory here; drop some columns",
+      FormatCount(kMaxColumns), FormatCount(most));
 }
 
 std::string Table::Encode() const {
@@ -110,10 +107,9 @@ Result<std::string> DecodeTable(std::string_view bytes, const std::string& name,
   if (const Status format = RefuseOtherFormats(bytes); !format.ok()) return CannotRead(name, format);
   Result<std::string> text = DecodeText(bytes, encoding);
   if (!text.ok()) {
-    return CannotRead(name,
-                      {Code::kInvalid, text.status().message() +
-                                           "; if it is CSV, TSV or JSON in another encoding, "
-                                           "name that with --encoding, such as cp1252, cp932 or utf-16le"});
+    return CannotRead(name, InvalidError(text.status().message() +
+                                         "; if it is CSV, TSV or JSON in another encoding, "
+                                         "name that with --encoding, such as cp1252, cp932 or utf-16le"));
   }
   if (text->ends_with('\x1a')) text->pop_back();  // The end-of-file mark of DOS.
   return text;
@@ -121,8 +117,7 @@ Result<std::string> DecodeTable(std::string_view bytes, const std::string& name,
 
 Result<Table> ParseTable(std::string_view text, const TableHints& hints) {
   Result<Table> table = LooksLikeJson(text) ? ParseJson(text, hints.name) : ParseCsv(text, hints);
-  if (table.ok() && table->columns.empty())
-    table = Status(Code::kInvalid, "it has no rows; check what wrote it");
+  if (table.ok() && table->columns.empty()) table = InvalidError("it has no rows; check what wrote it");
   return table.ok() ? std::move(table) : CannotRead(hints.name, table.status());
 }
 

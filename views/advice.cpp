@@ -1,7 +1,5 @@
 #include "views/advice.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
@@ -22,8 +20,8 @@ void WarnOfSpellings(const LabelCounts& labels) {
     const auto [twin, is_new] = folded.emplace(FoldCase(name), name);
     if (is_new) continue;
     return LogWarning(
-        fmt::format("{} and {} count as different labels; if they are one, give --label-from 'lower(label)'",
-                    Quoted(twin->second), Quoted(name)));
+        "{} and {} count as different labels; if they are one, give --label-from 'lower(label)'",
+        Quoted(twin->second), Quoted(name));
   }
 }
 
@@ -31,9 +29,9 @@ void WarnOfMissingMarks(const LabelCounts& labels) {
   for (const auto& [name, files] : labels) {
     if (name.empty() || name == "none" || !IsMissingMark(name)) continue;
     return LogWarning(
-        fmt::format("{0} counts as a label; if it means that there is none, give --label-from "
-                    "\"nullif(label, {0})\"",
-                    Quoted(name)));
+        "{0} counts as a label; if it means that there is none, give --label-from "
+        "\"nullif(label, {0})\"",
+        Quoted(name));
   }
 }
 
@@ -45,9 +43,8 @@ void WarnOfLists(const LabelCounts& labels) {
     for (const char separator : std::string_view("|;, ")) {
       if (name.find(separator) == std::string::npos || !std::ranges::all_of(Split(name, separator), is_label))
         continue;
-      return LogWarning(
-          fmt::format("{} counts as one label; if it is several, give --label-from \"split(label, '{}')\"",
-                      Quoted(name), separator));
+      return LogWarning("{} counts as one label; if it is several, give --label-from \"split(label, '{}')\"",
+                        Quoted(name), separator);
     }
   }
 }
@@ -70,11 +67,10 @@ Status CheckStacking(const FileSet& files, const Recipe& recipe) {
       return recipe.Expressions().find("'" + part + "'") != std::string::npos;
     };
     if (!split.ok() || std::ranges::any_of(split->names(), is_named)) continue;
-    return {Code::kInvalid,
-            fmt::format(
-                "label is the top folder, which in {} is a part of the split; for the folder below it, give "
-                "--label-from \"regexp_extract(path, '/(.*?)/')\", or for the part, '^(.*?)/' in its place",
-                input.name)};
+    return InvalidError(
+        "label is the top folder, which in {} is a part of the split; for the folder below it, give "
+        "--label-from \"regexp_extract(path, '/(.*?)/')\", or for the part, '^(.*?)/' in its place",
+        input.name);
   }
   return {};
 }

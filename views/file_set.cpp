@@ -137,8 +137,8 @@ Result<FileSet> FileSet::Load(std::vector<Input> inputs) {
   uint64_t total = 0;
   for (const Input& input : set.inputs) total += input.top.is_folder ? input.top.files : 1;
   if (total > kMaxRows) {
-    return Status(Code::kInvalid, fmt::format("a recipe takes at most {}; choose a part of the source",
-                                              FormatCount(kMaxRows, "file")));
+    return InvalidError("a recipe takes at most {}; choose a part of the source",
+                        FormatCount(kMaxRows, "file"));
   }
   constexpr size_t kUsualPath = 48;
   set.paths.Reserve(total, total * kUsualPath);
@@ -189,12 +189,10 @@ Status CheckRows(uint64_t rows, size_t columns) {
   // For sorting and placing a row, and for each of its cells with the copy that is stored.
   const uint64_t most = std::min(kMaxRows, UsableMemory() / (64 + 8 * columns));
   if (rows <= most) return {};
-  return {
-      Code::kInvalid,
-      fmt::format(
-          "it would make more than the limit of {}{}; a file gets a row for each combination of its rows in "
-          "the tables, so drop repeated keys",
-          FormatCount(most, "row"), most < kMaxRows ? " for the memory here" : "")};
+  return InvalidError(
+      "it would make more than the limit of {}{}; a file gets a row for each combination of its rows in "
+      "the tables, so drop repeated keys",
+      FormatCount(most, "row"), most < kMaxRows ? " for the memory here" : "");
 }
 
 std::vector<Field> Field::AllOf(const FileSet& files) {

@@ -23,9 +23,10 @@ Status CheckLayout(const std::string& layout) {
   std::string example;
   for (const Template::Piece& piece : pieces) example += piece.in_braces ? "x" : piece.text;
   if (IsSpellablePath(example)) return {};
-  return {Code::kInvalid, fmt::format("--layout {} is no path of a file inside the view; write one such as "
-                                      "'{{label}}/{{name}}', with no '..' and no slash at either end",
-                                      ShellQuote(layout))};
+  return InvalidError(
+      "--layout {} is no path of a file inside the view; write one such as "
+      "'{{label}}/{{name}}', with no '..' and no slash at either end",
+      ShellQuote(layout));
 }
 
 // A flag that would do nothing is likelier a slip than a wish.
@@ -51,7 +52,7 @@ Status CheckSummary(const Recipe& recipe) {
        "nothing uses --drop-hardest; add --select coverage"},
   }};
   for (const auto& [made, message] : mistakes) {
-    if (made) return {Code::kInvalid, message};
+    if (made) return InvalidError(message);
   }
   return {};
 }
@@ -68,9 +69,8 @@ std::string QuoteForReading(std::string_view text) {
 
 Status CheckFolder(std::string_view folder) {
   if (IsSpellablePath(folder)) return {};
-  return {Code::kInvalid,
-          fmt::format("'{}' is no folder inside the tree; write FOLDER=SOURCE as in train=s3://bucket/a",
-                      folder)};
+  return InvalidError("'{}' is no folder inside the tree; write FOLDER=SOURCE as in train=s3://bucket/a",
+                      folder);
 }
 
 bool Recipe::HasSteps() const {
@@ -100,12 +100,12 @@ bool Recipe::Mentions(std::string_view column) const {
 }
 
 Status Recipe::Check() const {
-  if (sources.empty()) return {Code::kInvalid, "there is no source; give one such as s3://bucket/prefix"};
+  if (sources.empty()) return InvalidError("there is no source; give one such as s3://bucket/prefix");
   for (const Source& source : sources) {
     if (!source.folder.empty()) FEEDFS_TRY(CheckFolder(source.folder));
   }
   if (skip_damaged && expand == Expand::kNo)
-    return {Code::kInvalid, "--skip-damaged is about archives; give --expand too"};
+    return InvalidError("--skip-damaged is about archives; give --expand too");
   if (!group.empty()) FEEDFS_TRY(Template::Parse("--group", group).status());
   FEEDFS_TRY(CheckSummary(*this));
   if (!layout.empty()) FEEDFS_TRY(CheckLayout(layout));

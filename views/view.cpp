@@ -12,8 +12,7 @@ namespace {
 constexpr uint64_t kDescriptionVersion = 3;
 
 Status Damaged() {
-  return {Code::kCorrupt,
-          "the view's description is damaged or of a newer feedfs; create or import it again"};
+  return CorruptError("the view's description is damaged or of a newer feedfs; create or import it again");
 }
 
 }  // namespace
@@ -51,7 +50,7 @@ std::optional<ViewDescription> ViewDescription::Decode(std::string_view bytes) {
 
 Result<ViewDescription> ViewDescription::Of(const Catalog& catalog) {
   FEEDFS_ASSIGN(const std::string_view bytes, catalog.Attachment(kAttachment));
-  if (bytes.empty()) return Status(Code::kNotFound, "it is not a view");
+  if (bytes.empty()) return NotFoundError("it is not a view");
   std::optional<ViewDescription> description = Decode(bytes);
   if (!description) return Damaged();
   return *std::move(description);

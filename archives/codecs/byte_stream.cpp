@@ -1,7 +1,5 @@
 #include "archives/codecs/byte_stream.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace feedfs {
@@ -47,7 +45,7 @@ uint64_t LittleEndian(std::string_view bytes, size_t offset, size_t size) {
 }
 
 Status DamagedAt(uint64_t offset, std::string_view why) {
-  return {Code::kBadArchive, fmt::format("it is damaged at offset {} ({})", offset, why)};
+  return BadArchiveError("it is damaged at offset {} ({})", offset, why);
 }
 
 }  // namespace feedfs

@@ -70,8 +70,8 @@ Status Decompressor::Advance(std::span<char>& out) {
     if (auto state = IsPointDue() ? frame_->SaveState(in) : std::nullopt)
       points_->push_back({position_, packed_position(), crc_, *std::move(state)});
   } else if (made == 0 && in.size() == given.size()) {
-    return {Code::kBadArchive, fmt::format("it is cut short at offset {}, in the midst of its {} data",
-                                           packed_position(), NameOf(step_.codec))};
+    return BadArchiveError("it is cut short at offset {}, in the midst of its {} data", packed_position(),
+                           NameOf(step_.codec));
   }
   return {};
 }

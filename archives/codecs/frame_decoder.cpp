@@ -20,7 +20,7 @@ namespace {
 constexpr int kLargestWindowLog = 31;
 constexpr uint64_t kMostMemory = (uint64_t{1} << kLargestWindowLog) + 64 * kMiB;
 
-Status Corrupt(std::string why) { return {Code::kBadArchive, std::move(why)}; }
+Status Corrupt(std::string why) { return BadArchiveError(std::move(why)); }
 
 class ZstdDecoder : public FrameDecoder {
  public:

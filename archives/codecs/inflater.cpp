@@ -102,7 +102,7 @@ class Inflater : public FrameDecoder {
     crc_ = in.Fixed32();
     size_ = in.Fixed32();
     const std::optional<std::string> window = Decompress(in.rest(), kWindowSize);
-    if (!window) return {Code::kBadArchive, "a seek point is damaged"};
+    if (!window) return BadArchiveError("a seek point is damaged");
     BeginBody();
     zlib_.Prime(bits, *window);
     return {};
@@ -114,7 +114,7 @@ class Inflater : public FrameDecoder {
     const std::span<char> room = out;
     const int result = zlib_.Inflate(in, out, Z_BLOCK);
     if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
-      return Status(Code::kBadArchive, zlib_.stream.msg != nullptr ? zlib_.stream.msg : "invalid data");
+      return BadArchiveError(zlib_.stream.msg != nullptr ? zlib_.stream.msg : "invalid data");
     if (in.size() < given.size()) last_byte_ = given[given.size() - in.size() - 1];
     if (gzip_) crc_ = Crc32(crc_, {room.data(), room.size() - out.size()});
     size_ += room.size() - out.size();
@@ -163,7 +163,7 @@ class Inflater : public FrameDecoder {
     in.remove_prefix(more.size());
     if (trailer_.size() < kTrailerSize) return Event::kNone;
     if (LittleEndian(trailer_, 0, 4) != crc_ || LittleEndian(trailer_, 4, 4) != size_)
-      return Status(Code::kBadArchive, "what comes before fails its CRC");
+      return BadArchiveError("what comes before fails its CRC");
     return Event::kFrameEnd;
   }
 

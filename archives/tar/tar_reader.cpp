@@ -80,7 +80,7 @@ class TarReader {
       *buffer = bytes->data();
       return static_cast<la_ssize_t>(bytes->size());
     } catch (const std::exception& error) {
-      reader.failure_ = {Code::kIo, error.what()};
+      reader.failure_ = IoError(error.what());
       return ARCHIVE_FATAL;
     }
   }
@@ -109,9 +109,7 @@ class TarReader {
 
   // `result` is libarchive's, which asks for a retry if a header is not one.
   Status Explain(uint64_t header, int result) const {
-    if (ended_)
-      return {Code::kBadArchive,
-              fmt::format("it is cut short at offset {}, in the header at {}", given_, header)};
+    if (ended_) return BadArchiveError("it is cut short at offset {}, in the header at {}", given_, header);
     if (result == ARCHIVE_RETRY) return DamagedAt(header, "a header fails its checksum");
     return DamagedAt(header, archive_errno(archive_.get()) == EINVAL
                                  ? "a header is larger than the limit of 1 MiB"
@@ -125,9 +123,8 @@ class TarReader {
     const uint64_t end =
         has_data ? member.step.offset + RoundUp(std::min(member.step.size, kUnknownSize), kBlockSize) : 0;
     const auto cut_short = [&](uint64_t size) {
-      return Status(Code::kBadArchive,
-                    fmt::format("it is cut short at offset {}, in '{}', whose data begins at {}", size,
-                                member.name, member.step.offset));
+      return BadArchiveError("it is cut short at offset {}, in '{}', whose data begins at {}", size,
+                             member.name, member.step.offset);
     };
     if (bounds_.size != kUnknownSize && end > bounds_.size) return cut_short(bounds_.size);
     if (end > bounds_.most_unpacked) return UnpacksTooFar();

@@ -85,7 +85,7 @@ Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_off
   const bool is_last =
       end.find_first_not_of('\0', kEndSize + LittleEndian(end, 20, 2)) == std::string_view::npos;
   if (disk != 0 && is_last)
-    return Status(Code::kBadArchive, "it is one part of a split zip, which 'zip -s 0' can join");
+    return BadArchiveError("it is one part of a split zip, which 'zip -s 0' can join");
   // Were zips joined with cat, the first would pass for the whole.
   if (!is_last && end.find("PK\5\6", kEndSize + LittleEndian(end, 20, 2)) != std::string_view::npos)
     return none;
@@ -94,8 +94,8 @@ Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_off
   directory.shift = directory.range.begin - offset;
   if (directory.shift == 0) return std::optional(directory);
   if (is_last && directory.shift % (4 * kGiB) == 0)
-    return Status(Code::kBadArchive,
-                  "it is over 4 GiB but is no zip64, so its offsets are wrong; 'zip -FF' can mend it");
+    return BadArchiveError(
+        "it is over 4 GiB but is no zip64, so its offsets are wrong; 'zip -FF' can mend it");
   FEEDFS_ASSIGN(const bool is_member, IsMemberAt(directory.shift, open));
   return is_last && !is_member ? directory : none;
 }
@@ -107,11 +107,8 @@ Result<Directory> FindDirectory(uint64_t size, const OpenRange& open) {
     FEEDFS_ASSIGN(const std::optional<Directory> directory, TryEnd(tail, tail_offset, at, open));
     if (directory) return *directory;
   }
-  return Status(
-      Code::kBadArchive,
-      fmt::format(
-          "it is cut short at offset {}, is several zips joined, or is no zip (no directory ends there)",
-          size));
+  return BadArchiveError(
+      "it is cut short at offset {}, is several zips joined, or is no zip (no directory ends there)", size);
 }
 
 // Without a Unix time there is only the writer's local time, which is taken as UTC.

@@ -1,6 +1,5 @@
 #include "archives/zip/zip_member.h"
 
-#include <fmt/core.h>
 #include <libdeflate.h>
 
 #include "archives/codecs/crc.h"
@@ -22,15 +21,14 @@ Result<uint64_t> SizeOfLocalHeader(std::string_view header, const Step& step) {
   const uint64_t size = kLocalHeaderSize + LittleEndian(header, 26, 2) + LittleEndian(header, 28, 2);
   if (header.size() < kLocalHeaderSize || !header.starts_with("PK\3\4") ||
       size + (step.codec == Codec::kStored ? step.size : 0) > step.length) {
-    return Status(Code::kBadArchive,
-                  fmt::format("its header, at offset {} of the zip, is damaged", step.offset));
+    return BadArchiveError("its header, at offset {} of the zip, is damaged", step.offset);
   }
   return size;
 }
 
 Status CheckCrc(uint32_t crc, const Step& step) {
   if (crc == step.crc) return {};
-  return {Code::kBadArchive, fmt::format("its data, at offset {} of the zip, fails the CRC", step.offset)};
+  return BadArchiveError("its data, at offset {} of the zip, fails the CRC", step.offset);
 }
 
 Result<std::string> Unzip(const Step& step, std::string_view stored) {

@@ -1,6 +1,5 @@
 #include "archives/zip/zip_names.h"
 
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -89,8 +88,7 @@ Result<std::string> DecodeZipNames(std::span<RawMember> members, const std::stri
     if (in_encoding && (member.naming & RawMember::kLegacyEncoding) != 0) {
       Result<std::string> name = ConvertToUtf8(member.name, encoding);
       if (!name.ok() || !backslash.ok()) {
-        return Status(Code::kInvalid,
-                      fmt::format("the name '{}' is not in {}; check --encoding", member.name, encoding));
+        return InvalidError("the name '{}' is not in {}; check --encoding", member.name, encoding);
       }
       member.name = *std::move(name);
       if (separators) ReplaceAll(member.name, *backslash, "/");
@@ -98,10 +96,10 @@ Result<std::string> DecodeZipNames(std::span<RawMember> members, const std::stri
         member.detail = *target;
     } else if (is_foreign(member) && (member.naming & RawMember::kFromUnixDisk) == 0) {
       if (separators && !ReplaceSeparators(member.name, has_slashes)) {
-        return Status(Code::kInvalid,
-                      fmt::format("the zip's name '{}' is not Unicode, and its backslash may or may not end "
-                                  "a folder; give its --encoding, such as cp932, cp866 or cp850",
-                                  member.name));
+        return InvalidError(
+            "the zip's name '{}' is not Unicode, and its backslash may or may not end "
+            "a folder; give its --encoding, such as cp932, cp866 or cp850",
+            member.name);
       }
       // It fails only for a NUL, and such a name is left out later.
       if (Result<std::string> name = ConvertToUtf8(member.name, "CP437"); name.ok()) member.name = *name;

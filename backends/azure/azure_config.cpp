@@ -66,9 +66,9 @@ Result<Account> ReadEnvironment() {
     account.name = AccountAt(endpoint);
   }
   if (!account.name.empty()) return account;
-  return Status(Code::kInvalid,
-                "AZURE_STORAGE_CONNECTION_STRING has neither AccountName nor BlobEndpoint; copy it "
-                "again, in quotes, since a shell cuts it at each semicolon");
+  return InvalidError(
+      "AZURE_STORAGE_CONNECTION_STRING has neither AccountName nor BlobEndpoint; copy it "
+      "again, in quotes, since a shell cuts it at each semicolon");
 }
 
 Result<Credential> AskManagedIdentity(const CredentialContext& context) {
@@ -104,15 +104,15 @@ Result<CredentialProvider> SecretOf(const Account& account, const std::string& n
   if (!account.key.empty()) {
     const std::optional<std::string> key = FromBase64(account.key);
     if (key) return Always({.id = name, .secret = *key, .origin = account.origin});
-    return Status(Code::kInvalid, "the key in " + account.origin + " is not Base64; copy it again");
+    return InvalidError("the key in " + account.origin + " is not Base64; copy it again");
   }
   // The portal offers a SAS bare, after a question mark, and in a URL.
   const std::string sas = account.sas.substr(account.sas.find('?') + 1);
   if (sas.empty() || (IsHeaderWord(sas) && DecodeFields(sas).contains("sig")))
     return Always({.secret = sas, .origin = account.origin});
-  return Status(Code::kInvalid, "the SAS in " + account.origin +
-                                    " has no signature; copy it again, in quotes, since a "
-                                    "shell cuts it at each &");
+  return InvalidError("the SAS in " + account.origin +
+                      " has no signature; copy it again, in quotes, since a "
+                      "shell cuts it at each &");
 }
 
 }  // namespace
@@ -121,9 +121,9 @@ Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOpti
   FEEDFS_ASSIGN(const Account known, ReadEnvironment());
   const std::string usual = known.UrlOf(FirstOf({account, known.name}));
   if (usual.empty() && options.endpoint_url.empty()) {
-    return Status(Code::kInvalid,
-                  "no Azure storage account is named; write az://CONTAINER@ACCOUNT/PREFIX, or set "
-                  "AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING");
+    return InvalidError(
+        "no Azure storage account is named; write az://CONTAINER@ACCOUNT/PREFIX, or set "
+        "AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING");
   }
   StoreConfig config;
   FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(FirstOf({options.endpoint_url, usual})));

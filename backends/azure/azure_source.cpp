@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kListingThreads = 48;
 
 Status NotAzures(const std::string& what) {
-  return {Code::kUnreachable, "the reply is not an Azure listing (" + what + ")"};
+  return UnreachableError("the reply is not an Azure listing (" + what + ")");
 }
 
 std::string NameIn(const pugi::xml_node& item) {
@@ -141,7 +141,7 @@ class AzureSource : public BucketSource {
     }
     for (PagingCheck paging;;) {
       FEEDFS_TRY(paging.Add(page));
-      if (!page.folders.empty()) return {Code::kIo, "the store lists folders where blobs were asked for"};
+      if (!page.folders.empty()) return IoError("the store lists folders where blobs were asked for");
       FEEDFS_TRY(crawl.Emit(page.objects));
       const std::string marker = page.next_token;
       if (marker.empty()) return {};
@@ -184,7 +184,7 @@ class AzureSource : public BucketSource {
       return Status(kind, fmt::format("{}: {}", cause, advice));
     };
     FEEDFS_TRY(PassingFault(head, code));
-    if (code == "BlobNotFound" || head.status == 412 || head.status == 416) return {Code::kNotFound, cause};
+    if (code == "BlobNotFound" || head.status == 412 || head.status == 416) return NotFoundError(cause);
     if (code == "BlobArchived")
       return refusal(Code::kIo, "the blob is in the archive tier; rehydrate it first");
     if (code == "ContainerNotFound")
@@ -232,17 +232,17 @@ Result<std::unique_ptr<Source>> NewAzureSource(const std::string& location, cons
   const std::optional<BucketLocation> parsed = BucketLocation::Parse(fmt::format("{}/{}", container, path));
   if (!parsed || parsed->bucket.find('.') != std::string::npos ||
       account.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") != std::string::npos) {
-    return Status(Code::kInvalid,
-                  "the container's name must be letters, digits and dashes; write az://CONTAINER/PREFIX "
-                  "or az://CONTAINER@ACCOUNT/PREFIX");
+    return InvalidError(
+        "the container's name must be letters, digits and dashes; write az://CONTAINER/PREFIX "
+        "or az://CONTAINER@ACCOUNT/PREFIX");
   }
   // The name keeps only the account, which in another cloud is someone else's.
   if (host.find('.') != std::string_view::npos && !ToLower(host).ends_with(".core.windows.net"))
-    return Status(Code::kInvalid,
-                  "the host is not in Azure's public cloud; write az://CONTAINER/PREFIX, and give its blob "
-                  "service with --endpoint-url");
+    return InvalidError(
+        "the host is not in Azure's public cloud; write az://CONTAINER/PREFIX, and give its blob "
+        "service with --endpoint-url");
   if (path.find('?') != std::string_view::npos && path.find("sig=") != std::string_view::npos)
-    return Status(Code::kInvalid, "a SAS does not belong in the source; put it in AZURE_STORAGE_SAS_TOKEN");
+    return InvalidError("a SAS does not belong in the source; put it in AZURE_STORAGE_SAS_TOKEN");
   FEEDFS_ASSIGN(const StoreConfig config, LoadAzureConfig(account, options));
   const BucketLocation named{parsed->bucket + (account.empty() ? "" : "@") + account, parsed->prefix};
   return {std::make_unique<AzureSource>(config, "az://" + named.ToString(), *parsed, options.retry_for)};

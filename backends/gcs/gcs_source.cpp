@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kGoogle = "https://storage.googleapis.com";
 
 Status NotGcs(const std::string& what) {
-  return {Code::kUnreachable, "the reply is not a GCS listing (" + what + ")"};
+  return UnreachableError("the reply is not a GCS listing (" + what + ")");
 }
 
 // GCS starts at a key where S3 starts after it, so `start_after` may have to be dropped.
@@ -134,7 +134,7 @@ class GcsSource : public BucketSource {
       return Status(kind, fmt::format("{}: {}", CauseOf(head), advice));
     };
     if (for_object && (head.status == 404 || head.status == 412 || head.status == 416))
-      return {Code::kNotFound, CauseOf(head)};
+      return NotFoundError(CauseOf(head));
     if (head.status == 404)
       return refusal(Code::kNotFound,
                      fmt::format("there is no bucket '{}' at {}; check its name", bucket_, endpoint_));
@@ -170,8 +170,8 @@ class GcsSource : public BucketSource {
 Result<std::unique_ptr<Source>> NewGcsSource(const std::string& location, const SourceOptions& options) {
   const std::optional<BucketLocation> parsed = BucketLocation::Parse(location);
   if (!parsed)
-    return Status(Code::kInvalid,
-                  "the bucket's name must be letters, digits, dots and dashes; write gs://bucket/prefix");
+    return InvalidError(
+        "the bucket's name must be letters, digits, dots and dashes; write gs://bucket/prefix");
   FEEDFS_ASSIGN(const StoreConfig config, LoadConfig(options));
   return {std::make_unique<GcsSource>(config, *parsed, options.retry_for)};
 }

@@ -24,8 +24,7 @@ Result<Fields> ServiceAccountGrant(const JsonValue& file, const std::string& pat
   claims.insert(1, fmt::format(R"("iat":{},"exp":{},)", now, now + 3600));
   const std::string message = Base64Url(header) + "." + Base64Url(claims);
   const std::optional<std::string> signature = SignRs256(file["private_key"].text(), message);
-  if (!signature)
-    return Status(Code::kInvalid, "the private_key in " + path + " is damaged; download a new key");
+  if (!signature) return InvalidError("the private_key in " + path + " is damaged; download a new key");
   return Fields{{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"},
                 {"assertion", message + "." + Base64Url(*signature)}};
 }
@@ -33,9 +32,8 @@ Result<Fields> ServiceAccountGrant(const JsonValue& file, const std::string& pat
 Result<Request> TokenRequest(const std::string& path) {
   const Result<std::string> text = ReadSecretFile(path);
   if (!text.ok()) {
-    return Status(Code::kInvalid,
-                  fmt::format("cannot read Google's credentials ({}); check GOOGLE_APPLICATION_CREDENTIALS",
-                              text.status().message()));
+    return InvalidError("cannot read Google's credentials ({}); check GOOGLE_APPLICATION_CREDENTIALS",
+                        text.status().message());
   }
   const JsonValue file = JsonValue::Parse(*text);
   const std::string type = file["type"].text();
@@ -45,10 +43,9 @@ Result<Request> TokenRequest(const std::string& path) {
   } else if (type == "authorized_user") {
     for (const char* name : {"client_id", "client_secret", "refresh_token"}) grant[name] = file[name].text();
   } else if (type.empty()) {
-    return Status(Code::kInvalid, fmt::format("{} is not a JSON file of credentials; {}", path, kLogIn));
+    return InvalidError("{} is not a JSON file of credentials; {}", path, kLogIn);
   } else {
-    return Status(Code::kInvalid,
-                  fmt::format("{} is of type {}, which feedfs does not read; {}", path, type, kLogIn));
+    return InvalidError("{} is of type {}, which feedfs does not read; {}", path, type, kLogIn);
   }
   return FormRequest(FirstOf({file["token_uri"].text(), kTokenUrl}), grant, "for " + path + ", Google");
 }
@@ -71,8 +68,7 @@ Result<CredentialProvider> FindGoogleCredentials(bool store_is_google) {
   const std::string named = FirstOf({GetEnv("GOOGLE_APPLICATION_CREDENTIALS")});
   // The variable is sometimes given the file's text, which must not be repeated as a path.
   if (named.starts_with('{'))
-    return Status(Code::kInvalid,
-                  "GOOGLE_APPLICATION_CREDENTIALS holds JSON; save that in a file, and give its path");
+    return InvalidError("GOOGLE_APPLICATION_CREDENTIALS holds JSON; save that in a file, and give its path");
   const std::string usual =
       FirstOf({GetEnv("CLOUDSDK_CONFIG"), "~/.config/gcloud"}) + "/application_default_credentials.json";
   const std::string path = ResolvePath(ExpandTilde(FirstOf({named, usual})));
@@ -82,7 +78,7 @@ Result<CredentialProvider> FindGoogleCredentials(bool store_is_google) {
       FEEDFS_ASSIGN(Request request, TokenRequest(path));
       const Result<Reply> reply = context.transport.Fetch(std::move(request));
       if (reply.status().code() == Code::kDenied)
-        return Status(Code::kDenied, reply.status().message() + "; " + kLogIn);
+        return DeniedError(reply.status().message() + "; " + kLogIn);
       return ParseAccessToken(reply, path);
     }};
   }

@@ -31,14 +31,14 @@ Status FindToken(HubConfig& config) {
   const Result<std::string> token = ReadSecretFile(config.token_origin);
   if (token.ok()) config.token = *token;
   if (token.ok() || token.status().code() == Code::kNotFound) return {};
-  return {Code::kInvalid, "cannot read the Hub's token: " + token.status().message()};
+  return InvalidError("cannot read the Hub's token: " + token.status().message());
 }
 
 // A URL with a commit in it has one content for ever, so this is only against a cache that mixes them up.
 Status CheckCommit(const HttpHead& head, std::string_view commit) {
   return head.Find("x-repo-commit").value_or(commit) == commit
              ? Status()
-             : Status(Code::kUnavailable, "the Hub sent the file of another commit");
+             : UnavailableError("the Hub sent the file of another commit");
 }
 
 }  // namespace
@@ -55,8 +55,8 @@ Result<HubConfig> LoadHubConfig(const SourceOptions& options) {
   if (options.offline || options.no_sign_request || config.withholds_token) return config;
   FEEDFS_TRY(FindToken(config));
   if (IsHeaderWord(config.token)) return config;
-  return Status(Code::kInvalid,
-                "the token in " + config.token_origin + " holds a space or a line break; copy it again");
+  return InvalidError("the token in " + config.token_origin +
+                      " holds a space or a line break; copy it again");
 }
 
 HubClient::HubClient(HubConfig config, HubLocation location, const SourceOptions& options)
@@ -165,7 +165,7 @@ Status HubClient::ExplainCdn(const HttpHead& head, const std::string& resolve_ur
   const Lock lock(mutex_);
   const auto place = places_.find(resolve_url);
   if (place != places_.end() && place->second.url == head.url) places_.erase(place);
-  return {Code::kUnavailable, CauseOf(head) + " from the Hub's CDN"};
+  return UnavailableError(CauseOf(head) + " from the Hub's CDN");
 }
 
 Status HubClient::Explain(const HttpHead& head, const std::string& body) const {
@@ -178,7 +178,7 @@ Status HubClient::Explain(const HttpHead& head, const std::string& body) const {
     return refusal(Code::kThrottled, "the Hub's rate limit is used up; a token in HF_TOKEN raises it");
   FEEDFS_TRY(PassingFault(head, code));
   if (!head.url.starts_with(config_.endpoint.ToString() + "/"))
-    return {Code::kUnavailable, cause + " from the Hub's CDN"};
+    return UnavailableError(cause + " from the Hub's CDN");
   if (code == "RevisionNotFound") {
     return refusal(Code::kStale,
                    fmt::format("{} has no such branch, tag or commit; check what follows the @, or if its "
@@ -186,7 +186,7 @@ Status HubClient::Explain(const HttpHead& head, const std::string& body) const {
                                location_.repository));
   }
   const bool is_about_repository = code == "RepoNotFound" || head.url.find("/revision/") != std::string::npos;
-  if (head.status == 404 && !is_about_repository) return {Code::kNotFound, cause};
+  if (head.status == 404 && !is_about_repository) return NotFoundError(cause);
   if (head.status != 401 && head.status != 403 && head.status != 404) {
     const std::string said =
         FirstOf({std::string(head.Find("x-error-message").value_or("")),

@@ -39,9 +39,9 @@ Result<HubLocation> HubLocation::Parse(std::string_view text) {
     owner = std::exchange(segment, TakeSegment(text));
   const auto [name, revision] = SplitAt(segment, '@');
   if (!IsName(name) || !(owner.empty() || IsName(owner)) || segment.ends_with('@')) {
-    return Status(Code::kInvalid,
-                  "that is no Hub repository; write hf://datasets/OWNER/NAME[@REVISION]/PATH, or "
-                  "hf://OWNER/NAME for a model");
+    return InvalidError(
+        "that is no Hub repository; write hf://datasets/OWNER/NAME[@REVISION]/PATH, or "
+        "hf://OWNER/NAME for a model");
   }
   location.repository = fmt::format("{}{}{}", owner, owner.empty() ? "" : "/", name);
   if (!revision.empty()) location.revision = DecodePath(revision);

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kAnonymousResolves = 3000;
 
 Status NotTheHubs(const std::string& what) {
-  return {Code::kUnreachable, "the reply is not the Hub's (" + what + ")"};
+  return UnreachableError("the reply is not the Hub's (" + what + ")");
 }
 
 bool IsHash(std::string_view text) {
@@ -118,7 +118,7 @@ class HubSource : public Source {
         return ParseTree(reply, commit);
       });
       if (!first && page.status().code() == Code::kNotFound)
-        return {Code::kIo, "a later page is missing; try again"};
+        return IoError("a later page is missing; try again");
       FEEDFS_TRY(page.status());
       FEEDFS_TRY(paging.Add(*page));
       FEEDFS_TRY(take(page->objects));
@@ -140,8 +140,7 @@ class HubSource : public Source {
       for (ListedObject& object : objects) {
         // A path that names a file may be answered with that file.
         if (object.path == location_.path) root.resize(object.path.rfind('/') + 1);
-        if (!object.path.starts_with(root))
-          return Status(Code::kIo, "the Hub lists a file outside the folder");
+        if (!object.path.starts_with(root)) return IoError("the Hub lists a file outside the folder");
         if (object.readable) sample = {object.path, object.version, object.size};
         object.path.erase(0, root.size());
       }
@@ -160,13 +159,13 @@ class HubSource : public Source {
       });
     }
     if (found_nothing())
-      return {Code::kNotFound, "there is no such file or folder; check the path, letter case included"};
+      return NotFoundError("there is no such file or folder; check the path, letter case included");
     FEEDFS_TRY(status);
     if (count > kAnonymousResolves) {
-      LogInfo(fmt::format(
+      LogInfo(
           "the Hub limits how many files are fetched in five minutes, so the first read of all {} will "
           "pause; archives or Parquet shards avoid that",
-          FormatCount(count)));
+          FormatCount(count));
     }
     if (!commit.gated || !sample) return {};
     return crawl

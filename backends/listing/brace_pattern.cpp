@@ -17,9 +17,8 @@ constexpr size_t kMaxGroups = 100;
 constexpr uint64_t kMaxBytes = 512 * kMiB;
 
 Status TooMany() {
-  return {Code::kInvalid,
-          fmt::format("the pattern spells more than {} names or {}; give the folder, and choose with --where",
-                      FormatCount(kMaxPatternNames), FormatSize(kMaxBytes))};
+  return InvalidError("the pattern spells more than {} names or {}; give the folder, and choose with --where",
+                      FormatCount(kMaxPatternNames), FormatSize(kMaxBytes));
 }
 
 bool IsEscape(std::string_view text) { return text.starts_with("\\{") || text.starts_with("\\}"); }
@@ -104,9 +103,7 @@ Result<Names> ExpandChoices(const std::vector<std::string_view>& parts) {
 
 Result<Names> ExpandBraces(std::string_view pattern) {
   if (static_cast<size_t>(std::ranges::count(pattern, '{')) > kMaxGroups)
-    return Status(
-        Code::kInvalid,
-        fmt::format("the pattern has more than {} braces; split it into several sources", kMaxGroups));
+    return InvalidError("the pattern has more than {} braces; split it into several sources", kMaxGroups);
   Names names = {""};
   std::string text;
   while (!pattern.empty()) {

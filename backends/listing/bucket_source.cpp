@@ -72,7 +72,7 @@ Result<std::string> BucketSource::List(ListSink& sink) {
   sink.NoteRoot(root);
   FEEDFS_TRY(Describe(ListKeys(root + start, relay)));
   if (relay.count > 0 || !start.empty()) return root;
-  if (prefix_.empty()) return Status(Code::kNotFound, name() + " is empty; check the bucket's name");
+  if (prefix_.empty()) return NotFoundError(name() + " is empty; check the bucket's name");
   return ListSingleObject(sink);
 }
 
@@ -103,13 +103,12 @@ Result<std::string> BucketSource::ListSingleObject(ListSink& sink) {
   };
   FEEDFS_TRY(Describe(ListInParallel(fetch, retry_for_, nearest)));
   if (!nearest.first)
-    return Status(Code::kNotFound,
-                  "there is nothing under " + name() + "; check the prefix, letter case included");
+    return NotFoundError("there is nothing under " + name() + "; check the prefix, letter case included");
   const std::string& rest = nearest.first->path;
-  if (rest == "/") return Status(Code::kNotFound, name() + " is an empty folder; check the prefix");
+  if (rest == "/") return NotFoundError(name() + " is an empty folder; check the prefix");
   if (!rest.empty()) {
-    return Status(Code::kNotFound, fmt::format("there is nothing under {0}; did you mean {0}{1}?", name(),
-                                               rest.substr(0, rest.find('/'))));
+    return NotFoundError("there is nothing under {0}; did you mean {0}{1}?", name(),
+                         rest.substr(0, rest.find('/')));
   }
   const size_t name_start = prefix_.rfind('/') + 1;
   nearest.first->path = prefix_.substr(name_start);

@@ -12,7 +12,7 @@ Status CannotList(const std::string& name, const Status& failure, const std::str
   } else if (failure.transient()) {
     message += "; try again later, or wait longer with --retry-for";
   }
-  return {failure.code(), message};
+  return failure.WithMessage(message);
 }
 
 Crawl::Crawl(ListSink& sink, Duration retry_for, size_t threads)

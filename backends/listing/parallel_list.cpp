@@ -1,7 +1,5 @@
 #include "backends/listing/parallel_list.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -171,17 +169,17 @@ Status PagingCheck::Add(const Page& page) {
   constexpr size_t kMostInVain = 1000;
   if (page.next_token.empty()) return {};
   if (!tokens_.insert(HashTo64(page.next_token)).second)
-    return {Code::kIo, "the store sends the same page again and again; check that it can list in pages"};
+    return IoError("the store sends the same page again and again; check that it can list in pages");
   const std::string_view last = !page.objects.empty()   ? std::string_view(page.objects.back().path)
                                 : !page.folders.empty() ? std::string_view(page.folders.back())
                                                         : std::string_view();
   const bool advances = last_paths_.insert(HashTo64(last)).second;
   pages_in_vain_ = advances ? 0 : pages_in_vain_ + 1;
   if (pages_in_vain_ <= kMostInVain) return {};
-  return {Code::kIo,
-          fmt::format("the store has sent more than the limit of {} in a row with no new object; check "
-                      "that it can list in pages, or remove its delete markers",
-                      FormatCount(kMostInVain, "page"))};
+  return IoError(
+      "the store has sent more than the limit of {} in a row with no new object; check "
+      "that it can list in pages, or remove its delete markers",
+      FormatCount(kMostInVain, "page"));
 }
 
 Status ListInParallel(const PageFetcher& fetch, Duration retry_for, ListSink& sink) {

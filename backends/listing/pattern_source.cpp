@@ -1,7 +1,5 @@
 #include "backends/listing/pattern_source.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/units.h"
@@ -42,11 +40,11 @@ class Filter : public ListSink {
   Status CheckAllFound(const std::string& folder) const {
     const auto missing = static_cast<size_t>(std::count(found_.begin(), found_.end(), false));
     if (missing == 0) return {};
-    return {Code::kNotFound,
-            fmt::format("there is nothing at {}{}{}; check the pattern's range and zeros (a brace that is "
-                        "part of a name is written \\{{)",
-                        folder, names_[std::find(found_.begin(), found_.end(), false) - found_.begin()],
-                        missing > 1 ? ", nor at " + FormatCount(missing - 1, "other name") : "")};
+    return NotFoundError(
+        "there is nothing at {}{}{}; check the pattern's range and zeros (a brace that is "
+        "part of a name is written \\{{)",
+        folder, names_[std::find(found_.begin(), found_.end(), false) - found_.begin()],
+        missing > 1 ? ", nor at " + FormatCount(missing - 1, "other name") : "");
   }
 
   bool restarted = false;

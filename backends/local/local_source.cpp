@@ -21,7 +21,7 @@ constexpr uint64_t kStepSize = 256 * kKiB;
 Status ReadFailure(int error) {
   if (error == ENOENT || error == ENOTDIR) return Changed("the file is gone");
   const Status status = ErrnoStatus(error, "cannot read it");
-  return status.code() == Code::kDenied ? status : Status(Code::kUnavailable, status.message());
+  return status.code() == Code::kDenied ? status : UnavailableError(status.message());
 }
 
 Status CheckVersion(const Fd& file, const ObjectRef& object) {
@@ -67,7 +67,7 @@ class LocalSource : public Source {
       const Status read = ReadAt(file, range.begin, buffer);
       // A write moves the file's times before its bytes, so a check after reading covers what was read.
       FEEDFS_TRY(CheckVersion(file, object));
-      if (!read.ok()) return {Code::kUnavailable, read.message()};
+      if (!read.ok()) return UnavailableError(read.message());
       sink.OnData(buffer);
     }
     return {};

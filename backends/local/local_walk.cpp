@@ -59,7 +59,7 @@ bool HasVanished(int error) { return error == ENOENT || error == ENOTDIR; }
 
 Status ListFailure(int error, const std::string& path) {
   const Status status = ErrnoStatus(error, "cannot list " + path);
-  return {status.code(), status.message() + "; check the path and its permissions"};
+  return status.WithMessage(status.message() + "; check the path and its permissions");
 }
 
 class Walker {
@@ -136,11 +136,10 @@ class Walker {
     const uint64_t repeats = links_[{folder.device, folder.inode, name}]++;
     repeats_ += repeats > 0 ? 1 : 0;
     if (repeats <= kMostRepeatsOfLink && repeats_ <= kMostRepeats) return {};
-    return {Code::kInvalid,
-            fmt::format(
-                "links to folders, such as {}{}{}, multiply beyond the limit of {} paths through one link or "
-                "{} through all; remove some, or take a folder without them",
-                root_, folder.path, name, FormatCount(kMostRepeatsOfLink), FormatCount(kMostRepeats))};
+    return InvalidError(
+        "links to folders, such as {}{}{}, multiply beyond the limit of {} paths through one link or "
+        "{} through all; remove some, or take a folder without them",
+        root_, folder.path, name, FormatCount(kMostRepeatsOfLink), FormatCount(kMostRepeats));
   }
 
   const std::string root_;
@@ -156,10 +155,10 @@ class Walker {
 }  // namespace
 
 Status OwnDirectory::Refusal(const std::string& source) const {
-  return {Code::kInvalid,
-          fmt::format("{} lies in the source {}, which would show feedfs's own files as data; choose "
-                      "another {}, or a folder below as the source",
-                      path, source, flag)};
+  return InvalidError(
+      "{} lies in the source {}, which would show feedfs's own files as data; choose "
+      "another {}, or a folder below as the source",
+      path, source, flag);
 }
 
 std::string LocalVersion(const struct stat& info) {
@@ -172,8 +171,7 @@ Result<std::string> WalkLocalPath(const std::string& path, std::span<const OwnDi
   struct stat info {};
   if (stat(path.c_str(), &info) != 0) {
     if (errno != ENOENT) return ListFailure(errno, path);
-    return Status(Code::kNotFound,
-                  path + " does not exist; check the path, or write s3://bucket/prefix for a bucket");
+    return NotFoundError(path + " does not exist; check the path, or write s3://bucket/prefix for a bucket");
   }
   if (S_ISDIR(info.st_mode)) {
     std::string root = path == "/" ? path : path + "/";
@@ -181,8 +179,7 @@ Result<std::string> WalkLocalPath(const std::string& path, std::span<const OwnDi
     FEEDFS_TRY(Walker(root, own, sink).Run(info));
     return root;
   }
-  if (!S_ISREG(info.st_mode))
-    return Status(Code::kInvalid, path + " is neither a folder nor a file; name one");
+  if (!S_ISREG(info.st_mode)) return InvalidError(path + " is neither a folder nor a file; name one");
   const ListedObject object = Describe(std::string(NameOf(path)), info);
   FEEDFS_TRY(sink.Add({&object, 1}));
   return std::string(FolderOf(path));

@@ -57,8 +57,7 @@ Result<Credential> ParseAccessToken(const Result<Reply>& reply, const std::strin
   FEEDFS_TRY(reply.status());
   const JsonValue grant = JsonValue::Parse(reply->body);
   Credential credential{.token = grant["access_token"].text(), .origin = origin};
-  if (credential.token.empty())
-    return Status(Code::kUnavailable, "the reply for " + origin + " has no token");
+  if (credential.token.empty()) return UnavailableError("the reply for " + origin + " has no token");
   constexpr uint64_t kUsualLife = 3600;
   const uint64_t life =
       std::min(24 * kUsualLife, ParseUnsigned(grant["expires_in"].text()).value_or(kUsualLife));
@@ -83,7 +82,7 @@ Result<std::string> ReadSecretFile(const std::string& path) {
   FEEDFS_ASSIGN(const std::string bytes, ReadFile(path, kMiB));
   const Result<std::string> text = DecodeText(bytes);
   if (text.ok()) return std::string(Trim(*text));
-  return Status(Code::kInvalid, path + ": " + text.status().message() + "; save it as UTF-8");
+  return InvalidError(path + ": " + text.status().message() + "; save it as UTF-8");
 }
 
 AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const HttpOptions& options,
@@ -114,11 +113,11 @@ void AuthorizedTransport::Renew() {
     lock.unlock();
     Result<Credential> fresh = provider_({credential_context_, stop_.get_token(), insistent});
     if (fresh.ok() && !IsHeaderWord(fresh->id + fresh->token))
-      fresh = Status(Code::kInvalid, "a key or token from " + fresh->origin + " is not plain text");
+      fresh = InvalidError("a key or token from " + fresh->origin + " is not plain text");
     lock.lock();
     // Going on anonymously would turn a pause into denied reads.
     if (fresh.ok() && fresh->is_anonymous() && current_ && !current_->is_anonymous())
-      fresh = Status(Code::kUnavailable, "there are none any more from " + current_->origin);
+      fresh = UnavailableError("there are none any more from " + current_->origin);
     renewed_at_ = Clock::now();
     failure_ = fresh.status();
     if (fresh.ok()) Keep(*std::move(fresh));
@@ -158,17 +157,17 @@ void AuthorizedTransport::Keep(Credential credential) {
 }
 
 Status AuthorizedTransport::Softened(const Status& failure) const {
-  return store_.has_succeeded() ? Status(Code::kUnavailable, failure.message()) : failure;
+  return store_.has_succeeded() ? UnavailableError(failure.message()) : failure;
 }
 
 Status AuthorizedTransport::Rejected(const Held& used, const Status& refusal) {
   const Lock lock(mutex_);
   if (used->is_anonymous() && !used->is_guess) return refusal;
-  if (used != current_ || usable_until_ == 0) return {Code::kUnavailable, refusal.message()};
+  if (used != current_ || usable_until_ == 0) return UnavailableError(refusal.message());
   const bool first = !std::exchange(was_rejected_, true);
   if (!first && Clock::now() < renewed_at_ + kBetweenRenewals) return Softened(refusal);
   usable_until_ = 0;
-  return first ? Status(Code::kUnavailable, refusal.message()) : Softened(refusal);
+  return first ? UnavailableError(refusal.message()) : Softened(refusal);
 }
 
 std::string AuthorizedTransport::origin() const {

@@ -1,7 +1,5 @@
 #include "backends/net/header_hosts.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace feedfs {
@@ -9,7 +7,7 @@ namespace feedfs {
 Status HeaderHosts::Name(std::string_view host) {
   const bool has_scheme = host.find("://") != std::string_view::npos;
   const std::optional<Url> url = Url::Parse(has_scheme ? std::string(host) : "https://" + std::string(host));
-  if (!url) return {Code::kInvalid, "a --header-host is malformed; write HOST or HOST:PORT"};
+  if (!url) return InvalidError("a --header-host is malformed; write HOST or HOST:PORT");
   const Lock lock(mutex_);
   named_.push_back(has_scheme ? url->origin() : url->host);
   return {};
@@ -23,11 +21,10 @@ Status HeaderHosts::Claim(const Url& url, bool is_auxiliary) {
     claimed_by_source_ |= !is_auxiliary;
     return {};
   }
-  return {Code::kInvalid,
-          fmt::format(
-              "--header may hold a secret, and could be meant for {} or {}; name each host that is to get it "
-              "with --header-host",
-              claimed_, url.origin())};
+  return InvalidError(
+      "--header may hold a secret, and could be meant for {} or {}; name each host that is to get it "
+      "with --header-host",
+      claimed_, url.origin());
 }
 
 bool HeaderHosts::Includes(const Url& url) const {

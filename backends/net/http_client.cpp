@@ -42,7 +42,7 @@ Status HttpClient::Start() {
     while (loops_.size() < std::clamp<size_t>(UsableCores(), 2, 8))
       loops_.push_back(std::make_unique<HttpLoop>(options_));
   } catch (const std::system_error& error) {
-    if (loops_.empty()) return {Code::kIo, error.what()};
+    if (loops_.empty()) return IoError(error.what());
   }
   started_ = true;
   return {};

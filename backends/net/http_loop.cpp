@@ -79,7 +79,7 @@ void HttpLoop::StartArrivals() {
     active_.emplace(easy, std::move(idle_.back()));
     idle_.pop_back();
     if (const CURLMcode code = curl_multi_add_handle(multi_.get(), easy); code != CURLM_OK) {
-      Finish(easy, {Code::kUnreachable, curl_multi_strerror(code)});
+      Finish(easy, UnreachableError(curl_multi_strerror(code)));
     }
   }
 }
@@ -134,7 +134,7 @@ void HttpLoop::FinishStalled() {
   for (CURL* easy : abandoned) Finish(easy, {Code::kCancelled, "it is no longer wanted"});
   for (CURL* easy : stalled) {
     Finish(easy,
-           {Code::kUnreachable, "nothing arrived for " + FormatDuration(active_.at(easy)->stall_timeout())});
+           UnreachableError("nothing arrived for " + FormatDuration(active_.at(easy)->stall_timeout())));
   }
 }
 

@@ -88,13 +88,13 @@ Status HttpTransfer::Explain(CURLcode code) const {
       return {Code::kCancelled, "the reply was refused"};
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-      return {Code::kDenied,
-              cause + "; check the endpoint's name, or give its authority's PEM file with --ca-bundle"};
+      return DeniedError(cause +
+                         "; check the endpoint's name, or give its authority's PEM file with --ca-bundle");
     case CURLE_URL_MALFORMAT:
     case CURLE_UNSUPPORTED_PROTOCOL:
-      return {Code::kInvalid, cause + "; check the address"};
+      return InvalidError(cause + "; check the address");
     default:
-      return {Code::kUnreachable, cause};
+      return UnreachableError(cause);
   }
 }
 

@@ -19,23 +19,23 @@ class RangeReader : public ReplyHandler {
     if (head.status == 200) sent = {{0, size_}, length};
     if (head.status == 206) sent = ParseContentRange(head.Find("content-range").value_or(""));
     if (!sent || sent->range.begin > wanted_.begin || sent->range.end <= wanted_.begin) {
-      return {Code::kUnavailable, "the store sent another range than was asked for"};
+      return UnavailableError("the store sent another range than was asked for");
     }
     if (sent->total.value_or(size_) != size_ || length.value_or(sent->range.size()) != sent->range.size()) {
-      return {Code::kUnavailable, "the store sent another size than it listed"};
+      return UnavailableError("the store sent another size than it listed");
     }
     coming_ = sent->range;
     if (head.status == 200 && wanted_.size() != size_) sink_->OnRangeIgnored();
     // With no length it may be the object transcoded, which shows only where the body ends.
     if (head.status == 200 && !length) {
-      if (wanted_.size() != size_) return {Code::kUnavailable, "the store sent neither a range nor a length"};
+      if (wanted_.size() != size_) return UnavailableError("the store sent neither a range nor a length");
       unproven_.emplace();
     }
     return {};
   }
 
   Status OnBody(std::string_view bytes) override {
-    if (bytes.size() > coming_.size()) return {Code::kUnavailable, "the store sent more than it announced"};
+    if (bytes.size() > coming_.size()) return UnavailableError("the store sent more than it announced");
     if (unproven_) {
       unproven_->append(bytes);
       coming_.begin += bytes.size();
@@ -57,7 +57,7 @@ class RangeReader : public ReplyHandler {
       wanted_ = {};
     }
     if (wanted_.empty()) return sink_->OnDone({});
-    if (status.ok()) status = {Code::kUnavailable, "the reply ended early"};
+    if (status.ok()) status = UnavailableError("the reply ended early");
     if (status.code() == Code::kNotFound) status = Changed(SplitAt(status.message(), ':').first);
     sink_->OnDone(std::move(status));
   }
@@ -78,12 +78,12 @@ class RangeReader : public ReplyHandler {
 
 Status CompareVersions(std::optional<std::string_view> sent, std::string_view wanted) {
   // Without it this may as well be a proxy's error page.
-  if (!sent) return {Code::kUnavailable, "the reply does not say which version it holds"};
+  if (!sent) return UnavailableError("the reply does not say which version it holds");
   return *sent == wanted ? Status() : Changed("the store sent another version");
 }
 
 Status Changed(std::string_view cause) {
-  return {Code::kStale, fmt::format("it was changed or deleted after it was listed ({})", cause)};
+  return StaleError("it was changed or deleted after it was listed ({})", cause);
 }
 
 std::unique_ptr<ReplyHandler> NewRangeReader(const ObjectRef& object, ByteRange range, VersionCheck check,

@@ -29,7 +29,7 @@ class Collector : public ReplyHandler {
   }
   Status OnBody(std::string_view bytes) override {
     if (reply_.body.append(bytes).size() <= kMaxReplySize) return {};
-    return {Code::kInvalid, "a page is larger than " + FormatSize(kMaxReplySize) + "; check the address"};
+    return InvalidError("a page is larger than " + FormatSize(kMaxReplySize) + "; check the address");
   }
   void OnDone(Status status) override {
     done_(status.ok() ? Result<Reply>(std::move(reply_)) : Result<Reply>(std::move(status)));
@@ -130,9 +130,9 @@ class Transport::Exchange : public HttpHandler {
     const std::optional<Url> here = Url::Parse(head.url);
     const std::optional<Url> next = here ? here->Follow(location) : std::nullopt;
     if (!next || redirects_ == kMaxRedirects) {
-      verdict_ = {Code::kIo, next ? "the server redirects in a circle, as it may if it wants a cookie; give "
-                                    "that with --header"
-                                  : "the server redirects to what is no HTTP URL; check the address"};
+      verdict_ = IoError(next ? "the server redirects in a circle, as it may if it wants a cookie; give "
+                                "that with --header"
+                              : "the server redirects to what is no HTTP URL; check the address");
       return;
     }
     if (next->origin() != here->origin()) {
@@ -168,7 +168,7 @@ std::string CauseOf(const HttpHead& head, std::string_view code) {
 Status PassingFault(const HttpHead& head, std::string_view code) {
   if (head.status == 429 || head.status == 503) return {Code::kThrottled, CauseOf(head, code)};
   if ((head.status >= 500 && head.status != 501) || head.status == 408)
-    return {Code::kUnavailable, CauseOf(head, code)};
+    return UnavailableError(CauseOf(head, code));
   return {};
 }
 
@@ -196,8 +196,7 @@ Result<HttpOptions> HttpOptionsOf(const SourceOptions& options, const std::strin
   // One from the environment may never be needed, and libcurl names it if it is.
   const Status readable = OpenFile(http.ca_bundle, O_RDONLY).status();
   if (readable.ok() || options.ca_bundle.empty()) return http;
-  return Status(Code::kInvalid,
-                fmt::format("cannot read the CA bundle {}; check --ca-bundle", readable.message()));
+  return InvalidError("cannot read the CA bundle {}; check --ca-bundle", readable.message());
 }
 
 Transport::Transport(HttpOptions options, Duration retry_for, HostGates* gates)

@@ -18,8 +18,7 @@ Result<Reply> Confirm(Reply reply, const Fetch& fetch, const Summarise& summaris
     FEEDFS_ASSIGN(const auto latest, summarise(reply));
     if (downloads > 1 && latest == longest) break;
     if (downloads == kMostDownloads) {
-      return Status(
-          Code::kIo,
+      return IoError(
           "the server gives no length, and no two downloads agree, so they may be cut short; try again, or "
           "use a copy");
     }

@@ -123,13 +123,12 @@ std::string WithSecretsStarred(std::string text) {
 Result<Endpoint> ParseEndpoint(const std::string& url) {
   std::optional<Url> parsed = Url::Parse(url);
   if (!parsed) {
-    return Status(Code::kInvalid,
-                  "the endpoint is not an HTTP URL; write it as https://HOST or http://HOST:PORT");
+    return InvalidError("the endpoint is not an HTTP URL; write it as https://HOST or http://HOST:PORT");
   }
   if (!parsed->login.empty() || !parsed->query.empty()) {
-    return Status(Code::kInvalid,
-                  "the endpoint's URL has a user, password or query; remove it, and give credentials in the "
-                  "environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+    return InvalidError(
+        "the endpoint's URL has a user, password or query; remove it, and give credentials in the "
+        "environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
   }
   while (parsed->path.ends_with('/')) parsed->path.pop_back();
   return Endpoint{parsed->scheme, parsed->host, parsed->path};

@@ -13,14 +13,14 @@ namespace {
 
 Result<CredentialProvider> FixedKeys(Credential keys) {
   if (keys.id.empty() || keys.secret.empty()) {
-    return Status(Code::kInvalid, keys.origin + " has only one of the access key and its secret; set both");
+    return InvalidError(keys.origin + " has only one of the access key and its secret; set both");
   }
   // They go into headers, where a line break would start another.
   if (IsHeaderWord(keys.id + keys.token)) return Always(std::move(keys));
-  return Status(Code::kInvalid,
-                fmt::format("the access key or session token in {} holds a space, a line break or "
-                            "a character outside ASCII; copy it again",
-                            keys.origin));
+  return InvalidError(
+      "the access key or session token in {} holds a space, a line break or "
+      "a character outside ASCII; copy it again",
+      keys.origin);
 }
 
 Credential KeysInEnvironment() {
@@ -41,7 +41,7 @@ class Chooser {
     const std::string token_file = GetEnv("AWS_WEB_IDENTITY_TOKEN_FILE");
     if (!chain_.profile_is_flag && !token_file.empty() && profiles_[chain_.profile]["role_arn"].empty()) {
       if (GetEnv("AWS_ROLE_ARN").empty())
-        return Status(Code::kInvalid, "AWS_WEB_IDENTITY_TOKEN_FILE is set without AWS_ROLE_ARN; set both");
+        return InvalidError("AWS_WEB_IDENTITY_TOKEN_FILE is set without AWS_ROLE_ARN; set both");
       AwsProfile settings = {{"role_arn", GetEnv("AWS_ROLE_ARN")},
                              {"role_session_name", GetEnv("AWS_ROLE_SESSION_NAME")}};
       return WebIdentity(RoleOf(settings, "the web identity in AWS_ROLE_ARN"), token_file);
@@ -70,7 +70,7 @@ class Chooser {
     // As the source of a role, which may be its own, a profile's keys come first.
     if (!visited_.empty() && HasKeys(keys)) return FixedKeys(keys);
     if (!visited_.insert(name).second)
-      return Status(Code::kInvalid, origin + " is its own source_profile, and has no keys; name another");
+      return InvalidError(origin + " is its own source_profile, and has no keys; name another");
     if (!profile["role_arn"].empty()) return Role(profile, origin);
     if (!profile["sso_account_id"].empty() || !profile["sso_role_name"].empty()) return Sso(profile, origin);
     if (HasKeys(keys)) return FixedKeys(keys);
@@ -84,10 +84,10 @@ class Chooser {
   }
 
   static Status NeedsTheCli(const std::string& origin, const char* setting) {
-    return {Code::kInvalid,
-            fmt::format("{} uses {}, which feedfs does not; use another profile that has: "
-                        "credential_process = aws configure export-credentials --profile NAME",
-                        origin, setting)};
+    return InvalidError(
+        "{} uses {}, which feedfs does not; use another profile that has: "
+        "credential_process = aws configure export-credentials --profile NAME",
+        origin, setting);
   }
 
   std::string ServiceUrl(const std::string& service, const std::string& host, const std::string& region) {
@@ -121,10 +121,9 @@ class Chooser {
     const std::string& name = profile["source_profile"];
     FEEDFS_ASSIGN(CredentialProvider caller, OfProfile(name));
     if (caller) return caller;
-    return Status(Code::kInvalid,
-                  origin +
-                      " has a role_arn, but no keys to assume it with; check its source_profile "
-                      "or credential_source");
+    return InvalidError(origin +
+                        " has a role_arn, but no keys to assume it with; check its source_profile "
+                        "or credential_source");
   }
 
   Result<CredentialProvider> Role(AwsProfile& profile, const std::string& origin) {
@@ -136,7 +135,7 @@ class Chooser {
     return {[role, caller](const CredentialContext& context) -> Result<Credential> {
       FEEDFS_ASSIGN(const Credential keys, caller(context));
       if (!IsHeaderWord(keys.id + keys.token))
-        return Status(Code::kInvalid, keys.origin + " gave a key that is not text");
+        return InvalidError(keys.origin + " gave a key that is not text");
       return AssumeRole(context, role, keys);
     }};
   }
@@ -152,7 +151,7 @@ class Chooser {
                          profile["sso_role_name"],
                          origin};
     if (sso.session.empty() || sso.account.empty() || sso.role.empty() || !IsValidRegion(region))
-      return Status(Code::kInvalid, origin + " lacks some of its SSO settings; run 'aws configure sso'");
+      return InvalidError(origin + " lacks some of its SSO settings; run 'aws configure sso'");
     return {[sso](const CredentialContext& context) { return FetchSsoKeys(context, sso); }};
   }
 

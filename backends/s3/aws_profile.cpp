@@ -45,7 +45,7 @@ std::string Normalise(std::string_view text) {
 
 Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
   const Result<std::string> decoded = DecodeText(text);
-  if (!decoded.ok()) return Status(Code::kInvalid, decoded.status().message() + "; save it as UTF-8");
+  if (!decoded.ok()) return InvalidError(decoded.status().message() + "; save it as UTF-8");
   const std::string normal = Normalise(*decoded);
   AwsProfiles profiles;
   AwsProfile* profile = nullptr;
@@ -63,9 +63,8 @@ Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
     }
     const size_t equals = line.find_first_of("=:");
     if (profile == nullptr || equals == std::string_view::npos) {
-      return Status(
-          Code::kInvalid,
-          fmt::format("line {} is neither a [profile] nor a 'name = value' below one; correct it", number));
+      return InvalidError("line {} is neither a [profile] nor a 'name = value' below one; correct it",
+                          number);
     }
     const std::string name = ToLower(Trim(line.substr(0, equals)));
     const std::string_view written = line.substr(equals + 1);
@@ -85,10 +84,9 @@ Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
 Result<AwsProfiles> ReadAwsProfiles(const std::string& path) {
   const Result<std::string> text = ReadFile(path, kMaxFileSize);
   if (text.status().code() == Code::kNotFound) return AwsProfiles();
-  if (!text.ok()) return Status(Code::kInvalid, "cannot read the AWS settings: " + text.status().message());
+  if (!text.ok()) return InvalidError("cannot read the AWS settings: " + text.status().message());
   Result<AwsProfiles> profiles = ParseAwsProfiles(*text);
-  if (!profiles.ok())
-    return Status(Code::kInvalid, "cannot use " + path + ": " + profiles.status().message());
+  if (!profiles.ok()) return InvalidError("cannot use " + path + ": " + profiles.status().message());
   return profiles;
 }
 
@@ -102,9 +100,8 @@ Result<AwsProfiles> AwsFiles::Read(const std::string& profile) const {
   FEEDFS_ASSIGN(AwsProfiles config, ReadAwsProfiles(config_));
   for (auto& [name, settings] : config) merged[name].merge(settings);
   if (profile == "default" || merged.contains(profile)) return merged;
-  return Status(Code::kInvalid,
-                fmt::format("there is no profile '{}' in {} or {}; check --profile and AWS_PROFILE", profile,
-                            credentials_, config_));
+  return InvalidError("there is no profile '{}' in {} or {}; check --profile and AWS_PROFILE", profile,
+                      credentials_, config_);
 }
 
 std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile, const std::string& service,

@@ -21,7 +21,7 @@ constexpr int64_t kSsoRenewalLead = int64_t{15} * 60;
 
 Result<Credential> IfComplete(Credential keys) {
   if (!keys.id.empty() && !keys.secret.empty()) return keys;
-  return Status(Code::kDenied, keys.origin + " gave no access key and secret");
+  return DeniedError(keys.origin + " gave no access key and secret");
 }
 
 Result<Credential> KeysFromJson(const JsonValue& json, const std::string& origin) {
@@ -72,7 +72,7 @@ Result<std::string> RenewSsoToken(const CredentialContext& context, const SsoReq
   const JsonValue grant = JsonValue::Parse(reply.body);
   const std::string token = grant["accessToken"].text();
   const auto life = static_cast<int32_t>(ParseUnsigned(grant["expiresIn"].text()).value_or(0));
-  if (token.empty()) return Status(Code::kDenied, "SSO gave no token");
+  if (token.empty()) return DeniedError("SSO gave no token");
   ReplaceQuietly(
       path, stored.With(
                 {{"accessToken", token},
@@ -91,12 +91,12 @@ Result<std::string> SsoToken(const CredentialContext& context, const SsoRequest&
     if (renewed.ok() || left <= 0) return renewed;
   }
   if (left > 0) return stored["accessToken"].text();
-  return Status(Code::kDenied, "the SSO session has ended or was never begun");
+  return DeniedError("the SSO session has ended or was never begun");
 }
 
 Result<Credential> AskSsoPortal(const CredentialContext& context, const SsoRequest& sso) {
   FEEDFS_ASSIGN(const std::string token, SsoToken(context, sso));
-  if (!IsHeaderWord(token)) return Status(Code::kDenied, "the SSO token is not plain text");
+  if (!IsHeaderWord(token)) return DeniedError("the SSO token is not plain text");
   FEEDFS_ASSIGN(const Endpoint portal, ParseEndpoint(sso.portal_url));
   Request request = FormRequest("", {}, "SSO");
   request.http = {portal.ToString() + "/federation/credentials?" +
@@ -132,23 +132,20 @@ Result<Credential> AssumeRoleWithWebIdentity(const CredentialContext& context, R
 Result<Credential> FetchSsoKeys(const CredentialContext& context, const SsoRequest& sso) {
   Result<Credential> keys = AskSsoPortal(context, sso);
   if (keys.ok() || keys.status().transient()) return keys;
-  return Status(Code::kDenied,
-                fmt::format("{}; run 'aws sso login' for {}", keys.status().message(), sso.origin));
+  return DeniedError("{}; run 'aws sso login' for {}", keys.status().message(), sso.origin);
 }
 
 Result<Credential> RunCredentialProcess(const CredentialContext& context, const std::string& command,
                                         const std::string& directory, const std::string& origin) {
   const std::string what = "the credential_process of " + origin;
   std::optional<std::vector<std::string>> words = SplitCommand(command);
-  if (!words || words->empty()) return Status(Code::kInvalid, what + " has an open quote; close it");
+  if (!words || words->empty()) return InvalidError(what + " has an open quote; close it");
   words->front() = ExpandTilde(words->front());
   const Result<std::string> output = RunForOutput(*words, directory, std::chrono::minutes(2), context.stop);
-  if (!output.ok())
-    return Status(Code::kDenied,
-                  fmt::format("{} failed ({}); try it in a shell", what, output.status().message()));
+  if (!output.ok()) return DeniedError("{} failed ({}); try it in a shell", what, output.status().message());
   const JsonValue json = JsonValue::Parse(*output);
   if (json["Version"].text() == "1") return KeysFromJson(json, what);
-  return Status(Code::kDenied, what + " did not print JSON with \"Version\": 1; try it in a shell");
+  return DeniedError(what + " did not print JSON with \"Version\": 1; try it in a shell");
 }
 
 bool IsInContainer() {
@@ -161,8 +158,7 @@ Result<Credential> FetchContainerKeys(const CredentialContext& context) {
   const std::optional<Url> url = Url::Parse(relative.empty() ? GetEnv("AWS_CONTAINER_CREDENTIALS_FULL_URI")
                                                              : "http://169.254.170.2" + relative);
   if (!url || !MayServeContainers(*url)) {
-    return Status(
-        Code::kInvalid,
+    return InvalidError(
         "AWS_CONTAINER_CREDENTIALS_FULL_URI must be HTTPS, or on loopback or the container's agent");
   }
   std::string token = FirstOf({GetEnv("AWS_CONTAINER_AUTHORIZATION_TOKEN")});
@@ -170,7 +166,7 @@ Result<Credential> FetchContainerKeys(const CredentialContext& context) {
     FEEDFS_ASSIGN(token, ReadSecretFile(file));
   }
   if (token.find_first_of("\r\n") != std::string::npos)
-    return Status(Code::kInvalid, "the container's authorization token holds a line break");
+    return InvalidError("the container's authorization token holds a line break");
   Request request = MetadataRequest(context, url->ToString(), {}, "the container's credential agent");
   request.http.stall_timeout = {};  // It is known to be there, and may have to ask STS.
   if (!token.empty()) request.http.headers.push_back("authorization: " + token);
@@ -182,8 +178,7 @@ bool IsInstanceMetadataDisabled() { return ToLower(Trim(GetEnv("AWS_EC2_METADATA
 
 Result<Credential> FetchInstanceKeys(const CredentialContext& context) {
   if (IsInstanceMetadataDisabled())
-    return Status(Code::kInvalid,
-                  "the instance's role is needed, but AWS_EC2_METADATA_DISABLED is set; unset it");
+    return InvalidError("the instance's role is needed, but AWS_EC2_METADATA_DISABLED is set; unset it");
   const bool ipv6 = ToLower(GetEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE")) == "ipv6";
   FEEDFS_ASSIGN(const Endpoint service,
                 ParseEndpoint(FirstOf({GetEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT"),
@@ -198,7 +193,7 @@ Result<Credential> FetchInstanceKeys(const CredentialContext& context) {
   };
   FEEDFS_ASSIGN(const std::string token,
                 ask("PUT", "/latest/api/token", "x-aws-ec2-metadata-token-ttl-seconds: 21600"));
-  if (!IsHeaderWord(token)) return Status(Code::kDenied, "the instance's metadata service gave no token");
+  if (!IsHeaderWord(token)) return DeniedError("the instance's metadata service gave no token");
   const std::string roles = "/latest/meta-data/iam/security-credentials/";
   const std::string header = "x-aws-ec2-metadata-token: " + token;
   FEEDFS_ASSIGN(const std::string role, ask("GET", roles, header));

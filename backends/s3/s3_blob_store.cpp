@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include "backends/blob_store.h"
 #include "backends/listing/bucket_source.h"
@@ -33,7 +32,7 @@ class ReplyDeadline : public ReplyHandler {
   Status OnBody(std::string_view bytes) override { return next_->OnBody(bytes); }
   void OnDone(Status status) override {
     const bool late = status.code() == Code::kCancelled && is_abandoned();
-    next_->OnDone(late ? Status(Code::kUnreachable, "no answer within " + FormatDuration(timeout_))
+    next_->OnDone(late ? UnreachableError("no answer within " + FormatDuration(timeout_))
                        : std::move(status));
   }
   bool is_abandoned() const override { return Clock::now() - sent_at_ > timeout_; }
@@ -104,25 +103,24 @@ class S3BlobStore : public BlobStore {
     };
     auto collector = CollectReply([this, refusal, done = std::move(done)](Result<Reply> reply) {
       if (reply.ok()) return done(std::move(reply), 0);
-      done(Status(reply.status().code(), WithOwnFlags(reply.status().message(), flag_prefix_)), *refusal);
+      done(reply.status().WithMessage(WithOwnFlags(reply.status().message(), flag_prefix_)), *refusal);
     });
     bucket_.Send(std::move(request), std::make_unique<ReplyDeadline>(std::move(collector), timeout));
   }
 
   Status Explain(int refusal, const HttpHead& head, const std::string& code, bool writes) const {
-    if (refusal == 416) return {Code::kIo, "it ends before that range"};
-    if (refusal == 412) return {Code::kIo, "it exists"};
-    if (refusal == 501) return {Code::kIo, "the store does not implement this request"};
+    if (refusal == 416) return IoError("it ends before that range");
+    if (refusal == 412) return IoError("it exists");
+    if (refusal == 501) return IoError("the store does not implement this request");
     if (head.status == 507 || code.find("Quota") != std::string::npos)
-      return {Code::kNoSpace, CauseOf(head, code) + ": it is full"};
+      return NoSpaceError(CauseOf(head, code) + ": it is full");
     if (code == "NoSuchBucket" || code == "InvalidBucketName") {
-      return {Code::kInvalid, fmt::format("there is no bucket '{}' at {}; create it, or check --endpoint-url",
-                                          location_.bucket, bucket_.where())};
+      return InvalidError("there is no bucket '{}' at {}; create it, or check --endpoint-url",
+                          location_.bucket, bucket_.where());
     }
     if (code != "AccessDenied") return {};
-    return {Code::kDenied,
-            fmt::format("access is denied; it takes {}, so check --profile (the keys: {})",
-                        writes ? "s3:PutObject" : "s3:GetObject and s3:ListBucket", bucket_.credentials())};
+    return DeniedError("access is denied; it takes {}, so check --profile (the keys: {})",
+                       writes ? "s3:PutObject" : "s3:GetObject and s3:ListBucket", bucket_.credentials());
   }
 
   const std::string name_;
@@ -142,11 +140,9 @@ Result<std::unique_ptr<BlobStore>> OpenBlobStore(const std::string& url, const S
   const std::optional<BucketLocation> location =
       IsS3Url(url) ? BucketLocation::Parse(url.substr(url.find("://") + 3)) : std::nullopt;
   const Result<S3Config> config =
-      location
-          ? LoadS3Config(options)
-          : Status(Code::kInvalid, "write it as s3://bucket/prefix, and give a host with --endpoint-url");
-  if (!config.ok())
-    return Status(config.status().code(), WithOwnFlags(config.status().message(), flag_prefix));
+      location ? LoadS3Config(options)
+               : InvalidError("write it as s3://bucket/prefix, and give a host with --endpoint-url");
+  if (!config.ok()) return config.status().WithMessage(WithOwnFlags(config.status().message(), flag_prefix));
   return {std::make_unique<S3BlobStore>(*config, *location, flag_prefix, options.retry_for)};
 }
 

@@ -57,7 +57,7 @@ bool S3Bucket::MoveToRegion(const std::string& from, const std::string& to) {
 Status S3Bucket::ExplainDenial(const HttpHead& head, const std::string& code,
                                const AuthorizedTransport::Held& keys) {
   const auto denial = [&](const std::string& advice) {
-    return Status(Code::kDenied, CauseOf(head, code) + ": " + advice);
+    return DeniedError(CauseOf(head, code) + ": " + advice);
   };
   if (code == "InvalidAccessKeyId") {
     return transport_.Rejected(
@@ -96,7 +96,7 @@ Status S3Bucket::Explain(const HttpHead& head, const std::string& body, const Se
 
   if (code == "SlowDown") return {Code::kThrottled, cause};
   FEEDFS_TRY(PassingFault(head, code));
-  if (code == "RequestTimeout") return {Code::kUnavailable, cause};
+  if (code == "RequestTimeout") return UnavailableError(cause);
   const std::string region(head.Find("x-amz-bucket-region").value_or(error.region));
   if (status <= 400 && MoveToRegion(sent.region, region))
     return refusal(Code::kUnavailable, "the bucket is in " + region);
@@ -107,7 +107,7 @@ Status S3Bucket::Explain(const HttpHead& head, const std::string& body, const Se
   }
   if (code == "NoSuchKey" || code == "NoSuchVersion" || status == 412 || status == 416)
     return sent.for_object
-               ? Status(Code::kNotFound, cause)
+               ? NotFoundError(cause)
                : refusal(Code::kNotFound, "check that --endpoint-url does not end in the bucket's name");
   // As from a proxy while the store behind it restarts. It says nothing of the object.
   if (status == 404 && sent.for_object && code.empty())

@@ -1,7 +1,5 @@
 #include "backends/s3/s3_config.h"
 
-#include <fmt/core.h>
-
 #include "backends/s3/aws_chain.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -24,8 +22,7 @@ Result<S3Config> LoadS3Config(const SourceOptions& options) {
   config.region = FirstOf(
       {options.region, GetEnv("AWS_REGION"), GetEnv("AWS_DEFAULT_REGION"), profile["region"], "us-east-1"});
   if (!IsValidRegion(config.region)) {
-    return Status(Code::kInvalid,
-                  fmt::format("'{}' is not a region; give one such as --region us-east-1", config.region));
+    return InvalidError("'{}' is not a region; give one such as --region us-east-1", config.region);
   }
   if (profile["s3.addressing_style"] == "path") config.addressing = S3Config::Addressing::kPath;
   if (profile["s3.addressing_style"] == "virtual") config.addressing = S3Config::Addressing::kVirtualHost;

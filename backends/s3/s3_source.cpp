@@ -146,8 +146,7 @@ class S3Source : public BucketSource {
 Result<std::unique_ptr<Source>> NewS3Source(const std::string& location, const SourceOptions& options) {
   const std::optional<BucketLocation> parsed = BucketLocation::Parse(location);
   if (!parsed) {
-    return Status(
-        Code::kInvalid,
+    return InvalidError(
         "the bucket's name must be letters, digits, dots and dashes; write s3://bucket/prefix, and give "
         "a host with --endpoint-url");
   }

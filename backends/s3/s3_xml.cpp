@@ -14,7 +14,7 @@ namespace feedfs {
 namespace {
 
 Status Broken(const std::string& what) {
-  return {Code::kUnreachable, "the reply is not an S3 listing (" + what + ")"};
+  return UnreachableError("the reply is not an S3 listing (" + what + ")");
 }
 
 void NoteOnlyETag(const pugi::xml_node& page, SharedETags& shared) {

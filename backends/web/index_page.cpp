@@ -60,7 +60,7 @@ Result<IndexPage> ParseHtml(const Reply& reply, const Url& here) {
   IndexPage page{.is_generated = Has(start, "index of ") || Has(start, "directory listing for ")};
   if (!reply.head.MarksItsEnd() && page.is_generated &&
       !Has(ToLower(reply.body.substr(Excess(reply.body.size(), 4 * kKiB))), "</html>"))
-    return Status(Code::kUnavailable, "the index page ended early");
+    return UnavailableError("the index page ended early");
   const std::string folder = DecodePath(here.path) + (here.path.ends_with('/') ? "" : "/");
   for (const std::string& link : LinksIn(reply.body)) {
     const std::optional<Url> url = here.Follow(link);
@@ -102,8 +102,7 @@ Result<IndexPage> IndexPage::Parse(const Reply& reply) {
   const std::optional<Url> here = Url::Parse(reply.head.url);
   const std::string start = ToLower(reply.body.substr(0, kKiB));
   if (Has(start, "<listbucketresult") || Has(start, "<listallmybucketsresult"))
-    return Status(Code::kInvalid,
-                  "it is an S3 store; write s3://BUCKET/PREFIX, and give the host with --endpoint-url");
+    return InvalidError("it is an S3 store; write s3://BUCKET/PREFIX, and give the host with --endpoint-url");
   const bool html = here && (IsHtml(reply.head) || Has(start, "<html"));
   FEEDFS_ASSIGN(IndexPage page, html ? ParseHtml(reply, *here) : ParseJsonIndex(reply));
   std::erase_if(page.children, [](const Child& child) { return child.name == "./" || child.name == "../"; });

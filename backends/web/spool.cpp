@@ -16,8 +16,8 @@ constexpr uint64_t kRoomInMemory = kGiB;
 constexpr uint64_t kReserve = 256 * kMiB;
 
 Status NoRoom(const std::string& cause) {
-  return {Code::kNoSpace, "it has to be downloaded whole, and cannot be stored (" + cause +
-                              "); give a larger disk with --cache-dir"};
+  return NoSpaceError("it has to be downloaded whole, and cannot be stored (" + cause +
+                      "); give a larger disk with --cache-dir");
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ std::string WithoutSignature(std::string_view query) {
 }
 
 Status Refusal(const std::string& url, std::string_view problem) {
-  return {Code::kInvalid, fmt::format("{} {}", WithSecretsStarred(url.substr(0, 300)), problem)};
+  return InvalidError("{} {}", WithSecretsStarred(url.substr(0, 300)), problem);
 }
 
 std::string CleanPath(std::string path) {
@@ -53,7 +53,7 @@ std::string CleanPath(std::string path) {
 Result<Link> LinkOf(const UrlRow& row, bool by_path) {
   const std::optional<Url> url = Url::Parse(row.url);
   if (!url && !IsUrl(row.url))
-    return Status(Code::kInvalid, "one of the URLs is none; each has to begin with http:// or https://");
+    return InvalidError("one of the URLs is none; each has to begin with http:// or https://");
   if (!url)
     return Refusal(row.url,
                    "is no HTTP URL; a bucket is a SOURCE of its own, in which --labels can choose files");
@@ -84,7 +84,7 @@ std::string KeyOf(const Url& url) { return url.host + DecodePath(url.path); }
 std::string HashOfQuery(std::string_view query) { return ShortHash(WithoutSignature(query)); }
 
 Result<UrlList> UrlList::Of(std::vector<UrlRow> rows) {
-  if (rows.empty()) return Status(Code::kInvalid, "it has no URLs; check what wrote it");
+  if (rows.empty()) return InvalidError("it has no URLs; check what wrote it");
   const bool by_path = std::ranges::any_of(rows, [](const UrlRow& row) { return !row.path.empty(); });
   UrlList list;
   for (UrlRow& row : rows) {

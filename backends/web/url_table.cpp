@@ -1,7 +1,5 @@
 #include "backends/web/url_table.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "backends/source.h"
@@ -38,14 +36,13 @@ Result<std::optional<std::vector<UrlRow>>> ParseUrlLines(std::string_view text) 
       if (!BeginsAsUrl(line)) continue;
     }
     if (!BeginsAsUrl(line))
-      return Status(Code::kInvalid,
-                    fmt::format("line {} is no URL; begin it with https://, or with # to skip it", number));
+      return InvalidError("line {} is no URL; begin it with https://, or with # to skip it", number);
     if (line.find('\t') != std::string_view::npos || line.find(" http://") != std::string_view::npos ||
         line.find(" https://") != std::string_view::npos) {
-      return Status(Code::kInvalid,
-                    fmt::format("line {} has more than a URL; give one a line, or begin a table with a "
-                                "header that names its url, path and size",
-                                number));
+      return InvalidError(
+          "line {} has more than a URL; give one a line, or begin a table with a "
+          "header that names its url, path and size",
+          number);
     }
     rows->push_back({std::string(line)});
   }
@@ -61,8 +58,7 @@ Result<size_t> FindUrlColumn(const Table& table) {
   // With no header, nothing tells a column of paths or sizes from any other.
   if (std::ranges::count_if(table.columns, has_urls) == 1 && table.header != Table::Header::kNone)
     return found - table.columns.begin();
-  return Status(Code::kInvalid,
-                "it has neither a URL a line, nor a header with a column called url; add one");
+  return InvalidError("it has neither a URL a line, nor a header with a column called url; add one");
 }
 
 }  // namespace
@@ -70,7 +66,7 @@ Result<size_t> FindUrlColumn(const Table& table) {
 Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::string& name,
                                          const std::string& encoding) {
   if (bytes.starts_with("PAR1") || bytes.starts_with("\x1f\x8b") || bytes.starts_with("PK\x03\x04"))
-    return Status(Code::kInvalid, "it is Parquet, a spreadsheet or compressed; save it as text or CSV");
+    return InvalidError("it is Parquet, a spreadsheet or compressed; save it as text or CSV");
   FEEDFS_ASSIGN(const std::string text, DecodeTable(bytes, name, encoding));
   FEEDFS_ASSIGN(auto lines, ParseUrlLines(text));
   if (lines || Trim(text).empty()) return std::move(lines).value_or(std::vector<UrlRow>());
@@ -80,7 +76,7 @@ Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::stri
                           return BeginsAsUrl(cell) ? TableHints::Naming::kName : TableHints::Naming::kNone;
                         },
                         [](std::string_view cell) { return ToLower(cell) == "url"; }});
-  if (!table.ok()) return Status(Code::kInvalid, WithSecretsStarred(table.status().message()));
+  if (!table.ok()) return InvalidError(WithSecretsStarred(table.status().message()));
   FEEDFS_ASSIGN(const size_t urls, FindUrlColumn(*table));
   std::vector<UrlRow> rows(table->rows());
   const auto fill = [&](std::optional<size_t> column, std::string UrlRow::*member) {
@@ -93,8 +89,8 @@ Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::stri
   fill(table->Find("etag"), &UrlRow::etag);
   const auto wrong = std::ranges::find_if_not(rows, BeginsAsUrl, &UrlRow::url);
   if (wrong == rows.end()) return rows;
-  return Status(Code::kInvalid, fmt::format("row {} below the header has no URL; give it one, or remove it",
-                                            wrong - rows.begin() + 1));
+  return InvalidError("row {} below the header has no URL; give it one, or remove it",
+                      wrong - rows.begin() + 1);
 }
 
 Result<std::vector<UrlRow>> ReadUrlRows(const std::string& path, const std::string& encoding) {

@@ -18,10 +18,9 @@ Status AddHeader(std::string_view line, WebConfig& config) {
   const std::string name = ToLower(line.substr(0, line.find_first_of(":;")));
   const bool has_control = std::ranges::any_of(line, [](unsigned char c) { return c < ' ' && c != '\t'; });
   if (name.empty() || name.size() == line.size() || !IsHeaderWord(name) || has_control)
-    return {Code::kInvalid, "a --header is not one line of the form 'Name: value'; put quotes around it"};
+    return InvalidError("a --header is not one line of the form 'Name: value'; put quotes around it");
   if (name == "range" || name == "accept-encoding" || name.starts_with("if-"))
-    return {Code::kInvalid,
-            fmt::format("the header '{}' would change which bytes are sent; leave it out", name)};
+    return InvalidError("the header '{}' would change which bytes are sent; leave it out", name);
   const bool is_public = name == "user-agent" || name == "accept" || name == "accept-language";
   (is_public ? config.public_headers : config.private_headers).emplace_back(line);
   return {};

@@ -16,9 +16,7 @@ namespace {
 constexpr size_t kMaxThreads = 128;
 
 Status About(const Url& url, const Status& status) {
-  return status.ok()
-             ? status
-             : Status(status.code(), fmt::format("{}{}: {}", url.origin(), url.path, status.message()));
+  return status.ok() ? status : status.WithMessage("{}{}: {}", url.origin(), url.path, status.message());
 }
 
 // More would only wait at the hosts' gates.
@@ -60,8 +58,8 @@ Result<std::string> WebListing::ListFolder(Url folder) {
               IsObjectStore(folder) ? kMaxThreads : std::min<size_t>(kMaxThreads, web_.connections()));
   FEEDFS_TRY(crawl.Run([&] { return VisitFolder(crawl, folder, "", 0); }));
   if (files_ > 0) return root_;
-  return Status(Code::kNotFound,
-                "the page links to no file in its folder; check the URL, or put the files' URLs in an @FILE");
+  return NotFoundError(
+      "the page links to no file in its folder; check the URL, or put the files' URLs in an @FILE");
 }
 
 Result<Probed> WebListing::Probe(Crawl& crawl, const Url& url) {
@@ -75,10 +73,10 @@ Status WebListing::Emit(Crawl& crawl, const std::string& key, const std::string&
   if (file.copy && file.size > 0) {
     web_.spool().Keep(SpoolId({key, object.version, object.size}), file.copy);
     if (!has_noticed_download_.exchange(true)) {
-      LogInfo(fmt::format(
+      LogInfo(
           "the server gives no length, or no ETag or date, for '{}'; it and any like it are downloaded "
           "whole at each listing, which --max-age makes rarer",
-          object.path));
+          object.path);
     }
   }
   ++files_;
@@ -91,12 +89,11 @@ Status WebListing::VisitLink(Crawl& crawl, const Link& link) {
   const Url url = Url::Parse(link.url).value_or(Url());
   const Result<Probed> file = Probe(crawl, url);
   if (!file.ok()) return About(url, file.status());
-  if (file->is_folder) return About(url, {Code::kInvalid, "it is a folder; give it as a SOURCE of its own"});
+  if (file->is_folder) return About(url, InvalidError("it is a folder; give it as a SOURCE of its own"));
   if (link.size.value_or(file->size) != file->size) {
     return About(url,
-                 {Code::kInvalid,
-                  fmt::format("it has {} bytes, and the table says {}; correct the size, or leave it out",
-                              file->size, link.size.value_or(0))});
+                 InvalidError("it has {} bytes, and the table says {}; correct the size, or leave it out",
+                              file->size, link.size.value_or(0)));
   }
   return Emit(crawl, link.key, link.url_part, *file);
 }
@@ -104,10 +101,9 @@ Status WebListing::VisitLink(Crawl& crawl, const Link& link) {
 Status WebListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int depth) {
   if (depth > kMaxIndexDepth) {
     return About(folder,
-                 {Code::kIo,
-                  fmt::format("it is more than {} folders deep, as if a symbolic link led in a circle; give "
-                              "a folder without that link",
-                              kMaxIndexDepth)});
+                 IoError("it is more than {} folders deep, as if a symbolic link led in a circle; give "
+                         "a folder without that link",
+                         kMaxIndexDepth));
   }
   HttpHead head;
   Result<IndexPage> page = crawl.Retry<IndexPage>([&]() -> Result<IndexPage> {
@@ -138,16 +134,15 @@ Status WebListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int d
     folder.query.clear();
   }
   if (!page->is_generated)
-    LogWarning(fmt::format(
-        "{}{} is no server's own index, so only the files that it links to in its folder are listed",
-        folder.origin(), folder.path));
+    LogWarning("{}{} is no server's own index, so only the files that it links to in its folder are listed",
+               folder.origin(), folder.path);
 
   if (!page->passed_over.empty()) {
     LogWarning(
-        fmt::format("left out {} of {}{} with a query or into a subfolder, such as '{}'; to get those, put "
-                    "the URLs in an @FILE",
-                    FormatCount(page->passed_over.size(), "link"), folder.origin(), folder.path,
-                    page->passed_over.front()));
+        "left out {} of {}{} with a query or into a subfolder, such as '{}'; to get those, put "
+        "the URLs in an @FILE",
+        FormatCount(page->passed_over.size(), "link"), folder.origin(), folder.path,
+        page->passed_over.front());
   }
   for (const std::string& name : page->passed_over) {
     const ListedObject link{.path = path + name, .readable = false};

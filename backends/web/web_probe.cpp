@@ -65,18 +65,18 @@ class Prober::Receiver : public ReplyHandler {
       if (ask_ == Ask::kCopy || (ask_ != Ask::kHead && !answer_.is_complete()))
         answer_.copy = std::make_shared<Spool::Copy>(spool_);
     } else {
-      return {Code::kUnavailable, CauseOf(head) + " in place of the file"};
+      return UnavailableError(CauseOf(head) + " in place of the file");
     }
     if (answer_.size.value_or(0) > kMaxObjectSize)
-      return {Code::kIo, "the server gives an impossible size; check the URL"};
+      return IoError("the server gives an impossible size; check the URL");
     return {};
   }
 
   Status OnBody(std::string_view bytes) override {
     answer_.start.append(bytes.substr(0, Excess(kSmallBody, answer_.start.size())));
     if (answer_.copy && !answer_.size && answer_.copy->size() > largest_) {
-      return {Code::kInvalid, "it has no length, and is larger than the limit of " + FormatSize(largest_) +
-                                  "; if it has an end, save it as a file"};
+      return InvalidError("it has no length, and is larger than the limit of " + FormatSize(largest_) +
+                          "; if it has an end, save it as a file");
     }
     if (answer_.copy) return answer_.copy->Extend(answer_.copy->size(), bytes);
     has_enough_ = answer_.head.status == 200 ? answer_.size > kSmallBody : answer_.start.size() == kSmallBody;
@@ -147,13 +147,12 @@ Result<Probed> Prober::Probe(const Url& url) {
     answer.start = whole.start;
   }
   if (suspect && BeginsAsPage(answer.start)) {
-    return Status(Code::kIo,
-                  "the server sends a web page in place of the file, as for a login or a preview; give the "
-                  "download's own URL, or a cookie with --header");
+    return IoError(
+        "the server sends a web page in place of the file, as for a login or a preview; give the "
+        "download's own URL, or a cookie with --header");
   }
   if (!answer.copy) {
-    if (!answer.is_complete())
-      return Status(Code::kUnavailable, "the server sent a part when the whole was asked for");
+    if (!answer.is_complete()) return UnavailableError("the server sent a part when the whole was asked for");
     return Probed{answer.size.value_or(0), VersionOf(answer.head), answer.modified()};
   }
   const auto summarise = [](const Answer& whole) -> Result<std::pair<uint64_t, std::string>> {
@@ -163,7 +162,7 @@ Result<Probed> Prober::Probe(const Url& url) {
   const auto fetch_again = [&]() -> Result<Answer> {
     Result<Answer> again = Fetch(url, Ask::kCopy);
     if (again.ok() && !again->copy)
-      return Status(Code::kUnavailable, "the server sent a part when the whole was asked for");
+      return UnavailableError("the server sent a part when the whole was asked for");
     return again;
   };
   FEEDFS_ASSIGN(answer, Confirm(std::move(answer), fetch_again, summarise));

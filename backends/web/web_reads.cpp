@@ -57,7 +57,7 @@ void WebReads::Read(const Url& url, const ObjectRef& object, ByteRange range,
     FEEDFS_TRY(CheckWebVersion(head, object.version));
     if (head.status != 200 || !needs_range) return Status();
     SetWay(object, Way::kSpool);
-    return Status(Code::kUnavailable, "the server ignores ranges");
+    return UnavailableError("the server ignores ranges");
   };
   web_.transport().Send(web_.RequestFor(url, RangeRequest("", object, range)),
                         NewRangeReader(object, range, check, std::move(sink)));

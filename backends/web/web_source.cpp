@@ -139,8 +139,7 @@ class ListedSource : public WebSource {
       const Status loaded = Load();
       // One that is being rewritten may not parse, and then the URLs at hand are tried again.
       const auto list = current();
-      list ? ReadLink(list->Find(object.key), object, range, sink)
-           : sink->OnDone({Code::kIo, loaded.message()});
+      list ? ReadLink(list->Find(object.key), object, range, sink) : sink->OnDone(IoError(loaded.message()));
     });
   }
 
@@ -219,15 +218,14 @@ Result<std::unique_ptr<Source>> NewWebSource(const std::string& uri, const Sourc
   const std::string whole = options.context->FullUriOf(uri);
   const bool lacks_query = whole.find(kQueryMark) != std::string::npos;
   if (lacks_query && !options.offline) {
-    return Status(
-        Code::kInvalid,
-        fmt::format("the query of {} is not stored, since it may be a secret; give the whole URL, or "
-                    "for a view, put it in a file and make the view from @FILE",
-                    WithSecretsStarred(std::string(SplitAt(whole, '#').first))));
+    return InvalidError(
+        "the query of {} is not stored, since it may be a secret; give the whole URL, or "
+        "for a view, put it in a file and make the view from @FILE",
+        WithSecretsStarred(std::string(SplitAt(whole, '#').first)));
   }
   FEEDFS_ASSIGN(std::vector<std::string> urls, ExpandBraces(whole));
   const std::optional<Url> first = Url::Parse(urls.front());
-  if (!first) return Status(Code::kInvalid, "the URL is malformed; write it as https://HOST/PATH");
+  if (!first) return InvalidError("the URL is malformed; write it as https://HOST/PATH");
   const std::string name = lacks_query ? whole : NameOfUrl(whole);
   if (!lacks_query) options.context->KeepFullUri(name, whole);
   FEEDFS_ASSIGN(const WebConfig config, WebConfig::Load(options));
@@ -248,12 +246,11 @@ Result<std::unique_ptr<Source>> NewUrlListSource(const std::string& path, const 
   struct stat info {};
   const bool exists = stat(expanded.c_str(), &info) == 0;
   if (path == "-" || (exists && !S_ISREG(info.st_mode)))
-    return Status(
-        Code::kInvalid,
+    return InvalidError(
         "a list of URLs has to be a file, since it is read more than once; save it, and give @FILE");
   if (!exists && !options.offline)
-    return Status(Code::kNotFound, "cannot read the list of URLs " + ErrnoStatus(errno, expanded).message() +
-                                       "; check its name");
+    return NotFoundError("cannot read the list of URLs " + ErrnoStatus(errno, expanded).message() +
+                         "; check its name");
   FEEDFS_ASSIGN(const WebConfig config, WebConfig::Load(options));
   if (exists && !config.private_headers.empty()) {
     FEEDFS_ASSIGN(const std::vector<UrlRow> rows, ReadUrlRows(expanded, options.encoding));

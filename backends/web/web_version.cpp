@@ -41,7 +41,7 @@ Status CheckWebVersion(const HttpHead& head, std::string_view version) {
   if (by_time) return CompareVersions(std::to_string(ParseHttpTime(*sent)), wanted);
   // It is made weak by whatever recodes the bytes on their way.
   if (sent->starts_with("W/") && BareETag(*sent) == wanted)
-    return {Code::kUnavailable, "the reply was altered on its way"};
+    return UnavailableError("the reply was altered on its way");
   return CompareVersions(BareETag(*sent), wanted);
 }
 

@@ -29,7 +29,7 @@ class WholeReads::Receiver : public ReplyHandler {
     FEEDFS_TRY(CheckWebVersion(head, object().version));
     const bool fits = ParseUnsigned(head.Find("content-length").value_or("")) == object().size;
     if (head.status == 200 && (fits || IsHashed(object().version))) return {};
-    return {Code::kUnavailable, "the server sent another size than it listed"};
+    return UnavailableError("the server sent another size than it listed");
   }
 
   Status OnBody(std::string_view bytes) override {
@@ -38,7 +38,7 @@ class WholeReads::Receiver : public ReplyHandler {
     received_ += bytes.size();
     return IsHashed(object().version) || reads_.OnProgress(*download_)
                ? Status()
-               : Status(Code::kUnavailable, "the download was paused");
+               : UnavailableError("the download was paused");
   }
 
   void OnDone(Status status) override {
@@ -91,7 +91,7 @@ void WholeReads::Serve(const ObjectRef& object, std::shared_ptr<Spool::Copy> cop
     // By now the cache has it, if it has room. One with a hash may never be sent alike again.
     const bool spent = copy->CountServed(waiter.range.size()) >= object.size && !IsHashed(object.version);
     if (spent || !status.ok()) spool_.Drop(SpoolId(object));
-    waiter.sink->OnDone(status.ok() ? status : Status(Code::kUnavailable, status.message()));
+    waiter.sink->OnDone(status.ok() ? status : UnavailableError(status.message()));
   });
 }
 

@@ -45,14 +45,14 @@ Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
 Status DiskCache::OpenIndex() {
   const bool alone = locks_.IsAlone();
   if (!alone && access(index_path_.c_str(), F_OK) != 0) {
-    return {Code::kIo, "its other users have yet to let go of a damaged index"};
+    return IoError("its other users have yet to let go of a damaged index");
   }
   FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_) : CacheIndex::Open(index_path_, false));
   // LMDB tells readers apart by process id.
   if (Status read = index_->Read().status(); !read.ok()) {
     index_.reset();
     if (read.code() == Code::kCorrupt) return read;
-    return {Code::kIo, "a process in another container uses it under the same process id"};
+    return IoError("a process in another container uses it under the same process id");
   }
   if (!options_.dataset) return {};
   FEEDFS_ASSIGN(const bool shrunk, ApplyLimit());
@@ -82,8 +82,8 @@ DiskCache::~DiskCache() {
 
 Status DiskCache::CheckHealth() const {
   if (!index_->IsAt(index_path_) || !files_.Exists())
-    return {Code::kCorrupt, "its index or its folder was removed"};
-  if (index_suspect_ || !index_->IsIntact()) return {Code::kCorrupt, "its index is damaged"};
+    return CorruptError("its index or its folder was removed");
+  if (index_suspect_ || !index_->IsIntact()) return CorruptError("its index is damaged");
   return {};
 }
 

@@ -87,7 +87,7 @@ Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime displace_b
   if (status.ok() && count < sorted.size()) {
     // Room that was made for pinned bytes is not for the others.
     status = has_compacted_ && Room(displace_before) <= Usage().capacity / 8
-                 ? Status(Code::kNoSpace, "the cache is full")
+                 ? NoSpaceError("the cache is full")
                  : InsertInOrder(std::span(sorted).subspan(count), displace_before, others);
   }
   stored.assign(extents.size(), false);

@@ -160,7 +160,7 @@ Status DiskCache::Reserve(const SegmentWriter::Batch& batch, WallTime displace_b
     const Victims victims = FindVictims(
         txn, {.bytes = lacking, .displace_before = displace_before, .open_segment = writer_->id()});
     FEEDFS_TRY(txn.status());
-    if (victims.bytes < lacking) return {Code::kNoSpace, "the cache is full"};
+    if (victims.bytes < lacking) return NoSpaceError("the cache is full");
     for (const SegmentId id : victims.segments) Evict(txn, id);
   }
   txn.PutSegment({writer_->id(), *options_.dataset, batch.segment_bytes, WallNow()});

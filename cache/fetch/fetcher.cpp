@@ -20,7 +20,7 @@ class Fetcher::Receiver : public ReadSink {
       try {
         if (filled_ == 0) chunk.buffer = fetcher_.buffers_.Allocate(chunk.range.size());
       } catch (const std::bad_alloc&) {
-        return OnDone({Code::kIo, "out of memory; give feedfs more, or a smaller --buffer-size"});
+        return OnDone(IoError("out of memory; give feedfs more, or a smaller --buffer-size"));
       }
       const size_t count = std::min(bytes.size(), chunk.range.size() - filled_);
       std::memcpy(chunk.buffer.get() + filled_, bytes.data(), count);
@@ -32,7 +32,7 @@ class Fetcher::Receiver : public ReadSink {
 
   void OnDone(Status status) override {
     if (next_ == chunks_.size()) return;
-    if (status.ok()) status = {Code::kIo, "internal error: the download ended early"};
+    if (status.ok()) status = IoError("internal error: the download ended early");
     while (next_ < chunks_.size()) HandOver(status);
   }
 
@@ -116,7 +116,7 @@ void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around
     if (stopping_) {
       read->Fail(Stopping());
     } else if (config_.offline && !object.derivation) {
-      read->Fail({Code::kIo, "it is not cached, and the mount is --offline"});
+      read->Fail(IoError("it is not cached, and the mount is --offline"));
     } else {
       StartDownloads(object, id, nearby, how);
       StartDownloads(object, id, gaps, how);

@@ -18,16 +18,16 @@ constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
 // What a burst has left spare is given back this often, even by a mount that is never idle.
 constexpr Duration kTrimInterval = std::chrono::seconds(30);
 
-Status NoDiskCache() { return {Code::kNoSpace, "there is no disk cache"}; }
+Status NoDiskCache() { return NoSpaceError("there is no disk cache"); }
 
 }  // namespace
 
 void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
   if (!cache_.get() || saver_stopping_) return Settle(*chunk, NoDiskCache());
   if (chunk->no_store && chunk->observers.empty())
-    return Settle(*chunk, {Code::kNoSpace, "it is not needed again"});
+    return Settle(*chunk, NoSpaceError("it is not needed again"));
   if (unsaved_bytes_ > config_.memory && chunk->observers.empty()) {
-    return Settle(*chunk, {Code::kNoSpace, "the disk cannot keep up"});
+    return Settle(*chunk, NoSpaceError("the disk cannot keep up"));
   }
   chunk->state = Chunk::State::kUnsaved;
   chunks_.Review(*chunk);

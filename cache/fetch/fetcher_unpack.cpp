@@ -58,7 +58,7 @@ void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view 
       chunk->buffer = buffers_.Allocate(chunk->range.size());
       std::memcpy(chunk->buffer.get(), bytes.data() + (chunk->range.begin - offset), chunk->range.size());
     } catch (const std::bad_alloc&) {
-      status = {Code::kIo, "out of memory"};
+      status = IoError("out of memory");
     }
     OnDownloaded(object.key, chunk, status);
   }

@@ -39,8 +39,7 @@ Duration PendingRead::Fulfil() {
     reached += part.bytes.size();
   }
   // The kernel would take a short reply for the end of the file, so not even a bug may produce one.
-  if (status.ok() && reached != range_.end)
-    status = {Code::kIo, "internal error: a part of the read is missing"};
+  if (status.ok() && reached != range_.end) status = IoError("internal error: a part of the read is missing");
   if (!status.ok()) bytes.clear();
   done_(status, bytes);
   return waited() ? Clock::now() - waiting_since_ : Duration();

@@ -1,7 +1,5 @@
 #include "cache/fetch/scheduler.h"
 
-#include <fmt/core.h>
-
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/thread.h"
@@ -129,7 +127,7 @@ void Scheduler::Send(const std::shared_ptr<Attempt>& attempt) {
     source_.Read(attempt->download->object, attempt->range, attempt);
   } catch (const std::exception& error) {
     const Unlock unlocked(mutex_);
-    attempt->OnDone({Code::kIo, error.what()});
+    attempt->OnDone(IoError(error.what()));
   }
   if (--sending_ == 0 && stopping_) changed_.notify_all();
 }
@@ -183,8 +181,8 @@ void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
 
   Pump();
   if (!ended.empty() && status.transient()) {
-    status = {status.code(), fmt::format("gave up after {} (see --retry-for): {}",
-                                         FormatDuration(options_.retry_for), status.message())};
+    status = status.WithMessage("gave up after {} (see --retry-for): {}", FormatDuration(options_.retry_for),
+                                status.message());
   }
   for (const std::shared_ptr<Download>& each : ended) each->End(status);
 }
@@ -231,7 +229,7 @@ bool Scheduler::ScheduleRetry(const std::shared_ptr<Download>& download, const S
   if (now >= deadline && download->failures > 0) return false;
   if (now - std::max(download->timeout_from, last_warning_) > kWarningInterval) {
     last_warning_ = now;
-    LogWarning(fmt::format("still trying to read {}: {}", download->object.key, failure.message()));
+    LogWarning("still trying to read {}: {}", download->object.key, failure.message());
   }
   ++stats_.retries;
   download->state = Download::State::kPaused;

@@ -89,7 +89,7 @@ void SharedCache::AdmitQueued() {
 bool SharedCache::MayLook(const Job& job) {
   const TimePoint now = Clock::now();
   if (IsStuck()) {
-    NoteResult(reads_, {Code::kUnreachable, "no answer; check its credentials"});
+    NoteResult(reads_, UnreachableError("no answer; check its credentials"));
     return false;
   }
   const auto holds_it_up = [&](const Question& question) {
@@ -114,7 +114,7 @@ Status SharedCache::NoteAnswer(Asked asked, const Status& status) {
   most_questions_ =
       std::clamp(most_questions_ + (prompt ? 1 : -0.5), kLowestQuestionLimit, kHighestQuestionLimit);
   if (!queued_.empty()) timers_.After({}, [this] { AdmitQueued(); });
-  return status.ok() && slow ? Status(Code::kUnavailable, "it is much slower than the origin") : status;
+  return status.ok() && slow ? UnavailableError("it is much slower than the origin") : status;
 }
 
 void SharedCache::Look(const JobPtr& job) {
@@ -159,8 +159,7 @@ void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blo
     stats_.hit_bytes += bytes->size();
     if (job->claim_seen_at) claim_timeout_ = options_.claim_timeout;
   } else if (blob.ok() && !claimed && stats_.damaged++ == 0) {
-    LogWarning(fmt::format("{}/{} is damaged, and is fetched again; 'feedfs status' counts any more", name(),
-                           job->key));
+    LogWarning("{}/{} is damaged, and is fetched again; 'feedfs status' counts any more", name(), job->key);
   }
   lock.unlock();
   if (bytes) return Deliver(job, *bytes);
@@ -256,12 +255,11 @@ void SharedCache::NoteConflict() {
 
 void SharedCache::NoteResult(CircuitBreaker& breaker, const Status& status) {
   const char* what = &breaker == &reads_ ? "read" : "written";
-  if (status.ok() && breaker.NoteSuccess()) LogInfo(fmt::format("the shared cache can be {} again", what));
+  if (status.ok() && breaker.NoteSuccess()) LogInfo("the shared cache can be {} again", what);
   if (status.ok() || status.code() == Code::kCancelled) return;
   ++stats_.failures;
   if (breaker.NoteFailure(fmt::format("it cannot be {}: {}", what, status.message()), Clock::now()))
-    LogWarning(
-        fmt::format("going on without the shared cache {} for now, since {}", name(), breaker.problem()));
+    LogWarning("going on without the shared cache {} for now, since {}", name(), breaker.problem());
 }
 
 void SharedCache::Stop() {
@@ -277,7 +275,7 @@ void SharedCache::Stop() {
     changed_.wait_for(lock, options_.write_timeout,
                       [&]() REQUIRES(mutex_) { return stats_.pending_writes == 0; });
   if (stats_.pending_writes > 0)
-    LogWarning(fmt::format("gave up {} to the shared cache", FormatCount(stats_.pending_writes, "write")));
+    LogWarning("gave up {} to the shared cache", FormatCount(stats_.pending_writes, "write"));
   lock.unlock();
   store_->Stop();
   lock.lock();

@@ -131,7 +131,7 @@ CLI::Option& CommandLine::AddUnevenClasses(CLI::App& command, Recipe& recipe) {
   const auto parse = [](std::string_view text) -> Result<Recipe::UnevenClasses> {
     if (text == "drop") return Recipe::UnevenClasses::kDrop;
     if (text == "keep") return Recipe::UnevenClasses::kKeep;
-    return Status(Code::kInvalid, "it takes drop or keep");
+    return InvalidError("it takes drop or keep");
   };
   return *AddParsed(
               command, "--uneven-classes", recipe.uneven_classes, parse,

@@ -15,7 +15,7 @@ template <uint64_t kLeast>
 Result<uint64_t> ParseSizeFrom(std::string_view text) {
   Result<uint64_t> size = ParseSize(text);
   if (size.ok() && *size < kLeast)
-    return Status(Code::kInvalid, "it must be at least " + std::to_string(kLeast / kMiB) + "M");
+    return InvalidError("it must be at least " + std::to_string(kLeast / kMiB) + "M");
   return size;
 }
 

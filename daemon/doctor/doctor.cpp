@@ -58,8 +58,8 @@ Status CheckCache(const DatasetConfig& config, Checkup& checkup) {
   const uint64_t free = statvfs(cache.root.c_str(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
   const Result<double> rate = MeasureWriting(cache.root, std::clamp(free / 4, kKiB, 32 * kMiB));
   if (!rate.ok())
-    return {Code::kIo, fmt::format("cannot write in {} ({}); choose another --cache-dir", cache.root,
-                                   rate.status().message())};
+    return IoError("cannot write in {} ({}); choose another --cache-dir", cache.root,
+                   rate.status().message());
   std::string advice;
   if (free < kGiB) advice = "; that holds little, so choose a larger disk with --cache-dir";
   if (config.cache_size > free)
@@ -119,7 +119,7 @@ void RunChecks(const DatasetConfig& config, Checkup& checkup) {
   SourceSet sources;
   std::vector<uint32_t> numbers;
   const Status opened = config.source_options.offline
-                            ? Status(Code::kInvalid, "--offline allows no request; leave it out")
+                            ? InvalidError("--offline allows no request; leave it out")
                             : OpenSources(config, sources, numbers);
   if (!opened.ok()) checkup.Add("source", Verdict::kFailed, opened.message());
   for (const uint32_t number : numbers) CheckSource(sources[number], checkup);

@@ -74,9 +74,9 @@ Scratch::Folder ScratchFolderOf(const Node& folder) {
 int RefuseChange(Filesystem& fs, const Node& node) {
   if (node.tree != nullptr && fs.refused_changes++ < kMostRefusalsLogged) {
     LogWarning(
-        fmt::format("refused to change {}, which is the dataset's; to put another file in its place, "
-                    "leave it out with --where",
-                    node.tree->PathInMount(node.entry)));
+        "refused to change {}, which is the dataset's; to put another file in its place, "
+        "leave it out with --where",
+        node.tree->PathInMount(node.entry));
   }
   return EROFS;
 }

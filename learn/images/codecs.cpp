@@ -18,14 +18,14 @@ using Turbo = std::unique_ptr<void, int (*)(tjhandle)>;
 const uint8_t* Unsigned(std::string_view bytes) { return reinterpret_cast<const uint8_t*>(bytes.data()); }
 
 Status DamagedImage(std::string_view format, std::string_view cause = "") {
-  return {Code::kInvalid, fmt::format("it is a damaged or unsupported {}{}", format,
-                                      cause.empty() ? "" : fmt::format(" ({})", cause))};
+  return InvalidError("it is a damaged or unsupported {}{}", format,
+                      cause.empty() ? "" : fmt::format(" ({})", cause));
 }
 
 Result<Image> Blank(int64_t width, int64_t height, std::string_view format) {
   if (width <= 0 || height <= 0) return DamagedImage(format);
   if (static_cast<uint64_t>(width) * height > kMostPixels)
-    return Status(Code::kInvalid, "it has more than the limit of " + FormatCount(kMostPixels, "pixel"));
+    return InvalidError("it has more than the limit of " + FormatCount(kMostPixels, "pixel"));
   return Image{static_cast<int>(width), static_cast<int>(height), std::vector<uint8_t>(3 * width * height)};
 }
 
@@ -166,8 +166,8 @@ bool IsImage(std::string_view bytes) { return !FormatOf(bytes).empty(); }
 Result<Image> DecodeImage(std::string_view bytes) {
   const std::string_view format = FormatOf(bytes);
   if (format.empty())
-    return Status(Code::kInvalid,
-                  bytes.empty() ? "it is empty" : "it is no JPEG, PNG, WebP, TIFF, BMP, GIF, PPM or PGM");
+    return InvalidError(bytes.empty() ? "it is empty"
+                                      : "it is no JPEG, PNG, WebP, TIFF, BMP, GIF, PPM or PGM");
   if (format == "JPEG") return DecodeJpeg(bytes);
   if (format == "WebP") return DecodeWebp(bytes);
   return format == "TIFF" ? DecodeTiff(bytes) : DecodeWithStb(bytes, format);
@@ -180,7 +180,7 @@ Result<std::string> EncodeJpeg(const Image& image, int quality) {
   auto size = static_cast<unsigned long>(jpeg.size());
   if (tjCompress2(turbo.get(), image.rgb.data(), image.width, 0, image.height, TJPF_RGB, &buffer, &size,
                   TJSAMP_444, quality, TJFLAG_NOREALLOC) != 0)
-    return Status(Code::kInvalid, tjGetErrorStr2(turbo.get()));
+    return InvalidError(tjGetErrorStr2(turbo.get()));
   jpeg.resize(size);
   return jpeg;
 }

@@ -1,7 +1,5 @@
 #include "prefetch/order/indexes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -200,11 +198,9 @@ Result<std::vector<Order::Ptr>> MakeIndexes(const Catalog& catalog, const IndexC
                                             uint64_t memory) {
   FEEDFS_ASSIGN(const Entry scope, catalog.Get(clues.scope));
   if (scope.files * kOrderBytesPerFile > memory) {
-    return Status(
-        Code::kNoSpace,
-        fmt::format(
-            "no order is looked for among {}, for lack of memory; mount with --memory {}M, or announce it",
-            FormatCount(scope.files, "file"), 2 * (scope.files * kOrderBytesPerFile / kMiB + 1)));
+    return NoSpaceError(
+        "no order is looked for among {}, for lack of memory; mount with --memory {}M, or announce it",
+        FormatCount(scope.files, "file"), 2 * (scope.files * kOrderBytesPerFile / kMiB + 1));
   }
   IndexMaker maker(scope, clues, memory);
   FEEDFS_TRY(maker.Scan(catalog));

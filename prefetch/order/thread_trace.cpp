@@ -16,7 +16,7 @@ constexpr size_t kMostSidecars = 8;
 std::vector<Entry> SidecarsOf(const Catalog& catalog, const std::vector<SidecarRule>& rules,
                               const Entry& file) {
   std::vector<Entry> sidecars;
-  Result<std::string> own = rules.empty() ? Status(Code::kNotFound, "") : catalog.PathOf(file);
+  Result<std::string> own = rules.empty() ? NotFoundError("") : catalog.PathOf(file);
   if (!own.ok()) return sidecars;
   std::vector<std::string> paths = {*std::move(own)};
   for (size_t i = 0; i < paths.size() && paths.size() <= kMostSidecars; ++i) {

@@ -134,18 +134,16 @@ Status ClassRules::Enforce(const Catalog* previous) {
         "differently in each part",
         NameSome(NamesOf(uneven)), Quoted(uneven.front().absent.front()));
     if (previous == nullptr || !recipe_.is_migrated || !WasSoBefore(*previous, uneven)) {
-      return {Code::kInvalid,
-              cause +
-                  "; give --uneven-classes=drop to leave such classes out of every part, or "
-                  "--uneven-classes=keep if these folders are no classes, or to go on anyway"};
+      return InvalidError(cause +
+                          "; give --uneven-classes=drop to leave such classes out of every part, or "
+                          "--uneven-classes=keep if these folders are no classes, or to go on anyway");
     }
     LogWarning(cause + "; the view was so before, and 'view refresh --uneven-classes=drop' mends it");
   }
   if (const std::vector<std::string> emptied = folders_.FindEmptied(filled);
       !emptied.empty() && recipe_.uneven_classes != Recipe::UnevenClasses::kDrop) {
-    LogInfo(fmt::format(
-        "left empty, and so not shown: {}; ImageFolder will number the remaining classes differently",
-        NameSome(emptied)));
+    LogInfo("left empty, and so not shown: {}; ImageFolder will number the remaining classes differently",
+            NameSome(emptied));
   }
   return {};
 }

@@ -35,8 +35,7 @@ Result<std::vector<size_t>> ColumnNamed(const Table& table, std::string_view on,
   if (const std::optional<size_t> column = table.Find(on)) return std::vector{*column};
   std::vector<std::string> names;
   for (const Table::Column& column : table.columns) names.push_back(column.name);
-  return Status(Code::kInvalid,
-                fmt::format("it has no column {} for --on; {}", Quoted(on), SuggestColumns(on, names)));
+  return InvalidError("it has no column {} for --on; {}", Quoted(on), SuggestColumns(on, names));
 }
 
 Result<Key> FindKey(const FileSet& files, const FileNames& file_names, Table& table, const std::string& on) {
@@ -55,7 +54,7 @@ Result<Key> FindKey(const FileSet& files, const FileNames& file_names, Table& ta
     if (!matches.pairs.empty()) return Key{column, std::move(matches)};
     tried = column;
   }
-  return Status(Code::kInvalid, ExplainNoMatch(files, table, tried));
+  return InvalidError(ExplainNoMatch(files, table, tried));
 }
 
 void MakeNamesUnique(Table& table, size_t key, const std::string& name) {
@@ -63,15 +62,15 @@ void MakeNamesUnique(Table& table, size_t key, const std::string& name) {
     if (table.columns.size() == 2) table.columns[1 - key].name = "label";
     std::vector<std::string_view> names;
     for (const Table::Column& column : table.columns) names.push_back(column.name);
-    LogInfo(fmt::format("{} has no header; its columns are called {}", name, fmt::join(names, ", ")));
+    LogInfo("{} has no header; its columns are called {}", name, fmt::join(names, ", "));
   }
   const std::vector<std::string> names = ColumnNamesOf(table);
   for (size_t i = 0; i < table.columns.size(); ++i) {
     std::string& given = table.columns[i].name;
     const std::string& unique = names[i];
     if (unique != given && i != key) {
-      LogWarning(fmt::format("{}: its column {} is called {} here, since that name is taken", name,
-                             Quoted(given), Quoted(unique)));
+      LogWarning("{}: its column {} is called {} here, since that name is taken", name, Quoted(given),
+                 Quoted(unique));
     }
     given = unique;
   }
@@ -234,8 +233,8 @@ Status Join(FileSet& files, const FileNames& file_names, Table& table, const std
     if (files.files[file].rank == 0) files.files[file].rank = row + 1;
   }
   if (files.columns.size() <= kMaxColumns) return {};
-  return {Code::kInvalid, fmt::format("the tables have more than the limit of {} columns; drop some",
-                                      FormatCount(kMaxColumns))};
+  return InvalidError("the tables have more than the limit of {} columns; drop some",
+                      FormatCount(kMaxColumns));
 }
 
 }  // namespace
@@ -256,7 +255,7 @@ Status JoinTable(FileSet& files, const FileNames& file_names, Table table, const
                  const std::string& on) {
   Status status = Join(files, file_names, table, name, on);
   if (status.ok()) return status;
-  return {status.code(), fmt::format("cannot join {}: {}", name, status.message())};
+  return status.WithMessage("cannot join {}: {}", name, status.message());
 }
 
 Status SpreadLabelLists(FileSet& files) {

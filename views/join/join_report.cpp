@@ -28,15 +28,14 @@ void ReportJoin(const FileSet& files, const Table::Column& key, const KeyMatches
   std::vector<bool> file_matched(files.size());
   std::vector<bool> row_matched(key.values.size());
   for (const auto& [file, row] : matches.pairs) file_matched[file] = row_matched[row] = true;
-  LogInfo(fmt::format(
-      "{}: column {} matches {} by {}{}; {}, {}", name, Quoted(key.name),
-      FormatCount(std::ranges::count(file_matched, true), "file"), matches.by,
-      matches.ignored_prefix.empty() ? "" : ", ignoring its leading " + Quoted(matches.ignored_prefix),
-      Unmatched(file_matched, "file", "row", [&](FileId file) { return files.Describe(file); }),
-      Unmatched(row_matched, "row", "file", [&](size_t row) { return Quoted(key.values[row]); })));
+  LogInfo("{}: column {} matches {} by {}{}; {}, {}", name, Quoted(key.name),
+          FormatCount(std::ranges::count(file_matched, true), "file"), matches.by,
+          matches.ignored_prefix.empty() ? "" : ", ignoring its leading " + Quoted(matches.ignored_prefix),
+          Unmatched(file_matched, "file", "row", [&](FileId file) { return files.Describe(file); }),
+          Unmatched(row_matched, "row", "file", [&](size_t row) { return Quoted(key.values[row]); }));
   if (matches.in_other_case > 0) {
-    LogInfo(fmt::format("{}: {} matched only in another letter case or form of accents", name,
-                        FormatCount(matches.in_other_case, "key")));
+    LogInfo("{}: {} matched only in another letter case or form of accents", name,
+            FormatCount(matches.in_other_case, "key"));
   }
 }
 

@@ -189,18 +189,17 @@ Result<std::vector<size_t>> FindKeyColumns(const FileSet& files, const FileNames
     return table.columns[i].name.empty() ? fmt::format("column{}", i + 1) : table.columns[i].name;
   };
   if (const std::optional<size_t> rival = FindRival(files, table, best.column)) {
-    return Status(
-        Code::kInvalid,
-        fmt::format("{} matches the files, but may only number the rows, and {} has values such as {}; "
-                    "choose one with --on, or ignore its extensions with --on {}",
-                    Quoted(name_of(best.column)), Quoted(name_of(*rival)),
-                    Quoted(table.columns[*rival].values[0]), ShellQuote("stem(" + name_of(*rival) + ")")));
+    return InvalidError(
+        "{} matches the files, but may only number the rows, and {} has values such as {}; "
+        "choose one with --on, or ignore its extensions with --on {}",
+        Quoted(name_of(best.column)), Quoted(name_of(*rival)), Quoted(table.columns[*rival].values[0]),
+        ShellQuote("stem(" + name_of(*rival) + ")"));
   }
   std::vector<size_t> columns;
   for (const Score& score : scores) {
     if (!Agree(table.columns[score.column].values, table.columns[best.column].values)) {
-      return Status(Code::kInvalid, fmt::format("both {} and {} name files; choose one with --on",
-                                                Quoted(name_of(best.column)), Quoted(name_of(score.column))));
+      return InvalidError("both {} and {} name files; choose one with --on", Quoted(name_of(best.column)),
+                          Quoted(name_of(score.column)));
     }
     columns.push_back(score.column);
   }

@@ -142,10 +142,9 @@ class Matcher {
         const Candidate*& first = first_in_other_case[pair.row];
         if (first == nullptr) first = &candidate;
         if (Ending(candidate) != Ending(*first)) {
-          return Status(Code::kInvalid,
-                        fmt::format("the key {} could be {} or {}; spell it in the file's letter case",
-                                    Quoted(keys_[pair.row]), files_.Describe(first->pair.file),
-                                    files_.Describe(pair.file)));
+          return InvalidError("the key {} could be {} or {}; spell it in the file's letter case",
+                              Quoted(keys_[pair.row]), files_.Describe(first->pair.file),
+                              files_.Describe(pair.file));
         }
       }
       matches.in_other_case += merit < kSameCase ? 1 : 0;
@@ -185,10 +184,10 @@ Status CheckSamePart(const FileSet& files, const KeyMatches& matches) {
     const std::string path = fmt::format(
         "{}/{}", NameOf(NormaliseKey(files.inputs[files.files[file].input].name)), DirOf(files.paths[file]));
     if (const std::string_view ours = PartIn(path); ours.empty() || ours == theirs) continue;
-    return {Code::kInvalid,
-            fmt::format("its keys name files in {}, but match {}, which is in another part; if those "
-                        "are the same files, ignore the keys' folders with --on 'name(COLUMN)'",
-                        Quoted(matches.ignored_prefix), Quoted(path))};
+    return InvalidError(
+        "its keys name files in {}, but match {}, which is in another part; if those "
+        "are the same files, ignore the keys' folders with --on 'name(COLUMN)'",
+        Quoted(matches.ignored_prefix), Quoted(path));
   }
   return {};
 }

@@ -1,7 +1,5 @@
 #include "views/join/shared_keys.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "tables/unicode.h"
@@ -27,12 +25,10 @@ Status CheckSharedKeys(const FileSet& files, const Recipe& recipe, const ClassRu
       if (inherited || choice.groups.lead[first] == choice.groups.lead[file] ||
           (by_key && choice.keys[first] == choice.keys[file]))
         continue;
-      return {
-          Code::kInvalid,
-          fmt::format(
-              "cannot join {}: the key {} matches both {} and {}; choose one folder as the source or with "
-              "--where, or put paths in the table; if they are one sample, give --group '{{stem}}'",
-              keys.name, Quoted(keys[row]), files.Describe(first), files.Describe(file))};
+      return InvalidError(
+          "cannot join {}: the key {} matches both {} and {}; choose one folder as the source or with "
+          "--where, or put paths in the table; if they are one sample, give --group '{{stem}}'",
+          keys.name, Quoted(keys[row]), files.Describe(first), files.Describe(file));
     }
   }
   return {};

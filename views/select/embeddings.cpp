@@ -70,14 +70,14 @@ std::string EncodeIdentities(std::span<const Hash128> files, std::string_view li
 
 Result<Embeddings> Embeddings::Open(const std::string& path, const std::string& encoding) {
   const auto refusal = [&](const std::string& cause) {
-    return Status(Code::kInvalid, fmt::format("cannot use --embeddings {}: {}", path, cause));
+    return InvalidError("cannot use --embeddings {}: {}", path, cause);
   };
   if (IsUrl(path)) return refusal("it is a URL; download it first, or give its path in a mount");
   if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
     return refusal("it is a folder or a pipe; give a plain .npy file");
   const Result<Fd> file = OpenFile(path, O_RDONLY);
   if (!file.ok())
-    return Status(file.status().code(), "cannot read " + file.status().message() + "; check --embeddings");
+    return file.status().WithMessage("cannot read " + file.status().message() + "; check --embeddings");
   Embeddings embeddings;
   embeddings.path_ = path;
   FEEDFS_ASSIGN(embeddings.mapping_, Mapping::Of(*file));
@@ -110,9 +110,10 @@ Result<std::vector<uint32_t>> Embeddings::RowsByIdentity(const FileSet& files) c
     rows.push_back(found != identities_.end() && found->first == file ? found->second : kNoRow);
   }));
   if (HasAnyRow(rows)) return rows;
-  return Status(Code::kInvalid, fmt::format("{} was made from other objects than these; embed this source, "
-                                            "or if it is a copy of that one, remove {} to go by the paths",
-                                            path_, IdentitiesBeside(path_)));
+  return InvalidError(
+      "{} was made from other objects than these; embed this source, "
+      "or if it is a copy of that one, remove {} to go by the paths",
+      path_, IdentitiesBeside(path_));
 }
 
 // As they are, if any is a file's. Otherwise the source is another folder or a split, and they count as keys
@@ -130,21 +131,19 @@ Result<std::vector<uint32_t>> Embeddings::RowsByPath(const FileSet& files) const
   std::vector<bool> taken(paths_->size());
   for (const auto& [file, row] : matches.ok() ? matches->pairs : std::vector<KeyMatches::Pair>()) {
     if (taken[row] || rows[file] != kNoRow) {
-      return Status(Code::kInvalid,
-                    fmt::format("it is not clear whether {} in {} is {}; embed this very source",
-                                Quoted((*paths_)[row]), PathListBeside(path_), files.Describe(file)));
+      return InvalidError("it is not clear whether {} in {} is {}; embed this very source",
+                          Quoted((*paths_)[row]), PathListBeside(path_), files.Describe(file));
     }
     taken[row] = true;
     rows[file] = row;
   }
   if (HasAnyRow(rows) && !matches->ignored_prefix.empty())
-    LogWarning(fmt::format("the paths in {} match only without {}; check that they are these files'",
-                           PathListBeside(path_), Quoted(matches->ignored_prefix)));
+    LogWarning("the paths in {} match only without {}; check that they are these files'",
+               PathListBeside(path_), Quoted(matches->ignored_prefix));
   if (HasAnyRow(rows)) return rows;
-  return Status(
-      Code::kInvalid,
-      fmt::format("the paths in {}, such as {}, are not this source's, such as {}; embed this very source",
-                  PathListBeside(path_), Quoted((*paths_)[0]), files.Describe(0)));
+  return InvalidError(
+      "the paths in {}, such as {}, are not this source's, such as {}; embed this very source",
+      PathListBeside(path_), Quoted((*paths_)[0]), files.Describe(0));
 }
 
 Result<std::vector<uint32_t>> Embeddings::RowsInOrder(const FileSet& files,
@@ -155,13 +154,13 @@ Result<std::vector<uint32_t>> Embeddings::RowsInOrder(const FileSet& files,
   if (!std::ranges::is_sorted(order, {}, path_of)) std::ranges::stable_sort(order, {}, path_of);
   if (order.size() != matrix_.rows()) std::erase_if(order, [&](FileId file) { return !wanted[file]; });
   if (order.size() != matrix_.rows()) {
-    return Status(Code::kInvalid, fmt::format("{} has {}, but the source has {}; give a row for each line of "
-                                              "'feedfs ls', or list the rows' paths in {}",
-                                              path_, FormatCount(matrix_.rows(), "row"),
-                                              FormatCount(files.size(), "file"), PathListBeside(path_)));
+    return InvalidError(
+        "{} has {}, but the source has {}; give a row for each line of "
+        "'feedfs ls', or list the rows' paths in {}",
+        path_, FormatCount(matrix_.rows(), "row"), FormatCount(files.size(), "file"), PathListBeside(path_));
   }
   if (order.size() != files.size())
-    LogInfo(fmt::format("the rows of {} are taken for the files that pass --where", path_));
+    LogInfo("the rows of {} are taken for the files that pass --where", path_);
   std::vector<uint32_t> rows(files.size(), kNoRow);
   for (uint32_t row = 0; row < order.size(); ++row) rows[order[row]] = row;
   return rows;

@@ -66,7 +66,7 @@ Result<std::vector<bool>> FindExcluded(const FileSet& files, const std::vector<I
     excluded.push_back(std::ranges::binary_search(theirs, file) || std::ranges::binary_search(theirs, copy));
   }));
   if (const uint64_t count = std::ranges::count(excluded, true); count > 0) {
-    LogInfo(fmt::format("--exclude leaves out {}", FormatCount(count, "file")));
+    LogInfo("--exclude leaves out {}", FormatCount(count, "file"));
   } else {
     LogWarning("--exclude leaves out nothing; check that its views read from this source");
   }
@@ -81,8 +81,8 @@ Status AddReportedScores(FileSet& files, const Recipe& recipe, const ScoreStore&
     FEEDFS_ASSIGN(Column column, ColumnOfScores(files, name, scores));
     const uint64_t scored = column.values.size() - 1;
     if (old != nullptr && scored == 0) continue;
-    LogInfo(fmt::format("{} is the score that was reported for {} of {}", name, FormatCount(scored),
-                        FormatCount(files.size(), "file")));
+    LogInfo("{} is the score that was reported for {} of {}", name, FormatCount(scored),
+            FormatCount(files.size(), "file"));
     for (RowId row = 0; old != nullptr && row < files.rows(); ++row) {
       if (!column[row].empty()) old->value_of_row[row] = old->AddValue(column[row]);
     }

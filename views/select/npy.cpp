@@ -47,7 +47,7 @@ auto ConvertIn(char byte_order) {
   return byte_order == kOwnByteOrder ? Convert<Value, false> : Convert<Value, true>;
 }
 
-Status NoMatrix(std::string_view what) { return {Code::kInvalid, fmt::format("it is {}", what)}; }
+Status NoMatrix(std::string_view what) { return InvalidError("it is {}", what); }
 
 Status RefuseOtherArrays(std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with('\x80'))

@@ -36,10 +36,9 @@ Result<SampleSize> SampleSize::Parse(std::string_view text) {
     size.millionths_of_percent_ = ParseMillionths(Trim(text)).value_or(0);
     if (size.millionths_of_percent_ > 0 && size.millionths_of_percent_ <= 100 * kMillion) return size;
   } else if (Trim(text).ends_with('k') || Trim(text).ends_with('m')) {
-    return Status(
-        Code::kInvalid,
-        fmt::format("--sample {} could be a count or a size; write 10000 for the one, or 10KiB for the other",
-                    ShellQuote(text)));
+    return InvalidError(
+        "--sample {} could be a count or a size; write 10000 for the one, or 10KiB for the other",
+        ShellQuote(text));
   } else if (const Result<uint64_t> bytes = ParseSize(text);
              bytes.ok() && std::isalpha(Trim(text).back()) != 0) {
     size.bytes_ = *bytes;
@@ -48,10 +47,10 @@ Result<SampleSize> SampleSize::Parse(std::string_view text) {
     size.count_ = ParseUnsigned(Trim(text)).value_or(0);
     if (size.count_ > 0) return size;
   }
-  return Status(Code::kInvalid,
-                fmt::format("--sample {} is no size; give a count such as 5000, a share of up to "
-                            "100% such as 2.5%, or a size on disk such as 20G",
-                            ShellQuote(text)));
+  return InvalidError(
+      "--sample {} is no size; give a count such as 5000, a share of up to "
+      "100% such as 2.5%, or a size on disk such as 20G",
+      ShellQuote(text));
 }
 
 Result<SampleSize> SampleSize::ParseHardest(std::string_view text) {
@@ -59,8 +58,7 @@ Result<SampleSize> SampleSize::ParseHardest(std::string_view text) {
   SampleSize size;
   size.millionths_of_percent_ = ParseMillionths(share).value_or(UINT64_MAX);
   if (share == "0" || (share.ends_with('%') && size.millionths_of_percent_ < 100 * kMillion)) return size;
-  return Status(Code::kInvalid, fmt::format("--drop-hardest {} is no share; give one below 100%, such as 10%",
-                                            ShellQuote(text)));
+  return InvalidError("--drop-hardest {} is no share; give one below 100%, such as 10%", ShellQuote(text));
 }
 
 Result<Method> ParseMethod(std::string_view text) {
@@ -69,18 +67,17 @@ Result<Method> ParseMethod(std::string_view text) {
   if (name == "kcenter" || name == "k-center") return Method::kKCenter;
   if (name == "top") return Method::kTop;
   if (name == "coverage") return Method::kCoverage;
-  return Status(
-      Code::kInvalid,
-      fmt::format("--select {} is no method; choose random, kcenter, top or coverage", ShellQuote(text)));
+  return InvalidError("--select {} is no method; choose random, kcenter, top or coverage", ShellQuote(text));
 }
 
 Result<float> ParseSimilarity(std::string_view text) {
   // A lower one is likelier meant as a distance, and would remove nearly all.
   if (const double value = ParseNumber(Trim(text)).value_or(0); value >= 0.5 && value <= 1)
     return static_cast<float>(value);
-  return Status(Code::kInvalid, fmt::format("--dedup {} is no cosine similarity from 0.5 to 1; give one such "
-                                            "as 0.98, or 1 for equal embeddings",
-                                            ShellQuote(text)));
+  return InvalidError(
+      "--dedup {} is no cosine similarity from 0.5 to 1; give one such "
+      "as 0.98, or 1 for equal embeddings",
+      ShellQuote(text));
 }
 
 uint64_t SampleSize::Of(uint64_t available) const {
@@ -132,8 +129,7 @@ Hash128 SampleKey(std::string_view group, uint64_t seed) {
 
 Result<Splitter> Splitter::Parse(std::string_view text) {
   const auto refusal = [&](const std::string& cause) {
-    return Status(Code::kInvalid,
-                  fmt::format("--split {}: {}; write it as train=80,val=20", ShellQuote(text), cause));
+    return InvalidError("--split {}: {}; write it as train=80,val=20", ShellQuote(text), cause);
   };
   Splitter splitter;
   uint64_t total = 0;

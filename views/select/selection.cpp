@@ -130,10 +130,9 @@ class Selector {
           first_value.swap(value);
           if (!recipe_.group.empty()) keys_[file] = SampleKey(first_value, recipe_.seed);
         } else if (value != first_value) {
-          return {
-              Code::kInvalid,
-              fmt::format("--group puts {} into both {} and {}; group by a column that has one value a file",
-                          files_.Describe(file), Quoted(first_value), Quoted(value))};
+          return InvalidError(
+              "--group puts {} into both {} and {}; group by a column that has one value a file",
+              files_.Describe(file), Quoted(first_value), Quoted(value));
         }
       }
       if (wanted_[file]) continue;
@@ -142,8 +141,8 @@ class Selector {
       selection_.lacking.push_back(file);
     }
     if (!lack.empty()) {
-      LogWarning(fmt::format("left out {} with no value for a template: {}",
-                             FormatCount(selection_.lacking.size(), "file"), lack));
+      LogWarning("left out {} with no value for a template: {}",
+                 FormatCount(selection_.lacking.size(), "file"), lack);
     }
     choice_.groups = DefaultGroups::Of(files_, wanted_);
     for (FileId file = 0; file < files_.size() && recipe_.group.empty(); ++file) {
@@ -168,7 +167,7 @@ class Selector {
         !recipe_.group.empty() || (!files_.groups.empty() && std::ranges::count(files_.groups, 0) == 0);
     if (has_groups || choice_.groups.doubt.empty() || (parts_.size() < 2 && recipe_.sample.empty()))
       return {};
-    return {Code::kInvalid, choice_.groups.doubt};
+    return InvalidError(choice_.groups.doubt);
   }
 
   Status Choose(SelectionInputs aids, const Catalog* previous) {
@@ -197,10 +196,10 @@ class Selector {
       used_parts[choice_.parts[file]] = true;
       if (!IsSpellablePath(path)) {
         if (!kept) continue;
-        return Status(Code::kInvalid,
-                      fmt::format("--layout would put {} at {}, which is no path inside the view; "
-                                  "mend that value, or leave the file out with --where",
-                                  files_.Describe(file), Quoted(path)));
+        return InvalidError(
+            "--layout would put {} at {}, which is no path inside the view; "
+            "mend that value, or leave the file out with --where",
+            files_.Describe(file), Quoted(path));
       }
       if (!parts_.empty()) path.insert(0, 1, '/').insert(0, parts_[choice_.parts[file]]);
       if (paths.size() == 0 || paths[paths.size() - 1] != path) paths.Add(path);
@@ -209,9 +208,8 @@ class Selector {
     FEEDFS_TRY(layout_.CheckSlashes(kept_rows));
     for (size_t part = 0; part < parts_.size() && !placements.empty(); ++part) {
       if (used_parts[part]) continue;
-      LogWarning(fmt::format(
-          "no sample fell into {}, so it is not shown; give it a larger share, or try another --seed",
-          Quoted(parts_[part])));
+      LogWarning("no sample fell into {}, so it is not shown; give it a larger share, or try another --seed",
+                 Quoted(parts_[part]));
     }
     return placements;
   }
@@ -235,11 +233,10 @@ class Selector {
   }
 
   Status Collision(FileId a, FileId b, const std::string& how) const {
-    return {Code::kInvalid,
-            fmt::format("{} and {} {}; {}", files_.Describe(a), files_.Describe(b), how,
+    return InvalidError("{} and {} {}; {}", files_.Describe(a), files_.Describe(b), how,
                         recipe_.layout.empty()
                             ? "put each source under a folder with FOLDER=SOURCE"
-                            : "give --layout more to tell them apart, such as {dir} or {name}")};
+                            : "give --layout more to tell them apart, such as {dir} or {name}");
   }
 
   Status Gather(std::span<const Placement> placements) {

@@ -117,8 +117,7 @@ Result<std::vector<uint32_t>> SplitFiles(const FileSet& files, const std::vector
       example = fmt::format("{} with {}", files.Describe(file), files.Describe(leader));
   }
   if (moved > 0)
-    LogInfo(fmt::format("moved {} so that identical files share a part, such as {}",
-                        FormatCount(moved, "file"), example));
+    LogInfo("moved {} so that identical files share a part, such as {}", FormatCount(moved, "file"), example);
   return parts;
 }
 

@@ -1,7 +1,5 @@
 #include "views/select/summary.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -67,11 +65,9 @@ class Summariser {
       return sample != Samples::kNone && !excluded_[sample] && !has(sample);
     });
     const std::string file = files_.Describe(example - samples_.of_file.begin());
-    if (having == 0)
-      return {Code::kInvalid,
-              fmt::format("there is no {} for any sample, such as {}; {}", what, file, remedy)};
-    LogWarning(fmt::format("there is no {} for {}, such as {}; those {}", what,
-                           FormatCount(lacking, "sample"), file, fate));
+    if (having == 0) return InvalidError("there is no {} for any sample, such as {}; {}", what, file, remedy);
+    LogWarning("there is no {} for {}, such as {}; those {}", what, FormatCount(lacking, "sample"), file,
+               fate);
     return {};
   }
 
@@ -92,10 +88,10 @@ class Summariser {
       }
     }
     if (passed_over) {
-      LogWarning(fmt::format(
+      LogWarning(
           "there are several embeddings for {}, such as that of {}; kcenter takes the first, and --dedup "
           "passes them over. To choose one, embed with --where",
-          FormatCount(std::ranges::count(has_several_, true), "sample"), files_.Describe(*passed_over)));
+          FormatCount(std::ranges::count(has_several_, true), "sample"), files_.Describe(*passed_over));
     }
     return CheckSomeHave([&](uint32_t sample) { return embedding_[sample] != Embeddings::kNoRow; },
                          "embedding", method_ == Method::kKCenter ? "come last" : "are not compared",
@@ -111,16 +107,17 @@ class Summariser {
       if (!rows_[row] || IsMissingMark(column[row])) continue;
       const Result<std::string> plain = ReadNumber(column[row], column.notation.decimal_mark);
       if (plain.status().code() == Code::kInvalid) {
-        return {Code::kInvalid,
-                fmt::format("--score has values such as {}, which can be read as two numbers; "
-                            "save them with a decimal point and no separators",
-                            Quoted(column[row]))};
+        return InvalidError(
+            "--score has values such as {}, which can be read as two numbers; "
+            "save them with a decimal point and no separators",
+            Quoted(column[row]));
       }
       const std::optional<double> score = plain.ok() ? ParseNumber(*plain) : std::nullopt;
       if (!score || !std::isfinite(*score)) {
-        return {Code::kInvalid, fmt::format("--score is {} for {}, which is no finite number; choose a "
-                                            "column of numbers, or leave the file out with --where",
-                                            Quoted(column[row]), files_.Describe(file))};
+        return InvalidError(
+            "--score is {} for {}, which is no finite number; choose a "
+            "column of numbers, or leave the file out with --where",
+            Quoted(column[row]), files_.Describe(file));
       }
       double& highest = scores_[samples_.of_file[file]];
       highest = std::fmax(highest, *score);
@@ -138,8 +135,8 @@ class Summariser {
     }
     const std::vector<bool> duplicates =
         FindNearDuplicates(aids_.embeddings->matrix(), std::move(points), excluded_, similarity);
-    LogInfo(fmt::format("--dedup removed {} of {}", FormatCount(std::ranges::count(duplicates, true)),
-                        FormatCount(std::ranges::count(chosen, true), "sample")));
+    LogInfo("--dedup removed {} of {}", FormatCount(std::ranges::count(duplicates, true)),
+            FormatCount(std::ranges::count(chosen, true), "sample"));
     for (uint32_t sample = 0; sample < samples_.size(); ++sample)
       chosen[sample] = chosen[sample] && !duplicates[sample];
     return {};
@@ -208,12 +205,11 @@ class Summariser {
       bytes += bytes_[sample];
     }
     if (available < offered)
-      LogWarning(
-          fmt::format("left out {} larger than all of --sample", FormatCount(offered - available, "sample")));
+      LogWarning("left out {} larger than all of --sample", FormatCount(offered - available, "sample"));
     if (available == 0) return {};
     if (size.bytes() > bytes || size.Of(available) > available) {
-      LogWarning(fmt::format("--sample asks for more than the {} that there are; all are kept",
-                             size.bytes() > 0 ? FormatSize(bytes) : FormatCount(available, "sample")));
+      LogWarning("--sample asks for more than the {} that there are; all are kept",
+                 size.bytes() > 0 ? FormatSize(bytes) : FormatCount(available, "sample"));
       return {};
     }
     const std::vector<bool> offered_ones = chosen;
@@ -239,8 +235,8 @@ class Summariser {
       uint64_t taken = 0;
       for (uint32_t sample = 0; sample < samples_.size(); ++sample)
         taken += chosen[sample] ? bytes_[sample] : 0;
-      LogInfo(fmt::format("{} is room for {}, which take {}", FormatSize(size.bytes()),
-                          FormatCount(std::ranges::count(chosen, true), "sample"), FormatSize(taken)));
+      LogInfo("{} is room for {}, which take {}", FormatSize(size.bytes()),
+              FormatCount(std::ranges::count(chosen, true), "sample"), FormatSize(taken));
     }
     return {};
   }

@@ -107,7 +107,7 @@ class Query {
 
  private:
   Status Failure(const std::string& cause) const {
-    return {Code::kInvalid, fmt::format("{} {}: {}", flag_, ShellQuote(expression_.substr(0, 200)), cause)};
+    return InvalidError("{} {}: {}", flag_, ShellQuote(expression_.substr(0, 200)), cause);
   }
 
   Status Open() {
@@ -256,8 +256,8 @@ Result<Column> EvaluateRows(const FileSet& files, const std::string& flag, const
     column.value_of_row.push_back(column.AddValue({text, static_cast<size_t>(sqlite3_column_bytes(row, 0))}));
     if (column.values.bytes() <= kResultsAtStart + kResultsPerRow * column.value_of_row.size())
       return Status();
-    return Status(Code::kInvalid, "its values are longer than the limit of " + FormatSize(kResultsPerRow) +
-                                      " a row; shorten them");
+    return InvalidError("its values are longer than the limit of " + FormatSize(kResultsPerRow) +
+                        " a row; shorten them");
   }));
   return column;
 }

@@ -26,7 +26,7 @@ bool IsName(const Field& field) { return field.column() == nullptr || field.colu
 Result<std::string> NumberIn(const Field& field, std::string_view text) {
   if (const std::optional<bool> truth = ParseBoolean(text); truth && !IsName(field))
     return std::string(*truth ? "1" : "0");
-  if (IsName(field) && !ParseNumber(text)) return Status(Code::kNotFound, "is no number");
+  if (IsName(field) && !ParseNumber(text)) return NotFoundError("is no number");
   return ReadNumber(text, NotationOf(field).decimal_mark);
 }
 
@@ -121,10 +121,9 @@ Result<std::optional<SqlTyping::Reading>> SqlTyping::Choose(const Field& field, 
   const bool with_text = !with_number && !use.literals.empty();
   const std::string text = with_text ? tokens[use.literals.front()].value : "";
   const auto no_number = [&] {
-    return Status(Code::kInvalid,
-                  fmt::format("{} is a number, and {} is not; {}", Quoted(field.name()), Quoted(text),
-                              field.kind() == Field::Kind::kMtime ? "write unixepoch('2025-01-31')"
-                                                                  : "write one such as 10 * 1024 * 1024"));
+    return InvalidError("{} is a number, and {} is not; {}", Quoted(field.name()), Quoted(text),
+                        field.kind() == Field::Kind::kMtime ? "write unixepoch('2025-01-31')"
+                                                            : "write one such as 10 * 1024 * 1024");
   };
   if (is_integer && use.kind == Kind::kOrder && with_text && !ParseNumber(text)) return no_number();
   if (is_integer || use.kind == Kind::kText) return Choice();
@@ -183,8 +182,8 @@ Result<std::optional<SqlTyping::Reading>> SqlTyping::Choose(const Field& field, 
   }
   if (!ordered) return Choice();
   if (content.dates > 0) {
-    return Status(Code::kInvalid, fmt::format("{} holds dates; write {} as '2024-01-31' is written",
-                                              Quoted(field.name()), Quoted(text)));
+    return InvalidError("{} holds dates; write {} as '2024-01-31' is written", Quoted(field.name()),
+                        Quoted(text));
   }
   if (mostly_numbers && ParseNumber(text)) {
     return respell(Reading::kNumber, [](const std::string& value) {

@@ -1,7 +1,5 @@
 #include "views/sql/template.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <unordered_map>
 
@@ -41,18 +39,17 @@ Result<std::vector<Template::Piece>> Template::Parse(const std::string& flag, st
     }
     const size_t end = rest.front() == '{' ? ClosingBrace(rest) : std::string_view::npos;
     if (end == std::string_view::npos || Trim(rest.substr(1, end - 1)).empty()) {
-      return Status(Code::kInvalid,
-                    fmt::format("{} {} has a stray or empty brace; write a column as {{label}}, and "
-                                "a brace itself twice",
-                                flag, ShellQuote(text)));
+      return InvalidError(
+          "{} {} has a stray or empty brace; write a column as {{label}}, and "
+          "a brace itself twice",
+          flag, ShellQuote(text));
     }
     pieces.push_back({std::string(rest.substr(1, end - 1)), true});
     rest.remove_prefix(end + 1);
   }
   if (std::ranges::none_of(pieces, &Piece::in_braces)) {
-    return Status(Code::kInvalid,
-                  fmt::format("{} {} is the same for every file; put a column in braces, as in {}", flag,
-                              ShellQuote(text), flag == "--group" ? "'{patient}'" : "'{label}/{name}'"));
+    return InvalidError("{} {} is the same for every file; put a column in braces, as in {}", flag,
+                        ShellQuote(text), flag == "--group" ? "'{patient}'" : "'{label}/{name}'");
   }
   return pieces;
 }
@@ -101,15 +98,15 @@ Status Template::CheckSlashes(const std::vector<bool>& rows) const {
         std::ranges::replace(name, '/', '_');
         const auto found = mark == '/' ? values.try_emplace(name, value).first : values.find(name);
         if (found == values.end() || found->second == value) continue;
-        return {Code::kInvalid,
-                fmt::format("--layout would call both {} and {} {}; tell them apart with an expression "
-                            "such as {{replace({}, '/', '-')}}",
-                            Quoted(found->second), Quoted(value), Quoted(name), part.text)};
+        return InvalidError(
+            "--layout would call both {} and {} {}; tell them apart with an expression "
+            "such as {{replace({}, '/', '-')}}",
+            Quoted(found->second), Quoted(value), Quoted(name), part.text);
       }
     }
     if (values.empty()) continue;
-    LogInfo(fmt::format("slashes in values such as {} became _; {{({})}} would make folders of them",
-                        Quoted(values.begin()->second), part.text));
+    LogInfo("slashes in values such as {} became _; {{({})}} would make folders of them",
+            Quoted(values.begin()->second), part.text);
   }
   return {};
 }

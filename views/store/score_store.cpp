@@ -46,7 +46,7 @@ Result<uint64_t> ReadScoresHeader(std::string_view bytes) {
   if (bytes.size() >= kRecordSize && bytes.starts_with(kScoresFirstLine))
     return Decoder(bytes.substr(kScoresFirstLine.size())).Fixed64();
   if (bytes.size() < kRecordSize || !bytes.starts_with(kScoresMagic)) return 0;
-  return Status(Code::kInvalid, "a newer version of feedfs wrote these scores; upgrade feedfs");
+  return InvalidError("a newer version of feedfs wrote these scores; upgrade feedfs");
 }
 
 Result<Fd> OpenLocked(const std::string& path, int flags, int lock) {
@@ -65,8 +65,8 @@ Result<Scores> ReadScores(const Fd& file, const std::string& path) {
   uint64_t damaged = 0;
   Result<Scores> scores = DecodeScores(mapping.bytes(), damaged);
   if (damaged > 0)
-    LogWarning(fmt::format("{} has {}; those files keep an earlier score or have none", path,
-                           FormatCount(damaged, "damaged record")));
+    LogWarning("{} has {}; those files keep an earlier score or have none", path,
+               FormatCount(damaged, "damaged record"));
   return scores;
 }
 
@@ -118,9 +118,10 @@ Status ScoreStore::CheckName(std::string_view name) {
       !Field::IsBuiltIn(name) && name != "label") {
     return {};
   }
-  return {Code::kInvalid, fmt::format("{} cannot be a score's name; choose one such as val_loss, in lower "
-                                      "case, that is no column of every file",
-                                      Quoted(name))};
+  return InvalidError(
+      "{} cannot be a score's name; choose one such as val_loss, in lower "
+      "case, that is no column of every file",
+      Quoted(name));
 }
 
 std::string ScoreStore::PathOf(const std::string& name) const {
@@ -137,9 +138,8 @@ std::vector<std::string> ScoreStore::Names() const {
 }
 
 Status ScoreStore::NoSuchScores(const std::string& name) const {
-  return {Code::kNotFound,
-          fmt::format("there are no scores called {} in {}; 'feedfs scores list' names those there are",
-                      Quoted(name), directory_)};
+  return NotFoundError("there are no scores called {} in {}; 'feedfs scores list' names those there are",
+                       Quoted(name), directory_);
 }
 
 Status ScoreStore::Add(const std::string& name, std::span<const FileScore> scores) const {

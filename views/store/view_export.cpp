@@ -35,7 +35,7 @@ enum Block : uint64_t {
   kWholeFiles
 };
 
-Status DamagedExport() { return {Code::kCorrupt, "it is damaged or cut short; copy or export it again"}; }
+Status DamagedExport() { return CorruptError("it is damaged or cut short; copy or export it again"); }
 
 std::string Checksum(std::string_view body) {
   const Hash128 hash = HashTo128(body);
@@ -60,13 +60,12 @@ std::vector<std::string> AttachmentsOf(const Recipe& recipe) {
 // The blocks of an export whose checksum holds.
 Result<Decoder> BlocksOf(std::string_view bytes) {
   if (!bytes.starts_with(kExportMagic))
-    return Status(Code::kInvalid, "it is not an exported view; make one with 'feedfs view export'");
+    return InvalidError("it is not an exported view; make one with 'feedfs view export'");
   if (bytes.size() < kFirstLine.size() + kChecksumSize) return DamagedExport();
   const uint64_t version =
       ParseUnsigned(bytes.substr(kExportMagic.size(), bytes.find('\n') - kExportMagic.size())).value_or(0);
   if (version == 0) return DamagedExport();
-  if (version > kExportVersion)
-    return Status(Code::kInvalid, "a newer version of feedfs wrote it; upgrade feedfs");
+  if (version > kExportVersion) return InvalidError("a newer version of feedfs wrote it; upgrade feedfs");
   const std::string_view body = bytes.substr(0, bytes.size() - kChecksumSize);
   if (!bytes.ends_with(Checksum(body))) return DamagedExport();
   return Decoder(body.substr(kFirstLine.size()));

@@ -22,16 +22,14 @@ constexpr time_t kAbandonedAfter = 24 * 3600;
 Result<Fd> CopyToMemory(const Fd& file) {
   FEEDFS_ASSIGN(Fd copy, OpenScratchFile(""));
   while (const ssize_t count = sendfile(copy.get(), file.get(), nullptr, 1 << 30)) {
-    if (count < 0 && errno != EINTR)
-      return Status(Code::kIo, ErrnoStatus(errno, "cannot read the view").message());
+    if (count < 0 && errno != EINTR) return IoError(ErrnoStatus(errno, "cannot read the view").message());
   }
   return copy;
 }
 
 Status Taken(const std::string& name) {
-  return {Code::kInvalid,
-          fmt::format("there is a view called '{}' already; choose another name, or replace it with --force",
-                      name)};
+  return InvalidError("there is a view called '{}' already; choose another name, or replace it with --force",
+                      name);
 }
 
 }  // namespace
@@ -50,10 +48,10 @@ Status ViewStore::CheckName(std::string_view name) {
       name.find('/') == std::string_view::npos && Printable(name) == name && Trim(name) == name) {
     return {};
   }
-  return {Code::kInvalid,
-          fmt::format("'{}' cannot be a view's name; choose one such as dogs-10, of at most {} bytes, "
-                      "with no slash, and no dot or dash first",
-                      name.substr(0, kLongestName), kLongestName)};
+  return InvalidError(
+      "'{}' cannot be a view's name; choose one such as dogs-10, of at most {} bytes, "
+      "with no slash, and no dot or dash first",
+      name.substr(0, kLongestName), kLongestName);
 }
 
 std::string ViewStore::PathOf(const std::string& name) const {
@@ -61,16 +59,15 @@ std::string ViewStore::PathOf(const std::string& name) const {
 }
 
 Status ViewStore::NoSuchView(const std::string& name) const {
-  return {
-      Code::kNotFound,
-      fmt::format("there is no view '{}' in {}; 'feedfs view list' names those there are", name, directory_)};
+  return NotFoundError("there is no view '{}' in {}; 'feedfs view list' names those there are", name,
+                       directory_);
 }
 
 Result<std::vector<std::string>> ViewStore::Names() const {
   if (const auto folder = OpenFile(directory_, O_RDONLY | O_DIRECTORY);
       !folder.ok() && folder.status().code() != Code::kNotFound) {
-    return Status(folder.status().code(),
-                  "cannot list the views: " + folder.status().message() + "; check --data-dir");
+    return folder.status().WithMessage("cannot list the views: " + folder.status().message() +
+                                       "; check --data-dir");
   }
   std::vector<std::string> names;
   for (std::string name : NamesIn(directory_)) {
@@ -92,12 +89,12 @@ Result<std::shared_ptr<Catalog>> ViewStore::Open(const std::string& name) const 
   Result<std::unique_ptr<Catalog>> catalog = Catalog::Open(*file);
   if (catalog.ok()) return {*std::move(catalog)};
   if (catalog.status().code() != Code::kCorrupt) {
-    return Status(Code::kIo, fmt::format("cannot open {}: {}", PathOf(name), catalog.status().message()));
+    return IoError("cannot open {}: {}", PathOf(name), catalog.status().message());
   }
-  return Status(Code::kCorrupt,
-                fmt::format("{} is damaged; restore it from a backup, or create or import the view "
-                            "again with --force",
-                            PathOf(name)));
+  return CorruptError(
+      "{} is damaged; restore it from a backup, or create or import the view "
+      "again with --force",
+      PathOf(name));
 }
 
 Status ViewStore::CheckFree(const std::string& name) const {
@@ -109,9 +106,8 @@ Result<std::shared_ptr<Catalog>> ViewStore::Save(const std::string& name, bool r
                                                  const Checker& check) const {
   const auto explained = [&](const Status& status) {
     if (status.code() == Code::kInvalid || status.code() == Code::kCorrupt) return status;
-    return Status(status.code(),
-                  fmt::format("cannot store the view in {}: {}; make room, or choose another --data-dir",
-                              directory_, status.message()));
+    return status.WithMessage("cannot store the view in {}: {}; make room, or choose another --data-dir",
+                              directory_, status.message());
   };
   FEEDFS_TRY(CheckName(name));
   if (const Status made = MakeDirectories(directory_); !made.ok()) return explained(made);
