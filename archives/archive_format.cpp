@@ -2,14 +2,14 @@
 
 #include "archives/archive_names.h"
 #include "archives/unpacked_stream.h"
+#include "base/text.h"
 
 namespace feedfs {
 namespace {
 
 // Before version 1.6, it wrote pickles, the first of which holds this number.
 bool BeginsAsOldCheckpoint(std::string_view start) {
-  return start.starts_with('\x80') &&
-         start.substr(0, 32).find("\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != std::string_view::npos;
+  return start.starts_with('\x80') && Has(start.substr(0, 32), "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19");
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
+constexpr Duration kProgressInterval = 100ms;
 // Scans that have finished wait in memory for those before them.
 constexpr size_t kMostAhead = 4 * Expander::kScansAtOnce;
 constexpr uint64_t kMostWarnings = 10;

@@ -15,7 +15,7 @@ namespace feedfs {
 namespace {
 
 constexpr std::string_view kSuffix = ".index";
-constexpr Duration kLockInterval = std::chrono::milliseconds(50);
+constexpr Duration kLockInterval = 50ms;
 
 }  // namespace
 

@@ -18,7 +18,7 @@ namespace feedfs {
 class StreamUnpacker : public Unpacker {
  public:
   // It is to be given to `fetcher`. A decoder that is cheap to bring back to its place rests for `timeout`.
-  explicit StreamUnpacker(Fetcher& fetcher, Duration timeout = std::chrono::seconds(30));
+  explicit StreamUnpacker(Fetcher& fetcher, Duration timeout = 30s);
   ~StreamUnpacker() override;
   // Takes a thread now, so that reading an archive that is not nested never fails for want of one.
   void Start() { pools_.front().KeepOneThread(); }

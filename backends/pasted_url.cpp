@@ -90,7 +90,7 @@ Result<std::string> RespellPastedUrl(const std::string& text) {
     return location.ToString();
   }
   const Place place = PlaceOf(*url);
-  const bool is_folder = place.path.ends_with('/') || place.path.find('/') == std::string::npos;
+  const bool is_folder = place.path.ends_with('/') || !Has(place.path, '/');
   if (place.scheme.empty() || !(place.is_page || is_folder)) return std::string();
   return InvalidError("that is the address of {}; write {}",
                       place.is_page ? "a web page" : "a bucket's folder, which has no index page",

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "backends/source_context.h"
+#include "base/text.h"
 
 namespace feedfs {
 namespace {
@@ -36,8 +37,7 @@ bool IsPlainVersion(std::string_view version) {
 
 bool IsPlaceholderETag(std::string_view etag) {
   const std::string_view digits = etag.substr(0, etag.find('-'));
-  return (digits.size() >= 32 && digits.substr(0, 16) == digits.substr(16, 16)) ||
-         etag.find_first_not_of("01-") == std::string_view::npos;
+  return (digits.size() >= 32 && digits.substr(0, 16) == digits.substr(16, 16)) || HasOnly(etag, "01-");
 }
 
 bool IsDigestETag(std::string_view etag, uint64_t size) {

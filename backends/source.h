@@ -187,7 +187,7 @@ struct SourceOptions {
 
   // Reads will not be asked for, so the source needs no credentials.
   bool offline = false;
-  Duration retry_for = std::chrono::minutes(10);
+  Duration retry_for = 10min;
   // As curl's -H and -x take them. They may be secrets.
   std::vector<std::string> headers;
   std::string proxy;

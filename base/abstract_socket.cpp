@@ -15,10 +15,10 @@ Fd NewUnixSocket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)); 
 
 Result<Fd> BindWhenFree(const AbstractAddress& address, std::string_view what) {
   Fd socket = NewUnixSocket();
-  const TimePoint deadline = Clock::now() + std::chrono::seconds(30);
+  const TimePoint deadline = Clock::now() + 30s;
   while (bind(socket.get(), address.get(), address.size) != 0) {
     if (errno != EADDRINUSE || Clock::now() > deadline) return ErrnoStatus(errno, what);
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    std::this_thread::sleep_for(10ms);
   }
   return socket;
 }

@@ -10,8 +10,8 @@ namespace feedfs {
 
 // `failures` counts the attempts that failed in a row, from 1.
 inline Duration Backoff(int failures) {
-  constexpr Duration kFirst = std::chrono::milliseconds(40);
-  constexpr Duration kLongest = std::chrono::seconds(5);
+  constexpr Duration kFirst = 40ms;
+  constexpr Duration kLongest = 5s;
   thread_local std::minstd_rand random(std::random_device{}());
   const Duration ceiling = std::min(kLongest, kFirst * (1 << std::clamp(failures - 1, 0, 16)));
   return Duration(std::uniform_int_distribution(ceiling.count() / 4, ceiling.count())(random));

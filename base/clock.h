@@ -7,6 +7,8 @@
 
 namespace feedfs {
 
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+
 using Clock = std::chrono::steady_clock;
 using Duration = Clock::duration;
 using TimePoint = Clock::time_point;

@@ -42,7 +42,7 @@ Result<std::string> ConvertToUtf8(std::string_view bytes, const std::string& enc
   }
   const std::string_view sound = std::string_view(text).substr(0, text.find('\0'));
   if (error == 0 && sound.size() == text.size()) return text;
-  const char line_end = sound.find('\n') == std::string_view::npos ? '\r' : '\n';
+  const char line_end = !Has(sound, '\n') ? '\r' : '\n';
   return InvalidError("line {} is not text in {}", 1 + std::ranges::count(sound, line_end), encoding);
 }
 

@@ -132,9 +132,8 @@ Status MakeDirectories(const std::string& path) {
 std::vector<std::string> NamesIn(const std::string& directory) {
   std::vector<std::string> names;
   std::error_code error;
-  for (std::filesystem::directory_iterator it(directory, error), end; it != end; it.increment(error)) {
+  for (std::filesystem::directory_iterator it(directory, error), end; it != end; it.increment(error))
     names.push_back(it->path().filename());
-  }
   std::ranges::sort(names);
   return names;
 }

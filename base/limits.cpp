@@ -25,9 +25,9 @@ std::vector<std::string> GroupFolders(const std::string& process) {
   const std::string mounts = Contents(process + "/mountinfo");
   std::vector<std::string> folders;
   for (const std::string_view mount : Split(mounts, '\n')) {
-    const bool unified = mount.find(" - cgroup2 ") != std::string_view::npos;
+    const bool unified = Has(mount, " - cgroup2 ");
     const std::vector<std::string_view> fields = Split(mount, ' ');
-    if ((!unified && mount.find(" - cgroup ") == std::string_view::npos) || fields.size() < 5) continue;
+    if ((!unified && !Has(mount, " - cgroup ")) || fields.size() < 5) continue;
     const std::string_view root = fields[3] == "/" ? "" : fields[3];
     const std::vector<std::string_view> options = Split(fields.back(), ',');
     for (const std::string_view group : Split(groups, '\n')) {

@@ -52,9 +52,8 @@ std::optional<MountEntry> MountHolding(const std::string& path, const std::vecto
   std::optional<MountEntry> deepest;
   for (const MountEntry& mount : table) {
     // Of two on one point, the later covers the earlier.
-    if (IsWithin(path, mount.point) && (!deepest || mount.point.size() >= deepest->point.size())) {
+    if (IsWithin(path, mount.point) && (!deepest || mount.point.size() >= deepest->point.size()))
       deepest = mount;
-    }
   }
   return deepest;
 }

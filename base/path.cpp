@@ -60,9 +60,8 @@ Result<std::string> LocateUserDirectory(const std::string& path, const char* fla
     const std::string xdg = GetEnv(xdg_variable);
     root = (xdg.starts_with('/') ? xdg : xdg_default) + "/feedfs";
   }
-  if (root.starts_with("~/") && HomeDirectory().empty()) {
+  if (root.starts_with("~/") && HomeDirectory().empty())
     return InvalidError(std::string("this user has no home directory; set ") + flag);
-  }
   return ResolvePath(ExpandTilde(root));
 }
 

@@ -97,7 +97,7 @@ Result<std::string> RunForOutput(const std::vector<std::string>& words, const st
   for (const TimePoint deadline = Clock::now() + timeout; !(ended = child.Wait(false));) {
     if (stop.stop_requested() || Clock::now() >= deadline)
       return IoError("{} did not end within {}", words[0], FormatDuration(timeout));
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    std::this_thread::sleep_for(5ms);
   }
   const int result = *ended;
   if (result == 0) return ReadFile(output.ProcPath(), kMiB);

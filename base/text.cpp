@@ -112,8 +112,7 @@ std::string Printable(std::string_view text) {
 
 std::string ShellQuote(std::string_view text) {
   const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("/._-:+@,=").find(static_cast<char>(c)) != std::string::npos;
+    return std::isalnum(c) != 0 || Has("/._-:+@,=", static_cast<char>(c));
   };
   if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
   std::string quoted = "'";

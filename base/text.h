@@ -11,6 +11,15 @@
 
 namespace feedfs {
 
+inline bool Has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+inline bool Has(std::string_view text, char c) { return text.find(c) != text.npos; }
+inline bool HasAnyOf(std::string_view text, std::string_view set) {
+  return text.find_first_of(set) != text.npos;
+}
+inline bool HasOnly(std::string_view text, std::string_view set) {
+  return text.find_first_not_of(set) == text.npos;
+}
+
 std::string_view Trim(std::string_view text);
 std::string ToLower(std::string_view text);
 // Keeps empty parts, so the result has one more element than `text` has separators.

@@ -14,7 +14,7 @@ namespace feedfs {
 class ThreadPool {
  public:
   // The threads that a burst has left over end after one to two times `timeout`.
-  ThreadPool(const char* name, size_t max_threads, Duration timeout = std::chrono::seconds(15))
+  ThreadPool(const char* name, size_t max_threads, Duration timeout = 15s)
       : name_(name), max_threads_(max_threads), timeout_(timeout) {}
   // Finishes every task, including those that tasks submit.
   ~ThreadPool();

@@ -69,14 +69,10 @@ Result<Duration> ParseDuration(std::string_view text) {
   do {
     const std::optional<Quantity> quantity = TakeQuantity(rest);
     const std::optional<double> unit = quantity ? SecondsPer(quantity->unit) : std::nullopt;
-    if (!unit) {
-      return InvalidError("'{}' is not a duration; write one such as 30s, 10m, 12h or 7d", text);
-    }
+    if (!unit) return InvalidError("'{}' is not a duration; write one such as 30s, 10m, 12h or 7d", text);
     seconds += quantity->number * *unit;
   } while (!rest.empty());
-  if (seconds > kMaxSeconds) {
-    return InvalidError("'{}' is too long; the limit is 36500d", text);
-  }
+  if (seconds > kMaxSeconds) return InvalidError("'{}' is too long; the limit is 36500d", text);
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
 }
 

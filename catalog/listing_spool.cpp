@@ -97,9 +97,8 @@ void ListingSpool::Sort(std::string_view records) {
   std::ranges::sort(runs_, {}, [&](const auto& run) { return path_at(offsets_[run.first]); });
   std::vector<uint64_t> sorted;
   sorted.reserve(offsets_.size());
-  for (const auto& [begin, end] : runs_) {
+  for (const auto& [begin, end] : runs_)
     std::ranges::copy(std::span(offsets_).subspan(begin, end - begin), std::back_inserter(sorted));
-  }
   if (!std::ranges::is_sorted(sorted, {}, path_at)) std::ranges::stable_sort(sorted, {}, path_at);
   offsets_ = std::move(sorted);
   runs_.clear();

@@ -116,9 +116,8 @@ Result<Snapshot> ListingStore::Load(Source& source, const ListingOptions& option
   }
   if (!file.ok()) return WithOfflineHint(file.status(), path);
   // A quarter of the cache's default size.
-  if (struct statvfs disk{}; statvfs(directory_.c_str(), &disk) == 0) {
+  if (struct statvfs disk{}; statvfs(directory_.c_str(), &disk) == 0)
     Prune((disk.f_bavail * disk.f_frsize + TotalBytes()) / 8);
-  }
   FEEDFS_ASSIGN(std::unique_ptr<Catalog> catalog,
                 in_memory ? Catalog::Open(*file) : OpenCopy(*file, directory_));
   return Snapshot{std::move(catalog), false};
@@ -128,9 +127,8 @@ void ListingStore::Prune(uint64_t budget) const {
   std::vector<std::tuple<time_t, int64_t, uint64_t, std::string>> listings;
   for (const std::string& name : NamesIn(directory_)) {
     const std::string path = directory_ + "/" + name;
-    if (struct stat info{}; name.ends_with(kSuffix) && stat(path.c_str(), &info) == 0) {
+    if (struct stat info{}; name.ends_with(kSuffix) && stat(path.c_str(), &info) == 0)
       listings.emplace_back(info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_blocks * 512, path);
-    }
   }
   std::ranges::sort(listings, std::greater());
   uint64_t kept = 0;

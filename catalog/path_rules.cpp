@@ -1,6 +1,7 @@
 #include "catalog/path_rules.h"
 
 #include <algorithm>
+#include "base/text.h"
 
 namespace feedfs {
 namespace {
@@ -13,8 +14,7 @@ bool IsJunk(std::string_view name) {
 }  // namespace
 
 bool IsSpellable(std::string_view name) {
-  return !name.empty() && name != "." && name != ".." && name.size() <= kMaxNameSize &&
-         name.find('\0') == std::string_view::npos;
+  return !name.empty() && name != "." && name != ".." && name.size() <= kMaxNameSize && !Has(name, '\0');
 }
 
 bool IsSpellablePath(std::string_view path) {

@@ -21,7 +21,7 @@ struct StatusArguments {
   std::optional<std::string> point;
   bool json = false;
   bool watch = false;
-  Duration interval = std::chrono::seconds(1);
+  Duration interval = 1s;
 };
 
 struct ListArguments {

@@ -32,7 +32,7 @@ class Printer {
       return Write(record.dump(-1, ' ', terminal_, Json::error_handler_t::replace), '\n');
     }
     if (arguments_.null) return Write(path, '\0');
-    if (!terminal_ && path.find('\n') == std::string_view::npos) return Write(path, '\n');
+    if (!terminal_ && !Has(path, '\n')) return Write(path, '\n');
     const std::string printable = Printable(path);
     escaped_ += printable != path ? 1 : 0;
     return Write(printable, '\n');

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/net/url.h"
+#include "base/text.h"
 
 namespace feedfs {
 namespace {
@@ -22,7 +23,7 @@ std::string Starred(std::string word, std::string_view previous) {
     std::fill(word.begin() + static_cast<ptrdiff_t>(word.find('=', option)) + 1, word.end(), '*');
   } else if (is_value_of("--header", "-H") && colon != std::string::npos) {
     std::fill(word.begin() + static_cast<ptrdiff_t>(colon) + 1, word.end(), '*');
-  } else if (is_value_of("--proxy", "-x") && word.find('@') != std::string::npos && colon < word.rfind('@')) {
+  } else if (is_value_of("--proxy", "-x") && Has(word, '@') && colon < word.rfind('@')) {
     std::fill(word.begin() + static_cast<ptrdiff_t>(colon) + 1,
               word.begin() + static_cast<ptrdiff_t>(word.rfind('@')), '*');
   }

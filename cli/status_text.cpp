@@ -53,9 +53,8 @@ std::string LeftOutRows(const Json& reasons) {
     if (count == 0) continue;
     rows += Row("left out", fmt::format("{} ({}):", FormatCount(count, "object"), explanation));
     for (const Json& example : reason.at("examples")) rows += Row("", "  " + Text(example));
-    if (const uint64_t more = count - reason.at("examples").size(); more > 0) {
+    if (const uint64_t more = count - reason.at("examples").size(); more > 0)
       rows += Row("", fmt::format("  and {} more, which 'feedfs ls --left-out' names", FormatCount(more)));
-    }
   }
   return rows;
 }

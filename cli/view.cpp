@@ -60,7 +60,7 @@ Status RunViewCreate(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const auto view, CreateView(arguments.dataset, arguments.name, arguments.force));
   PrintSummary("Created", arguments.name, *view);
   for (const Origin& origin : view->info().origins) {
-    if (origin.address.name.find(kQueryMark) == std::string::npos) continue;
+    if (!Has(origin.address.name, kQueryMark)) continue;
     LogWarning(
         "a URL's query may be a secret and is not stored, so the view can be read only in a mount of that "
         "URL; to mount it by itself, put the URL in a file and make the view from @FILE");
@@ -95,18 +95,16 @@ Status RunViewRemove(const ViewArguments& arguments) {
 Status RunViewExport(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
   FEEDFS_ASSIGN(const auto view, store.Open(arguments.name));
-  if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0) {
+  if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0)
     return InvalidError("an export is not text; name a file, or redirect the output");
-  }
   FEEDFS_ASSIGN(const std::string bytes, ExportView(*view, arguments.name));
   if (arguments.file == kStandardInput) {
     (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
     return {};
   }
   if (IsUrl(arguments.file)) return ExportToUrl(arguments, *view, bytes);
-  if (!arguments.force && HoldsSomethingElse(ExpandTilde(arguments.file))) {
+  if (!arguments.force && HoldsSomethingElse(ExpandTilde(arguments.file)))
     return InvalidError(arguments.file + " exists and is no export; choose another name, or give --force");
-  }
   if (const Status written = WriteOutput(ExpandTilde(arguments.file), bytes, arguments.umask);
       !written.ok()) {
     return written.WithMessage("cannot write {}; choose another place", written.message());

@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "backends/net/crypto.h"
+#include "base/text.h"
 
 namespace feedfs {
 namespace {
@@ -35,7 +36,7 @@ figcaption, .missing { font-size: 11px } figcaption { white-space: nowrap; overf
 std::string AsHtml(std::string_view text) {
   std::string html;
   for (const char c : Printable(text)) {
-    if (std::string_view("&<>\"'").find(c) == std::string_view::npos) {
+    if (!Has("&<>\"'", c)) {
       html.push_back(c);
     } else {
       html += fmt::format("&#{};", int{c});

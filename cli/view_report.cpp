@@ -95,15 +95,13 @@ Json DescribeInJson(const ReportedView& view, const std::vector<std::string>& co
   Json report = Summarise(view);
   report["recipe"] = fmt::format("{}", fmt::join(view.description.recipe.Spell(), " "));
   report["columns"] = columns;
-  for (const Origin& origin : view.catalog->info().origins) {
+  for (const Origin& origin : view.catalog->info().origins)
     report["origins"].push_back({{"source", origin.address.name}, {"settings", origin.address.settings}});
-  }
   report["parts"] = Json::object();
   for (const auto& [part, files] : parts) report["parts"][part] = files;
   report["labels"] = Json::array();
-  for (const auto& [label, files] : view.description.labels) {
+  for (const auto& [label, files] : view.description.labels)
     report["labels"].push_back({{"label", label.empty() ? Json() : Json(label)}, {"files", files}});
-  }
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     report["left_out"][std::string(kLeftOutTexts[reason].key)] = view.catalog->info().left_out[reason];
   }

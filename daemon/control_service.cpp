@@ -7,8 +7,8 @@ namespace feedfs {
 namespace {
 
 // It is well within what a command waits for its answer.
-constexpr Duration kTimeForDigests = std::chrono::seconds(4);
-constexpr Duration kProgressInterval = std::chrono::milliseconds(50);
+constexpr Duration kTimeForDigests = 4s;
+constexpr Duration kProgressInterval = 50ms;
 
 std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "daemon/allocator.h"
 #include "daemon/control_service.h"
 #include "daemon/metrics.h"
@@ -85,9 +86,7 @@ Status Daemon::CheckPlaces(const std::string& source) const {
 }
 
 Status Daemon::CheckMayMount() const {
-  const auto lets_others_in = [](const std::string& option) {
-    return option.find("allow_") != std::string::npos;
-  };
+  const auto lets_others_in = [](const std::string& option) { return Has(option, "allow_"); };
   return CheckMountPoint(options_.point, std::ranges::any_of(options_.mount_options, lets_others_in));
 }
 

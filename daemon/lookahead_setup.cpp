@@ -29,8 +29,7 @@ Status Unpack(const PythonFile& file, const std::string& folder) {
 
 // Returns the folder for PYTHONPATH. Each version has its own, since jobs of several may be running.
 Result<std::string> UnpackBelow(const std::string& parent) {
-  if (parent.find(':') != std::string::npos)
-    return InvalidError("PYTHONPATH cannot name " + parent + ", which has a colon");
+  if (Has(parent, ':')) return InvalidError("PYTHONPATH cannot name " + parent + ", which has a colon");
   FEEDFS_TRY(MakeDirectories(parent));
   // The job will run what is there.
   if (struct stat info{}; lstat(parent.c_str(), &info) != 0 || info.st_uid != geteuid() ||

@@ -30,7 +30,7 @@ void SignalWitness::End(pid_t child) {
 
 bool SignalWitness::AlsoGot(int signal) {
   // A scheduler signals its processes one by one.
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  std::this_thread::sleep_for(20ms);
   // A pending signal cannot be cleared, so another child takes over.
   const pid_t asked = child_;
   Start();

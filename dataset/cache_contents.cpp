@@ -86,9 +86,8 @@ Result<uint64_t> CacheContents::Clear(const std::optional<std::string>& source) 
   for (const StoredIndex& index : indexes) {
     if ((!source || index.source == name) && unlink(index.path.c_str()) == 0) freed += index.bytes;
   }
-  if (source && freed == 0) {
+  if (source && freed == 0)
     return NotFoundError("the cache holds nothing of {}; 'feedfs cache ls' names its sources", name);
-  }
   return freed;
 }
 

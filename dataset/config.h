@@ -32,7 +32,7 @@ struct DatasetConfig {
   int max_requests = FetcherConfig().max_requests;
   uint64_t memory = std::clamp(UsableMemory() / 4, 256 * kMiB, 2 * kGiB);
   std::optional<uint64_t> buffer_size;
-  Duration hedge_after = std::chrono::seconds(1);
+  Duration hedge_after = 1s;
   Duration max_age{};
   Recipe recipe;           // With no sources yet.
   std::string default_on;  // An --on that comes before every --labels.

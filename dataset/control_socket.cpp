@@ -10,6 +10,7 @@
 
 #include "base/abstract_socket.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "base/units.h"
 
@@ -40,9 +41,8 @@ ControlConnection::ControlConnection(Fd socket) : socket_(std::move(socket)) {
 }
 
 Result<ControlConnection> ControlConnection::To(const MountEntry& mount) {
-  if (geteuid() != 0 && geteuid() != mount.owner) {
+  if (geteuid() != 0 && geteuid() != mount.owner)
     return DeniedError("{} was mounted by user {}; run this as that user", mount.point, mount.owner);
-  }
   Fd socket = NewUnixSocket();
   SetTimeouts(socket);
   const AbstractAddress address = AddressOf(mount);
@@ -51,9 +51,8 @@ Result<ControlConnection> ControlConnection::To(const MountEntry& mount) {
     return ErrnoStatus(errno, "cannot reach the daemon of " + mount.point);
   }
   ControlConnection connection(std::move(socket));
-  if (connection.peer_uid() != mount.owner) {
+  if (connection.peer_uid() != mount.owner)
     return DeniedError("another user's process holds the control socket of " + mount.point + "; mount again");
-  }
   return connection;
 }
 
@@ -68,7 +67,7 @@ bool ControlConnection::Send(const std::string& line) const {
 }
 
 std::optional<std::string> ControlConnection::Receive() {
-  while (received_.find('\n') == std::string::npos) {
+  while (!Has(received_, '\n')) {
     std::array<char, 16 * kKiB> buffer{};
     const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), 0);
     if (count < 0 && errno == EINTR) continue;
@@ -106,8 +105,8 @@ void ControlServer::Accept() {
   while (true) {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket.valid()) {
-      if (errno == EINVAL) return;                                  // Shut down.
-      std::this_thread::sleep_for(std::chrono::milliseconds(100));  // Out of descriptors, for now.
+      if (errno == EINVAL) return;         // Shut down.
+      std::this_thread::sleep_for(100ms);  // Out of descriptors, for now.
       continue;
     }
     const auto connection = std::make_shared<ControlConnection>(std::move(socket));

@@ -43,9 +43,8 @@ CacheOwner CacheOwnerOf(const SourceSet& sources, const std::vector<uint32_t>& n
   std::map<std::string, std::string> names;
   for (const uint32_t number : numbers) names[sources[number].address().identity()] = sources[number].name();
   CacheOwner dataset;
-  for (const auto& [identity, name] : names) {
+  for (const auto& [identity, name] : names)
     dataset = {HashTo64(identity, dataset.id), dataset.name.empty() ? name : dataset.name + " + " + name};
-  }
   return dataset;
 }
 

@@ -26,9 +26,8 @@ namespace {
 
 Result<Input> Within(Input input, std::string_view path) {
   const Result<Entry> top = input.catalog->Resolve(path);
-  if (top.status().code() == Code::kNotFound) {
+  if (top.status().code() == Code::kNotFound)
     return NotFoundError("there is nothing at {}; check the path", input.name);
-  }
   FEEDFS_ASSIGN(input.top, top);
   return input;
 }

@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t kFirstLook = 16 * kKiB;
 constexpr uint64_t kDownloadStep = 64 * kMiB;
-constexpr Duration kTransferTimeout = std::chrono::minutes(10);
+constexpr Duration kTransferTimeout = 10min;
 
 class OneObject : public ListSink {
  public:

@@ -22,7 +22,7 @@ Recipe::Source SplitOffFolder(const std::string& argument) {
   const bool is_path = argument.starts_with('/') || argument.starts_with("./") ||
                        argument.starts_with("../") || argument.starts_with("~/");
   if (mark == std::string::npos || mark == 0 || argument.starts_with('@') || mark > argument.find("://") ||
-      (argument.find("://") == std::string::npos && (is_path || access(argument.c_str(), F_OK) == 0))) {
+      (!Has(argument, "://") && (is_path || access(argument.c_str(), F_OK) == 0))) {
     return {.uri = argument};
   }
   std::string folder = argument.substr(0, mark);
@@ -37,7 +37,7 @@ Result<std::vector<std::string>> ResolveExcluded(const DatasetConfig& config) {
     const std::string name = IsView(typed) ? typed.substr(kViewScheme.size()) : typed;
     FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
     FEEDFS_ASSIGN(const std::vector<std::string> stored, store.Names());
-    if (name.find_first_of("*?") == std::string::npos || std::ranges::count(stored, name) > 0) {
+    if (!HasAnyOf(name, "*?") || std::ranges::count(stored, name) > 0) {
       views.push_back(name);
       continue;
     }
@@ -91,9 +91,8 @@ Result<Recipe> RecipeOf(const DatasetConfig& config) {
   for (Recipe::Table& table : recipe.tables) {
     if (table.on.empty()) table.on = config.default_on;
   }
-  if (recipe.tables.empty() && !config.default_on.empty()) {
+  if (recipe.tables.empty() && !config.default_on.empty())
     return InvalidError("--on names a column of a table, and there is none; give one with --labels");
-  }
   if (std::ranges::count(recipe.tables, kStandardInput, &Recipe::Table::uri) > 1) {
     return InvalidError("only one table can come from standard input; give the others as files");
   }

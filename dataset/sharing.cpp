@@ -65,7 +65,7 @@ Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config
 }
 
 Status ProbeSharedStore(BlobStore& store, bool write) {
-  constexpr Duration kProbeTimeout = std::chrono::seconds(2);
+  constexpr Duration kProbeTimeout = 2s;
   const std::string key = "v1/probe";
   const Status read = RetryRequest<BlobStore::Blob>({}, [&](const auto& done) {
                         store.Get(key, std::nullopt, kProbeTimeout, done);

@@ -28,7 +28,7 @@ std::string FindEarlierEncoding(std::string_view bytes, const Table& copy) {
   const std::string_view known = column.name.empty() && copy.rows() > 0 ? column.values[0] : column.name;
   for (const char* encoding : {"UTF-32", "UTF-16LE", "UTF-16BE"}) {
     if (const Result<std::string> text = ConvertToUtf8(bytes, encoding);
-        text.ok() && bytes.find('\0') != std::string_view::npos && text->find(known) != std::string::npos)
+        text.ok() && Has(bytes, '\0') && text->find(known) != std::string::npos)
       return encoding;
   }
   return "WINDOWS-1252";
@@ -64,8 +64,7 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
   };
   if (previous != nullptr && table.uri == kStandardInput) return stored("cannot be read again");
   if (previous != nullptr && options.offline && IsUrl(table.uri)) return stored("takes a download");
-  if (previous != nullptr && table.uri.find(kQueryMark) != std::string::npos)
-    return stored("has a query, which is not stored");
+  if (previous != nullptr && Has(table.uri, kQueryMark)) return stored("has a query, which is not stored");
   const std::string typed = table.uri;
   Result<std::string> bytes = ReadBytes(table, options);
   if (bytes.ok() && previous != nullptr && recipe.is_migrated && (recipe.encoding + table.encoding).empty()) {
@@ -80,7 +79,7 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
   const bool gone = bytes.status().code() == Code::kNotFound;
   if (previous != nullptr && gone) return stored("is gone");
   // A URL that was not understood may hold a secret.
-  const bool shown = !IsUrl(typed) || table.uri != typed || typed.find_first_of("@?") == std::string::npos;
+  const bool shown = !IsUrl(typed) || table.uri != typed || !HasAnyOf(typed, "@?");
   return bytes.status().WithMessage("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
                                     bytes.status().message(), gone ? "; check --labels" : "");
 }

@@ -12,8 +12,8 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kLongest = std::chrono::microseconds(100);
-constexpr Duration kLookEvery = std::chrono::milliseconds(500);
+constexpr Duration kLongest = 100us;
+constexpr Duration kLookEvery = 500ms;
 constexpr double kIdleCoresNeeded = 0.55;
 
 }  // namespace

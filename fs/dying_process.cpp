@@ -21,9 +21,8 @@ bool StatusShowsDying(std::string_view status) {
     return true;
   }
   uint64_t survivable = Signals(status, "SigBlk") | Signals(status, "SigIgn") | Signals(status, "SigCgt");
-  for (const int signal : {SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH}) {
+  for (const int signal : {SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH})
     survivable |= uint64_t{1} << (signal - 1);
-  }
   return ((Signals(status, "SigPnd") | Signals(status, "ShdPnd")) & ~survivable) != 0;
 }
 

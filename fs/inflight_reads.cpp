@@ -12,8 +12,8 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kWatchInterval = std::chrono::milliseconds(100);
-constexpr Duration kRememberFailures = std::chrono::seconds(1);
+constexpr Duration kWatchInterval = 100ms;
+constexpr Duration kRememberFailures = 1s;
 
 }  // namespace
 

@@ -95,7 +95,7 @@ int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& me
     fs.skip_opens = true;
   reply.Fixed64(answer.unread)
       .Fixed64(answer.waits)
-      .Fixed32(answer.latency / std::chrono::microseconds(1))
+      .Fixed32(answer.latency / 1us)
       .Fixed32(static_cast<uint32_t>(answer.filling));
   return 0;
 }

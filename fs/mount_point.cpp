@@ -57,9 +57,8 @@ Status CheckUnprivileged(const std::string& point, bool allow_others) {
     return DeniedError("mounting on " + point +
                        " needs write permission for it; choose a directory of your own");
   }
-  if (allow_others && !MayAllowOthers()) {
+  if (allow_others && !MayAllowOthers())
     return DeniedError("only root may let other users in; have root add user_allow_other to /etc/fuse.conf");
-  }
   return {};
 }
 
@@ -117,9 +116,8 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
   if (error != 0)
     return ErrnoStatus(error, "choose another mount point, since this cannot be used: " + point);
   std::error_code ignored;
-  if (!std::filesystem::is_directory(point, ignored)) {
+  if (!std::filesystem::is_directory(point, ignored))
     return InvalidError("the mount point " + point + " is not a directory; choose an empty directory");
-  }
   const std::filesystem::directory_iterator first(point, ignored);
   if (first != std::filesystem::directory_iterator()) {
     return InvalidError("the mount point " + point +

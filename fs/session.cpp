@@ -94,9 +94,8 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
                                     "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};
   for (const std::string& option : options) {
     // libfuse would find this wrong only once the mount had been announced.
-    if (("," + option).find(",max_read=") != std::string::npos) {
+    if (("," + option).find(",max_read=") != std::string::npos)
       return InvalidError("-o max_read is not supported; leave it out");
-    }
     words.push_back("-o" + option);
   }
   if (!writable) words.emplace_back("-oro");
@@ -108,15 +107,15 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 
   std::unique_ptr<Session> session(new Session());
   session->fs_->ownership = ownership;
-  session->fs_->allows_others = std::ranges::any_of(
-      options, [](const std::string& option) { return option.find("allow_other") != std::string::npos; });
+  session->fs_->allows_others =
+      std::ranges::any_of(options, [](const std::string& option) { return Has(option, "allow_other"); });
   const std::string said = ComplaintsOf([&] {
     session->session_.reset(fuse_session_new(&arguments, &operations, sizeof operations, session->fs_.get()));
   });
   fuse_opt_free_args(&arguments);
   if (session->session_ == nullptr) {
     return InvalidError(  // A value may be a secret.
-        (said.find('=') == std::string::npos ? said : said.substr(0, said.find('=')) + "'") +
+        (!Has(said, '=') ? said : said.substr(0, said.find('=')) + "'") +
         "; -o takes feedfs's flags, as in cache-size=50G, and the kernel's options, such as noexec");
   }
   return session;

@@ -6,7 +6,7 @@ namespace feedfs {
 namespace {
 
 // Longer than most training steps, during which a worker with a full queue reads nothing.
-constexpr Duration kStillReader = std::chrono::seconds(3);
+constexpr Duration kStillReader = 3s;
 constexpr double kBorderlineShare = 0.1;
 constexpr double kHoldingUpShare = 0.4;
 

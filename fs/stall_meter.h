@@ -22,7 +22,7 @@ struct StallReport {
 // Not thread-safe.
 class StallMeter {
  public:
-  static constexpr Duration kWindow = std::chrono::seconds(10);
+  static constexpr Duration kWindow = 10s;
 
   // A thread counts as a reader for a while after each call.
   void NoteReader(pid_t thread, TimePoint now) { last_seen_[thread] = now; }

@@ -15,7 +15,7 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kSaveEvery = std::chrono::seconds(3);
+constexpr Duration kSaveEvery = 3s;
 
 Status CannotWrite(const Status& status) {
   return status.ok() ? status

@@ -19,9 +19,8 @@ Result<Preprocessing> Preprocessing::From(std::string_view settings, const Flags
   } catch (const nlohmann::json::exception& error) {
     return InvalidError("the model's feedfs.json is damaged ({}); export it again", error.what());
   }
-  if (steps.side < 1 || steps.side > kLargestSide || !(steps.crop >= 0.1 && steps.crop <= 1)) {
+  if (steps.side < 1 || steps.side > kLargestSide || !(steps.crop >= 0.1 && steps.crop <= 1))
     return InvalidError("give an --image-size from 1 to {}, and a --crop from 0.1 to 1", kLargestSide);
-  }
   if ((steps.mean.size() != 1 && steps.mean.size() != 3) || steps.deviation.size() != steps.mean.size() ||
       !std::ranges::all_of(steps.deviation, [](float value) { return value > 0; })) {
     return InvalidError(

@@ -92,9 +92,8 @@ Result<Table> FlattenCoco(const Table& elements) {
   for (const auto& [image, annotation] : pairs) {
     const std::string_view id = annotation == kNoRow ? "" : category_ids[annotation];
     const auto category = category_by_id.find(id);
-    if (!id.empty() && category == category_by_id.end() && !category_by_id.empty()) {
+    if (!id.empty() && category == category_by_id.end() && !category_by_id.empty())
       return InvalidError("an annotation has the category_id {}; add that to categories", id);
-    }
     images.push_back(image);
     annotations.push_back(annotation);
     categories.push_back(category == category_by_id.end() ? kNoRow : category->second);

@@ -134,8 +134,8 @@ bool IsListWithSpaces(std::string_view text) {
   size_t fitting = 0;
   const Status read =
       ForEachCsvRow(text, ' ', Quoting::kLenient, [&](std::span<const std::string> cells, size_t) {
-        const bool ends_in_name = cells.back().find('.') != std::string::npos && !ParseNumber(cells.back());
-        fitting += cells.size() > 1 && cells.front().find('.') != std::string::npos && !ends_in_name ? 1 : 0;
+        const bool ends_in_name = Has(cells.back(), '.') && !ParseNumber(cells.back());
+        fitting += cells.size() > 1 && Has(cells.front(), '.') && !ends_in_name ? 1 : 0;
         return ++rows < kRowsSampled;
       });
   return read.ok() && fitting > 0 && fitting + 1 >= rows;
@@ -144,7 +144,7 @@ bool IsListWithSpaces(std::string_view text) {
 }  // namespace
 
 bool IsShapedLike(std::string_view cell, std::string_view key) {
-  if (cell.find(' ') != std::string_view::npos && key.find(' ') == std::string_view::npos) return false;
+  if (Has(cell, ' ') && !Has(key, ' ')) return false;
   if (WithoutExtension(key) != key)
     return WithoutExtension(cell) != cell && KindOfFile(cell) == KindOfFile(key);
   return ParseUnsigned(key) ? ParseUnsigned(cell).has_value()

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/text.h"
 #include "tables/table.h"
 #include "tables/unicode.h"
 
@@ -23,7 +24,7 @@ struct Row {
     if (row.count == row.cells.size()) row.cells.emplace_back();
     std::string& text = row.cells[row.count++] = cell;
     if (!cell.empty()) row.filled = row.count;
-    if (cell.find("\r\n") != std::string_view::npos) std::erase(text, '\r');
+    if (Has(cell, "\r\n")) std::erase(text, '\r');
   }
   static void OnEnd(int, void* self) noexcept { static_cast<Row*>(self)->ended = true; }
 

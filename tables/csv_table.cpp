@@ -76,9 +76,7 @@ class RowReader {
 
  private:
   Status CheckBreaks(CsvCells cells, size_t line) {
-    const auto has_break = [](const std::string& cell) {
-      return cell.find('\n') != std::string::npos || cell.find('\r') != std::string::npos;
-    };
+    const auto has_break = [](const std::string& cell) { return Has(cell, '\n') || Has(cell, '\r'); };
     if (std::ranges::none_of(cells, has_break)) return {};
     const Breaks breaks =
         JudgeBreaks(cells, table_.columns.empty() ? cells.size() : table_.columns.size(), dialect_, hints_);

@@ -130,8 +130,7 @@ FileKind KindOfFile(std::string_view path) {
   if (IsPacking(extension)) extension = LowerExtension(WithoutExtension(path));
   if (const auto found = KnownExtensions().find(extension); found != KnownExtensions().end())
     return found->second;
-  if (!extension.empty() && NameOf(path).find_first_not_of("0123456789.") == std::string_view::npos)
-    return kChunkKind;
+  if (!extension.empty() && HasOnly(NameOf(path), "0123456789.")) return kChunkKind;
   return kChunkKind + 1 + static_cast<FileKind>(HashTo64(extension) >> 33);
 }
 

@@ -100,8 +100,7 @@ class Flattener : public nlohmann::json_sax<Json> {
 
   void Nest(std::string_view json) {
     if (skipping_) return;
-    if (!nested_.empty() && std::string_view("[{:").find(nested_.back()) == std::string_view::npos)
-      nested_ += ',';
+    if (!nested_.empty() && !Has("[{:", nested_.back())) nested_ += ',';
     nested_ += json;
   }
   void StartRow(SparseTable& table) {
@@ -109,9 +108,8 @@ class Flattener : public nlohmann::json_sax<Json> {
     row_->StartRow(member_);
   }
   bool SetCell(bool named, std::string_view value) {
-    if (!row_->Set(named ? &field_ : nullptr, value)) {
+    if (!row_->Set(named ? &field_ : nullptr, value))
       return Fail(fmt::format("an object has {} twice; keep one, or make them a list", Quoted(field_)));
-    }
     const Status limits = row_->table().CheckLimits(text_size_);
     return limits.ok() || Fail(limits.message() + ", or from pandas save with orient='records'");
   }
@@ -122,9 +120,8 @@ class Flattener : public nlohmann::json_sax<Json> {
       return true;
     }
     const Role role = roles_.empty() ? Role::kList : roles_.back();
-    if (role == Role::kMembers || role == Role::kList) {
+    if (role == Role::kMembers || role == Role::kList)
       StartRow(!roles_.empty() && roles_.front() == Role::kMembers ? mapped : listed);
-    }
     return SetCell(role == Role::kObjectRow, value);
   }
 
@@ -184,8 +181,7 @@ Table WithoutWrapper(Table table) {
   for (size_t row = 1; row < members.size(); ++row) {
     if (members[row] != members[0]) return table;
   }
-  if (members.size() == 0 || members[0].find('.') == std::string_view::npos)
-    table.columns.erase(table.columns.begin());
+  if (members.size() == 0 || !Has(members[0], '.')) table.columns.erase(table.columns.begin());
   return table;
 }
 
@@ -201,8 +197,7 @@ Result<Table> ParseLines(std::string_view text) {
 
 // Python's json module writes NaN and Infinity, which are not JSON. None if `text` has neither.
 std::optional<std::string> QuoteNonFinite(std::string_view text) {
-  if (text.find("NaN") == std::string_view::npos && text.find("Infinity") == std::string_view::npos)
-    return std::nullopt;
+  if (!Has(text, "NaN") && !Has(text, "Infinity")) return std::nullopt;
   std::string mended;
   bool in_string = false;
   while (!text.empty()) {
@@ -237,7 +232,7 @@ Result<Table> ParseJson(std::string_view text, const std::string& name) {
     if (IsCoco(listed)) return FlattenCoco(listed);
     for (size_t row = 0; row < mapped.rows(); ++row) {
       const std::string_view member = mapped.columns[0].values[row];
-      if (member.find('.') == std::string_view::npos) continue;
+      if (!Has(member, '.')) continue;
       return InvalidError("some members hold a list of rows, and {} does not; give all one form",
                           Quoted(member));
     }

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/text.h"
 #include "tables/file_names.h"
 
 namespace feedfs {
@@ -85,7 +86,7 @@ DecimalEvidence DecimalEvidence::Of(const StringList& values) {
   DecimalEvidence evidence;
   for (size_t i = 0; i < values.size(); ++i) {
     const std::string_view text = values[i];
-    const bool has_comma = text.find(',') != std::string_view::npos;
+    const bool has_comma = Has(text, ',');
     // One more cell with only a point can show a decimal comma only if it has several.
     const size_t point = text.find('.');
     if (!has_comma && (point == std::string_view::npos || !IsDigit(text.back()) ||

@@ -13,7 +13,7 @@ std::string DecodePathList(std::string bytes, const std::string& encoding) {
 }
 
 std::vector<std::string_view> SplitPathList(std::string_view text) {
-  const auto has = [&](char c) { return text.find(c) != std::string_view::npos; };
+  const auto has = [&](char c) { return Has(text, c); };
   const bool nul = has('\0');
   std::vector<std::string_view> paths = Split(text, nul ? '\0' : has('\n') ? '\n' : '\r');
   for (std::string_view& path : paths) {

@@ -42,7 +42,7 @@ bool LooksLikeJson(std::string_view text) {
   if (text.starts_with('{')) return true;
   if (!text.starts_with('[')) return false;
   text = Trim(text.substr(1));
-  return text.empty() || std::string_view("{[\"]").find(text.front()) != std::string_view::npos;
+  return text.empty() || Has("{[\"]", text.front());
 }
 
 Status CannotRead(const std::string& name, const Status& cause) {

@@ -62,7 +62,7 @@ std::string SuggestColumns(std::string_view wanted, const std::vector<std::strin
   for (const std::string& name : names) {
     const std::string folded = FoldCase(name).substr(0, kLongestCompared);
     const size_t distance = EditDistance(typed, folded);
-    const bool part = typed.size() >= 3 && folded.find(typed) != std::string::npos;
+    const bool part = typed.size() >= 3 && Has(folded, typed);
     if (part || 2 * distance <= typed.size()) near.emplace_back(distance, Quoted(name));
     if (all.size() < kMostListed) all.push_back(Quoted(name));
   }

@@ -41,8 +41,7 @@ void WarnOfLists(const LabelCounts& labels) {
   const auto is_label = [&](std::string_view part) { return !part.empty() && names.contains(Trim(part)); };
   for (const auto& [name, files] : labels) {
     for (const char separator : std::string_view("|;, ")) {
-      if (name.find(separator) == std::string::npos || !std::ranges::all_of(Split(name, separator), is_label))
-        continue;
+      if (!Has(name, separator) || !std::ranges::all_of(Split(name, separator), is_label)) continue;
       return LogWarning("{} counts as one label; if it is several, give --label-from \"split(label, '{}')\"",
                         Quoted(name), separator);
     }

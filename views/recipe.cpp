@@ -59,10 +59,10 @@ Status CheckSummary(const Recipe& recipe) {
 
 // Double quotes read better round SQL, which is full of single ones.
 std::string QuoteForReading(std::string_view text) {
-  bool safe = text.find_first_of("\"$`\\") == std::string_view::npos;
+  bool safe = !HasAnyOf(text, "\"$`\\");
   // A shell's history takes any ! but that of !=.
   for (size_t i = 0; i < text.size(); ++i) safe &= text[i] != '!' || text.substr(i).starts_with("!=");
-  return safe && text.find('\'') != std::string_view::npos ? fmt::format("\"{}\"", text) : ShellQuote(text);
+  return safe && Has(text, '\'') ? fmt::format("\"{}\"", text) : ShellQuote(text);
 }
 
 }  // namespace
@@ -118,9 +118,8 @@ std::vector<std::string> Recipe::Spell() const {
   const auto add = [&](std::string_view flag, const std::string& value) {
     if (!value.empty()) words.push_back(fmt::format("{} {}", flag, QuoteForReading(value)));
   };
-  for (const Source& source : sources) {
+  for (const Source& source : sources)
     words.push_back(ShellQuote((source.folder.empty() ? "" : source.folder + "=") + source.uri));
-  }
   if (expand != Expand::kNo) words.emplace_back(expand == Expand::kMerge ? "--expand=merge" : "--expand");
   if (skip_damaged) words.emplace_back("--skip-damaged");
   if (keep_junk) words.emplace_back("--keep-junk");

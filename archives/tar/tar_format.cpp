@@ -6,7 +6,7 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kSaveEvery = std::chrono::seconds(1);
+constexpr Duration kSaveEvery = 1s;
 constexpr uint64_t kSaveEveryBytes = 32 * kMiB;
 // A skip costs a round trip, in which parallel requests would have brought about this much. What they bring
 // is worth more if it is kept.

@@ -78,8 +78,8 @@ Result<std::string> DecodeZipNames(std::span<RawMember> members, const std::stri
     return (member.naming & RawMember::kLegacyEncoding) != 0 && !IsUtf8(member.name);
   };
   const bool in_encoding = !encoding.empty() && std::ranges::any_of(members, is_foreign);
-  const bool has_slashes = std::ranges::any_of(
-      members, [](const RawMember& member) { return member.name.find('/') != std::string::npos; });
+  const bool has_slashes =
+      std::ranges::any_of(members, [](const RawMember& member) { return Has(member.name, '/'); });
   // In Shift-JIS proper, that byte is the yen sign.
   const Result<std::string> backslash = ConvertToUtf8("\\", in_encoding ? encoding : "UTF-8");
   std::string garbled;
@@ -87,9 +87,8 @@ Result<std::string> DecodeZipNames(std::span<RawMember> members, const std::stri
     const bool separators = (member.naming & RawMember::kBackslashes) != 0;
     if (in_encoding && (member.naming & RawMember::kLegacyEncoding) != 0) {
       Result<std::string> name = ConvertToUtf8(member.name, encoding);
-      if (!name.ok() || !backslash.ok()) {
+      if (!name.ok() || !backslash.ok())
         return InvalidError("the name '{}' is not in {}; check --encoding", member.name, encoding);
-      }
       member.name = *std::move(name);
       if (separators) ReplaceAll(member.name, *backslash, "/");
       if (Result<std::string> target = ConvertToUtf8(member.detail, encoding); target.ok())

@@ -134,7 +134,7 @@ Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOpti
   config.withholds_token = !MayReceiveTokens(config.endpoint, trusted, options);
   if (options.offline || options.no_sign_request || config.withholds_token) return config;
   // One account's secrets are of no use to another.
-  const bool at_azure = config.endpoint.host.find(".blob.core.") != std::string::npos;
+  const bool at_azure = Has(config.endpoint.host, ".blob.core.");
   const std::string name = FirstOf({account, at_azure ? "" : known.name, AccountAt(config.endpoint)});
   if (options.managed_identity) {
     config.credentials = AskManagedIdentity;

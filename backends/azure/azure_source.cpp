@@ -230,18 +230,17 @@ Result<std::unique_ptr<Source>> NewAzureSource(const std::string& location, cons
   const auto [container, host] = SplitAt(authority, '@');
   const std::string account = ToLower(SplitAt(host, '.').first);
   const std::optional<BucketLocation> parsed = BucketLocation::Parse(fmt::format("{}/{}", container, path));
-  if (!parsed || parsed->bucket.find('.') != std::string::npos ||
-      account.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") != std::string::npos) {
+  if (!parsed || Has(parsed->bucket, '.') || !HasOnly(account, "abcdefghijklmnopqrstuvwxyz0123456789")) {
     return InvalidError(
         "the container's name must be letters, digits and dashes; write az://CONTAINER/PREFIX "
         "or az://CONTAINER@ACCOUNT/PREFIX");
   }
   // The name keeps only the account, which in another cloud is someone else's.
-  if (host.find('.') != std::string_view::npos && !ToLower(host).ends_with(".core.windows.net"))
+  if (Has(host, '.') && !ToLower(host).ends_with(".core.windows.net"))
     return InvalidError(
         "the host is not in Azure's public cloud; write az://CONTAINER/PREFIX, and give its blob "
         "service with --endpoint-url");
-  if (path.find('?') != std::string_view::npos && path.find("sig=") != std::string_view::npos)
+  if (Has(path, '?') && Has(path, "sig="))
     return InvalidError("a SAS does not belong in the source; put it in AZURE_STORAGE_SAS_TOKEN");
   FEEDFS_ASSIGN(const StoreConfig config, LoadAzureConfig(account, options));
   const BucketLocation named{parsed->bucket + (account.empty() ? "" : "@") + account, parsed->prefix};

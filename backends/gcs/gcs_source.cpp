@@ -51,7 +51,7 @@ Result<Page> ParsePage(const std::string& body, const std::string& prefix, const
 
 Result<StoreConfig> LoadConfig(const SourceOptions& options) {
   std::string emulator = FirstOf({GetEnv("STORAGE_EMULATOR_HOST")});
-  if (!emulator.empty() && emulator.find("://") == std::string::npos) emulator.insert(0, "http://");
+  if (!emulator.empty() && !Has(emulator, "://")) emulator.insert(0, "http://");
   const std::string usual = FirstOf({emulator, kGoogle});
   StoreConfig config;
   FEEDFS_ASSIGN(config.endpoint, ParseEndpoint(FirstOf({options.endpoint_url, usual})));

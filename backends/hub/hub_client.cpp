@@ -185,7 +185,7 @@ Status HubClient::Explain(const HttpHead& head, const std::string& body) const {
                                "history was rewritten, list it afresh",
                                location_.repository));
   }
-  const bool is_about_repository = code == "RepoNotFound" || head.url.find("/revision/") != std::string::npos;
+  const bool is_about_repository = code == "RepoNotFound" || Has(head.url, "/revision/");
   if (head.status == 404 && !is_about_repository) return NotFoundError(cause);
   if (head.status != 401 && head.status != 403 && head.status != 404) {
     const std::string said =

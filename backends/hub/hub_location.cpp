@@ -35,8 +35,7 @@ Result<HubLocation> HubLocation::Parse(std::string_view text) {
   }
   // The oldest repositories have no owner.
   std::string_view owner;
-  if (segment.find('@') == std::string_view::npos && !text.empty())
-    owner = std::exchange(segment, TakeSegment(text));
+  if (!Has(segment, '@') && !text.empty()) owner = std::exchange(segment, TakeSegment(text));
   const auto [name, revision] = SplitAt(segment, '@');
   if (!IsName(name) || !(owner.empty() || IsName(owner)) || segment.ends_with('@')) {
     return InvalidError(
@@ -72,7 +71,7 @@ Result<HubLocation> HubLocation::FromPage(std::string_view path) {
 }
 
 std::string HubLocation::ToString() const {
-  const bool plain = revision == "main" && (path.empty() || repository.find('/') != std::string::npos);
+  const bool plain = revision == "main" && (path.empty() || Has(repository, '/'));
   return "hf://" + WebPath() + (plain ? "" : "@" + EncodeQueryValue(revision)) + (path.empty() ? "" : "/") +
          path;
 }

@@ -21,9 +21,7 @@ Status NotTheHubs(const std::string& what) {
   return UnreachableError("the reply is not the Hub's (" + what + ")");
 }
 
-bool IsHash(std::string_view text) {
-  return text.size() >= 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
+bool IsHash(std::string_view text) { return text.size() >= 40 && HasOnly(text, "0123456789abcdef"); }
 
 struct Commit {
   std::string id;
@@ -35,9 +33,7 @@ struct Commit {
 std::string NextLink(const HttpHead& head) {
   for (const std::string_view link : Split(head.Find("link").value_or(""), '<')) {
     const auto [url, rest] = SplitAt(link, '>');
-    if (rest.find("rel=\"next\"") != std::string_view::npos ||
-        rest.find("rel=next") != std::string_view::npos)
-      return std::string(url);
+    if (Has(rest, "rel=\"next\"") || Has(rest, "rel=next")) return std::string(url);
   }
   return "";
 }

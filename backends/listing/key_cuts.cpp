@@ -52,9 +52,8 @@ std::vector<std::string> ChooseCuts(std::string_view page_first, std::string_vie
     varies = earlier != *c;
     // Where the page itself varied, it shows how far apart cuts must be to hold a few pages.
     const char32_t stride = varies ? 3 * (*c - earlier) : 1;
-    if (auto candidates = Successors(stem, *c, stride, high); !candidates.empty()) {
+    if (auto candidates = Successors(stem, *c, stride, high); !candidates.empty())
       places.push_back(std::move(candidates));
-    }
   }
   if (places.empty()) return {};
 

@@ -22,15 +22,15 @@ class ListingRetry {
     const TimePoint now = Clock::now();
     const TimePoint deadline = began + (contacted_ ? retry_for_ : std::min(retry_for_, kFirstContactTimeout));
     if (!status.transient() || (now >= deadline && failures > 1)) return std::nullopt;
-    if (TimePoint last = last_warning_; now - std::max(began, last) > std::chrono::seconds(10) &&
-                                        last_warning_.compare_exchange_strong(last, now))
+    if (TimePoint last = last_warning_;
+        now - std::max(began, last) > 10s && last_warning_.compare_exchange_strong(last, now))
       LogWarning("still trying to list, for up to " + FormatDuration(retry_for_) + ": " + status.message());
     return std::min(deadline, now + Backoff(failures));
   }
 
  private:
   // How long a store that has never given an intelligible answer is waited for.
-  static constexpr Duration kFirstContactTimeout = std::chrono::seconds(2);
+  static constexpr Duration kFirstContactTimeout = 2s;
 
   const Duration retry_for_;
   std::atomic<bool> contacted_ = false;

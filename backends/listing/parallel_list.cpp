@@ -49,7 +49,7 @@ class Lister {
       SendDue();
       Lock lock(mailbox_->mutex);
       const bool can_send = !due_.empty() && in_flight_ < max_ranges_;
-      const TimePoint until = can_send ? due_.begin()->first : Clock::now() + std::chrono::hours(1);
+      const TimePoint until = can_send ? due_.begin()->first : Clock::now() + 1h;
       if (!mailbox_->arrived.wait_until(
               lock, until, [&]() REQUIRES(mailbox_->mutex) { return !mailbox_->replies.empty(); }))
         continue;

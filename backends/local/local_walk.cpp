@@ -89,9 +89,8 @@ class Walker {
     if (stream == nullptr) return folder->parent && HasVanished(errno) ? Status() : ListFailure(errno, path);
     if (const auto own = own_.find({folder->device, folder->inode}); own != own_.end())
       return own->second.Refusal(root_);
-    if (const ListedObject self{.path = folder->path, .mtime_ns = folder->mtime_ns}; folder->parent) {
+    if (const ListedObject self{.path = folder->path, .mtime_ns = folder->mtime_ns}; folder->parent)
       FEEDFS_TRY(crawl_.Emit({&self, 1}));
-    }
     std::vector<std::string> names;
     while (true) {
       errno = 0;
@@ -99,9 +98,8 @@ class Walker {
       if (entry == nullptr) return errno == 0 ? Examine(folder, names) : ListFailure(errno, path);
       const std::string_view name = entry->d_name;
       if (name != "." && name != "..") names.emplace_back(name);
-      if (names.size() == kNamesPerTask) {
+      if (names.size() == kNamesPerTask)
         crawl_.Add([this, folder, batch = std::exchange(names, {})] { return Examine(folder, batch); });
-      }
     }
   }
 

@@ -14,7 +14,7 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kBetweenRenewals = std::chrono::seconds(1);
+constexpr Duration kBetweenRenewals = 1s;
 constexpr WallTime kSecond = 1000;
 constexpr WallTime kRenewalLead = 15 * 60 * kSecond;
 constexpr WallTime kLastUseLead = 30 * kSecond;

@@ -1,11 +1,12 @@
 #include "backends/net/header_hosts.h"
 
 #include <algorithm>
+#include "base/text.h"
 
 namespace feedfs {
 
 Status HeaderHosts::Name(std::string_view host) {
-  const bool has_scheme = host.find("://") != std::string_view::npos;
+  const bool has_scheme = Has(host, "://");
   const std::optional<Url> url = Url::Parse(has_scheme ? std::string(host) : "https://" + std::string(host));
   if (!url) return InvalidError("a --header-host is malformed; write HOST or HOST:PORT");
   const Lock lock(mutex_);

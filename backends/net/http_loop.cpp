@@ -13,7 +13,7 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kStallCheckInterval = std::chrono::milliseconds(250);
+constexpr Duration kStallCheckInterval = 250ms;
 // libcurl's default follows the number of transfers, and so closes connections between bursts.
 constexpr long kMaxIdleConnections = 1024;
 
@@ -78,9 +78,8 @@ void HttpLoop::StartArrivals() {
     idle_.back()->Begin(std::move(arrival.request), std::move(arrival.handler));
     active_.emplace(easy, std::move(idle_.back()));
     idle_.pop_back();
-    if (const CURLMcode code = curl_multi_add_handle(multi_.get(), easy); code != CURLM_OK) {
+    if (const CURLMcode code = curl_multi_add_handle(multi_.get(), easy); code != CURLM_OK)
       Finish(easy, UnreachableError(curl_multi_strerror(code)));
-    }
   }
 }
 
@@ -106,16 +105,15 @@ void HttpLoop::WaitAndDrive() {
   }
   if (Clock::now() >= timer_) {
     // libcurl does not announce a timer again if it still holds, as when the two clocks disagree slightly.
-    timer_ = active_.empty() ? TimePoint::max() : Clock::now() + std::chrono::milliseconds(10);
+    timer_ = active_.empty() ? TimePoint::max() : Clock::now() + 10ms;
     curl_multi_socket_action(multi_.get(), CURL_SOCKET_TIMEOUT, 0, &running);
   }
 }
 
 void HttpLoop::FinishCompleted() {
   int left = 0;
-  while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
+  while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left))
     Finish(message->easy_handle, active_.at(message->easy_handle)->Explain(message->data.result));
-  }
 }
 
 void HttpLoop::FinishStalled() {

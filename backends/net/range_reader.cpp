@@ -18,9 +18,8 @@ class RangeReader : public ReplyHandler {
     std::optional<ContentRange> sent;
     if (head.status == 200) sent = {{0, size_}, length};
     if (head.status == 206) sent = ParseContentRange(head.Find("content-range").value_or(""));
-    if (!sent || sent->range.begin > wanted_.begin || sent->range.end <= wanted_.begin) {
+    if (!sent || sent->range.begin > wanted_.begin || sent->range.end <= wanted_.begin)
       return UnavailableError("the store sent another range than was asked for");
-    }
     if (sent->total.value_or(size_) != size_ || length.value_or(sent->range.size()) != sent->range.size()) {
       return UnavailableError("the store sent another size than it listed");
     }

@@ -178,7 +178,7 @@ bool IsObjectStore(const Url& url) {
         "r2.cloudflarestorage.com", "backblazeb2.com", "hf.co"}) {
     if (url.IsInDomain(domain)) return true;
   }
-  return url.query.find("X-Amz-Signature=") != std::string::npos;
+  return Has(url.query, "X-Amz-Signature=");
 }
 
 bool IsHeaderWord(std::string_view text) {
@@ -200,8 +200,8 @@ Result<HttpOptions> HttpOptionsOf(const SourceOptions& options, const std::strin
 }
 
 Transport::Transport(HttpOptions options, Duration retry_for, HostGates* gates)
-    : first_timeout_(std::clamp<Duration>(retry_for, std::chrono::seconds(2), std::chrono::seconds(15))),
-      longest_timeout_(std::clamp<Duration>(retry_for, first_timeout_, std::chrono::minutes(2))),
+    : first_timeout_(std::clamp<Duration>(retry_for, 2s, 15s)),
+      longest_timeout_(std::clamp<Duration>(retry_for, first_timeout_, 2min)),
       gates_(gates),
       http_(std::move(options)) {}
 

@@ -20,7 +20,7 @@ std::string Encode(std::string_view text, std::string_view kept) {
   encoded.reserve(text.size());
   for (const char c : text) {
     const bool alphanumeric = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-    if (alphanumeric || kept.find(c) != std::string_view::npos) {
+    if (alphanumeric || Has(kept, c)) {
       encoded += c;
     } else {
       const auto byte = static_cast<unsigned char>(c);
@@ -122,9 +122,8 @@ std::string WithSecretsStarred(std::string text) {
 
 Result<Endpoint> ParseEndpoint(const std::string& url) {
   std::optional<Url> parsed = Url::Parse(url);
-  if (!parsed) {
+  if (!parsed)
     return InvalidError("the endpoint is not an HTTP URL; write it as https://HOST or http://HOST:PORT");
-  }
   if (!parsed->login.empty() || !parsed->query.empty()) {
     return InvalidError(
         "the endpoint's URL has a user, password or query; remove it, and give credentials in the "

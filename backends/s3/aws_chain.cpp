@@ -12,9 +12,8 @@ namespace feedfs {
 namespace {
 
 Result<CredentialProvider> FixedKeys(Credential keys) {
-  if (keys.id.empty() || keys.secret.empty()) {
+  if (keys.id.empty() || keys.secret.empty())
     return InvalidError(keys.origin + " has only one of the access key and its secret; set both");
-  }
   // They go into headers, where a line break would start another.
   if (IsHeaderWord(keys.id + keys.token)) return Always(std::move(keys));
   return InvalidError(

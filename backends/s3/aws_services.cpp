@@ -141,7 +141,7 @@ Result<Credential> RunCredentialProcess(const CredentialContext& context, const 
   std::optional<std::vector<std::string>> words = SplitCommand(command);
   if (!words || words->empty()) return InvalidError(what + " has an open quote; close it");
   words->front() = ExpandTilde(words->front());
-  const Result<std::string> output = RunForOutput(*words, directory, std::chrono::minutes(2), context.stop);
+  const Result<std::string> output = RunForOutput(*words, directory, 2min, context.stop);
   if (!output.ok()) return DeniedError("{} failed ({}); try it in a shell", what, output.status().message());
   const JsonValue json = JsonValue::Parse(*output);
   if (json["Version"].text() == "1") return KeysFromJson(json, what);
@@ -165,8 +165,7 @@ Result<Credential> FetchContainerKeys(const CredentialContext& context) {
   if (const std::string file = GetEnv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); !file.empty()) {
     FEEDFS_ASSIGN(token, ReadSecretFile(file));
   }
-  if (token.find_first_of("\r\n") != std::string::npos)
-    return InvalidError("the container's authorization token holds a line break");
+  if (HasAnyOf(token, "\r\n")) return InvalidError("the container's authorization token holds a line break");
   Request request = MetadataRequest(context, url->ToString(), {}, "the container's credential agent");
   request.http.stall_timeout = {};  // It is known to be there, and may have to ask STS.
   if (!token.empty()) request.http.headers.push_back("authorization: " + token);

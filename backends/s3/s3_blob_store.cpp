@@ -112,8 +112,7 @@ class S3BlobStore : public BlobStore {
     if (refusal == 416) return IoError("it ends before that range");
     if (refusal == 412) return IoError("it exists");
     if (refusal == 501) return IoError("the store does not implement this request");
-    if (head.status == 507 || code.find("Quota") != std::string::npos)
-      return NoSpaceError(CauseOf(head, code) + ": it is full");
+    if (head.status == 507 || Has(code, "Quota")) return NoSpaceError(CauseOf(head, code) + ": it is full");
     if (code == "NoSuchBucket" || code == "InvalidBucketName") {
       return InvalidError("there is no bucket '{}' at {}; create it, or check --endpoint-url",
                           location_.bucket, bucket_.where());

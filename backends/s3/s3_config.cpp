@@ -21,9 +21,8 @@ Result<S3Config> LoadS3Config(const SourceOptions& options) {
   }
   config.region = FirstOf(
       {options.region, GetEnv("AWS_REGION"), GetEnv("AWS_DEFAULT_REGION"), profile["region"], "us-east-1"});
-  if (!IsValidRegion(config.region)) {
+  if (!IsValidRegion(config.region))
     return InvalidError("'{}' is not a region; give one such as --region us-east-1", config.region);
-  }
   if (profile["s3.addressing_style"] == "path") config.addressing = S3Config::Addressing::kPath;
   if (profile["s3.addressing_style"] == "virtual") config.addressing = S3Config::Addressing::kVirtualHost;
   FEEDFS_ASSIGN(config.http,
@@ -44,8 +43,7 @@ Endpoint BucketEndpoint(const S3Config& config, const std::string& bucket, const
       config.endpoint ? *config.endpoint
                       : Endpoint{"https", AmazonsEndpoint("s3", region).substr(sizeof("https://") - 1), ""};
   // A dot in the name would not match the wildcard certificate.
-  const bool fits_host =
-      bucket.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
+  const bool fits_host = HasOnly(bucket, "abcdefghijklmnopqrstuvwxyz0123456789-");
   const bool automatic = config.addressing == S3Config::Addressing::kAuto;
   if (automatic ? !config.endpoint && fits_host : config.addressing == S3Config::Addressing::kVirtualHost) {
     endpoint.host = bucket + "." + endpoint.host;

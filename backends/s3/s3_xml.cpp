@@ -82,7 +82,7 @@ Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETag
       const std::string_view fraction = SplitAt(item.child_value("LastModified"), '.').second;
       const std::string rest =
           fmt::format(" {} {}", fraction.substr(0, fraction.find_first_not_of("0123456789")), version);
-      const bool says_more = rest.find_first_not_of("0 ") != std::string::npos || !version.empty();
+      const bool says_more = !HasOnly(rest, "0 ") || !version.empty();
       version = fmt::format("{}{}{}", kTimeVersionMark, mtime, says_more ? rest : "");
     }
     page.objects.push_back({key.substr(prefix.size()), std::move(version), *size, mtime * kNanosPerSecond});

@@ -12,8 +12,6 @@
 namespace feedfs {
 namespace {
 
-bool Has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 void OnElement(void* links, const xmlChar* name, const xmlChar** attributes) {
   const auto text = [](const xmlChar* chars) {
     return std::string_view(reinterpret_cast<const char*>(chars));

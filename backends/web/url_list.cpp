@@ -45,7 +45,7 @@ Status Refusal(const std::string& url, std::string_view problem) {
 
 std::string CleanPath(std::string path) {
   // As Windows writes it.
-  if (path.find('/') == std::string::npos) std::ranges::replace(path, '\\', '/');
+  if (!Has(path, '/')) std::ranges::replace(path, '\\', '/');
   while (path.starts_with("./") || path.starts_with('/')) path.erase(0, 1);
   return path;
 }

@@ -26,7 +26,7 @@ bool BeginsAsUrl(std::string_view text) {
 Result<std::optional<std::vector<UrlRow>>> ParseUrlLines(std::string_view text) {
   std::optional<std::vector<UrlRow>> rows;
   size_t number = 0;
-  for (const std::string_view whole : Split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
+  for (const std::string_view whole : Split(text, !Has(text, '\n') ? '\r' : '\n')) {
     ++number;
     const std::string_view line = Unquoted(TrimCell(Trim(whole)));
     if (line.empty() || line.starts_with('#')) continue;
@@ -37,8 +37,7 @@ Result<std::optional<std::vector<UrlRow>>> ParseUrlLines(std::string_view text) 
     }
     if (!BeginsAsUrl(line))
       return InvalidError("line {} is no URL; begin it with https://, or with # to skip it", number);
-    if (line.find('\t') != std::string_view::npos || line.find(" http://") != std::string_view::npos ||
-        line.find(" https://") != std::string_view::npos) {
+    if (Has(line, '\t') || Has(line, " http://") || Has(line, " https://")) {
       return InvalidError(
           "line {} has more than a URL; give one a line, or begin a table with a "
           "header that names its url, path and size",

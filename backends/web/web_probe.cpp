@@ -24,7 +24,7 @@ constexpr uint64_t kSmallBody = 16 * kKiB;
 
 std::string ExtensionOf(const Url& url) {
   const std::string_view name = NameOf(url.path);
-  return name.find('.') == std::string_view::npos ? "" : ToLower(name.substr(name.rfind('.') + 1));
+  return !Has(name, '.') ? "" : ToLower(name.substr(name.rfind('.') + 1));
 }
 
 bool MayNamePage(const Url& url) {
@@ -35,8 +35,7 @@ bool MayNamePage(const Url& url) {
 
 bool BeginsAsPage(std::string_view bytes) {
   const std::string start = ToLower(bytes.substr(0, kKiB));
-  return start.find('\0') == std::string::npos &&
-         (start.find("<html") != std::string::npos || start.find("<!doctype html") != std::string::npos);
+  return !Has(start, '\0') && (Has(start, "<html") || Has(start, "<!doctype html"));
 }
 
 }  // namespace
@@ -131,7 +130,7 @@ Result<Probed> Prober::Probe(const Url& url) {
   if (IsJustModified(answer.head, answer.modified()) && !times_follow_clock_ &&
       (!answer.copy || answer.size)) {
     // nginx makes its ETags from the second, too.
-    std::this_thread::sleep_for(std::chrono::seconds(1));
+    std::this_thread::sleep_for(1s);
     const int64_t before = answer.modified();
     FEEDFS_ASSIGN(answer, FetchCheaply(url));
     if (answer.modified() != before) times_follow_clock_ = IsJustModified(answer.head, answer.modified());

@@ -216,7 +216,7 @@ std::string NameOfUrl(std::string_view uri) {
 
 Result<std::unique_ptr<Source>> NewWebSource(const std::string& uri, const SourceOptions& options) {
   const std::string whole = options.context->FullUriOf(uri);
-  const bool lacks_query = whole.find(kQueryMark) != std::string::npos;
+  const bool lacks_query = Has(whole, kQueryMark);
   if (lacks_query && !options.offline) {
     return InvalidError(
         "the query of {} is not stored, since it may be a secret; give the whole URL, or "

@@ -1,6 +1,7 @@
 #include "backends/web/web_upload.h"
 
 #include "backends/web/web_client.h"
+#include "base/text.h"
 
 namespace feedfs {
 
@@ -19,7 +20,7 @@ Result<bool> PutToWeb(const Url& url, const SourceOptions& options, std::string 
   request.redirects = Request::Redirects::kRefuse;  // One to a login page would pass for a success.
   bool exists = false;
   request.explain = [&, explain = std::move(request.explain)](const HttpHead& head, const std::string& body) {
-    exists = only_if_new && (head.status == 412 || body.find("BlobAlreadyExists") != std::string::npos);
+    exists = only_if_new && (head.status == 412 || Has(body, "BlobAlreadyExists"));
     return explain(head, body);
   };
   const Result<Reply> reply = web.transport().Fetch(std::move(request));

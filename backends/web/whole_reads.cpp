@@ -11,7 +11,7 @@ namespace {
 
 // A download that nobody has read from for so long is ended, once it is so far past twice what was asked for.
 // Starting again then costs at most as much as all that came before.
-constexpr Duration kIdleTime = std::chrono::seconds(5);
+constexpr Duration kIdleTime = 5s;
 constexpr uint64_t kIdleLead = 64 * kMiB;
 
 }  // namespace

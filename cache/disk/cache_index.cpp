@@ -88,9 +88,8 @@ void CacheIndex::Txn::Remove(const Extent& extent) {
 std::vector<Segment> CacheIndex::Txn::Segments() {
   std::vector<Segment> segments;
   lmdb::Cursor cursor(txn_, index_.segments_);
-  for (bool found = cursor.First(); found; found = cursor.Next()) {
+  for (bool found = cursor.First(); found; found = cursor.Next())
     segments.push_back(DecodeSegment(Decoder(cursor.key()).Fixed64(), cursor.value()));
-  }
   return segments;
 }
 

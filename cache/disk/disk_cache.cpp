@@ -17,7 +17,7 @@ namespace {
 constexpr uint64_t kDropPagesFrom = 16 * kKiB;
 constexpr uint64_t kLongestDirectRead = 256 * kKiB;
 // For this long after WillRead, reads look for the pages that it brought.
-constexpr Duration kReadAheadLasts = std::chrono::seconds(10);
+constexpr Duration kReadAheadLasts = 10s;
 constexpr size_t kExtentsPerVerifyStep = 1 << 16;
 
 }  // namespace
@@ -44,9 +44,8 @@ Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
 
 Status DiskCache::OpenIndex() {
   const bool alone = locks_.IsAlone();
-  if (!alone && access(index_path_.c_str(), F_OK) != 0) {
+  if (!alone && access(index_path_.c_str(), F_OK) != 0)
     return IoError("its other users have yet to let go of a damaged index");
-  }
   FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_) : CacheIndex::Open(index_path_, false));
   // LMDB tells readers apart by process id.
   if (Status read = index_->Read().status(); !read.ok()) {
@@ -194,7 +193,7 @@ Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyRepo
                       [](const Extent& extent) { return std::pair(extent.segment, extent.position); });
     for (const Extent& extent : extents) {
       // Mounts wait for all to let go of an index that is lost.
-      if (Clock::now() - checked_at > std::chrono::seconds(1)) {
+      if (Clock::now() - checked_at > 1s) {
         FEEDFS_TRY(CheckHealth());
         checked_at = Clock::now();
       }

@@ -14,7 +14,7 @@ namespace {
 // Less would mean writing many times what is gained.
 constexpr double kLeastGain = 0.125;
 // Another process may be holding up the index, which must not hold up readers.
-constexpr Duration kLongestWaitForMove = std::chrono::seconds(5);
+constexpr Duration kLongestWaitForMove = 5s;
 
 using KeptBytes = std::vector<std::pair<PinnedRanges::Part, std::string>>;
 

@@ -119,14 +119,12 @@ Status DiskCache::InsertInOrder(std::span<const NewExtent> extents, WallTime dis
     {
       CacheIndex::Txn txn = index_->Read();
       segment_size = SegmentSize(UsageIn(txn).capacity);
-      if (!writer_ || writer_->data_size() >= segment_size || !txn.GetSegment(writer_->id())) {
+      if (!writer_ || writer_->data_size() >= segment_size || !txn.GetSegment(writer_->id()))
         writer_.emplace(files_, *options_.dataset);
-      }
     }
     size_t end = stored;
-    for (uint64_t size = writer_->data_size(); end < extents.size() && size < segment_size; ++end) {
+    for (uint64_t size = writer_->data_size(); end < extents.size() && size < segment_size; ++end)
       size += extents[end].bytes.size();
-    }
     FEEDFS_TRY(Checked(Append(extents.subspan(stored, end - stored), displace_before)));
     stored = end;
   }

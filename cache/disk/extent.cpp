@@ -9,9 +9,8 @@ constexpr size_t kChecksumSize = 8;
 
 std::string ChecksumPieces(const ObjectId& object, uint64_t offset, std::string_view bytes) {
   Encoder checksums;
-  for (uint64_t at = 0; at < bytes.size(); at += kPieceSize) {
+  for (uint64_t at = 0; at < bytes.size(); at += kPieceSize)
     checksums.Fixed64(HashTo64(bytes.substr(at, kPieceSize), object.low + offset + at));
-  }
   return checksums.bytes();
 }
 

@@ -45,7 +45,7 @@ void ReopeningCache::Reopen() {
   closing_.reset();
   Result<std::unique_ptr<DiskCache>> disk = reopen_(limit_, retention_);
   if (!disk.ok()) {
-    pause_ = std::clamp<Duration>(2 * pause_, std::chrono::milliseconds(250), std::chrono::minutes(1));
+    pause_ = std::clamp<Duration>(2 * pause_, 250ms, 1min);
     next_try_ = Clock::now() + pause_;
     return;
   }

@@ -6,7 +6,7 @@ namespace feedfs {
 namespace {
 
 // A mount that nobody has read through for this long does not count as in use.
-constexpr WallTime kIdleMount = std::chrono::milliseconds(std::chrono::hours(1)).count();
+constexpr WallTime kIdleMount = std::chrono::milliseconds(1h).count();
 
 struct Holding {
   uint64_t bytes = 0;
@@ -73,9 +73,8 @@ Victims RetentionPolicy::ChooseVictims(
     holdings[segment.owner.id].bytes += segment.bytes;
     holdings[segment.owner.id].last_used = segment.last_used;
   }
-  for (auto& [dataset, holding] : holdings) {
+  for (auto& [dataset, holding] : holdings)
     holding.in_use = claim.now - holding.last_used < kIdleMount && is_mounted_by_others(dataset);
-  }
 
   Victims victims;
   Holding& own = holdings[claim.dataset];

@@ -3,8 +3,8 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kCheapLifetime = std::chrono::seconds(30);
-constexpr Duration kDearLifetime = std::chrono::minutes(10);
+constexpr Duration kCheapLifetime = 30s;
+constexpr Duration kDearLifetime = 10min;
 
 }  // namespace
 

@@ -13,10 +13,10 @@ namespace {
 constexpr uint64_t kEnoughForBatch = 4 * kMiB;
 constexpr uint64_t kMaxBatchBytes = 16 * kMiB;
 constexpr size_t kMaxBatchChunks = 4096;
-constexpr Duration kBatchDelay = std::chrono::milliseconds(40);
-constexpr Duration kMaintenanceInterval = std::chrono::seconds(1);
+constexpr Duration kBatchDelay = 40ms;
+constexpr Duration kMaintenanceInterval = 1s;
 // What a burst has left spare is given back this often, even by a mount that is never idle.
-constexpr Duration kTrimInterval = std::chrono::seconds(30);
+constexpr Duration kTrimInterval = 30s;
 
 Status NoDiskCache() { return NoSpaceError("there is no disk cache"); }
 
@@ -26,9 +26,8 @@ void Fetcher::QueueForSaving(const std::shared_ptr<Chunk>& chunk) {
   if (!cache_.get() || saver_stopping_) return Settle(*chunk, NoDiskCache());
   if (chunk->no_store && chunk->observers.empty())
     return Settle(*chunk, NoSpaceError("it is not needed again"));
-  if (unsaved_bytes_ > config_.memory && chunk->observers.empty()) {
+  if (unsaved_bytes_ > config_.memory && chunk->observers.empty())
     return Settle(*chunk, NoSpaceError("the disk cannot keep up"));
-  }
   chunk->state = Chunk::State::kUnsaved;
   chunks_.Review(*chunk);
   unsaved_.push_back(chunk);

@@ -17,7 +17,7 @@ constexpr double kMostCredit = 32;
 }  // namespace
 
 Duration Hedging::WaitFor(Duration latency, bool for_reader) const {
-  const Duration least = least_wait_ > Duration::zero() ? least_wait_ : std::chrono::seconds(1);
+  const Duration least = least_wait_ > Duration::zero() ? least_wait_ : 1s;
   return std::max(least, kLatenciesWaited * latency) * (for_reader ? 1 : kLongerForPrefetching);
 }
 

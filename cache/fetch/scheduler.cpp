@@ -8,8 +8,8 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kWarningInterval = std::chrono::seconds(10);
-constexpr Duration kReviewInterval = std::chrono::milliseconds(50);
+constexpr Duration kWarningInterval = 10s;
+constexpr Duration kReviewInterval = 50ms;
 constexpr int kMostAttemptsAtOnce = 3;
 
 }  // namespace
@@ -35,9 +35,8 @@ void Scheduler::Stop() {
   std::vector<std::shared_ptr<Download>> cancelled;
   for (auto& queue : queues_) {
     for (const auto& download : std::exchange(queue, {})) {
-      if (std::exchange(download->state, Download::State::kDone) == Download::State::kQueued) {
+      if (std::exchange(download->state, Download::State::kDone) == Download::State::kQueued)
         cancelled.push_back(download);
-      }
     }
   }
   lock.unlock();

@@ -30,7 +30,7 @@ struct SchedulerOptions {
   int max_requests = 512;
   uint64_t max_prefetch_bytes = 128 * kMiB;  // In flight.
   // How long a download may go without receiving a byte before it fails.
-  Duration retry_for = std::chrono::minutes(10);
+  Duration retry_for = 10min;
   Duration hedge_after{};  // 0 for never.
 };
 
@@ -43,7 +43,7 @@ struct SchedulerStats {
   std::string latest_failure;  // Empty if a request has succeeded since.
   int in_flight = 0;
   int window = 0;
-  Duration latency = std::chrono::milliseconds(30);  // Of a request, lately.
+  Duration latency = 30ms;  // Of a request, lately.
 };
 
 // Thread-safe. It holds no lock while it calls a sink, and only Stop calls one on the caller's thread.

@@ -45,8 +45,8 @@ class CircuitBreaker {
  private:
   static constexpr int kStrikesAFailure = 4;
   static constexpr int kStrikesToOpen = 4 * kStrikesAFailure;
-  static constexpr Duration kFirstRest = std::chrono::seconds(1);
-  static constexpr Duration kLongestRest = std::chrono::seconds(30);
+  static constexpr Duration kFirstRest = 1s;
+  static constexpr Duration kLongestRest = 30s;
 
   int strikes_ = 0;
   bool open_ = false;

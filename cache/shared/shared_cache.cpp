@@ -7,16 +7,16 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kFirstPause = std::chrono::milliseconds(25);
+constexpr Duration kFirstPause = 25ms;
 constexpr int kMostDoublings = 4;
-constexpr Duration kShortestClaimTimeout = std::chrono::milliseconds(150);
+constexpr Duration kShortestClaimTimeout = 150ms;
 // Claims thus go on for as long as about one miss in 64 is a conflict.
 constexpr uint64_t kClaimsAConflict = 64;
 constexpr uint64_t kMostClaimsLeft = 65536;
 constexpr size_t kFewQuestions = 8;
 constexpr double kLowestQuestionLimit = 16;
 constexpr double kHighestQuestionLimit = 512;
-constexpr Duration kQueueReviewInterval = std::chrono::milliseconds(100);
+constexpr Duration kQueueReviewInterval = 100ms;
 constexpr int kSlowBesideOrigin = 4;
 
 }  // namespace

@@ -31,10 +31,10 @@ namespace feedfs {
 struct SharedCacheOptions {
   uint64_t memory = 64 * kMiB;  // For what is being written. Prefetching waits beyond it.
   std::string machine;          // Sets apart the entries of objects that are of this machine only.
-  Duration slow_reply = std::chrono::milliseconds(500);
-  Duration read_timeout = std::chrono::seconds(5);
-  Duration write_timeout = std::chrono::seconds(20);
-  Duration claim_timeout = std::chrono::seconds(15);  // A third of it while a reader waits.
+  Duration slow_reply = 500ms;
+  Duration read_timeout = 5s;
+  Duration write_timeout = 20s;
+  Duration claim_timeout = 15s;  // A third of it while a reader waits.
 };
 
 struct SharedCacheStats {

@@ -102,9 +102,8 @@ int CommandLine::Run(const SecretWords& typed) {
   }
   Status status = snapshot_ != nullptr ? PrepareSources(*snapshot_) : Status();
   if (status.ok()) status = run_();
-  if (status.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
+  if (status.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0))
     status = IoError("cannot write the output; check the space on its disk");
-  }
   if (!status.ok()) LogError(typed.Hide(status.message()));
   return status.ok() ? 0 : EXIT_FAILURE;
 }

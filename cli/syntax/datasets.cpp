@@ -89,7 +89,7 @@ void CommandLine::AddView() {
   show.get_option("--retry-for")->description("How long to wait out a fault [10s]");
   show.preparse_callback([this](size_t) {
     snapshot_ = &view_.dataset;
-    snapshot_->source_options.retry_for = std::chrono::seconds(10);
+    snapshot_->source_options.retry_for = 10s;
   });
   for (CLI::App* command : {&list, &remove}) {
     AddPlaces(*command, nullptr, &view_.dataset.data_dir);

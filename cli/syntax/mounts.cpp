@@ -154,7 +154,7 @@ void CommandLine::AddDoctor() {
       app_, "doctor", "Check this machine and a source, and say what to change",
       [this] { return RunDoctor(doctor_); },
       "  feedfs doctor\n  feedfs doctor s3://bucket/imagenet --profile lab");
-  doctor_.dataset.source_options.retry_for = std::chrono::seconds(10);
+  doctor_.dataset.source_options.retry_for = 10s;
   command.add_option("SOURCE", doctor_.dataset.sources, "Also try listing and reading this")
       ->type_name("")
       ->expected(0, 1);

@@ -7,18 +7,16 @@ namespace feedfs {
 
 Result<Duration> ParseInterval(std::string_view text) {
   // As for watch(1), a bare number is seconds.
-  Result<Duration> time = ParseDuration(
-      std::string(text) + (text.find_first_not_of("0123456789.") == std::string_view::npos ? "s" : ""));
-  if (time.ok() && *time < std::chrono::milliseconds(100)) return InvalidError("it must be at least 100ms");
+  Result<Duration> time = ParseDuration(std::string(text) + (HasOnly(text, "0123456789.") ? "s" : ""));
+  if (time.ok() && *time < 100ms) return InvalidError("it must be at least 100ms");
   return time;
 }
 
 Result<uint64_t> ParseCacheSize(std::string_view text) {
   Result<uint64_t> size = ParseSize(text);
   // More likely a forgotten unit than a wish, and obeying it would empty the cache.
-  if (size.ok() && *size > 0 && *size < 256 * kKiB) {
+  if (size.ok() && *size > 0 && *size < 256 * kKiB)
     return InvalidError(FormatSize(*size) + " is too small; add a unit, as in 50G, or give 0 for no cache");
-  }
   return size;
 }
 

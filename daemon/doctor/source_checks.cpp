@@ -16,7 +16,7 @@ constexpr size_t kSampleSize = 256;
 constexpr size_t kParallelReads = 32;
 constexpr uint64_t kReadSize = 4 * kMiB;
 constexpr uint64_t kMostBytes = 512 * kMiB;
-constexpr Duration kMeasuringTime = std::chrono::seconds(3);
+constexpr Duration kMeasuringTime = 3s;
 
 class Sample : public ListSink {
  public:
@@ -143,7 +143,7 @@ void CheckThroughput(Source& source, const std::vector<ObjectRef>& files, Checku
                         : ""));
   }
   // With less, the figure tells of the latency and not of the link.
-  const bool telling = outcome.bytes >= kReadSize && outcome.time >= std::chrono::seconds(1);
+  const bool telling = outcome.bytes >= kReadSize && outcome.time >= 1s;
   if (!telling || rate >= 20 * kMiB) return checkup.Add("throughput", Verdict::kOk, figures);
   checkup.Add("throughput", Verdict::kWarning,
               figures +

@@ -8,6 +8,7 @@
 #include <array>
 #include <memory>
 
+#include "base/text.h"
 #include "learn/images/image.h"
 
 namespace feedfs {
@@ -45,7 +46,7 @@ Result<Image> DecodeJpeg(std::string_view bytes) {
                     height, inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) != 0) {
     // Stray bytes do no harm, but what is cut short would be filled with grey.
     const std::string_view cause = tjGetErrorStr2(turbo.get());
-    if (tjGetErrorCode(turbo.get()) != TJERR_WARNING || cause.find("remature") != std::string_view::npos)
+    if (tjGetErrorCode(turbo.get()) != TJERR_WARNING || Has(cause, "remature"))
       return DamagedImage("JPEG", cause);
   }
   // JPEG stores inks inverted.

@@ -8,8 +8,8 @@ namespace {
 using State = FillProgress::State;
 
 constexpr size_t kMostAutoFills = 64;
-constexpr Duration kInUse = std::chrono::seconds(10);
-constexpr Duration kShortestRest = std::chrono::seconds(2);
+constexpr Duration kInUse = 10s;
+constexpr Duration kShortestRest = 2s;
 
 uint64_t Footprint(const Catalog& catalog, const Entry& entry) {
   return CacheFootprint(catalog.CachedSize(entry), entry.is_folder ? entry.files : 1);
@@ -62,9 +62,8 @@ bool AutoFiller::FitsBesideScopesInUse(const Scope& scope, TimePoint now) const 
   uint64_t bytes = Footprint(catalog_, scope.top);
   for (const AutoFill& each : fills_) {
     const Scope& other = each.fill->request().scope;
-    if (now - each.fill->last_read() < kInUse && !scope.Covers(other) && !other.Covers(scope)) {
+    if (now - each.fill->last_read() < kInUse && !scope.Covers(other) && !other.Covers(scope))
       bytes += Footprint(catalog_, other.top);
-    }
   }
   return scope.shallow || bytes <= fetcher_.cache().Usage().capacity;
 }

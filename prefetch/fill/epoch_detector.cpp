@@ -5,7 +5,7 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kMemory = std::chrono::minutes(2);
+constexpr Duration kMemory = 2min;
 // This many reads show that a folder is being read, and not merely strayed into.
 constexpr size_t kWellRepresented = 8;
 
@@ -91,9 +91,8 @@ void EpochDetector::Descend(const std::vector<const Lineage*>& reads, size_t dep
   size_t concentrated = 0;
   for (const auto& [id, inside] : children) concentrated += inside.size();
   if (10 * concentrated < 9 * reads.size()) return scopes.push_back({folder});
-  for (const auto& [id, inside] : children) {
+  for (const auto& [id, inside] : children)
     id == folder.id ? scopes.push_back({folder, folder.subfolders > 0}) : Descend(inside, depth + 1, scopes);
-  }
 }
 
 }  // namespace feedfs

@@ -16,10 +16,10 @@ constexpr uint64_t kMaxFailuresInARow = 1000;
 constexpr uint64_t kEntriesPerMeasuringTurn = 4096;
 constexpr uint64_t kEntriesPerRequestingTurn = 128;
 // Long enough to outlast a model's compilation; short enough to bound what a wrong guess downloads.
-constexpr Duration kPauseAfter = std::chrono::minutes(2);
+constexpr Duration kPauseAfter = 2min;
 // For the next list of an order that comes in pieces.
-constexpr Duration kWaitForList = std::chrono::milliseconds(500);
-constexpr Duration kPollInterval = std::chrono::milliseconds(250);
+constexpr Duration kWaitForList = 500ms;
+constexpr Duration kPollInterval = 250ms;
 
 }  // namespace
 
@@ -72,9 +72,8 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
     // One object that has changed or is archived is no reason to give up on the others. A full cache, an
     // outage or a long run of refusals is.
     failures_in_a_row_ = status.ok() ? 0 : failures_in_a_row_ + 1;
-    if (status.transient() || status.code() == Code::kNoSpace || failures_in_a_row_ > kMaxFailuresInARow) {
+    if (status.transient() || status.code() == Code::kNoSpace || failures_in_a_row_ > kMaxFailuresInARow)
       fill->Cancel();
-    }
     --backlog_->chunks;
     backlog_->bytes -= bytes;
     const bool has_room =
@@ -279,16 +278,14 @@ void Filler::CheckFit(Task& task) {
   const FillProgress own = task.fill->progress();
   const uint64_t missing = own.bytes - own.cached_bytes;
   if (missing == 0) return task.Finish(State::kDone, "");
-  if (fetcher_.config().offline) {
+  if (fetcher_.config().offline)
     return task.Finish(State::kFailed, FormatSize(missing) + " are not cached, and the mount is --offline");
-  }
   uint64_t room = fetcher_.cache().Room(request.displace_before);
   for (const std::shared_ptr<Task>& other : tasks_) {
     const FillProgress theirs = other->fill->progress();
     const Scope& scope = other->fill->request().scope;
-    if (theirs.state == State::kRunning && !scope.Covers(request.scope) && !request.scope.Covers(scope)) {
+    if (theirs.state == State::kRunning && !scope.Covers(request.scope) && !request.scope.Covers(scope))
       room = Excess(room, theirs.bytes - theirs.cached_bytes);
-    }
   }
   if (const uint64_t needed = CacheFootprint(missing, task.missing_files); needed > room) {
     return task.Finish(State::kTooLarge, fmt::format("it needs {} more, and the cache has room for {}",

@@ -11,7 +11,7 @@ constexpr size_t kMispredictionsForLeap = 16;
 // What the reads of others may cost, in places searched.
 constexpr uint64_t kMostSearched = 1 << 28;
 // A file that others have overtaken is given up after this.
-constexpr Duration kOvertakenFor = std::chrono::seconds(20);
+constexpr Duration kOvertakenFor = 20s;
 
 }  // namespace
 
@@ -47,7 +47,7 @@ bool Announcement::Take(FileNumber file, TimePoint now) {
 
 void Announcement::LookFor(FileNumber file, TimePoint now) {
   // Far only while nothing is being read where the window is.
-  const bool stalled = now - last_used_ > std::chrono::seconds(1) || furthest_ == 0;
+  const bool stalled = now - last_used_ > 1s || furthest_ == 0;
   const size_t reach = stalled ? queue_.size() : std::min(queue_.size(), static_cast<size_t>(kLongestWindow));
   if (searched_ > kMostSearched || (order_ && stalled)) return;
   const auto end = queue_.begin() + static_cast<ptrdiff_t>(reach);

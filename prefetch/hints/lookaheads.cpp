@@ -11,10 +11,10 @@ constexpr size_t kMostCopies = 256;
 constexpr size_t kMostSummaries = 32;
 constexpr size_t kMostFilesAhead = 1 << 22;
 constexpr size_t kFilesAwaitingFill = 4096;
-constexpr Duration kIdleAfter = std::chrono::seconds(10);
+constexpr Duration kIdleAfter = 10s;
 // A copy ends itself when its loader has rested for ten minutes.
-constexpr Duration kCopyOutlivesSilence = std::chrono::minutes(15);
-constexpr Duration kSummaryOutlivesSilence = std::chrono::hours(24);
+constexpr Duration kCopyOutlivesSilence = 15min;
+constexpr Duration kSummaryOutlivesSilence = 24h;
 
 template <typename Map>
 void ForgetSilent(Map& map, size_t most, TimePoint before) {

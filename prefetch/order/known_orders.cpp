@@ -14,11 +14,11 @@ constexpr size_t kMostCursors = 1024;
 constexpr size_t kMostAnnouncements = 256;
 constexpr size_t kMostAnnouncedFiles = 100'000'000;
 // After this, a window no longer claims a share of the memory.
-constexpr Duration kActiveFor = std::chrono::seconds(10);
+constexpr Duration kActiveFor = 10s;
 // Longer than most epochs, so that a validation pass is remembered from one to the next.
-constexpr Duration kRememberFor = std::chrono::hours(6);
-constexpr Duration kReplacedAfter = std::chrono::minutes(2);
-constexpr Duration kAbandonedAfter = std::chrono::minutes(30);
+constexpr Duration kRememberFor = 6h;
+constexpr Duration kReplacedAfter = 2min;
+constexpr Duration kAbandonedAfter = 30min;
 
 void Mark(const Order& order, const Stride& stride, uint64_t turn, std::vector<bool>& marks) {
   for (; stride.At(turn) < order.size() / stride.repeats; turn = stride.After(turn))

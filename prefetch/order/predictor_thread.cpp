@@ -12,8 +12,8 @@ namespace feedfs {
 namespace {
 
 // Events are taken in batches, since waking for each would cost more than it does.
-constexpr Duration kInterval = std::chrono::milliseconds(4);
-constexpr Duration kIdleInterval = std::chrono::minutes(1);
+constexpr Duration kInterval = 4ms;
+constexpr Duration kIdleInterval = 1min;
 constexpr size_t kMostEventsQueued = 1 << 20;
 constexpr int kSolversNiceness = 10;
 // What a file in a window takes besides its bytes.

@@ -74,7 +74,7 @@ std::optional<SidecarRule> Guess(std::string_view a, std::string_view b) {
 bool SidecarRule::Form::Matches(std::string_view path) const {
   const std::string_view name = NameOf(path);
   return name.size() > prefix.size() + suffix.size() && name.starts_with(prefix) && name.ends_with(suffix) &&
-         (folders.size() == 1 || FoldersOf(path).find(folders) != std::string::npos);
+         (folders.size() == 1 || Has(FoldersOf(path), folders));
 }
 
 std::optional<std::string> SidecarRule::Apply(std::string_view path) const {

@@ -19,6 +19,6 @@ using SidecarRules = std::shared_ptr<const std::vector<SidecarRule>>;
 using FetchSample = std::function<uint64_t(FileNumber file, uint64_t most_bytes)>;
 
 // Files that were fetched this long ago and still made a reader wait have been dropped from memory.
-inline constexpr Duration kFetchedLongAgo = std::chrono::seconds(5);
+inline constexpr Duration kFetchedLongAgo = 5s;
 
 }  // namespace feedfs

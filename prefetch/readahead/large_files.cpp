@@ -24,8 +24,8 @@ constexpr size_t kMaxStreamsPerFile = 64;
 constexpr int kJumpsToLookUp = 3;  // A container's head, its index, and one thing in it.
 constexpr int kJumpsToScatter = 32;
 constexpr uint64_t kMostEarnedByJumps = 512 * kMiB;
-constexpr Duration kStreamPause = std::chrono::seconds(10);
-constexpr Duration kForgetFileAfter = std::chrono::seconds(60);
+constexpr Duration kStreamPause = 10s;
+constexpr Duration kForgetFileAfter = 60s;
 
 }  // namespace
 
@@ -141,7 +141,7 @@ void LargeFiles::SetClaim(Stream& stream, uint64_t claim) {
 
 void LargeFiles::Sweep(TimePoint now) {
   if (now < next_sweep_) return;
-  next_sweep_ = now + std::chrono::seconds(1);
+  next_sweep_ = now + 1s;
   for (auto& [id, file] : files_) {
     for (Stream& stream : file.streams) {
       if (now - stream.last_read <= kStreamPause) continue;

@@ -39,7 +39,7 @@ std::optional<ParquetFiles::Advice> ParquetFiles::OnRead(const Entry& entry, Byt
   }
   File& file = files_[entry.id];
   // Another pass may want other columns, and what was fetched may be gone.
-  if (now - std::exchange(file.last_read, now) > std::chrono::seconds(10)) {
+  if (now - std::exchange(file.last_read, now) > 10s) {
     for (Chunk& chunk : file.chunks) chunk = {chunk.place, chunk.next_in_column};
   }
   if (file.footer) TakeFooter(entry, file, advice);

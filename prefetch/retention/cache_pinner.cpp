@@ -12,11 +12,11 @@ namespace {
 constexpr size_t kMostWorkingSets = 256;
 constexpr size_t kMostScorings = 8;
 // A job that was killed says nothing. One that only paused holds its set again.
-constexpr Duration kSetOutlivesSilence = std::chrono::minutes(15);
-constexpr Duration kScoresOutliveSilence = std::chrono::hours(1);
+constexpr Duration kSetOutlivesSilence = 15min;
+constexpr Duration kScoresOutliveSilence = 1h;
 // A change to a set comes in many messages.
-constexpr Duration kGatherFor = std::chrono::milliseconds(20);
-constexpr Duration kLeastRestForScores = std::chrono::milliseconds(250);
+constexpr Duration kGatherFor = 20ms;
+constexpr Duration kLeastRestForScores = 250ms;
 
 }  // namespace
 
@@ -142,9 +142,8 @@ void CachePinner::Run() {
   TimePoint scores_due;
   Lock lock(mutex_);
   while (true) {
-    const bool changed = changed_.wait_for(lock, std::chrono::minutes(1), [&]() REQUIRES(mutex_) {
-      return stopping_ || sets_changed_ || scores_changed_;
-    });
+    const bool changed = changed_.wait_for(
+        lock, 1min, [&]() REQUIRES(mutex_) { return stopping_ || sets_changed_ || scores_changed_; });
     if (!ForgetSilent() && !changed) continue;
     changed_.wait_until(lock, scores_due, [&]() REQUIRES(mutex_) { return stopping_ || sets_changed_; });
     if (changed_.wait_for(lock, kGatherFor, [&]() REQUIRES(mutex_) { return stopping_; })) return;

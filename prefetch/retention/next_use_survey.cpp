@@ -11,7 +11,7 @@ void NextUseSurvey::Stop() {
 
 void NextUseSurvey::Advance(Predictor& predictor) {
   constexpr uint64_t kSurveysPerEpoch = 8;
-  constexpr Duration kShortestRest = std::chrono::milliseconds(100);
+  constexpr Duration kShortestRest = 100ms;
   const TimePoint began = Clock::now();
   if (running_ || stop_ || began < not_before_) return;
   not_before_ = began + kShortestRest;

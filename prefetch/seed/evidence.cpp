@@ -64,9 +64,8 @@ std::vector<double> ChancesOfBatchSizes(const std::vector<Trace>& workers) {
     usual += UsualnessOf(batch);
     judged += chances[batch] = UsualnessOf(batch) * std::exp(evidence[batch] - best);
   }
-  for (size_t batch = 1; batch < chances.size(); ++batch) {
+  for (size_t batch = 1; batch < chances.size(); ++batch)
     chances[batch] = (1 - kDoubt) * chances[batch] / judged + kDoubt * UsualnessOf(batch) / usual;
-  }
   return chances;
 }
 

@@ -136,9 +136,8 @@ void SearchSeedsWithAvx2(std::span<const uint32_t> seeds, Beginning beginning, c
 
 PairSearch::PairSearch(uint32_t size, uint32_t first, uint32_t second, uint32_t skip)
     : size_(size), first_(first), skip_(skip), rows_((UINT32_MAX - first) / size + 1) {
-  for (uint64_t draw = second - kSecondPlace; draw <= UINT32_MAX; draw += size - kSecondPlace) {
+  for (uint64_t draw = second - kSecondPlace; draw <= UINT32_MAX; draw += size - kSecondPlace)
     seconds_.push_back(Untwist(Untemper(draw)));
-  }
   while (seconds_.size() % kSeedsAtOnce != 0) seconds_.push_back(0);
 }
 

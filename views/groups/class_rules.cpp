@@ -53,7 +53,7 @@ std::optional<Field> FieldOfClasses(const FileSet& files, const Recipe& recipe) 
         return field;
     }
   }
-  const bool in_layout = ToLower(recipe.layout).find("{label}") != std::string::npos;
+  const bool in_layout = Has(ToLower(recipe.layout), "{label}");
   return label.column() != nullptr || in_layout ? std::optional(label) : std::nullopt;
 }
 

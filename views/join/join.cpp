@@ -41,7 +41,7 @@ Result<std::vector<size_t>> ColumnNamed(const Table& table, std::string_view on,
 Result<Key> FindKey(const FileSet& files, const FileNames& file_names, Table& table, const std::string& on) {
   const std::string& wanted = on.empty() ? table.key : on;
   // Searching also finds out whether there is a header, and --on column1 suggests that there is none.
-  const bool search = wanted.empty() || (!table.Find(wanted) && wanted.find("column") != std::string::npos);
+  const bool search = wanted.empty() || (!table.Find(wanted) && Has(wanted, "column"));
   Result<std::vector<size_t>> candidates =
       search ? FindKeyColumns(files, file_names, table) : std::vector<size_t>();
   NameNamelessColumns(table);
@@ -200,15 +200,14 @@ void AddColumn(FileSet& files, Column column, const Combination& rows) {
   old->is_key |= column.is_key;
   old->notation.Merge(column.notation);
   for (RowId row = 0; row < files.rows(); ++row) {
-    if (!column[row].empty() && (rows.table_wins[row] || (*old)[row].empty())) {
+    if (!column[row].empty() && (rows.table_wins[row] || (*old)[row].empty()))
       old->value_of_row[row] = old->AddValue(column[row]);
-    }
   }
 }
 
 // In JSON, or as pandas saves a list.
 std::optional<std::vector<std::string>> ParseList(std::string_view text) {
-  if (!text.starts_with("['") || text.find('"') != std::string_view::npos) return ParseJsonList(text);
+  if (!text.starts_with("['") || Has(text, '"')) return ParseJsonList(text);
   std::string json(text);
   std::ranges::replace(json, '\'', '"');
   return ParseJsonList(json);

@@ -35,9 +35,7 @@ HashChains IndexNames(const FileSet& files) {
   return HashChains(hashes);
 }
 
-bool IsDigits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
+bool IsDigits(std::string_view text) { return !text.empty() && HasOnly(text, "0123456789"); }
 
 bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::find(names, FoldCase(name)) != names.end();
@@ -141,8 +139,7 @@ bool IsKeyRatherThanName(const HashChains& names, const Table::Column& column) {
   // A file may happen to be called label.csv or image.png.
   const bool may_be_a_word =
       std::ranges::none_of(name, [](char c) { return c == '.' || (c >= '0' && c <= '9'); });
-  const bool words_below =
-      column.values.size() == 0 || column.values[0].find_first_of(".0123456789") == std::string_view::npos;
+  const bool words_below = column.values.size() == 0 || !HasAnyOf(column.values[0], ".0123456789");
   const bool numbered =
       IsDigits(name) && name != "0" && column.values.size() > 0 && IsDigits(column.values[0]);
   return like_the_rest || numbered ||
@@ -172,9 +169,8 @@ void TurnHeaderIntoRow(Table& table) {
 Result<std::vector<size_t>> FindKeyColumns(const FileSet& files, const FileNames& file_names, Table& table) {
   const HashChains& names = file_names.index();
   std::vector<Score> scores;
-  for (size_t column = 0; column < table.columns.size(); ++column) {
+  for (size_t column = 0; column < table.columns.size(); ++column)
     scores.push_back(ScoreColumn(files, names, table, column));
-  }
   const Score best = *std::ranges::max_element(scores, {}, &Score::points);
   if (table.header == Table::Header::kFirstRow && IsKeyRatherThanName(names, table.columns[best.column])) {
     TurnHeaderIntoRow(table);

@@ -7,6 +7,7 @@
 
 #include "backends/net/url.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "tables/file_names.h"
 #include "tables/unicode.h"
 #include "views/hash_chains.h"
@@ -44,9 +45,8 @@ class Matcher {
 
   Result<KeyMatches> Run() {
     std::vector<std::string> contexts;
-    for (const Input& input : files_.inputs) {
+    for (const Input& input : files_.inputs)
       contexts.push_back(NormaliseKey(input.top.is_folder ? input.name : DirOf(input.name)) + "/");
-    }
     candidates_.reserve(files_.size());
     std::string located;
     for (FileId file = 0; file < files_.size(); ++file) {
@@ -120,7 +120,7 @@ class Matcher {
   std::string_view Ending(const Candidate& candidate) const {
     std::string_view path = files_.paths[candidate.pair.file];
     if ((candidate.merit & kWithExtension) == 0) path = WithoutExtension(path);
-    return Key(candidate.pair.row).find('/') == std::string_view::npos ? NameOf(path) : path;
+    return !Has(Key(candidate.pair.row), '/') ? NameOf(path) : path;
   }
 
   Result<KeyMatches> KeepBest() {
@@ -212,7 +212,7 @@ std::string CsvKeyOf(std::string_view path) {
   if (Printable(path) != path || TrimCell(path) != path ||
       RE2::PartialMatch({path.data(), path.size()}, awkward))
     return std::string(kFileUrl) + EncodePath(path);
-  if (path.find_first_of(",;|\"") == std::string_view::npos) return std::string(path);
+  if (!HasAnyOf(path, ",;|\"")) return std::string(path);
   std::string cell = "\"";
   for (const char c : path) cell.append(c == '"' ? 2 : 1, c);
   return cell + '"';

@@ -21,36 +21,33 @@ Result<Column> ColumnOfScores(const FileSet& files, const std::string& name, con
   return column;
 }
 
-// Gives each file's identity, and one that it shares with its copies in replicas of its store: those with the
-// same key and content. That is its own again if its content is not known.
-Status ForEachLikeness(const std::vector<Input>& inputs,
-                       const std::function<void(const Hash128& file, const Hash128& copy)>& visit) {
+Status ForEachFile(const std::vector<Input>& inputs, const auto& visit) {
   for (const Input& input : inputs) {
-    const Catalog& catalog = *input.catalog;
-    FEEDFS_TRY(
-        catalog.ForEachFile(input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
-          const Hash128 own = IdentifyFile(catalog, input.origins, file, path);
-          const uint64_t content =
-              file.member.empty() ? IdentifyContent(catalog, input.origins, file, path) : 0;
-          visit(own, content == 0 ? own : HashTo128(catalog.ObjectOf(file, path).key, content));
+    FEEDFS_TRY(input.catalog->ForEachFile(
+        input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
+          visit(input, file, path, IdentifyFile(*input.catalog, input.origins, file, path));
           return true;
         }));
   }
   return {};
 }
 
+// Gives each file's identity, and one that it shares with its copies in replicas of its store: those with the
+// same key and content. That is its own again if its content is not known.
+Status ForEachLikeness(const std::vector<Input>& inputs, const auto& visit) {
+  return ForEachFile(inputs, [&](const Input& input, const Entry& file, std::string_view path, Hash128 own) {
+    const Catalog& catalog = *input.catalog;
+    const uint64_t content = file.member.empty() ? IdentifyContent(catalog, input.origins, file, path) : 0;
+    visit(own, content == 0 ? own : HashTo128(catalog.ObjectOf(file, path).key, content));
+  });
+}
+
 }  // namespace
 
 Status ForEachIdentity(const std::vector<Input>& inputs,
                        const std::function<void(std::string_view path, const Hash128& file)>& visit) {
-  for (const Input& input : inputs) {
-    FEEDFS_TRY(input.catalog->ForEachFile(
-        input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
-          visit(path, IdentifyFile(*input.catalog, input.origins, file, path));
-          return true;
-        }));
-  }
-  return {};
+  return ForEachFile(
+      inputs, [&](const Input&, const Entry&, std::string_view path, Hash128 own) { visit(path, own); });
 }
 
 Result<std::vector<bool>> FindExcluded(const FileSet& files, const std::vector<Input>& views) {

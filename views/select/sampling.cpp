@@ -139,8 +139,7 @@ Result<Splitter> Splitter::Parse(std::string_view text) {
     const std::string name(Trim(part.substr(0, mark)));
     const std::optional<uint64_t> share = ParseMillionths(Trim(part.substr(std::min(mark + 1, part.size()))));
     if (share.value_or(0) == 0) return refusal(fmt::format("'{}' has no share above 0", name));
-    if (!IsSpellable(name) || name.find('/') != std::string::npos)
-      return refusal(fmt::format("'{}' is no folder's name", name));
+    if (!IsSpellable(name) || Has(name, '/')) return refusal(fmt::format("'{}' is no folder's name", name));
     if (std::ranges::count(splitter.names_, name) > 0) return refusal(fmt::format("'{}' comes twice", name));
     splitter.names_.push_back(name);
     splitter.ends_.push_back(total += *share);
@@ -149,8 +148,7 @@ Result<Splitter> Splitter::Parse(std::string_view text) {
   // Percentages, fractions, or a ratio such as 3 to 1. Anything else is likelier a slip.
   const auto about = [&](uint64_t sum) { return 1000 * total >= 999 * sum && 1000 * total <= 1001 * sum; };
   const bool ratio = whole_numbers && total <= 10 * kMillion;
-  if (about(100 * kMillion) || (text.find('%') == std::string_view::npos && (about(kMillion) || ratio)))
-    return splitter;
+  if (about(100 * kMillion) || (!Has(text, '%') && (about(kMillion) || ratio))) return splitter;
   return refusal(fmt::format("the shares add up to {}, not 100", static_cast<double>(total) / kMillion));
 }
 

@@ -15,9 +15,8 @@ struct Contender {
 std::vector<uint32_t> NumberStrata(const std::vector<std::string>& labels, const std::vector<uint64_t>& files,
                                    uint64_t seed) {
   std::vector<std::tuple<bool, uint64_t, Hash128, uint32_t>> order;
-  for (uint32_t label = 0; label < labels.size(); ++label) {
+  for (uint32_t label = 0; label < labels.size(); ++label)
     order.emplace_back(label == 0, files[label], HashTo128(labels[label], seed), label);
-  }
   std::ranges::sort(order);
   std::vector<uint32_t> strata(labels.size());
   for (uint32_t i = 0; i < order.size(); ++i) strata[std::get<3>(order[i])] = i;

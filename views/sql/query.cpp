@@ -28,9 +28,9 @@ constexpr uint64_t kStepsAtStartPerRow = 100;
 constexpr uint64_t kStepsPerRowDone = 20'000;
 constexpr int kStepsPerCheck = 50;
 // A step over large values is slow, so the processor's time has a budget of the same shape.
-constexpr Duration kTimeAtStart = std::chrono::seconds(2);
-constexpr Duration kTimeAtStartPerRow = std::chrono::microseconds(20);
-constexpr Duration kTimePerRowDone = std::chrono::milliseconds(2);
+constexpr Duration kTimeAtStart = 2s;
+constexpr Duration kTimeAtStartPerRow = 20us;
+constexpr Duration kTimePerRowDone = 2ms;
 // Of the results of a template, together.
 constexpr uint64_t kResultsAtStart = 64 * kMiB;
 constexpr uint64_t kResultsPerRow = 16 * kKiB;
@@ -48,9 +48,8 @@ void SplitIntoList(sqlite3_context* context, int, sqlite3_value** arguments) noe
   const auto* text = reinterpret_cast<const char*>(sqlite3_value_text(arguments[0]));
   const auto* separator = reinterpret_cast<const char*>(sqlite3_value_text(arguments[1]));
   if (text == nullptr) return;
-  if (separator == nullptr || std::string_view(separator).size() != 1) {
+  if (separator == nullptr || std::string_view(separator).size() != 1)
     return sqlite3_result_error(context, "split takes a separator of one byte, such as '|'", -1);
-  }
   std::string list;
   for (const std::string_view part : Split(text, *separator)) {
     if (Trim(part).empty()) continue;
@@ -147,9 +146,8 @@ class Query {
     Statement statement(prepared, sqlite3_finalize);
     if (!refusal_.empty()) return Failure(refusal_);
     if (result != SQLITE_OK) return Failure(Explain(sqlite3_errmsg(database_.get())));
-    if (rest != sql.data() + sql.size() || sqlite3_bind_parameter_count(prepared) > 0) {
+    if (rest != sql.data() + sql.size() || sqlite3_bind_parameter_count(prepared) > 0)
       return Failure("it must be one expression, with no semicolon and no parameter");
-    }
     return statement;
   }
 

@@ -13,7 +13,7 @@ using TokenKind = SqlToken::Kind;
 
 SqlToken Classify(std::string_view source) {
   const auto first = static_cast<unsigned char>(source.front());
-  if (source.size() > 1 && std::string_view("'\"`[").find(source.front()) != std::string_view::npos) {
+  if (source.size() > 1 && Has("'\"`[", source.front())) {
     std::string value;
     for (size_t i = 1; i + 1 < source.size(); i += source[i] == source.back() ? 2 : 1) value += source[i];
     return {first == '\'' ? TokenKind::kText : TokenKind::kQuotedName, source, value};

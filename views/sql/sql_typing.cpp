@@ -155,7 +155,7 @@ Result<std::optional<SqlTyping::Reading>> SqlTyping::Choose(const Field& field, 
     static const RE2 iso_pattern(R"(^\^?\d{4}($|[-%*])|^[%*]-\d\d-)");
     const bool as_iso = RE2::PartialMatch(text, iso_pattern) || (use.kind == Kind::kStart && with_number &&
                                                                  tokens[use.literals.front()].value == "4");
-    const bool has_dates = content.dates > 0 || (only_numbers && text.find('-') != std::string::npos);
+    const bool has_dates = content.dates > 0 || (only_numbers && Has(text, '-'));
     return as_iso && has_dates ? Choice(Reading::kDateOrText) : Choice();
   }
   const bool ordered = use.kind == Kind::kOrder;

@@ -93,7 +93,7 @@ Status Template::CheckSlashes(const std::vector<bool>& rows) const {
     for (const char mark : {'/', '_'}) {
       for (RowId row = 0; row < rows.size() && (mark == '/' || !values.empty()); ++row) {
         const std::string_view value = column[row];
-        if (!rows[row] || value.find(mark) == std::string_view::npos) continue;
+        if (!rows[row] || !Has(value, mark)) continue;
         std::string name(value);
         std::ranges::replace(name, '/', '_');
         const auto found = mark == '/' ? values.try_emplace(name, value).first : values.find(name);

@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "base/staged_file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "tables/unicode.h"
 #include "views/file_set.h"
@@ -114,8 +115,7 @@ Result<ScoreStore> ScoreStore::Locate(const std::string& data_dir) {
 
 Status ScoreStore::CheckName(std::string_view name) {
   if (!name.empty() && name.size() <= kLongestScoreName && name[0] >= 'a' &&
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos &&
-      !Field::IsBuiltIn(name) && name != "label") {
+      HasOnly(name, "abcdefghijklmnopqrstuvwxyz0123456789_") && !Field::IsBuiltIn(name) && name != "label") {
     return {};
   }
   return InvalidError(

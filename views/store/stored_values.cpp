@@ -61,9 +61,8 @@ Result<StoredValues> StoredValues::Of(const Catalog& catalog) {
     Column& column = stored.columns.emplace_back(std::string(in.String()));
     const uint64_t flags = in.Varint();
     const bool was_ambiguous = !in.String().empty();
-    for (RowId row = 0; row < stored.first_row.back() && in.ok(); ++row) {
+    for (RowId row = 0; row < stored.first_row.back() && in.ok(); ++row)
       column.value_of_row.push_back(column.AddValue(in.String()));
-    }
     column.is_key = (flags & kIsKey) != 0;
     column.notation = {static_cast<DecimalMark>(flags / kDecimalMark % 4),
                        static_cast<DateOrder>(flags / kDateOrder % 4)};

@@ -45,7 +45,7 @@ Result<ViewStore> ViewStore::Locate(const std::string& data_dir) {
 
 Status ViewStore::CheckName(std::string_view name) {
   if (!name.empty() && name.size() <= kLongestName && !name.starts_with('.') && !name.starts_with('-') &&
-      name.find('/') == std::string_view::npos && Printable(name) == name && Trim(name) == name) {
+      !Has(name, '/') && Printable(name) == name && Trim(name) == name) {
     return {};
   }
   return InvalidError(
@@ -88,9 +88,8 @@ Result<std::shared_ptr<Catalog>> ViewStore::Open(const std::string& name) const 
   FEEDFS_TRY(file.status());
   Result<std::unique_ptr<Catalog>> catalog = Catalog::Open(*file);
   if (catalog.ok()) return {*std::move(catalog)};
-  if (catalog.status().code() != Code::kCorrupt) {
+  if (catalog.status().code() != Code::kCorrupt)
     return IoError("cannot open {}: {}", PathOf(name), catalog.status().message());
-  }
   return CorruptError(
       "{} is damaged; restore it from a backup, or create or import the view "
       "again with --force",
