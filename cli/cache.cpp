@@ -53,8 +53,7 @@ Status RunCacheVerify(const CacheArguments& arguments) {
              FormatCount(contents.listings.size(), "listing"), sound ? ": all sound" : "");
   if (sound) return {};
   return CorruptError(
-      "{} of data and {} were damaged; they have been dropped, and will be downloaded "
-      "again when needed",
+      "{} of data and {} were damaged; they have been dropped, and will be downloaded again when needed",
       FormatSize(report.damaged_bytes), FormatCount(damaged_listings, "listing"));
 }
 

@@ -78,10 +78,9 @@ std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, cons
   Result<std::unique_ptr<DiskCache>> disk =
       OpenDiskCache(cache, dataset, limit, std::make_shared<RetentionPolicy>());
   if (disk.ok()) return *std::move(disk);
-  warn(
-      fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another with "
-                  "--cache-dir",
-                  cache.root, disk.status().message()));
+  warn(fmt::format(
+      "nothing is cached for now, since the cache in {} cannot be used ({}); choose another with --cache-dir",
+      cache.root, disk.status().message()));
   return nullptr;
 }
 

@@ -39,10 +39,8 @@ Result<ControlConnection> Ask(const MountEntry& mount, const std::string& reques
 
 Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection) {
   if (std::optional<std::string> line = connection.Receive()) return *std::move(line);
-  return IoError(
-      "the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount "
-      "--lazy {}",
-      mount.point, connection.peer_pid(), ShellQuote(mount.point));
+  return IoError("the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount --lazy {}",
+                 mount.point, connection.peer_pid(), ShellQuote(mount.point));
 }
 
 Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount) {

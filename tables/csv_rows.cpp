@@ -62,8 +62,7 @@ Status ForEachCsvRow(std::string_view text, char delimiter, Quoting quoting, con
       sound = csv_parse(&parser, "\n", 1, Row::OnCell, Row::OnEnd, &row) == 1;
     if (!sound || (!row.ended && (text.empty() || quoting != Quoting::kStrict))) {
       return InvalidError(
-          "a quote on line {} is not closed; close it, and double any quote "
-          "that is part of a value",
+          "a quote on line {} is not closed; close it, and double any quote that is part of a value",
           first_line);
     }
     if (!row.ended) continue;

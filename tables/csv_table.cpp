@@ -83,9 +83,8 @@ class RowReader {
     if (breaks == Breaks::kInOneCell) return {};
     has_no_quoting_ = breaks == Breaks::kBetweenRows;
     return InvalidError(
-        "a quote on line {} may begin a value of several lines, or be part of a value, with rows of "
-        "their own after it; if so, put that value in quotes and double its own, or save the table "
-        "as JSON Lines",
+        "a quote on line {} may begin a value of several lines, or be part of a value, with rows of their "
+        "own after it; if so, put that value in quotes and double its own, or save the table as JSON Lines",
         line);
   }
 
@@ -102,8 +101,8 @@ class RowReader {
     }
     if (cells.size() > table_.columns.size()) {
       return InvalidError(
-          "line {} has {} cells, but {} {}; put quotes around values that hold the delimiter, or name "
-          "every column",
+          "line {} has {} cells, but {} {}; put quotes around values that hold the delimiter, or name every "
+          "column",
           line, cells.size(), header_.empty() ? "those before it have" : "the header has",
           header_.empty() ? std::to_string(table_.columns.size())
                           : fmt::format("{} (the last is {})", header_.size(), Quoted(header_.back())));

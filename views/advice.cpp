@@ -29,8 +29,7 @@ void WarnOfMissingMarks(const LabelCounts& labels) {
   for (const auto& [name, files] : labels) {
     if (name.empty() || name == "none" || !IsMissingMark(name)) continue;
     return LogWarning(
-        "{0} counts as a label; if it means that there is none, give --label-from "
-        "\"nullif(label, {0})\"",
+        "{0} counts as a label; if it means that there is none, give --label-from \"nullif(label, {0})\"",
         Quoted(name));
   }
 }

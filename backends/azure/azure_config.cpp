@@ -67,8 +67,8 @@ Result<Account> ReadEnvironment() {
   }
   if (!account.name.empty()) return account;
   return InvalidError(
-      "AZURE_STORAGE_CONNECTION_STRING has neither AccountName nor BlobEndpoint; copy it "
-      "again, in quotes, since a shell cuts it at each semicolon");
+      "AZURE_STORAGE_CONNECTION_STRING has neither AccountName nor BlobEndpoint; copy it again, in quotes, "
+      "since a shell cuts it at each semicolon");
 }
 
 Result<Credential> AskManagedIdentity(const CredentialContext& context) {
@@ -111,8 +111,7 @@ Result<CredentialProvider> SecretOf(const Account& account, const std::string& n
   if (sas.empty() || (IsHeaderWord(sas) && DecodeFields(sas).contains("sig")))
     return Always({.secret = sas, .origin = account.origin});
   return InvalidError("the SAS in " + account.origin +
-                      " has no signature; copy it again, in quotes, since a "
-                      "shell cuts it at each &");
+                      " has no signature; copy it again, in quotes, since a shell cuts it at each &");
 }
 
 }  // namespace

@@ -36,8 +36,7 @@ Result<Page> ParsePage(const std::string& body, const std::string& prefix, const
     if (!start_after.empty() && path == start_after) continue;
     if (item["contentEncoding"].text() == "gzip") {
       page.notice = "some objects, such as '" + key +
-                    "', are stored with Content-Encoding: gzip; they are read as "
-                    "they are stored, compressed";
+                    "', are stored with Content-Encoding: gzip; they are read as they are stored, compressed";
     }
     // As gcsfuse writes symbolic links, in its older form and its newer.
     const bool is_link = !item["metadata"]["gcsfuse_symlink_target"].text().empty() ||
@@ -145,18 +144,17 @@ class GcsSource : public BucketSource {
     }
     if (withholds_token_) return refusal(Code::kDenied, kForeignEndpointRemedy);
     if (token->is_anonymous()) {
-      return transport_.Rejected(
-          token,
-          refusal(Code::kDenied,
-                  "access is denied; the request was anonymous, so run 'gcloud auth application-default "
-                  "login' or set GOOGLE_APPLICATION_CREDENTIALS"));
+      return transport_.Rejected(token,
+                                 refusal(Code::kDenied,
+                                         "access is denied; the request was anonymous, so run 'gcloud auth "
+                                         "application-default login' or set GOOGLE_APPLICATION_CREDENTIALS"));
     }
     if (head.status == 401)
       return transport_.Rejected(
           token, refusal(Code::kDenied, "the token from " + token->origin + " is refused; log in again"));
-    return refusal(Code::kDenied, "access is denied; " + token->origin +
-                                      " needs the role storage.objectViewer, or for a "
-                                      "public bucket add --no-sign-request");
+    return refusal(Code::kDenied,
+                   "access is denied; " + token->origin +
+                       " needs the role storage.objectViewer, or for a public bucket add --no-sign-request");
   }
 
   const std::string endpoint_;

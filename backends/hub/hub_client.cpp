@@ -180,10 +180,9 @@ Status HubClient::Explain(const HttpHead& head, const std::string& body) const {
   if (!head.url.starts_with(config_.endpoint.ToString() + "/"))
     return UnavailableError(cause + " from the Hub's CDN");
   if (code == "RevisionNotFound") {
-    return refusal(Code::kStale,
-                   fmt::format("{} has no such branch, tag or commit; check what follows the @, or if its "
-                               "history was rewritten, list it afresh",
-                               location_.repository));
+    return refusal(Code::kStale, fmt::format("{} has no such branch, tag or commit; check what follows the "
+                                             "@, or if its history was rewritten, list it afresh",
+                                             location_.repository));
   }
   const bool is_about_repository = code == "RepoNotFound" || Has(head.url, "/revision/");
   if (head.status == 404 && !is_about_repository) return NotFoundError(cause);

@@ -20,9 +20,8 @@ class RangeReader : public ReplyHandler {
     if (head.status == 206) sent = ParseContentRange(head.Find("content-range").value_or(""));
     if (!sent || sent->range.begin > wanted_.begin || sent->range.end <= wanted_.begin)
       return UnavailableError("the store sent another range than was asked for");
-    if (sent->total.value_or(size_) != size_ || length.value_or(sent->range.size()) != sent->range.size()) {
+    if (sent->total.value_or(size_) != size_ || length.value_or(sent->range.size()) != sent->range.size())
       return UnavailableError("the store sent another size than it listed");
-    }
     coming_ = sent->range;
     if (head.status == 200 && wanted_.size() != size_) sink_->OnRangeIgnored();
     // With no length it may be the object transcoded, which shows only where the body ends.

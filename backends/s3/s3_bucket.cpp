@@ -75,13 +75,12 @@ Status S3Bucket::ExplainDenial(const HttpHead& head, const std::string& code,
   if (head.status != 401 && head.status != 403) return {};
   if (config_.is_foreign) return denial(std::string(kForeignEndpointRemedy));
   if (keys->is_anonymous()) {
-    return transport_.Rejected(
-        keys, denial("access is denied; the request was anonymous, so give keys in AWS_ACCESS_KEY_ID and "
-                     "AWS_SECRET_ACCESS_KEY or with --profile"));
+    return transport_.Rejected(keys, denial("access is denied; the request was anonymous, so give keys in "
+                                            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or with --profile"));
   }
   return denial(fmt::format(
-      "access is denied; the keys in {} need s3:ListBucket and s3:GetObject, or for a public "
-      "bucket add --no-sign-request{}",
+      "access is denied; the keys in {} need s3:ListBucket and s3:GetObject, or for a public bucket add "
+      "--no-sign-request{}",
       keys->origin, config_.requester_pays ? "" : ", or if it bills its readers, --requester-pays"));
 }
 

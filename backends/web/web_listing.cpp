@@ -74,8 +74,8 @@ Status WebListing::Emit(Crawl& crawl, const std::string& key, const std::string&
     web_.spool().Keep(SpoolId({key, object.version, object.size}), file.copy);
     if (!has_noticed_download_.exchange(true)) {
       LogInfo(
-          "the server gives no length, or no ETag or date, for '{}'; it and any like it are downloaded "
-          "whole at each listing, which --max-age makes rarer",
+          "the server gives no length, or no ETag or date, for '{}'; it and any like it are downloaded whole "
+          "at each listing, which --max-age makes rarer",
           object.path);
     }
   }
@@ -100,10 +100,9 @@ Status WebListing::VisitLink(Crawl& crawl, const Link& link) {
 
 Status WebListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int depth) {
   if (depth > kMaxIndexDepth) {
-    return About(folder,
-                 IoError("it is more than {} folders deep, as if a symbolic link led in a circle; give "
-                         "a folder without that link",
-                         kMaxIndexDepth));
+    return About(folder, IoError("it is more than {} folders deep, as if a symbolic link led in a circle; "
+                                 "give a folder without that link",
+                                 kMaxIndexDepth));
   }
   HttpHead head;
   Result<IndexPage> page = crawl.Retry<IndexPage>([&]() -> Result<IndexPage> {
@@ -139,8 +138,8 @@ Status WebListing::VisitFolder(Crawl& crawl, Url folder, std::string path, int d
 
   if (!page->passed_over.empty()) {
     LogWarning(
-        "left out {} of {}{} with a query or into a subfolder, such as '{}'; to get those, put "
-        "the URLs in an @FILE",
+        "left out {} of {}{} with a query or into a subfolder, such as '{}'; to get those, put the URLs in "
+        "an @FILE",
         FormatCount(page->passed_over.size(), "link"), folder.origin(), folder.path,
         page->passed_over.front());
   }

@@ -48,8 +48,8 @@ Result<SampleSize> SampleSize::Parse(std::string_view text) {
     if (size.count_ > 0) return size;
   }
   return InvalidError(
-      "--sample {} is no size; give a count such as 5000, a share of up to "
-      "100% such as 2.5%, or a size on disk such as 20G",
+      "--sample {} is no size; give a count such as 5000, a share of up to 100% such as 2.5%, or a size on "
+      "disk such as 20G",
       ShellQuote(text));
 }
 
@@ -75,8 +75,7 @@ Result<float> ParseSimilarity(std::string_view text) {
   if (const double value = ParseNumber(Trim(text)).value_or(0); value >= 0.5 && value <= 1)
     return static_cast<float>(value);
   return InvalidError(
-      "--dedup {} is no cosine similarity from 0.5 to 1; give one such "
-      "as 0.98, or 1 for equal embeddings",
+      "--dedup {} is no cosine similarity from 0.5 to 1; give one such as 0.98, or 1 for equal embeddings",
       ShellQuote(text));
 }
 

@@ -40,9 +40,8 @@ Result<std::vector<Template::Piece>> Template::Parse(const std::string& flag, st
     const size_t end = rest.front() == '{' ? ClosingBrace(rest) : std::string_view::npos;
     if (end == std::string_view::npos || Trim(rest.substr(1, end - 1)).empty()) {
       return InvalidError(
-          "{} {} has a stray or empty brace; write a column as {{label}}, and "
-          "a brace itself twice",
-          flag, ShellQuote(text));
+          "{} {} has a stray or empty brace; write a column as {{label}}, and a brace itself twice", flag,
+          ShellQuote(text));
     }
     pieces.push_back({std::string(rest.substr(1, end - 1)), true});
     rest.remove_prefix(end + 1);
@@ -99,8 +98,8 @@ Status Template::CheckSlashes(const std::vector<bool>& rows) const {
         const auto found = mark == '/' ? values.try_emplace(name, value).first : values.find(name);
         if (found == values.end() || found->second == value) continue;
         return InvalidError(
-            "--layout would call both {} and {} {}; tell them apart with an expression "
-            "such as {{replace({}, '/', '-')}}",
+            "--layout would call both {} and {} {}; tell them apart with an expression such as {{replace({}, "
+            "'/', '-')}}",
             Quoted(found->second), Quoted(value), Quoted(name), part.text);
       }
     }
