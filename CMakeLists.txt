@@ -33,7 +33,7 @@ pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3>=3.12)
-pkg_check_modules(images REQUIRED IMPORTED_TARGET libtiff-4 libturbojpeg libwebp stb)
+pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libtiff-4 libturbojpeg libwebp stb)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
@@ -61,7 +61,7 @@ function(feedfs_layer folder)
 endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
-             PkgConfig::utf8proc spdlog::spdlog)
+             PkgConfig::deflate PkgConfig::utf8proc spdlog::spdlog)
 feedfs_layer(tables PUBLIC feedfs_base PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::utf8proc)
 feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
              PkgConfig::xml nlohmann_json::nlohmann_json)

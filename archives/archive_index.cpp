@@ -1,7 +1,5 @@
 #include "archives/archive_index.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/units.h"

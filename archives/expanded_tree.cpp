@@ -1,7 +1,5 @@
 #include "archives/expanded_tree.h"
 
-#include <fmt/core.h>
-
 namespace feedfs {
 namespace {
 
@@ -78,8 +76,7 @@ Status ExpandedTree::Finish(const Catalog& from, const std::vector<Origin>& orig
       return fmt::format("{}{}", file.member.empty() ? "" : "a member of ", file.key);
     };
     const std::string clash = fmt::format("{} and {} would both be '{}'", where(earlier), where(later), path);
-    if (!equal.ok())
-      return equal.status().WithMessage(clash + ", and cannot be compared: " + equal.status().message());
+    if (!equal.ok()) return equal.status().Wrap(clash + ", and cannot be compared: ");
     return InvalidError(clash + "; give --expand=folders, which keeps archives apart");
   };
   FEEDFS_TRY(spool_.WriteTo(*writer_, settle));

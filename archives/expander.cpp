@@ -1,7 +1,5 @@
 #include "archives/expander.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <future>
 
@@ -154,7 +152,7 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
   }
   const std::string remedy = std::string("; replace it, or give --skip-damaged to ") +
                              (contents.is_cut_short ? "keep those" : "leave it out");
-  return status.WithMessage("cannot expand {}: {}{}", task.name, status.message(), damaged ? remedy : "");
+  return status.Wrap("cannot expand " + task.name + ": ", damaged ? remedy : "");
 }
 
 // Of the archive that the slice `step` is, or else of opening the member of a zip that it is.

@@ -1,7 +1,5 @@
 #include "archives/expansion.h"
 
-#include <fmt/core.h>
-
 #include <future>
 
 #include "archives/archive_names.h"

@@ -1,8 +1,8 @@
 #include "archives/member_reader.h"
 
 #include "archives/archive_format.h"
-#include "archives/codecs/crc.h"
 #include "archives/zip/zip_member.h"
+#include "base/hash.h"
 
 namespace feedfs {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "archives/codecs/crc.h"
+#include "base/hash.h"
 
 namespace feedfs {
 namespace {

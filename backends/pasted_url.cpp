@@ -1,7 +1,5 @@
 #include "backends/pasted_url.h"
 
-#include <fmt/core.h>
-
 #include "backends/hub/hub_location.h"
 #include "base/text.h"
 

@@ -78,6 +78,19 @@ class ListSink {
   virtual std::string wanted_prefix() const { return ""; }
 };
 
+// Holds a short listing in memory, and ends one of more than `most` objects with kCancelled.
+struct ObjectList : ListSink {
+  explicit ObjectList(size_t limit = SIZE_MAX) : most(limit) {}
+  Status Add(std::span<const ListedObject> more) override {
+    objects.insert(objects.end(), more.begin(), more.end());
+    return objects.size() > most ? Status(Code::kCancelled, "") : Status();
+  }
+  void Restart() override { objects.clear(); }
+
+  const size_t most;
+  std::vector<ListedObject> objects;
+};
+
 // Receives one read, on a thread of the source's. Neither call may block.
 class ReadSink {
  public:

@@ -32,8 +32,7 @@ std::vector<std::string> GroupFolders(const std::string& process) {
     const std::vector<std::string_view> options = Split(fields.back(), ',');
     for (const std::string_view group : Split(groups, '\n')) {
       auto [controllers, path] = SplitAt(SplitAt(group, ':').second, ':');
-      const bool here =
-          unified ? controllers.empty() : std::ranges::count(options, SplitAt(controllers, ',').first) > 0;
+      const bool here = unified ? controllers.empty() : IsIn(SplitAt(controllers, ',').first, options);
       if (!here || !path.starts_with('/') || !IsWithin(path, root)) continue;
       for (path.remove_prefix(root.size());; path = path.substr(0, path.rfind('/'))) {
         folders.push_back(std::string(fields[4]).append(path));

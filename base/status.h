@@ -40,11 +40,10 @@ class [[nodiscard]] Status {
   }
   Code code() const { return code_; }
   const std::string& message() const { return message_; }
-  // The same failure in other words: plain text, or a format and its values.
-  Status WithMessage(std::string message) const { return {code_, std::move(message)}; }
-  template <typename First, typename... Rest>
-  Status WithMessage(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest) const {
-    return {code_, fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)};
+  Status WithMessage(std::string message) const { return ok() ? *this : Status(code_, std::move(message)); }
+  // A failure between its context and its remedy. Success stays success.
+  Status Wrap(std::string_view before, std::string_view after = "") const {
+    return ok() ? *this : WithMessage(fmt::format("{}{}{}", before, message_, after));
   }
 
  private:
@@ -52,7 +51,7 @@ class [[nodiscard]] Status {
   std::string message_;
 };
 
-// Makes a Status of one code, likewise: InvalidError("there is no column {}", name).
+// Makes a Status of one code from plain text, or from a format: InvalidError("there is no column {}", name).
 struct ErrorMaker {
   Status operator()(std::string message) const { return {code, std::move(message)}; }
   template <typename First, typename... Rest>
@@ -88,6 +87,9 @@ class [[nodiscard]] Result {
 
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }
+  Result Wrap(std::string_view before, std::string_view after = "") && {
+    return ok() ? std::move(*this) : Result(status_.Wrap(before, after));
+  }
   T& operator*() & { return value_.value(); }
   const T& operator*() const& { return value_.value(); }
   T&& operator*() && { return std::move(value_).value(); }

@@ -1,6 +1,7 @@
 // Small operations on byte strings, which need not be UTF-8.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -13,6 +14,9 @@ namespace feedfs {
 
 inline bool Has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 inline bool Has(std::string_view text, char c) { return text.find(c) != text.npos; }
+bool IsIn(const auto& value, const auto& values) {
+  return std::find(values.begin(), values.end(), value) != values.end();
+}
 inline bool HasAnyOf(std::string_view text, std::string_view set) {
   return text.find_first_of(set) != text.npos;
 }

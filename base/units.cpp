@@ -1,7 +1,5 @@
 #include "base/units.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>

@@ -18,12 +18,11 @@ Result<CacheDirectory> CacheDirectory::Locate(const std::string& path) {
 Status CacheDirectory::Prepare() const {
   const std::string remedy = "; choose another with --cache-dir";
   if (const Status made = MakeDirectories(root); !made.ok() && made.code() != Code::kNoSpace)
-    return made.WithMessage("cannot create the cache directory: " + made.message() + remedy);
+    return made.Wrap("cannot create the cache directory: ", remedy);
   // The root itself may be a scratch disk that everyone can write to.
   for (const std::string& folder : {blocks(), listings(), indexes(), logs()}) {
     const Status made = MakeDirectories(folder);
-    if (made.code() == Code::kDenied)
-      return made.WithMessage("cannot use the cache directory: " + made.message() + remedy);
+    if (made.code() == Code::kDenied) return made.Wrap("cannot use the cache directory: ", remedy);
     if (struct stat info{}; stat(folder.c_str(), &info) == 0 && info.st_uid != geteuid())
       return DeniedError("the cache in " + root + " belongs to another user" + remedy);
   }

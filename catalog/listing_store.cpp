@@ -1,7 +1,6 @@
 #include "catalog/listing_store.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -76,8 +75,8 @@ Result<std::unique_ptr<Catalog>> OpenInPlace(const std::string& path) {
 Status WithOfflineHint(const Status& failure, const std::string& path) {
   const Result<std::unique_ptr<Catalog>> stored = OpenInPlace(path);
   if (!stored.ok() || IsLocalPath((*stored)->info().source)) return failure;
-  return failure.WithMessage("{}; or add --offline to use the listing from {} and what is cached",
-                             failure.message(), FormatAge((*stored)->info().listed_at));
+  return failure.Wrap("", "; or add --offline to use the listing from " +
+                              FormatAge((*stored)->info().listed_at) + " and what is cached");
 }
 
 }  // namespace

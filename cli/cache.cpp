@@ -1,5 +1,4 @@
 // feedfs cache ls, verify and clear. All three are safe beside running mounts.
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <map>

@@ -1,5 +1,4 @@
 // feedfs embed
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,5 +1,4 @@
 // feedfs mount and feedfs run
-#include <fmt/core.h>
 
 #include "base/text.h"
 #include "cli/commands.h"

@@ -29,8 +29,7 @@ std::vector<std::string> SplitOptions(std::string_view text) {
 void AddAsFlags(const Grammar& command, std::string_view text, std::vector<std::string>& words) {
   for (const std::string& option : SplitOptions(text)) {
     const std::string_view name = SplitAt(option, '=').first;
-    if (std::ranges::count(kIgnoredOptions, name) > 0 || name.starts_with("x-") || name.starts_with("X-"))
-      continue;
+    if (IsIn(name, kIgnoredOptions) || name.starts_with("x-") || name.starts_with("X-")) continue;
     std::string flag = "--" + std::string(name);
     std::ranges::replace(flag, '_', '-');
     if (command.FindFlag(flag) != nullptr) {

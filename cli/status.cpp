@@ -1,5 +1,4 @@
 // feedfs status
-#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

@@ -1,5 +1,4 @@
 // feedfs train
-#include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 #include <numeric>

@@ -46,7 +46,7 @@ Status ExportToUrl(const ViewArguments& arguments, const Catalog& view, const st
   const SourceOptions& options = arguments.dataset.source_options;
   const Status sent = options.offline ? InvalidError("--offline allows no request")
                                       : Upload(arguments.file, options, bytes, kExportMagic, arguments.force);
-  if (!sent.ok()) return sent.WithMessage("cannot write {}: {}", shown, sent.message());
+  FEEDFS_TRY(sent.Wrap("cannot write " + shown + ": "));
   FEEDFS_ASSIGN(const std::string digest, view.Digest());
   LogInfo("wrote {} to {}; its snapshot is {}", FormatSize(bytes.size()), shown, digest);
   if (!MayBeExport(shown))
@@ -105,10 +105,8 @@ Status RunViewExport(const ViewArguments& arguments) {
   if (IsUrl(arguments.file)) return ExportToUrl(arguments, *view, bytes);
   if (!arguments.force && HoldsSomethingElse(ExpandTilde(arguments.file)))
     return InvalidError(arguments.file + " exists and is no export; choose another name, or give --force");
-  if (const Status written = WriteOutput(ExpandTilde(arguments.file), bytes, arguments.umask);
-      !written.ok()) {
-    return written.WithMessage("cannot write {}; choose another place", written.message());
-  }
+  FEEDFS_TRY(WriteOutput(ExpandTilde(arguments.file), bytes, arguments.umask)
+                 .Wrap("cannot write ", "; choose another place"));
   LogInfo("wrote {} to {}", FormatSize(bytes.size()), arguments.file);
   return {};
 }

@@ -38,8 +38,8 @@ Status RunViewHtml(const ViewArguments& arguments) {
     (void)std::fwrite(page.data(), 1, page.size(), stdout);  // Its errors are looked for at the end.
     return {};
   }
-  if (const Status written = WriteOutput(ExpandTilde(arguments.html), page, arguments.umask); !written.ok())
-    return written.WithMessage("cannot write {}; choose another --html", written.message());
+  FEEDFS_TRY(WriteOutput(ExpandTilde(arguments.html), page, arguments.umask)
+                 .Wrap("cannot write ", "; choose another --html"));
   LogInfo("wrote {} to {}", FormatSize(page.size()), arguments.html);
   return {};
 }

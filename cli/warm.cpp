@@ -1,5 +1,4 @@
 // feedfs warm
-#include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 

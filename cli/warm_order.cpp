@@ -1,6 +1,5 @@
 // feedfs warm --order
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -19,8 +18,7 @@ Result<std::string> ReadList(const std::string& file, const std::string& encodin
   Result<std::string> bytes = file == kStandardInput
                                   ? ReadToEnd(STDIN_FILENO, "standard input", kLargestPathList)
                                   : ReadFile(ExpandTilde(file), kLargestPathList);
-  if (!bytes.ok())
-    return bytes.status().WithMessage("cannot read {}; check --order", bytes.status().message());
+  if (!bytes.ok()) return bytes.status().Wrap("cannot read ", "; check --order");
   return DecodePathList(*std::move(bytes), encoding);
 }
 

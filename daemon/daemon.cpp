@@ -1,7 +1,6 @@
 #include "daemon/daemon.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -40,7 +39,7 @@ Result<std::string> ChooseLogFile(const DaemonOptions& options, const CacheDirec
     return InvalidError(path + " is no plain file; choose another --log-file, or log to stderr with -f");
   const Status opened = OpenFile(path, O_WRONLY | O_CREAT | O_APPEND).status();
   if (opened.ok()) return path;
-  if (chosen) return opened.WithMessage("cannot log to " + opened.message() + "; choose another --log-file");
+  if (chosen) return opened.Wrap("cannot log to ", "; choose another --log-file");
   LogWarning("logging to syslog until this can be written, or --log-file names another: " + opened.message());
   return path;
 }

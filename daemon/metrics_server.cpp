@@ -1,7 +1,6 @@
 #include "daemon/metrics_server.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <microhttpd.h>
 #include <netdb.h>
 
@@ -69,8 +68,8 @@ Result<MetricsSocket> MetricsSocket::Listen(const std::string& address) {
   if (!socket.valid() || setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
       bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
       listen(socket.get(), kMostScrapers) != 0) {
-    const Status failure = ErrnoStatus(errno, "cannot serve metrics on " + address);
-    return failure.WithMessage(failure.message() + "; choose another address for --metrics");
+    return ErrnoStatus(errno, "cannot serve metrics on " + address)
+        .Wrap("", "; choose another address for --metrics");
   }
   std::string url = UrlOfSocket(socket);
   return MetricsSocket{std::move(socket), std::move(url)};

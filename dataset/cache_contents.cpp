@@ -21,12 +21,9 @@ Result<CacheContents> CacheContents::Open(const std::string& cache_dir) {
   CacheContents contents{.root = cache.root};
   if (access(cache.blocks().c_str(), F_OK) == 0) {
     FEEDFS_TRY(cache.Prepare());
-    Result<std::unique_ptr<DiskCache>> disk = DiskCache::Open({.directory = cache.blocks()});
-    if (!disk.ok()) {
-      return disk.status().WithMessage("cannot open the cache in {}: {}; it is safe to delete", cache.root,
-                                       disk.status().message());
-    }
-    contents.disk = *std::move(disk);
+    FEEDFS_ASSIGN(contents.disk,
+                  DiskCache::Open({.directory = cache.blocks()})
+                      .Wrap("cannot open the cache in " + cache.root + ": ", "; it is safe to delete"));
   }
   contents.listings = ListingStore(cache.listings()).List();
   contents.indexes = ListIndexes(cache.indexes());

@@ -1,6 +1,5 @@
 #include "dataset/control_socket.h"
 
-#include <fmt/core.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>

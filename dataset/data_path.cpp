@@ -1,6 +1,5 @@
 #include "dataset/data_path.h"
 
-#include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 

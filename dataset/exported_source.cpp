@@ -92,11 +92,11 @@ Result<std::optional<Input>> OpenExport(const std::string& uri, const SourceOpti
   if (bytes.ok() ? !bytes->starts_with(kExportMagic) : unreadable || code == Code::kNotFound)
     return std::optional<Input>();
   FEEDFS_ASSIGN(const Fd file, OpenScratch(config));
-  if (const Status read = bytes.ok() ? ImportView(*bytes, place, 0, file) : bytes.status(); !read.ok())
-    return read.WithMessage("cannot read the view {}: {}", place, read.message());
+  const Status read = bytes.ok() ? ImportView(*bytes, place, 0, file) : bytes.status();
+  FEEDFS_TRY(read.Wrap("cannot read the view " + place + ": "));
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> view, Catalog::Open(file));
   const Result<Entry> top = view->Resolve(folder);
-  if (!top.ok()) return top.status().WithMessage("there is nothing at {}; check the path", uri);
+  if (!top.ok()) return top.status().WithMessage("there is nothing at " + uri + "; check the path");
   FEEDFS_ASSIGN(std::vector<Origin> origins, ReachedFromHere(view->info().origins, place, options));
   return std::optional(Input{uri, view, *top, "", std::move(origins)});
 }

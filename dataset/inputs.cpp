@@ -1,7 +1,6 @@
 #include "dataset/inputs.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -213,6 +212,12 @@ Result<Input> Load(Recipe::Source& source, const Recipe& recipe, bool steer, con
 Status CheckCacheIsOutside(const std::string& source, const CacheDirectory& cache) {
   if (!IsLocalPath(source) || !IsWithin(cache.root, source)) return {};
   return OwnDirectory{cache.root, "--cache-dir"}.Refusal(source);
+}
+
+Result<std::optional<Input>> OpenViewOrExport(const std::string& uri, const DatasetConfig& config) {
+  if (!IsView(uri)) return OpenExport(uri, config.source_options, config, false);
+  FEEDFS_ASSIGN(Input view, OpenView({.uri = uri}, config));
+  return std::optional(std::move(view));
 }
 
 Result<ViewInputs> GatherViewInputs(Recipe recipe, const DatasetConfig& config, const Catalog* previous,

@@ -1,6 +1,5 @@
 #include "dataset/mounted_views.h"
 
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -1,7 +1,5 @@
 #include "dataset/origin_text.h"
 
-#include <fmt/core.h>
-
 #include "backends/hub/hub_location.h"
 #include "backends/source.h"
 #include "backends/web/url_list.h"

@@ -17,17 +17,6 @@ constexpr uint64_t kFirstLook = 16 * kKiB;
 constexpr uint64_t kDownloadStep = 64 * kMiB;
 constexpr Duration kTransferTimeout = 10min;
 
-class OneObject : public ListSink {
- public:
-  Status Add(std::span<const ListedObject> objects) override {
-    found.insert(found.end(), objects.begin(), objects.end());
-    return found.size() > 1 ? InvalidError("it is a folder") : Status();
-  }
-  void Restart() override { found.clear(); }
-
-  std::vector<ListedObject> found;
-};
-
 Status TooLarge(const Wanted& wanted) {
   return InvalidError("it is larger than the limit of " + FormatSize(wanted.limit));
 }
@@ -42,18 +31,18 @@ Result<std::string> ReadBlob(BlobStore& store, ByteRange range, Duration retry_f
 }  // namespace
 
 Result<std::string> Download(Source& source, Duration retry_for, const Wanted& wanted) {
-  OneObject listing;
+  ObjectList listing(1);
+  const std::vector<ListedObject>& found = listing.objects;
   const Result<std::string> root = source.List(listing);
   const auto is_named = [&](const std::string& path) {
     return source.name().ends_with("/" + path) ||
            DecodePath(SplitAt(source.name(), '#').first).ends_with("/" + path);
   };
-  if (listing.found.size() > 1 ||
-      (root.ok() && (listing.found.empty() || !is_named(listing.found[0].path)))) {
+  if (found.size() > 1 || (root.ok() && (found.empty() || !is_named(found[0].path)))) {
     return InvalidError("it is a folder; name the file in it");
   }
   FEEDFS_TRY(root.status());
-  const ObjectRef object{*root + listing.found[0].path, listing.found[0].version, listing.found[0].size};
+  const ObjectRef object{*root + found[0].path, found[0].version, found[0].size};
   Progress progress(wanted.label);
   Fetcher fetcher(source, nullptr, {.retry_for = retry_for});
   fetcher.Start();

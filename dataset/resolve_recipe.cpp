@@ -37,7 +37,7 @@ Result<std::vector<std::string>> ResolveExcluded(const DatasetConfig& config) {
     const std::string name = IsView(typed) ? typed.substr(kViewScheme.size()) : typed;
     FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
     FEEDFS_ASSIGN(const std::vector<std::string> stored, store.Names());
-    if (!HasAnyOf(name, "*?") || std::ranges::count(stored, name) > 0) {
+    if (!HasAnyOf(name, "*?") || IsIn(name, stored)) {
       views.push_back(name);
       continue;
     }

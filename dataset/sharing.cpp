@@ -47,10 +47,8 @@ std::string ThisMachine() {
 Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config) {
   const SharedCacheConfig& shared = config.shared_cache;
   if (shared.url.empty() || config.source_options.offline) return std::unique_ptr<BlobStore>();
-  Result<std::unique_ptr<BlobStore>> store =
-      OpenBlobStore(shared.url, SharedStoreOptions(shared), "--shared-cache-");
-  if (store.ok()) return store;
-  return store.status().WithMessage("cannot use --shared-cache: " + store.status().message());
+  return OpenBlobStore(shared.url, SharedStoreOptions(shared), "--shared-cache-")
+      .Wrap("cannot use --shared-cache: ");
 }
 
 Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin,

@@ -1,6 +1,5 @@
 #include "dataset/stored_views.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "base/random_id.h"
@@ -100,14 +99,11 @@ Status RemoveView(const DatasetConfig& config, const std::string& name) {
 
 Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place,
                                                 std::string& name, bool replace) {
-  const auto refusal = [&](const Status& status) {
-    return status.WithMessage("cannot import {}: {}", place, status.message());
-  };
+  const auto refusal = [&](const Status& status) { return status.Wrap("cannot import " + place + ": "); };
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
   const Result<std::string> bytes = ReadExport(place, config.source_options);
   if (!bytes.ok() && IsUrl(place)) return refusal(bytes.status());
-  if (!bytes.ok())
-    return bytes.status().WithMessage("cannot read {}; check the file's name", bytes.status().message());
+  if (!bytes.ok()) return bytes.status().Wrap("cannot read ", "; check the file's name");
   const Result<std::string> exported_as = NameOfExport(*bytes);
   if (!exported_as.ok()) return refusal(exported_as.status());
   if (name.empty()) name = *exported_as;

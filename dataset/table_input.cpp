@@ -80,8 +80,8 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
   if (previous != nullptr && gone) return stored("is gone");
   // A URL that was not understood may hold a secret.
   const bool shown = !IsUrl(typed) || table.uri != typed || !HasAnyOf(typed, "@?");
-  return bytes.status().WithMessage("cannot read the table{}: {}{}", shown && !gone ? " " + table.name() : "",
-                                    bytes.status().message(), gone ? "; check --labels" : "");
+  return bytes.status().Wrap("cannot read the table" + (shown && !gone ? " " + table.name() : "") + ": ",
+                             gone ? "; check --labels" : "");
 }
 
 }  // namespace feedfs

@@ -1,7 +1,5 @@
 #include "fs/error_log.h"
 
-#include <fmt/core.h>
-
 #include <cerrno>
 
 #include "base/log.h"

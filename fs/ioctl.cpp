@@ -150,7 +150,7 @@ void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse
   constexpr std::array kCommands = {kAnnounceCommand, kLookCommand,  kHoldCommand,
                                     kReleaseCommand,  kScoreCommand, kLookaheadCommand};
   // Python's open() asks of every file whether it is a terminal.
-  if (std::ranges::count(kCommands, command) == 0) {
+  if (!IsIn(command, kCommands)) {
     BusyPoll& busy_poll = static_cast<Filesystem*>(fuse_req_userdata(request))->busy_poll;
     fuse_reply_err(request, ENOTTY);
     return busy_poll.ForNextRequest();

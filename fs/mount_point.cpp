@@ -1,7 +1,6 @@
 #include "fs/mount_point.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <linux/capability.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -67,8 +66,7 @@ Status RunFusermount(const std::string& point, bool lazy, bool& busy) {
   FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
   Result<Subprocess> child =
       Subprocess::Start({"fusermount3", lazy ? "-uz" : "-u", "--", point}, {{output.get(), STDERR_FILENO}});
-  if (!child.ok())
-    return child.status().WithMessage(child.status().message() + "; install the package fuse3");
+  if (!child.ok()) return child.status().Wrap("", "; install the package fuse3");
   if (child->Wait() == 0) return {};
   const std::optional<MountEntry> mount = MountHolding(point);
   // It gives no errno, but has no other reason to leave a user's own mount in place.

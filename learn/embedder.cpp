@@ -61,8 +61,7 @@ class Embedder {
       const std::string_view path = paths_[output_.rows_done() + decoded.size()];
       const ImageQueue::Item item = images_.Next();
       if (!item.read.ok())
-        return item.read.WithMessage("cannot read '{}': {}; run this again to go on", path,
-                                     item.read.message());
+        return item.read.Wrap(fmt::format("cannot read '{}': ", path), "; run this again to go on");
       if (item.prepared.ok()) {
         batch_ += *item.prepared;
       } else {

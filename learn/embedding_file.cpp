@@ -1,7 +1,6 @@
 #include "learn/embedding_file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,9 +17,7 @@ namespace {
 constexpr Duration kSaveEvery = 3s;
 
 Status CannotWrite(const Status& status) {
-  return status.ok() ? status
-                     : status.WithMessage("cannot write " + status.message() +
-                                          "; make room there, or choose another -o");
+  return status.Wrap("cannot write ", "; make room there, or choose another -o");
 }
 
 }  // namespace
@@ -69,8 +66,7 @@ void EmbeddingFile::Resume() {
 }
 
 Status EmbeddingFile::Append(std::string_view rows, uint64_t skipped) {
-  if (const Status written = WriteAt(file_, OffsetOf(rows_done_), rows); !written.ok())
-    return CannotWrite(written.WithMessage(partial_ + ": " + written.message()));
+  FEEDFS_TRY(CannotWrite(WriteAt(file_, OffsetOf(rows_done_), rows).Wrap(partial_ + ": ")));
   rows_done_ += rows.size() / (plan_.width * sizeof(float));
   skipped_ += skipped;
   return Clock::now() < next_save_ ? Status() : SaveProgress();

@@ -46,7 +46,7 @@ Result<ImageFolder> ImageFolder::Scan(const std::string& root) {
     }
   } catch (const std::filesystem::filesystem_error& error) {
     const Status cause = ErrnoStatus(error.code().value(), "cannot list " + root);
-    return cause.WithMessage(cause.message() + "; give a local folder, or one in a mount");
+    return cause.Wrap("", "; give a local folder, or one in a mount");
   }
   if (dataset.classes >= 2) return dataset;
   return InvalidError(root +

@@ -14,9 +14,8 @@ Result<Hash128> HashOfModel(const std::string& path) {
   const Result<Mapping> mapping = file.ok() ? Mapping::Of(*file) : file.status();
   if (mapping.ok()) return HashTo128(mapping->bytes());
   return mapping.status().WithMessage(
-      "cannot read the model {}; --model is a file, which "
-      "this makes: python -m feedfs export-model NAME -o FILE",
-      file.ok() ? path : file.status().message());
+      "cannot read the model " + (file.ok() ? path : file.status().message()) +
+      "; --model is a file, which this makes: python -m feedfs export-model NAME -o FILE");
 }
 
 }  // namespace

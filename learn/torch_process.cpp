@@ -1,6 +1,5 @@
 #include "learn/torch_process.h"
 
-#include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,7 +1,5 @@
 #include "tables/coco.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <span>
 #include <unordered_map>

@@ -1,7 +1,5 @@
 #include "tables/csv_table.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/log.h"

@@ -1,6 +1,5 @@
 #include "tables/dates.h"
 
-#include <fmt/core.h>
 #include <re2/re2.h>
 
 #include <array>

@@ -104,8 +104,7 @@ bool NamesAPiece(std::string_view name) {
       "video clip seq sequence song track episode run",
       ' ');
   const std::string letters = ToLower(LettersOf(name));
-  return HasDigit(name) &&
-         (LooksLikeDate(name) || std::ranges::count(pieces, letters) > 0 || letters.ends_with("shard"));
+  return HasDigit(name) && (LooksLikeDate(name) || IsIn(letters, pieces) || letters.ends_with("shard"));
 }
 
 PartName PartName::Of(std::string_view name) {

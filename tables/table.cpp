@@ -46,7 +46,7 @@ bool LooksLikeJson(std::string_view text) {
 }
 
 Status CannotRead(const std::string& name, const Status& cause) {
-  return cause.WithMessage("cannot read {}: {}", name, cause.message());
+  return cause.Wrap("cannot read " + name + ": ");
 }
 
 }  // namespace

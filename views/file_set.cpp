@@ -1,7 +1,5 @@
 #include "views/file_set.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <map>

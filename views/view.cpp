@@ -1,7 +1,5 @@
 #include "views/view.h"
 
-#include <fmt/core.h>
-
 #include "base/compression.h"
 #include "views/store/stored_values.h"
 

@@ -1,9 +1,7 @@
 #include "archives/codecs/decompressor.h"
 
-#include <fmt/core.h>
-
-#include "archives/codecs/crc.h"
 #include "archives/zip/zip_member.h"
+#include "base/hash.h"
 #include "base/units.h"
 
 namespace feedfs {

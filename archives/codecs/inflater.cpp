@@ -6,8 +6,8 @@
 #include <new>
 
 #include "archives/codecs/byte_stream.h"
-#include "archives/codecs/crc.h"
 #include "base/compression.h"
+#include "base/hash.h"
 
 namespace feedfs {
 namespace {

@@ -61,7 +61,7 @@ Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
   Status status = ScanTar(scan, cursor, &unpacked, index);
   // The codec's own complaints name it, and count packed bytes.
   if (status.code() != Code::kBadArchive || unpacked.has_failed()) return status;
-  return status.WithMessage("once unpacked, " + status.message());
+  return status.Wrap("once unpacked, ");
 }
 
 class Tar : public ArchiveFormat {

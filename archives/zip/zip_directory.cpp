@@ -1,6 +1,5 @@
 #include "archives/zip/zip_directory.h"
 
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -2,8 +2,8 @@
 
 #include <libdeflate.h>
 
-#include "archives/codecs/crc.h"
 #include "archives/codecs/decompressor.h"
+#include "base/hash.h"
 
 namespace feedfs {
 namespace {

@@ -6,8 +6,8 @@
 #include <cctype>
 
 #include "archives/codecs/byte_stream.h"
-#include "archives/codecs/crc.h"
 #include "base/encoding.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 namespace feedfs {

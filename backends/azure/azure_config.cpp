@@ -1,7 +1,5 @@
 #include "backends/azure/azure_config.h"
 
-#include <fmt/core.h>
-
 #include "backends/net/crypto.h"
 #include "base/path.h"
 #include "base/text.h"

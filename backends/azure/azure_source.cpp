@@ -1,7 +1,5 @@
 #include "backends/azure/azure_source.h"
 
-#include <fmt/core.h>
-
 #include "backends/azure/azure_config.h"
 #include "backends/listing/bucket_source.h"
 #include "backends/listing/crawl.h"
@@ -180,9 +178,7 @@ class AzureSource : public BucketSource {
     const XmlError error = ParseXmlError(body);
     const std::string code(head.Find("x-ms-error-code").value_or(error.code));
     const std::string cause = CauseOf(head, code);
-    const auto refusal = [&](Code kind, std::string_view advice) {
-      return Status(kind, fmt::format("{}: {}", cause, advice));
-    };
+    const auto refusal = RefusalsFor(cause);
     FEEDFS_TRY(PassingFault(head, code));
     if (code == "BlobNotFound" || head.status == 412 || head.status == 416) return NotFoundError(cause);
     if (code == "BlobArchived")

@@ -1,7 +1,5 @@
 #include "backends/gcs/gcs_source.h"
 
-#include <fmt/core.h>
-
 #include "backends/gcs/google_credentials.h"
 #include "backends/listing/bucket_source.h"
 #include "backends/net/credentials.h"
@@ -129,9 +127,7 @@ class GcsSource : public BucketSource {
   Status Explain(const HttpHead& head, const std::string& body, const AuthorizedTransport::Held& token,
                  bool for_object) {
     FEEDFS_TRY(PassingFault(head));
-    const auto refusal = [&](Code kind, std::string_view advice) {
-      return Status(kind, fmt::format("{}: {}", CauseOf(head), advice));
-    };
+    const auto refusal = RefusalsFor(CauseOf(head));
     if (for_object && (head.status == 404 || head.status == 412 || head.status == 416))
       return NotFoundError(CauseOf(head));
     if (head.status == 404)

@@ -1,6 +1,5 @@
 #include "backends/gcs/google_credentials.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "backends/net/crypto.h"

@@ -1,7 +1,5 @@
 #include "backends/hub/hub_client.h"
 
-#include <fmt/core.h>
-
 #include "backends/net/credentials.h"
 #include "backends/net/json.h"
 #include "backends/net/range_reader.h"
@@ -171,9 +169,7 @@ Status HubClient::ExplainCdn(const HttpHead& head, const std::string& resolve_ur
 Status HubClient::Explain(const HttpHead& head, const std::string& body) const {
   const std::string code(head.Find("x-error-code").value_or(""));
   const std::string cause = CauseOf(head, code);
-  const auto refusal = [&](Code kind, std::string_view advice) {
-    return Status(kind, fmt::format("{}: {}", cause, advice));
-  };
+  const auto refusal = RefusalsFor(cause);
   if (head.status == 429 && config_.token.empty())
     return refusal(Code::kThrottled, "the Hub's rate limit is used up; a token in HF_TOKEN raises it");
   FEEDFS_TRY(PassingFault(head, code));

@@ -1,7 +1,5 @@
 #include "backends/hub/hub_location.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 

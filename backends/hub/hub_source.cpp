@@ -1,7 +1,5 @@
 #include "backends/hub/hub_source.h"
 
-#include <fmt/core.h>
-
 #include "backends/hub/hub_client.h"
 #include "backends/listing/crawl.h"
 #include "backends/listing/parallel_list.h"

@@ -1,7 +1,5 @@
 #include "backends/listing/brace_pattern.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 

@@ -1,7 +1,5 @@
 #include "backends/listing/bucket_source.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 
@@ -33,17 +31,6 @@ class Relay : public ListSink {
  private:
   ListSink& next_;
   const std::string start_;
-};
-
-class KeepFirstSink : public ListSink {
- public:
-  Status Add(std::span<const ListedObject> objects) override {
-    if (!first && !objects.empty()) first = objects.front();
-    return {};
-  }
-  void Restart() override { first.reset(); }
-
-  std::optional<ListedObject> first;
 };
 
 }  // namespace
@@ -94,7 +81,7 @@ std::unique_ptr<ReplyHandler> BucketSource::ReceivePage(std::function<Result<Pag
 
 // The prefix is no folder. If it is a whole key, that is the first of the keys that begin with it.
 Result<std::string> BucketSource::ListSingleObject(ListSink& sink) {
-  KeepFirstSink nearest;
+  ObjectList nearest;
   const auto fetch = [&](const PageRequest& request, PageCallback done) {
     FetchPage(prefix_, request, true, [done = std::move(done)](Result<Page> page) {
       if (page.ok() && !page->objects.empty()) page->next_token.clear();
@@ -102,17 +89,17 @@ Result<std::string> BucketSource::ListSingleObject(ListSink& sink) {
     });
   };
   FEEDFS_TRY(Describe(ListInParallel(fetch, retry_for_, nearest)));
-  if (!nearest.first)
+  if (nearest.objects.empty())
     return NotFoundError("there is nothing under " + name() + "; check the prefix, letter case included");
-  const std::string& rest = nearest.first->path;
+  const std::string& rest = nearest.objects[0].path;
   if (rest == "/") return NotFoundError(name() + " is an empty folder; check the prefix");
   if (!rest.empty()) {
     return NotFoundError("there is nothing under {0}; did you mean {0}{1}?", name(),
                          rest.substr(0, rest.find('/')));
   }
   const size_t name_start = prefix_.rfind('/') + 1;
-  nearest.first->path = prefix_.substr(name_start);
-  FEEDFS_TRY(sink.Add({&*nearest.first, 1}));
+  nearest.objects[0].path = prefix_.substr(name_start);
+  FEEDFS_TRY(sink.Add({&nearest.objects[0], 1}));
   return prefix_.substr(0, name_start);
 }
 

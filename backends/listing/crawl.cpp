@@ -1,7 +1,5 @@
 #include "backends/listing/crawl.h"
 
-#include <fmt/core.h>
-
 namespace feedfs {
 
 Status CannotList(const std::string& name, const Status& failure, const std::string& address) {

@@ -1,7 +1,6 @@
 #include "backends/local/local_walk.h"
 
 #include <dirent.h>
-#include <fmt/core.h>
 
 #include <cerrno>
 #include <map>
@@ -58,8 +57,7 @@ bool IsAncestor(const Folder* folder, const struct stat& info) {
 bool HasVanished(int error) { return error == ENOENT || error == ENOTDIR; }
 
 Status ListFailure(int error, const std::string& path) {
-  const Status status = ErrnoStatus(error, "cannot list " + path);
-  return status.WithMessage(status.message() + "; check the path and its permissions");
+  return ErrnoStatus(error, "cannot list " + path).Wrap("", "; check the path and its permissions");
 }
 
 class Walker {

@@ -1,7 +1,5 @@
 #include "backends/net/credentials.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "backends/net/json.h"

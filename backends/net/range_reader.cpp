@@ -1,7 +1,5 @@
 #include "backends/net/range_reader.h"
 
-#include <fmt/core.h>
-
 #include "base/text.h"
 
 namespace feedfs {

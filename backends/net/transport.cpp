@@ -1,7 +1,6 @@
 #include "backends/net/transport.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 

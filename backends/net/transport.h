@@ -62,6 +62,12 @@ Result<Reply> AwaitReply(const std::function<void(std::unique_ptr<ReplyHandler>)
 
 // "HTTP 404 NoSuchKey". `code` may be empty.
 std::string CauseOf(const HttpHead& head, std::string_view code = "");
+// Makes errors that give one cause, each with its own advice.
+inline auto RefusalsFor(std::string cause) {
+  return [cause = std::move(cause) + ": "](Code code, std::string_view advice) {
+    return Status(code, cause + std::string(advice));
+  };
+}
 // The error, if any server would mean by this status that the request should be made again; otherwise ok.
 Status PassingFault(const HttpHead& head, std::string_view code = "");
 // Whether the host is known to take any number of connections.

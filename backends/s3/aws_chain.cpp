@@ -1,7 +1,5 @@
 #include "backends/s3/aws_chain.h"
 
-#include <fmt/core.h>
-
 #include <set>
 
 #include "backends/s3/aws_services.h"

@@ -1,7 +1,5 @@
 #include "backends/s3/aws_profile.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 

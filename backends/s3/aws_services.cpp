@@ -1,7 +1,6 @@
 #include "backends/s3/aws_services.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "backends/net/crypto.h"

@@ -1,7 +1,5 @@
 #include "backends/s3/s3_bucket.h"
 
-#include <fmt/core.h>
-
 #include "backends/net/xml.h"
 #include "backends/s3/aws_profile.h"
 
@@ -89,9 +87,7 @@ Status S3Bucket::Explain(const HttpHead& head, const std::string& body, const Se
   const std::string& code = error.code;
   const int status = head.status;
   const std::string cause = CauseOf(head, code);
-  const auto refusal = [&](Code kind, const std::string& advice) {
-    return Status(kind, cause + ": " + advice);
-  };
+  const auto refusal = RefusalsFor(cause);
 
   if (code == "SlowDown") return {Code::kThrottled, cause};
   FEEDFS_TRY(PassingFault(head, code));

@@ -1,7 +1,5 @@
 #include "backends/s3/s3_source.h"
 
-#include <fmt/core.h>
-
 #include "backends/listing/bucket_source.h"
 #include "backends/net/dates.h"
 #include "backends/net/range_reader.h"

@@ -1,7 +1,5 @@
 #include "backends/s3/s3_xml.h"
 
-#include <fmt/core.h>
-
 #include <unordered_map>
 
 #include "backends/net/dates.h"

@@ -1,6 +1,5 @@
 #include "backends/web/index_page.h"
 
-#include <fmt/core.h>
 #include <libxml/HTMLparser.h>
 
 #include <algorithm>

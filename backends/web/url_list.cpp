@@ -1,7 +1,5 @@
 #include "backends/web/url_list.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 
@@ -25,9 +23,9 @@ bool OnlySigns(const std::string& field, const Fields& fields) {
   return field.starts_with("x-amz-") || field.starts_with("x-goog-") || field == "signature" ||
          field == "sig" || field == "access_token" ||
          (field == "x-id" && fields.contains("x-amz-signature")) ||
-         (fields.contains("signature") && std::ranges::count(kOfPolicy, field) > 0 &&
+         (fields.contains("signature") && IsIn(field, kOfPolicy) &&
           (field != "policy" || fields.contains("key-pair-id"))) ||
-         (fields.contains("sig") && std::ranges::count(kOfSas, field) > 0);
+         (fields.contains("sig") && IsIn(field, kOfSas));
 }
 
 std::string WithoutSignature(std::string_view query) {

@@ -1,7 +1,5 @@
 #include "backends/web/web_client.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "backends/net/crypto.h"
@@ -29,9 +27,7 @@ Status AddHeader(std::string_view line, WebConfig& config) {
 Status Explain(const HttpHead& head, const std::string& body, const Url& url) {
   const std::string code = ParseXmlError(body).code;
   FEEDFS_TRY(PassingFault(head, code));
-  const auto refusal = [&](Code kind, const std::string& advice) {
-    return Status(kind, CauseOf(head, code) + ": " + advice);
-  };
+  const auto refusal = RefusalsFor(CauseOf(head, code));
   const std::string bucket = url.query.empty() ? BucketUri(url) : "";
   const std::string other = bucket.empty() ? "" : ", or for a folder or with credentials write " + bucket;
   if (head.status == 416) return Changed(CauseOf(head, code));

@@ -1,7 +1,5 @@
 #include "backends/web/web_listing.h"
 
-#include <fmt/core.h>
-
 #include "backends/net/dates.h"
 #include "backends/net/unmarked_reply.h"
 #include "backends/web/index_page.h"
@@ -15,9 +13,7 @@ namespace {
 
 constexpr size_t kMaxThreads = 128;
 
-Status About(const Url& url, const Status& status) {
-  return status.ok() ? status : status.WithMessage("{}{}: {}", url.origin(), url.path, status.message());
-}
+Status About(const Url& url, const Status& status) { return status.Wrap(url.origin() + url.path + ": "); }
 
 // More would only wait at the hosts' gates.
 size_t ThreadsFor(const UrlList& list, size_t connections) {

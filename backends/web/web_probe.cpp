@@ -1,8 +1,5 @@
 #include "backends/web/web_probe.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <array>
 #include <future>
 #include <thread>
@@ -30,7 +27,7 @@ std::string ExtensionOf(const Url& url) {
 bool MayNamePage(const Url& url) {
   constexpr std::array kExtensions = {"",    "html", "htm",  "xhtml", "shtml",
                                       "php", "asp",  "aspx", "jsp",   "cgi"};
-  return std::ranges::count(kExtensions, ExtensionOf(url)) > 0;
+  return IsIn(ExtensionOf(url), kExtensions);
 }
 
 bool BeginsAsPage(std::string_view bytes) {

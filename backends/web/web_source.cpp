@@ -1,6 +1,5 @@
 #include "backends/web/web_source.h"
 
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "backends/listing/brace_pattern.h"

@@ -1,7 +1,5 @@
 #include "backends/web/web_version.h"
 
-#include <fmt/core.h>
-
 #include "backends/net/dates.h"
 #include "backends/net/range_reader.h"
 #include "base/text.h"

@@ -1,7 +1,5 @@
 #include "backends/web/whole_reads.h"
 
-#include <fmt/core.h>
-
 #include "backends/net/range_reader.h"
 #include "backends/web/web_version.h"
 #include "base/text.h"

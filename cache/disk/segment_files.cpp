@@ -1,7 +1,6 @@
 #include "cache/disk/segment_files.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

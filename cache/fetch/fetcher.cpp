@@ -289,7 +289,7 @@ void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>&
   if (status.ok()) {
     QueueForSaving(chunk);
   } else {
-    const Status named(status.code(), key + ": " + status.message());
+    const Status named = status.Wrap(key + ": ");
     for (const auto& observer : chunk->observers) observer->OnSettled(chunk->range.size(), named);
     chunks_.Remove(*chunk);
   }

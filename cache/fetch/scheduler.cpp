@@ -179,10 +179,8 @@ void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
   lock.unlock();
 
   Pump();
-  if (!ended.empty() && status.transient()) {
-    status = status.WithMessage("gave up after {} (see --retry-for): {}", FormatDuration(options_.retry_for),
-                                status.message());
-  }
+  if (!ended.empty() && status.transient())
+    status = status.Wrap("gave up after " + FormatDuration(options_.retry_for) + " (see --retry-for): ");
   for (const std::shared_ptr<Download>& each : ended) each->End(status);
 }
 

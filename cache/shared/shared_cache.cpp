@@ -1,5 +1,4 @@
 // Looking in the shared cache, and claiming. Fetching and writing back are in shared_cache_fill.cpp.
-#include <fmt/core.h>
 
 #include "base/log.h"
 #include "cache/shared/shared_read.h"

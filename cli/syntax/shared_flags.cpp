@@ -1,5 +1,4 @@
 // The flags that several commands take.
-#include <fmt/core.h>
 
 #include "base/encoding.h"
 #include "cli/syntax/command_line.h"

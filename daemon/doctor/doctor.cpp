@@ -1,6 +1,5 @@
 #include "daemon/doctor/doctor.h"
 
-#include <fmt/core.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -8,12 +7,10 @@
 
 #include "base/text.h"
 #include "cache/cache_directory.h"
-#include "dataset/exported_source.h"
 #include "dataset/inputs.h"
 #include "dataset/running_mount.h"
 #include "dataset/sharing.h"
 #include "fs/mount_point.h"
-#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {
@@ -84,25 +81,17 @@ void CheckSharing(const DatasetConfig& config, Checkup& checkup) {
       probed.ok() ? (*store)->name() + " can be read and written, and takes claims" : probed.message());
 }
 
-// A view stands for the sources that it reads.
-Status OpenSources(const DatasetConfig& config, SourceSet& sources, std::vector<uint32_t>& numbers) {
+// A view or an export stands for the sources that it reads.
+Status OpenSources(const DatasetConfig& config, SourceSet& sources) {
   FEEDFS_ASSIGN(const Recipe recipe, RecipeOf(config));
   for (const Recipe::Source& source : recipe.sources) {
-    if (!source.uri.starts_with(kViewScheme)) {
-      FEEDFS_ASSIGN(const std::optional<Input> view,
-                    OpenExport(source.uri, config.source_options, config, false));
-      if (view) {
-        FEEDFS_ASSIGN(numbers, OpenOrigins(view->origins, config.source_options, sources));
-        continue;
-      }
+    FEEDFS_ASSIGN(const std::optional<Input> view, OpenViewOrExport(source.uri, config));
+    if (view) {
+      FEEDFS_TRY(OpenOrigins(view->origins, config.source_options, sources).status());
+    } else {
       FEEDFS_ASSIGN(auto opened, OpenSource(source.uri, config.source_options));
-      numbers.push_back(sources.Add(std::move(opened)));
-      continue;
+      sources.Add(std::move(opened));
     }
-    FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
-    FEEDFS_ASSIGN(const auto view,
-                  store.Open(std::string(SplitAt(source.uri.substr(kViewScheme.size()), '/').first)));
-    FEEDFS_ASSIGN(numbers, OpenOrigins(view->info().origins, config.source_options, sources));
   }
   return {};
 }
@@ -117,12 +106,11 @@ void RunChecks(const DatasetConfig& config, Checkup& checkup) {
   CheckSharing(config, checkup);
   if (config.sources.empty()) return;
   SourceSet sources;
-  std::vector<uint32_t> numbers;
   const Status opened = config.source_options.offline
                             ? InvalidError("--offline allows no request; leave it out")
-                            : OpenSources(config, sources, numbers);
+                            : OpenSources(config, sources);
   if (!opened.ok()) checkup.Add("source", Verdict::kFailed, opened.message());
-  for (const uint32_t number : numbers) CheckSource(sources[number], checkup);
+  for (uint32_t number = 0; number < sources.size(); ++number) CheckSource(sources[number], checkup);
 }
 
 }  // namespace feedfs

@@ -1,5 +1,4 @@
 // What feedfs doctor finds out about a source.
-#include <fmt/core.h>
 
 #include <algorithm>
 

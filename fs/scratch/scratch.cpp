@@ -36,7 +36,7 @@ Result<std::unique_ptr<Scratch>> Scratch::Open(const std::string& directory) {
   const Status made = MakeDirectories(directory);
   Result<Fd> root = made.ok() ? OpenFile(directory, O_RDONLY | O_DIRECTORY) : made;
   if (root.ok() && access(directory.c_str(), W_OK | X_OK) != 0) root = ErrnoStatus(errno, directory);
-  if (!root.ok()) return root.status().WithMessage(root.status().message() + "; choose another --scratch");
+  if (!root.ok()) return root.status().Wrap("", "; choose another --scratch");
   for (int attempt = 1; ErrnoOf(flock(root->get(), LOCK_EX | LOCK_NB)) == EWOULDBLOCK; ++attempt) {
     if (attempt == kLockAttempts)
       return InvalidError("another mount has " + directory + "; give each its own --scratch");

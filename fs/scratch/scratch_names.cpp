@@ -1,6 +1,5 @@
 // Making, finding, renaming and removing scratch files. A name that the dataset has is never theirs.
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <cerrno>
 #include <cstdio>

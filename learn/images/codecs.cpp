@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <jpeglib.h>
 #include <stb/stb_image.h>
 #include <tiffio.h>
 #include <turbojpeg.h>
@@ -6,15 +6,16 @@
 
 #include <algorithm>
 #include <array>
+#include <csetjmp>
 #include <memory>
 
-#include "base/text.h"
 #include "learn/images/image.h"
+
+// It has to follow jpeglib.h.
+#include <jerror.h>
 
 namespace feedfs {
 namespace {
-
-using Turbo = std::unique_ptr<void, int (*)(tjhandle)>;
 
 const uint8_t* Unsigned(std::string_view bytes) { return reinterpret_cast<const uint8_t*>(bytes.data()); }
 
@@ -30,25 +31,54 @@ Result<Image> Blank(int64_t width, int64_t height, std::string_view format) {
   return Image{static_cast<int>(width), static_cast<int>(height), std::vector<uint8_t>(3 * width * height)};
 }
 
-Result<Image> DecodeJpeg(std::string_view bytes) {
-  const Turbo turbo(tjInitDecompress(), tjDestroy);
-  int width = 0;
-  int height = 0;
-  int subsampling = 0;
-  int colours = 0;
-  // It also fails on a subsampling that has no name, which can be decoded all the same.
-  (void)tjDecompressHeader3(turbo.get(), Unsigned(bytes), bytes.size(), &width, &height, &subsampling,
-                            &colours);
-  FEEDFS_ASSIGN(Image image, Blank(width, height, "JPEG"));
-  const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
-  std::vector<uint8_t> cmyk(inks ? image.rgb.size() / 3 * 4 : 0);
-  if (tjDecompress2(turbo.get(), Unsigned(bytes), bytes.size(), (inks ? cmyk : image.rgb).data(), width, 0,
-                    height, inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) != 0) {
-    // Stray bytes do no harm, but what is cut short would be filled with grey.
-    const std::string_view cause = tjGetErrorStr2(turbo.get());
-    if (tjGetErrorCode(turbo.get()) != TJERR_WARNING || Has(cause, "remature"))
-      return DamagedImage("JPEG", cause);
+struct JpegReader : jpeg_decompress_struct {
+  // libjpeg reports a failure only by not returning, so `step` may hold nothing that has a destructor.
+  Status Try(const auto& step) {
+    if (setjmp(failed) != 0) return DamagedImage("JPEG", cause.data());
+    step();
+    return {};
   }
+  static void Fail(j_common_ptr jpeg) {
+    auto& reader = *static_cast<JpegReader*>(reinterpret_cast<j_decompress_ptr>(jpeg));
+    jpeg->err->format_message(jpeg, reader.cause.data());
+    std::longjmp(reader.failed, 1);
+  }
+  // Stray bytes do no harm, but what is cut short would be filled with grey, and endless scans take hours.
+  static void Notice(j_common_ptr jpeg, int /*level*/) {
+    const int code = jpeg->err->msg_code;
+    if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
+        reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > 500)
+      Fail(jpeg);
+  }
+  JpegReader() : jpeg_decompress_struct{} {
+    err = jpeg_std_error(&errors);
+    errors.error_exit = Fail;
+    errors.emit_message = Notice;
+  }
+  ~JpegReader() { jpeg_destroy_decompress(this); }
+
+  jpeg_error_mgr errors;
+  std::jmp_buf failed;
+  std::array<char, JMSG_LENGTH_MAX> cause;
+};
+
+Result<Image> DecodeJpeg(std::string_view bytes) {
+  JpegReader jpeg;
+  FEEDFS_TRY(jpeg.Try([&] {
+    jpeg_create_decompress(&jpeg);
+    jpeg_mem_src(&jpeg, Unsigned(bytes), bytes.size());
+    jpeg_read_header(&jpeg, TRUE);
+  }));
+  FEEDFS_ASSIGN(Image image, Blank(jpeg.image_width, jpeg.image_height, "JPEG"));
+  const bool inks = jpeg.out_color_space == JCS_CMYK;
+  if (!inks) jpeg.out_color_space = JCS_RGB;
+  std::vector<uint8_t> cmyk(inks ? image.rgb.size() / 3 * 4 : 0);
+  FEEDFS_TRY(jpeg.Try([&] {
+    jpeg_start_decompress(&jpeg);
+    for (uint8_t* row = (inks ? cmyk : image.rgb).data(); jpeg.output_scanline < jpeg.output_height;)
+      row += jpeg_read_scanlines(&jpeg, &row, 1) * image.width * jpeg.output_components;
+    jpeg_finish_decompress(&jpeg);
+  }));
   // JPEG stores inks inverted.
   for (size_t i = 0; inks && i < image.rgb.size(); ++i)
     image.rgb[i] = (cmyk[i / 3 * 4 + i % 3] * cmyk[i / 3 * 4 + 3] + 127) / 255;
@@ -175,7 +205,7 @@ Result<Image> DecodeImage(std::string_view bytes) {
 }
 
 Result<std::string> EncodeJpeg(const Image& image, int quality) {
-  const Turbo turbo(tjInitCompress(), tjDestroy);
+  const std::unique_ptr<void, int (*)(tjhandle)> turbo(tjInitCompress(), tjDestroy);
   std::string jpeg(tjBufSize(image.width, image.height, TJSAMP_444), '\0');
   auto* buffer = reinterpret_cast<uint8_t*>(jpeg.data());
   auto size = static_cast<unsigned long>(jpeg.size());

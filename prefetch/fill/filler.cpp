@@ -1,7 +1,5 @@
 #include "prefetch/fill/filler.h"
 
-#include <fmt/core.h>
-
 #include "base/mutex.h"
 #include "base/thread.h"
 #include "prefetch/fill/member_ranges.h"

@@ -51,7 +51,7 @@ PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const
 
 void PredictorThread::Start() {
   std::call_once(started_, [this] {
-    Guard([this] { thread_ = StartThread("feedfs-plan", [this] { Guard([this] { Run(); }); }); });
+    Guard([this] { thread_ = StartThread("feedfs-predict", [this] { Guard([this] { Run(); }); }); });
   });
 }
 

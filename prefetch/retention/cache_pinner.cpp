@@ -30,7 +30,7 @@ void CachePinner::Stop() {
 
 void CachePinner::Wake(bool& flag) {
   if (!thread_.joinable() && !stopping_) {
-    thread_ = StartThread("feedfs-curate", [this] {
+    thread_ = StartThread("feedfs-pin", [this] {
       try {
         Run();
       } catch (const std::exception& error) {

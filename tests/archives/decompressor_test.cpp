@@ -1,4 +1,4 @@
-#include "archives/codecs/crc.h"
+#include "base/hash.h"
 #include "tests/archives/packed.h"
 
 namespace feedfs::test {

@@ -78,7 +78,7 @@ def test_neighbours_that_are_wanted_together_share_a_request(feedfs, s3):
     before = len(s3.gets())
     feedfs.run("warm", "--order", "-", point, input="\n".join(order))
     eventually(lambda: len(s3.gets()) > before)
-    feedfs.status(point)  # It waits for the planner to finish its round.
+    feedfs.status(point)  # It waits for the predictor to finish its round.
     check_files(point, files, order, readers=1)
     assert len(s3.gets()) - before <= 110
 

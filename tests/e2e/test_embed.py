@@ -49,7 +49,9 @@ def test_every_format_gives_pillows_pixels_and_the_rest_is_named(feedfs, s3, emb
         f"a/cut {kind}": picture(1, kind, size=(300, 300))[:-300]
         for kind in ("JPEG", "PNG", "WEBP", "TIFF", "PPM")
     }
+    good["b/stray"] = picture(1, "JPEG", size=(300, 300)).replace(b"\xff\xdb", b"stray\xff\xdb", 1)
     bad |= {
+        "a/stray and cut": good["b/stray"][:-300],
         "a/empty.png": b"",
         "c/page.jpg": b"<html>",
         "c/deep.pgm": b"P5 99 99 65535 " + bytes(20000),
@@ -70,7 +72,7 @@ def test_every_format_gives_pillows_pixels_and_the_rest_is_named(feedfs, s3, emb
         else:
             assert np.isnan(row).all(), path
     assert all(f"skipped '{path}'" in result.stderr for path in bad)
-    assert "skipped 20 more that end in '.txt'" in result.stderr and "Skipped 40 files" in result.stdout
+    assert "skipped 20 more that end in '.txt'" in result.stderr and "Skipped 41 files" in result.stdout
     assert sum(request.key == "c/video" for request in s3.gets()) == 1
     assert sorted(path.name for path in feedfs.home.glob("out*")) == ["out.ids", "out.npy", "out.paths.txt"]
     assert len(feedfs.ls("s3://data", "--sample", "4", "--select", "kcenter", "--embeddings", embed[-1])) >= 4

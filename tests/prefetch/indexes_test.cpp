@@ -42,7 +42,7 @@ TEST(Indexes, NaturalKeysCompareAsTimmsDo) {
   EXPECT_TRUE(std::ranges::is_sorted(sorted, {}, NaturalKey));
 }
 
-TEST(Companions, AreLearntInTheirUsualForms) {
+TEST(Sidecars, AreLearntInTheirUsualForms) {
   for (const Paths& forms :
        std::vector<Paths>{{"images/{0}.jpg", "masks/{0}.png"},
                           {"{0}.jpg", "{0}.txt", "{0}.json"},
@@ -64,7 +64,7 @@ TEST(Companions, AreLearntInTheirUsualForms) {
   }
 }
 
-TEST(Companions, AreNotSeenInFilesThatAreReadInOrder) {
+TEST(Sidecars, AreNotSeenInFilesThatAreReadInOrder) {
   for (int step = 1; step <= 100; ++step) {
     Paths reads;
     for (int i = 0; i < 24; ++i) reads.push_back(fmt::format("a/{:05}.jpg", step * i));

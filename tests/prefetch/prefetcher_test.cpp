@@ -111,7 +111,7 @@ TEST_F(PrefetcherTest, PassesInOrderOverMoreThanFitsKeepTheirShare) {
     if (epoch == 3) Mount(512 * kSampleSize);
     const size_t before = source_.calls().size();
     ReadAll(all);
-    // A planner that is held up fetches some of them a second time, which is not the cache's fault.
+    // A predictor that is held up fetches some of them a second time, which is not the cache's fault.
     const std::vector<MemorySource::Call> calls = source_.calls();
     std::set<std::string> missed;
     for (const MemorySource::Call& call : std::span(calls).subspan(before)) missed.insert(call.key);

@@ -148,7 +148,7 @@ std::vector<ClassFolders::Folders> ClassFolders::TakeParts(Folders& children) co
     parts.push_back(odd);
   }
   for (const Folders& siblings : parts)
-    std::erase_if(children, [&](uint32_t child) { return std::ranges::count(siblings, child) > 0; });
+    std::erase_if(children, [&](uint32_t child) { return IsIn(child, siblings); });
   return parts;
 }
 

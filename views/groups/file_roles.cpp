@@ -1,6 +1,5 @@
 #include "views/groups/file_roles.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "base/hash.h"
@@ -65,11 +64,10 @@ std::pair<std::string_view, Role> TakeRole(std::string_view& text) {
   return {word, RoleOfWord(word)};
 }
 
-bool HasOnly(std::string_view name, std::initializer_list<Role> roles) {
+bool HasOnlyRoles(std::string_view name, std::initializer_list<Role> roles) {
   bool any = false;
   for (std::pair<std::string_view, Role> word; !(word = TakeRole(name)).first.empty();) {
-    if (std::ranges::count(roles, word.second) == 0 && !(any && word.second == Role::kQualifier))
-      return false;
+    if (!IsIn(word.second, roles) && !(any && word.second == Role::kQualifier)) return false;
     any = true;
   }
   return any;
@@ -97,9 +95,9 @@ Roles Roles::Of(std::string_view text, bool masks_are_class) {
   return roles;
 }
 
-bool IsGenericFolder(std::string_view name) { return HasOnly(name, {Role::kGeneric}); }
+bool IsGenericFolder(std::string_view name) { return HasOnlyRoles(name, {Role::kGeneric}); }
 bool IsAnnotationFolder(std::string_view name) {
-  return HasOnly(name, {Role::kAnnotation, Role::kPlainAnnotation});
+  return HasOnlyRoles(name, {Role::kAnnotation, Role::kPlainAnnotation});
 }
 
 bool NegatesMask(std::string_view path) {

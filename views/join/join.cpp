@@ -252,9 +252,7 @@ std::vector<std::string> ColumnNamesOf(const Table& table) {
 
 Status JoinTable(FileSet& files, const FileNames& file_names, Table table, const std::string& name,
                  const std::string& on) {
-  Status status = Join(files, file_names, table, name, on);
-  if (status.ok()) return status;
-  return status.WithMessage("cannot join {}: {}", name, status.message());
+  return Join(files, file_names, table, name, on).Wrap("cannot join " + name + ": ");
 }
 
 Status SpreadLabelLists(FileSet& files) {

@@ -1,7 +1,5 @@
 #include "views/join/key_column.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>

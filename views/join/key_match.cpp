@@ -1,6 +1,5 @@
 #include "views/join/key_match.h"
 
-#include <fmt/core.h>
 #include <re2/re2.h>
 
 #include <algorithm>

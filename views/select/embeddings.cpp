@@ -1,7 +1,6 @@
 #include "views/select/embeddings.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -75,12 +74,10 @@ Result<Embeddings> Embeddings::Open(const std::string& path, const std::string& 
   if (IsUrl(path)) return refusal("it is a URL; download it first, or give its path in a mount");
   if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
     return refusal("it is a folder or a pipe; give a plain .npy file");
-  const Result<Fd> file = OpenFile(path, O_RDONLY);
-  if (!file.ok())
-    return file.status().WithMessage("cannot read " + file.status().message() + "; check --embeddings");
+  FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY).Wrap("cannot read ", "; check --embeddings"));
   Embeddings embeddings;
   embeddings.path_ = path;
-  FEEDFS_ASSIGN(embeddings.mapping_, Mapping::Of(*file));
+  FEEDFS_ASSIGN(embeddings.mapping_, Mapping::Of(file));
   Result<Matrix> matrix = Matrix::Parse(embeddings.mapping_.bytes());
   if (!matrix.ok()) return refusal(matrix.status().message());
   if (matrix->rows() > kMaxRows)

@@ -1,7 +1,5 @@
 #include "views/select/sampling.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 #include <queue>
@@ -139,7 +137,7 @@ Result<Splitter> Splitter::Parse(std::string_view text) {
     const std::optional<uint64_t> share = ParseMillionths(Trim(part.substr(std::min(mark + 1, part.size()))));
     if (share.value_or(0) == 0) return refusal(fmt::format("'{}' has no share above 0", name));
     if (!IsSpellable(name) || Has(name, '/')) return refusal(fmt::format("'{}' is no folder's name", name));
-    if (std::ranges::count(splitter.names_, name) > 0) return refusal(fmt::format("'{}' comes twice", name));
+    if (IsIn(name, splitter.names_)) return refusal(fmt::format("'{}' comes twice", name));
     splitter.names_.push_back(name);
     splitter.ends_.push_back(total += *share);
     whole_numbers &= *share % kMillion == 0;

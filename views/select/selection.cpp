@@ -1,7 +1,5 @@
 #include "views/select/selection.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/log.h"

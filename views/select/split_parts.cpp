@@ -1,7 +1,5 @@
 #include "views/select/split_parts.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <unordered_map>
 

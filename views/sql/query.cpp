@@ -1,6 +1,5 @@
 #include "views/sql/query.h"
 
-#include <fmt/core.h>
 #include <sqlite3.h>
 
 #include <array>

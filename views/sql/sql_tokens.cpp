@@ -2,8 +2,6 @@
 
 #include <re2/re2.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 
 namespace feedfs {
@@ -29,7 +27,7 @@ SqlToken Classify(std::string_view source) {
 }  // namespace
 
 bool SqlToken::Is(std::initializer_list<std::string_view> choices) const {
-  return (kind == Kind::kWord || kind == Kind::kSymbol) && std::ranges::count(choices, value) > 0;
+  return (kind == Kind::kWord || kind == Kind::kSymbol) && IsIn(value, choices);
 }
 
 std::vector<SqlToken> TokenizeSql(std::string_view expression) {

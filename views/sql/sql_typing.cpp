@@ -1,6 +1,5 @@
 #include "views/sql/sql_typing.h"
 
-#include <fmt/core.h>
 #include <re2/re2.h>
 #include <sqlite3.h>
 

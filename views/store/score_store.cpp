@@ -1,7 +1,6 @@
 #include "views/store/score_store.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 #include "views/store/view_store.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -66,8 +65,7 @@ Status ViewStore::NoSuchView(const std::string& name) const {
 Result<std::vector<std::string>> ViewStore::Names() const {
   if (const auto folder = OpenFile(directory_, O_RDONLY | O_DIRECTORY);
       !folder.ok() && folder.status().code() != Code::kNotFound) {
-    return folder.status().WithMessage("cannot list the views: " + folder.status().message() +
-                                       "; check --data-dir");
+    return folder.status().Wrap("cannot list the views: ", "; check --data-dir");
   }
   std::vector<std::string> names;
   for (std::string name : NamesIn(directory_)) {
@@ -105,8 +103,8 @@ Result<std::shared_ptr<Catalog>> ViewStore::Save(const std::string& name, bool r
                                                  const Checker& check) const {
   const auto explained = [&](const Status& status) {
     if (status.code() == Code::kInvalid || status.code() == Code::kCorrupt) return status;
-    return status.WithMessage("cannot store the view in {}: {}; make room, or choose another --data-dir",
-                              directory_, status.message());
+    return status.Wrap("cannot store the view in " + directory_ + ": ",
+                       "; make room, or choose another --data-dir");
   };
   FEEDFS_TRY(CheckName(name));
   if (const Status made = MakeDirectories(directory_); !made.ok()) return explained(made);

@@ -13,7 +13,7 @@ from . import loaders
 from .draws import plain
 from .process import LONGEST_REST, Copy, Ended, Link, grown
 from .runner import no_files
-from .sandbox import PATIENCE, Sandbox
+from .sandbox import TIMEOUT, Sandbox
 from .tracer import Tracer, common_files
 
 _PLACES = 8  # Of a list, to tell whether it has changed.
@@ -55,7 +55,7 @@ class Lookup:
     def _start(self) -> Copy:
         copy = Copy(self._serve)
         # Once it is sealed, its own watchdog bounds every wait.
-        if not copy.receive(PATIENCE):
+        if not copy.receive(TIMEOUT):
             raise Ended("the copy hung as it was forked")
         return copy
 
@@ -64,7 +64,7 @@ class Lookup:
         copy, self._copy = self._copy, None
         assert copy
         copy.send(plain(indices))
-        while not (messages := copy.receive(PATIENCE)):
+        while not (messages := copy.receive(TIMEOUT)):
             pass
         self._copy = copy
         _, files, self._methods, self.is_partial, nothing = messages[0]
@@ -79,7 +79,7 @@ class Lookup:
         tracer = Tracer(sandbox, loaders.fetcher_of(self._dataset), self._methods, in_threads=False)
         has_found = False
         while not sandbox.has_grown():
-            sandbox.be_done_within(LONGEST_REST + PATIENCE)
+            sandbox.be_done_within(LONGEST_REST + TIMEOUT)
             if not (questions := link.receive(LONGEST_REST)):
                 return
             traces, files = [], []

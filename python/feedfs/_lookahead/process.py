@@ -22,7 +22,7 @@ from operator import methodcaller
 from typing import Any, NoReturn
 
 from . import seccomp
-from .sandbox import MOST_GROWTH, PATIENCE, WATCHDOG, Sandbox
+from .sandbox import MOST_GROWTH, TIMEOUT, WATCHDOG, Sandbox
 
 LONGEST_REST = 600  # In seconds. After that a copy ends, and another is made when one is needed.
 _MOST_UNSENT = 4 << 20
@@ -191,7 +191,7 @@ def _explain(status: int | None) -> Ended:
         return Ended("the dataset or its sampler made the copy exit", "crashed")
     if os.WTERMSIG(status) == WATCHDOG:
         return Ended(
-            f"the copy hung for {PATIENCE} s or more, as on a lock or a queue that another thread serves",
+            f"the copy hung for {TIMEOUT} s or more, as on a lock or a queue that another thread serves",
             "crashed",
         )
     return Ended(f"the copy crashed ({signal.strsignal(os.WTERMSIG(status))})", "crashed")

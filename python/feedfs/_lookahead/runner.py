@@ -16,7 +16,7 @@ from .._mounts import StrPath
 from .draws import plain, snapshot
 from .process import LONGEST_REST, Ended, Link, grown
 from .reporter import Reporter
-from .sandbox import PATIENCE, Sandbox
+from .sandbox import TIMEOUT, Sandbox
 from .tracer import Trace, Tracer
 
 _LEAST_LEAD = 32  # In samples, beyond those that the trainer has drawn.
@@ -119,10 +119,10 @@ class Runner:
         if self._plan.predicts:
             time.sleep(0.005)  # Waking for each of many small draws would cost more than the work.
         pressing = self._unfinished or (self._reporter.outlook.is_filling and idle < _FILL_OUTLASTS_DRAWS)
-        self._listen(0.02 if pressing else PATIENCE / 2)
+        self._listen(0.02 if pressing else TIMEOUT / 2)
 
     def _listen(self, seconds: float) -> None:
-        self._sandbox.be_done_within(PATIENCE)
+        self._sandbox.be_done_within(TIMEOUT)
         try:
             batches = self._link.receive(seconds)
         except EOFError:
@@ -235,7 +235,7 @@ class Runner:
         return trace
 
     def _report(self, files: list[StrPath], batch: int) -> None:
-        self._sandbox.be_done_within(PATIENCE)
+        self._sandbox.be_done_within(TIMEOUT)
         self._last_progress = done, due = self._done(), self._due()
         self._reporter.report(files, batch, done, due)
 

@@ -19,7 +19,7 @@ from .opens import INTERRUPT, Opens, is_harmless
 from .seccomp import checked, libc
 
 WATCHDOG = signal.SIGVTALRM
-PATIENCE = 10  # In seconds, for work that needs no download.
+TIMEOUT = 10  # In seconds, for work that needs no download.
 MOST_GROWTH = 1 << 30
 _MOST_MEMORY_COPIED = 16 << 20
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
@@ -39,7 +39,7 @@ class Sandbox:
         if os.getppid() != trainer:
             os._exit(0)
         self._timer = _take_over_signals()
-        self.be_done_within(PATIENCE)
+        self.be_done_within(TIMEOUT)
         null = os.open(os.devnull, os.O_RDWR)
         _replace_descriptors(null, {null, *kept})
         _unshare_memory()

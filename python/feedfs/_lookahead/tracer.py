@@ -28,9 +28,9 @@ from .._mounts import feedfs_devices
 from . import renaming
 from .opens import INTERRUPT, Opens
 from .renaming import Renaming
-from .sandbox import PATIENCE, Sandbox
+from .sandbox import TIMEOUT, Sandbox
 
-_PATIENCE_FOR_READS = 120
+_READ_TIMEOUT = 120
 _MOST_KINDS = 256
 _MOST_PARTS = 32
 
@@ -86,7 +86,7 @@ class Tracer:
                 return None
             return self._follow(Method(*self.methods[trace.kind]), index, arrived, trace, path)
 
-        return self._run(index, choose, _PATIENCE_FOR_READS if arrived else PATIENCE)
+        return self._run(index, choose, _READ_TIMEOUT if arrived else TIMEOUT)
 
     def is_complete(self, trace: Trace) -> bool:
         """By what has been learnt since."""
@@ -96,11 +96,11 @@ class Tracer:
 
     def probe(self, index: Any) -> Trace:
         """Reads and decodes the sample, and learns from that."""
-        trace = self._run(index, _open_all, _PATIENCE_FOR_READS)
-        again = self._run(index, _open_all, _PATIENCE_FOR_READS) if len(trace.files) > 1 else trace
+        trace = self._run(index, _open_all, _READ_TIMEOUT)
+        again = self._run(index, _open_all, _READ_TIMEOUT) if len(trace.files) > 1 else trace
         if again.files and again.kind != trace.kind:
             # The first call also loaded something for good, such as an index.
-            trace, again = again, self._run(index, _open_all, _PATIENCE_FOR_READS)
+            trace, again = again, self._run(index, _open_all, _READ_TIMEOUT)
         # Where the two differ, the rest is chosen at random.
         trace.files = common_files(trace, again) or trace.files[:1]
         if trace.kind and (trace.kind in self.methods or len(self.methods) < _MOST_KINDS):
@@ -125,7 +125,7 @@ class Tracer:
         return Method(count, renamings, takes_stand_in, (repr(index), first))
 
     def _try(self, method: Method, index: Any, arrived: Collection[bytes]) -> list[bytes]:
-        return self._run(index, partial(self._follow, method, index, arrived), _PATIENCE_FOR_READS).files
+        return self._run(index, partial(self._follow, method, index, arrived), _READ_TIMEOUT).files
 
     def _follow(
         self, method: Method, index: Any, arrived: Collection[bytes], trace: Trace, path: bytes
@@ -143,9 +143,9 @@ class Tracer:
         trace.complete = path in arrived
         return path if trace.complete else None
 
-    def _run(self, index: Any, choose: Callable[[Trace, bytes], bytes | None], patience: int) -> Trace:
+    def _run(self, index: Any, choose: Callable[[Trace, bytes], bytes | None], timeout: int) -> Trace:
         """`choose` returns what to open for a file of a mount, or None to stop."""
-        self._sandbox.be_done_within(patience)
+        self._sandbox.be_done_within(timeout)
         trace, self._choose = Trace(), choose
         self._stops = self._stops_raised = 0
         try:
