@@ -30,9 +30,13 @@ endfunction()
 
 file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS *_test.cpp)
 feedfs_tests(unit_tests feedfs_daemon ${unit_test_sources} support/catalog_of.cpp)
-if(FEEDFS_SANITIZE)
-  # The layer with most threads and raw bytes. Taking its sources spares building the backends.
-  file(GLOB core_test_sources CONFIGURE_DEPENDS ../cache/*.cpp base/*_test.cpp cache/*_test.cpp)
+# What CI has time for under sanitizers.
+if(FEEDFS_SANITIZE MATCHES "thread")
+  list(FILTER unit_test_sources INCLUDE REGEX "/tests/(base|backends|cache|prefetch|dataset|fs|daemon)/[^/]+$")
+  feedfs_tests(core_tests feedfs_daemon ${unit_test_sources} support/catalog_of.cpp)
+elseif(FEEDFS_SANITIZE)
+  # The layer with most raw bytes. Taking its sources spares building the backends.
+  file(GLOB_RECURSE core_test_sources CONFIGURE_DEPENDS ../cache/*.cpp base/*_test.cpp cache/*_test.cpp)
   feedfs_tests(core_tests feedfs_base ${core_test_sources})
 endif()
 add_test(NAME unit_tests COMMAND unit_tests)
