@@ -155,9 +155,9 @@ void CommandLine::AddDoctor() {
       [this] { return RunDoctor(doctor_); },
       "  feedfs doctor\n  feedfs doctor s3://bucket/imagenet --profile lab");
   doctor_.dataset.source_options.retry_for = 10s;
-  command.add_option("SOURCE", doctor_.dataset.sources, "Also try listing and reading this")
+  command.add_option("SOURCE", doctor_.dataset.sources, "Also try listing and reading these")
       ->type_name("")
-      ->expected(0, 1);
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   command.add_flag("--json", doctor_.json, "An array of the findings");
   AddSourceFlags(command, doctor_.dataset);
   command.get_option("--retry-for")->description("How long to wait out a fault [10s]");

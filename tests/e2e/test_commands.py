@@ -198,7 +198,6 @@ def test_unmount(feedfs, s3):
     eventually(lambda: not is_running(daemon))
 
 
-@pytest.mark.alone
 def test_doctor_checks_every_source_beside_a_view(feedfs, s3):
     s3.put({"a/1": b"one", "b/2": b"two"})
     feedfs.run("view", "create", "second", "s3://data/b")
@@ -206,6 +205,7 @@ def test_doctor_checks_every_source_beside_a_view(feedfs, s3):
     assert "of s3://data/a" in report and "of s3://data/b" in report
 
 
+@pytest.mark.alone
 def test_doctor_does_not_touch_a_live_mount(feedfs, s3):
     s3.put(make_files(1, 1))
     daemon = feedfs.status(feedfs.mount())["pid"]
