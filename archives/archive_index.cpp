@@ -27,7 +27,7 @@ void ArchiveIndex::EncodeTo(Encoder& out) const {
       .Varint(complete ? 1 : 0)
       .Varint(unterminated ? 1 : 0)
       .Varint(is_checkpoint ? 1 : 0);
-  out.String(damage).Varint(members.size());
+  out.Varint(static_cast<uint64_t>(damage.code())).String(damage.message()).Varint(members.size());
   for (const RawMember& member : members) {
     out.String(member.name)
         .Varint(member.naming)
@@ -48,7 +48,7 @@ std::optional<ArchiveIndex> ArchiveIndex::DecodeFrom(Decoder& in) {
                      .complete = in.Varint() != 0,
                      .unterminated = in.Varint() != 0,
                      .is_checkpoint = in.Varint() != 0,
-                     .damage = text()};
+                     .damage = {static_cast<Code>(in.Varint()), text()}};
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     RawMember& member =
         index.members.emplace_back(RawMember{.name = text(),

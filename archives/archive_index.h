@@ -34,7 +34,7 @@ struct RawMember {
 
 // Whole, or as far as a scan has come, or what one stretch of a scan adds.
 struct ArchiveIndex {
-  static constexpr uint64_t kFormat = 2;
+  static constexpr uint64_t kFormat = 3;
 
   void Append(ArchiveIndex later);
   void EncodeTo(Encoder& out) const;
@@ -48,7 +48,7 @@ struct ArchiveIndex {
   bool complete = false;
   bool unterminated = false;   // A tar that lacks the zeros that mark its end.
   bool is_checkpoint = false;  // It is what torch.save writes, and so stays a file.
-  std::string damage;          // What the latest scan failed on.
+  Status damage;               // What the latest scan failed on: kBadArchive or kTooLarge.
 };
 
 Status TooManyMembers();

@@ -24,6 +24,10 @@ bool CanBeSought(const Step& step, const SeekPoints& points) {
   return true;
 }
 
+bool IsDamage(const Status& status) {
+  return status.code() == Code::kBadArchive || status.code() == Code::kTooLarge;
+}
+
 }  // namespace
 
 std::vector<std::string> FoldersFor(std::span<const std::string_view> archives, bool merge,
@@ -143,16 +147,15 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
     status = IoError(error.what());
   }
   if (status.ok()) return contents;
-  const bool damaged = status.code() == Code::kBadArchive || status.code() == Code::kTooLarge;
   // Which of the archives in an object meets that limit is chance, so the whole object is left out.
   if (options_.skip_damaged && task.depth > 0 && status.code() == Code::kTooLarge) return status;
-  if (options_.skip_damaged && damaged) {
+  if (options_.skip_damaged && IsDamage(status)) {
     return Contents{.omitted = {{Omission::kDamaged, task.path}},
                     .warnings = {fmt::format("skipping {}: {}", task.name, status.message())}};
   }
   const std::string remedy = std::string("; replace it, or give --skip-damaged to ") +
                              (contents.is_cut_short ? "keep those" : "leave it out");
-  return status.Wrap("cannot expand " + task.name + ": ", damaged ? remedy : "");
+  return status.Wrap("cannot expand " + task.name + ": ", IsDamage(status) ? remedy : "");
 }
 
 // Of the archive that the slice `step` is, or else of opening the member of a zip that it is.
@@ -165,8 +168,7 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
     return UnpacksTooFar();
   if (index.complete) return index;
   // Unless it is to be skipped, it gets another chance.
-  if (!index.damage.empty() && (options_.skip_damaged || fetcher_.config().offline))
-    return BadArchiveError(index.damage);
+  if (!index.damage.ok() && (options_.skip_damaged || fetcher_.config().offline)) return index.damage;
   if (cancelled_) return Stopping();
   if (fetcher_.config().offline) return NotFoundError("no index of it is stored; run once without --offline");
   const auto progress = [&](uint64_t bytes) {
@@ -183,10 +185,8 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
                   .save = [&](const ArchiveIndex& more) { job.file.Append(key, more); },
                   .progress = progress};
   const Status status = step.in_zip ? OpenMember(scan, step, index) : ScanArchive(scan, task.path, index);
-  const bool lasting =
-      status.code() == Code::kBadArchive || (status.code() == Code::kTooLarge && task.depth == 0);
-  if (lasting && index.damage != status.message())
-    scan.save({.codec = index.codec, .position = index.position, .damage = status.message()});
+  if (IsDamage(status) && index.damage.message() != status.message())
+    scan.save({.codec = index.codec, .position = index.position, .damage = status});
   FEEDFS_TRY(status);
   return index;
 }

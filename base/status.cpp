@@ -10,7 +10,7 @@ Status ErrnoStatus(int error, std::string_view what) {
   if (error == ENOENT || error == ENOTDIR) code = Code::kNotFound;
   if (error == EACCES || error == EPERM) code = Code::kDenied;
   if (error == ENOSPC || error == EDQUOT || error == EFBIG) code = Code::kNoSpace;
-  return {code, std::string(what) + ": " + std::generic_category().message(error)};
+  return {code, std::string(what) + ": " + std::generic_category().message(error), error};
 }
 
 }  // namespace feedfs

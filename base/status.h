@@ -11,6 +11,7 @@
 
 namespace feedfs {
 
+// Archives' indexes store the values.
 enum class Code {
   kOk,
   kInvalid,      // The request or the configuration is wrong.
@@ -31,7 +32,8 @@ enum class Code {
 class [[nodiscard]] Status {
  public:
   Status() = default;
-  Status(Code code, std::string message) : code_(code), message_(std::move(message)) {}
+  Status(Code code, std::string message, int error = 0)
+      : code_(code), errno_(error), message_(std::move(message)) {}
 
   bool ok() const { return code_ == Code::kOk; }
   // Whether the same request may succeed later.
@@ -39,8 +41,12 @@ class [[nodiscard]] Status {
     return code_ == Code::kThrottled || code_ == Code::kUnavailable || code_ == Code::kUnreachable;
   }
   Code code() const { return code_; }
+  // The code, and the errno if a system call failed.
+  std::pair<Code, int> cause() const { return {code_, errno_}; }
   const std::string& message() const { return message_; }
-  Status WithMessage(std::string message) const { return ok() ? *this : Status(code_, std::move(message)); }
+  Status WithMessage(std::string message) const {
+    return ok() ? *this : Status(code_, std::move(message), errno_);
+  }
   // A failure between its context and its remedy. Success stays success.
   Status Wrap(std::string_view before, std::string_view after = "") const {
     return ok() ? *this : WithMessage(fmt::format("{}{}{}", before, message_, after));
@@ -48,6 +54,7 @@ class [[nodiscard]] Status {
 
  private:
   Code code_ = Code::kOk;
+  int errno_ = 0;
   std::string message_;
 };
 

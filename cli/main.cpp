@@ -16,6 +16,8 @@ namespace {
 void PrepareProcess() {
   // A file-size limit is to be a failed write, like a full disk.
   (void)std::signal(SIGXFSZ, SIG_IGN);
+  // If it is ignored, no child can be waited for.
+  (void)std::signal(SIGCHLD, SIG_DFL);
   // If a standard stream is closed, the next file opened would take its place, and be written over.
   int fd = 0;
   while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO) {

@@ -1,7 +1,7 @@
-// feedfs mount and feedfs run
-
+// feedfs mount, run and unmount
 #include "base/text.h"
 #include "cli/commands.h"
+#include "daemon/unmount.h"
 
 namespace feedfs {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 void PrintSummary(const Daemon& daemon) {
   const Entry& root = daemon.dataset().catalog().root();
   const CacheUsage usage = daemon.dataset().data_path().fetcher->cache().Usage();
-  const bool fits = CacheFootprint(daemon.dataset().catalog().CachedSize(root), root.files) <= usage.capacity;
+  const bool fits = daemon.dataset().root()->prefetcher.auto_filler().SnapshotFits();
   fmt::print("Mounted {} on {}: {}, {}.\n", Printable(daemon.dataset().catalog().info().source),
              Printable(daemon.options().point), FormatCount(root.files, "file"), FormatSize(root.size));
   fmt::print(
@@ -34,5 +34,9 @@ void PrintSummary(const Daemon& daemon) {
 Status RunMount(const DaemonOptions& options) { return LaunchDaemon(options, PrintSummary); }
 
 Status RunJob(const JobOptions& options) { return RunJobOnMount(options, PrintSummary); }
+
+Status RunUnmount(const UnmountArguments& arguments) {
+  return UnmountAndWait(arguments.point, arguments.lazy);
+}
 
 }  // namespace feedfs

@@ -89,7 +89,7 @@ Status WatchMounts(const StatusArguments& arguments) {
 
 }  // namespace
 
-Status RunStatus(const StatusArguments& arguments) {
+Status RunStatus(const StatusArguments& arguments) try {
   if (arguments.watch) return WatchMounts(arguments);
   FEEDFS_ASSIGN(const Reports reports, GatherReports(arguments.point));
   if (arguments.json) {
@@ -100,6 +100,8 @@ Status RunStatus(const StatusArguments& arguments) {
     for (const Reports& report : reports) fmt::print("{}", DescribeMount(report));
   }
   return {};
+} catch (const Reports::out_of_range&) {
+  return IoError("a mount's daemon is of another version of feedfs; mount again, or add --json");
 }
 
 }  // namespace feedfs

@@ -1,22 +1,12 @@
 // feedfs view create, refresh, rm, export and import: the commands that change or carry views.
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "backends/net/url.h"
 #include "backends/web/web_source.h"
 #include "base/log.h"
-#include "base/path.h"
-#include "base/staged_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "dataset/exported_source.h"
 #include "dataset/origin_text.h"
-#include "dataset/remote_file.h"
 #include "dataset/stored_views.h"
-#include "views/store/view_export.h"
-#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {
@@ -31,27 +21,6 @@ void PrintChange(const char* word, const ViewChange& change) {
   fmt::print("  {} {}: {}{}\n", FormatCount(change.files), word,
              Printable(fmt::format("{}", fmt::join(change.examples, ", "))),
              change.files > change.examples.size() ? " and others" : "");
-}
-
-bool HoldsSomethingElse(const std::string& path) {
-  struct stat info {};
-  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
-  if (!BeginsAsExport(path)) return true;
-  const Result<std::string> bytes = ReadFile(path, kMaxExportSize);
-  return !bytes.ok() || !NameOfExport(*bytes).ok();
-}
-
-Status ExportToUrl(const ViewArguments& arguments, const Catalog& view, const std::string& bytes) {
-  const std::string shown = WithSecretsStarred(std::string(SplitAt(arguments.file, '?').first));
-  const SourceOptions& options = arguments.dataset.source_options;
-  const Status sent = options.offline ? InvalidError("--offline allows no request")
-                                      : Upload(arguments.file, options, bytes, kExportMagic, arguments.force);
-  FEEDFS_TRY(sent.Wrap("cannot write " + shown + ": "));
-  FEEDFS_ASSIGN(const std::string digest, view.Digest());
-  LogInfo("wrote {} to {}; its snapshot is {}", FormatSize(bytes.size()), shown, digest);
-  if (!MayBeExport(shown))
-    LogWarning("under that name it can only be imported; to mount it as it is, end the name in .feedfs");
-  return {};
 }
 
 }  // namespace
@@ -93,22 +62,7 @@ Status RunViewRemove(const ViewArguments& arguments) {
 }
 
 Status RunViewExport(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
-  FEEDFS_ASSIGN(const auto view, store.Open(arguments.name));
-  if (arguments.file == kStandardInput && isatty(STDOUT_FILENO) != 0)
-    return InvalidError("an export is not text; name a file, or redirect the output");
-  FEEDFS_ASSIGN(const std::string bytes, ExportView(*view, arguments.name));
-  if (arguments.file == kStandardInput) {
-    (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
-    return {};
-  }
-  if (IsUrl(arguments.file)) return ExportToUrl(arguments, *view, bytes);
-  if (!arguments.force && HoldsSomethingElse(ExpandTilde(arguments.file)))
-    return InvalidError(arguments.file + " exists and is no export; choose another name, or give --force");
-  FEEDFS_TRY(WriteOutput(ExpandTilde(arguments.file), bytes, arguments.umask)
-                 .Wrap("cannot write ", "; choose another place"));
-  LogInfo("wrote {} to {}", FormatSize(bytes.size()), arguments.file);
-  return {};
+  return ExportViewTo(arguments.dataset, arguments.name, arguments.file, arguments.force, arguments.umask);
 }
 
 Status RunViewImport(const ViewArguments& arguments) {

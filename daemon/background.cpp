@@ -17,7 +17,7 @@
 namespace feedfs {
 namespace {
 
-// Those that came through exec, which feedfs's own would not survive.
+// They lack FD_CLOEXEC, which all of feedfs's own have.
 std::vector<Fd> InheritedDescriptors() {
   std::vector<Fd> inherited;
   for (const std::string& name : NamesIn("/proc/self/fd")) {

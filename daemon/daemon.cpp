@@ -15,7 +15,7 @@
 namespace feedfs {
 namespace {
 
-// One that is out of reach costs only speed, and may come back.
+// An unreachable shared cache only slows the mount, so it is no error.
 Status CheckSharedCache(const DatasetConfig& config) {
   FEEDFS_ASSIGN(const std::unique_ptr<BlobStore> store, OpenSharedStore(config));
   if (const Status probed = store ? ProbeSharedStore(*store, false) : Status(); !probed.ok())
@@ -34,7 +34,7 @@ Result<std::string> ChooseLogFile(const DaemonOptions& options, const CacheDirec
                                   : fmt::format("{}/{:016x}.log", cache.logs(), HashTo64(options.point));
   if (IsWithin(path, options.point))
     return InvalidError("the mount would cover its own log; choose another --log-file");
-  // It is renamed when it is full, which is not for a device.
+  // Rotation would rename a device or a pipe.
   if (struct stat info{}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
     return InvalidError(path + " is no plain file; choose another --log-file, or log to stderr with -f");
   const Status opened = OpenFile(path, O_WRONLY | O_CREAT | O_APPEND).status();

@@ -55,7 +55,7 @@ int SuperviseJob(const JobOptions& options, pid_t daemon) {
     }
     const int signal = sigwaitinfo(&awaited, nullptr);
     if (signal < 0 || signal == SIGCHLD) continue;
-    // What the whole group gets, such as Ctrl-C, the job has already; and a second often means more.
+    // A signal to the group, such as Ctrl-C, has reached the job; a second would often force it to quit.
     if (!witness.AlsoGot(signal) || getpgid(job) != getpgrp()) kill(job, signal);
   }
   return WIFSIGNALED(result) ? kEndedBySignal + WTERMSIG(result) : WEXITSTATUS(result);
@@ -108,7 +108,6 @@ Status RunJobOnMount(const JobOptions& options, const OnServing& on_serving) {
   const std::string point = ResolvePath(options.mount.point);
   const bool made = access(point.c_str(), F_OK) != 0 && errno == ENOENT && MakeDirectories(point).ok();
   const pid_t self = getpid();
-  (void)std::signal(SIGCHLD, SIG_DFL);
   Status status = LaunchDaemon(options.mount, on_serving, [&](const Background& daemon) {
     int code = daemon.AwaitChild();
     if (code == 0) code = RunOnMount(options, point, daemon.child());

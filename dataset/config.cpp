@@ -38,7 +38,7 @@ Status PrepareSources(DatasetConfig& config) {
   for (const std::string& given : std::exchange(options.headers, {}))
     FEEDFS_TRY(AddHeaders(given, options.headers));
   for (const std::string& header : options.headers) {
-    // Its value would be taken for a SOURCE, and be repeated in that one's error.
+    // An unquoted secret would become a SOURCE, and show in its error.
     if (const std::string line = ToLower(Trim(header)); line == "authorization:" || line == "cookie:")
       return InvalidError("the header '{}' has no value; put quotes around the whole of it", line);
   }

@@ -31,7 +31,7 @@ std::string EndpointOf(const std::string& name, SourceOptions options) {
   return store.ok() ? SourceOptions().With((*store)->settings(), false).endpoint_url : "";
 }
 
-// Its endpoints are its own. Who signs in there is this machine's matter.
+// Keeps the export's endpoints, and takes the login from this machine.
 Result<std::vector<Origin>> ReachedFromHere(std::vector<Origin> origins, const std::string& place,
                                             const SourceOptions& given) {
   SourceOptions own{.ca_bundle = given.ca_bundle,

@@ -8,9 +8,9 @@
 namespace feedfs {
 namespace {
 
-// A name does not if an index page redirected, or an export was made by hand.
+// False if an index page redirected, or an export was edited.
 bool ShowsRoot(const std::string& name, const std::string& root) {
-  // Its URLs are in the file, and not in the root.
+  // A list of URLs has no root to show.
   if (name.starts_with('@')) return true;
   std::string keys = name;
   if (const std::optional<Url> url = Url::Parse(name)) {

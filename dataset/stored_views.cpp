@@ -1,11 +1,16 @@
 #include "dataset/stored_views.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "backends/net/url.h"
+#include "base/log.h"
 #include "base/random_id.h"
+#include "base/staged_file.h"
 #include "base/text.h"
 #include "dataset/dataset.h"
 #include "dataset/exported_source.h"
+#include "dataset/remote_file.h"
 #include "dataset/running_mount.h"
 #include "views/store/view_export.h"
 
@@ -30,6 +35,27 @@ Result<std::shared_ptr<Catalog>> Make(const ViewStore& store, const std::string&
   view_inputs.name = std::string(kViewScheme) + name;
   return store.Save(
       name, replace, [&](const Fd& file) { return MakeView(std::move(view_inputs), file); }, check);
+}
+
+bool HoldsSomethingElse(const std::string& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
+  if (!BeginsAsExport(path)) return true;
+  const Result<std::string> bytes = ReadFile(path, kMaxExportSize);
+  return !bytes.ok() || !NameOfExport(*bytes).ok();
+}
+
+Status ExportToUrl(const SourceOptions& options, const std::string& url, const Catalog& view,
+                   const std::string& bytes, bool replace) {
+  const std::string shown = WithSecretsStarred(std::string(SplitAt(url, '?').first));
+  const Status sent = options.offline ? InvalidError("--offline allows no request")
+                                      : Upload(url, options, bytes, kExportMagic, replace);
+  FEEDFS_TRY(sent.Wrap("cannot write " + shown + ": "));
+  FEEDFS_ASSIGN(const std::string digest, view.Digest());
+  LogInfo("wrote {} to {}; its snapshot is {}", FormatSize(bytes.size()), shown, digest);
+  if (!MayBeExport(shown))
+    LogWarning("under that name it can only be imported; to mount it as it is, end the name in .feedfs");
+  return {};
 }
 
 }  // namespace
@@ -94,6 +120,25 @@ Status RemoveView(const DatasetConfig& config, const std::string& name) {
   FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
   FEEDFS_TRY(store.Remove(name));
   TellMounts(name);
+  return {};
+}
+
+Status ExportViewTo(const DatasetConfig& config, const std::string& name, const std::string& place,
+                    bool replace, mode_t umask) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
+  FEEDFS_ASSIGN(const auto view, store.Open(name));
+  if (place == kStandardInput && isatty(STDOUT_FILENO) != 0)
+    return InvalidError("an export is not text; name a file, or redirect the output");
+  FEEDFS_ASSIGN(const std::string bytes, ExportView(*view, name));
+  if (place == kStandardInput) {
+    (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
+    return {};
+  }
+  if (IsUrl(place)) return ExportToUrl(config.source_options, place, *view, bytes, replace);
+  if (!replace && HoldsSomethingElse(ExpandTilde(place)))
+    return InvalidError(place + " exists and is no export; choose another name, or give --force");
+  FEEDFS_TRY(WriteOutput(ExpandTilde(place), bytes, umask).Wrap("cannot write ", "; choose another place"));
+  LogInfo("wrote {} to {}", FormatSize(bytes.size()), place);
   return {};
 }
 

@@ -1,4 +1,4 @@
-// Makes, refreshes and removes stored views, and tells the running mounts.
+// Makes, refreshes, removes, exports and imports stored views, and tells the running mounts.
 #pragma once
 
 #include "dataset/config.h"
@@ -11,6 +11,8 @@ Result<std::shared_ptr<Catalog>> CreateView(DatasetConfig config, const std::str
 Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const std::string& name,
                                              ViewChanges& changes);
 Status RemoveView(const DatasetConfig& config, const std::string& name);
+Status ExportViewTo(const DatasetConfig& config, const std::string& name, const std::string& place,
+                    bool replace, mode_t umask);
 // An empty `name` becomes the one that it was exported under.
 Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place,
                                                 std::string& name, bool replace);

@@ -88,8 +88,7 @@ int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& me
   if (!in.ok()) return EINVAL;
   report.problem = SplitAt(in.rest(), '\0').first;
   const LookaheadReply answer = prefetcher.TakeReport(message.token, report, files.entries);
-  // Opens cost a lone reader most. But the kernel cannot be asked to send them again, and inference needs
-  // them.
+  // Skipping opens speeds up a lone reader. It cannot be undone, so not while inference needs them.
   if (report.lone && fs.may_skip_opens && !fs.allows_others && !prefetcher.predictor().infers_orders() &&
       !fs.dataset->root()->prefetcher.predictor().infers_orders())
     fs.skip_opens = true;

@@ -135,17 +135,18 @@ Result<Fd> LockMountPoint(const std::string& point) {
 }
 
 Status Unmount(const std::string& point, bool lazy) {
+  Status status;
   // Even a passing look, such as that of df or a monitoring agent, makes a mount busy.
   for (const int pause : kUnmountPausesMs) {
     std::this_thread::sleep_for(std::chrono::milliseconds(pause));
     if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
     bool busy = errno == EBUSY;
-    Status status =
+    status =
         errno == EPERM ? RunFusermount(point, lazy, busy) : ErrnoStatus(errno, "cannot unmount " + point);
     if (!busy) return status;
   }
-  return IoError("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}", point,
-                 ShellQuote(point));
+  return IoError("{0} is in use ({2}); end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}",
+                 point, ShellQuote(point), status.message());
 }
 
 }  // namespace feedfs

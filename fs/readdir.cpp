@@ -7,7 +7,7 @@
 namespace feedfs {
 namespace {
 
-// The positions after "." and after "..". After a child comes its `end` plus the latter.
+// Offsets in a listing. The one after a child is its `end` plus kAfterDots.
 constexpr off_t kAfterDot = 1;
 constexpr off_t kAfterDots = 2;
 // Scratch files follow the dataset's.

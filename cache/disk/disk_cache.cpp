@@ -35,7 +35,7 @@ Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
   FEEDFS_ASSIGN(CacheLocks locks, CacheLocks::Join(options.directory + "/users"));
   std::unique_ptr<DiskCache> cache(new DiskCache(std::move(options), std::move(directory), std::move(locks)));
   const Status opened = cache->Checked(cache->OpenIndex());
-  // This tells its other users.
+  // Other daemons notice that the index is gone.
   if (opened.code() == Code::kCorrupt) RemoveIndex(cache->index_path_);
   FEEDFS_TRY(opened);
   cache->locks_.ReleaseGate();

@@ -61,7 +61,7 @@ class ChunkTable {
   static void Unlist(Chunk& chunk);
 
   std::map<std::pair<ObjectId, uint64_t>, std::shared_ptr<Chunk>> chunks_;  // By object and end.
-  // Oldest first. Read-ahead that is nowhere else is the dearest, since it would be downloaded again.
+  // Idle chunks, oldest first. The dear ones are unsaved read-ahead, which would be downloaded again.
   std::list<Chunk*> cheap_;
   std::list<Chunk*> dear_;
 };

@@ -159,7 +159,7 @@ class Fetcher {
   Scheduler scheduler_;
   std::unique_ptr<Unpacker> unpacker_;
   ThreadPool workers_{"feedfs-work", 16};
-  Code last_save_failure_ = Code::kOk;  // The saver's.
+  std::pair<Code, int> last_save_failure_;  // The saver's.
   std::thread saver_;
 };
 

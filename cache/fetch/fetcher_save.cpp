@@ -84,7 +84,7 @@ Status Fetcher::Save(std::span<const std::shared_ptr<Chunk>> batch, WallTime dis
   const std::shared_ptr<DiskCache> disk = cache_.get();
   Status status = disk ? disk->Insert(extents, displace_before, stored) : NoDiskCache();
   if (!status.ok() && status.code() != Code::kCancelled &&
-      std::exchange(last_save_failure_, status.code()) != status.code())
+      std::exchange(last_save_failure_, status.cause()) != status.cause())
     LogInfo("some downloads are served without being cached: " + status.message());
   return status;
 }

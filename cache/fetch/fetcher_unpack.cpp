@@ -65,8 +65,9 @@ void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view 
 }
 
 void Fetcher::Refuse(const ObjectRef& object, ByteRange range, const Status& status) {
+  const auto identified = Identify(object);
   Lock lock(mutex_);
-  const std::vector<std::shared_ptr<Chunk>> chunks = Claim(Identify(object), range);
+  const std::vector<std::shared_ptr<Chunk>> chunks = Claim(identified, range);
   lock.unlock();
   for (const std::shared_ptr<Chunk>& chunk : chunks) OnDownloaded(object.key, chunk, status);
 }

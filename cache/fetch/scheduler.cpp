@@ -167,7 +167,7 @@ void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
   std::vector<std::shared_ptr<Download>> ended;
   const bool refused = !status.ok() && !status.transient();
   if (refused) download->hedgeable = false;
-  // The last request to end has the last word.
+  // A failed request does not end a download that has another in flight.
   const bool goes_on = download->state == Download::State::kDone ||
                        (!status.ok() && download->attempts > 0) ||
                        (status.transient() && ScheduleRetry(download, status));
@@ -207,7 +207,7 @@ std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint
   return hedges;
 }
 
-// In an outage the window is so small that most readers' downloads would never get a turn to give up in.
+// Times out queued downloads too: an outage shrinks the window, so most would never be sent, nor fail.
 std::vector<std::shared_ptr<Scheduler::Download>> Scheduler::TakeOverdueReaders(TimePoint now) {
   std::vector<std::shared_ptr<Download>> overdue;
   for (const std::shared_ptr<Download>& download : queues_[static_cast<size_t>(Priority::kReader)]) {

@@ -46,7 +46,7 @@ struct SchedulerStats {
   Duration latency = 30ms;  // Of a request, lately.
 };
 
-// Thread-safe. It holds no lock while it calls a sink, and only Stop calls one on the caller's thread.
+// Thread-safe. A sink is called without `mutex_`, and on the caller's thread only by Stop.
 class Scheduler {
  public:
   struct Download;

@@ -67,7 +67,7 @@ bool SharedCache::IsStuck() const {
   return !questions_.empty() && Clock::now() - questions_.front().asked_at > 2 * options_.read_timeout;
 }
 
-// A reader may have come to wait for one of them, or no answer may come that would admit them.
+// Retries the queued jobs: a reader may now wait for one, or the store may have stopped answering.
 void SharedCache::ReviewQueued() {
   Lock lock(mutex_);
   review_due_ = false;
@@ -176,7 +176,7 @@ void SharedCache::AwaitClaim(const JobPtr& job, Duration age) {
     NoteConflict();
   }
   const bool in_vain = now - *job->claim_seen_at > claim_timeout_ / hurry;
-  // A machine that died has left many, and each would cost as much.
+  // A dead machine leaves many claims, so wait less for the next.
   if (in_vain) claim_timeout_ = std::max(kShortestClaimTimeout, claim_timeout_ / 2);
   lock.unlock();
   in_vain || age > options_.claim_timeout ? OnMissing(job, true) : LookLater(job);
@@ -214,7 +214,7 @@ void SharedCache::Claim(const JobPtr& job, const BlockPtr& block) {
               [this, job, block, asked](const Result<BlobStore::Outcome>& outcome) {
                 const bool lost = outcome.ok() && *outcome == BlobStore::Outcome::kExists;
                 Lock lock(mutex_);
-                // Only an entry shows that there is room.
+                // A claim is tiny, so its success does not show that writes work.
                 if (const Status answer = NoteAnswer(asked, outcome.status()); !answer.ok())
                   NoteResult(writes_, answer);
                 if (outcome.ok() && *outcome == BlobStore::Outcome::kUnsupported &&
@@ -268,7 +268,7 @@ void SharedCache::Stop() {
   lock.unlock();
   origin_.Stop();
   lock.lock();
-  // For as long as they get on.
+  // Waits while writes progress.
   for (uint64_t before = UINT64_MAX;
        stats_.pending_writes > 0 && std::exchange(before, stats_.written) != stats_.written;)
     changed_.wait_for(lock, options_.write_timeout,

@@ -46,7 +46,7 @@ bool Announcement::Take(FileNumber file, TimePoint now) {
 }
 
 void Announcement::LookFor(FileNumber file, TimePoint now) {
-  // Far only while nothing is being read where the window is.
+  // The whole queue is searched only if reads in the window have stopped.
   const bool stalled = now - last_used_ > 1s || furthest_ == 0;
   const size_t reach = stalled ? queue_.size() : std::min(queue_.size(), static_cast<size_t>(kLongestWindow));
   if (searched_ > kMostSearched || (order_ && stalled)) return;

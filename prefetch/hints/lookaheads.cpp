@@ -74,7 +74,7 @@ LookaheadReply::Filling Lookaheads::FillAhead(Copy& copy, std::span<const Entry>
   for (; !copy.fills.empty() && copy.fills.front()->progress().finished(); copy.fills.pop_front())
     copy.fill_failed |= copy.fills.front()->cancelled();
   for (const std::shared_ptr<Fill>& fill : copy.fills) fill->NoteRead(copy.last_heard);
-  // Members of archives are cheaper by the stretch, and of a large file only a part may be read.
+  // Only small plain files: members are cheaper in merged ranges, and a large file may be read in part.
   FillRequest request;
   for (const Entry& file : files) {
     if (file.member.empty() && file.size <= kSmallFile)

@@ -265,7 +265,7 @@ void Predictor::Adopt(Job& job, const Order::Ptr& order, TimePoint now) {
 void Predictor::ForgetIdle(TimePoint now) {
   next_tidying_ = now + 1s;
   known_orders_.ForgetUnused(now);
-  // Commands come and go by the thousand.
+  // Jobs that read few files are many, so they go sooner.
   const auto is_idle = [&](const Job& job, TimePoint last_read) {
     return now - last_read >
            (job.report.files < EpochDetector::kFilesForEpoch ? Duration(2min) : kForgetAfter);

@@ -58,7 +58,7 @@ std::optional<SidecarRule> Guess(std::string_view a, std::string_view b) {
   b = NameOf(b);
   const Overlap same = LongestOverlap(a.substr(0, a.size() - ExtensionOf(a).size()),
                                       b.substr(0, b.size() - ExtensionOf(b).size()));
-  // 10 is followed by 15, and 20 by 25, in a pass over every fifth file.
+  // A rule may not cut a number: 10, 15, 20, 25 is a stride, and 15 no sidecar of 10.
   for (const size_t offset : {size_t{0}, same.size}) {
     if (CutsNumber(a, same.in_a + offset) || CutsNumber(b, same.in_b + offset)) return std::nullopt;
   }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostWorkingSets = 256;
 constexpr size_t kMostScorings = 8;
-// A job that was killed says nothing. One that only paused holds its set again.
+// A killed job cannot release its set, so sets expire. A paused job sends its set again.
 constexpr Duration kSetOutlivesSilence = 15min;
 constexpr Duration kScoresOutliveSilence = 1h;
 // A change to a set comes in many messages.
@@ -90,7 +90,7 @@ bool CachePinner::IsFetching(uint64_t token) {
   return !set.added.empty() || !set.fills.empty();
 }
 
-// The rest is what lets the cache make room by compacting a few segments, and not all of them.
+// A fifth stays unpinned, so that compacting a few segments makes room.
 uint64_t CachePinner::Budget() const {
   return !fetcher_.config().offline && fetcher_.cache().MayCompact() ? fetcher_.cache().Share() / 5 * 4 : 0;
 }

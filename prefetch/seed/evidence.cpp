@@ -78,7 +78,7 @@ std::optional<uint32_t> EndOfStretch(const Order& order, std::span<const FileNum
     if (!place) return std::nullopt;
     places.insert(*place);
   }
-  // Any files are a stretch of an order that is hardly longer.
+  // In a short order, any files lie close together by chance.
   if (places.empty() || 4 * places.size() < 3 * files.size() || order.size() < 4 * files.size())
     return std::nullopt;
   return 2 * (*places.rbegin() - *places.begin()) < 3 * places.size() ? std::optional(*places.rbegin())

@@ -25,7 +25,7 @@ constexpr uint64_t kAllSeeds = uint64_t{1} << 32;
 // this.
 constexpr double kRenewed = 1.0 / 32;
 constexpr double kSecondsToRenew = 120;
-// An epoch over fewer is over before a sweep is.
+// With fewer files, an epoch ends before the sweep does.
 constexpr uint32_t kFewestToSweep = 1000;
 constexpr size_t kMostSieved = 32;
 

@@ -131,8 +131,8 @@ def test_eight_levels_of_nesting_are_allowed(feedfs, s3):
 def test_the_limit_on_unpacking_is_of_the_whole_object_whatever_is_indexed(feedfs, s3):
     inner = zstandard.compress(header_of(384 * MIB)) + 6 * ZEROS + zstandard.compress(bytes(1024))
     s3.put({"a.tar": tar_of({f"{i}.tzst": inner for i in range(4)}), "fine": b""})
-    for _ in range(3):
-        assert feedfs.ls("s3://data", "--expand", "--skip-damaged", "--cache-size", "0") == ["fine"]
+    for more in ([], ["--offline"], [], []):
+        assert feedfs.ls("s3://data", "--expand", "--skip-damaged", "--cache-size", "0", *more) == ["fine"]
 
 
 @pytest.mark.parametrize("kind", ["tar", "tar.gz"])

@@ -1,11 +1,11 @@
-// feedfs unmount
+#include "daemon/unmount.h"
+
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "dataset/running_mount.h"
 #include "fs/mount_point.h"
 
@@ -30,16 +30,15 @@ std::vector<std::string> OtherPointsOf(const MountEntry& mount) {
 
 }  // namespace
 
-Status RunUnmount(const UnmountArguments& arguments) {
-  FEEDFS_ASSIGN(const MountEntry mount, FindMount(arguments.point));
-  if (mount.point != ResolvePath(arguments.point)) {
-    return InvalidError("{} is inside a mount; run: feedfs unmount {}", arguments.point,
-                        ShellQuote(mount.point));
+Status UnmountAndWait(const std::string& point, bool lazy) {
+  FEEDFS_ASSIGN(const MountEntry mount, FindMount(point));
+  if (mount.point != ResolvePath(point)) {
+    return InvalidError("{} is inside a mount; run: feedfs unmount {}", point, ShellQuote(mount.point));
   }
   const Result<ControlConnection> connection = ControlConnection::To(mount);
   const Fd daemon = connection.ok() ? WatchDaemon(*connection) : Fd();
   // Whatever still uses a dead mount has nothing to lose.
-  const bool lazy = arguments.lazy || connection.status().code() == Code::kNotFound;
+  lazy = lazy || connection.status().code() == Code::kNotFound;
   const std::vector<std::string> before = OtherPointsOf(mount);
   FEEDFS_TRY(Unmount(mount.point, lazy));
   // A point that is new is another mount's, which has been given the device's number.
