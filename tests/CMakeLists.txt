@@ -33,6 +33,7 @@ feedfs_tests(unit_tests feedfs_daemon ${unit_test_sources} support/catalog_of.cp
 # What CI has time for under sanitizers.
 if(FEEDFS_SANITIZE MATCHES "thread")
   list(FILTER unit_test_sources INCLUDE REGEX "/tests/(base|backends|cache|prefetch|dataset|fs|daemon)/[^/]+$")
+  list(FILTER unit_test_sources EXCLUDE REGEX "replay_test") # Long searches for seeds, with no locks to check.
   feedfs_tests(core_tests feedfs_daemon ${unit_test_sources} support/catalog_of.cpp)
 elseif(FEEDFS_SANITIZE)
   # The layer with most raw bytes. Taking its sources spares building the backends.
