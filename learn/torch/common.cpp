@@ -20,9 +20,10 @@ std::string CauseOf(const std::exception& error) {
 bool Answer(char verdict, std::string_view body) { return wire::Send(STDIN_FILENO, {&verdict, 1}, body); }
 
 at::Device ChooseDevice(const std::string& name) {
-  const bool has_gpu = at::hasCUDA() && at::getNumGPUs() > 0;
-  const at::Device device(name != "auto" ? name : has_gpu ? "cuda" : "cpu");
-  if (device.is_cuda() && !has_gpu) throw std::runtime_error("this libtorch finds no GPU");
+  const int gpus = at::hasCUDA() ? static_cast<int>(at::getNumGPUs()) : 0;
+  const at::Device device(name != "auto" ? name : gpus > 0 ? "cuda" : "cpu");
+  if (device.is_cuda() && std::max<int>(device.index(), 0) >= gpus)
+    throw std::runtime_error("this libtorch finds no such GPU");
   return device;
 }
 

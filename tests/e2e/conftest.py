@@ -13,6 +13,8 @@ from fake_s3 import FakeS3
 from helpers import Feedfs
 from web import WebServer
 
+collect_ignore = [] if Path("/dev/nvidiactl").exists() else ["test_gpu.py"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):

@@ -163,7 +163,7 @@ def test_an_exported_model_gives_its_librarys_features(feedfs, s3, embed, librar
     python = python_with_current_torch() if library == "timm" else sys.executable
     command = ["export-model", f"{library}/resnet18", "--untrained", "--image-size", "32", "-o", embed[3]]
     subprocess.run([python, "-Bm", "feedfs", *command], cwd=ROOT / "python", check=True, timeout=200)
-    feedfs.run(*embed)
+    feedfs.run(*embed, "--device", "cpu")
     resize, how = (33, "bicubic") if library == "timm" else (36, "bilinear")
     expected = torch.jit.load(embed[3])(
         as_torchvision(picture(1), 32, resize, transforms.InterpolationMode(how))[None]
