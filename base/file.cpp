@@ -14,7 +14,6 @@
 #include <filesystem>
 
 #include "base/limits.h"
-#include "base/text.h"
 #include "base/units.h"
 
 namespace feedfs {

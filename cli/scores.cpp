@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "catalog/file_identity.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"

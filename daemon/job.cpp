@@ -10,7 +10,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "daemon/lookahead_setup.h"
 #include "daemon/signal_witness.h"
 #include "dataset/running_mount.h"

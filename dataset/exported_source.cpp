@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "backends/blob_store.h"
-#include "backends/net/url.h"
 #include "backends/web/web_source.h"
 #include "base/log.h"
 #include "dataset/origin_text.h"

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "backends/net/url.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"

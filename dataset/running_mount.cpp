@@ -5,7 +5,6 @@
 #include <cerrno>
 #include <nlohmann/json.hpp>
 
-#include "base/file.h"
 #include "base/text.h"
 
 namespace feedfs {

@@ -214,9 +214,7 @@ std::optional<Field> Field::Find(const FileSet& files, std::string_view name) {
   return std::nullopt;
 }
 
-bool Field::IsBuiltIn(std::string_view name) {
-  return std::ranges::find(kBuiltInNames, FoldCase(name)) != kBuiltInNames.end();
-}
+bool Field::IsBuiltIn(std::string_view name) { return IsIn(FoldCase(name), kBuiltInNames); }
 
 int64_t Field::GetInteger(RowId row) const {
   const FileSet::File& file = files_->files[files_->file_of_row[row]];

@@ -1,12 +1,10 @@
 #include "backends/web/web_listing.h"
 
-#include "backends/net/dates.h"
 #include "backends/net/unmarked_reply.h"
 #include "backends/web/index_page.h"
 #include "backends/web/web_version.h"
 #include "backends/web/whole_reads.h"
 #include "base/log.h"
-#include "base/text.h"
 
 namespace feedfs {
 namespace {

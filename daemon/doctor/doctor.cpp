@@ -5,7 +5,6 @@
 
 #include <cerrno>
 
-#include "base/text.h"
 #include "cache/cache_directory.h"
 #include "dataset/inputs.h"
 #include "dataset/running_mount.h"

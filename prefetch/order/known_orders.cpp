@@ -245,7 +245,7 @@ std::optional<NextUses> KnownOrders::FindNextUses(size_t entries) {
     if (!cursor->awaits_reader() && known_.front().last_used - cursor->last_used() > kAbandonedAfter)
       continue;
     for (const SidecarRule& rule : *cursor->sidecars) {
-      if (std::ranges::find(uses.sidecars, rule) == uses.sidecars.end()) uses.sidecars.push_back(rule);
+      if (!IsIn(rule, uses.sidecars)) uses.sidecars.push_back(rule);
     }
     Mark(*cursor->order(), cursor->stride(), cursor->turn(), cursor->awaits_reader() ? uses.again : uses.due);
     const auto known = std::ranges::find(known_, cursor->order(), &Known::order);

@@ -22,7 +22,7 @@ std::vector<Entry> SidecarsOf(const Catalog& catalog, const std::vector<SidecarR
   for (size_t i = 0; i < paths.size() && paths.size() <= kMostSidecars; ++i) {
     for (const SidecarRule& rule : rules) {
       std::optional<std::string> path = rule.Apply(paths[i]);
-      if (!path || std::ranges::find(paths, *path) != paths.end()) continue;
+      if (!path || IsIn(*path, paths)) continue;
       const Result<Entry> sidecar = catalog.Resolve(*path);
       if (!sidecar.ok() || sidecar->is_folder) continue;
       sidecars.push_back(*sidecar);

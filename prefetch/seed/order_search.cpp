@@ -63,7 +63,7 @@ std::vector<uint32_t> LatestPlaces(const Order& order, std::span<const FileNumbe
   std::vector<uint32_t> places;
   for (size_t i = files.size(); i-- > 0 && places.size() < kMostSieved;) {
     const std::optional<uint32_t> place = order.PlaceOf(files[i]);
-    if (!place || std::ranges::find(places, *place) != places.end()) break;
+    if (!place || IsIn(*place, places)) break;
     places.push_back(*place);
   }
   std::ranges::reverse(places);

@@ -36,7 +36,7 @@ HashChains IndexNames(const FileSet& files) {
 bool IsDigits(std::string_view text) { return !text.empty() && HasOnly(text, "0123456789"); }
 
 bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, FoldCase(name)) != names.end();
+  return IsIn(FoldCase(name), names);
 }
 
 // As pandas and R save them.
