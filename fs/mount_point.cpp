@@ -16,6 +16,7 @@
 
 #include "base/abstract_socket.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -141,12 +142,14 @@ Status Unmount(const std::string& point, bool lazy) {
     std::this_thread::sleep_for(std::chrono::milliseconds(pause));
     if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
     bool busy = errno == EBUSY;
+    if (busy) continue;
     status =
         errno == EPERM ? RunFusermount(point, lazy, busy) : ErrnoStatus(errno, "cannot unmount " + point);
     if (!busy) return status;
   }
-  return IoError("{0} is in use ({2}); end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}",
-                 point, ShellQuote(point), status.message());
+  if (!status.ok()) LogInfo(status.message());
+  return IoError("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}", point,
+                 ShellQuote(point));
 }
 
 }  // namespace feedfs
