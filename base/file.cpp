@@ -87,6 +87,17 @@ Status WriteAt(const Fd& file, uint64_t offset, std::string_view bytes) {
   return {};
 }
 
+bool HasContents(const std::string& path) {
+  struct stat info {};
+  return stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) && info.st_size > 0;
+}
+
+bool FileBeginsWith(const std::string& path, std::string_view start) {
+  std::string beginning(start.size(), '\0');
+  const Result<Fd> file = OpenFile(path, O_RDONLY | O_NONBLOCK);
+  return file.ok() && ReadAt(*file, 0, beginning).ok() && beginning == start;
+}
+
 Result<std::string> ReadFile(const std::string& path, uint64_t limit) {
   FEEDFS_ASSIGN(const Fd file, OpenFile(path, O_RDONLY));
   return ReadToEnd(file.get(), path, limit);

@@ -62,6 +62,9 @@ Status ReadAt(const Fd& file, uint64_t offset, std::span<char> buffer);
 Status WriteAt(const Fd& file, uint64_t offset, std::string_view bytes);
 // Refuses a file of more than `limit` bytes with kInvalid.
 Result<std::string> ReadFile(const std::string& path, uint64_t limit);
+// Whether it is a plain file, and not empty.
+bool HasContents(const std::string& path);
+bool FileBeginsWith(const std::string& path, std::string_view start);
 // Likewise, what is left of the descriptor `fd`. `name` is for messages.
 Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit);
 

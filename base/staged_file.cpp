@@ -8,6 +8,9 @@
 #include <cstdio>
 #include <memory>
 
+#include "base/log.h"
+#include "base/units.h"
+
 namespace feedfs {
 
 Result<StagedFile> StagedFile::Beside(const std::string& target) {
@@ -45,6 +48,16 @@ Status WriteOutput(const std::string& path, std::string_view bytes, mode_t umask
   (void)fchmod(staged.file().get(), 0666 & ~umask);
   FEEDFS_TRY(WriteAt(staged.file(), 0, bytes));
   return staged.Publish({});
+}
+
+Status SaveOutput(const std::string& place, std::string_view bytes, mode_t umask, std::string_view remedy) {
+  if (place == "-") {
+    (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
+    return {};
+  }
+  FEEDFS_TRY(WriteOutput(ExpandTilde(place), bytes, umask).Wrap("cannot write ", remedy));
+  LogInfo("wrote {} to {}", FormatSize(bytes.size()), place);
+  return {};
 }
 
 }  // namespace feedfs

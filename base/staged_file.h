@@ -41,5 +41,7 @@ class StagedFile {
 // For what the user asked for and may pass on, so its mode follows `umask`. A pipe or a device is just
 // written to.
 Status WriteOutput(const std::string& path, std::string_view bytes, mode_t umask);
+// Likewise for a `place` as the user typed it, where "-" is standard output. It says what it wrote.
+Status SaveOutput(const std::string& place, std::string_view bytes, mode_t umask, std::string_view remedy);
 
 }  // namespace feedfs

@@ -1,8 +1,4 @@
 // feedfs view show --html
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include "base/log.h"
 #include "base/staged_file.h"
 #include "cli/commands.h"
 #include "cli/view_page.h"
@@ -12,11 +8,7 @@ namespace feedfs {
 namespace {
 
 bool HoldsOtherThanPage(const std::string& path) {
-  struct stat info {};
-  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
-  std::string start(kPageStart.size(), '\0');
-  const Result<Fd> file = OpenFile(path, O_RDONLY);
-  return !file.ok() || !ReadAt(*file, 0, start).ok() || start != kPageStart;
+  return HasContents(path) && !FileBeginsWith(path, kPageStart);
 }
 
 }  // namespace
@@ -34,14 +26,7 @@ Status RunViewHtml(const ViewArguments& arguments) {
   FEEDFS_TRY(DrawThumbnails(*dataset, galleries));
   FEEDFS_ASSIGN(const std::string page,
                 RenderViewPage(arguments.name, dataset->catalog(), description, galleries));
-  if (arguments.html == kStandardInput) {
-    (void)std::fwrite(page.data(), 1, page.size(), stdout);  // Its errors are looked for at the end.
-    return {};
-  }
-  FEEDFS_TRY(WriteOutput(ExpandTilde(arguments.html), page, arguments.umask)
-                 .Wrap("cannot write ", "; choose another --html"));
-  LogInfo("wrote {} to {}", FormatSize(page.size()), arguments.html);
-  return {};
+  return SaveOutput(arguments.html, page, arguments.umask, "; choose another --html");
 }
 
 }  // namespace feedfs

@@ -61,12 +61,6 @@ bool MayBeExport(std::string_view name) {
   return ending.empty() || ending == kExportEnding || ending == ".view" || ending == ".export";
 }
 
-bool BeginsAsExport(const std::string& path) {
-  std::string beginning(kExportMagic.size(), '\0');
-  const Result<Fd> file = OpenFile(path, O_RDONLY | O_NONBLOCK);
-  return file.ok() && ReadAt(*file, 0, beginning).ok() && beginning == kExportMagic;
-}
-
 Result<std::string> ReadExport(const std::string& place, const SourceOptions& options) {
   if (place == kStandardInput) return ReadToEnd(STDIN_FILENO, "standard input", kMaxExportSize);
   if (!IsUrl(place)) return ReadFile(ExpandTilde(place), kMaxExportSize);
@@ -82,7 +76,7 @@ Result<std::optional<Input>> OpenExport(const std::string& uri, const SourceOpti
                      (!IsUrl(place) || std::ranges::count(place, '/') > 2);
   if (listed_as_one_file ? named || !MayBeExport(name) || options.offline : !named)
     return std::optional<Input>();
-  if (!IsUrl(place) && !BeginsAsExport(place)) return std::optional<Input>();
+  if (!IsUrl(place) && !FileBeginsWith(place, kExportMagic)) return std::optional<Input>();
   const Result<std::string> bytes = ReadExport(place, options);
   // It may be a folder, and if it is nothing, listing it will say so best. A guess must not keep a file that
   // cannot be read from mounting, but nor may a passing fault make a view look like one file.

@@ -13,7 +13,6 @@ inline constexpr uint64_t kSmallestExport = 100;
 
 // Whether a file of this name is looked into when it is given as a SOURCE.
 bool MayBeExport(std::string_view name);
-bool BeginsAsExport(const std::string& path);
 // The bytes of the export at a path or URL, or on standard input; or the beginning of what is there instead.
 Result<std::string> ReadExport(const std::string& place, const SourceOptions& options);
 

@@ -1,6 +1,5 @@
 #include "dataset/stored_views.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "backends/net/url.h"
@@ -38,9 +37,8 @@ Result<std::shared_ptr<Catalog>> Make(const ViewStore& store, const std::string&
 }
 
 bool HoldsSomethingElse(const std::string& path) {
-  struct stat info {};
-  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return false;
-  if (!BeginsAsExport(path)) return true;
+  if (!HasContents(path)) return false;
+  if (!FileBeginsWith(path, kExportMagic)) return true;
   const Result<std::string> bytes = ReadFile(path, kMaxExportSize);
   return !bytes.ok() || !NameOfExport(*bytes).ok();
 }
@@ -130,16 +128,10 @@ Status ExportViewTo(const DatasetConfig& config, const std::string& name, const 
   if (place == kStandardInput && isatty(STDOUT_FILENO) != 0)
     return InvalidError("an export is not text; name a file, or redirect the output");
   FEEDFS_ASSIGN(const std::string bytes, ExportView(*view, name));
-  if (place == kStandardInput) {
-    (void)std::fwrite(bytes.data(), 1, bytes.size(), stdout);  // Its errors are looked for at the end.
-    return {};
-  }
   if (IsUrl(place)) return ExportToUrl(config.source_options, place, *view, bytes, replace);
-  if (!replace && HoldsSomethingElse(ExpandTilde(place)))
+  if (!replace && place != kStandardInput && HoldsSomethingElse(ExpandTilde(place)))
     return InvalidError(place + " exists and is no export; choose another name, or give --force");
-  FEEDFS_TRY(WriteOutput(ExpandTilde(place), bytes, umask).Wrap("cannot write ", "; choose another place"));
-  LogInfo("wrote {} to {}", FormatSize(bytes.size()), place);
-  return {};
+  return SaveOutput(place, bytes, umask, "; choose another place");
 }
 
 Result<std::shared_ptr<Catalog>> ImportViewFrom(const DatasetConfig& config, const std::string& place,
