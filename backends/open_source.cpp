@@ -91,7 +91,7 @@ bool IsLocalPath(std::string_view uri) { return KindOf(uri) == Kind::kLocal; }
 
 bool CanNameFolder(const std::string& name, const std::string& path) {
   const Kind kind = KindOf(name);
-  return kind != Kind::kHttp && kind != Kind::kList && (name + path).find('{') == std::string::npos;
+  return kind != Kind::kHttp && kind != Kind::kList && !Has(name + path, '{');
 }
 
 Result<std::unique_ptr<Source>> OpenSource(const std::string& uri, const SourceOptions& options) {

@@ -51,8 +51,7 @@ Result<std::string> DecodeText(std::string_view bytes, const std::string& encodi
   const bool wide = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
   Result<std::string> text = ConvertToUtf8(bytes, wide ? "UTF-16" : "UTF-8");
   // ISO 2022 is ASCII with escapes, which would pass for UTF-8.
-  if (!encoding.empty() && (!text.ok() || text->find("\x1b$") != std::string::npos))
-    text = ConvertToUtf8(bytes, encoding);
+  if (!encoding.empty() && (!text.ok() || Has(*text, "\x1b$"))) text = ConvertToUtf8(bytes, encoding);
   while (text.ok() && text->starts_with(kByteOrderMark)) text->erase(0, kByteOrderMark.size());
   return text;
 }

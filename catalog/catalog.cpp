@@ -64,7 +64,7 @@ std::string Catalog::RemedyIfStale() const {
            ShellQuote(rest.substr(0, std::min(rest.find('/'), rest.find(" + ")))) +
            "' before the next mount, after any view that it was made from";
   }
-  if ((source + "/").find(".feedfs/") != std::string::npos || Has(source, ".feedfs + "))
+  if (Has(source + "/", ".feedfs/") || Has(source, ".feedfs + "))
     return "; an export is frozen, so run 'feedfs view refresh' where it was made, and export it again";
   return "; mount again to see the change";
 }

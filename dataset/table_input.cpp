@@ -28,7 +28,7 @@ std::string FindEarlierEncoding(std::string_view bytes, const Table& copy) {
   const std::string_view known = column.name.empty() && copy.rows() > 0 ? column.values[0] : column.name;
   for (const char* encoding : {"UTF-32", "UTF-16LE", "UTF-16BE"}) {
     if (const Result<std::string> text = ConvertToUtf8(bytes, encoding);
-        text.ok() && Has(bytes, '\0') && text->find(known) != std::string::npos)
+        text.ok() && Has(bytes, '\0') && Has(*text, known))
       return encoding;
   }
   return "WINDOWS-1252";

@@ -141,10 +141,10 @@ Status Unmount(const std::string& point, bool lazy) {
   for (const int pause : kUnmountPausesMs) {
     std::this_thread::sleep_for(std::chrono::milliseconds(pause));
     if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
-    bool busy = errno == EBUSY;
-    if (busy) continue;
-    status =
-        errno == EPERM ? RunFusermount(point, lazy, busy) : ErrnoStatus(errno, "cannot unmount " + point);
+    if (errno == EBUSY) continue;
+    if (errno != EPERM) return ErrnoStatus(errno, "cannot unmount " + point);
+    bool busy = false;
+    status = RunFusermount(point, lazy, busy);
     if (!busy) return status;
   }
   if (!status.ok()) LogInfo(status.message());

@@ -94,8 +94,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
                                     "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};
   for (const std::string& option : options) {
     // libfuse would find this wrong only once the mount had been announced.
-    if (("," + option).find(",max_read=") != std::string::npos)
-      return InvalidError("-o max_read is not supported; leave it out");
+    if (Has("," + option, ",max_read=")) return InvalidError("-o max_read is not supported; leave it out");
     words.push_back("-o" + option);
   }
   if (!writable) words.emplace_back("-oro");

@@ -13,9 +13,8 @@ std::string DecodePathList(std::string bytes, const std::string& encoding) {
 }
 
 std::vector<std::string_view> SplitPathList(std::string_view text) {
-  const auto has = [&](char c) { return Has(text, c); };
-  const bool nul = has('\0');
-  std::vector<std::string_view> paths = Split(text, nul ? '\0' : has('\n') ? '\n' : '\r');
+  const bool nul = Has(text, '\0');
+  std::vector<std::string_view> paths = Split(text, nul ? '\0' : Has(text, '\n') ? '\n' : '\r');
   for (std::string_view& path : paths) {
     if (!nul && path.ends_with('\r')) path.remove_suffix(1);
   }

@@ -62,7 +62,7 @@ Status CheckStacking(const FileSet& files, const Recipe& recipe) {
     if (!view.ok() || input.top.id != kRootEntry || !input.folder.empty()) continue;
     const Result<Splitter> split = Splitter::Parse(view->recipe.split);
     const auto is_named = [&](const std::string& part) {
-      return recipe.Expressions().find("'" + part + "'") != std::string::npos;
+      return Has(recipe.Expressions(), "'" + part + "'");
     };
     if (!split.ok() || std::ranges::any_of(split->names(), is_named)) continue;
     return InvalidError(

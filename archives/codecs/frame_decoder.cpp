@@ -20,8 +20,6 @@ namespace {
 constexpr int kLargestWindowLog = 31;
 constexpr uint64_t kMostMemory = (uint64_t{1} << kLargestWindowLog) + 64 * kMiB;
 
-Status Corrupt(std::string why) { return BadArchiveError(std::move(why)); }
-
 class ZstdDecoder : public FrameDecoder {
  public:
   ZstdDecoder() {
@@ -36,7 +34,7 @@ class ZstdDecoder : public FrameDecoder {
     in.remove_prefix(input.pos);
     out = out.subspan(output.pos);
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
-    if (ZSTD_isError(result) != 0) return Corrupt(ZSTD_getErrorName(result));
+    if (ZSTD_isError(result) != 0) return BadArchiveError(ZSTD_getErrorName(result));
     return result == 0 ? Event::kFrameEnd : Event::kNone;
   }
 
@@ -62,7 +60,8 @@ class Bzip2Decoder : public FrameDecoder {
     in.remove_prefix(in.size() - stream_.avail_in);
     out = out.last(stream_.avail_out);
     if (result == BZ_MEM_ERROR) throw std::bad_alloc();
-    if (result < 0) return Corrupt(result == BZ_DATA_ERROR_MAGIC ? "no header" : "a block fails its check");
+    if (result < 0)
+      return BadArchiveError(result == BZ_DATA_ERROR_MAGIC ? "no header" : "a block fails its check");
     return result == BZ_STREAM_END ? Event::kFrameEnd : Event::kNone;
   }
 
@@ -95,7 +94,7 @@ class LzmaDecoder : public FrameDecoder {
     if (result == LZMA_MEM_ERROR) throw std::bad_alloc();
     if (result == LZMA_OK || result == LZMA_BUF_ERROR) return Event::kNone;
     if (result == LZMA_STREAM_END) return Event::kFrameEnd;
-    return Corrupt(result == LZMA_MEMLIMIT_ERROR ? "a dictionary of over 2 GiB" : "invalid data");
+    return BadArchiveError(result == LZMA_MEMLIMIT_ERROR ? "a dictionary of over 2 GiB" : "invalid data");
   }
 
   uint64_t memory() const override { return std::max(raw_memory_, lzma_memusage(&stream_)); }
@@ -114,7 +113,7 @@ class LzmaDecoder : public FrameDecoder {
     raw_memory_ = valid ? lzma_raw_decoder_memusage(filters.data()) : UINT64_MAX;
     started_ = raw_memory_ <= kMostMemory && lzma_raw_decoder(&stream_, filters.data()) == LZMA_OK;
     std::free(filters[0].options);
-    return started_ ? Status() : Corrupt("invalid properties");
+    return started_ ? Status() : BadArchiveError("invalid properties");
   }
 
   lzma_stream stream_{};

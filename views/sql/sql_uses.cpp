@@ -143,7 +143,7 @@ class Context {
     if (function.Is({"date", "time", "datetime", "julianday", "unixepoch", "strftime"}))
       return UseKind::kDate;
     if (function.Is({"printf", "format"}))
-      return At(open + 1).value.find("%s") == std::string::npos ? UseKind::kCast : UseKind::kText;
+      return Has(At(open + 1).value, "%s") ? UseKind::kText : UseKind::kCast;
     const bool is_numeric =
         function.Is({"abs", "round", "sum",  "avg",   "total", "ceil",  "ceiling", "floor",   "trunc", "sign",
                      "ln",  "log",   "log2", "log10", "exp",   "pow",   "power",   "sqrt",    "mod",   "sin",

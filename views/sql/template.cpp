@@ -17,9 +17,7 @@ size_t ClosingBrace(std::string_view text) {
   bool quoted = false;
 
   for (size_t i = 1; i < text.size(); ++i) {
-    if (text[i] == '\'' &&
-        (quoted || std::string_view("{(,|<>= '").find(text[i - 1]) != std::string_view::npos))
-      quoted = !quoted;
+    if (text[i] == '\'' && (quoted || Has("{(,|<>= '", text[i - 1]))) quoted = !quoted;
     if (text[i] == '}' && !quoted) return i;
   }
   return std::string_view::npos;
