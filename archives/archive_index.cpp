@@ -1,6 +1,7 @@
 #include "archives/archive_index.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/units.h"
 
@@ -10,6 +11,8 @@ namespace {
 // More than deflate can achieve.
 constexpr uint64_t kGreatestInflation = 1100;
 constexpr uint64_t kAlwaysAllowed = kGiB;
+// Their places are stored.
+constexpr std::array kDamages = {Code::kOk, Code::kBadArchive, Code::kTooLarge};
 
 }  // namespace
 
@@ -27,7 +30,9 @@ void ArchiveIndex::EncodeTo(Encoder& out) const {
       .Varint(complete ? 1 : 0)
       .Varint(unterminated ? 1 : 0)
       .Varint(is_checkpoint ? 1 : 0);
-  out.Varint(static_cast<uint64_t>(damage.code())).String(damage.message()).Varint(members.size());
+  out.Varint(std::ranges::find(kDamages, damage.code()) - kDamages.begin())
+      .String(damage.message())
+      .Varint(members.size());
   for (const RawMember& member : members) {
     out.String(member.name)
         .Varint(member.naming)
@@ -48,7 +53,7 @@ std::optional<ArchiveIndex> ArchiveIndex::DecodeFrom(Decoder& in) {
                      .complete = in.Varint() != 0,
                      .unterminated = in.Varint() != 0,
                      .is_checkpoint = in.Varint() != 0,
-                     .damage = {static_cast<Code>(in.Varint()), text()}};
+                     .damage = {kDamages[in.Varint() % kDamages.size()], text()}};
   for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left) {
     RawMember& member =
         index.members.emplace_back(RawMember{.name = text(),

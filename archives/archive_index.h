@@ -34,7 +34,7 @@ struct RawMember {
 
 // Whole, or as far as a scan has come, or what one stretch of a scan adds.
 struct ArchiveIndex {
-  static constexpr uint64_t kFormat = 3;
+  static constexpr uint64_t kFormat = 4;
 
   void Append(ArchiveIndex later);
   void EncodeTo(Encoder& out) const;

@@ -11,7 +11,6 @@
 
 namespace feedfs {
 
-// Archives' indexes store the values.
 enum class Code {
   kOk,
   kInvalid,      // The request or the configuration is wrong.
