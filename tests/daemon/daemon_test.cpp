@@ -1,13 +1,11 @@
 // A daemon's life up to its mount, and after it.
 #include "daemon/daemon.h"
 
-#include <unistd.h>
-
 #include <thread>
 
 #include "daemon/metrics.h"
 #include "daemon/status_report.h"
-#include "tests/support/support.h"
+#include "tests/support/read_whole.h"
 
 namespace feedfs::test {
 namespace {
@@ -39,10 +37,7 @@ class DaemonTest : public ::testing::Test {
   }
 
   static Result<std::string> Read(const Daemon& daemon, int i) {
-    FEEDFS_ASSIGN(const Dataset::Place place, daemon.dataset().Resolve(Name(i)));
-    Answer answer;
-    place.tree->reader.Read(place.entry, {0, place.entry.size}, gettid(), answer.callback());
-    return answer.Wait();
+    return ReadWhole(daemon.dataset(), Name(i));
   }
 
   TempDir home_;

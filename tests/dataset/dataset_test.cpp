@@ -1,11 +1,9 @@
 // From SOURCE arguments to bytes, on local folders and with no mount.
 #include "dataset/dataset.h"
 
-#include <unistd.h>
-
 #include "dataset/resolve_recipe.h"
 #include "dataset/stored_views.h"
-#include "tests/support/support.h"
+#include "tests/support/read_whole.h"
 
 namespace feedfs::test {
 namespace {
@@ -38,13 +36,6 @@ class DatasetTest : public ::testing::Test {
     return paths;
   }
 
-  static Result<std::string> Read(const Dataset& dataset, std::string_view path) {
-    FEEDFS_ASSIGN(const Dataset::Place place, dataset.Resolve(path));
-    Answer answer;
-    place.tree->reader.Read(place.entry, {0, place.entry.size}, gettid(), answer.callback());
-    return answer.Wait();
-  }
-
   void CreateCats() {
     DatasetConfig config = Config({home_ / "pets"});
     config.recipe.where = {"label = 'cat'"};
@@ -58,16 +49,16 @@ TEST_F(DatasetTest, ShowsOneSourceAsItIs) {
   const auto dataset = Must(Open(Config({home_ / "pets"})));
   EXPECT_THAT(Paths(*dataset), ElementsAre("cat/1.jpg", "cat/2.jpg", "dog/3.jpg"));
   EXPECT_EQ(dataset->loaded().uri, home_ / "pets");
-  EXPECT_EQ(Must(Read(*dataset, "dog/3.jpg")), "bytes of pets/dog/3.jpg");
-  EXPECT_EQ(Read(*dataset, "dog/1.jpg").status().code(), Code::kNotFound);
+  EXPECT_EQ(Must(ReadWhole(*dataset, "dog/3.jpg")), "bytes of pets/dog/3.jpg");
+  EXPECT_EQ(ReadWhole(*dataset, "dog/1.jpg").status().code(), Code::kNotFound);
 }
 
 TEST_F(DatasetTest, PutsSourcesInTheirFoldersAndTakesAPathWithAnEqualsSignWhole) {
   const auto dataset = Must(Open(Config({"a/=" + home_ / "pets/dog", home_ / "split=train"})));
   EXPECT_THAT(Paths(*dataset), ElementsAre("4.jpg", "a/3.jpg"));
   EXPECT_EQ(dataset->loaded().uri, "");
-  EXPECT_EQ(Must(Read(*dataset, "a/3.jpg")), "bytes of pets/dog/3.jpg");
-  EXPECT_EQ(Must(Read(*dataset, "4.jpg")), "bytes of split=train/4.jpg");
+  EXPECT_EQ(Must(ReadWhole(*dataset, "a/3.jpg")), "bytes of pets/dog/3.jpg");
+  EXPECT_EQ(Must(ReadWhole(*dataset, "4.jpg")), "bytes of split=train/4.jpg");
 }
 
 TEST_F(DatasetTest, OpensAStoredViewAsASourceAndBesideItsSource) {
@@ -75,8 +66,8 @@ TEST_F(DatasetTest, OpensAStoredViewAsASourceAndBesideItsSource) {
   EXPECT_THAT(Paths(*Must(Open(Config({"view://cats"})))), ElementsAre("cat/1.jpg", "cat/2.jpg"));
   EXPECT_THAT(Paths(*Must(Open(Config({"view://cats/cat"})))), ElementsAre("1.jpg", "2.jpg"));
   const auto dataset = Must(Open(Config({home_ / "pets"})));
-  EXPECT_EQ(Must(Read(*dataset, ".views/cats/cat/2.jpg")), "bytes of pets/cat/2.jpg");
-  EXPECT_EQ(Read(*dataset, ".views/cats/dog/3.jpg").status().code(), Code::kNotFound);
+  EXPECT_EQ(Must(ReadWhole(*dataset, ".views/cats/cat/2.jpg")), "bytes of pets/cat/2.jpg");
+  EXPECT_EQ(ReadWhole(*dataset, ".views/cats/dog/3.jpg").status().code(), Code::kNotFound);
 }
 
 TEST_F(DatasetTest, ExcludesTheViewsThatAPatternMatches) {
@@ -99,7 +90,7 @@ TEST_F(DatasetTest, NamesWhatIsWrongWithASource) {
 TEST_F(DatasetTest, NeverServesAFileThatChangedAfterTheListing) {
   const auto dataset = Must(Open(Config({home_ / "pets"})));
   WriteFile(home_ / "pets/cat/1.jpg", "other bytes, and more of them");
-  EXPECT_EQ(Read(*dataset, "cat/1.jpg").status().code(), Code::kStale);
+  EXPECT_EQ(ReadWhole(*dataset, "cat/1.jpg").status().code(), Code::kStale);
 }
 
 }  // namespace

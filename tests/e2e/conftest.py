@@ -10,7 +10,8 @@ import pytest
 import servers
 from fake_hub import FakeHub
 from fake_s3 import FakeS3
-from helpers import Feedfs
+from helpers import SMALL_CACHE, Feedfs, make_files
+from jobs import COUNT
 from web import WebServer
 
 collect_ignore = [] if Path("/dev/nvidiactl").exists() else ["test_gpu.py"]
@@ -56,6 +57,18 @@ def feedfs(s3):
     yield command
     command.clean_up()
     shutil.rmtree(command.home)
+
+
+@pytest.fixture
+def files(s3):
+    s3.delay = 0.01
+    return s3.put(make_files(COUNT, 3000))
+
+
+@pytest.fixture
+def point(feedfs, files):
+    """A mount whose cache is too small for `files`, which a module may replace with its own."""
+    return feedfs.mount(*SMALL_CACHE)
 
 
 def start_minio(folder, tls):

@@ -16,6 +16,7 @@ import zstandard
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("FEEDFS_BUILD_DIR", ROOT / "build")).resolve()
 MIB = 1 << 20
+SMALL_CACHE = ("--cache-size", "256K")
 
 
 def unavailable(reason):

@@ -6,6 +6,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+COUNT = 1200  # Of the `files` fixture.
 # What every script begins with.
 PREAMBLE = """
 import glob, itertools, json, os, random, subprocess, sys, time, zlib

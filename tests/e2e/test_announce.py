@@ -10,24 +10,17 @@ import warnings
 
 import pytest
 import torch
-from helpers import ROOT, check_files, errno_of, eventually, make_files, shuffled, unavailable
+from helpers import ROOT, SMALL_CACHE, check_files, errno_of, eventually, make_files, shuffled, unavailable
 from torch.utils import data
 from torchvision.datasets import DatasetFolder
 
 sys.path.insert(0, str(ROOT / "python"))
 import feedfs as package
 
-SMALL_CACHE = ("--cache-size", "256K")
-
 
 @pytest.fixture
 def files(s3):
     return s3.put(make_files(200, 5000))
-
-
-@pytest.fixture
-def point(feedfs, files):
-    return feedfs.mount(*SMALL_CACHE)
 
 
 def expect_downloads(s3, paths):

@@ -5,11 +5,9 @@ import numpy as np
 import pytest
 import torch
 import torchvision
-from helpers import make_files
-from jobs import lookahead_of
+from jobs import COUNT, lookahead_of
 from pictures import picture
 
-COUNT = 1200
 TRAINING = """
     torch.use_deterministic_algorithms(True, warn_only=True)
     model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Dropout(), torch.nn.Linear(64, 1)).cuda()
@@ -29,17 +27,6 @@ TRAINING = """
             time.sleep(0.04)
         return losses
 """
-
-
-@pytest.fixture
-def files(s3):
-    s3.delay = 0.01
-    return s3.put(make_files(COUNT, 3000))
-
-
-@pytest.fixture
-def point(feedfs, files):
-    return feedfs.mount("--cache-size", "256K")
 
 
 @pytest.mark.alone

@@ -13,25 +13,12 @@ import jobs
 import numpy as np
 import pytest
 import zoo_cases
-from helpers import ROOT, drop_pages, make_files, unavailable
-from jobs import lookahead_of
+from helpers import ROOT, SMALL_CACHE, drop_pages, make_files, unavailable
+from jobs import COUNT, lookahead_of
 from pictures import picture
 from tools import install_from_conda_forge, python_with_current_torch, python_with_frameworks
 
-COUNT = 1200
-SMALL_CACHE = ("--cache-size", "256K")
 SHUFFLED = "finish(train(DataLoader(Files(), 32, shuffle=True)))"
-
-
-@pytest.fixture
-def files(s3):
-    s3.delay = 0.01
-    return s3.put(make_files(COUNT, 3000))
-
-
-@pytest.fixture
-def point(feedfs, files):
-    return feedfs.mount(*SMALL_CACHE)
 
 
 def expect_foreseen(feedfs, s3, point, files_read):

@@ -18,11 +18,6 @@ def files(s3):
     return s3.put(make_files(COUNT, 3000))
 
 
-@pytest.fixture
-def point(feedfs, files):
-    return feedfs.mount("--cache-size", "256K")
-
-
 SIDE_EFFECTS = """
     import atexit, contextlib, fcntl, mmap, multiprocessing, signal, socket, sqlite3, tempfile, threading
     os.setpgid(0, 0)  # Should the sandbox fail, a signal to the group reaches nobody else.
