@@ -20,7 +20,7 @@ from typing import Any
 
 import corpora
 import harness
-from harness import SOURCE, WORK, Report
+from harness import SOURCE, WORK, Report, cpu_seconds
 
 import views
 
@@ -55,11 +55,6 @@ def requests_to(store: Any) -> Report:
     ) as reply:
         found = re.findall(r'minio_s3_requests_total{api="(\w+)object".*} (\S+)', reply.read().decode())
     return {f"{verb}s": int(float(count)) for verb, count in found}
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def status_of(point: Path) -> Report:

@@ -20,6 +20,8 @@ WORK = Path(tempfile.gettempdir()) / f"feedfs-bench-{os.getuid()}"
 SOURCE = "s3://data/train"
 DELAY_MS = 30
 CONNECTION_MB_PER_S = 90
+# What S3 does besides: origin.cpp explains them. One reply in 100 takes 5 times the median, and one in 1,000 12 times.
+LIKE_S3 = ("close=100", "prefix=5500", "tail=2.5")
 
 Report = dict[str, Any]
 
@@ -48,11 +50,15 @@ class Origin:
 
 @contextlib.contextmanager
 def serve(
-    dataset: Path, link_mb_per_s: float = 0, delay_ms: int = DELAY_MS, pem: Path | None = None
+    dataset: Path,
+    link_mb_per_s: float = 0,
+    delay_ms: int = DELAY_MS,
+    pem: Path | None = None,
+    options: Sequence[str] = (),
 ) -> Iterator[Origin]:
     """Serves a folder from `corpora.make` as SOURCE."""
     command = [str(BIN / "origin"), str(dataset.parents[1]), str(delay_ms), str(CONNECTION_MB_PER_S)]
-    command += [str(link_mb_per_s), *([str(pem)] if pem else [])]
+    command += [f"link={link_mb_per_s}", f"pem={pem or ''}", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout
@@ -61,14 +67,33 @@ def serve(
             server.terminate()
 
 
+def make_pem(folder: Path) -> Path:
+    request = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=origin -keyout key -out certificate"
+    )
+    subprocess.run(
+        [*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
+    (folder / "both.pem").write_bytes((folder / "key").read_bytes() + (folder / "certificate").read_bytes())
+    return folder / "both.pem"
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def without_proxies() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
 
 
-def feedfs(*arguments: str | Path) -> str:
+def feedfs(*arguments: str | Path, program: Path = BIN / "feedfs") -> str:
     """Runs the command, and returns what it printed."""
     return subprocess.run(
-        [BIN / "feedfs", *arguments], check=True, stdout=subprocess.PIPE, text=True, env=without_proxies()
+        [program, *arguments], check=True, stdout=subprocess.PIPE, text=True, env=without_proxies()
     ).stdout
 
 
@@ -110,17 +135,24 @@ class Mount:
     point: Path
     scratch: Path
     seconds: float  # That mounting took.
+    program: Path | None  # Unless it is a peer's.
+
+    def feedfs(self, *arguments: str | Path) -> str:
+        """Runs a command on the mount point, with the build that serves it."""
+        assert self.program
+        return feedfs(*arguments, self.point, program=self.program)
 
 
 @contextlib.contextmanager
 def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) -> Iterator[Mount]:
-    """Mounts SOURCE with an empty cache."""
+    """Mounts SOURCE with an empty cache. `system` is feedfs, a peer, or the path of another build of feedfs."""
+    program = BIN / "feedfs" if system == "feedfs" else Path(system) if "/" in system else None
     with tempfile.TemporaryDirectory(dir=work) as folder:
         scratch, point = Path(folder), Path(folder) / "mount"
         point.mkdir()
         start = time.monotonic()
-        if system == "feedfs":
-            summary = feedfs("mount", SOURCE, point, *feedfs_flags(origin, scratch), *flags)
+        if program:
+            summary = feedfs("mount", SOURCE, point, *feedfs_flags(origin, scratch), *flags, program=program)
             print(summary, end="", file=sys.stderr)
         else:
             environment = without_proxies() | {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
@@ -137,9 +169,9 @@ def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) ->
                     raise subprocess.CalledProcessError(peer.returncode, command[0])
                 time.sleep(0.01)
         try:
-            yield Mount(point, scratch, round(time.monotonic() - start, 2))
+            yield Mount(point, scratch, round(time.monotonic() - start, 2), program)
         finally:
-            if system != "feedfs" or subprocess.run([BIN / "feedfs", "unmount", point]).returncode != 0:
+            if not program or subprocess.run([program, "unmount", point]).returncode != 0:
                 subprocess.run(["fusermount3", "-uz", point], check=True)
                 time.sleep(2)  # Lets the daemon leave its cache before that is removed.
 
