@@ -13,13 +13,12 @@
 namespace feedfs {
 
 size_t UsableCores(Urgency urgency) {
-  constexpr int kMost = 32;
   cpu_set_t cores;
-  const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : kMost;
+  const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
   // A quota is spent whatever the priority, and then the whole group is paused.
   const double share = urgency == Urgency::kIdle ? 0.25 : 1;
-  const double quota = std::ceil(share * CgroupLimits::Own().cores.value_or(kMost / share));
-  return static_cast<size_t>(std::clamp<double>(quota, 1, std::min(allowed, kMost)));
+  const double quota = std::ceil(share * CgroupLimits::Own().cores.value_or(allowed / share));
+  return static_cast<size_t>(std::clamp<double>(quota, 1, allowed));
 }
 
 void RunOnCores(size_t count, const std::function<void(size_t)>& work, Urgency urgency) {

@@ -12,7 +12,7 @@ enum class Urgency {
   // Under SCHED_IDLE. The work can then be held up for long, and so must take no lock that others need.
   kIdle,
 };
-// How many threads are worth starting: the cores that affinity and a control group's quota allow, up to 32.
+// How many threads are worth starting: the cores that affinity and a control group's quota allow.
 size_t UsableCores(Urgency urgency = Urgency::kNormal);
 
 // Calls `work` for each number below `count` on that many threads, and waits for them.

@@ -1,11 +1,12 @@
 #include "backends/net/crypto.h"
 
+#include <openssl/core_names.h>
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/pem.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 namespace feedfs {
@@ -27,13 +28,30 @@ std::string Sha1(std::string_view message) {
 
 std::string Sha256(std::string_view message) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(Bytes(message), message.size(), Output(digest));
+  // Finding the algorithm takes a lock, and longer than hashing a request.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  EVP_Digest(message.data(), message.size(), Output(digest), nullptr, algorithm, nullptr);
   return digest;
 }
 
 std::string HmacSha256(std::string_view key, std::string_view message) {
+  // Setting it up costs several times what a signature does, and a thread signs with the same key all day.
+  static EVP_MAC* const algorithm = EVP_MAC_fetch(nullptr, "HMAC", nullptr);
+  thread_local const std::unique_ptr<EVP_MAC_CTX, decltype(&EVP_MAC_CTX_free)> context(
+      EVP_MAC_CTX_new(algorithm), EVP_MAC_CTX_free);
+  thread_local std::optional<std::string> latest_key;
+  if (latest_key == key) {
+    EVP_MAC_init(context.get(), nullptr, 0, nullptr);
+  } else {
+    std::string name = "SHA256";
+    const std::array settings = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, name.data(), 0),
+                                 OSSL_PARAM_construct_end()};
+    EVP_MAC_init(context.get(), Bytes(latest_key.emplace(key)), key.size(), settings.data());
+  }
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  HMAC(EVP_sha256(), key.data(), Size(key), Bytes(message), message.size(), Output(digest), nullptr);
+  size_t size = 0;
+  EVP_MAC_update(context.get(), Bytes(message), message.size());
+  EVP_MAC_final(context.get(), Output(digest), &size, digest.size());
   return digest;
 }
 

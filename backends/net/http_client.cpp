@@ -4,6 +4,8 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <set>
+#include <span>
 #include <system_error>
 
 #include "backends/net/http_loop.h"
@@ -11,6 +13,20 @@
 #include "base/text.h"
 
 namespace feedfs {
+namespace {
+
+// Fewer transfers than this are not worth another thread.
+constexpr int kLightLoad = 8;
+constexpr Duration kAfterFailedStart = 10s;
+
+}  // namespace
+
+const HttpOptions* HttpOptions::Interned() const {
+  static Mutex mutex;
+  static auto* const all = new std::set<HttpOptions>();
+  const Lock lock(mutex);
+  return &*all->insert(*this).first;
+}
 
 std::optional<std::string_view> HttpHead::Find(std::string_view name) const {
   for (std::string_view rest = lines; !rest.empty();) {
@@ -28,41 +44,56 @@ bool HttpHead::MarksItsEnd() const {
   return Find("content-length") || ToLower(Find("transfer-encoding").value_or("")).ends_with("chunked");
 }
 
-HttpClient::HttpClient(HttpOptions options) : options_(std::move(options)) {}
+std::shared_ptr<HttpClient> HttpClient::Shared() {
+  static Mutex mutex;
+  static std::weak_ptr<HttpClient> current;
+  const Lock lock(mutex);
+  std::shared_ptr<HttpClient> client = current.lock();
+  if (!client) current = client = std::make_shared<HttpClient>();
+  return client;
+}
 
-HttpClient::~HttpClient() { Stop(); }
+HttpClient::HttpClient() : loops_(UsableCores()) {}
+HttpClient::~HttpClient() = default;
 
-Status HttpClient::Start() {
-  if (started_) return {};
-  const Lock lock(mutex_);
-  if (stopped_ || started_) return {};
+Status HttpClient::Start() { return started_ > 0 ? Status() : AddLoop(0); }
+
+Status HttpClient::AddLoop(size_t number) try {
   [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  try {
-    // TLS runs on the loop's thread, so one loop would cap the throughput at one core's.
-    while (loops_.size() < std::clamp<size_t>(UsableCores(), 2, 8))
-      loops_.push_back(std::make_unique<HttpLoop>(options_));
-  } catch (const std::system_error& error) {
-    if (loops_.empty()) return IoError(error.what());
-  }
-  started_ = true;
+  const Lock lock(growing_);
+  if (started_ != number) return {};
+  loops_[number] = std::make_unique<HttpLoop>(addresses_);
+  ++started_;
   return {};
+} catch (const std::system_error& error) {
+  no_more_until_ = Clock::now() + kAfterFailedStart;
+  return IoError(error.what());
+}
+
+HttpLoop& HttpClient::ChooseLoop() {
+  const size_t count = started_;
+  // A request that follows on a reply stays on its thread, which needs no waking and has the connection. The
+  // others are compared with in turn.
+  thread_local size_t turn = 0;
+  if (HttpLoop* own = HttpLoop::OfThisThread()) {
+    const int other = loops_[++turn % count]->load();
+    if (own->load() < kLightLoad || (count == loops_.size() && own->load() <= other + other / 4)) return *own;
+  }
+  HttpLoop* least = loops_[0].get();
+  for (const auto& loop : std::span(loops_).first(count)) {
+    if (loop->load() < kLightLoad) return *loop;
+    if (loop->load() < least->load()) least = loop.get();
+  }
+  const bool grown = count < loops_.size() && Clock::now() >= no_more_until_.load() && AddLoop(count).ok();
+  return grown ? *loops_[count] : *least;
 }
 
 void HttpClient::Send(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
-  Lock lock(mutex_);
-  if (stopped_) {
-    lock.unlock();
-    return handler->OnDone({}, Stopping());
-  }
-  const auto least_busy = std::ranges::min_element(loops_, {}, [](const auto& loop) { return loop->load(); });
-  (*least_busy)->Add(std::move(request), std::move(handler));
+  ChooseLoop().Add(std::move(request), std::move(handler));
 }
 
-void HttpClient::Stop() {
-  std::vector<std::unique_ptr<HttpLoop>> ended_after_unlocking;
-  const Lock lock(mutex_);
-  stopped_ = true;
-  ended_after_unlocking.swap(loops_);
+void HttpClient::EndAbandoned() {
+  for (const auto& loop : std::span(loops_).first(started_)) loop->ReviewNow();
 }
 
 }  // namespace feedfs

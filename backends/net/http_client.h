@@ -1,8 +1,9 @@
-// Asynchronous HTTP requests over a pool of kept-alive connections. It queues nothing and retries nothing:
-// callers decide how many requests are in flight.
+// Asynchronous HTTP requests over kept-alive connections. It queues nothing and retries nothing: callers
+// decide how many requests are in flight.
 #pragma once
 
 #include <atomic>
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,11 +11,22 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/net/address_pool.h"
 #include "base/clock.h"
 #include "base/mutex.h"
 #include "base/status.h"
 
 namespace feedfs {
+
+struct HttpOptions {
+  // The one copy of those that are equal, which lasts for good. Requests that share it share connections.
+  const HttpOptions* Interned() const;
+  auto operator<=>(const HttpOptions&) const = default;
+
+  std::string ca_bundle;  // Empty for the system's.
+  std::string ca_directory;
+  std::string proxy;  // Empty for the environment's.
+};
 
 struct HttpRequest {
   std::string url;                   // Sent exactly as it stands. Redirects are not followed.
@@ -24,7 +36,8 @@ struct HttpRequest {
   uint64_t expected_size = 0;  // Only sizes the receive buffer.
   // A transfer that makes no progress for this long fails with kUnreachable. A Transport sets it if it is 0.
   Duration stall_timeout{};
-  bool direct = false;  // Past any proxy.
+  bool direct = false;                   // Past any proxy.
+  const HttpOptions* options = nullptr;  // Interned. A Transport sets it.
 };
 
 struct HttpHead {
@@ -51,33 +64,33 @@ class HttpHandler {
   virtual bool is_abandoned() const { return false; }
 };
 
-struct HttpOptions {
-  std::string ca_bundle;  // Empty for the system's.
-  std::string ca_directory;
-  std::string proxy;  // Empty for the environment's.
-};
-
 class HttpLoop;
 
-// Thread-safe.
+// The network threads, which all sources share. They are started as the load grows, up to one a core, since
+// TLS runs on them. Thread-safe.
 class HttpClient {
  public:
-  explicit HttpClient(HttpOptions options);
+  // The process has one for as long as anyone holds it. Its requests must have ended before it does.
+  static std::shared_ptr<HttpClient> Shared();
+  HttpClient();
   ~HttpClient();
 
-  // Starts as many of its threads as it can, unless it has. It must succeed before a Send.
+  // Starts the first thread, unless there is one. It must succeed before a Send.
   Status Start();
-  // Returns at once. It calls `handler` only if the client has been stopped.
+  // Returns at once, without calling `handler`.
   void Send(HttpRequest request, std::unique_ptr<HttpHandler> handler);
-  // Ends every transfer with kCancelled and waits for the handlers.
-  void Stop();
+  // Has every handler asked at once whether it is abandoned.
+  void EndAbandoned();
 
  private:
-  const HttpOptions options_;
-  std::atomic<bool> started_ = false;
-  Mutex mutex_;
-  bool stopped_ GUARDED_BY(mutex_) = false;
-  std::vector<std::unique_ptr<HttpLoop>> loops_ GUARDED_BY(mutex_);
+  Status AddLoop(size_t number);
+  HttpLoop& ChooseLoop();
+
+  AddressPool addresses_;
+  Mutex growing_;
+  std::vector<std::unique_ptr<HttpLoop>> loops_;  // The first `started_` are set, and then constant.
+  std::atomic<size_t> started_ = 0;
+  std::atomic<TimePoint> no_more_until_ = TimePoint();
 };
 
 }  // namespace feedfs

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <system_error>
@@ -13,24 +14,27 @@
 namespace feedfs {
 namespace {
 
-constexpr Duration kStallCheckInterval = 250ms;
-// libcurl's default follows the number of transfers, and so closes connections between bursts.
-constexpr long kMaxIdleConnections = 1024;
+constexpr Duration kReviewInterval = 250ms;
+// Most servers have closed a connection by then.
+constexpr Duration kLongestIdle = 1min;
+constexpr size_t kSpareConnections = 64;
+
+thread_local HttpLoop* running_loop = nullptr;
+
+Status Abandoned() { return {Code::kCancelled, "it is no longer wanted"}; }
 
 }  // namespace
 
-HttpLoop::HttpLoop(const HttpOptions& options)
-    : options_(options),
+HttpLoop::HttpLoop(AddressPool& addresses)
+    : addresses_(addresses),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      tls_sessions_(curl_share_init(), curl_share_cleanup),
       multi_(curl_multi_init(), curl_multi_cleanup) {
   epoll_event event{.events = EPOLLIN, .data = {.fd = wakeup_.get()}};
-  if (!epoll_.valid() || !wakeup_.valid() || !tls_sessions_ || !multi_ ||
+  if (!epoll_.valid() || !wakeup_.valid() || !multi_ ||
       epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wakeup_.get(), &event) != 0)
     throw std::system_error(errno, std::system_category(), "cannot set up networking; raise ulimit -n");
-  curl_share_setopt(tls_sessions_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
-  curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, kMaxIdleConnections);
+  curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 1L);  // For each transfer's own pool.
   curl_multi_setopt(multi_.get(), CURLMOPT_PIPELINING, static_cast<long>(CURLPIPE_NOTHING));
   curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, &OnSocket);
   curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETDATA, this);
@@ -45,46 +49,85 @@ HttpLoop::~HttpLoop() {
   thread_.join();
 }
 
+HttpLoop* HttpLoop::OfThisThread() { return running_loop; }
+
 void HttpLoop::Add(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
   ++load_;
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   arrivals_.push_back({std::move(request), std::move(handler)});
-  if (arrivals_.size() == 1) Wake();
+  const bool is_first = arrivals_.size() == 1;
+  lock.unlock();
+  if (is_first && running_loop != this) Wake();
+}
+
+void HttpLoop::ReviewNow() {
+  next_review_ = TimePoint();
+  Wake();
 }
 
 void HttpLoop::Wake() { eventfd_write(wakeup_.get(), 1); }
 
 void HttpLoop::Run() {
+  running_loop = this;
   while (!stopping_) {
     WaitAndDrive();
     FinishCompleted();
-    FinishStalled();
+    Review();
+    StartArrivals();
   }
-  StartArrivals();
-  while (!active_.empty()) Finish(active_.begin()->first, Stopping());
 }
 
 void HttpLoop::StartArrivals() {
-  eventfd_t ignored = 0;
-  eventfd_read(wakeup_.get(), &ignored);
-  std::vector<Arrival> arrivals;
-  {
-    const Lock lock(mutex_);
-    arrivals.swap(arrivals_);
-  }
-  for (Arrival& arrival : arrivals) {
-    if (idle_.empty()) idle_.push_back(std::make_unique<HttpTransfer>(options_, tls_sessions_.get()));
-    CURL* easy = idle_.back()->easy();
-    idle_.back()->Begin(std::move(arrival.request), std::move(arrival.handler));
-    active_.emplace(easy, std::move(idle_.back()));
-    idle_.pop_back();
-    if (const CURLMcode code = curl_multi_add_handle(multi_.get(), easy); code != CURLM_OK)
-      Finish(easy, UnreachableError(curl_multi_strerror(code)));
+  // One that fails here may bring another.
+  for (Lock lock(mutex_); !arrivals_.empty(); lock.lock()) {
+    starting_.swap(arrivals_);
+    lock.unlock();
+    for (auto& [request, handler] : starting_) {
+      std::unique_ptr<HttpTransfer> transfer = TransferFor(request);
+      CURL* easy = transfer->easy();
+      const bool abandoned = handler->is_abandoned();
+      transfer->Begin(std::move(request), std::move(handler));
+      active_.emplace(easy, std::move(transfer));
+      most_active_ = std::max(most_active_, active_.size());
+      if (abandoned) {
+        Finish(easy, Abandoned());
+      } else if (const CURLMcode code = curl_multi_add_handle(multi_.get(), easy); code != CURLM_OK) {
+        Finish(easy, UnreachableError(curl_multi_strerror(code)));
+      }
+    }
+    starting_.clear();
   }
 }
 
+std::unique_ptr<HttpTransfer> HttpLoop::TransferFor(const HttpRequest& request) {
+  std::unique_ptr<HttpTransfer> transfer;
+  if (const auto found = idle_.find(HttpTransfer::RouteOf(request)); found != idle_.end() && !found->second.empty()) {
+    transfer = std::move(found->second.back());
+    found->second.pop_back();
+    --idle_count_;
+    return transfer;
+  }
+  // Requests to ever new hosts would leave ever more connections.
+  if (idle_count_ + active_.size() >= most_active_ + kSpareConnections) {
+    const auto any = std::ranges::find_if(idle_, [](const auto& item) { return !item.second.empty(); });
+    any->second.pop_front();
+    --idle_count_;
+  }
+  return std::make_unique<HttpTransfer>(request, addresses_);
+}
+
+void HttpLoop::CloseIdle(TimePoint now) {
+  for (auto& [route, transfers] : idle_) {
+    for (; !transfers.empty() && now - transfers.front()->last_progress() > kLongestIdle; --idle_count_)
+      transfers.pop_front();
+  }
+  std::erase_if(idle_, [](const auto& item) { return item.second.empty(); });
+}
+
 void HttpLoop::WaitAndDrive() {
-  const TimePoint due = active_.empty() ? timer_ : std::min(timer_, next_stall_check_);
+  TimePoint due = timer_;
+  if (!active_.empty() || idle_count_ > 0)
+    due = std::min(due, next_review_.load() + (active_.empty() ? kLongestIdle : Duration()));
   int timeout = -1;
   if (due != TimePoint::max()) {
     const Duration left = std::max(Duration::zero(), due - Clock::now());
@@ -95,7 +138,8 @@ void HttpLoop::WaitAndDrive() {
   int running = 0;
   for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
     if (event.data.fd == wakeup_.get()) {
-      StartArrivals();
+      eventfd_t ignored = 0;
+      eventfd_read(wakeup_.get(), &ignored);
       continue;
     }
     int mask = 0;
@@ -116,10 +160,11 @@ void HttpLoop::FinishCompleted() {
     Finish(message->easy_handle, active_.at(message->easy_handle)->Explain(message->data.result));
 }
 
-void HttpLoop::FinishStalled() {
+void HttpLoop::Review() {
   const TimePoint now = Clock::now();
-  if (now < next_stall_check_) return;
-  next_stall_check_ = now + kStallCheckInterval;
+  if (now < next_review_.load()) return;
+  next_review_ = now + kReviewInterval;
+  CloseIdle(now);
   std::vector<CURL*> stalled;
   std::vector<CURL*> abandoned;
   for (const auto& [easy, transfer] : active_) {
@@ -129,7 +174,7 @@ void HttpLoop::FinishStalled() {
       stalled.push_back(easy);
     }
   }
-  for (CURL* easy : abandoned) Finish(easy, {Code::kCancelled, "it is no longer wanted"});
+  for (CURL* easy : abandoned) Finish(easy, Abandoned());
   for (CURL* easy : stalled) {
     Finish(easy,
            UnreachableError("nothing arrived for " + FormatDuration(active_.at(easy)->stall_timeout())));
@@ -138,9 +183,11 @@ void HttpLoop::FinishStalled() {
 
 void HttpLoop::Finish(CURL* easy, Status status) {
   curl_multi_remove_handle(multi_.get(), easy);
-  idle_.push_back(std::move(active_.extract(easy).mapped()));
+  std::unique_ptr<HttpTransfer> transfer = std::move(active_.extract(easy).mapped());
   --load_;
-  idle_.back()->Finish(std::move(status));
+  transfer->Finish(std::move(status));
+  idle_[transfer->route()].push_back(std::move(transfer));
+  ++idle_count_;
 }
 
 int HttpLoop::OnSocket(CURL*, curl_socket_t socket, int what, void* self, void* watched) noexcept {

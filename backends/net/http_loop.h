@@ -4,6 +4,8 @@
 #include <curl/curl.h>
 
 #include <atomic>
+#include <deque>
+#include <map>
 #include <memory>
 #include <thread>
 #include <unordered_map>
@@ -18,14 +20,18 @@ namespace feedfs {
 
 class HttpLoop {
  public:
-  // Starts the thread. `options` must outlive the loop.
-  explicit HttpLoop(const HttpOptions& options);
-  // Ends every transfer with kCancelled.
+  // Starts the thread. `addresses` must outlive the loop.
+  explicit HttpLoop(AddressPool& addresses);
+  // Its transfers must have ended.
   ~HttpLoop();
 
-  // Both may be called from any thread.
+  // Null on any thread but a loop's.
+  static HttpLoop* OfThisThread();
+  // These may be called from any thread.
   void Add(HttpRequest request, std::unique_ptr<HttpHandler> handler);
   int load() const { return load_.load(std::memory_order_relaxed); }
+  // Ends the transfers that are abandoned or stalled, without waiting for the next review.
+  void ReviewNow();
 
  private:
   struct Arrival {
@@ -37,28 +43,33 @@ class HttpLoop {
   void StartArrivals();
   void WaitAndDrive();
   void FinishCompleted();
-  void FinishStalled();
+  void Review();
+  std::unique_ptr<HttpTransfer> TransferFor(const HttpRequest& request);
+  void CloseIdle(TimePoint now);
   void Finish(CURL* easy, Status status);
   void Wake();
   static int OnSocket(CURL* easy, curl_socket_t socket, int what, void* self, void* watched) noexcept;
   static int OnTimer(CURLM* multi, long milliseconds, void* self) noexcept;
 
-  const HttpOptions& options_;
+  AddressPool& addresses_;
   const Fd epoll_;
   const Fd wakeup_;
   std::atomic<int> load_ = 0;
   std::atomic<bool> stopping_ = false;
+  std::atomic<TimePoint> next_review_ = TimePoint();
 
   Mutex mutex_;
   std::vector<Arrival> arrivals_ GUARDED_BY(mutex_);
 
   // The rest belongs to the loop's thread.
-  std::unique_ptr<CURLSH, decltype(&curl_share_cleanup)> tls_sessions_;
   std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_;
   std::unordered_map<CURL*, std::unique_ptr<HttpTransfer>> active_;
-  std::vector<std::unique_ptr<HttpTransfer>> idle_;
+  // The latest last. No list is left empty for long.
+  std::map<HttpTransfer::Route, std::deque<std::unique_ptr<HttpTransfer>>, std::less<>> idle_;
+  size_t idle_count_ = 0;
+  size_t most_active_ = 0;
+  std::vector<Arrival> starting_;
   TimePoint timer_ = TimePoint::max();
-  TimePoint next_stall_check_;
   std::thread thread_;
 };
 

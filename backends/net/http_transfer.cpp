@@ -1,9 +1,13 @@
 #include "backends/net/http_transfer.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "backends/net/trust_store.h"
 #include "backends/net/url.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -11,25 +15,61 @@ namespace feedfs {
 namespace {
 
 constexpr size_t kMaxHeadSize = 256 * kKiB;
+constexpr Duration kOfferInterval = 1s;
+
+bool EnvironmentHasProxy() {
+  return std::ranges::any_of(std::array{"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
+                             [](const char* name) { return !GetEnv(name).empty(); });
+}
+
+// Whether a URL's host has to be looked up. libcurl knows localhost by itself.
+bool IsLookedUp(const std::string& host) {
+  in_addr ignored{};
+  return !host.starts_with('[') && inet_pton(AF_INET, host.c_str(), &ignored) != 1 &&
+         !Url{.host = host}.IsInDomain("localhost");
+}
 
 }  // namespace
 
-HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions)
-    : options_(options), easy_(curl_easy_init()) {
+HttpTransfer::RouteAs<std::string_view> HttpTransfer::RouteOf(const HttpRequest& request) {
+  const std::string_view url = request.url;
+  return {request.options, url.substr(0, url.find('/', url.find("//") + 2))};
+}
+
+HttpTransfer::HttpTransfer(const HttpRequest& first, AddressPool& addresses)
+    : route_{first.options, std::string(RouteOf(first).origin)},
+      has_proxy_(!first.options->proxy.empty() || EnvironmentHasProxy()),
+      addresses_(addresses),
+      own_(curl_share_init(), curl_share_cleanup),
+      easy_(curl_easy_init()) {
+  const Url url = Url::Parse(route_.origin).value_or(Url());
+  // Behind a proxy, names are the proxy's to look up.
+  if (const auto [host, port] = SplitAt(url.host, ':'); !has_proxy_ && IsLookedUp(std::string(host))) {
+    host_ = host;
+    port_ = !port.empty() ? port : url.scheme == "https" ? "443" : "80";
+    curl_share_setopt(own_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_DNS);
+  }
+  curl_share_setopt(own_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT);
+  curl_share_setopt(own_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
   CURL* easy = easy_.get();
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
   // HTTP/2 would put every transfer on one connection, and so under one connection's speed limit.
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
-  curl_easy_setopt(easy, CURLOPT_DNS_SHUFFLE_ADDRESSES, 1L);
   curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   curl_easy_setopt(easy, CURLOPT_USERAGENT, "feedfs/" FEEDFS_VERSION);
-  curl_easy_setopt(easy, CURLOPT_SHARE, tls_sessions);
-  // With a CA directory set, libcurl parses the whole bundle again for each connection.
-  curl_easy_setopt(easy, CURLOPT_CAPATH,
-                   options.ca_directory.empty() ? nullptr : options.ca_directory.c_str());
+  curl_easy_setopt(easy, CURLOPT_SHARE, own_.get());
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-  if (!options.ca_bundle.empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_bundle.c_str());
+  if (has_proxy_) {
+    // For the hosts that it exempts.
+    curl_easy_setopt(easy, CURLOPT_DNS_SHUFFLE_ADDRESSES, 1L);
+    curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L);
+  } else {
+    // Or it would search the environment for each request.
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+  }
+  if (url.scheme != "http") UseTrustStore(easy, *route_.options);
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_.data());
   curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, &OnHeaderLine);
   curl_easy_setopt(easy, CURLOPT_HEADERDATA, this);
@@ -40,7 +80,7 @@ HttpTransfer::HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions)
 void HttpTransfer::Begin(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
   handler_ = std::move(handler);
   stall_timeout_ = request.stall_timeout;
-  head_.url = request.url;
+  head_.url = std::move(request.url);
   head_.status = 0;
   head_.lines.clear();
   head_complete_ = false;
@@ -54,14 +94,26 @@ void HttpTransfer::Begin(HttpRequest request, std::unique_ptr<HttpHandler> handl
     headers = curl_slist_append(headers, "accept-encoding: identity");
   // Waiting for leave to send a body would cost a round trip, or a second where it is never given.
   if (!request.body.empty()) headers = curl_slist_append(headers, "expect:");
-  SetMethod(request);
-  const char* proxy = options_.proxy.empty() ? nullptr : options_.proxy.c_str();
-  curl_easy_setopt(easy(), CURLOPT_PROXY, request.direct ? "" : proxy);
+  if (const bool is_get = request.method == "GET"; !std::exchange(was_get_, is_get) || !is_get) SetMethod(request);
+  const char* proxy = route_.options->proxy.empty() ? nullptr : route_.options->proxy.c_str();
+  if (has_proxy_) curl_easy_setopt(easy(), CURLOPT_PROXY, request.direct ? "" : proxy);
+  if (!host_.empty() && last_progress_ - offered_at_ >= kOfferInterval) OfferAddresses();
   headers_.reset(headers);
   curl_easy_setopt(easy(), CURLOPT_HTTPHEADER, headers);
-  curl_easy_setopt(easy(), CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(easy(), CURLOPT_URL, head_.url.c_str());
   const uint64_t buffer_size = std::clamp(request.expected_size + 2 * kKiB, 4 * kKiB, 256 * kKiB);
   curl_easy_setopt(easy(), CURLOPT_BUFFERSIZE, static_cast<long>(buffer_size));
+}
+
+// They are for the next connection, whenever that is needed. With none, libcurl looks the name up.
+void HttpTransfer::OfferAddresses() {
+  offered_at_ = last_progress_;
+  const std::string addresses = addresses_.Next(host_);
+  if (addresses.empty() && !offered_) return;
+  const std::string entry = addresses.empty() ? fmt::format("-{}:{}", host_, port_)
+                                              : fmt::format("+{}:{}:{}", host_, port_, addresses);
+  offered_.reset(curl_slist_append(nullptr, entry.c_str()));
+  curl_easy_setopt(easy(), CURLOPT_RESOLVE, offered_.get());
 }
 
 void HttpTransfer::SetMethod(HttpRequest& request) {
@@ -77,6 +129,8 @@ void HttpTransfer::SetMethod(HttpRequest& request) {
 
 void HttpTransfer::Finish(Status status) {
   std::string().swap(body_);
+  if (head_.status == 0 && !status.ok()) offered_at_ = {};
+  if (head_.status == 0 && status.transient()) addresses_.Forget(host_);
   std::exchange(handler_, nullptr)->OnDone(head_, std::move(status));
 }
 

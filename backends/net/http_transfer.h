@@ -1,4 +1,7 @@
-// One libcurl easy handle, reused for one request after another. Private to the HTTP client.
+// One libcurl easy handle, reused for one request after another to the same origin. Private to the HTTP client.
+//
+// It has a connection, a TLS session and addresses of its own. In a common pool, libcurl would go through all
+// connections for each request, and open every new one to the same address.
 #pragma once
 
 #include <curl/curl.h>
@@ -18,7 +21,21 @@ struct CurlCloser {
 // Belongs to one loop's thread.
 class HttpTransfer {
  public:
-  HttpTransfer(const HttpOptions& options, CURLSH* tls_sessions);
+  // What requests must have in common to share a connection: their options, and their URL up to its path.
+  template <typename Text>
+  struct RouteAs {
+    template <typename Other>
+    bool operator<(const RouteAs<Other>& other) const {
+      return options != other.options ? std::less()(options, other.options) : origin < other.origin;
+    }
+    const HttpOptions* options;
+    Text origin;
+  };
+  using Route = RouteAs<std::string>;
+  static RouteAs<std::string_view> RouteOf(const HttpRequest& request);
+
+  // For the route of `first`.
+  HttpTransfer(const HttpRequest& first, AddressPool& addresses);
   HttpTransfer(const HttpTransfer&) = delete;
   HttpTransfer& operator=(const HttpTransfer&) = delete;
 
@@ -27,6 +44,7 @@ class HttpTransfer {
   void Finish(Status status);
   Status Explain(CURLcode code) const;
 
+  const Route& route() const { return route_; }
   CURL* easy() const { return easy_.get(); }
   bool is_abandoned() const { return handler_->is_abandoned(); }
   TimePoint last_progress() const { return last_progress_; }
@@ -37,8 +55,17 @@ class HttpTransfer {
   static size_t OnBodyBytes(char* data, size_t, size_t size, void* self) noexcept;
   bool TakeHeaderLine(std::string_view line);
   void SetMethod(HttpRequest& request);
+  void OfferAddresses();
 
-  const HttpOptions& options_;
+  const Route route_;
+  const bool has_proxy_;
+  AddressPool& addresses_;
+  std::string host_;  // Empty unless its addresses come from that pool.
+  std::string port_;
+  TimePoint offered_at_;
+  std::unique_ptr<curl_slist, CurlCloser> offered_;
+  std::unique_ptr<CURLSH, decltype(&curl_share_cleanup)> own_;
+  bool was_get_ = true;
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, CurlCloser> headers_;
   std::unique_ptr<CURL, CurlCloser> easy_;

@@ -79,6 +79,7 @@ class Transport::Exchange : public HttpHandler {
         request.redirects == Request::Redirects::kRefuse ? std::move(request.http) : request.http;
     http.headers.insert(http.headers.end(), request.private_headers.begin(), request.private_headers.end());
     if (http.stall_timeout == Duration::zero()) http.stall_timeout = timeout_;
+    http.options = transport_.options_;
     return http;
   }
 
@@ -101,6 +102,7 @@ class Transport::Exchange : public HttpHandler {
   }
 
   void OnDone(const HttpHead& head, Status status) override {
+    if (status.code() == Code::kCancelled && transport_.stopping_) status = Stopping();
     if (head.status == 0 && Clock::now() - sent_at_ >= timeout_) transport_.NoteSilence(subject_, timeout_);
     if (!gate.empty()) transport_.gates_->Leave(gate);
     if (!next_url_.empty()) {
@@ -113,7 +115,7 @@ class Transport::Exchange : public HttpHandler {
     handler->OnDone(verdict_.ok() ? std::move(status) : std::move(verdict_));
   }
 
-  bool is_abandoned() const override { return handler->is_abandoned(); }
+  bool is_abandoned() const override { return transport_.stopping_ || handler->is_abandoned(); }
 
   void Fail(Status status) {
     sent_at_ = Clock::now();
@@ -198,11 +200,11 @@ Result<HttpOptions> HttpOptionsOf(const SourceOptions& options, const std::strin
   return InvalidError("cannot read the CA bundle {}; check --ca-bundle", readable.message());
 }
 
-Transport::Transport(HttpOptions options, Duration retry_for, HostGates* gates)
+Transport::Transport(const HttpOptions& options, Duration retry_for, HostGates* gates)
     : first_timeout_(std::clamp<Duration>(retry_for, 2s, 15s)),
       longest_timeout_(std::clamp<Duration>(retry_for, first_timeout_, 2min)),
       gates_(gates),
-      http_(std::move(options)) {}
+      options_(options.Interned()) {}
 
 void Transport::Send(Request request, std::unique_ptr<ReplyHandler> handler) {
   Launch(std::make_unique<Exchange>(*this, std::move(request), std::move(handler), 0));
@@ -227,14 +229,14 @@ void Transport::Launch(std::unique_ptr<Exchange> exchange) {
 
 void Transport::Start(std::unique_ptr<Exchange> exchange) {
   const Duration pause = exchange->gate.empty() ? Duration() : gates_->PauseLeft(exchange->gate);
-  Status status = stopping_ ? Stopping() : http_.Start();
+  Status status = stopping_ ? Stopping() : http_->Start();
   if (status.ok() && pause != Duration::zero()) {
     status = {Code::kThrottled,
               fmt::format("the rate limit of {} ends in {}", exchange->gate, FormatDuration(pause))};
   }
   if (status.ok()) {
     HttpRequest request = exchange->Begin();
-    return http_.Send(std::move(request), std::move(exchange));
+    return http_->Send(std::move(request), std::move(exchange));
   }
   unsent_.Post([failed = std::shared_ptr(std::move(exchange)), status] { failed->Fail(status); });
 }
@@ -242,7 +244,7 @@ void Transport::Start(std::unique_ptr<Exchange> exchange) {
 void Transport::Stop() {
   stopping_ = true;
   if (gates_ != nullptr) gates_->Release(this);
-  http_.Stop();
+  http_->EndAbandoned();
   Lock lock(mutex_);
   idle_.wait(lock, [&]() REQUIRES(mutex_) { return exchanges_ == 0; });
 }

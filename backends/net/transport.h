@@ -82,7 +82,7 @@ Result<HttpOptions> HttpOptionsOf(const SourceOptions& options, const std::strin
 class Transport {
  public:
   // `gates` are needed only for requests that limit their connections.
-  Transport(HttpOptions options, Duration retry_for, HostGates* gates = nullptr);
+  Transport(const HttpOptions& options, Duration retry_for, HostGates* gates = nullptr);
   ~Transport() { Stop(); }
 
   // Returns at once, without calling `handler`.
@@ -112,7 +112,8 @@ class Transport {
   int exchanges_ GUARDED_BY(mutex_) = 0;
   std::condition_variable idle_;
   ThreadPool unsent_{"feedfs-unsent", 1};
-  HttpClient http_;
+  const HttpOptions* const options_;
+  const std::shared_ptr<HttpClient> http_ = HttpClient::Shared();
 };
 
 }  // namespace feedfs

@@ -19,11 +19,18 @@ const std::string& SigningKey(const std::string& secret, const std::string& scop
   return latest.key;
 }
 
+// Formatting a time takes the process's lock on its time zone.
+const std::string& Timestamp(std::time_t now) {
+  thread_local std::pair<std::time_t, std::string> latest{-1, ""};
+  if (latest.first != now) latest = {now, FormatUtc(now, "%Y%m%dT%H%M%SZ")};
+  return latest.second;
+}
+
 }  // namespace
 
 void SignV4(const Credential& keys, const SignedParts& parts, HeaderMap& headers) {
   static const std::string empty_hash = Hex(Sha256(""));
-  const std::string timestamp = FormatUtc(parts.now, "%Y%m%dT%H%M%SZ");
+  const std::string& timestamp = Timestamp(parts.now);
   const std::string body_hash = parts.body.empty() ? empty_hash : Hex(Sha256(parts.body));
   if (parts.service == "s3") headers["x-amz-content-sha256"] = body_hash;
   headers["x-amz-date"] = timestamp;
