@@ -40,6 +40,7 @@ pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.38)
+pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
@@ -61,7 +62,7 @@ function(feedfs_layer folder)
 endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
-             PkgConfig::deflate PkgConfig::utf8proc spdlog::spdlog)
+             PkgConfig::deflate PkgConfig::uring PkgConfig::utf8proc spdlog::spdlog)
 feedfs_layer(tables PUBLIC feedfs_base PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::utf8proc)
 feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
              PkgConfig::xml nlohmann_json::nlohmann_json)

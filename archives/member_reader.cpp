@@ -39,8 +39,10 @@ ByteRange Shift(ByteRange range, uint64_t by) { return {range.begin + by, range.
 }  // namespace
 
 MemberReader::~MemberReader() {
-  Lock lock(mutex_);
-  unzipped_.wait(lock, [&]() REQUIRES(mutex_) { return wholes_.size() == held_.size(); });
+  for (Shard& shard : shards_) {
+    Lock lock(shard.mutex);
+    shard.unzipped.wait(lock, [&]() REQUIRES(shard.mutex) { return shard.wholes.size() == shard.held.size(); });
+  }
 }
 
 void MemberReader::Read(const Location& file, ByteRange range, ByteRange around, ReadCallback done) {
@@ -58,12 +60,13 @@ Result<std::string> MemberReader::Read(const Location& file, ByteRange range) {
 
 void MemberReader::ReadWhole(const Location& file, ByteRange range, ReadCallback done) {
   const Hash128 key = KeyOf(file);
-  Lock lock(mutex_);
-  const auto [place, is_new] = wholes_.try_emplace(key);
+  Shard& shard = shards_.For(key.low);
+  Lock lock(shard.mutex);
+  const auto [place, is_new] = shard.wholes.try_emplace(key);
   Whole& whole = place->second;
   whole.served += range.size();
   if (const std::shared_ptr<const std::string> bytes = whole.bytes) {
-    whole.served >= bytes->size() ? Release(place) : held_.splice(held_.end(), held_, whole.place);
+    whole.served >= bytes->size() ? Release(shard, place) : shard.held.splice(shard.held.end(), shard.held, whole.place);
     lock.unlock();
     return Answer(done, *bytes, range);
   }
@@ -98,28 +101,39 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   } catch (const std::bad_alloc&) {
     failure = IoError("out of memory");
   }
-  Lock lock(mutex_);
-  const auto place = wholes_.find(key);
+  if (bytes) ReleaseOthers(key);
+  Shard& shard = shards_.For(key.low);
+  Lock lock(shard.mutex);
+  const auto place = shard.wholes.find(key);
   // A read that threw may be answered later too.
-  if (place == wholes_.end() || place->second.bytes) return;
+  if (place == shard.wholes.end() || place->second.bytes) return;
   const auto waiting = std::exchange(place->second.waiting, {});
   if (bytes && place->second.served < step.size) {
     place->second.bytes = bytes;
-    place->second.place = held_.insert(held_.end(), key);
+    place->second.place = shard.held.insert(shard.held.end(), key);
     held_bytes_ += step.size;
-    while (held_bytes_ > fetcher_.config().memory / 2) Release(wholes_.find(held_.front()));
   } else {
-    wholes_.erase(place);
+    shard.wholes.erase(place);
   }
-  unzipped_.notify_all();
+  shard.unzipped.notify_all();
   lock.unlock();
   for (const auto& [range, done] : waiting) bytes ? Answer(done, *bytes, range) : done(failure, {});
 }
 
-void MemberReader::Release(std::map<Hash128, Whole>::iterator whole) {
+// Makes room for `kept`. The shards take turns by chance, so one that is being read goes no sooner than others.
+void MemberReader::ReleaseOthers(const Hash128& kept) {
+  const auto is_full = [&] { return held_bytes_ > fetcher_.config().memory / 2; };
+  for (size_t i = 1; i <= shards_.size() && is_full(); ++i) {
+    Shard& shard = shards_.For(kept.low + i);
+    const Lock lock(shard.mutex);
+    while (is_full() && !shard.held.empty()) Release(shard, shard.wholes.find(shard.held.front()));
+  }
+}
+
+void MemberReader::Release(Shard& shard, std::map<Hash128, Whole>::iterator whole) {
   held_bytes_ -= whole->second.bytes->size();
-  held_.erase(whole->second.place);
-  wholes_.erase(whole);
+  shard.held.erase(whole->second.place);
+  shard.wholes.erase(whole);
 }
 
 void MemberReader::ReadLarge(const Location& file, ByteRange range, ByteRange around, ReadCallback done) {
@@ -128,8 +142,9 @@ void MemberReader::ReadLarge(const Location& file, ByteRange range, ByteRange ar
               : done(data.status(), {});
   };
   const Hash128 key = KeyOf(file);
-  Lock lock(mutex_);
-  const auto [place, is_new] = large_.try_emplace(key);
+  Shard& shard = shards_.For(key.low);
+  Lock lock(shard.mutex);
+  const auto [place, is_new] = shard.large.try_emplace(key);
   if (const std::optional<Verdict> verdict = place->second.verdict) {
     lock.unlock();
     return serve(*verdict);
@@ -170,12 +185,13 @@ MemberReader::Verdict MemberReader::CheckLarge(const Location& file) try {
 }
 
 void MemberReader::FinishLarge(const Hash128& key, const Verdict& verdict) {
-  Lock lock(mutex_);
-  const auto place = large_.find(key);
+  Shard& shard = shards_.For(key.low);
+  Lock lock(shard.mutex);
+  const auto place = shard.large.find(key);
   const auto waiting = std::exchange(place->second.waiting, {});
   place->second.verdict = verdict;
   // Any other failure may pass.
-  if (!verdict.ok() && verdict.status().code() != Code::kBadArchive) large_.erase(place);
+  if (!verdict.ok() && verdict.status().code() != Code::kBadArchive) shard.large.erase(place);
   lock.unlock();
   for (const auto& serve : waiting) serve(verdict);
 }

@@ -8,7 +8,7 @@
 #include <map>
 
 #include "archives/object_stream.h"
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "base/thread_pool.h"
 #include "cache/fetch/fetcher.h"
 #include "catalog/location.h"
@@ -40,22 +40,26 @@ class MemberReader {
     std::optional<Verdict> verdict;  // None while it is being checked.
     std::vector<std::function<void(const Verdict&)>> waiting;
   };
+  struct alignas(kCacheLine) Shard {
+    Mutex mutex;
+    std::condition_variable unzipped;
+    std::map<Hash128, Whole> wholes GUARDED_BY(mutex);
+    std::list<Hash128> held GUARDED_BY(mutex);  // Of those with bytes, the one read longest ago first.
+    std::map<Hash128, Large> large GUARDED_BY(mutex);
+  };
 
   void ReadWhole(const Location& file, ByteRange range, ReadCallback done);
   void FinishWhole(const Hash128& key, const Step& step, const Status& status, std::string_view stored);
-  void Release(std::map<Hash128, Whole>::iterator whole) REQUIRES(mutex_);
+  void Release(Shard& shard, std::map<Hash128, Whole>::iterator whole) REQUIRES(shard.mutex);
+  void ReleaseOthers(const Hash128& kept);
   void ReadLarge(const Location& file, ByteRange range, ByteRange around, ReadCallback done);
   Verdict CheckLarge(const Location& file);
   void FinishLarge(const Hash128& key, const Verdict& verdict);
 
   Fetcher& fetcher_;
   StreamCount streams_ = 0;
-  Mutex mutex_;
-  std::condition_variable unzipped_;
-  std::map<Hash128, Whole> wholes_ GUARDED_BY(mutex_);
-  std::list<Hash128> held_ GUARDED_BY(mutex_);  // Of those with bytes, the one read longest ago first.
-  uint64_t held_bytes_ GUARDED_BY(mutex_) = 0;
-  std::map<Hash128, Large> large_ GUARDED_BY(mutex_);
+  Sharded<Shard> shards_;
+  std::atomic<uint64_t> held_bytes_ = 0;
   ThreadPool checkers_{"feedfs-check", 32};  // Last, since its tasks use the rest.
 };
 

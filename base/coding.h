@@ -1,6 +1,8 @@
 // The byte encodings of stored records: big-endian integers, which sort, and varints, which are short.
 #pragma once
 
+#include <endian.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -31,8 +33,8 @@ class Encoder {
 
  private:
   Encoder& Fixed(uint64_t value, int size) {
-    for (int i = size - 1; i >= 0; --i) bytes_ += static_cast<char>(value >> (8 * i));
-    return *this;
+    const uint64_t big = htobe64(value);
+    return Raw({reinterpret_cast<const char*>(&big) + sizeof big - size, static_cast<size_t>(size)});
   }
 
   std::string bytes_;

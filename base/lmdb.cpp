@@ -78,8 +78,16 @@ Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
   if (mode == Mode::kFrozen) flags |= MDB_RDONLY;
   FEEDFS_TRY(
       ToStatus(Guarded(env.detector(), [&] { return mdb_env_open(handle, path.c_str(), flags, 0600); })));
-  if (env.detector() != nullptr) env.detector()->SetFile(env.fd());
+  if (env.detector() == nullptr) return env;
+  env.detector()->SetFile(env.fd());
+  env.spare_reads_ = std::make_unique<SpareReads>(env.env_.get_deleter());
   return env;
+}
+
+void Env::SpareReads::Clear() {
+  for (SpareRead& spare : *this) {
+    if (MDB_txn* txn = spare.txn.exchange(nullptr)) close(txn);
+  }
 }
 
 Status Env::MakeRoom(uint64_t bytes) const {
@@ -110,6 +118,7 @@ bool Env::IsAt(const std::string& path) const {
 }
 
 void Env::ReapReaders() const {
+  spare_reads_->Clear();
   if (!detector()->damaged()) Guarded(detector(), [&] { return mdb_reader_check(env_.get(), nullptr); });
 }
 
@@ -138,7 +147,13 @@ Txn::Txn(const Env& env, Mode mode) : mode_(mode), detector_(env.detector()) {
     hold_.reset(detector_);
     detector_->CheckCommitMtime();
   }
-  MDB_txn* handle = nullptr;
+  if (env.spare_reads_ && mode == Mode::kRead) spare_ = &env.spare_reads_->ForThisThread();
+  MDB_txn* handle = spare_ != nullptr ? spare_->txn.exchange(nullptr) : nullptr;
+  if (handle != nullptr) {
+    txn_ = {handle, Closer{detector_}};
+    Do([&] { return mdb_txn_renew(handle); });
+    return;
+  }
   if (!Do([&] { return mdb_txn_begin(env.get(), nullptr, mode == Mode::kRead ? MDB_RDONLY : 0, &handle); }))
     return;
   txn_ = {handle, Closer{detector_}};
@@ -149,6 +164,15 @@ Txn::Txn(const Env& env, Mode mode) : mode_(mode), detector_(env.detector()) {
     mdb_env_info(env.get(), &info);
     return mdb_txn_id(handle) == info.me_last_txnid + 1 ? MDB_SUCCESS : MDB_CORRUPTED;
   });
+}
+
+Txn::~Txn() {
+  if (spare_ == nullptr || !txn_) return;
+  const bool is_reset = Do([&] {
+    mdb_txn_reset(txn_.get());
+    return MDB_SUCCESS;
+  });
+  if (is_reset) txn_.reset(spare_->txn.exchange(txn_.release()));
 }
 
 void Txn::Releaser::operator()(DamageDetector* detector) const { detector->Release(); }

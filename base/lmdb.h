@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/sharded.h"
 #include "base/status.h"
 
 struct MDB_env;
@@ -58,9 +59,24 @@ class Env {
   void ReapReaders() const;
 
  private:
+  friend class Txn;
+  // Beginning a read takes a lock that all processes share, and renewing one does not. So the last of each
+  // thread is kept, until ReapReaders.
+  struct alignas(kCacheLine) SpareRead {
+    std::atomic<MDB_txn*> txn = nullptr;
+  };
+  struct SpareReads : Sharded<SpareRead> {
+    explicit SpareReads(Closer how) : close(how) {}
+    ~SpareReads() { Clear(); }
+    void Clear();
+
+    const Closer close;
+  };
+
   int fd() const;
 
   std::unique_ptr<MDB_env, Closer> env_;
+  std::unique_ptr<SpareReads> spare_reads_;  // Of a kShared one.
 };
 
 // A transaction, aborted unless committed. The first failure sticks: later calls do nothing and find nothing,
@@ -69,6 +85,8 @@ class Txn {
  public:
   enum class Mode { kRead, kWrite };
   Txn(const Env& env, Mode mode);
+  Txn(Txn&&) = default;
+  ~Txn();
 
   // The handle outlives the transaction once that is committed. A write transaction creates the table.
   Table OpenTable(const char* name);
@@ -98,6 +116,7 @@ class Txn {
 
   Mode mode_;
   DamageDetector* detector_;
+  Env::SpareRead* spare_ = nullptr;  // Where it goes when it ends.
   std::unique_ptr<DamageDetector, Releaser> hold_;
   std::unique_ptr<MDB_txn, Closer> txn_;
   Status status_;

@@ -4,15 +4,39 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
+
 #include "base/file.h"
 #include "base/hash.h"
 
 namespace feedfs {
 
-Result<CacheDirectory> CacheDirectory::Locate(const std::string& path) {
-  FEEDFS_ASSIGN(std::string root,
-                LocateUserDirectory(path, "--cache-dir", "FEEDFS_CACHE_DIR", "XDG_CACHE_HOME", "~/.cache"));
-  return CacheDirectory{std::move(root)};
+Result<std::vector<CacheDirectory>> CacheDirectory::LocateAll(const std::vector<std::string>& paths) {
+  std::vector<CacheDirectory> all;
+  for (const std::string& path : paths.empty() ? std::vector<std::string>(1) : paths) {
+    FEEDFS_ASSIGN(std::string root,
+                  LocateUserDirectory(path, "--cache-dir", "FEEDFS_CACHE_DIR", "XDG_CACHE_HOME", "~/.cache"));
+    // Two paths may lead to one directory, as through a bind mount.
+    const auto is_same = [&](const CacheDirectory& other) {
+      std::error_code missing;
+      return other.root == root || std::filesystem::equivalent(other.root, root, missing);
+    };
+    if (std::ranges::none_of(all, is_same)) all.push_back({std::move(root)});
+  }
+  return all;
+}
+
+Result<CacheDirectory> CacheDirectory::Locate(const std::vector<std::string>& paths) {
+  FEEDFS_ASSIGN(std::vector<CacheDirectory> all, LocateAll(paths));
+  return std::move(all.front());
+}
+
+std::string RootsOf(const std::vector<CacheDirectory>& directories) {
+  std::string text;
+  for (const CacheDirectory& each : directories)
+    text += (text.empty() ? "" : &each == &directories.back() ? " and " : ", ") + each.root;
+  return text;
 }
 
 Status CacheDirectory::Prepare() const {

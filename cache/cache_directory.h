@@ -3,14 +3,18 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 
 namespace feedfs {
 
 struct CacheDirectory {
-  // `path` if it is not empty, else $FEEDFS_CACHE_DIR, else feedfs in the XDG cache. Creates nothing.
-  static Result<CacheDirectory> Locate(const std::string& path);
+  // The values of --cache-dir, each once; or if there are none, $FEEDFS_CACHE_DIR, else feedfs in the XDG cache.
+  // Creates nothing.
+  static Result<std::vector<CacheDirectory>> LocateAll(const std::vector<std::string>& paths);
+  // The first of those. The others hold only blocks.
+  static Result<CacheDirectory> Locate(const std::vector<std::string>& paths);
 
   // Creates the directory. Fails if that cannot be done or another user owns it; but not on a full disk,
   // where a mount goes on without a cache.
@@ -29,5 +33,8 @@ struct CacheDirectory {
 
   std::string root;
 };
+
+// For people: "/a and /b".
+std::string RootsOf(const std::vector<CacheDirectory>& directories);
 
 }  // namespace feedfs

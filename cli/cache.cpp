@@ -17,12 +17,12 @@ using Json = nlohmann::ordered_json;
 }  // namespace
 
 Status RunCacheList(const CacheArguments& arguments) {
-  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dir));
+  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dirs));
   uint64_t total = 0;
   const std::map<std::string, CacheContents::Usage> sources = contents.BySource(total);
 
   if (arguments.json) {
-    Json report = {{"directory", contents.root}, {"used_bytes", total}, {"sources", Json::array()}};
+    Json report = {{"directory", contents.directories.front().root}, {"used_bytes", total}, {"sources", Json::array()}};
     for (const auto& [name, usage] : sources) {
       report["sources"].push_back({{"source", name},
                                    {"cached_bytes", usage.cached_bytes},
@@ -39,12 +39,12 @@ Status RunCacheList(const CacheArguments& arguments) {
     fmt::print(kRow, FormatSize(usage.cached_bytes), FormatSize(usage.data_bytes),
                FormatSize(usage.listing_bytes), FormatAge(usage.last_used), Printable(name));
   }
-  fmt::print("{} in {}\n", FormatSize(total), Printable(contents.root));
+  fmt::print("{} in {}\n", FormatSize(total), Printable(RootsOf(contents.directories)));
   return {};
 }
 
 Status RunCacheVerify(const CacheArguments& arguments) {
-  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dir));
+  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dirs));
   uint64_t damaged_listings = 0;
   FEEDFS_ASSIGN(const VerifyReport report, contents.Verify(damaged_listings));
   const bool sound = report.damaged_bytes == 0 && damaged_listings == 0;
@@ -57,9 +57,9 @@ Status RunCacheVerify(const CacheArguments& arguments) {
 }
 
 Status RunCacheClear(const CacheArguments& arguments) {
-  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dir));
+  FEEDFS_ASSIGN(const CacheContents contents, CacheContents::Open(arguments.cache_dirs));
   FEEDFS_ASSIGN(const uint64_t freed, contents.Clear(arguments.source));
-  fmt::print("Freed {} in {}.\n", FormatSize(freed), Printable(contents.root));
+  fmt::print("Freed {} in {}.\n", FormatSize(freed), Printable(RootsOf(contents.directories)));
   return {};
 }
 

@@ -71,7 +71,7 @@ struct WarmArguments {
 };
 
 struct CacheArguments {
-  std::string cache_dir;
+  std::vector<std::string> cache_dirs;
   bool json = false;
   std::optional<std::string> source;
 };

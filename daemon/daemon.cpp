@@ -50,12 +50,12 @@ Result<std::unique_ptr<Daemon>> Daemon::Create(DaemonOptions options) {
   options.point = ResolvePath(options.point);
   if (!options.scratch.empty()) options.scratch = ResolvePath(ExpandTilde(options.scratch));
   if (options.allow_other) options.mount_options.emplace_back("allow_other");
-  FEEDFS_ASSIGN(CacheDirectory cache, CacheDirectory::Locate(options.dataset.cache_dir));
+  FEEDFS_ASSIGN(std::vector<CacheDirectory> caches, CacheDirectory::LocateAll(options.dataset.cache_dirs));
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(options.dataset));
-  std::unique_ptr<Daemon> daemon(new Daemon(std::move(options), std::move(cache), std::move(recipe)));
+  std::unique_ptr<Daemon> daemon(new Daemon(std::move(options), std::move(caches), std::move(recipe)));
   for (const Recipe::Source& source : daemon->recipe_.sources) {
     FEEDFS_TRY(daemon->CheckPlaces(source.uri));
-    FEEDFS_TRY(CheckCacheIsOutside(source.uri, daemon->cache_));
+    for (const CacheDirectory& cache : daemon->caches_) FEEDFS_TRY(CheckCacheIsOutside(source.uri, cache));
   }
   return daemon;
 }
@@ -63,20 +63,21 @@ Result<std::unique_ptr<Daemon>> Daemon::Create(DaemonOptions options) {
 // If `source` is a path, it must stay within reach, as must feedfs's own directories.
 Status Daemon::CheckPlaces(const std::string& source) const {
   const Result<ViewStore> store = ViewStore::Locate(options_.dataset.data_dir);
-  const std::string& views = store.ok() ? store->directory() : cache_.root;
+  const std::string& views = store.ok() ? store->directory() : caches_.front().root;
   const auto overlaps_scratch = [&scratch = options_.scratch](const std::string& other) {
     return !scratch.empty() && (IsWithin(scratch, other) || IsWithin(other, scratch));
   };
+  const auto is_covered = [&](const std::string& folder) { return IsWithin(folder, options_.point); };
   const char* problem = nullptr;
-  if (IsWithin(source, options_.point)) {
+  if (is_covered(source)) {
     problem = "the mount would cover its own source; choose another mount point";
-  } else if (IsWithin(cache_.root, options_.point)) {
+  } else if (std::ranges::any_of(caches_, is_covered, &CacheDirectory::root)) {
     problem = "the mount would cover its own cache; choose another mount point or --cache-dir";
-  } else if (IsWithin(views, options_.point)) {
+  } else if (is_covered(views)) {
     problem = "the mount would cover the stored views; choose another mount point or --data-dir";
   } else if (overlaps_scratch(options_.point)) {
     problem = "--scratch and the mount point lie one within the other; choose two apart";
-  } else if (overlaps_scratch(cache_.root) || overlaps_scratch(views)) {
+  } else if (std::ranges::any_of(caches_, overlaps_scratch, &CacheDirectory::root) || overlaps_scratch(views)) {
     problem = "--scratch overlaps the cache or the stored views; give it a directory of its own";
   } else if (overlaps_scratch(source)) {
     problem = "what is written to --scratch could reach the source; choose a directory apart from it";
@@ -93,8 +94,8 @@ Status Daemon::Start() {
   // Whatever can fail quickly comes before the listing.
   FEEDFS_ASSIGN(session_, Session::Create(NameOf(recipe_), options_.mount_options, options_.ownership,
                                           !options_.scratch.empty()));
-  FEEDFS_TRY(cache_.Prepare());
-  FEEDFS_ASSIGN(log_file_, ChooseLogFile(options_, cache_));
+  for (const CacheDirectory& cache : caches_) FEEDFS_TRY(cache.Prepare());
+  FEEDFS_ASSIGN(log_file_, ChooseLogFile(options_, caches_.front()));
   if (!options_.metrics.empty()) {
     FEEDFS_ASSIGN(metrics_socket_, MetricsSocket::Listen(options_.metrics));
   }

@@ -41,7 +41,7 @@ class Daemon {
 
   // Its paths are resolved.
   const DaemonOptions& options() const { return options_; }
-  const CacheDirectory& cache_directory() const { return cache_; }
+  const std::vector<CacheDirectory>& cache_directories() const { return caches_; }
   Dataset& dataset() const { return *dataset_; }
   const Session& session() const { return *session_; }
   // Empty for stderr, and for none.
@@ -50,12 +50,12 @@ class Daemon {
   WallTime mounted_at() const { return mounted_at_; }
 
  private:
-  Daemon(DaemonOptions options, CacheDirectory cache, Recipe recipe)
-      : options_(std::move(options)), cache_(std::move(cache)), recipe_(std::move(recipe)) {}
+  Daemon(DaemonOptions options, std::vector<CacheDirectory> caches, Recipe recipe)
+      : options_(std::move(options)), caches_(std::move(caches)), recipe_(std::move(recipe)) {}
   Status CheckPlaces(const std::string& source) const;
 
   const DaemonOptions options_;
-  const CacheDirectory cache_;
+  const std::vector<CacheDirectory> caches_;
   const Recipe recipe_;
   std::string log_file_;
   std::optional<MetricsSocket> metrics_socket_;

@@ -90,7 +90,7 @@ int RunOnMount(const JobOptions& options, const std::string& point, pid_t daemon
 }  // namespace
 
 void BecomeJob(const JobOptions& options) {
-  OfferLookahead(options.mount.dataset.cache_dir);
+  OfferLookahead(options.mount.dataset.cache_dirs);
   umask(options.umask);
   (void)std::signal(SIGXFSZ, SIG_DFL);
   std::vector<char*> words;

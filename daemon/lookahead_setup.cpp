@@ -44,9 +44,9 @@ Result<std::string> UnpackBelow(const std::string& parent) {
 
 }  // namespace
 
-void OfferLookahead(const std::string& cache_directory) {
+void OfferLookahead(const std::vector<std::string>& cache_dirs) {
   if (GetEnv("FEEDFS_LOOKAHEAD") == "0") return;
-  const Result<CacheDirectory> cache = CacheDirectory::Locate(cache_directory);
+  const Result<CacheDirectory> cache = CacheDirectory::Locate(cache_dirs);
   const Result<std::string> cached = cache.ok() ? UnpackBelow(cache->python()) : cache.status();
   // A container's user may have no home to write to.
   const Result<std::string> folder =

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace feedfs {
 
 // Writes the lookahead's code to the cache directory, and puts that first in this process's PYTHONPATH. If it
-// cannot, it warns. `cache_directory` is the value of --cache-dir.
-void OfferLookahead(const std::string& cache_directory);
+// cannot, it warns. `cache_dirs` are the values of --cache-dir.
+void OfferLookahead(const std::vector<std::string>& cache_dirs);
 
 }  // namespace feedfs

@@ -23,7 +23,7 @@ double HitRate(uint64_t waits, uint64_t all) {
 }
 
 // What to do if its readers are still waiting. Null if they are not.
-Json Advise(const JobReport& job, const Tree& tree, const SchedulerStats& downloads) {
+Json Advise(const JobReport& job, Tree& tree, const SchedulerStats& downloads) {
   using State = JobReport::State;
   if (job.recent_waits < 0.05) return {};
   if (tree.prefetcher.auto_filler().IsBeingFilled(job.latest_file))
@@ -187,8 +187,10 @@ Json StatusReport(const Daemon& daemon, Duration for_digests) {
   const Fetcher& fetcher = *daemon.dataset().data_path().fetcher;
   const FetcherStats stats = fetcher.stats();
   const ErrorLog::Summary errors = daemon.session().errors();
-  const ReopeningCache& cache = fetcher.cache();
+  const CacheDisks& cache = fetcher.cache();
   const CacheUsage usage = cache.Usage();
+  std::vector<std::string> directories;
+  for (const CacheDirectory& each : daemon.cache_directories()) directories.push_back(each.root);
   return {
       {"mount_point", daemon.options().point},
       {"source", catalog.info().source},
@@ -222,7 +224,8 @@ Json StatusReport(const Daemon& daemon, Duration for_digests) {
         {"in_flight", stats.downloads.in_flight},
         {"window", stats.downloads.window}}},
       {"cache",
-       {{"directory", daemon.cache_directory().root},
+       {{"directory", directories.front()},
+        {"directories", directories},
         {"used_bytes", usage.used},
         {"limit_bytes", usage.limit},
         {"damaged_extents", cache.damaged_extents()},

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/progress.h"
-#include "cache/cache_directory.h"
 
 namespace feedfs {
 namespace {
@@ -16,18 +15,26 @@ std::string StoredName(const std::string& uri) {
 
 }  // namespace
 
-Result<CacheContents> CacheContents::Open(const std::string& cache_dir) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(cache_dir));
-  CacheContents contents{.root = cache.root};
-  if (access(cache.blocks().c_str(), F_OK) == 0) {
-    FEEDFS_TRY(cache.Prepare());
-    FEEDFS_ASSIGN(contents.disk,
-                  DiskCache::Open({.directory = cache.blocks()})
-                      .Wrap("cannot open the cache in " + cache.root + ": ", "; it is safe to delete"));
+Result<CacheContents> CacheContents::Open(const std::vector<std::string>& cache_dirs) {
+  CacheContents contents;
+  FEEDFS_ASSIGN(contents.directories, CacheDirectory::LocateAll(cache_dirs));
+  for (const CacheDirectory& cache : contents.directories) {
+    if (access(cache.blocks().c_str(), F_OK) == 0) {
+      FEEDFS_TRY(cache.Prepare());
+      FEEDFS_ASSIGN(contents.disks.emplace_back(),
+                    DiskCache::Open({.directory = cache.blocks()})
+                        .Wrap("cannot open the cache in " + cache.root + ": ", "; it is safe to delete"));
+    }
+    std::ranges::move(ListingStore(cache.listings()).List(), std::back_inserter(contents.listings));
+    std::ranges::move(ListIndexes(cache.indexes()), std::back_inserter(contents.indexes));
   }
-  contents.listings = ListingStore(cache.listings()).List();
-  contents.indexes = ListIndexes(cache.indexes());
   return contents;
+}
+
+std::vector<Segment> CacheContents::Segments() const {
+  std::vector<Segment> segments;
+  for (const auto& disk : disks) std::ranges::move(disk->Segments(), std::back_inserter(segments));
+  return segments;
 }
 
 std::map<std::string, CacheContents::Usage> CacheContents::BySource(uint64_t& total) const {
@@ -56,12 +63,14 @@ std::map<std::string, CacheContents::Usage> CacheContents::BySource(uint64_t& to
 
 Result<VerifyReport> CacheContents::Verify(uint64_t& damaged_listings) const {
   VerifyReport report;
-  if (disk) {
-    uint64_t total = 0;
-    for (const Segment& segment : Segments()) total += segment.bytes;
-    Progress progress("verifying");
-    FEEDFS_ASSIGN(report,
-                  disk->Verify([&](const VerifyReport& so_far) { progress.Bytes(so_far.bytes, total); }));
+  uint64_t total = 0;
+  for (const Segment& segment : Segments()) total += segment.bytes;
+  Progress progress("verifying");
+  for (const auto& disk : disks) {
+    FEEDFS_ASSIGN(const VerifyReport more, disk->Verify([&](const VerifyReport& so_far) {
+      progress.Bytes(report.bytes + so_far.bytes, total);
+    }));
+    report = {report.bytes + more.bytes, report.damaged_bytes + more.damaged_bytes};
   }
   for (const StoredListing& listing : listings) {
     if (!listing.catalog && unlink(listing.path.c_str()) == 0) ++damaged_listings;
@@ -72,9 +81,10 @@ Result<VerifyReport> CacheContents::Verify(uint64_t& damaged_listings) const {
 Result<uint64_t> CacheContents::Clear(const std::optional<std::string>& source) const {
   const std::string name = source ? StoredName(*source) : "";
   uint64_t freed = 0;
-  if (disk) {
-    FEEDFS_ASSIGN(freed,
+  for (const auto& disk : disks) {
+    FEEDFS_ASSIGN(const uint64_t cleared,
                   disk->Clear([&](const Segment& segment) { return !source || segment.owner.name == name; }));
+    freed += cleared;
   }
   for (const StoredListing& listing : listings) {
     const bool chosen = !source || (listing.catalog && listing.catalog->info().source == name);

@@ -1,14 +1,15 @@
-// All that a cache directory holds, for looking after it. That is safe beside running mounts.
+// All that the cache directories hold, for looking after them. That is safe beside running mounts.
 #pragma once
 
 #include "archives/index_file.h"
+#include "cache/cache_directory.h"
 #include "cache/disk/disk_cache.h"
 #include "catalog/listing_store.h"
 
 namespace feedfs {
 
 struct CacheContents {
-  static Result<CacheContents> Open(const std::string& cache_dir);
+  static Result<CacheContents> Open(const std::vector<std::string>& cache_dirs);
 
   struct Usage {
     uint64_t cached_bytes = 0;
@@ -22,12 +23,12 @@ struct CacheContents {
   // Removes what is of `source`, or everything, and returns its size.
   Result<uint64_t> Clear(const std::optional<std::string>& source) const;
 
-  std::string root;
-  std::unique_ptr<DiskCache> disk;  // Null if nothing was ever cached here.
+  std::vector<CacheDirectory> directories;
+  std::vector<std::unique_ptr<DiskCache>> disks;  // Of those in which something was ever cached.
   std::vector<StoredListing> listings;
   std::vector<StoredIndex> indexes;
 
-  std::vector<Segment> Segments() const { return disk ? disk->Segments() : std::vector<Segment>(); }
+  std::vector<Segment> Segments() const;
 };
 
 }  // namespace feedfs

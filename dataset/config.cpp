@@ -45,9 +45,10 @@ Status PrepareSources(DatasetConfig& config) {
   if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(ExpandTilde(options.ca_bundle));
   options.encoding = config.recipe.encoding;
   for (const std::string& host : config.header_hosts) FEEDFS_TRY(options.context->header_hosts.Name(host));
-  if (const Result<CacheDirectory> cache = CacheDirectory::Locate(config.cache_dir); cache.ok()) {
-    options.context->spool.SetDirectory(cache->listings());
-    options.context->own_directories.push_back({cache->listings(), "--cache-dir"});
+  if (const Result<std::vector<CacheDirectory>> caches = CacheDirectory::LocateAll(config.cache_dirs); caches.ok()) {
+    options.context->spool.SetDirectory(caches->front().listings());
+    for (const CacheDirectory& cache : *caches)
+      options.context->own_directories.push_back({cache.listings(), "--cache-dir"});
   }
   if (const Result<std::string> data = LocateDataDirectory(config.data_dir); data.ok()) {
     for (const char* folder : {"/views", "/scores"})
@@ -69,7 +70,7 @@ Result<std::vector<uint32_t>> OpenOrigins(const std::vector<Origin>& origins, co
 
 Result<Fd> OpenScratch(const DatasetConfig& config) {
   constexpr uint64_t kAmpleRoom = 4 * kGiB;
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dirs));
   FEEDFS_TRY(cache.Prepare());
   if (struct statvfs disk{};
       statvfs(cache.root.c_str(), &disk) == 0 && disk.f_bavail * disk.f_frsize > kAmpleRoom) {

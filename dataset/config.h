@@ -25,12 +25,12 @@ struct DatasetConfig {
   std::vector<std::string> sources;
   SourceOptions source_options;
   std::vector<std::string> header_hosts;
-  std::string cache_dir;
+  std::vector<std::string> cache_dirs;
   std::string data_dir;
   std::optional<uint64_t> cache_size;
   SharedCacheConfig shared_cache;
-  int max_requests = FetcherConfig().max_requests;
-  uint64_t memory = std::clamp(UsableMemory() / 4, 256 * kMiB, 2 * kGiB);
+  std::optional<int> max_requests;
+  uint64_t memory = std::max(std::clamp(UsableMemory() / 4, 256 * kMiB, 2 * kGiB), UsableMemory() / 16);
   std::optional<uint64_t> buffer_size;
   Duration hedge_after = 1s;
   Duration max_age{};
@@ -39,7 +39,7 @@ struct DatasetConfig {
   std::string replaces;    // The view that is being made, which no --exclude pattern matches.
 
   // --memory, and what --buffer-size asks for beyond its share of that.
-  uint64_t memory_budget() const { return memory + Excess(buffer_size.value_or(0), memory / 8); }
+  uint64_t memory_budget() const { return memory + Excess(buffer_size.value_or(0), memory / 4); }
 };
 
 // Reads the files that flags name, and tells the sources of feedfs's own directories.

@@ -13,24 +13,39 @@
 namespace feedfs {
 namespace {
 
-// Each request in flight has a socket, and as many again may be kept alive. Raises the limit on descriptors,
-// and returns how many requests it allows.
-int AffordableRequests(int wanted) {
-  constexpr uint64_t kOtherDescriptors = 400;
+constexpr uint64_t kOtherDescriptors = 400;
+// Each request in flight has a socket, and more may be kept alive, to the store and to a shared cache.
+constexpr uint64_t kDescriptorsPerRequest = 3;
+// That of its connection, and libcurl's buffer.
+constexpr uint64_t kMemoryPerRequest = 512 * kKiB;
+
+// Indexing archives and then serving them starts a DataPath twice.
+void WarnOnce(const std::string& text) {
+  static std::set<std::string> said;
+  if (said.insert(text).second) LogWarning(text);
+}
+
+uint64_t RaiseDescriptorLimit() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  return static_cast<int>(
-      std::min<uint64_t>(wanted, std::max<uint64_t>(8, Excess(files.rlim_max, kOtherDescriptors) / 3)));
+  return files.rlim_max;
 }
 
-FetcherConfig FetcherConfigOf(const DatasetConfig& config) {
-  // Each has a buffer of up to 256 KiB in libcurl.
-  const auto most_requests =
-      static_cast<int>(std::min<uint64_t>(config.memory_budget() / (2 * kMiB), INT32_MAX));
-  return {.max_requests = AffordableRequests(std::min(config.max_requests, most_requests)),
-          .memory = config.buffer_size.value_or(config.memory / 8),
+int MostRequests(const DatasetConfig& config, uint64_t descriptors) {
+  const uint64_t affordable = std::max<uint64_t>(8, Excess(descriptors, kOtherDescriptors) / kDescriptorsPerRequest);
+  const uint64_t wanted = config.max_requests.value_or(std::min<uint64_t>(config.memory_budget() / kMemoryPerRequest, 1 << 20));
+  if (config.max_requests && wanted > affordable) {
+    WarnOnce(fmt::format("--max-requests is cut to {}, since only {} files may be open; raise ulimit -Hn to {}", affordable,
+                         descriptors, kOtherDescriptors + wanted * kDescriptorsPerRequest));
+  }
+  return static_cast<int>(std::min(wanted, affordable));
+}
+
+FetcherConfig FetcherConfigOf(const DatasetConfig& config, uint64_t descriptors) {
+  return {.max_requests = MostRequests(config, descriptors),
+          .memory = config.buffer_size.value_or(config.memory / 4),
           .retry_for = config.source_options.retry_for,
           .offline = config.source_options.offline,
           .hedge_after = config.hedge_after,
@@ -47,68 +62,68 @@ CacheOwner CacheOwnerOf(const SourceSet& sources, const std::vector<uint32_t>& n
   return dataset;
 }
 
-Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, const CacheOwner& dataset,
-                                                 std::optional<uint64_t> limit,
-                                                 std::shared_ptr<RetentionPolicy> retention) {
-  if (limit == 0) return std::unique_ptr<DiskCache>();  // And the cache is left as it is, for other mounts.
+Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, DiskCacheOptions options) {
   const ListingStore listings(cache.listings());
-  if (limit) listings.Prune(*limit / 4);
-  uint64_t other_bytes = listings.TotalBytes();
-  for (const StoredIndex& index : ListIndexes(cache.indexes())) other_bytes += index.bytes;
-  return DiskCache::Open({.directory = cache.blocks(),
-                          .dataset = dataset,
-                          .limit = limit,
-                          .other_bytes = other_bytes,
-                          .retention = std::move(retention)});
+  if (options.limit) listings.Prune(*options.limit / 4);
+  options.directory = cache.blocks();
+  options.other_bytes = listings.TotalBytes();
+  for (const StoredIndex& index : ListIndexes(cache.indexes())) options.other_bytes += index.bytes;
+  return DiskCache::Open(std::move(options));
 }
 
-// Null if there is to be none. Reading works without one.
-std::unique_ptr<DiskCache> OpenDiskCacheOrWarn(const CacheDirectory& cache, const CacheOwner& dataset,
-                                               std::optional<uint64_t> limit) {
-  // Indexing archives and then serving them opens it twice.
-  static std::set<std::string> said;
-  const auto warn = [](const std::string& text) {
-    if (said.insert(text).second) LogWarning(text);
-  };
-  if (limit != 0 && IsOnNetwork(cache.root)) {
-    warn("the cache in " + cache.root +
-         " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
+// Reading works without it, so a failure is only warned of.
+CacheDisk OpenCacheDisk(const CacheDirectory& cache, const DiskCacheOptions& options) {
+  if (IsOnNetwork(cache.root)) {
+    WarnOnce("the cache in " + cache.root +
+             " is on a network filesystem, which is slow; put it on a local disk with --cache-dir");
   }
-  Result<std::unique_ptr<DiskCache>> disk =
-      OpenDiskCache(cache, dataset, limit, std::make_shared<RetentionPolicy>());
-  if (disk.ok()) return *std::move(disk);
-  warn(fmt::format(
-      "nothing is cached for now, since the cache in {} cannot be used ({}); choose another with --cache-dir",
-      cache.root, disk.status().message()));
-  return nullptr;
-}
-
-// It makes no parent of the directory, which may be a disk that has gone.
-ReopeningCache::Opener ReopenerOf(const CacheDirectory& cache, const CacheOwner& dataset,
-                                  std::optional<uint64_t> limit) {
-  if (limit == 0) return nullptr;
-  return [=](std::optional<uint64_t> earlier,
-             std::shared_ptr<RetentionPolicy> retention) -> Result<std::unique_ptr<DiskCache>> {
+  CacheDisk disk;
+  if (Result<std::unique_ptr<DiskCache>> opened = OpenDiskCache(cache, options); opened.ok()) {
+    disk.cache = *std::move(opened);
+  } else {
+    WarnOnce(fmt::format(
+        "nothing is cached for now, since the cache in {} cannot be used ({}); choose another with --cache-dir",
+        cache.root, opened.status().message()));
+  }
+  // It makes no parent of the directory, which may be a disk that has gone.
+  disk.reopen = [=](std::optional<uint64_t> earlier,
+                    std::shared_ptr<RetentionPolicy> retention) -> Result<std::unique_ptr<DiskCache>> {
     if (mkdir(cache.root.c_str(), 0700) != 0 && errno != EEXIST) return ErrnoStatus(errno, cache.root);
     FEEDFS_TRY(cache.Prepare());
-    return OpenDiskCache(cache, dataset, earlier > 0 ? earlier : limit, std::move(retention));
+    DiskCacheOptions again = options;
+    if (earlier > 0) again.limit = earlier;
+    again.retention = std::move(retention);
+    return OpenDiskCache(cache, std::move(again));
   };
+  return disk;
+}
+
+// `descriptors` are for them all.
+Result<std::vector<CacheDisk>> OpenCacheDisks(const DatasetConfig& config, const CacheOwner& dataset,
+                                              uint64_t descriptors) {
+  FEEDFS_ASSIGN(const std::vector<CacheDirectory> directories, CacheDirectory::LocateAll(config.cache_dirs));
+  for (const CacheDirectory& cache : directories) FEEDFS_TRY(cache.Prepare());
+  std::vector<CacheDisk> disks;
+  if (config.cache_size == 0) return disks;  // And the cache is left as it is, for other mounts.
+  DiskCacheOptions options{.dataset = dataset, .most_open_files = descriptors / directories.size()};
+  if (config.cache_size) options.limit = *config.cache_size / directories.size();
+  for (const CacheDirectory& cache : directories) disks.push_back(OpenCacheDisk(cache, options));
+  return disks;
 }
 
 }  // namespace
 
 Result<std::unique_ptr<DataPath>> DataPath::Start(const DatasetConfig& config, SourceSet& sources,
                                                   const std::vector<uint32_t>& numbers, bool unpacks) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
-  FEEDFS_TRY(cache.Prepare());
-  const FetcherConfig limits = FetcherConfigOf(config);
-  const CacheOwner owner = CacheOwnerOf(sources, numbers);
+  const uint64_t descriptors = RaiseDescriptorLimit();
+  const FetcherConfig limits = FetcherConfigOf(config, descriptors);
+  const uint64_t for_segments =
+      std::max(descriptors / 4, Excess(descriptors, kOtherDescriptors + limits.max_requests * kDescriptorsPerRequest));
   auto path = std::make_unique<DataPath>();
-  FEEDFS_ASSIGN(path->shared_cache, OpenSharedCache(config, sources, limits.memory / 8));
-  path->fetcher =
-      std::make_unique<Fetcher>(path->shared_cache ? static_cast<ByteSource&>(*path->shared_cache) : sources,
-                                OpenDiskCacheOrWarn(cache, owner, config.cache_size), limits,
-                                ReopenerOf(cache, owner, config.cache_size));
+  FEEDFS_ASSIGN(path->shared_cache, OpenSharedCache(config, sources, limits.memory / 4));
+  FEEDFS_ASSIGN(std::vector<CacheDisk> disks, OpenCacheDisks(config, CacheOwnerOf(sources, numbers), for_segments));
+  path->fetcher = std::make_unique<Fetcher>(
+      path->shared_cache ? static_cast<ByteSource&>(*path->shared_cache) : sources, std::move(disks), limits);
   auto unpacker = std::make_unique<StreamUnpacker>(*path->fetcher);
   if (unpacks) unpacker->Start();
   path->fetcher->SetUnpacker(std::move(unpacker));

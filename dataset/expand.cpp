@@ -32,7 +32,7 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Data
     return {};
   }
 
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dirs));
   FEEDFS_ASSIGN(const auto data_path, DataPath::Start(config, sources, all_numbers, true));
   Progress progress("indexing archives");
   const ExpansionOptions options{

@@ -140,7 +140,7 @@ Status SayWhatWasLeftOut(const Catalog& catalog) {
 
 Result<Input> List(Recipe::Source& source, const Recipe& recipe, const DatasetConfig& config,
                    SourceSet& opened) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
+  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dirs));
   FEEDFS_ASSIGN(std::unique_ptr<Source> fresh,
                 OpenSource(source.uri, OptionsFor(source.uri, recipe, config).With(source.settings, true)));
   Source& store = opened[opened.Add(std::move(fresh))];

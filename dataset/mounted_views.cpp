@@ -141,10 +141,23 @@ void MountedViews::NoteChange(const std::string& name) {
   (void)Inspect(name, false);
 }
 
-std::shared_ptr<Tree> MountedViews::Use(Version& version) {
+std::shared_ptr<Tree> MountedViews::Use(size_t slot, Version& version) {
   ++version.uses;
   version.last_used = Clock::now();
-  return version.open;
+  Recent& recent = recent_.ForThisThread();
+  const Lock lock(recent.mutex);
+  return recent.by_slot[slot].tree = version.open;
+}
+
+void MountedViews::CollectRecent() {
+  for (Recent& recent : recent_) {
+    const Lock lock(recent.mutex);
+    for (const auto& [slot, item] : std::exchange(recent.by_slot, {})) {
+      Version& version = versions_.at(slot);
+      version.uses += item.uses;
+      version.last_used = std::max(version.last_used, item.last_used);
+    }
+  }
 }
 
 // A catalog ends in its checksum. If the stored file has another by now, the mapping still has the old one.
@@ -161,11 +174,18 @@ Result<std::shared_ptr<Catalog>> MountedViews::Reopen(const Version& version) co
 }
 
 Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
+  Recent& recent = recent_.ForThisThread();
+  if (const Lock lock(recent.mutex); recent.by_slot.contains(slot)) {
+    Recent::Item& item = recent.by_slot.at(slot);
+    ++item.uses;
+    item.last_used = Clock::now();
+    return item.tree;
+  }
   Lock lock(mutex_);
   const auto found = versions_.find(slot);
   if (found == versions_.end()) return StaleError("the view was removed or replaced; open it again");
   Version& version = found->second;
-  if (version.open) return Use(version);
+  if (version.open) return Use(slot, version);
   ++version.finds;  // So that it stays meanwhile.
   lock.unlock();
   const Lock disk_lock(disk_mutex_);
@@ -180,7 +200,7 @@ Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
   }
   --version.finds;
   if (!view.ok()) return view.status();
-  return Use(version);
+  return Use(slot, version);
 }
 
 std::vector<std::shared_ptr<Tree>> MountedViews::Opened() {
@@ -211,6 +231,7 @@ void MountedViews::SweepAfter(Duration wait) {
 }
 
 std::vector<std::shared_ptr<Tree>> MountedViews::TakeUnused() {
+  CollectRecent();
   const auto is_gone = [&](const auto& item) REQUIRES(mutex_) {
     const auto current = slots_.find(item.second.name);
     return item.second.finds == 0 && (current == slots_.end() || current->second != item.first);

@@ -11,7 +11,7 @@
 #include <map>
 #include <memory>
 
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "base/timers.h"
 #include "dataset/tree.h"
 #include "views/store/view_store.h"
@@ -59,6 +59,17 @@ class MountedViews {
     TimePoint last_used = Clock::now();
   };
 
+  // The views that a thread has opened since the last sweep, which it finds again without the table's lock.
+  struct alignas(kCacheLine) Recent {
+    struct Item {
+      std::shared_ptr<Tree> tree;
+      uint64_t uses = 0;
+      TimePoint last_used;
+    };
+    Mutex mutex;  // Taken last.
+    std::map<size_t, Item> by_slot GUARDED_BY(mutex);
+  };
+
   // What is known of the file that has a name.
   struct Known {
     std::string file_version;
@@ -73,7 +84,8 @@ class MountedViews {
   Status AddVersion(const std::string& name, std::shared_ptr<Catalog> view) REQUIRES(disk_mutex_);
   Result<std::shared_ptr<Catalog>> Reopen(const Version& version) const REQUIRES(disk_mutex_);
   std::optional<size_t> CountFind(const std::string& name) REQUIRES(mutex_);
-  std::shared_ptr<Tree> Use(Version& version) REQUIRES(mutex_);
+  std::shared_ptr<Tree> Use(size_t slot, Version& version) REQUIRES(mutex_);
+  void CollectRecent() REQUIRES(mutex_);
   void SweepAfter(Duration wait) REQUIRES(mutex_);
   std::vector<std::shared_ptr<Tree>> TakeUnused() REQUIRES(mutex_);
 
@@ -91,6 +103,7 @@ class MountedViews {
   size_t latest_slot_ GUARDED_BY(mutex_) = 0;
   TimePoint next_sweep_ GUARDED_BY(mutex_) = TimePoint::max();
   bool stopping_ GUARDED_BY(mutex_) = false;
+  Sharded<Recent> recent_;
   Timers sweeper_{"feedfs-views"};  // Last, since its tasks use the rest.
 };
 

@@ -44,7 +44,7 @@ Result<std::string> Download(Source& source, Duration retry_for, const Wanted& w
   FEEDFS_TRY(root.status());
   const ObjectRef object{*root + found[0].path, found[0].version, found[0].size};
   Progress progress(wanted.label);
-  Fetcher fetcher(source, nullptr, {.retry_for = retry_for});
+  Fetcher fetcher(source, {}, {.retry_for = retry_for});
   fetcher.Start();
   MemberReader reader(fetcher);
   std::string bytes;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/cores.h"
+#include "base/io_ring.h"
 #include "base/limits.h"
 
 namespace feedfs {
@@ -19,7 +20,8 @@ constexpr double kIdleCoresNeeded = 0.55;
 }  // namespace
 
 void BusyPoll::ForNextRequest() {
-  if (device_ < 0 || taken_.exchange(true)) return;
+  const IoRing* ring = IoRing::Offered();
+  if (device_ < 0 || (ring != nullptr && ring->unfinished() > 0) || taken_.exchange(true)) return;
   const TimePoint now = Clock::now();
   if (now - looked_at_ > kLookEvery) LookAtLoad(now);
   pollfd device{device_, POLLIN, 0};

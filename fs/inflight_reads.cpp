@@ -30,28 +30,36 @@ void InflightReads::Stop() {
 }
 
 uint64_t InflightReads::Add(fuse_req_t request) {
-  const Lock lock(mutex_);
-  const TimePoint now = Clock::now();
-  stall_meter_.NoteReader(fuse_req_ctx(request)->pid, now);
-  reads_.emplace_hint(reads_.end(), next_ticket_, Read{request, now});
-  return next_ticket_++;
+  const pid_t reader = fuse_req_ctx(request)->pid;
+  Shard& shard = shards_.For(reader);
+  const Lock lock(shard.mutex);
+  const TimePoint now = shard.readers[reader] = Clock::now();
+  const uint64_t ticket = shard.tickets++ * shards_.size() + reader % shards_.size();
+  shard.reads.emplace_hint(shard.reads.end(), ticket, Read{request, now});
+  return ticket;
 }
 
 fuse_req_t InflightReads::Take(uint64_t ticket) {
-  const Lock lock(mutex_);
-  const auto node = reads_.extract(ticket);
+  Shard& shard = shards_.For(ticket);
+  const Lock lock(shard.mutex);
+  const auto node = shard.reads.extract(ticket);
   return node ? node.mapped().request : nullptr;
 }
 
 size_t InflightReads::size() const {
-  const Lock lock(mutex_);
-  return reads_.size();
+  size_t count = 0;
+  for (Shard& shard : shards_) {
+    const Lock lock(shard.mutex);
+    count += shard.reads.size();
+  }
+  return count;
 }
 
 void InflightReads::Watch() {
   Lock lock(mutex_);
   while (!stop_requested_.wait_for(lock, kWatchInterval, [&]() REQUIRES(mutex_) { return stopping_; })) {
     SampleStalls();
+    const Unlock unlocked(mutex_);
     ReleaseDying();
   }
 }
@@ -59,28 +67,41 @@ void InflightReads::Watch() {
 void InflightReads::SampleStalls() {
   const TimePoint now = Clock::now();
   std::set<pid_t> waiting;
-  for (const auto& [ticket, read] : reads_) waiting.insert(fuse_req_ctx(read.request)->pid);
+  for (Shard& shard : shards_) {
+    const Lock lock(shard.mutex);
+    for (const auto& [reader, time] : shard.readers) stall_meter_.NoteReader(reader, time);
+    shard.readers.clear();
+    for (const auto& [ticket, read] : shard.reads) waiting.insert(fuse_req_ctx(read.request)->pid);
+  }
   for (const pid_t reader : waiting) stall_meter_.NoteReader(reader, now);
   stall_meter_.Sample(waiting.size(), now);
 }
 
 StallReport InflightReads::stalls() const {
   const Lock lock(mutex_);
+  Duration longest_wait{};
+  for (Shard& shard : shards_) {
+    const Lock looking(shard.mutex);
+    for (const auto& [reader, time] : shard.readers) stall_meter_.NoteReader(reader, time);
+    if (!shard.reads.empty()) longest_wait = std::max(longest_wait, Clock::now() - shard.reads.begin()->second.since);
+  }
   StallReport report = stall_meter_.Report();
-  if (!reads_.empty()) report.longest_wait = Clock::now() - reads_.begin()->second.since;
+  report.longest_wait = longest_wait;
   return report;
 }
 
 void InflightReads::ReleaseDying() {
   std::map<pid_t, std::vector<uint64_t>> slow;
   const TimePoint now = Clock::now();
-  for (const auto& [ticket, read] : reads_) {
-    if (now - read.since < kWatchInterval) break;
-    // A reader in an unrelated pid namespace has pid 0, and then any signal has to count.
-    const pid_t reader = fuse_req_ctx(read.request)->pid;
-    if (reader != 0 || fuse_req_interrupted(read.request) != 0) slow[reader].push_back(ticket);
+  for (Shard& shard : shards_) {
+    const Lock lock(shard.mutex);
+    for (const auto& [ticket, read] : shard.reads) {
+      if (now - read.since < kWatchInterval) break;
+      // A reader in an unrelated pid namespace has pid 0, and then any signal has to count.
+      const pid_t reader = fuse_req_ctx(read.request)->pid;
+      if (reader != 0 || fuse_req_interrupted(read.request) != 0) slow[reader].push_back(ticket);
+    }
   }
-  const Unlock unlocked(mutex_);
   for (const auto& [reader, tickets] : slow) {
     if (reader != 0 && !IsDying(reader)) continue;
     for (const uint64_t ticket : tickets) {
@@ -90,28 +111,30 @@ void InflightReads::ReleaseDying() {
   }
 }
 
-void InflightReads::ForgetOldFailures() {
-  while (!failures_.empty() && Clock::now() - failures_.front().time > kRememberFailures)
-    failures_.pop_front();
+void InflightReads::ForgetOldFailures(Shard& shard) {
+  while (!shard.failures.empty() && Clock::now() - shard.failures.front().time > kRememberFailures)
+    shard.failures.pop_front();
 }
 
 void InflightReads::NoteFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range, int error) {
-  const Lock lock(mutex_);
-  ForgetOldFailures();
-  failures_.push_back({fuse_req_ctx(request)->pid, inode, range, error, Clock::now()});
+  Shard& shard = shards_.For(fuse_req_ctx(request)->pid);
+  const Lock lock(shard.mutex);
+  ForgetOldFailures(shard);
+  shard.failures.push_back({fuse_req_ctx(request)->pid, inode, range, error, Clock::now()});
 }
 
 std::optional<int> InflightReads::RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range) {
   if (range.size() > static_cast<uint64_t>(getpagesize())) return std::nullopt;
-  const Lock lock(mutex_);
-  ForgetOldFailures();
-  const auto repeated = std::ranges::find_if(failures_, [&](const Failure& failure) {
+  Shard& shard = shards_.For(fuse_req_ctx(request)->pid);
+  const Lock lock(shard.mutex);
+  ForgetOldFailures(shard);
+  const auto repeated = std::ranges::find_if(shard.failures, [&](const Failure& failure) {
     return failure.reader == fuse_req_ctx(request)->pid && failure.inode == inode &&
            failure.range.Contains(range);
   });
-  if (repeated == failures_.end()) return std::nullopt;
+  if (repeated == shard.failures.end()) return std::nullopt;
   const int error = repeated->error;
-  failures_.erase(repeated);
+  shard.failures.erase(repeated);
   return error;
 }
 

@@ -9,10 +9,11 @@
 #include <map>
 #include <optional>
 #include <thread>
+#include <unordered_map>
 
 #include "base/byte_range.h"
 #include "base/clock.h"
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "fs/fuse_api.h"
 #include "fs/stall_meter.h"
 
@@ -49,18 +50,24 @@ class InflightReads {
     int error;
     TimePoint time;
   };
+  // By reader. A ticket leads to its shard too.
+  struct alignas(kCacheLine) Shard {
+    Mutex mutex;
+    std::map<uint64_t, Read> reads GUARDED_BY(mutex);  // By ticket, so oldest first.
+    uint64_t tickets GUARDED_BY(mutex) = 0;
+    std::unordered_map<pid_t, TimePoint> readers GUARDED_BY(mutex);  // Since the watcher last looked.
+    std::deque<Failure> failures GUARDED_BY(mutex);
+  };
 
   void Watch();
   void SampleStalls() REQUIRES(mutex_);
-  void ReleaseDying() REQUIRES(mutex_);
-  void ForgetOldFailures() REQUIRES(mutex_);
+  void ReleaseDying();
+  static void ForgetOldFailures(Shard& shard) REQUIRES(shard.mutex);
 
-  mutable Mutex mutex_;
+  mutable Sharded<Shard> shards_;
+  mutable Mutex mutex_;  // Taken before a shard's. No read takes it.
   std::condition_variable stop_requested_;
-  std::map<uint64_t, Read> reads_ GUARDED_BY(mutex_);  // By ticket, so oldest first.
-  uint64_t next_ticket_ GUARDED_BY(mutex_) = 0;
-  std::deque<Failure> failures_ GUARDED_BY(mutex_);
-  StallMeter stall_meter_ GUARDED_BY(mutex_);
+  mutable StallMeter stall_meter_ GUARDED_BY(mutex_);
   bool stopping_ GUARDED_BY(mutex_) = false;
   std::thread watcher_;
 };

@@ -68,7 +68,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
     } else if (const std::optional<int> error = fs.reads.RepeatedFailure(request, inode, range)) {
       fuse_reply_err(request, *error);
     } else {
-      if (!file.tree->has_been_read.exchange(true)) NoteFirstRead(fs, file);
+      if (!file.tree->has_been_read && !file.tree->has_been_read.exchange(true)) NoteFirstRead(fs, file);
       if (fs.skip_opens) file.tree->prefetcher.OnEndOfOpens();
       const pid_t reader = fuse_req_ctx(request)->pid;
       const uint64_t ticket = fs.reads.Add(request);

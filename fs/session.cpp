@@ -10,14 +10,13 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "fs/filesystem.h"
+#include "fs/request_loop.h"
 
 namespace feedfs {
 namespace {
 
 // Buffered reads arrive as background requests, and the default would allow 12 cold ones across the mount.
-constexpr unsigned kMaxBackgroundRequests = 1024;
-// Threads wait only for the cache's disk, and are started as they are needed.
-constexpr unsigned kMaxThreads = 64;
+constexpr unsigned kMaxBackgroundRequests = UINT16_MAX;
 
 // While this is set, libfuse's complaints are collected for an error message instead of being logged.
 thread_local std::string* complaints = nullptr;
@@ -147,13 +146,7 @@ Status Session::Run(std::function<void()> on_serving) {
   fs_->reads.Start();
   fs_->page_cache->Attach(session_.get());
   if (fs_->dataset->root()->prefetcher.NeedsOpens()) fs_->busy_poll.Enable(fuse_session_fd(session_.get()));
-  const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
-                                                                                   fuse_loop_cfg_destroy);
-  fuse_loop_cfg_set_max_threads(config.get(), kMaxThreads);
-  const int result = fuse_session_loop_mt(session_.get(), config.get());
-  // That is no errno, but what libfuse gives if its first thread does not start.
-  if (result == -1) return IoError(kNoThread);
-  return result < 0 ? ErrnoStatus(-result, "the connection to the kernel failed") : Status();
+  return RequestLoop(session_.get()).Run();
 }
 
 Session::~Session() {

@@ -3,7 +3,8 @@
 namespace feedfs {
 
 Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode node)
-    : node_(node),
+    : fetcher_(fetcher),
+      node_(node),
       predicts_(!fetcher.config().offline && catalog.root().end <= UINT32_MAX),
       fills_(!fetcher.config().offline),
       served_(catalog),
@@ -22,14 +23,14 @@ void Prefetcher::Stop() {
 }
 
 void Prefetcher::OnOpen(const Entry& file, int32_t thread) {
-  sees_opens_ = true;
+  if (!sees_opens_) sees_opens_ = true;
   if (predicts_)
     predictor_.Observe({ReadEvent::Kind::kOpen, thread, static_cast<FileNumber>(file.id), Clock::now()});
 }
 
 ReadAhead::Advice Prefetcher::OnRead(const Entry& file, ByteRange range, int32_t thread) {
   const TimePoint now = Clock::now();
-  ReadAhead::Advice advice = read_ahead_.OnRead(file, range, now);
+  ReadAhead::Advice advice = read_ahead_.OnRead(file, range, now, fetcher_.latency());
   staleness_.OnRead(range.size());
   if (!advice.columns.tail.empty()) staleness_.OnRead(0);  // The Fetcher counts that as a read too.
   // One node of several reads only a share of a folder, so it fills that only if a job's order is not found.
@@ -57,7 +58,7 @@ std::shared_ptr<Fill> Prefetcher::Warm(const Entry& entry) {
   // Nodes that warm together begin far apart, and then find the rest in their shared cache.
   const EntryId start = entry.id + (entry.end - entry.id) * node_.index / node_.count;
   return filler_.Add(
-      {.scope = {entry}, .start = start, .displace_before = WallNow(), .explicit_request = true});
+      {.scope = {entry}, .start = start, .displace_before = WallNow(), .explicit_request = true, .spread = true});
 }
 
 }  // namespace feedfs

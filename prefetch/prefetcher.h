@@ -28,7 +28,9 @@ class Prefetcher {
   // order.
   bool NeedsOpens() const { return predicts_ && (node_.is_one_of_several() || !auto_filler_.SnapshotFits()); }
   void OnOpen(const Entry& file, int32_t thread);
-  void OnEndOfOpens() { sees_opens_ = false; }
+  void OnEndOfOpens() {
+    if (sees_opens_) sees_opens_ = false;
+  }
   // Before the read is answered, so that the reader's next ones are not observed first.
   ReadAhead::Advice OnRead(const Entry& file, ByteRange range, int32_t thread);
   // A read has been answered after a download.
@@ -44,12 +46,13 @@ class Prefetcher {
   std::shared_ptr<Fill> Warm(const Entry& entry);
 
   const ReadAhead& read_ahead() const { return read_ahead_; }
-  const AutoFiller& auto_filler() const { return auto_filler_; }
+  AutoFiller& auto_filler() { return auto_filler_; }
   const Lookaheads& lookaheads() const { return lookaheads_; }
   PredictorThread& predictor() { return predictor_; }
   CachePinner& pinner() { return pinner_; }
 
  private:
+  const Fetcher& fetcher_;
   const ClusterNode node_;
   const bool predicts_;
   bool fills_;

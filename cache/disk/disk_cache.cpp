@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 
 #include "cache/disk/recovery.h"
@@ -15,7 +14,6 @@ namespace {
 
 // Smaller reads share their pages with neighbours, which are worth keeping.
 constexpr uint64_t kDropPagesFrom = 16 * kKiB;
-constexpr uint64_t kLongestDirectRead = 256 * kKiB;
 // For this long after WillRead, reads look for the pages that it brought.
 constexpr Duration kReadAheadLasts = 10s;
 constexpr size_t kExtentsPerVerifyStep = 1 << 16;
@@ -27,7 +25,7 @@ DiskCache::DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks)
       directory_(std::move(directory)),
       index_path_(directory_.ProcPath() + "/index"),
       locks_(std::move(locks)),
-      files_(directory_.ProcPath() + "/segments") {}
+      files_(directory_.ProcPath() + "/segments", options_.most_open_files) {}
 
 Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
   FEEDFS_TRY(MakeDirectories(options.directory + "/segments"));
@@ -68,7 +66,8 @@ Status DiskCache::OpenIndex() {
 // NOLINTNEXTLINE(bugprone-exception-escape): a Result is only opened once it is known to be ok.
 DiskCache::~DiskCache() {
   if (!index_) return;
-  (void)FlushUpdates();
+  const Lock writing(writing_);
+  (void)FlushUpdates(SIZE_MAX);
   const bool last = locks_.TakeGate().ok() && locks_.IsAlone();
   const bool empty = Segments().empty();
   const bool sound = CheckHealth().ok();
@@ -100,6 +99,7 @@ std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
       extents = txn.Find(object, range);
       (void)Checked(txn.status());
     }
+    if (!has_repairs_ && repairs == repairs_) return extents;
     Lock lock(mutex_);
     moved_.wait_until(lock, move_overdue_, [&]() REQUIRES(mutex_) { return !moving_.contains(object); });
     // An update that was flushed meanwhile is neither pending nor in this transaction.
@@ -111,57 +111,59 @@ std::vector<Extent> DiskCache::Find(const ObjectId& object, ByteRange range) {
   }
 }
 
+void DiskCache::NoteRepairs(bool repaired) {
+  if (repaired) ++repairs_;
+  has_repairs_ = !damaged_.empty() || !lost_.empty() || !moving_.empty();
+}
+
 void DiskCache::MarkUsed(std::span<const Extent> extents) {
-  if (extents.empty()) return;
-  const WallTime now = WallNow();
-  const Lock lock(mutex_);
-  for (const Extent& extent : extents) used_[extent.segment] = now;
+  const WallTime now = extents.empty() ? 0 : WallNow();
+  for (const Extent& extent : extents) uses_.Note(extent.segment, now);
 }
 
-// Spares the kernel from making, copying and dropping pages. Any failure is left for an ordinary read to
-// judge.
-bool DiskCache::ReadDirectly(SegmentId segment, uint64_t position, std::span<char> buffer) {
-  if (buffer.size() > kLongestDirectRead || !has_direct_io_ ||
-      Clock::now() - last_will_read_.load() < kReadAheadLasts)
-    return false;
-  struct alignas(kDiskBlock) Blocks {
-    std::array<char, kLongestDirectRead + kDiskBlock> bytes;
-  };
-  thread_local const auto blocks = std::make_unique_for_overwrite<Blocks>();
-  const auto file = files_.OpenData(segment, true);
-  const uint64_t begin = RoundDown(position, kDiskBlock);
-  const uint64_t size = RoundUp(position + buffer.size(), kDiskBlock) - begin;
-  errno = 0;
-  if (!file.ok() || !ReadAt(**file, begin, std::span(blocks->bytes).first(size)).ok()) {
-    if (errno == EINVAL) has_direct_io_ = false;
-    return false;
+std::optional<DiskRead> DiskCache::PlanRead(const Extent& extent, ByteRange part) {
+  const ByteRange pieces = extent.PiecesAround(part);
+  // The kernel keeps what the mount serves, so it need not keep these pages too. A direct read spares it from
+  // making, copying and dropping them.
+  DiskRead read{.position = extent.PositionOf(pieces.begin), .size = pieces.size(), .once = part.size() >= kDropPagesFrom};
+  read.direct = read.once && has_direct_io_ && Clock::now() - last_will_read_.load() >= kReadAheadLasts;
+  Result<std::shared_ptr<const Fd>> file = files_.OpenData(extent.segment, read.direct);
+  if (file.status().cause().second == EINVAL) has_direct_io_ = false;
+  if (!file.ok()) return std::nullopt;
+  read.file = *std::move(file);
+  if (read.direct) {
+    read.skipped = read.position % kDiskBlock;
+    read.position -= read.skipped;
+    read.size = RoundUp(read.skipped + read.size, kDiskBlock);
   }
-  std::copy_n(blocks->bytes.data() + (position - begin), buffer.size(), buffer.data());
-  return true;
+  return read;
 }
 
-bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buffer, uint64_t wanted) {
-  const uint64_t position = extent.position + (pieces.begin - extent.range.begin);
-  // The kernel keeps what the mount serves, so it need not keep these pages too.
-  const bool once = std::min<uint64_t>(wanted, buffer.size()) >= kDropPagesFrom;
-  const auto is_sound = [&] { return extent.Matches(pieces.begin, {buffer.data(), buffer.size()}); };
-  if (once && ReadDirectly(extent.segment, position, buffer) && is_sound()) return true;
+bool DiskCache::Accept(const Extent& extent, ByteRange part, const DiskRead& read, const char* buffer, int error) {
+  if (error == EINVAL) has_direct_io_ = false;
+  if (error != 0) return false;
+  if (read.once && !read.direct)
+    posix_fadvise(read.file->get(), static_cast<off_t>(read.position), static_cast<off_t>(read.size),
+                  POSIX_FADV_DONTNEED);
+  const ByteRange pieces = extent.PiecesAround(part);
+  return extent.Matches(pieces.begin, {buffer + read.skipped, pieces.size()});
+}
+
+bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buffer) {
   const auto file = files_.OpenData(extent.segment);
-  const Status read = file.ok() ? ReadAt(**file, position, buffer) : file.status();
-  if (read.ok() && is_sound()) {
-    if (once)
-      posix_fadvise((*file)->get(), static_cast<off_t>(position), static_cast<off_t>(buffer.size()),
-                    POSIX_FADV_DONTNEED);
-    return true;
-  }
-  // A missing file may just have been evicted, and running out of descriptors says nothing of the data.
-  if (file.ok()) ++damaged_extents_;
+  DiskRead plain{.position = extent.PositionOf(pieces.begin), .size = buffer.size(), .once = buffer.size() >= kDropPagesFrom};
+  if (file.ok()) plain.file = *file;
+  const Status read = file.ok() ? ReadAt(**file, plain.position, buffer) : file.status();
+  if (read.ok() && Accept(extent, pieces, plain, buffer.data(), 0)) return true;
+  // A file that is gone may just have been evicted, and running out of descriptors says nothing of the data.
+  if (file.ok() && !IsRemoved(**file)) ++damaged_extents_;
   const Lock lock(mutex_);
   if (read.ok()) {
     damaged_.emplace(std::pair(extent.segment, extent.position), extent);
   } else if (file.ok() || read.code() == Code::kNotFound) {
     lost_.insert(extent.segment);
   }
+  NoteRepairs(false);
   return false;
 }
 
@@ -169,7 +171,7 @@ void DiskCache::WillRead(const Extent& extent, ByteRange range) {
   last_will_read_ = Clock::now();
   const ByteRange pieces = extent.PiecesAround(range.Intersect(extent.range));
   if (const auto file = files_.OpenData(extent.segment); file.ok()) {
-    posix_fadvise((*file)->get(), static_cast<off_t>(extent.position + (pieces.begin - extent.range.begin)),
+    posix_fadvise((*file)->get(), static_cast<off_t>(extent.PositionOf(pieces.begin)),
                   static_cast<off_t>(pieces.size()), POSIX_FADV_WILLNEED);
   }
 }
@@ -205,7 +207,8 @@ Result<VerifyReport> DiskCache::Verify(const std::function<void(const VerifyRepo
       progress(report);
     }
   }
-  FEEDFS_TRY(FlushUpdates());
+  const Lock writing(writing_);
+  FEEDFS_TRY(FlushUpdates(0));
   return report;
 }
 

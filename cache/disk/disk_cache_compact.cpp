@@ -39,13 +39,14 @@ class DiskCache::Move {
   ~Move() {
     const Lock lock(cache_.mutex_);
     cache_.moving_.clear();
-    ++cache_.repairs_;
+    cache_.NoteRepairs(true);
     cache_.moved_.notify_all();
   }
 
   void Add(const KeptBytes& kept) {
     const Lock lock(cache_.mutex_);
     for (const auto& [part, bytes] : kept) cache_.moving_.insert(part.object);
+    cache_.NoteRepairs(false);
     cache_.move_overdue_ = Clock::now() + kLongestWaitForMove;
   }
 
@@ -78,6 +79,9 @@ Status DiskCache::Insert(std::span<const NewExtent> extents, WallTime displace_b
   std::vector<NewExtent> sorted;
   for (const size_t i : order) sorted.push_back(extents[i]);
 
+  const Lock writing(writing_);
+  // Room that is made for pinned bytes must not go to another batch meanwhile.
+  writes_alone_ = pinned != nullptr;
   size_t count = 0;
   size_t others = 0;
   Status status = pinned_count > 0
@@ -114,8 +118,9 @@ std::optional<TableOfContents> DiskCache::NextToCompact(const std::shared_ptr<co
     if (to_compact_.empty()) {
       ranked_for_ = pinned;
       written_since_ranking_ = false;
+      const std::set<SegmentId> open = OpenSegments();
       for (const Segment& segment : Segments()) {
-        if (segment.owner.id != options_.dataset->id || (writer_ && writer_->id() == segment.id)) continue;
+        if (segment.owner.id != options_.dataset->id || open.contains(segment.id)) continue;
         if (const std::optional<TableOfContents> toc = files_.ReadToc(segment.id))
           to_compact_.emplace_back(UnwantedShare(*toc, *pinned), segment.id);
       }

@@ -18,6 +18,9 @@ constexpr uint64_t kEverything = std::numeric_limits<uint64_t>::max();
 constexpr uint64_t kIndexBytesPerExtent = 200;
 constexpr uint64_t kBytesPerIndexByte = 1024;  // For its checksums.
 
+// The times of the others wait for a later second. Only other processes miss them meanwhile.
+constexpr size_t kUsesPerFlush = 1024;
+
 // The lock files, the seal and the folders.
 constexpr uint64_t kFixedOverhead = 96 * kKiB;
 
@@ -31,6 +34,19 @@ uint64_t SpareDiskSpace(const Fd& directory) {
 
 // Small enough that one eviction takes little of the cache.
 uint64_t SegmentSize(uint64_t capacity) { return std::clamp(capacity / 64, 128 * kKiB, 64 * kMiB); }
+
+uint64_t IndexBytesOf(const SegmentWriter::Batch& batch) {
+  return batch.extents.size() * kIndexBytesPerExtent + batch.data_size / kBytesPerIndexByte;
+}
+
+// Asks the kernel once about each dataset.
+auto MountedByOthers(const CacheLocks& locks) {
+  return [&locks, known = std::make_shared<std::map<uint64_t, bool>>()](uint64_t dataset) {
+    const auto [place, is_new] = known->try_emplace(dataset);
+    if (is_new) place->second = locks.IsMountedByOthers(dataset);
+    return place->second;
+  };
+}
 
 }  // namespace
 
@@ -81,16 +97,14 @@ Victims DiskCache::FindVictims(CacheIndex::Txn& txn, Claim claim) {
   std::vector<Segment> segments = txn.Segments();
   claim.dataset = options_.dataset->id;
   claim.now = WallNow();
-  Lock lock(mutex_);
+  const auto is_mounted_by_others = MountedByOthers(locks_);
   for (Segment& segment : segments) {
-    if (const auto use = used_.find(segment.id); use != used_.end()) {
-      segment.last_used = use->second;
-      if (!locks_.IsMountedByOthers(segment.owner.id)) segment.owner.id = claim.dataset;
+    if (const WallTime used = uses_.Of(segment.id); used != 0) {
+      segment.last_used = used;
+      if (!is_mounted_by_others(segment.owner.id)) segment.owner.id = claim.dataset;
     }
   }
-  lock.unlock();
-  return retention()->ChooseVictims(std::move(segments), claim,
-                                    [&](uint64_t dataset) { return locks_.IsMountedByOthers(dataset); });
+  return retention()->ChooseVictims(std::move(segments), claim, is_mounted_by_others);
 }
 
 uint64_t DiskCache::Room(WallTime displace_before) {
@@ -113,62 +127,89 @@ Status DiskCache::InsertInOrder(std::span<const NewExtent> extents, WallTime dis
                                 size_t& stored) {
   stored = 0;
   // A damaged extent must be out of the way of the bytes that replace it.
-  FEEDFS_TRY(FlushUpdates());
+  FEEDFS_TRY(FlushUpdates(0));
   while (stored < extents.size()) {
     uint64_t segment_size = 0;
     {
       CacheIndex::Txn txn = index_->Read();
       segment_size = SegmentSize(UsageIn(txn).capacity);
-      if (!writer_ || writer_->data_size() >= segment_size || !txn.GetSegment(writer_->id()))
-        writer_.emplace(files_, *options_.dataset);
+      idle_writers_.remove_if(
+          [&](const SegmentWriter& idle) { return idle.data_size() >= segment_size || !txn.GetSegment(idle.id()); });
     }
+    if (idle_writers_.empty()) idle_writers_.emplace_front(files_, *options_.dataset);
+    const auto writer = idle_writers_.begin();
     size_t end = stored;
-    for (uint64_t size = writer_->data_size(); end < extents.size() && size < segment_size; ++end)
+    for (uint64_t size = writer->data_size(); end < extents.size() && size < segment_size; ++end)
       size += extents[end].bytes.size();
-    FEEDFS_TRY(Checked(Append(extents.subspan(stored, end - stored), displace_before)));
+    busy_writers_.splice(busy_writers_.end(), idle_writers_, writer);
+    const Status status = Checked(Append(*writer, extents.subspan(stored, end - stored), displace_before));
+    idle_writers_.splice(idle_writers_.begin(), busy_writers_, writer);
+    if (writer->has_failed()) idle_writers_.erase(writer);
+    FEEDFS_TRY(status);
     stored = end;
   }
   return {};
 }
 
-Status DiskCache::Append(std::span<const NewExtent> extents, WallTime displace_before) {
-  const SegmentWriter::Batch batch = writer_->Prepare(extents);
-  FEEDFS_TRY(Reserve(batch, displace_before));
+Status DiskCache::Append(SegmentWriter& writer, std::span<const NewExtent> extents, WallTime displace_before) {
+  SegmentWriter::Batch batch = writer.Prepare(extents);
+  FEEDFS_TRY(Reserve(writer.id(), batch, displace_before));
   written_since_ranking_ = true;
-  Status status = writer_->Write(batch);
-  if (status.ok()) status = Publish(batch);
-  if (!status.ok()) {
-    const Lock lock(mutex_);
-    if (writer_->data_size() == 0) lost_.insert(writer_->id());
-    writer_.reset();
+  unpublished_index_bytes_ += IndexBytesOf(batch);
+  Status status;
+  if (writes_alone_) {
+    status = writer.Write(batch);
+  } else {
+    const Unlock unlocked(writing_);
+    status = writer.Write(batch);
   }
+  if (status.ok()) status = Publish(writer.id(), batch);
+  unpublished_index_bytes_ -= IndexBytesOf(batch);
+  if (status.ok()) return {};
+  writer.NoteFailure();
+  const Lock lock(mutex_);
+  if (writer.data_size() == 0) lost_.insert(writer.id());
+  NoteRepairs(false);
   return status;
 }
 
-Status DiskCache::Reserve(const SegmentWriter::Batch& batch, WallTime displace_before) {
+std::set<SegmentId> DiskCache::OpenSegments() const {
+  std::set<SegmentId> ids;
+  for (const SegmentWriter& writer : idle_writers_) ids.insert(writer.id());
+  for (const SegmentWriter& writer : busy_writers_) ids.insert(writer.id());
+  return ids;
+}
+
+Status DiskCache::Reserve(SegmentId id, const SegmentWriter::Batch& batch, WallTime displace_before) {
   CacheIndex::Txn txn = index_->Write();
   const CacheUsage usage = UsageIn(txn);
-  const uint64_t growth =
-      Excess(batch.segment_bytes, txn.GetSegment(writer_->id()).value_or(Segment()).bytes);
-  const uint64_t lacking = Excess(usage.used + growth + batch.extents.size() * kIndexBytesPerExtent +
-                                      batch.data_size / kBytesPerIndexByte,
-                                  usage.capacity);
+  const uint64_t growth = Excess(batch.segment_bytes, txn.GetSegment(id).value_or(Segment()).bytes);
+  const uint64_t lacking =
+      Excess(usage.used + growth + IndexBytesOf(batch) + unpublished_index_bytes_, usage.capacity);
+  retention()->ForgetUpcoming(id);
   if (lacking > 0) {
-    retention()->ForgetUpcoming(writer_->id());
-    const Victims victims = FindVictims(
-        txn, {.bytes = lacking, .displace_before = displace_before, .open_segment = writer_->id()});
+    const std::set<SegmentId> open = OpenSegments();
+    const auto rank = [&](uint64_t bytes) {
+      return FindVictims(txn, {.bytes = bytes, .displace_before = displace_before, .open_segments = open});
+    };
+    const auto size_if_unused = [&](SegmentId other, WallTime since) {
+      const Segment segment = txn.GetSegment(other).value_or(Segment());
+      return std::max(segment.last_used, uses_.Of(other)) < since ? segment.bytes : 0;
+    };
+    const std::optional<std::vector<SegmentId>> victims = evictions_.Take(
+        lacking, {retention()->version(), displace_before}, {rank, size_if_unused, txn.SegmentBytes()});
     FEEDFS_TRY(txn.status());
-    if (victims.bytes < lacking) return NoSpaceError("the cache is full");
-    for (const SegmentId id : victims.segments) Evict(txn, id);
+    if (!victims) return NoSpaceError("the cache is full");
+    for (const SegmentId victim : *victims) Evict(txn, victim);
   }
-  txn.PutSegment({writer_->id(), *options_.dataset, batch.segment_bytes, WallNow()});
+  txn.PutSegment({id, *options_.dataset, batch.segment_bytes, WallNow()});
   return txn.Commit();
 }
 
-Status DiskCache::Publish(const SegmentWriter::Batch& batch) {
+Status DiskCache::Publish(SegmentId id, const SegmentWriter::Batch& batch) {
   CacheIndex::Txn txn = index_->Write();
-  if (!txn.GetSegment(writer_->id()) || !files_.HasData(writer_->id())) {
-    Evict(txn, writer_->id());
+  if (!txn.GetSegment(id) || !files_.HasData(id)) {
+    Evict(txn, id);
     FEEDFS_TRY(txn.Commit());
     return {Code::kCancelled, "the cache was cleared meanwhile"};
   }
@@ -176,11 +217,11 @@ Status DiskCache::Publish(const SegmentWriter::Batch& batch) {
   return txn.Commit();
 }
 
-Status DiskCache::FlushUpdates() {
+Status DiskCache::FlushUpdates(size_t most_uses) {
+  const std::vector<SegmentUses::Use> used = uses_.Next(most_uses);
   Lock lock(mutex_);
-  if (used_.empty() && damaged_.empty() && lost_.empty()) return {};
+  if (used.empty() && damaged_.empty() && lost_.empty()) return {};
   // Copied, so that readers go on avoiding the damage until the index has caught up.
-  const auto used = used_;
   const auto damaged = damaged_;
   const auto lost = lost_;
   lock.unlock();
@@ -188,30 +229,33 @@ Status DiskCache::FlushUpdates() {
   CacheIndex::Txn txn = index_->Write();
   for (const auto& [place, extent] : damaged) txn.Remove(extent);
   for (const SegmentId id : lost) Evict(txn, id);
+  const auto is_mounted_by_others = MountedByOthers(locks_);
   for (const auto& [id, time] : used) {
     std::optional<Segment> segment = txn.GetSegment(id);
     if (!segment || !options_.dataset) continue;
     segment->last_used = std::max(segment->last_used, time);
     // Datasets overlap when one is a folder of another. Shared bytes belong to whichever is using them.
-    if (!locks_.IsMountedByOthers(segment->owner.id)) segment->owner = *options_.dataset;
+    if (!is_mounted_by_others(segment->owner.id)) segment->owner = *options_.dataset;
     txn.PutSegment(*segment);
   }
   FEEDFS_TRY(Checked(txn.Commit()));
 
+  uses_.Forget(used);
   lock.lock();
-  std::erase_if(
-      used_, [&](const auto& use) { return used.contains(use.first) && used.at(use.first) == use.second; });
   for (const auto& [place, extent] : damaged) damaged_.erase(place);
   for (const SegmentId id : lost) lost_.erase(id);
-  if (!damaged.empty() || !lost.empty()) ++repairs_;
+  NoteRepairs(!damaged.empty() || !lost.empty());
   return {};
 }
 
 void DiskCache::Maintain() {
-  (void)FlushUpdates();  // They stay pending if it fails.
+  const Lock writing(writing_);
+  (void)FlushUpdates(kUsesPerFlush);  // They stay pending if it fails.
   index_->ReapReaders();
   files_.CloseRemoved();
-  if (writer_ && !files_.HasData(writer_->id())) writer_.reset();
+  idle_writers_.remove_if([&](const SegmentWriter& writer) { return !files_.HasData(writer.id()); });
+  // Each holds a buffer, and keeps its segment from being evicted.
+  while (busy_writers_.empty() && idle_writers_.size() > 1) idle_writers_.pop_back();
 }
 
 Result<uint64_t> DiskCache::Clear(const std::function<bool(const Segment&)>& chosen) {

@@ -19,14 +19,17 @@ std::string ChecksumPieces(const ObjectId& object, uint64_t offset, std::string_
 ObjectId IdentifyObject(std::string_view store, const ObjectRef& object) {
   // An unpacked stream is cached before its size is known.
   const uint64_t size = object.derivation ? 0 : object.size;
-  return HashTo128(
-      Encoder().String(store).String(object.key).String(WithoutCommit(object.version)).Varint(size).bytes());
+  thread_local Encoder name;
+  name.Clear();
+  return HashTo128(name.String(store).String(object.key).String(WithoutCommit(object.version)).Varint(size).bytes());
 }
 
 ByteRange Extent::PiecesAround(ByteRange part) const {
   return range.Intersect({range.begin + RoundDown(part.begin - range.begin, kPieceSize),
                           range.begin + RoundUp(part.end - range.begin, kPieceSize)});
 }
+
+size_t Extent::ChecksumsSize() const { return RoundUp(range.size(), kPieceSize) / kPieceSize * kChecksumSize; }
 
 void Extent::ComputeChecksums(std::string_view bytes) {
   checksums = ChecksumPieces(object, range.begin, bytes);
@@ -56,7 +59,7 @@ std::optional<Extent> Extent::Decode(std::string_view key, std::string_view valu
   extent.segment = values.Fixed64();
   extent.position = values.Varint();
   const bool sound = keys.ok() && values.ok() && size > 0 && size <= std::min(end, kMaxExtentSize) &&
-                     values.rest().size() == RoundUp(size, kPieceSize) / kPieceSize * kChecksumSize;
+                     values.rest().size() == extent.ChecksumsSize();
   if (!sound) return std::nullopt;
   extent.checksums = values.rest();
   return extent;

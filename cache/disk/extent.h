@@ -35,6 +35,9 @@ struct Extent {
 
   // The whole pieces that hold `part`.
   ByteRange PiecesAround(ByteRange part) const;
+  // Within the segment, of the object's byte at `offset`.
+  uint64_t PositionOf(uint64_t offset) const { return position + (offset - range.begin); }
+  size_t ChecksumsSize() const;
   void ComputeChecksums(std::string_view bytes);
   // Whether `bytes` are the whole pieces that begin at the object's offset `offset`.
   bool Matches(uint64_t offset, std::string_view bytes) const;

@@ -19,6 +19,7 @@ struct Holding {
 void RetentionPolicy::SetUpcoming(UpcomingBytes upcoming) {
   const Lock lock(mutex_);
   upcoming_.swap(upcoming);
+  ++version_;
 }
 
 void RetentionPolicy::ForgetUpcoming(SegmentId segment) {
@@ -35,13 +36,11 @@ void RetentionPolicy::Pin(const void* owner, std::shared_ptr<const PinnedRanges>
     for (const auto& [whose, each] : by_owner_) std::ranges::copy(each->parts(), std::back_inserter(parts));
     ranges = std::make_shared<const PinnedRanges>(std::move(parts));
   }
-  const Lock lock(mutex_);
-  pinned_.swap(ranges);
+  pinned_.Set(ranges);
 }
 
 std::shared_ptr<const PinnedRanges> RetentionPolicy::Pinned(WallTime displace_before) const {
-  const Lock lock(mutex_);
-  return displace_before > stale_before_ ? nullptr : pinned_;
+  return displace_before > stale_before_ ? nullptr : pinned_.get();
 }
 
 Victims RetentionPolicy::ChooseVictims(
@@ -61,7 +60,7 @@ Victims RetentionPolicy::ChooseVictims(
   const auto own_may_go = [&](const Segment& segment) {
     const auto found = upcoming.find(segment.id);
     const bool stale = segment.last_used < stale_before_ && (found == upcoming.end() || found->second == 0);
-    return segment.id != claim.open_segment &&
+    return !claim.open_segments.contains(segment.id) &&
            (stale || needed_share(segment) < 1 || segment.last_used < claim.displace_before);
   };
   std::ranges::sort(segments, {}, [&](const Segment& segment) {
@@ -76,7 +75,7 @@ Victims RetentionPolicy::ChooseVictims(
   for (auto& [dataset, holding] : holdings)
     holding.in_use = claim.now - holding.last_used < kIdleMount && is_mounted_by_others(dataset);
 
-  Victims victims;
+  Victims victims{.considered = segments.size()};
   Holding& own = holdings[claim.dataset];
   const auto take_where = [&](const auto& may_go) {
     for (const Segment& segment : segments) {

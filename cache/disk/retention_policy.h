@@ -15,8 +15,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "cache/disk/pinned_ranges.h"
 #include "cache/disk/segment.h"
 
@@ -32,19 +33,23 @@ struct Claim {
   // Its own segments that were last used before this may go, whatever else the policy knows.
   WallTime displace_before = 0;
   WallTime now = 0;
-  std::optional<SegmentId> open_segment;  // It is being written, and stays.
+  std::set<SegmentId> open_segments;  // They are being written, and stay.
 };
 
 struct Victims {
   std::vector<SegmentId> segments;
   uint64_t bytes = 0;  // Less than was claimed if no more may go.
+  size_t considered = 0;
 };
 
 // One for each mount. Thread-safe.
 class RetentionPolicy {
  public:
   // The dataset's bytes that were last used before `time` are stale.
-  void SetStaleBefore(WallTime time) { stale_before_ = time; }
+  void SetStaleBefore(WallTime time) {
+    stale_before_ = time;
+    ++version_;
+  }
   // It holds until the next call, unless another mount is using the dataset too.
   void SetUpcoming(UpcomingBytes upcoming);
   // More has been written to it since it was surveyed.
@@ -55,15 +60,18 @@ class RetentionPolicy {
   // Of all owners together; null if there are none. A claim that displaces more than stale bytes, as a
   // warm's does, is not held to them.
   std::shared_ptr<const PinnedRanges> Pinned(WallTime displace_before = 0) const;
+  // Changes when ChooseVictims has been told something new.
+  uint64_t version() const { return version_; }
   Victims ChooseVictims(std::vector<Segment> segments, const Claim& claim,
                         const std::function<bool(uint64_t dataset)>& is_mounted_by_others) const;
 
  private:
   std::atomic<WallTime> stale_before_ = 0;
-  Mutex owners_mutex_;  // Taken before mutex_. No reader takes it.
+  std::atomic<uint64_t> version_ = 0;
+  Mutex owners_mutex_;  // No reader takes it.
   std::map<const void*, std::shared_ptr<const PinnedRanges>> by_owner_ GUARDED_BY(owners_mutex_);
+  Replicated<const PinnedRanges> pinned_;
   mutable Mutex mutex_;
-  std::shared_ptr<const PinnedRanges> pinned_ GUARDED_BY(mutex_);
   UpcomingBytes upcoming_ GUARDED_BY(mutex_);
 };
 

@@ -10,7 +10,7 @@
 namespace feedfs {
 namespace {
 
-constexpr size_t kMaxOpenSegments = 256;
+constexpr size_t kCheckedAtOnce = 512;
 constexpr uint64_t kMaxTocSize = kGiB;
 
 }  // namespace
@@ -23,6 +23,18 @@ std::string EncodeTocRun(std::span<const Extent> extents) {
   Encoder records;
   for (const Extent& extent : extents) records.String(extent.Key()).String(extent.Value());
   return Frame(records.bytes());
+}
+
+uint64_t MostTocRunSize(std::span<const Extent> extents) {
+  constexpr uint64_t kRecordSize = 48;  // A key of 24 bytes, a segment's id, and four varints.
+  uint64_t size = Frame("").size() + 8;
+  for (const Extent& extent : extents) size += kRecordSize + extent.ChecksumsSize();
+  return size;
+}
+
+bool IsRemoved(const Fd& file) {
+  struct stat info {};
+  return fstat(file.get(), &info) != 0 || info.st_nlink == 0;
 }
 
 std::string SegmentFiles::DataPath(SegmentId id) const {
@@ -67,38 +79,55 @@ std::optional<TableOfContents> SegmentFiles::ReadToc(SegmentId id) const {
 }
 
 void SegmentFiles::Remove(SegmentId id) {
+  const Result<Fd> data = OpenFile(DataPath(id), O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
   unlink(DataPath(id).c_str());
   unlink(TocPath(id).c_str());
+  // A copy of the cache may be made of hard links.
+  if (data.ok() && IsRemoved(*data)) std::ignore = ftruncate(data->get(), 0);
+  Close(id);
+}
+
+void SegmentFiles::Close(SegmentId id) {
   std::vector<std::shared_ptr<const Fd>> closed_after_unlocking;
-  const Lock lock(mutex_);
-  for (const bool direct : {false, true}) {
-    if (auto node = open_.extract({id, direct})) closed_after_unlocking.push_back(std::move(node.mapped()));
+  Shard& shard = shards_.For(id);
+  const Lock lock(shard.mutex);
+  for (auto& open : shard.open) {
+    if (auto node = open.extract(id)) closed_after_unlocking.push_back(std::move(node.mapped()));
   }
+  open_count_ -= closed_after_unlocking.size();
 }
 
 Result<std::shared_ptr<const Fd>> SegmentFiles::OpenData(SegmentId id, bool direct) {
-  Lock lock(mutex_);
-  if (const auto found = open_.find({id, direct}); found != open_.end()) return found->second;
+  Shard& shard = shards_.For(id);
+  std::shared_ptr<const Fd> closed_after_unlocking;
+  Lock lock(shard.mutex);
+  auto& open = shard.open.at(direct ? 1 : 0);
+  if (const auto found = open.find(id); found != open.end()) return found->second;
   lock.unlock();
   FEEDFS_ASSIGN(Fd file, OpenFile(DataPath(id), O_RDONLY | O_NOATIME | (direct ? O_DIRECT : 0)));
   // What follows an extent in its segment is seldom what is read next.
-  posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
+  if (!direct) posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
   auto shared = std::make_shared<const Fd>(std::move(file));
   lock.lock();
-  if (open_.size() >= kMaxOpenSegments) open_.erase(open_.begin());
-  open_[{id, direct}] = shared;
+  if (open_count_ >= most_open_) {
+    auto& fuller = shard.open.at(shard.open[0].size() < shard.open[1].size() ? 1 : 0);
+    if (fuller.empty()) return shared;
+    closed_after_unlocking = std::move(fuller.extract(fuller.begin()).mapped());
+    --open_count_;
+  }
+  if (open.emplace(id, shared).second) ++open_count_;
   return shared;
 }
 
 void SegmentFiles::CloseRemoved() {
-  Lock lock(mutex_);
-  const auto open = open_;
-  lock.unlock();
-  for (const auto& [id, file] : open) {
-    struct stat info {};
-    if (fstat(file->get(), &info) == 0 && info.st_nlink > 0) continue;
-    const Lock erasing(mutex_);
-    open_.erase(id);
+  std::vector<std::pair<SegmentId, std::shared_ptr<const Fd>>> files;
+  for (size_t i = 0; i < shards_.size() && files.size() < kCheckedAtOnce; ++i) {
+    Shard& shard = shards_.For(turn_++);
+    const Lock lock(shard.mutex);
+    for (const auto& open : shard.open) files.insert(files.end(), open.begin(), open.end());
+  }
+  for (const auto& [id, file] : files) {
+    if (IsRemoved(*file)) Close(id);
   }
 }
 

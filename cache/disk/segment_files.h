@@ -1,15 +1,16 @@
 // The files of segments. ID.data holds the bytes; ID.toc, the table of contents, says whose they are.
 #pragma once
 
-#include <map>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/file.h"
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "cache/disk/segment.h"
 
 namespace feedfs {
@@ -22,32 +23,48 @@ struct TableOfContents {
 // A table of contents is a header and then any number of runs of extents, each checksummed by itself.
 std::string EncodeTocHeader(const CacheOwner& owner);
 std::string EncodeTocRun(std::span<const Extent> extents);
+// Of extents that have no checksums yet.
+uint64_t MostTocRunSize(std::span<const Extent> extents);
+
+bool IsRemoved(const Fd& file);
 
 // Thread-safe.
 class SegmentFiles {
  public:
-  explicit SegmentFiles(std::string directory) : directory_(std::move(directory)) {}
+  // It keeps up to `most_open` descriptors.
+  SegmentFiles(std::string directory, size_t most_open) : directory_(std::move(directory)), most_open_(most_open) {}
 
   std::string DataPath(SegmentId id) const;
   std::string TocPath(SegmentId id) const;
-  // The segments that have either file.
   // Whether their folder does.
   bool Exists() const;
+  // The segments that have either file.
   std::vector<SegmentId> List() const;
   bool HasData(SegmentId id) const;
   // As much as is intact. None if even the header is lost.
   std::optional<TableOfContents> ReadToc(SegmentId id) const;
+  // Its space returns to the disk at once, even if other processes have it open.
   void Remove(SegmentId id);
 
   // A shared descriptor for reading the data.
   Result<std::shared_ptr<const Fd>> OpenData(SegmentId id, bool direct = false);
-  // Closes the segments that other processes evicted, so that their space returns to the disk.
+  // Closes segments that others have removed. Each call looks at the next few hundred. For one thread.
   void CloseRemoved();
 
  private:
+  struct alignas(kCacheLine) Shard {
+    Mutex mutex;
+    // Those for reading through the page cache, and past it.
+    std::array<std::unordered_map<SegmentId, std::shared_ptr<const Fd>>, 2> open GUARDED_BY(mutex);
+  };
+
+  void Close(SegmentId id);
+
   const std::string directory_;
-  Mutex mutex_;
-  std::map<std::pair<SegmentId, bool>, std::shared_ptr<const Fd>> open_ GUARDED_BY(mutex_);
+  const size_t most_open_;
+  std::atomic<size_t> open_count_ = 0;
+  Sharded<Shard> shards_;
+  size_t turn_ = 0;
 };
 
 }  // namespace feedfs

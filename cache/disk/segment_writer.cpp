@@ -55,13 +55,12 @@ SegmentWriter::Batch SegmentWriter::Prepare(std::span<const NewExtent> contents)
       const auto& [object, offset, bytes] = contents[i];
       if (IsAligned(bytes) != aligned) continue;
       batch.extents[i] = {object, {offset, offset + bytes.size()}, id_, data_size_ + batch.data_size};
-      batch.extents[i].ComputeChecksums(bytes);
       batch.data_size += bytes.size();
     }
   }
   batch.data_size = RoundUp(batch.data_size, kDiskBlock);
-  batch.toc = (toc_size_ == 0 ? toc_header_ : "") + EncodeTocRun(batch.extents);
-  batch.segment_bytes = data_size_ + batch.data_size + RoundUp(toc_size_ + batch.toc.size(), kDiskBlock);
+  const uint64_t toc_size = std::max(toc_size_, toc_header_.size()) + MostTocRunSize(batch.extents);
+  batch.segment_bytes = data_size_ + batch.data_size + RoundUp(toc_size, kDiskBlock);
   return batch;
 }
 
@@ -72,7 +71,7 @@ Status SegmentWriter::Create() {
   return {};
 }
 
-Status SegmentWriter::WriteData(const Batch& batch) {
+Status SegmentWriter::WriteData(Batch& batch) {
   std::vector<iovec> parts;
   uint64_t packed_size = batch.data_size;
   for (const NewExtent& content : batch.contents) {
@@ -80,26 +79,26 @@ Status SegmentWriter::WriteData(const Batch& batch) {
     parts.push_back({const_cast<char*>(content.bytes.data()), content.bytes.size()});
     packed_size -= content.bytes.size();
   }
-  if (packed_size > 0) {
-    packing_.resize(std::max(packing_.size(), packed_size + kDiskBlock));
-    char* const begin =
-        packing_.data() + (RoundUp(Address(packing_.data()), kDiskBlock) - Address(packing_.data()));
-    char* end = begin;
-    for (const NewExtent& content : batch.contents) {
-      if (!IsAligned(content.bytes)) end += content.bytes.copy(end, content.bytes.size());
-    }
-    std::fill(end, begin + packed_size, '\0');
-    parts.push_back({begin, packed_size});
+  packing_.resize(std::max(packing_.size(), packed_size + kDiskBlock));
+  char* const begin = packing_.data() + (RoundUp(Address(packing_.data()), kDiskBlock) - Address(packing_.data()));
+  char* end = begin;
+  for (size_t i = 0; i < batch.contents.size(); ++i) {
+    const std::string_view bytes = batch.contents[i].bytes;
+    if (!IsAligned(bytes)) end += bytes.copy(end, bytes.size());
+    batch.extents[i].ComputeChecksums(bytes);
   }
+  std::fill(end, begin + packed_size, '\0');
+  if (packed_size > 0) parts.push_back({begin, packed_size});
   return WriteVector(data_, data_size_, parts);
 }
 
-Status SegmentWriter::Write(const Batch& batch) {
+Status SegmentWriter::Write(Batch& batch) {
   if (!data_.valid()) FEEDFS_TRY(Create());
   FEEDFS_TRY(WriteData(batch));
-  FEEDFS_TRY(WriteAt(toc_, toc_size_, batch.toc));
+  const std::string toc = (toc_size_ == 0 ? toc_header_ : "") + EncodeTocRun(batch.extents);
+  FEEDFS_TRY(WriteAt(toc_, toc_size_, toc));
   data_size_ += batch.data_size;
-  toc_size_ += batch.toc.size();
+  toc_size_ += toc.size();
   return {};
 }
 

@@ -23,24 +23,25 @@ class SegmentWriter {
   // Picks an id. The files are created by the first Write.
   SegmentWriter(const SegmentFiles& files, const CacheOwner& owner);
 
-  // Extents that have been given their places and checksums.
+  // Extents that have been given their places.
   struct Batch {
     std::span<const NewExtent> contents;
     std::vector<Extent> extents;
-    std::string toc;
     uint64_t data_size = 0;
     uint64_t segment_bytes = 0;  // What the segment's files will take on disk once this is written.
   };
   Batch Prepare(std::span<const NewExtent> contents) const;
-  // After a failure the segment keeps what it had, but must not be written to again.
-  Status Write(const Batch& batch);
+  // Adds the checksums. After a failure the segment keeps what it had, but must not be written to again.
+  Status Write(Batch& batch);
 
+  void NoteFailure() { has_failed_ = true; }
+  bool has_failed() const { return has_failed_; }
   SegmentId id() const { return id_; }
   uint64_t data_size() const { return data_size_; }
 
  private:
   Status Create();
-  Status WriteData(const Batch& batch);
+  Status WriteData(Batch& batch);
 
   const SegmentFiles& files_;
   const SegmentId id_;
@@ -49,6 +50,7 @@ class SegmentWriter {
   Fd toc_;
   uint64_t data_size_ = 0;
   uint64_t toc_size_ = 0;
+  bool has_failed_ = false;
   std::vector<char> packing_;
 };
 

@@ -6,13 +6,16 @@
 
 namespace feedfs {
 
-BufferPool::Buffer BufferPool::Allocate(size_t size) {
-  if (size <= kMaxExtentSize / 2) {
+BufferPool::Buffer BufferPool::Allocate(size_t size, bool aligned) {
+  if (size <= kMaxExtentSize / 2 || size > kMaxExtentSize) {
+    // Asking the allocator for alignment is slower, and fragments its heap.
+    const size_t slack = aligned ? kDiskBlock : 0;
     bytes_in_use_ += size;
-    return {new char[size], [this, size](const char* bytes) {
-              delete[] bytes;
-              bytes_in_use_ -= size;
-            }};
+    const Buffer whole(new char[size + slack], [this, size](const char* bytes) {
+      delete[] bytes;
+      bytes_in_use_ -= size;
+    });
+    return {whole, whole.get() + (aligned ? -reinterpret_cast<uintptr_t>(whole.get()) % kDiskBlock : 0)};
   }
   Lock lock(mutex_);
   void* slab = nullptr;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/mutex.h"
-#include "cache/disk/extent.h"
+#include "cache/disk/segment.h"
 
 namespace feedfs {
 
@@ -18,8 +18,8 @@ class BufferPool {
 
   ~BufferPool() { ReleaseSpare(); }
 
-  // Uninitialised. `size` is at most kMaxExtentSize.
-  Buffer Allocate(size_t size);
+  // Uninitialised. An `aligned` one will do for O_DIRECT.
+  Buffer Allocate(size_t size, bool aligned = false);
   uint64_t bytes_in_use() const { return bytes_in_use_; }
   // Gives the large buffers that are not in use back to the system.
   void ReleaseSpare();

@@ -14,6 +14,9 @@ constexpr int kInitialSize = 32;
 constexpr int kSmallestWhenThrottled = 2;
 constexpr int kSmallestWhenSlow = 16;
 constexpr int kShortestRound = 8;
+constexpr double kQueuing = 1.5;
+constexpr double kLongQueue = 3;
+constexpr int kSlowRoundsBeforeTrial = 6;
 constexpr double kToleratedThrottling = 0.02;
 // A connection to an object store moves about this much in the time that a request takes to get going.
 // Scaling by it makes large and small requests comparable.
@@ -52,20 +55,35 @@ void ConcurrencyLimit::Decide() {
     const double kept = failing ? 0.5 : std::max(0.5, 0.9 - throttled);
     size_ = std::max(kSmallestWhenThrottled, static_cast<int>(size_ * kept));
     doubling_ = false;
+    before_trial_.reset();
     return;
   }
-  if (tally_.timed == 0) return;
-  const double latency = std::exp(tally_.log_latency / tally_.timed);
+  if (tally_.timed > 0) JudgeLatency(std::exp(tally_.log_latency / tally_.timed), had_handshakes);
+}
+
+void ConcurrencyLimit::JudgeLatency(double latency, bool had_handshakes) {
   best_latency_ = std::min(best_latency_, latency);
-  if (latency > 3 * best_latency_) {
-    if (had_handshakes) return;
-    // If so few requests are still slow, the path itself has changed.
-    if (size_ <= kSmallestWhenSlow) best_latency_ = latency;
-    size_ = std::max(std::min(size_, kSmallestWhenSlow), size_ * 3 / 4);
-    doubling_ = false;
-  } else if (tally_.was_full && (latency < 2 * best_latency_ || size_ < kSmallestWhenSlow)) {
+  if (const auto before = std::exchange(before_trial_, std::nullopt)) {
+    // In a queue it falls in step with the window. Half of that is asked for.
+    doubling_ = latency > before->second * std::sqrt(static_cast<double>(size_) / before->first);
+    if (doubling_) {
+      best_latency_ = latency;
+      size_ = before->first;
+    }
+    return;
+  }
+  slow_rounds_ = latency > kQueuing * best_latency_ ? slow_rounds_ + 1 : 0;
+  if (slow_rounds_ == 0 || size_ < kSmallestWhenSlow) {
+    if (!tally_.was_full) return;
     just_doubled_ = doubling_ && size_ < max_size_;
     size_ += doubling_ ? size_ : std::max(1, size_ / 16);
+  } else if (!had_handshakes && (latency > kLongQueue * best_latency_ || slow_rounds_ >= kSlowRoundsBeforeTrial)) {
+    slow_rounds_ = 0;
+    if (!tally_.was_full) return;
+    // If so few requests are still slow, the path itself has changed.
+    if (size_ <= kSmallestWhenSlow) return void(best_latency_ = latency);
+    before_trial_ = {size_, latency};
+    size_ = std::max(kSmallestWhenSlow, size_ * 2 / 3);
   }
 }
 

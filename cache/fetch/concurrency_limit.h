@@ -2,13 +2,17 @@
 //
 // It judges in rounds, each of the first replies to requests sent since the last decision:
 //  - If the store throttled, or most requests failed, the window shrinks in proportion.
-//  - If replies took three times as long as in the best round, they are only queuing for a full link, where
-//    a reader's request would have to queue behind them. The window shrinks, unless it has just doubled: that
-//    round paid for new connections and their handshakes.
+//  - If replies take half as long again as in the best round, they may only be queuing, for a full link or for
+//    this machine's cores. More requests would not help, and a reader's would have to queue behind them. A
+//    smaller window is tried: soon if they take three times as long, else after some rounds. If that does not
+//    speed them up, it is the path that has slowed, so this becomes the best and the window is restored.
+//    The round after a doubling is not judged so, since it paid for new connections and their handshakes.
 //  - Otherwise, if the window was the bottleneck, it grows: doubling until the first setback, gently after.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/status.h"
@@ -38,12 +42,16 @@ class ConcurrencyLimit {
   };
 
   void Decide();
+  void JudgeLatency(double latency, bool had_handshakes);
 
   const int max_size_;
   int size_;
   bool doubling_ = true;
   bool just_doubled_ = false;
   double best_latency_;
+  int slow_rounds_ = 0;  // In a row.
+  // While a smaller window is being tried: the one before, and its latency.
+  std::optional<std::pair<int, double>> before_trial_;
   uint64_t round_ = 0;
   Tally tally_;
 };

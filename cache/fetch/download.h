@@ -8,7 +8,7 @@
 namespace feedfs {
 
 struct Scheduler::Download {
-  enum class State { kQueued, kInFlight, kPaused, kDone };
+  enum class State { kNew, kQueued, kInFlight, kPaused, kDone };
 
   Download(ObjectRef wanted, ByteRange range, Priority first_priority, std::shared_ptr<ReadSink> receiver)
       : object(std::move(wanted)),
@@ -32,9 +32,9 @@ struct Scheduler::Download {
   std::atomic<uint64_t> next;  // The first byte that the sink lacks.
   std::atomic<bool> ended = false;
   std::atomic<bool> hedgeable = true;
+  std::atomic<Priority> priority;
 
-  Priority priority;
-  State state = State::kQueued;
+  State state = State::kNew;
   int attempts = 0;        // In flight.
   int failures = 0;        // In a row.
   TimePoint timeout_from;  // The first attempt, the latest progress, or the arrival of a reader.
@@ -59,10 +59,7 @@ struct Scheduler::Attempt : ReadSink {
     download->next = offset + bytes.size();
   }
   void OnDone(Status status) override { scheduler.OnAttemptDone(*this, std::move(status)); }
-  bool is_urgent() const override {
-    const Lock lock(scheduler.mutex_);
-    return download->priority == Priority::kReader;
-  }
+  bool is_urgent() const override { return download->priority == Priority::kReader; }
   bool is_abandoned() const override { return download->ended; }
   bool is_hedge() const override { return hedges; }
   void OnRangeIgnored() override { download->hedgeable = false; }

@@ -1,12 +1,29 @@
-// Reading and downloading. Saving to the disk cache is in fetcher_save.cpp, unpacking in fetcher_unpack.cpp.
+// Reading and downloading. The disk cache is in fetcher_disk.cpp, unpacking in fetcher_unpack.cpp.
 #include "cache/fetch/fetcher.h"
+
+#include <malloc.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "base/thread.h"
+#include "base/cores.h"
 
 namespace feedfs {
+namespace {
+
+constexpr size_t kMostInBatch = 128;
+// What a burst has left spare is given back this often, even by a mount that is never idle.
+constexpr Duration kTrimInterval = 30s;
+
+void Apply(const FetchOptions& how, Chunk& chunk) {
+  chunk.read_ahead = chunk.read_ahead || how.priority == Priority::kReadAhead;
+  chunk.displace_before = std::max<WallTime>(chunk.displace_before, how.displace_before);
+  if (!how.observer) return;
+  how.observer->OnStarted(chunk.range.size());
+  chunk.observers.push_back(how.observer);
+}
+
+}  // namespace
 
 // Pours one download into its chunks, and hands each over as soon as it is full.
 class Fetcher::Receiver : public ReadSink {
@@ -49,32 +66,33 @@ class Fetcher::Receiver : public ReadSink {
   size_t filled_ = 0;
 };
 
-Fetcher::Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig config,
-                 ReopeningCache::Opener reopen)
+Fetcher::Fetcher(ByteSource& source, std::vector<CacheDisk> disks, FetcherConfig config)
     : source_(source),
-      cache_(std::move(disk), std::move(reopen)),
+      cache_(std::move(disks)),
       config_(config),
-      scheduler_(source, {config.max_requests, config.memory / 2, config.retry_for, config.hedge_after}) {}
+      scheduler_(source, {config.max_requests, config.memory / 2, config.retry_for, config.hedge_after,
+                          [this] { return write_back_.IsBehind(); }}),
+      workers_("feedfs-work", std::max<size_t>(16, UsableCores())) {}
 
 void Fetcher::Start() {
   ThreadPool::StartReserve();
   scheduler_.Start();
-  saver_ = StartThread("feedfs-save", [this] { RunSaver(); });
+  write_back_.Start();
 }
 
 void Fetcher::Stop() {
-  Lock lock(mutex_);
-  if (std::exchange(stopping_, true)) return;
-  lock.unlock();
-  saved_.notify_all();
+  if (stopping_.exchange(true)) return;
+  // After this, nobody is still acting on what it saw before.
+  for (ChunkTable& table : tables_) const Lock passing(table.mutex);
   scheduler_.Stop();
   if (unpacker_) unpacker_->Stop();
   workers_.Drain();
-  lock.lock();
-  saver_stopping_ = true;
-  lock.unlock();
-  saver_needed_.notify_one();
-  if (saver_.joinable()) saver_.join();
+  write_back_.Stop();
+}
+
+Fetcher::Subject Fetcher::SubjectOf(const ObjectRef& object) {
+  const ObjectId id = Identify(object);
+  return {object, id, TableOf(id)};
 }
 
 void Fetcher::Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done) {
@@ -88,218 +106,191 @@ void Fetcher::Gather(const ObjectRef& object, ByteRange range, const FetchOption
   Collect(object, range, range, how, std::make_shared<PendingRead>(range, std::move(done), false));
 }
 
-// Runs `look`, which tells whether something is missing on disk, without the lock; and if so `fetch`, with
-// it. What was saved since `batches` may have left memory too, and would be downloaded twice, so then it
-// looks again.
-void Fetcher::IfMissing(uint64_t batches, const std::invocable auto& look, const std::invocable auto& fetch) {
+// Runs `look`, which tells whether something is missing on disk, without the table's lock; and if so `fetch`,
+// with it. What the table has saved since it counted `saved` may have left memory too, and would be
+// downloaded twice, so then it looks again.
+void Fetcher::IfMissing(ChunkTable& table, uint64_t saved, const std::invocable auto& look,
+                        const std::invocable auto& fetch) {
   while (look()) {
-    const Lock lock(mutex_);
-    if (std::exchange(batches, batches_saved_) == batches_saved_) return fetch();
+    const Lock lock(table.mutex);
+    if (std::exchange(saved, table.saved) == table.saved) return fetch();
   }
 }
 
 void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                       const std::shared_ptr<PendingRead>& read) {
-  const ObjectId id = Identify(object);
+  const Subject of = SubjectOf(object);
   // Memory before disk: a chunk leaves memory only once the disk has it, so this order cannot miss both.
-  Lock lock(mutex_);
-  Ranges gaps = Attach(object, id, {range}, how.priority, read);
-  const uint64_t batches = batches_saved_;
+  Lock lock(of.table.mutex);
+  Ranges gaps = Attach(of, {range}, how.priority, read);
+  const uint64_t saved = of.table.saved;
   lock.unlock();
   Ranges nearby;
+  Batch batch(*this);
   const auto look = [&] {
-    gaps = ReadFromDisk(id, gaps, *read);
-    if (!gaps.empty()) nearby = MissingOnDisk(id, {object.Widen(around)}, false);
+    if (!gaps.empty()) gaps = ReadFromDisks({of, around, how, read}, std::move(gaps));
+    if (!gaps.empty()) nearby = MissingOnDisks(of.id, {object.Widen(around)}, Use::kInUse);
     return !gaps.empty();
   };
-  IfMissing(batches, look, [&]() REQUIRES(mutex_) {
+  IfMissing(of.table, saved, look, [&]() REQUIRES(of.table.mutex) {
     if (stopping_) {
       read->Fail(Stopping());
     } else if (config_.offline && !object.derivation) {
       read->Fail(IoError("it is not cached, and the mount is --offline"));
     } else {
-      StartDownloads(object, id, nearby, how);
-      StartDownloads(object, id, gaps, how);
-      Attach(object, id, gaps, how.priority, read);
+      StartDownloads(of, nearby, how, batch.downloads_);
+      StartDownloads(of, gaps, how, batch.downloads_);
+      Attach(of, gaps, how.priority, read);
     }
   });
   if (read->waited() && read->counted()) ++waits_;
-  if (read->waited() || !gaps.empty()) scheduler_.Pump();
+  if (read->waited() || !gaps.empty()) scheduler_.Pump(std::exchange(batch.downloads_, {}));
   Fulfil(*read);
 }
 
 void Fetcher::Fulfil(PendingRead& read) {
   const Duration waited = read.Fulfil();
-  if (read.counted()) waited_ += waited.count();
+  if (waited != Duration() && read.counted()) waited_ += waited.count();
 }
 
 // Gives `read` the parts of `ranges` that are in memory or on their way there, and returns the rest.
-Fetcher::Ranges Fetcher::Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
-                                Priority priority, const std::shared_ptr<PendingRead>& read) {
+Fetcher::Ranges Fetcher::Attach(const Subject& of, const Ranges& ranges, Priority priority,
+                                const std::shared_ptr<PendingRead>& read) {
   Ranges gaps;
   for (const ByteRange range : ranges) {
-    const ChunkTable::Coverage coverage = chunks_.Cover(id, range);
+    const ChunkTable::Coverage coverage = of.table.Cover(of.id, range);
     gaps.insert(gaps.end(), coverage.gaps.begin(), coverage.gaps.end());
     for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
       const ByteRange part = range.Intersect(chunk->range);
       chunk->bytes_read += part.size();
       if (chunk->state == Chunk::State::kDownloading) {
-        read->Expect();
+        read->ExpectDownload();
         chunk->waiters.emplace_back(read, part);
         if (const auto download = chunk->download.lock()) scheduler_.Promote(download, priority);
-        if (object.derivation && priority == Priority::kReader && !std::exchange(chunk->urgent, true))
-          unpacker_->Want(object, chunk->range, priority);
+        if (of.object.derivation && priority == Priority::kReader && !std::exchange(chunk->urgent, true))
+          unpacker_->Want(of.object, chunk->range, priority);
       } else {
-        read->Add(part, chunk->buffer, chunk->range.begin);
+        read->Add(part.begin, chunk->BytesOf(part), chunk->buffer);
         const auto pinned = chunk->state == Chunk::State::kRefused ? cache_.retention().Pinned() : nullptr;
-        pinned && !pinned->Within(id, part).empty() ? QueueForSaving(chunk) : chunks_.Review(*chunk);
+        pinned && !pinned->Within(of.id, part).empty() ? QueueForSaving(of.table, chunk) : of.table.Review(*chunk);
       }
     }
   }
   return gaps;
 }
 
-Fetcher::Ranges Fetcher::ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read,
-                                      bool again) {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  if (disk == nullptr) return ranges;
-  Ranges gaps;
-  bool vanished = false;
-  for (ByteRange rest : ranges) {
-    const std::vector<Extent> extents = disk->Find(id, rest);
-    disk->MarkUsed(extents);
-    for (const Extent& extent : extents) {
-      const ByteRange part = rest.Intersect(extent.range);
-      if (part.empty()) continue;
-      const ByteRange pieces = extent.PiecesAround(part);
-      BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
-      if (!disk->Read(extent, pieces, {buffer.get(), pieces.size()}, part.size())) {
-        vanished = true;
-        continue;
-      }
-      read.Add(part, std::move(buffer), pieces.begin);
-      if (part.begin > rest.begin) gaps.push_back({rest.begin, part.begin});
-      rest.begin = part.end;
-    }
-    if (!rest.empty()) gaps.push_back(rest);
-  }
-  // What was found and is gone may only have been moved.
-  return vanished && !again ? ReadFromDisk(id, gaps, read, true) : gaps;
-}
-
-Fetcher::Ranges Fetcher::MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read) {
-  const std::shared_ptr<DiskCache> disk = cache_.get();
-  if (disk == nullptr) return ranges;
-  Ranges missing;
-  for (const ByteRange range : ranges) {
-    const std::vector<Extent> extents = disk->Find(id, range);
-    disk->MarkUsed(extents);
-    if (will_read)
-      std::ranges::for_each(extents, [&](const Extent& extent) { disk->WillRead(extent, range); });
-    std::ranges::copy(GapsBetween(extents, range), std::back_inserter(missing));
-  }
-  return missing;
-}
-
-uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range) const {
-  uint64_t bytes = 0;
-  for (const ByteRange gap : GapsBetween(cache_.Find(Identify(object), range), range)) bytes += gap.size();
-  return bytes;
-}
-
-void Fetcher::Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how) {
-  const ObjectId id = Identify(object);
-  Lock lock(mutex_);
-  Ranges gaps = Adopt(id, range, how);
-  const uint64_t batches = batches_saved_;
+void Fetcher::Batch::Add(const ObjectRef& object, ByteRange range, const FetchOptions& how) {
+  const Subject of = fetcher_.SubjectOf(object);
+  Lock lock(of.table.mutex);
+  Ranges gaps = fetcher_.Adopt(of, range, how);
+  const uint64_t saved = of.table.saved;
   lock.unlock();
   const auto look = [&] {
-    gaps = MissingOnDisk(id, gaps, how.priority == Priority::kReadAhead);
+    gaps = fetcher_.MissingOnDisks(of.id, std::move(gaps), how.priority == Priority::kReadAhead ? Use::kSoon : Use::kInUse);
     if (object.derivation && !gaps.empty()) {
       for (ByteRange& gap : gaps) gap = object.Widen(gap);
-      gaps = MissingOnDisk(id, gaps, false);
+      gaps = fetcher_.MissingOnDisks(of.id, std::move(gaps), Use::kInUse);
     }
     return !gaps.empty();
   };
-  IfMissing(batches, look, [&]() REQUIRES(mutex_) {
-    if (!stopping_ && !config_.offline) StartDownloads(object, id, gaps, how);
+  IfMissing(of.table, saved, look, [&]() REQUIRES(of.table.mutex) {
+    if (!fetcher_.stopping_ && !fetcher_.config_.offline) fetcher_.StartDownloads(of, gaps, how, downloads_);
   });
-  scheduler_.Pump();
+  if (++added_ == kMostInBatch) Flush();
+}
+
+void Fetcher::Batch::Flush() {
+  if (std::exchange(added_, 0) > 0 || !downloads_.empty()) fetcher_.scheduler_.Pump(std::exchange(downloads_, {}));
 }
 
 // Applies `how` to the chunks that overlap `range`, and returns the rest of it.
-Fetcher::Ranges Fetcher::Adopt(const ObjectId& id, ByteRange range, const FetchOptions& how) {
-  ChunkTable::Coverage coverage = chunks_.Cover(id, range);
+Fetcher::Ranges Fetcher::Adopt(const Subject& of, ByteRange range, const FetchOptions& how) {
+  ChunkTable::Coverage coverage = of.table.Cover(of.id, range);
   for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
     if (how.observer && chunk->state == Chunk::State::kSaved) {
       // It may have been evicted since, which only the disk can tell.
       coverage.gaps.push_back(range.Intersect(chunk->range));
-      chunks_.Remove(*chunk);
+      of.table.Remove(*chunk);
       continue;
     }
-    chunk->read_ahead = chunk->read_ahead || how.priority == Priority::kReadAhead;
-    chunk->displace_before = std::max(chunk->displace_before, how.displace_before);
+    Apply(how, *chunk);
     if (const auto download = chunk->download.lock()) scheduler_.Promote(download, how.priority);
-    if (how.observer) {
-      how.observer->OnStarted(chunk->range.size());
-      chunk->observers.push_back(how.observer);
-      if (chunk->state == Chunk::State::kRefused) QueueForSaving(chunk);
-    }
+    if (how.observer && chunk->state == Chunk::State::kRefused) QueueForSaving(of.table, chunk);
   }
   return std::move(coverage.gaps);
 }
 
-std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const ObjectId& id, ByteRange range,
-                                                       const FetchOptions& how) {
+std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const Subject& of, ByteRange range, const FetchOptions& how) {
   std::vector<std::shared_ptr<Chunk>> chunks;
   for (uint64_t at = range.begin; at < range.end; at = chunks.back()->range.end) {
-    chunks.push_back(chunks_.Add(id, range.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
+    chunks.push_back(of.table.Add(of.id, range.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
     chunks.back()->no_store = how.no_store;
+    Apply(how, *chunks.back());
   }
-  Adopt(id, range, how);
   return chunks;
 }
 
-void Fetcher::StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
-                             const FetchOptions& how) {
+void Fetcher::StartDownloads(const Subject& of, const Ranges& ranges, const FetchOptions& how, Downloads& started) {
   for (const ByteRange range : ranges) {
     // Chunks that others started since the caller looked are adopted instead.
-    for (ByteRange rest : Adopt(id, range, how)) {
-      if (object.derivation) {
-        StartUnpacking(object, id, rest, how);
+    for (ByteRange rest : Adopt(of, range, how)) {
+      if (of.object.derivation) {
+        StartUnpacking(of, rest, how);
         continue;
       }
       while (!rest.empty()) {
         const ByteRange request = rest.Intersect({rest.begin, RoundUp(rest.begin + 1, how.request_size)});
         rest.begin = request.end;
-        const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(id, request, how);
-        const auto download = scheduler_.Enqueue(object, request, how.priority,
-                                                 std::make_shared<Receiver>(*this, object.key, chunks));
-        for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = download;
+        const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(of, request, how);
+        started.push_back(Scheduler::NewDownload(of.object, request, how.priority,
+                                                 std::make_shared<Receiver>(*this, of.object.key, chunks)));
+        for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = started.back();
       }
     }
   }
 }
 
-void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk,
-                           const Status& status) {
-  Lock lock(mutex_);
+void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk, const Status& status) {
+  ChunkTable& table = TableOf(chunk->object);
+  Lock lock(table.mutex);
   const auto waiters = std::exchange(chunk->waiters, {});
   chunk->download.reset();
   if (status.ok()) {
-    QueueForSaving(chunk);
+    QueueForSaving(table, chunk);
   } else {
     const Status named = status.Wrap(key + ": ");
     for (const auto& observer : chunk->observers) observer->OnSettled(chunk->range.size(), named);
-    chunks_.Remove(*chunk);
-  }
-  while (buffers_.bytes_in_use() > config_.memory && chunks_.RemoveOneIdle()) {
+    table.Remove(*chunk);
   }
   lock.unlock();
   for (const auto& [read, part] : waiters) {
-    status.ok() ? read->Add(part, chunk->buffer, chunk->range.begin) : read->Fail(status);
+    status.ok() ? read->Add(part.begin, chunk->BytesOf(part), chunk->buffer) : read->Fail(status);
     Fulfil(*read);
   }
+  ShedIdleChunks();
+}
+
+// What waits for a slow disk must not push out what was read ahead, and so counts only in part.
+void Fetcher::ShedIdleChunks() {
+  while (buffers_.bytes_in_use() > config_.memory + std::min(write_back_.bytes(), config_.memory) / 2) {
+    ChunkTable& table = *std::ranges::min_element(tables_, {}, &ChunkTable::least_loss);
+    const Lock lock(table.mutex);
+    if (!table.RemoveOneIdle()) return;
+  }
+}
+
+void Fetcher::Tidy() {
+  for (ChunkTable& table : tables_) {
+    const Lock lock(table.mutex);
+    table.RemoveLongIdle();
+  }
+  const uint64_t before = std::exchange(activity_, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
+  if (activity_ == before ? !is_trimmed_ : Clock::now() - trimmed_at_ > kTrimInterval) {
+    trimmed_at_ = Clock::now();
+    buffers_.ReleaseSpare();
+    malloc_trim(0);
+  }
+  is_trimmed_ = activity_ == before;
 }
 
 FetcherStats Fetcher::stats() const {

@@ -3,19 +3,15 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <memory>
-#include <thread>
 
 #include "base/memory_gate.h"
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "base/thread_pool.h"
-#include "cache/disk/disk_cache.h"
-#include "cache/disk/reopening_cache.h"
-#include "cache/fetch/chunk_table.h"
 #include "cache/fetch/pending_read.h"
 #include "cache/fetch/scheduler.h"
 #include "cache/fetch/unpacker.h"
+#include "cache/fetch/write_back.h"
 
 namespace feedfs {
 
@@ -32,7 +28,7 @@ struct FetcherConfig {
   uint64_t order_memory = kGiB;
 };
 
-// Follows prefetched bytes to the disk. It is called under the Fetcher's lock, so it must not call back.
+// Follows prefetched bytes to the disk. It is called under a lock of the Fetcher's, so it must not call back.
 class PrefetchObserver {
  public:
   virtual ~PrefetchObserver() = default;
@@ -59,13 +55,11 @@ struct FetcherStats {
   SchedulerStats downloads;
 };
 
-// Thread-safe.
+// Thread-safe. What it knows is sharded by object, so reads meet at a lock only if they start or await a download.
 class Fetcher {
  public:
-  // `source` must outlive the Fetcher. While there is no `disk`, nothing is kept. `reopen` replaces one that
-  // is missing or lost.
-  Fetcher(ByteSource& source, std::shared_ptr<DiskCache> disk, FetcherConfig config,
-          ReopeningCache::Opener reopen = nullptr);
+  // `source` must outlive the Fetcher. While none of the `disks` is open, nothing is kept.
+  Fetcher(ByteSource& source, std::vector<CacheDisk> disks, FetcherConfig config);
   ~Fetcher() { Stop(); }
 
   // Before Start, if any object is to be read that has to be unpacked.
@@ -74,21 +68,38 @@ class Fetcher {
   // Fails what is waiting with kCancelled, and saves what has arrived.
   void Stop();
 
-  // Blocks for the disk at most. `done` runs exactly once, here or on a thread of the source's, and must not
-  // block. If any of `range` has to be downloaded, so is what is missing of `around`, which contains it.
+  // Blocks for the disk at most. `done` runs exactly once, and must not block: here, from the IoRing that
+  // this thread offers, or on another thread. If any of `range` has to be downloaded, so is what is missing of `around`, which contains it.
   void Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done);
   // As Read, for feedfs's own purposes: it is not counted, and downloads as `how` says.
   void Gather(const ObjectRef& object, ByteRange range, const FetchOptions& how, ReadCallback done);
   // For what a callback must not do itself. Stop waits for it.
   void Defer(std::function<void()> task) { workers_.Post(std::move(task)); }
-  // Starts downloading what is missing of `range`.
-  void Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how);
-  // How much of `range` the disk cache lacks. Asking changes nothing there.
-  uint64_t MissingBytes(const ObjectRef& object, ByteRange range) const;
-  // Counts what the disk cache has of `range` as used.
-  void MarkUsed(const ObjectRef& object, ByteRange range) { MissingOnDisk(Identify(object), {range}, false); }
-  // Waits for the batch that is being saved, which may go by the pins from before a change.
-  void AwaitCurrentSave();
+  // Prefetches that go to the scheduler together, when it is flushed or ends. For one thread at a time.
+  class Batch {
+   public:
+    explicit Batch(Fetcher& fetcher) : fetcher_(fetcher) {}
+    Batch(const Batch&) = delete;
+    ~Batch() { Flush(); }
+    // What is missing of `range` is to be downloaded.
+    void Add(const ObjectRef& object, ByteRange range, const FetchOptions& how);
+    void Flush();
+
+   private:
+    friend class Fetcher;
+
+    Fetcher& fetcher_;
+    Scheduler::Downloads downloads_;
+    size_t added_ = 0;
+  };
+  void Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how) { Batch(*this).Add(object, range, how); }
+
+  // What a question tells the disk cache about the bytes that it has.
+  enum class Use { kNone, kInUse, kSoon };
+  // How much of `range` the disk cache lacks.
+  uint64_t MissingBytes(const ObjectRef& object, ByteRange range, Use use = Use::kNone) const;
+  // Waits for the batches that are being saved, which may go by the pins from before a change.
+  void AwaitCurrentSave() { write_back_.AwaitCurrent(); }
 
   // For unpacking. From the first to the last chunk in `range` that nobody has supplied yet; may be empty.
   ByteRange Awaited(const ObjectRef& object, ByteRange range);
@@ -99,45 +110,69 @@ class Fetcher {
   ObjectId Identify(const ObjectRef& object) const { return IdentifyObject(source_.StoreOf(object), object); }
 
   const FetcherConfig& config() const { return config_; }
-  const ReopeningCache& cache() const { return cache_; }
+  const CacheDisks& cache() const { return cache_; }
   MemoryGate& decoder_memory() { return decoder_memory_; }
   FetcherStats stats() const;
+  // These take no lock.
+  uint64_t reads() const { return reads_; }
   uint64_t waits() const { return waits_; }
+  Duration latency() const { return scheduler_.latency(); }
+  int window() const { return scheduler_.window(); }
 
  private:
   class Receiver;
   using Ranges = std::vector<ByteRange>;
 
+  using Downloads = Scheduler::Downloads;
+  // An object, and where its chunks are.
+  struct Subject {
+    const ObjectRef& object;
+    ObjectId id;
+    ChunkTable& table;
+  };
+  // The arguments of Collect.
+  struct Wanted {
+    const Subject& subject;
+    ByteRange around;
+    const FetchOptions& how;
+    const std::shared_ptr<PendingRead>& read;
+  };
+
+  ChunkTable& TableOf(const ObjectId& id) { return tables_.For(id.low); }
+  Subject SubjectOf(const ObjectRef& object);
   void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                const std::shared_ptr<PendingRead>& read);
-
-  Ranges Attach(const ObjectRef& object, const ObjectId& id, const Ranges& ranges, Priority priority,
-                const std::shared_ptr<PendingRead>& read) REQUIRES(mutex_);
-  std::vector<std::shared_ptr<Chunk>> AddChunks(const ObjectId& id, ByteRange range, const FetchOptions& how)
-      REQUIRES(mutex_);
-  void StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range, const FetchOptions& how)
-      REQUIRES(mutex_);
-  std::vector<std::shared_ptr<Chunk>> Claim(const ObjectId& id, ByteRange range) REQUIRES(mutex_);
-  Ranges Adopt(const ObjectId& id, ByteRange range, const FetchOptions& how) REQUIRES(mutex_);
-  void StartDownloads(const ObjectRef& object, const ObjectId& id, const Ranges& ranges,
-                      const FetchOptions& how) REQUIRES(mutex_);
-  void QueueForSaving(const std::shared_ptr<Chunk>& chunk) REQUIRES(mutex_);
-  void Settle(Chunk& chunk, const Status& status) REQUIRES(mutex_);
-
-  void IfMissing(uint64_t batches, const std::invocable auto& look, const std::invocable auto& fetch);
-  Ranges ReadFromDisk(const ObjectId& id, const Ranges& ranges, PendingRead& read, bool again = false);
-  Ranges MissingOnDisk(const ObjectId& id, const Ranges& ranges, bool will_read);
   void Fulfil(PendingRead& read);
+  static void IfMissing(ChunkTable& table, uint64_t saved, const std::invocable auto& look,
+                        const std::invocable auto& fetch);
+  Ranges Attach(const Subject& of, const Ranges& ranges, Priority priority, const std::shared_ptr<PendingRead>& read)
+      REQUIRES(of.table.mutex);
+  Ranges Adopt(const Subject& of, ByteRange range, const FetchOptions& how) REQUIRES(of.table.mutex);
+  static std::vector<std::shared_ptr<Chunk>> AddChunks(const Subject& of, ByteRange range, const FetchOptions& how)
+      REQUIRES(of.table.mutex);
+  void StartDownloads(const Subject& of, const Ranges& ranges, const FetchOptions& how, Downloads& started)
+      REQUIRES(of.table.mutex);
   void OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk, const Status& status);
+  void ShedIdleChunks();
+  void Tidy();
 
-  // In fetcher_save.cpp.
-  void RunSaver();
-  void SaveBatch() REQUIRES(mutex_);
-  Status Save(std::span<const std::shared_ptr<Chunk>> batch, WallTime displace_before,
-              std::vector<bool>& stored) REQUIRES(mutex_);
+  // In fetcher_unpack.cpp.
+  void StartUnpacking(const Subject& of, ByteRange range, const FetchOptions& how) REQUIRES(of.table.mutex);
+  static std::vector<std::shared_ptr<Chunk>> Claim(const Subject& of, ByteRange range) REQUIRES(of.table.mutex);
+
+  // In fetcher_disk.cpp.
+  Ranges ReadFromDisks(const Wanted& wanted, Ranges gaps);
+  bool ReadFromDisk(const Wanted& wanted, const std::shared_ptr<DiskCache>& disk, Ranges& gaps);
+  bool ReadExtent(const Wanted& wanted, const std::shared_ptr<DiskCache>& disk, Extent extent, ByteRange part);
+  void CollectAgain(const ObjectRef& object, ByteRange part, ByteRange around, const FetchOptions& how,
+                    const std::shared_ptr<PendingRead>& read);
+  Ranges MissingOnDisks(const ObjectId& id, Ranges gaps, Use use) const;
+  void QueueForSaving(ChunkTable& table, const std::shared_ptr<Chunk>& chunk) REQUIRES(table.mutex);
+  static void Settle(ChunkTable& table, Chunk& chunk, const Status& status) REQUIRES(table.mutex);
+  WriteBack::Listener WriteBackListener();
 
   ByteSource& source_;
-  ReopeningCache cache_;
+  CacheDisks cache_;
   const FetcherConfig config_;
   BufferPool buffers_;
   MemoryGate decoder_memory_{config_.decoder_memory};
@@ -146,21 +181,18 @@ class Fetcher {
   std::atomic<uint64_t> waits_ = 0;
   std::atomic<Duration::rep> waited_ = 0;
 
-  Mutex mutex_;  // Also guards every Chunk. Taken before the scheduler's.
-  ChunkTable chunks_ GUARDED_BY(mutex_);
-  std::deque<std::shared_ptr<Chunk>> unsaved_ GUARDED_BY(mutex_);
-  uint64_t unsaved_bytes_ GUARDED_BY(mutex_) = 0;  // Including the batch that is being written.
-  uint64_t batches_saved_ GUARDED_BY(mutex_) = 0;
-  std::condition_variable saver_needed_;
-  std::condition_variable saved_;
-  bool saver_stopping_ GUARDED_BY(mutex_) = false;
-  bool stopping_ GUARDED_BY(mutex_) = false;
+  std::atomic<bool> stopping_ = false;
 
+  Sharded<ChunkTable> tables_;
+  WriteBack write_back_{cache_, config_.memory / 2, WriteBackListener()};
   Scheduler scheduler_;
   std::unique_ptr<Unpacker> unpacker_;
-  ThreadPool workers_{"feedfs-work", 16};
-  std::pair<Code, int> last_save_failure_;  // The saver's.
-  std::thread saver_;
+  ThreadPool workers_;
+
+  // Tidy's.
+  uint64_t activity_ = 0;
+  bool is_trimmed_ = false;
+  TimePoint trimmed_at_ = Clock::now();
 };
 
 }  // namespace feedfs

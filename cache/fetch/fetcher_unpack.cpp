@@ -12,25 +12,24 @@ bool IsAwaited(const Chunk& chunk) { return chunk.state == Chunk::State::kDownlo
 
 }  // namespace
 
-void Fetcher::StartUnpacking(const ObjectRef& object, const ObjectId& id, ByteRange range,
-                             const FetchOptions& how) {
-  for (const std::shared_ptr<Chunk>& chunk : AddChunks(id, range, how))
+void Fetcher::StartUnpacking(const Subject& of, ByteRange range, const FetchOptions& how) {
+  for (const std::shared_ptr<Chunk>& chunk : AddChunks(of, range, how))
     chunk->urgent = how.priority == Priority::kReader;
-  unpacker_->Want(object, range, how.priority);
+  unpacker_->Want(of.object, range, how.priority);
 }
 
 ByteRange Fetcher::Awaited(const ObjectRef& object, ByteRange range) {
-  const ObjectId id = Identify(object);
+  const Subject of = SubjectOf(object);
   ByteRange hull;
-  const Lock lock(mutex_);
-  for (const std::shared_ptr<Chunk>& chunk : chunks_.Cover(id, range).chunks) {
+  const Lock lock(of.table.mutex);
+  for (const std::shared_ptr<Chunk>& chunk : of.table.Cover(of.id, range).chunks) {
     if (IsAwaited(*chunk)) hull = {hull.empty() ? chunk->range.begin : hull.begin, chunk->range.end};
   }
   return hull;
 }
 
-std::vector<std::shared_ptr<Chunk>> Fetcher::Claim(const ObjectId& id, ByteRange range) {
-  std::vector<std::shared_ptr<Chunk>> chunks = chunks_.Cover(id, range).chunks;
+std::vector<std::shared_ptr<Chunk>> Fetcher::Claim(const Subject& of, ByteRange range) {
+  std::vector<std::shared_ptr<Chunk>> chunks = of.table.Cover(of.id, range).chunks;
   std::erase_if(chunks,
                 [&](const auto& chunk) { return !IsAwaited(*chunk) || !range.Contains(chunk->range); });
   for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->claimed = true;
@@ -38,19 +37,21 @@ std::vector<std::shared_ptr<Chunk>> Fetcher::Claim(const ObjectId& id, ByteRange
 }
 
 void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view bytes) {
-  const ObjectId id = Identify(object);
+  const Subject of = SubjectOf(object);
   const ByteRange range{offset, offset + bytes.size()};
-  const Ranges missing = MissingOnDisk(id, {range}, false);
-  Lock lock(mutex_);
-  const auto has_reader = [](const std::shared_ptr<Chunk>& chunk) { return !chunk->waiters.empty(); };
-  saved_.wait(lock, [&]() REQUIRES(mutex_) {
-    return stopping_ || unsaved_bytes_ <= config_.memory / 4 ||
-           std::ranges::any_of(chunks_.Cover(id, range).chunks, has_reader);
-  });
-  for (const ByteRange part : missing) {
-    for (const ByteRange gap : chunks_.Cover(id, part).gaps) AddChunks(id, gap, {});
+  const Ranges missing = MissingOnDisks(of.id, {range}, Use::kInUse);
+  const auto is_to_be_read = [](const std::shared_ptr<Chunk>& chunk) {
+    return !chunk->waiters.empty() || chunk->read_ahead;
+  };
+  Lock lock(of.table.mutex);
+  while (!stopping_ && write_back_.IsBehind() && std::ranges::none_of(of.table.Cover(of.id, range).chunks, is_to_be_read)) {
+    const Unlock unlocked(of.table.mutex);
+    write_back_.AwaitProgress();
   }
-  const std::vector<std::shared_ptr<Chunk>> chunks = Claim(id, range);
+  for (const ByteRange part : missing) {
+    for (const ByteRange gap : of.table.Cover(of.id, part).gaps) AddChunks(of, gap, {});
+  }
+  const std::vector<std::shared_ptr<Chunk>> chunks = Claim(of, range);
   lock.unlock();
   for (const std::shared_ptr<Chunk>& chunk : chunks) {
     Status status;
@@ -65,9 +66,9 @@ void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view 
 }
 
 void Fetcher::Refuse(const ObjectRef& object, ByteRange range, const Status& status) {
-  const auto identified = Identify(object);
-  Lock lock(mutex_);
-  const std::vector<std::shared_ptr<Chunk>> chunks = Claim(identified, range);
+  const Subject of = SubjectOf(object);
+  Lock lock(of.table.mutex);
+  const std::vector<std::shared_ptr<Chunk>> chunks = Claim(of, range);
   lock.unlock();
   for (const std::shared_ptr<Chunk>& chunk : chunks) OnDownloaded(object.key, chunk, status);
 }

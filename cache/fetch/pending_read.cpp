@@ -6,10 +6,9 @@
 
 namespace feedfs {
 
-void PendingRead::Add(ByteRange part, BufferPool::Buffer buffer, uint64_t buffer_offset) {
-  const std::string_view bytes(buffer.get() + (part.begin - buffer_offset), part.size());
+void PendingRead::Add(uint64_t offset, std::string_view bytes, BufferPool::Buffer owner) {
   const Lock lock(mutex_);
-  parts_.push_back({part.begin, bytes, std::move(buffer)});
+  parts_.push_back({offset, bytes, std::move(owner)});
 }
 
 void PendingRead::Fail(const Status& status) {
@@ -19,8 +18,12 @@ void PendingRead::Fail(const Status& status) {
 
 void PendingRead::Expect() {
   const Lock lock(mutex_);
-  if (!waited()) waiting_since_ = Clock::now();
   ++expected_;
+}
+
+void PendingRead::ExpectDownload() {
+  if (!waited()) waiting_since_ = Clock::now();
+  Expect();
 }
 
 Duration PendingRead::Fulfil() {
@@ -42,7 +45,7 @@ Duration PendingRead::Fulfil() {
   if (status.ok() && reached != range_.end) status = IoError("internal error: a part of the read is missing");
   if (!status.ok()) bytes.clear();
   done_(status, bytes);
-  return waited() ? Clock::now() - waiting_since_ : Duration();
+  return waited() ? Clock::now() - waiting_since_.load() : Duration();
 }
 
 Status AwaitBytes(std::string& bytes, const std::function<void(ReadCallback)>& start) {

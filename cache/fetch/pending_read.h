@@ -1,6 +1,7 @@
 // Collects the parts of one read, from memory, disk and downloads. Private to the Fetcher. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 #include <string_view>
@@ -23,17 +24,18 @@ class PendingRead {
   PendingRead(ByteRange range, ReadCallback done, bool counted)
       : range_(range), done_(std::move(done)), counted_(counted) {}
 
-  // `buffer` begins at the object's offset `buffer_offset`, and holds `part`.
-  void Add(ByteRange part, BufferPool::Buffer buffer, uint64_t buffer_offset);
+  // `bytes` begin at the object's `offset`, and lie in `owner`.
+  void Add(uint64_t offset, std::string_view bytes, BufferPool::Buffer owner);
   void Fail(const Status& status);
-  // Each Expect is for a download, and is matched by a Fulfil. The last Fulfil calls back.
+  // Each of these is matched by a Fulfil. The last Fulfil calls back.
   void Expect();
+  void ExpectDownload();
   // If that was the last, returns how long the read waited for downloads; otherwise zero.
   Duration Fulfil();
 
   // Whether it is a user's, and so belongs in the statistics.
   bool counted() const { return counted_; }
-  bool waited() const { return waiting_since_ != TimePoint(); }
+  bool waited() const { return waiting_since_.load() != TimePoint(); }
 
  private:
   struct Part {
@@ -45,7 +47,7 @@ class PendingRead {
   const ByteRange range_;
   const ReadCallback done_;
   const bool counted_;
-  TimePoint waiting_since_;  // Set by the creator alone.
+  std::atomic<TimePoint> waiting_since_ = TimePoint();
   Mutex mutex_;
   std::vector<Part> parts_ GUARDED_BY(mutex_);
   Status status_ GUARDED_BY(mutex_);

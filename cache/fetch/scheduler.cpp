@@ -11,11 +11,14 @@ namespace {
 constexpr Duration kWarningInterval = 10s;
 constexpr Duration kReviewInterval = 50ms;
 constexpr int kMostAttemptsAtOnce = 3;
+constexpr size_t kSentAtOnce = 16;
 
 }  // namespace
 
-Scheduler::Scheduler(ByteSource& source, SchedulerOptions options)
-    : source_(source), options_(options), limit_(options.max_requests), hedging_(options.hedge_after) {}
+Scheduler::Scheduler(ByteSource& source, const SchedulerOptions& options)
+    : source_(source), options_(options), limit_(options.max_requests), hedging_(options.hedge_after) {
+  window_ = limit_.size();
+}
 
 void Scheduler::Start() {
   timer_ = StartThread("feedfs-retry", [this] { RunTimer(); });
@@ -43,23 +46,20 @@ void Scheduler::Stop() {
   for (const auto& download : cancelled) download->End(Stopping());
 }
 
-std::shared_ptr<Scheduler::Download> Scheduler::Enqueue(const ObjectRef& object, ByteRange range,
-                                                        Priority priority, std::shared_ptr<ReadSink> sink) {
-  auto download = std::make_shared<Download>(object, range, priority, std::move(sink));
-  const Lock lock(mutex_);
-  download->timeout_from = Clock::now();
-  Queue(download);
-  return download;
+std::shared_ptr<Scheduler::Download> Scheduler::NewDownload(const ObjectRef& object, ByteRange range,
+                                                            Priority priority, std::shared_ptr<ReadSink> sink) {
+  return std::make_shared<Download>(object, range, priority, std::move(sink));
 }
 
 void Scheduler::Queue(const std::shared_ptr<Download>& download) {
   download->state = Download::State::kQueued;
-  auto& queue = queues_[static_cast<size_t>(download->priority)];
+  auto& queue = queues_[static_cast<size_t>(download->priority.load())];
   // A retry has waited its turn once.
   queue.insert(download->failures > 0 ? queue.begin() : queue.end(), download);
 }
 
 void Scheduler::Promote(const std::shared_ptr<Download>& download, Priority priority) {
+  if (priority >= download->priority) return;
   const Lock lock(mutex_);
   if (priority >= download->priority) return;
   download->priority = priority;
@@ -79,8 +79,8 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
     }
     if (queue.empty()) continue;
     const bool for_reader = priority == Priority::kReader;
-    if (!for_reader && (held_ || readers_throttled_ > 0 || bytes_in_flight_ >= options_.max_prefetch_bytes))
-      break;
+    if (!for_reader && (readers_throttled_ > 0 || bytes_in_flight_ >= options_.max_prefetch_bytes)) break;
+    if (priority == Priority::kFill && options_.holds_fills()) break;
     if (readers_in_flight_ >= options_.max_requests) break;
     if ((for_reader ? readers_in_flight_ - readers_stalled_ : in_flight()) >= limit_.size()) {
       limit_.OnFull();
@@ -119,21 +119,46 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<
   return attempt;
 }
 
-void Scheduler::Send(const std::shared_ptr<Attempt>& attempt) {
+void Scheduler::Send(std::vector<std::shared_ptr<Attempt>> attempts) {
+  if (attempts.empty()) return;
   ++sending_;
-  try {
+  {
     const Unlock unlocked(mutex_);
-    source_.Read(attempt->download->object, attempt->range, attempt);
-  } catch (const std::exception& error) {
-    const Unlock unlocked(mutex_);
-    attempt->OnDone(IoError(error.what()));
+    for (const std::shared_ptr<Attempt>& attempt : std::exchange(attempts, {})) {
+      try {
+        source_.Read(attempt->download->object, attempt->range, attempt);
+      } catch (const std::exception& error) {
+        attempt->OnDone(IoError(error.what()));
+      }
+    }
   }
   if (--sending_ == 0 && stopping_) changed_.notify_all();
 }
 
-void Scheduler::Pump() {
+void Scheduler::SendAllowed() {
+  for (bool more = true; more && !stopping_;) {
+    std::vector<std::shared_ptr<Attempt>> attempts;
+    while (attempts.size() < kSentAtOnce && attempts.emplace_back(TakeNext())) {
+    }
+    more = attempts.back() != nullptr;
+    if (!more) attempts.pop_back();
+    Send(std::move(attempts));
+  }
+}
+
+void Scheduler::Pump(Downloads fresh) {
+  const TimePoint now = fresh.empty() ? TimePoint() : Clock::now();
   Lock lock(mutex_);
-  while (const std::shared_ptr<Attempt> attempt = stopping_ ? nullptr : TakeNext()) Send(attempt);
+  if (stopping_) {
+    lock.unlock();
+    for (const std::shared_ptr<Download>& download : fresh) download->End(Stopping());
+    return;
+  }
+  for (const std::shared_ptr<Download>& download : std::exchange(fresh, {})) {
+    download->timeout_from = now;
+    Queue(download);
+  }
+  SendAllowed();
 }
 
 void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) {
@@ -147,10 +172,12 @@ void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimeP
   const Duration took = now - attempt.sent_at;
   stats_.throttled += status.code() == Code::kThrottled ? 1 : 0;
   limit_.OnReply(attempt.round, status, attempt.received, took);
+  window_.store(limit_.size(), std::memory_order_relaxed);
   if (status.transient()) stats_.latest_failure = status.message();
   if (!status.ok()) return;
   stats_.latest_failure.clear();
   stats_.latency += (took - stats_.latency) / 32;
+  latency_.store(stats_.latency, std::memory_order_relaxed);
   hedging_.OnSuccess(attempt.received, took, attempt.hedges);
 }
 
@@ -176,9 +203,9 @@ void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
     if (status.transient()) ended = TakeOverdueReaders(now);
     ended.push_back(download);
   }
+  SendAllowed();
   lock.unlock();
 
-  Pump();
   if (!ended.empty() && status.transient())
     status = status.Wrap("gave up after " + FormatDuration(options_.retry_for) + " (see --retry-for): ");
   for (const std::shared_ptr<Download>& each : ended) each->End(status);
@@ -188,6 +215,8 @@ void Scheduler::OnAttemptDone(const Attempt& attempt, Status status) {
 std::vector<std::shared_ptr<Scheduler::Attempt>> Scheduler::ReviewSlow(TimePoint now) {
   std::vector<std::shared_ptr<Attempt>> hedges;
   for (Attempt* attempt : in_flight_) {
+    // The rest are younger still.
+    if (now - attempt->sent_at < hedging_.WaitFor(stats_.latency, true)) break;
     Download& download = *attempt->download;
     const uint64_t next = download.next;
     const Duration watched = now - download.judged_at;
@@ -256,13 +285,11 @@ void Scheduler::RunTimer() {
       continue;
     }
     if (due == next_review_) {
-      for (const std::shared_ptr<Attempt>& hedge : ReviewSlow(Clock::now())) Send(hedge);
+      Send(ReviewSlow(Clock::now()));
     } else {
       EndPause(std::shared_ptr(paused_.begin()->second));
     }
-    lock.unlock();
-    Pump();
-    lock.lock();
+    SendAllowed();
   }
 }
 

@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -32,6 +33,8 @@ struct SchedulerOptions {
   // How long a download may go without receiving a byte before it fails.
   Duration retry_for = 10min;
   Duration hedge_after{};  // 0 for never.
+  // While it is true, no fill is sent. It must not block, and a Pump must follow its turning false.
+  std::function<bool()> holds_fills = [] { return false; };
 };
 
 struct SchedulerStats {
@@ -46,29 +49,31 @@ struct SchedulerStats {
   Duration latency = 30ms;  // Of a request, lately.
 };
 
-// Thread-safe. A sink is called without `mutex_`, and on the caller's thread only by Stop.
+// Thread-safe. A sink is called without `mutex_`, and on the caller's thread only once it is stopping.
 class Scheduler {
  public:
   struct Download;
+  using Downloads = std::vector<std::shared_ptr<Download>>;
 
-  Scheduler(ByteSource& source, SchedulerOptions options);
+  Scheduler(ByteSource& source, const SchedulerOptions& options);
   ~Scheduler() { Stop(); }
 
   void Start();
-  // Stops the source and fails every download with kCancelled. No Enqueue may follow.
+  // Stops the source and fails every download with kCancelled, later ones too.
   void Stop();
 
-  // These two only queue, so they are cheap under a lock. Pump() must follow.
+  // These two are cheap under a lock. Pump must follow.
   // `sink` gets each byte of `range` once and in order, however many attempts that takes.
-  std::shared_ptr<Download> Enqueue(const ObjectRef& object, ByteRange range, Priority priority,
-                                    std::shared_ptr<ReadSink> sink);
+  static std::shared_ptr<Download> NewDownload(const ObjectRef& object, ByteRange range, Priority priority,
+                                               std::shared_ptr<ReadSink> sink);
   void Promote(const std::shared_ptr<Download>& download, Priority priority);
-  // Sends whatever may be sent now.
-  void Pump();
+  // Queues the `fresh` ones, and sends whatever may be sent now.
+  void Pump(Downloads fresh = {});
 
-  // While held, only readers' downloads are sent. Pump() must follow a release.
-  void HoldPrefetching(bool hold) { held_ = hold; }
   SchedulerStats stats() const;
+  // As in those, without a lock.
+  Duration latency() const { return latency_; }
+  int window() const { return window_; }
 
  private:
   struct Attempt;
@@ -77,7 +82,8 @@ class Scheduler {
   std::shared_ptr<Attempt> TakeNext() REQUIRES(mutex_);
   std::shared_ptr<Attempt> NewAttempt(const std::shared_ptr<Download>& download, uint64_t from)
       REQUIRES(mutex_);
-  void Send(const std::shared_ptr<Attempt>& attempt) REQUIRES(mutex_);
+  void Send(std::vector<std::shared_ptr<Attempt>> attempts) REQUIRES(mutex_);
+  void SendAllowed() REQUIRES(mutex_);
   void CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) REQUIRES(mutex_);
   void OnAttemptDone(const Attempt& attempt, Status status);
   std::vector<std::shared_ptr<Attempt>> ReviewSlow(TimePoint now) REQUIRES(mutex_);
@@ -89,7 +95,8 @@ class Scheduler {
 
   ByteSource& source_;
   const SchedulerOptions options_;
-  std::atomic<bool> held_ = false;
+  std::atomic<Duration> latency_ = SchedulerStats().latency;
+  std::atomic<int> window_ = 0;
   std::atomic<uint64_t> bytes_received_ = 0;
 
   mutable Mutex mutex_;  // Also guards the changing fields of every Download.

@@ -10,8 +10,8 @@ class Unpacker {
  public:
   virtual ~Unpacker() = default;
 
-  // Sees to it that all that the Fetcher awaits of `range` is supplied or refused. It is called under the
-  // Fetcher's lock, so it returns at once and does not call back.
+  // Sees to it that all that the Fetcher awaits of `range` is supplied or refused. It is called under a
+  // lock of the Fetcher's, so it returns at once and does not call back.
   virtual void Want(const ObjectRef& object, ByteRange range, Priority priority) = 0;
   // Refuses what is wanted, and waits for its threads.
   virtual void Stop() = 0;

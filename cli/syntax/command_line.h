@@ -42,7 +42,7 @@ class CommandLine {
 
   // In shared_flags.cpp.
   // Every command takes both, so that one set of flags serves all. Those that it has no use for are hidden.
-  void AddPlaces(CLI::App& command, std::string* cache_dir, std::string* data_dir);
+  void AddPlaces(CLI::App& command, std::vector<std::string>* cache_dirs, std::string* data_dir);
   // Accepts the flags of a source, which would make no difference.
   void IgnoreSourceFlags(CLI::App& command);
   static void AddRecipe(CLI::App& command, DatasetConfig& snapshot);

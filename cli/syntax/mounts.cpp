@@ -134,7 +134,7 @@ void CommandLine::AddCache() {
   cache.require_subcommand(1);
   cache.footer(
       "Examples:\n  feedfs cache ls\n  feedfs cache verify\n  feedfs cache clear s3://bucket/imagenet");
-  AddPlaces(cache, &cache_.cache_dir, nullptr);
+  AddPlaces(cache, &cache_.cache_dirs, nullptr);
   CLI::App& list = AddCommand(
       cache, "ls", "Show what is cached of each source", [this] { return RunCacheList(cache_); },
       "  feedfs cache ls --cache-dir /nvme/feedfs");
@@ -146,7 +146,7 @@ void CommandLine::AddCache() {
       cache, "clear", "Remove cached data and listings", [this] { return RunCacheClear(cache_); },
       "  feedfs cache clear\n  feedfs cache clear s3://bucket/imagenet");
   clear.add_option("SOURCE", cache_.source, "Only this source's [everything]")->type_name("");
-  for (CLI::App* command : {&list, &verify, &clear}) AddPlaces(*command, &cache_.cache_dir, nullptr);
+  for (CLI::App* command : {&list, &verify, &clear}) AddPlaces(*command, &cache_.cache_dirs, nullptr);
 }
 
 void CommandLine::AddDoctor() {

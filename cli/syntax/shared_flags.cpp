@@ -16,15 +16,17 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& name, std::vect
 
 }  // namespace
 
-void CommandLine::AddPlaces(CLI::App& command, std::string* cache_dir, std::string* data_dir) {
-  const auto add = [&](const char* name, std::string* value, const char* help) {
-    command.add_option(name, value != nullptr ? *value : unused_, help)
-        ->type_name("DIR")
-        ->group(value != nullptr ? "Options" : "");
-  };
-  add("--cache-dir", cache_dir, "The cache [$FEEDFS_CACHE_DIR, else ~/.cache/feedfs]");
-  add("--data-dir", data_dir,
-      "Where views and scores are kept [$FEEDFS_DATA_DIR, else ~/.local/share/feedfs]");
+void CommandLine::AddPlaces(CLI::App& command, std::vector<std::string>* cache_dirs, std::string* data_dir) {
+  const auto hide = [&](const char* name) { return command.add_option(name, unused_)->group(""); };
+  (cache_dirs == nullptr ? hide("--cache-dir")
+                         : AddRepeatable(command, "--cache-dir", *cache_dirs,
+                                         "The cache [$FEEDFS_CACHE_DIR, else ~/.cache/feedfs]. Repeatable, for several disks"))
+      ->type_name("DIR");
+  (data_dir == nullptr
+       ? hide("--data-dir")
+       : command.add_option("--data-dir", *data_dir,
+                            "Where views and scores are kept [$FEEDFS_DATA_DIR, else ~/.local/share/feedfs]"))
+      ->type_name("DIR");
 }
 
 void CommandLine::IgnoreSourceFlags(CLI::App& command) {
@@ -141,7 +143,7 @@ CLI::Option& CommandLine::AddUnevenClasses(CLI::App& command, Recipe& recipe) {
 
 void CommandLine::AddSourceFlags(CLI::App& command, DatasetConfig& snapshot) {
   SourceOptions& options = snapshot.source_options;
-  AddPlaces(command, &snapshot.cache_dir, &snapshot.data_dir);
+  AddPlaces(command, &snapshot.cache_dirs, &snapshot.data_dir);
   AddParsed(command, "--max-age", snapshot.max_age, ParseDuration,
             "Reuse a listing younger than this, such as 12h")
       ->type_name("TIME");
@@ -154,18 +156,18 @@ void CommandLine::AddSourceFlags(CLI::App& command, DatasetConfig& snapshot) {
       ->type_name("SIZE");
   command
       .add_option("--max-requests", snapshot.max_requests,
-                  "The most downloads at once; it adapts below this [512]")
+                  "The most downloads at once; it adapts below this [one for each 512K of --memory]")
       ->type_name("N")
-      ->check(CLI::Range(1, 4096).description(""));
+      ->check(CLI::Range(1, 1 << 20).description(""));
   AddParsed(command, "--hedge-after", snapshot.hedge_after, ParseDuration,
             "Send a second request beside one that stalls this long; 0 for never [1s]")
       ->type_name("TIME")
       ->envname("FEEDFS_HEDGE_AFTER");
   AddParsed(command, "--memory", snapshot.memory, ParseSizeFrom<256 * kMiB>,
-            "The budget for memory [2G, or a quarter of all if that is less]")
+            "The budget for memory [a sixteenth of all; at least 2G or a quarter]")
       ->type_name("SIZE");
   AddParsed(command, "--buffer-size", snapshot.buffer_size, ParseSizeFrom<16 * kMiB>,
-            "Memory for downloads and read-ahead [an eighth of --memory]")
+            "Memory for downloads and read-ahead [a quarter of --memory]")
       ->type_name("SIZE");
   AddStoreFlags(command, options);
   AddRepeatable(command, "--header-host", snapshot.header_hosts,

@@ -47,8 +47,8 @@ Result<double> MeasureWriting(const std::string& directory, uint64_t size) {
   return static_cast<double>(size) / Seconds(Clock::now() - start);
 }
 
-Status CheckCache(const DatasetConfig& config, Checkup& checkup) {
-  FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dir));
+// `size` is its share of --cache-size.
+Status CheckCacheDisk(const CacheDirectory& cache, uint64_t size, Checkup& checkup) {
   FEEDFS_TRY(cache.Prepare());
   struct statvfs disk {};
   const uint64_t free = statvfs(cache.root.c_str(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
@@ -58,13 +58,20 @@ Status CheckCache(const DatasetConfig& config, Checkup& checkup) {
                    rate.status().message());
   std::string advice;
   if (free < kGiB) advice = "; that holds little, so choose a larger disk with --cache-dir";
-  if (config.cache_size > free)
+  if (size > free)
     advice = "; unless the cache already holds the difference, --cache-size does not fit";
   if (IsOnNetwork(cache.root))
     advice = "; it is on a network filesystem, so choose a local disk with --cache-dir";
   checkup.Add("cache", advice.empty() ? Verdict::kOk : Verdict::kWarning,
               fmt::format("{} has {} free, and writes {}/s{}", cache.root, FormatSize(free),
                           FormatSize(static_cast<uint64_t>(*rate)), advice));
+  return {};
+}
+
+Status CheckCache(const DatasetConfig& config, Checkup& checkup) {
+  FEEDFS_ASSIGN(const std::vector<CacheDirectory> caches, CacheDirectory::LocateAll(config.cache_dirs));
+  for (const CacheDirectory& cache : caches)
+    FEEDFS_TRY(CheckCacheDisk(cache, config.cache_size.value_or(0) / caches.size(), checkup));
   return {};
 }
 

@@ -10,6 +10,8 @@ using State = FillProgress::State;
 constexpr size_t kMostAutoFills = 64;
 constexpr Duration kInUse = 10s;
 constexpr Duration kShortestRest = 2s;
+// Reads are judged in batches, since waking for each would cost more than it does.
+constexpr Duration kBetweenBatches = 8ms;
 
 uint64_t Footprint(const Catalog& catalog, const Entry& entry) {
   return CacheFootprint(catalog.CachedSize(entry), entry.is_folder ? entry.files : 1);
@@ -23,7 +25,32 @@ bool AutoFiller::SnapshotFits() const {
 
 void AutoFiller::OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders,
                         TimePoint now) {
-  const Lock lock(mutex_);
+  reads_.Add(file.id, {file, stream, may_fill_folders, now});
+  ScheduleJudging();
+}
+
+void AutoFiller::ScheduleJudging() {
+  if (is_scheduled_ || is_scheduled_.exchange(true)) return;
+  judge_.Post([this] {
+    try {
+      const Lock lock(mutex_);
+      CatchUp();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): reads do not depend on a fill.
+    }
+    std::this_thread::sleep_for(kBetweenBatches);
+    is_scheduled_ = false;
+    if (!reads_.empty()) ScheduleJudging();
+  });
+}
+
+void AutoFiller::CatchUp() {
+  std::vector<Read> reads = reads_.Take();
+  std::ranges::stable_sort(reads, {}, &Read::time);
+  for (const Read& read : reads) Judge(read);
+}
+
+void AutoFiller::Judge(const Read& read) {
+  const auto& [file, stream, may_fill_folders, now] = read;
   if (NoteRead(file, now)) return;
   // Where files compete for the cache, a hasty fill would be downloaded again and again.
   const bool scattered = stream.scattered || (stream.suspected && SnapshotFits());
@@ -90,18 +117,20 @@ void AutoFiller::StartFill(const Scope& scope, EntryId start, bool shuffled, Tim
     idlest->fill->Cancel();
     fills_.erase(idlest);
   }
-  fills_.push_back({filler_.Add({scope, start, may_displace ? WallNow() : 0}), now, has_displaced});
+  fills_.push_back({filler_.Add({.scope = scope, .start = start, .displace_before = may_displace ? WallNow() : 0, .spread = shuffled}), now, has_displaced});
 }
 
-bool AutoFiller::IsBeingFilled(EntryId file) const {
+bool AutoFiller::IsBeingFilled(EntryId file) {
   const Lock lock(mutex_);
+  CatchUp();
   return std::ranges::any_of(fills_, [&](const AutoFill& each) {
     return each.fill->request().scope.top.Contains(file) && each.fill->state() < State::kDone;
   });
 }
 
-bool AutoFiller::IsWorthFilling(const Entry& file) const {
+bool AutoFiller::IsWorthFilling(const Entry& file) {
   const Lock lock(mutex_);
+  CatchUp();
   for (const AutoFill& each : fills_) {
     if (!each.fill->request().scope.Covers(file)) continue;
     if (each.fill->state() == State::kRunning) return true;
@@ -110,8 +139,9 @@ bool AutoFiller::IsWorthFilling(const Entry& file) const {
   return SnapshotFits();
 }
 
-std::vector<std::shared_ptr<const Fill>> AutoFiller::Fills() const {
+std::vector<std::shared_ptr<const Fill>> AutoFiller::Fills() {
   const Lock lock(mutex_);
+  CatchUp();
   std::vector<std::shared_ptr<const Fill>> fills;
   for (const AutoFill& each : fills_) fills.push_back(each.fill);
   return fills;

@@ -2,7 +2,8 @@
 // file whole once its reads scatter. They happen only if they fit the cache.
 #pragma once
 
-#include "base/mutex.h"
+#include "base/sharded.h"
+#include "base/thread_pool.h"
 #include "prefetch/fill/epoch_detector.h"
 #include "prefetch/fill/filler.h"
 #include "prefetch/readahead/large_files.h"
@@ -17,15 +18,15 @@ class AutoFiller {
       : catalog_(catalog), fetcher_(fetcher), filler_(filler), epochs_(catalog) {}
 
   // `stream` is what the read has shown, if the file is large. Without `may_fill_folders`, only the file may
-  // be filled.
+  // be filled. It only queues the read, to be judged on another thread, or when a question is asked.
   void OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders, TimePoint now);
 
   bool SnapshotFits() const;
-  bool IsBeingFilled(EntryId file) const;
+  bool IsBeingFilled(EntryId file);
   // Whether it lies in something that fits the cache, and has not been filled yet.
-  bool IsWorthFilling(const Entry& file) const;
+  bool IsWorthFilling(const Entry& file);
   // Oldest first.
-  std::vector<std::shared_ptr<const Fill>> Fills() const;
+  std::vector<std::shared_ptr<const Fill>> Fills();
 
  private:
   struct AutoFill {
@@ -34,6 +35,16 @@ class AutoFiller {
     bool has_displaced = false;  // This scope has had its one chance to push out the dataset's other bytes.
   };
 
+  struct Read {
+    Entry file;
+    LargeFiles::Advice stream;
+    bool may_fill_folders;
+    TimePoint time;
+  };
+
+  void ScheduleJudging();
+  void CatchUp() REQUIRES(mutex_);
+  void Judge(const Read& read) REQUIRES(mutex_);
   bool IsWorthRepeating(const AutoFill& each, TimePoint now) const;
   bool NoteRead(const Entry& file, TimePoint now) REQUIRES(mutex_);
   void StartFill(const Scope& scope, EntryId start, bool shuffled, TimePoint now) REQUIRES(mutex_);
@@ -42,9 +53,12 @@ class AutoFiller {
   const Catalog& catalog_;
   Fetcher& fetcher_;
   Filler& filler_;
-  mutable Mutex mutex_;
+  ShardedQueue<Read> reads_{1 << 14};
+  std::atomic<bool> is_scheduled_ = false;
+  Mutex mutex_;
   EpochDetector epochs_ GUARDED_BY(mutex_);
   std::vector<AutoFill> fills_ GUARDED_BY(mutex_);
+  ThreadPool judge_{"feedfs-judge", 1};  // Last, since its tasks use the rest.
 };
 
 }  // namespace feedfs

@@ -41,6 +41,8 @@ struct FillRequest {
   WallTime displace_before = 0;
   // Asked for by the user. Otherwise it is automatic, and pauses when the reads that prompted it stop.
   bool explicit_request = false;
+  // Nobody is reading it in order, so it may take turns among ranges of keys.
+  bool spread = false;
   // If there are any, it is for these and not the scope, in this order, and trusts that they fit.
   std::vector<FileNumber> files;
 };

@@ -2,6 +2,7 @@
 
 #include "base/mutex.h"
 #include "base/thread.h"
+#include "prefetch/fill/key_ranges.h"
 #include "prefetch/fill/member_ranges.h"
 
 namespace feedfs {
@@ -12,7 +13,7 @@ using State = FillProgress::State;
 constexpr uint64_t kRequestSize = 4 * kMiB;
 constexpr uint64_t kMaxFailuresInARow = 1000;
 constexpr uint64_t kEntriesPerMeasuringTurn = 4096;
-constexpr uint64_t kEntriesPerRequestingTurn = 128;
+constexpr uint64_t kEntriesPerRequestingTurn = 64;
 // Long enough to outlast a model's compilation; short enough to bound what a wrong guess downloads.
 constexpr Duration kPauseAfter = 2min;
 // For the next list of an order that comes in pieces.
@@ -23,21 +24,22 @@ constexpr Duration kPollInterval = 250ms;
 
 // What all fills together have handed to the Fetcher that is not yet on disk.
 struct Filler::Backlog {
-  const uint64_t max_chunks;
-  const uint64_t max_bytes;
+  const Fetcher& fetcher;
 
-  Mutex mutex;  // Also guards the counters of every Task.
+  Mutex mutex;  // Also guards every Task's count of failures.
   std::condition_variable changed;
-  uint64_t chunks GUARDED_BY(mutex) = 0;
-  uint64_t bytes GUARDED_BY(mutex) = 0;
+  std::atomic<uint64_t> chunks = 0;
+  std::atomic<uint64_t> bytes = 0;
   std::vector<std::shared_ptr<Task>> arrivals GUARDED_BY(mutex);
   bool woken GUARDED_BY(mutex) = false;
   bool stopping GUARDED_BY(mutex) = false;
 
-  bool IsFull() {
-    const Lock lock(mutex);
-    return chunks >= max_chunks || bytes >= max_bytes;
+  // It is several times what can be in flight, because chunks stay in it while they wait for the disk.
+  bool HasMoreThan(uint64_t quarters) const {
+    const uint64_t most_chunks = std::min(6 * fetcher.config().max_requests, 2048 + 3 * fetcher.window());
+    return 4 * chunks >= quarters * most_chunks || 4 * bytes >= quarters * (fetcher.config().memory / 4 * 3);
   }
+  bool IsFull() const { return HasMoreThan(4); }
   void Wake() REQUIRES(mutex) {
     if (!std::exchange(woken, true)) changed.notify_one();
   }
@@ -54,7 +56,6 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
         remedy_if_stale_(std::move(remedy_if_stale)) {}
 
   void OnStarted(uint64_t bytes) override {
-    const Lock lock(backlog_->mutex);
     ++unsettled_;
     ++backlog_->chunks;
     backlog_->bytes += bytes;
@@ -74,15 +75,10 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
       fill->Cancel();
     --backlog_->chunks;
     backlog_->bytes -= bytes;
-    const bool has_room =
-        4 * backlog_->chunks < 3 * backlog_->max_chunks && 4 * backlog_->bytes < 3 * backlog_->max_bytes;
-    if (--unsettled_ == 0 || has_room) backlog_->Wake();
+    if (--unsettled_ == 0 || !backlog_->HasMoreThan(3)) backlog_->Wake();
   }
 
-  bool HasUnsettled() const {
-    const Lock lock(backlog_->mutex);
-    return unsettled_ > 0;
-  }
+  bool HasUnsettled() const { return unsettled_ > 0; }
 
   void Finish(State state, const std::string& problem) const {
     fill->Update([&](FillProgress& progress) {
@@ -96,9 +92,8 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
 
   // The rest belongs to the Filler's thread.
   const std::shared_ptr<Fill> fill;
-  EntryId next;
-  uint64_t next_offset = 0;
-  uint64_t entries_left = 0;  // To request.
+  EntryId next;  // To measure.
+  std::deque<KeyRange> ranges;  // To request, in turns.
   uint64_t missing_files = 0;
   MemberRanges members;                                                          // While measuring.
   std::deque<std::pair<std::shared_ptr<const ObjectRef>, ByteRange>> stretches;  // Of archives, to request.
@@ -107,16 +102,12 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
   const std::shared_ptr<Backlog> backlog_;
   const Fetcher& fetcher_;
   const std::string remedy_if_stale_;
-  uint64_t unsettled_ = 0;
+  std::atomic<uint64_t> unsettled_ = 0;
   uint64_t failures_in_a_row_ = 0;
 };
 
-// The backlog is several times what can be in flight, because chunks stay in it while they wait for the disk.
 Filler::Filler(const Catalog& catalog, Fetcher& fetcher)
-    : catalog_(catalog),
-      fetcher_(fetcher),
-      backlog_(
-          new Backlog{6 * static_cast<uint64_t>(fetcher.config().max_requests), fetcher.config().memory}) {}
+    : catalog_(catalog), fetcher_(fetcher), backlog_(new Backlog{fetcher}) {}
 
 void Filler::Stop() {
   Lock lock(backlog_->mutex);
@@ -201,7 +192,7 @@ bool Filler::Step(Task& task) {
     fill.request().files.empty() ? Measure(task) : ListStretches(task);
     return true;
   }
-  if (task.entries_left == 0 && task.stretches.empty()) {
+  if (task.ranges.empty() && task.stretches.empty()) {
     if (!task.HasUnsettled()) task.Finish(State::kDone, "");
     return false;
   }
@@ -224,8 +215,7 @@ void Filler::Measure(Task& task) {
   }
   FillProgress found;
   const auto count_missing = [&](const ObjectRef& object, ByteRange range) {
-    const uint64_t missing = fetcher_.MissingBytes(object, range);
-    if (missing < range.size()) fetcher_.MarkUsed(object, range);
+    const uint64_t missing = fetcher_.MissingBytes(object, range, Fetcher::Use::kInUse);
     found.bytes += range.size();
     found.cached_bytes += range.size() - missing;
     task.missing_files += missing > 0 ? 1 : 0;
@@ -289,19 +279,19 @@ void Filler::CheckFit(Task& task) {
     return task.Finish(State::kTooLarge, fmt::format("it needs {} more, and the cache has room for {}",
                                                      FormatSize(needed), FormatSize(room)));
   }
-  task.next = request.scope.top.Contains(request.start) ? request.start : request.scope.top.id;
-  task.entries_left = request.scope.top.end - request.scope.top.id;
+  task.ranges = RangesOf(request);
   task.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
 }
 
 void Filler::RequestStretches(Task& task) {
   const FetchOptions how{Priority::kFill, kRequestSize, task.fill->request().displace_before,
                          task.shared_from_this()};
+  Fetcher::Batch batch(fetcher_);
   for (uint64_t turn = 0; turn < kEntriesPerRequestingTurn && !task.stretches.empty() && !backlog_->IsFull();
        ++turn) {
     auto& [object, rest] = task.stretches.front();
     const ByteRange part = object->Widen(rest.Intersect({rest.begin, RoundUp(rest.begin + 1, kRequestSize)}));
-    fetcher_.Prefetch(*object, part, how);
+    batch.Add(*object, part, how);
     rest.begin = part.end;
     if (rest.empty()) task.stretches.pop_front();
   }
@@ -310,26 +300,27 @@ void Filler::RequestStretches(Task& task) {
 void Filler::Request(Task& task) {
   const FillRequest& request = task.fill->request();
   const FetchOptions how{Priority::kFill, kRequestSize, request.displace_before, task.shared_from_this()};
-  const EntryId begin = task.next;
-  EntryId end =
-      std::min(request.scope.top.end, begin + std::min(task.entries_left, kEntriesPerRequestingTurn));
-  const Status status = catalog_.ForEachFile(begin, end, [&](const Entry& file, std::string_view path) {
+  KeyRange range = task.ranges.front();
+  task.ranges.pop_front();
+  EntryId end = std::min(range.end, range.next + std::min(range.left, kEntriesPerRequestingTurn));
+  Fetcher::Batch batch(fetcher_);
+  const Status status = catalog_.ForEachFile(range.next, end, [&](const Entry& file, std::string_view path) {
     if (!request.scope.Covers(file) || !file.member.empty()) return true;
     const ObjectRef object = catalog_.ObjectOf(file, path);
-    for (; task.next_offset < file.size; task.next_offset += kRequestSize) {
+    for (; range.next_offset < file.size; range.next_offset += kRequestSize) {
       if (backlog_->IsFull()) {
         end = file.id;
         return false;
       }
-      fetcher_.Prefetch(object, {task.next_offset, std::min(file.size, task.next_offset + kRequestSize)},
-                        how);
+      batch.Add(object, {range.next_offset, std::min(file.size, range.next_offset + kRequestSize)}, how);
     }
-    task.next_offset = 0;
+    range.next_offset = 0;
     return true;
   });
   if (!status.ok()) return task.Finish(State::kFailed, status.message());
-  task.entries_left -= end - begin;
-  task.next = end == request.scope.top.end ? request.scope.top.id : end;
+  range.left -= end - range.next;
+  range.next = end == range.end ? range.begin : end;
+  if (range.left > 0) task.ranges.push_back(range);
 }
 
 }  // namespace feedfs

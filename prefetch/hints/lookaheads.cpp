@@ -57,7 +57,7 @@ LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, s
   summary.files += numbers.size();
   summary.unread += copy.unread - unread;
   predictor_.Announce(token, std::move(numbers), copy.progress);
-  return {copy.unread, fetcher_.waits(), fetcher_.stats().downloads.latency, FillAhead(copy, files)};
+  return {copy.unread, fetcher_.waits(), fetcher_.latency(), FillAhead(copy, files)};
 }
 
 void Lookaheads::Advance(Copy& copy, const LookaheadReport& report) const {

@@ -47,7 +47,7 @@ class Lookaheads {
  public:
   // All must outlive it.
   Lookaheads(Fetcher& fetcher, PredictorThread& predictor, Filler& filler, const ServedFiles& served,
-             const AutoFiller& auto_filler)
+             AutoFiller& auto_filler)
       : fetcher_(fetcher),
         predictor_(predictor),
         filler_(filler),
@@ -90,7 +90,7 @@ class Lookaheads {
   PredictorThread& predictor_;
   Filler& filler_;
   const ServedFiles& served_;
-  const AutoFiller& auto_filler_;
+  AutoFiller& auto_filler_;
 
   mutable Mutex mutex_;
   std::map<uint64_t, Copy> copies_ GUARDED_BY(mutex_);

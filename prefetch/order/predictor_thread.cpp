@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -14,7 +16,6 @@ namespace {
 // Events are taken in batches, since waking for each would cost more than it does.
 constexpr Duration kInterval = 4ms;
 constexpr Duration kIdleInterval = 1min;
-constexpr size_t kMostEventsQueued = 1 << 20;
 constexpr int kSolversNiceness = 10;
 // What a file in a window takes besides its bytes.
 constexpr uint64_t kOverhead = 512;
@@ -25,20 +26,25 @@ FetchOptions ReadAheadOptions(bool no_store) {
 
 }  // namespace
 
+void PredictorThread::Inbox::Wake() {
+  if (sleeping.exchange(false)) changed.notify_one();
+}
+
 void PredictorThread::Inbox::Add(const ReadEvent& event) {
+  events.Add(event.thread, event);
+  if (!sleeping) return;
   const Lock lock(mutex);
-  if (events.size() < kMostEventsQueued && !stopping) events.push_back(event);
-  if (std::exchange(sleeping, false)) changed.notify_one();
+  Wake();
 }
 
 void PredictorThread::Inbox::Add(const Answer& answer) {
   const Lock lock(mutex);
   if (!stopping) answers.push_back(answer);
-  if (std::exchange(sleeping, false)) changed.notify_one();
+  Wake();
 }
 
 PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
-                                 const ReadAhead& read_ahead, const AutoFiller& fills,
+                                 const ReadAhead& read_ahead, AutoFiller& fills,
                                  const StalenessTracker& staleness)
     : catalog_(catalog),
       fetcher_(fetcher),
@@ -51,7 +57,14 @@ PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const
 
 void PredictorThread::Start() {
   std::call_once(started_, [this] {
-    Guard([this] { thread_ = StartThread("feedfs-predict", [this] { Guard([this] { Run(); }); }); });
+    Guard([this] {
+      thread_ = StartThread("feedfs-predict", [this] {
+        Guard([this] { Run(); });
+        // Readers would wait for what was left in it.
+        const Lock lock(mutex_);
+        batch_.Flush();
+      });
+    });
   });
 }
 
@@ -100,8 +113,9 @@ void PredictorThread::Announce(uint64_t token, std::vector<FileNumber> files,
 void PredictorThread::Run() {
   for (bool busy = true;;) {
     Lock lock(inbox_->mutex);
-    inbox_->sleeping =
-        !busy && inbox_->events.empty() && inbox_->announcements.empty() && inbox_->answers.empty();
+    // In this order, since events are added without the lock.
+    inbox_->sleeping = !busy && inbox_->announcements.empty() && inbox_->answers.empty();
+    if (!inbox_->events.empty()) inbox_->sleeping = false;
     if (inbox_->stopping) return;
     if (inbox_->announcements.empty())
       inbox_->changed.wait_for(lock, inbox_->sleeping ? kIdleInterval : kInterval);
@@ -109,7 +123,7 @@ void PredictorThread::Run() {
     const Lock working(mutex_);
     const bool worked = Work();
     const bool searching = predictor_.Advance(Clock::now());
-    FetchMembers();
+    FinishRound();
     has_lost_job_ = predictor_.HasLostJob(Clock::now());
     infers_orders_ = predictor_.HasSearched();
     // One more round follows the last events, in which cursors see that their readers rest, and top up.
@@ -120,8 +134,10 @@ void PredictorThread::Run() {
 
 // Returns whether there was any.
 bool PredictorThread::Work() {
+  // First, so that no read is seen before the announcement that preceded it.
+  std::vector<ReadEvent> events = inbox_->events.Take();
+  std::ranges::stable_sort(events, {}, &ReadEvent::time);
   Lock lock(inbox_->mutex);
-  const std::vector<ReadEvent> events = std::exchange(inbox_->events, {});
   const auto announcements = std::exchange(inbox_->announcements, {});
   const std::vector<Answer> answers = std::exchange(inbox_->answers, {});
   if (!ask_page_cache_) ask_page_cache_ = inbox_->ask_page_cache;
@@ -145,7 +161,7 @@ bool PredictorThread::Work() {
 std::vector<JobReport> PredictorThread::Report() {
   const Lock lock(mutex_);
   Work();
-  FetchMembers();
+  FinishRound();
   return predictor_.Report(Clock::now());
 }
 
@@ -168,19 +184,21 @@ void PredictorThread::Download(const Entry& file, const Location& location, Byte
   const bool no_store = !survey_.IsWorthKeeping(file.id);
   const ByteRange stored = location.object.Widen(location.Holding(range));
   if (file.member.empty()) {
-    fetcher_.Prefetch(location.object, stored, ReadAheadOptions(no_store));
+    batch_.Add(location.object, stored, ReadAheadOptions(no_store));
   } else {
     (no_store ? no_store_members_ : members_).Add(location.object, stored);
   }
 }
 
-void PredictorThread::FetchMembers() {
+void PredictorThread::FinishRound() {
   for (const bool no_store : {false, true}) {
     for (const auto& [object, ranges] : (no_store ? no_store_members_ : members_).Take()) {
-      for (const ByteRange range : ranges) fetcher_.Prefetch(object, range, ReadAheadOptions(no_store));
+      for (const ByteRange range : ranges) batch_.Add(object, range, ReadAheadOptions(no_store));
     }
   }
+  batch_.Flush();
 }
+
 int64_t PredictorThread::JobOf(int32_t thread) {
   const std::string status = ReadProcessStatus(thread);
   const std::optional<uint64_t> process = ParseUnsigned(StatusField(status, "Tgid"));

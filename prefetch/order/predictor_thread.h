@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "base/thread_pool.h"
 #include "prefetch/fill/auto_filler.h"
 #include "prefetch/fill/member_ranges.h"
@@ -25,7 +25,7 @@ class PredictorThread : private Predictor::Host {
  public:
   // All must outlive it.
   PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
-                  const ReadAhead& read_ahead, const AutoFiller& fills, const StalenessTracker& staleness);
+                  const ReadAhead& read_ahead, AutoFiller& fills, const StalenessTracker& staleness);
   ~PredictorThread() override { Stop(); }
   void Stop();
 
@@ -60,14 +60,15 @@ class PredictorThread : private Predictor::Host {
   struct Inbox {
     void Add(const ReadEvent& event);
     void Add(const Answer& answer);
+    void Wake() REQUIRES(mutex);
 
-    Mutex mutex;
+    ShardedQueue<ReadEvent> events{1 << 16};  // By reader.
+    std::atomic<bool> sleeping = false;
+    Mutex mutex;  // A read takes it only to wake the thread.
     std::condition_variable changed;
-    std::vector<ReadEvent> events GUARDED_BY(mutex);
     std::vector<Announced> announcements GUARDED_BY(mutex);
     std::vector<Answer> answers GUARDED_BY(mutex);
     PageCacheQuery ask_page_cache GUARDED_BY(mutex);
-    bool sleeping GUARDED_BY(mutex) = false;
     bool stopping GUARDED_BY(mutex) = false;
   };
 
@@ -76,19 +77,19 @@ class PredictorThread : private Predictor::Host {
   void Run();
   bool Work() REQUIRES(mutex_);
   void Download(const Entry& file, const Location& location, ByteRange range) REQUIRES(mutex_);
-  void FetchMembers() REQUIRES(mutex_);
+  void FinishRound() REQUIRES(mutex_);
 
   uint64_t Fetch(const Entry& file, uint64_t most_bytes) override REQUIRES(mutex_);
   int64_t JobOf(int32_t thread) override;
   void Solve(std::function<void()> task) override;
-  Duration Latency() override { return fetcher_.stats().downloads.latency; }
+  Duration Latency() override { return fetcher_.latency(); }
   bool IsBeingFilled(FileNumber file) override { return fills_.IsBeingFilled(file); }
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
   const ServedFiles& served_;
   const ReadAhead& read_ahead_;
-  const AutoFiller& fills_;
+  AutoFiller& fills_;
   const StalenessTracker& staleness_;
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::once_flag started_;
@@ -100,7 +101,9 @@ class PredictorThread : private Predictor::Host {
   PageCacheQuery ask_page_cache_ GUARDED_BY(mutex_);
   Predictor predictor_ GUARDED_BY(mutex_);
   NextUseSurvey survey_ GUARDED_BY(mutex_);
-  MemberRanges members_ GUARDED_BY(mutex_);  // Wanted in this round.
+  // What is wanted in this round.
+  Fetcher::Batch batch_ GUARDED_BY(mutex_){fetcher_};
+  MemberRanges members_ GUARDED_BY(mutex_);
   MemberRanges no_store_members_ GUARDED_BY(mutex_);
   ThreadPool solver_{"feedfs-solve", 1};
 };

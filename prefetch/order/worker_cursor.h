@@ -7,6 +7,7 @@
 #pragma once
 
 #include <deque>
+#include <utility>
 
 #include "prefetch/order/stride.h"
 #include "prefetch/order/window.h"

@@ -16,6 +16,8 @@ constexpr uint64_t kShortestStream = 384 * kKiB;
 constexpr int kMostHeadStarts = 16;
 constexpr uint64_t kLongestHeadStart = 32 * kMiB;
 constexpr uint64_t kWindowPerByteRead = 4;
+constexpr uint64_t kAmpleWindow = 128 * kMiB;
+constexpr double kLatenciesAhead = 4;
 constexpr uint64_t kRequestsPerWindow = 48;
 constexpr uint64_t kSmallestRequest = 512 * kKiB;
 constexpr uint64_t kLargestRequest = 8 * kMiB;
@@ -29,9 +31,11 @@ constexpr Duration kForgetFileAfter = 60s;
 
 }  // namespace
 
-LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now) {
+LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now, Duration latency) {
   Sweep(now);
-  File& file = files_[entry.id];
+  Shard& shard = shards_.For(entry.id);
+  const Lock lock(shard.mutex);
+  File& file = shard.files[entry.id];
   file.last_read = now;
   Advice advice;
   NoteRead(entry, file, range.size(), advice);
@@ -43,8 +47,9 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   stream.fetched_to = std::max(stream.fetched_to, advice.ahead.end);
   stream.next = std::max(stream.next, range.end);
   stream.length += range.size();
+  stream.first_read = std::min(stream.first_read, now);
   stream.last_read = now;
-  if (stream.length > kShortestStream && advice.ahead.empty()) ExtendWindow(stream, entry.size, advice);
+  if (stream.length > kShortestStream && advice.ahead.empty()) ExtendWindow(stream, entry.size, latency, advice);
   if (file.jumps > jumps_before) JudgeJumps(entry.size, file, advice);
   return advice;
 }
@@ -56,7 +61,7 @@ void LargeFiles::JudgeJumps(uint64_t size, File& file, Advice& advice) {
     earned_by_jumps_ = std::min(earned_by_jumps_ + kSmallFile, kMostEarnedByJumps);
   }
   if (!file.suspected && file.jumps >= 2 && earned_by_jumps_ >= size) {
-    earned_by_jumps_ -= size;
+    earned_by_jumps_ = Excess(earned_by_jumps_, size);
     advice.suspected = file.suspected = true;
   }
   if (file.jumps < kJumpsToScatter) return;
@@ -69,8 +74,7 @@ void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice
     return file.bytes_read < mark && file.bytes_read + bytes >= mark;
   };
   advice.newly_used = passes(kUsedFrom);
-  if (file.bytes_read == 0 && IsLikelyReadWhole(entry)) {
-    --head_starts_.find(ExtensionOf(entry.name))->second;
+  if (file.bytes_read == 0 && TakeHeadStart(entry)) {
     file.head_start = std::min(
         {entry.size, kLongestHeadStart, std::max(window_budget_ / 32, Excess(window_budget_, claims_) / 4)});
     advice.ahead = {0, file.head_start};
@@ -79,12 +83,22 @@ void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice
   const bool whole = passes(entry.size / 10 * 9);
   file.bytes_read += bytes;
   if (!whole) return;
+  const Lock lock(mutex_);
   // The first may be a coincidence.
   int& earned = head_starts_.try_emplace(std::string(ExtensionOf(entry.name)), -2).first->second;
   earned = std::min(kMostHeadStarts, earned + 2);
 }
 
+bool LargeFiles::TakeHeadStart(const Entry& entry) {
+  const Lock lock(mutex_);
+  const auto earned = head_starts_.find(ExtensionOf(entry.name));
+  if (earned == head_starts_.end() || earned->second <= 0) return false;
+  --earned->second;
+  return true;
+}
+
 bool LargeFiles::IsLikelyReadWhole(const Entry& entry) const {
+  const Lock lock(mutex_);
   const auto earned = head_starts_.find(ExtensionOf(entry.name));
   return earned != head_starts_.end() && earned->second > 0;
 }
@@ -105,6 +119,7 @@ LargeFiles::Stream& LargeFiles::StreamOf(File& file, ByteRange range) {
     SetClaim(other, 0);
     near->next = std::max(near->next, other.next);
     near->length += other.length;
+    near->first_read = std::min(near->first_read, other.first_read);
     near->fetched_to = std::max(near->fetched_to, other.fetched_to);
   }
   return *near;
@@ -120,9 +135,10 @@ LargeFiles::Stream& LargeFiles::StartStream(File& file, uint64_t offset) {
   return least = Stream();
 }
 
-void LargeFiles::ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice) {
-  SetClaim(stream,
-           stream.next < file_size ? std::min(kWindowPerByteRead * stream.length, window_budget_) : 0);
+void LargeFiles::ExtendWindow(Stream& stream, uint64_t file_size, Duration latency, Advice& advice) {
+  const double share_ahead = Seconds(latency) * kLatenciesAhead / Seconds(stream.last_read - stream.first_read + 1ms);
+  const uint64_t needed = std::max(kAmpleWindow, static_cast<uint64_t>(share_ahead * static_cast<double>(stream.length)));
+  SetClaim(stream, stream.next < file_size ? std::min({kWindowPerByteRead * stream.length, needed, window_budget_}) : 0);
   if (stream.claim == 0) return;
   const double granted = std::min(1.0, static_cast<double>(window_budget_) / static_cast<double>(claims_));
   const uint64_t window =
@@ -136,20 +152,22 @@ void LargeFiles::ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice
 }
 
 void LargeFiles::SetClaim(Stream& stream, uint64_t claim) {
-  claims_ += claim - std::exchange(stream.claim, claim);
+  if (claim != stream.claim) claims_ += claim - std::exchange(stream.claim, claim);
 }
 
 void LargeFiles::Sweep(TimePoint now) {
-  if (now < next_sweep_) return;
-  next_sweep_ = now + 1s;
-  for (auto& [id, file] : files_) {
-    for (Stream& stream : file.streams) {
-      if (now - stream.last_read <= kStreamPause) continue;
-      SetClaim(stream, 0);
-      stream.fetched_to = 0;  // What was fetched may not be kept for ever.
+  if (now < next_sweep_.load() || now < next_sweep_.exchange(now + 1s)) return;
+  for (Shard& shard : shards_) {
+    const Lock lock(shard.mutex);
+    for (auto& [id, file] : shard.files) {
+      for (Stream& stream : file.streams) {
+        if (now - stream.last_read <= kStreamPause) continue;
+        SetClaim(stream, 0);
+        stream.fetched_to = 0;  // What was fetched may not be kept for ever.
+      }
     }
+    std::erase_if(shard.files, [&](const auto& item) { return now - item.second.last_read > kForgetFileAfter; });
   }
-  std::erase_if(files_, [&](const auto& item) { return now - item.second.last_read > kForgetFileAfter; });
 }
 
 }  // namespace feedfs

@@ -3,8 +3,8 @@
 // A read that begins near the end of an earlier one extends that stream; "near", because the kernel's own
 // read-ahead arrives out of order and skips what it already has. Any other read starts a stream. Once a
 // stream is longer than the kernel would read for one touch, it gets a window of several times its length, so
-// the window grows quickly and what is wasted at a stream's end stays in proportion to what was read. All
-// running streams share one budget. A window is fetched as many requests, since one connection is slow.
+// the window grows quickly and what is wasted at a stream's end stays in proportion to what was read. Past
+// 128 MiB it grows only as far as the stream's speed and the store's delay call for. All running streams share one budget. A window is fetched as many requests, since one connection is slow.
 //
 // Where files of one extension have lately been read whole, as shards and videos are, the next gets its
 // window at the first touch. Each whole file earns two such head starts, which bounds what is wasted when the
@@ -21,6 +21,7 @@
 
 #include "base/byte_range.h"
 #include "base/clock.h"
+#include "base/sharded.h"
 #include "base/units.h"
 #include "catalog/entry.h"
 
@@ -31,7 +32,7 @@ inline constexpr uint64_t kSmallFile = 4 * kMiB;
 // Of a larger one, a read fetches whole blocks of this size.
 inline constexpr uint64_t kTouchSize = 64 * kKiB;
 
-// Not thread-safe.
+// Thread-safe.
 class LargeFiles {
  public:
   explicit LargeFiles(uint64_t window_budget) : window_budget_(window_budget) {}
@@ -47,7 +48,7 @@ class LargeFiles {
     // The same on less evidence, once for a file.
     bool suspected = false;
   };
-  Advice OnRead(const Entry& entry, ByteRange range, TimePoint now);
+  Advice OnRead(const Entry& entry, ByteRange range, TimePoint now, Duration latency = {});
   // Whether files like it are being read whole.
   bool IsLikelyReadWhole(const Entry& entry) const;
 
@@ -56,6 +57,7 @@ class LargeFiles {
     uint64_t next = 0;    // The end of its furthest read.
     uint64_t length = 0;  // What it has read.
     uint64_t fetched_to = 0;
+    TimePoint first_read = TimePoint::max();
     TimePoint last_read;
     uint64_t claim = 0;  // The window that it would have if it were alone; 0 unless it is running.
   };
@@ -70,21 +72,27 @@ class LargeFiles {
     uint64_t earned = 0;
     TimePoint last_read;
   };
+  struct alignas(kCacheLine) Shard {
+    Mutex mutex;
+    std::map<EntryId, File> files GUARDED_BY(mutex);
+  };
 
+  bool TakeHeadStart(const Entry& entry);
   void NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice& advice);
   void JudgeJumps(uint64_t size, File& file, Advice& advice);
   Stream& StreamOf(File& file, ByteRange range);
   Stream& StartStream(File& file, uint64_t offset);
-  void ExtendWindow(Stream& stream, uint64_t file_size, Advice& advice);
+  void ExtendWindow(Stream& stream, uint64_t file_size, Duration latency, Advice& advice);
   void SetClaim(Stream& stream, uint64_t claim);
   void Sweep(TimePoint now);
 
   const uint64_t window_budget_;
-  std::map<EntryId, File> files_;
-  std::map<std::string, int, std::less<>> head_starts_;  // Earned, by extension.
-  uint64_t claims_ = 0;                                  // Of all streams.
-  uint64_t earned_by_jumps_ = 0;
-  TimePoint next_sweep_;
+  Sharded<Shard> shards_;
+  std::atomic<uint64_t> claims_ = 0;  // Of all streams.
+  std::atomic<TimePoint> next_sweep_ = TimePoint();
+  mutable Mutex mutex_;  // After a shard's. It is taken a few times for a file, and not for each read.
+  std::map<std::string, int, std::less<>> head_starts_ GUARDED_BY(mutex_);  // Earned, by extension.
+  std::atomic<uint64_t> earned_by_jumps_ = 0;  // Approximate under races.
 };
 
 }  // namespace feedfs

@@ -12,7 +12,7 @@ constexpr uint64_t kLargestFooter = 16 * kMiB;
 // after.
 constexpr uint64_t kLeastRead = 64 * kKiB;
 constexpr uint64_t kLongestOverrun = 2 * kMiB + kLeastRead;
-constexpr size_t kMostFiles = 256;
+constexpr size_t kMostFilesInShard = 8;
 constexpr uint64_t kMostChunksAhead = 16;
 
 }  // namespace
@@ -29,15 +29,17 @@ std::optional<std::string> ParquetFiles::Footer::Take() {
 
 std::optional<ParquetFiles::Advice> ParquetFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now) {
   Advice advice;
-  if (!files_.contains(entry.id)) {
+  Shard& shard = shards_.For(entry.inode_number + entry.id);
+  const Lock lock(shard.mutex);
+  if (!shard.files.contains(entry.id)) {
     if (range.end + kUsualFooter <= entry.size) return std::nullopt;
-    if (files_.size() == kMostFiles)
-      files_.erase(
-          std::ranges::min_element(files_, {}, [](const auto& item) { return item.second.last_read; }));
+    if (shard.files.size() == kMostFilesInShard)
+      shard.files.erase(
+          std::ranges::min_element(shard.files, {}, [](const auto& item) { return item.second.last_read; }));
     advice.tail = {entry.size - kUsualFooter, entry.size};
-    advice.footer = files_[entry.id].footer = std::make_shared<Footer>();
+    advice.footer = shard.files[entry.id].footer = std::make_shared<Footer>();
   }
-  File& file = files_[entry.id];
+  File& file = shard.files[entry.id];
   // Another pass may want other columns, and what was fetched may be gone.
   if (now - std::exchange(file.last_read, now) > 10s) {
     for (Chunk& chunk : file.chunks) chunk = {chunk.place, chunk.next_in_column};

@@ -9,13 +9,13 @@
 #include <memory>
 
 #include "base/clock.h"
-#include "base/mutex.h"
+#include "base/sharded.h"
 #include "catalog/entry.h"
 #include "prefetch/readahead/parquet_footer.h"
 
 namespace feedfs {
 
-// Not thread-safe.
+// Thread-safe.
 class ParquetFiles {
  public:
   static constexpr uint64_t kUsualFooter = 64 << 10;
@@ -59,12 +59,16 @@ class ParquetFiles {
     uint64_t bytes_read = 0;
     TimePoint last_read;
   };
+  struct alignas(kCacheLine) Shard {
+    Mutex mutex;
+    std::map<EntryId, File> files GUARDED_BY(mutex);
+  };
 
   static void TakeFooter(const Entry& entry, File& file, Advice& advice);
   void Follow(File& file, Chunk& chunk, ByteRange part, Advice& advice) const;
 
   const uint64_t window_;
-  std::map<EntryId, File> files_;
+  Sharded<Shard> shards_;
 };
 
 }  // namespace feedfs

@@ -2,17 +2,16 @@
 
 namespace feedfs {
 
-ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoint now) {
+ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoint now, Duration latency) {
   Advice advice{.around = {0, file.size}};
   if (file.size <= kSmallFile) return advice;
   advice.around =
       advice.around.Intersect({RoundDown(range.begin, kTouchSize), RoundUp(range.end, kTouchSize)});
-  const Lock lock(mutex_);
   if (auto columns = ParquetFiles::IsParquet(file) ? parquet_files_.OnRead(file, range, now) : std::nullopt) {
     advice.columns = *std::move(columns);
     advice.stream.newly_used = advice.columns.newly_used;
   } else {
-    advice.stream = large_files_.OnRead(file, range, now);
+    advice.stream = large_files_.OnRead(file, range, now, latency);
   }
   return advice;
 }
@@ -25,7 +24,6 @@ ByteRange ReadAhead::FirstPart(const Entry& file, uint64_t most_bytes) const {
 }
 
 bool ReadAhead::IsReadInParts(const Entry& file) const {
-  const Lock lock(mutex_);
   return !file.is_folder && file.size > kSmallFile && !large_files_.IsLikelyReadWhole(file);
 }
 

@@ -2,7 +2,6 @@
 // stream in a large one (large_files.h), or the columns that are being read of Parquet (parquet_files.h).
 #pragma once
 
-#include "base/mutex.h"
 #include "prefetch/readahead/large_files.h"
 #include "prefetch/readahead/parquet_files.h"
 
@@ -18,16 +17,16 @@ class ReadAhead {
     LargeFiles::Advice stream;
     ParquetFiles::Advice columns;
   };
-  Advice OnRead(const Entry& file, ByteRange range, TimePoint now);
+  // `latency` is that of downloads.
+  Advice OnRead(const Entry& file, ByteRange range, TimePoint now, Duration latency);
   // What is worth fetching of a file that is about to be read.
   ByteRange FirstPart(const Entry& file, uint64_t most_bytes) const;
   // Whether it is large, and files like it are not read whole.
   bool IsReadInParts(const Entry& file) const;
 
  private:
-  mutable Mutex mutex_;
-  LargeFiles large_files_ GUARDED_BY(mutex_);
-  ParquetFiles parquet_files_ GUARDED_BY(mutex_);
+  LargeFiles large_files_;
+  ParquetFiles parquet_files_;
 };
 
 }  // namespace feedfs

@@ -15,14 +15,16 @@ void NextUseSurvey::Advance(Predictor& predictor) {
   const TimePoint began = Clock::now();
   if (running_ || stop_ || began < not_before_) return;
   not_before_ = began + kShortestRest;
-  const uint64_t reads = fetcher_.stats().reads;
+  const uint64_t reads = fetcher_.reads();
   if (reads < next_at_read_ && predictor.cursors_taken() == cursors_taken_) return;
-  if (!uses_ && !fetcher_.cache().IsNearlyFull()) return;
+  const bool has_room = !uses_ && !fetcher_.cache().IsNearlyFull();
+  not_before_ += 100 * (Clock::now() - began);
+  if (has_room) return;
   cursors_taken_ = predictor.cursors_taken();
   std::optional<NextUses> uses = predictor.FindNextUses();
   const uint64_t due = uses ? std::count(uses->due.begin(), uses->due.end(), true) : 0;
   next_at_read_ = reads + due / kSurveysPerEpoch + 1;
-  not_before_ += 100 * (Clock::now() - began);
+  not_before_ = began + kShortestRest + 100 * (Clock::now() - began);
   if (due == 0 || 10 * due > 9 * catalog_.root().files) {
     if (std::exchange(uses_, nullptr)) fetcher_.cache().retention().SetUpcoming({});
     return;

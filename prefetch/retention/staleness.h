@@ -27,24 +27,24 @@ class StalenessTracker {
 
   void OnRead(uint64_t bytes) {
     ++reads_;
+    if ((read_in_pass_ += bytes) < dataset_size_ || !enabled_) return;
     const Lock lock(mutex_);
-    read_in_pass_ += bytes;
-    if (!enabled_ || read_in_pass_ < dataset_size_) return;
+    if (read_in_pass_ < dataset_size_) return;
     read_in_pass_ = 0;
     fetcher_.cache().retention().SetStaleBefore(
         std::exchange(previous_pass_began_, std::exchange(pass_began_, WallNow())));
   }
 
   // Whether the reads of this tree are about all that the mount gets.
-  bool SeesAllReads() const { return enabled_ && fetcher_.stats().reads <= reads_ + reads_ / 100; }
+  bool SeesAllReads() const { return enabled_ && fetcher_.reads() <= reads_ + reads_ / 100; }
 
  private:
   Fetcher& fetcher_;
   const uint64_t dataset_size_;
   std::atomic<bool> enabled_ = false;
   std::atomic<uint64_t> reads_ = 0;
+  std::atomic<uint64_t> read_in_pass_ = 0;
   Mutex mutex_;
-  uint64_t read_in_pass_ GUARDED_BY(mutex_) = 0;
   WallTime pass_began_ GUARDED_BY(mutex_) = WallNow();
   WallTime previous_pass_began_ GUARDED_BY(mutex_) = WallNow();
 };

@@ -68,7 +68,7 @@ TEST(StreamUnpacker, WhatCannotBeSoughtIsDownloadedOnce) {
 TEST(StreamUnpacker, ADecoderThatIsCheapToRedoDoesNotRestForEver) {
   Random random(5);
   Rig rig(random, Codec::kZstd, false, 0);
-  Fetcher fetcher(rig.source, nullptr, {});
+  Fetcher fetcher(rig.source, {}, {});
   fetcher.SetUnpacker(std::make_unique<StreamUnpacker>(fetcher, Duration()));
   fetcher.Start();
   const auto starts = [&] {
@@ -100,7 +100,7 @@ TEST(StreamUnpacker, WhatWasCachedWhileAReadWasHeldUpIsNotFetchedAgain) {
   };
   Random random(4);
   Rig rig(random, Codec::kGzip, false, kGiB);
-  Fetcher fetcher(rig.source, rig.disk, {});
+  Fetcher fetcher(rig.source, {{rig.disk}}, {});
   const auto holding = std::make_shared<Holding>(UnpackingOf(rig.object));
   rig.object.derivation = holding;
   holding->meanwhile = [&] {

@@ -61,7 +61,7 @@ TEST(LocalSource, ARewriteIsStaleEvenWithTheSameSizeAndTime) {
   CollectingSink sink;
   const std::string root = Must(source->List(sink));
   const ObjectRef object{root + sink.objects.at(0).path, sink.objects.at(0).version, 6};
-  Fetcher fetcher(*source, nullptr, {});
+  Fetcher fetcher(*source, {}, {});
   fetcher.Start();
   EXPECT_EQ(Must(ReadThrough(fetcher, object, {0, 3})), "bef");
 

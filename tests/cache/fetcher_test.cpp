@@ -12,7 +12,7 @@ class FetcherTest : public ::testing::Test {
     fetcher_.reset();
     disk_.reset();
     disk_ = OpenCache(dir_.path(), cache_size);
-    fetcher_ = std::make_unique<Fetcher>(source_, disk_, options);
+    fetcher_ = std::make_unique<Fetcher>(source_, std::vector<CacheDisk>{{disk_}}, options);
     fetcher_->Start();
   }
   Result<std::string> Read(const ObjectRef& object) {

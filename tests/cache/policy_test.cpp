@@ -32,7 +32,7 @@ TEST(Eviction, GoesByNextUseWhereThatIsKnown) {
   RetentionPolicy policy;
   policy.SetStaleBefore(2);
   policy.SetUpcoming({{0, 8}, {3, 4}, {4, 0}, {5, 1}});
-  EXPECT_THAT(Evicted(owners, {.bytes = 90, .open_segment = 5}, policy), ElementsAre(4, 3, 1, 2));
+  EXPECT_THAT(Evicted(owners, {.bytes = 90, .open_segments = {5}}, policy), ElementsAre(4, 3, 1, 2));
   EXPECT_THAT(Evicted(owners, {.bytes = 90, .displace_before = 1}, policy), ElementsAre(4, 5, 3, 0, 1, 2));
 }
 
