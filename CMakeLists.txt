@@ -34,6 +34,7 @@ pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto>=3 libssl)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3>=3.12)
 pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libtiff-4 libturbojpeg libwebp stb)
+pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
@@ -47,6 +48,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(xml REQUIRED IMPORTED_TARGET libxml-2.0)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_library(CSV_LIBRARY csv REQUIRED)
+find_library(HTTP_PARSER_LIBRARY http_parser REQUIRED)
 find_package(BZip2 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
@@ -65,7 +67,7 @@ feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgCo
              PkgConfig::deflate PkgConfig::uring PkgConfig::utf8proc spdlog::spdlog)
 feedfs_layer(tables PUBLIC feedfs_base PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::utf8proc)
 feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
-             PkgConfig::xml nlohmann_json::nlohmann_json)
+             PkgConfig::xml ${HTTP_PARSER_LIBRARY} nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)
 feedfs_layer(catalog PUBLIC feedfs_backends)
 feedfs_layer(archives PUBLIC feedfs_cache feedfs_catalog PRIVATE BZip2::BZip2 PkgConfig::archive PkgConfig::deflate
@@ -90,7 +92,7 @@ feedfs_layer(daemon PUBLIC feedfs_fs PRIVATE PkgConfig::microhttpd)
 include(daemon/python_files.cmake)
 target_sources(feedfs_daemon PRIVATE ${PROJECT_BINARY_DIR}/python_files.cpp)
 # With its operator new inlined into callers, GCC sees allocations as mismatched.
-set_source_files_properties(daemon/allocator.cpp ${PROJECT_BINARY_DIR}/python_files.cpp
+set_source_files_properties(cli/allocator.cpp ${PROJECT_BINARY_DIR}/python_files.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(CheckCXXSymbolExists)
@@ -109,6 +111,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(feedfs ${cli_sources})
 # The linker keeps the first copy of an inline function, such as std::string's, so the unoptimised ones come last.
 target_link_libraries(feedfs PRIVATE feedfs_daemon feedfs_learn feedfs_syntax)
+if(NOT FEEDFS_SANITIZE)
+  target_link_libraries(feedfs PRIVATE PkgConfig::jemalloc)
+endif()
 
 add_subdirectory(learn/torch)
 add_subdirectory(packaging)

@@ -41,7 +41,8 @@ ByteRange Shift(ByteRange range, uint64_t by) { return {range.begin + by, range.
 MemberReader::~MemberReader() {
   for (Shard& shard : shards_) {
     Lock lock(shard.mutex);
-    shard.unzipped.wait(lock, [&]() REQUIRES(shard.mutex) { return shard.wholes.size() == shard.held.size(); });
+    shard.unzipped.wait(lock,
+                        [&]() REQUIRES(shard.mutex) { return shard.wholes.size() == shard.held.size(); });
   }
 }
 
@@ -66,7 +67,8 @@ void MemberReader::ReadWhole(const Location& file, ByteRange range, ReadCallback
   Whole& whole = place->second;
   whole.served += range.size();
   if (const std::shared_ptr<const std::string> bytes = whole.bytes) {
-    whole.served >= bytes->size() ? Release(shard, place) : shard.held.splice(shard.held.end(), shard.held, whole.place);
+    whole.served >= bytes->size() ? Release(shard, place)
+                                  : shard.held.splice(shard.held.end(), shard.held, whole.place);
     lock.unlock();
     return Answer(done, *bytes, range);
   }
@@ -120,7 +122,8 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   for (const auto& [range, done] : waiting) bytes ? Answer(done, *bytes, range) : done(failure, {});
 }
 
-// Makes room for `kept`. The shards take turns by chance, so one that is being read goes no sooner than others.
+// Makes room for `kept`. The shards take turns by chance, so one that is being read goes no sooner than
+// others.
 void MemberReader::ReleaseOthers(const Hash128& kept) {
   const auto is_full = [&] { return held_bytes_ > fetcher_.config().memory / 2; };
   for (size_t i = 1; i <= shards_.size() && is_full(); ++i) {

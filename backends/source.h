@@ -25,6 +25,8 @@ class Derivation {
   virtual ByteRange Widen(ByteRange range) const = 0;
 };
 
+class Packer;
+
 // One version of one object.
 struct ObjectRef {
   std::string key;      // Its full name in the store.
@@ -32,11 +34,27 @@ struct ObjectRef {
   uint64_t size = 0;
   uint32_t source = 0;                           // Its number in a SourceSet.
   std::shared_ptr<const Derivation> derivation;  // An object that has one never reaches a ByteSource.
+  std::shared_ptr<const Packer> packer;          // Null unless there is a shared cache.
+  uint64_t number = 0;                           // By which that knows it.
 
   // All that fetching `range` brings.
   ByteRange Widen(ByteRange range) const {
     return derivation && !range.empty() ? derivation->Widen(range) : range;
   }
+};
+
+// Small objects that a shared cache holds as one, end to end.
+struct Pack {
+  std::vector<ObjectRef> members;
+  bool is_worth_keeping = false;  // This machine has room for them all, and will want several.
+};
+inline constexpr uint64_t kPackSize = 1 << 20;  // At most.
+
+class Packer {
+ public:
+  virtual ~Packer() = default;
+  // Empty if that object is in none.
+  virtual Pack PackOf(uint64_t number) const = 0;
 };
 
 // A file in a repository has the version "git:BLOB@COMMIT". Its commit says where to fetch it, and nothing of

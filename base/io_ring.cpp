@@ -57,9 +57,12 @@ bool IoRing::Advance() {
   // It fails only while the kernel is short of memory.
   while (io_uring_sq_ready(ring_.get()) > 0 && io_uring_submit(ring_.get()) < 0) std::this_thread::yield();
   bool any = false;
-  for (io_uring_cqe* entry = nullptr; unfinished_ > 0 && io_uring_peek_cqe(ring_.get(), &entry) == 0; any = true) {
+  for (io_uring_cqe* entry = nullptr; unfinished_ > 0 && io_uring_peek_cqe(ring_.get(), &entry) == 0;
+       any = true) {
     const std::unique_ptr<RingRead> read(static_cast<RingRead*>(io_uring_cqe_get_data(entry)));
-    const int error = entry->res < 0 ? -entry->res : static_cast<size_t>(entry->res) < read->size ? ENODATA : 0;
+    const int error = entry->res < 0                                 ? -entry->res
+                      : static_cast<size_t>(entry->res) < read->size ? ENODATA
+                                                                     : 0;
     io_uring_cqe_seen(ring_.get(), entry);
     --unfinished_;
     read->done(error);

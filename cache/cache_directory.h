@@ -10,8 +10,8 @@
 namespace feedfs {
 
 struct CacheDirectory {
-  // The values of --cache-dir, each once; or if there are none, $FEEDFS_CACHE_DIR, else feedfs in the XDG cache.
-  // Creates nothing.
+  // The values of --cache-dir, each once; or if there are none, $FEEDFS_CACHE_DIR, else feedfs in the XDG
+  // cache. Creates nothing.
   static Result<std::vector<CacheDirectory>> LocateAll(const std::vector<std::string>& paths);
   // The first of those. The others hold only blocks.
   static Result<CacheDirectory> Locate(const std::vector<std::string>& paths);

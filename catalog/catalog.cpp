@@ -117,8 +117,12 @@ Result<std::string> Catalog::PathOf(const Entry& entry) const {
 
 ObjectRef Catalog::ObjectOf(const Entry& file, std::string_view path) const {
   return {std::string(info_.origins.at(file.origin).root).append(file.key.empty() ? path : file.key),
-          std::string(file.version), file.member.empty() ? file.size : Member::ObjectSizeOf(file.member),
-          source_numbers_.at(file.origin)};
+          std::string(file.version),
+          file.member.empty() ? file.size : Member::ObjectSizeOf(file.member),
+          source_numbers_.at(file.origin),
+          nullptr,
+          file.member.empty() ? packer_ : nullptr,
+          file.id};
 }
 
 Result<ObjectRef> Catalog::ObjectOf(const Entry& file) const {

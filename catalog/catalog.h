@@ -30,6 +30,8 @@ class Catalog {
   Result<std::string_view> Attachment(std::string_view name) const;
   // Sets the ObjectRef::source of each origin's objects, before the catalog is shared.
   void NumberSources(std::vector<uint32_t> numbers) { source_numbers_ = std::move(numbers); }
+  // Likewise, the ObjectRef::packer of its plain files.
+  void SetPacker(std::shared_ptr<const Packer> packer) { packer_ = std::move(packer); }
 
   // Equal on two machines if they have the same paths for the same versions of the same keys, whichever
   // endpoint they reach them by. It takes one pass through all files. If that is not done by `deadline`,
@@ -81,6 +83,7 @@ class Catalog {
   lmdb::Table attachments_ = 0;
   CatalogInfo info_;
   std::vector<uint32_t> source_numbers_;
+  std::shared_ptr<const Packer> packer_;
   Entry root_;
   mutable Mutex digest_mutex_;
   mutable Hash128 digest_ GUARDED_BY(digest_mutex_);

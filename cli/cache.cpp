@@ -22,7 +22,8 @@ Status RunCacheList(const CacheArguments& arguments) {
   const std::map<std::string, CacheContents::Usage> sources = contents.BySource(total);
 
   if (arguments.json) {
-    Json report = {{"directory", contents.directories.front().root}, {"used_bytes", total}, {"sources", Json::array()}};
+    Json report = {
+        {"directory", contents.directories.front().root}, {"used_bytes", total}, {"sources", Json::array()}};
     for (const auto& [name, usage] : sources) {
       report["sources"].push_back({{"source", name},
                                    {"cached_bytes", usage.cached_bytes},

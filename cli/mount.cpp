@@ -13,7 +13,8 @@ void PrintSummary(const Daemon& daemon) {
   fmt::print("Mounted {} on {}: {}, {}.\n", Printable(daemon.dataset().catalog().info().source),
              Printable(daemon.options().point), FormatCount(root.files, "file"), FormatSize(root.size));
   fmt::print(
-      "Cache: {} in {}{}. The data {}\n", FormatSize(usage.limit), Printable(RootsOf(daemon.cache_directories())),
+      "Cache: {} in {}{}. The data {}\n", FormatSize(usage.limit),
+      Printable(RootsOf(daemon.cache_directories())),
       usage.capacity < usage.limit ? ", whose disk has room for " + FormatSize(usage.capacity) : "",
       fits
           ? "fits."

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/allocator.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/allocator.h"
 #include "daemon/control_service.h"
 #include "daemon/metrics.h"
 #include "daemon/status_report.h"
@@ -77,7 +77,8 @@ Status Daemon::CheckPlaces(const std::string& source) const {
     problem = "the mount would cover the stored views; choose another mount point or --data-dir";
   } else if (overlaps_scratch(options_.point)) {
     problem = "--scratch and the mount point lie one within the other; choose two apart";
-  } else if (std::ranges::any_of(caches_, overlaps_scratch, &CacheDirectory::root) || overlaps_scratch(views)) {
+  } else if (std::ranges::any_of(caches_, overlaps_scratch, &CacheDirectory::root) ||
+             overlaps_scratch(views)) {
     problem = "--scratch overlaps the cache or the stored views; give it a directory of its own";
   } else if (overlaps_scratch(source)) {
     problem = "what is written to --scratch could reach the source; choose a directory apart from it";
@@ -137,7 +138,7 @@ Status Daemon::Serve(const std::function<void()>& on_serving) {
     FEEDFS_ASSIGN(metrics, MetricsServer::Start(*metrics_socket_,
                                                 [this] { return FormatMetrics(StatusReport(*this, {})); }));
   }
-  KeepLittleFreeMemory();
+  ReleaseFreeMemory();
   return session_->Run(on_serving);
 }
 

@@ -7,7 +7,6 @@
 #include "base/abstract_socket.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/allocator.h"
 
 namespace feedfs {
 namespace {
@@ -29,7 +28,6 @@ void TellSystemdReady() {
 
 Status LaunchDaemon(const DaemonOptions& options, const OnServing& on_serving,
                     const std::function<int(const Background& child)>& supervise) try {
-  LimitArenas();
   std::optional<Background> background;
   FEEDFS_ASSIGN(const std::unique_ptr<Daemon> daemon, Daemon::Create(options));
   FEEDFS_TRY(daemon->CheckMayMount());

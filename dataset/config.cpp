@@ -45,7 +45,8 @@ Status PrepareSources(DatasetConfig& config) {
   if (!options.ca_bundle.empty()) options.ca_bundle = ResolvePath(ExpandTilde(options.ca_bundle));
   options.encoding = config.recipe.encoding;
   for (const std::string& host : config.header_hosts) FEEDFS_TRY(options.context->header_hosts.Name(host));
-  if (const Result<std::vector<CacheDirectory>> caches = CacheDirectory::LocateAll(config.cache_dirs); caches.ok()) {
+  if (const Result<std::vector<CacheDirectory>> caches = CacheDirectory::LocateAll(config.cache_dirs);
+      caches.ok()) {
     options.context->spool.SetDirectory(caches->front().listings());
     for (const CacheDirectory& cache : *caches)
       options.context->own_directories.push_back({cache.listings(), "--cache-dir"});

@@ -34,11 +34,14 @@ uint64_t RaiseDescriptorLimit() {
 }
 
 int MostRequests(const DatasetConfig& config, uint64_t descriptors) {
-  const uint64_t affordable = std::max<uint64_t>(8, Excess(descriptors, kOtherDescriptors) / kDescriptorsPerRequest);
-  const uint64_t wanted = config.max_requests.value_or(std::min<uint64_t>(config.memory_budget() / kMemoryPerRequest, 1 << 20));
+  const uint64_t affordable =
+      std::max<uint64_t>(8, Excess(descriptors, kOtherDescriptors) / kDescriptorsPerRequest);
+  const uint64_t wanted =
+      config.max_requests.value_or(std::min<uint64_t>(config.memory_budget() / kMemoryPerRequest, 1 << 20));
   if (config.max_requests && wanted > affordable) {
-    WarnOnce(fmt::format("--max-requests is cut to {}, since only {} files may be open; raise ulimit -Hn to {}", affordable,
-                         descriptors, kOtherDescriptors + wanted * kDescriptorsPerRequest));
+    WarnOnce(
+        fmt::format("--max-requests is cut to {}, since only {} files may be open; raise ulimit -Hn to {}",
+                    affordable, descriptors, kOtherDescriptors + wanted * kDescriptorsPerRequest));
   }
   return static_cast<int>(std::min(wanted, affordable));
 }
@@ -81,9 +84,10 @@ CacheDisk OpenCacheDisk(const CacheDirectory& cache, const DiskCacheOptions& opt
   if (Result<std::unique_ptr<DiskCache>> opened = OpenDiskCache(cache, options); opened.ok()) {
     disk.cache = *std::move(opened);
   } else {
-    WarnOnce(fmt::format(
-        "nothing is cached for now, since the cache in {} cannot be used ({}); choose another with --cache-dir",
-        cache.root, opened.status().message()));
+    WarnOnce(
+        fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another "
+                    "with --cache-dir",
+                    cache.root, opened.status().message()));
   }
   // It makes no parent of the directory, which may be a disk that has gone.
   disk.reopen = [=](std::optional<uint64_t> earlier,
@@ -116,14 +120,15 @@ Result<std::vector<CacheDisk>> OpenCacheDisks(const DatasetConfig& config, const
 Result<std::unique_ptr<DataPath>> DataPath::Start(const DatasetConfig& config, SourceSet& sources,
                                                   const std::vector<uint32_t>& numbers, bool unpacks) {
   const uint64_t descriptors = RaiseDescriptorLimit();
-  const FetcherConfig limits = FetcherConfigOf(config, descriptors);
-  const uint64_t for_segments =
-      std::max(descriptors / 4, Excess(descriptors, kOtherDescriptors + limits.max_requests * kDescriptorsPerRequest));
+  FetcherConfig limits = FetcherConfigOf(config, descriptors);
+  const uint64_t for_segments = std::max(
+      descriptors / 4, Excess(descriptors, kOtherDescriptors + limits.max_requests * kDescriptorsPerRequest));
   auto path = std::make_unique<DataPath>();
-  FEEDFS_ASSIGN(path->shared_cache, OpenSharedCache(config, sources, limits.memory / 4));
-  FEEDFS_ASSIGN(std::vector<CacheDisk> disks, OpenCacheDisks(config, CacheOwnerOf(sources, numbers), for_segments));
+  FEEDFS_TRY(AddSharedCache(config, sources, limits, *path));
+  FEEDFS_ASSIGN(std::vector<CacheDisk> disks,
+                OpenCacheDisks(config, CacheOwnerOf(sources, numbers), for_segments));
   path->fetcher = std::make_unique<Fetcher>(
-      path->shared_cache ? static_cast<ByteSource&>(*path->shared_cache) : sources, std::move(disks), limits);
+      path->pack_reader ? static_cast<ByteSource&>(*path->pack_reader) : sources, std::move(disks), limits);
   auto unpacker = std::make_unique<StreamUnpacker>(*path->fetcher);
   if (unpacks) unpacker->Start();
   path->fetcher->SetUnpacker(std::move(unpacker));

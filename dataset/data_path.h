@@ -1,7 +1,7 @@
 // The way to objects' bytes: a Fetcher, with the disk cache, the shared cache and the sources behind it.
 #pragma once
 
-#include "cache/shared/shared_cache.h"
+#include "cache/shared/packs.h"
 #include "dataset/config.h"
 
 namespace feedfs {
@@ -13,7 +13,10 @@ struct DataPath {
   static Result<std::unique_ptr<DataPath>> Start(const DatasetConfig& config, SourceSet& sources,
                                                  const std::vector<uint32_t>& numbers, bool unpacks);
 
-  std::unique_ptr<SharedCache> shared_cache;  // Null if there is none.
+  // These three are null if there is no shared cache.
+  std::unique_ptr<PackBuilder> pack_builder;
+  std::unique_ptr<SharedCache> shared_cache;
+  std::unique_ptr<PackReader> pack_reader;
   std::unique_ptr<Fetcher> fetcher;
 };
 

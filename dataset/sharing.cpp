@@ -51,15 +51,23 @@ Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config) 
       .Wrap("cannot use --shared-cache: ");
 }
 
-Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin,
-                                                     uint64_t memory) {
+Status AddSharedCache(const DatasetConfig& config, SourceSet& origin, FetcherConfig& limits, DataPath& path) {
   FEEDFS_ASSIGN(std::unique_ptr<BlobStore> store, OpenSharedStore(config));
-  if (!store) return std::unique_ptr<SharedCache>();
+  if (!store) return {};
   FEEDFS_TRY(CheckApart(config.shared_cache, origin));
-  auto cache = std::make_unique<SharedCache>(origin, std::move(store),
-                                             SharedCacheOptions{.memory = memory, .machine = ThisMachine()});
-  cache->Start();
-  return cache;
+  path.pack_builder = std::make_unique<PackBuilder>(
+      origin, SchedulerOptions{limits.max_requests, limits.memory / 2, limits.retry_for, limits.hedge_after});
+  path.shared_cache = std::make_unique<SharedCache>(
+      *path.pack_builder, std::move(store),
+      SharedCacheOptions{.memory = limits.memory / 4, .machine = ThisMachine()});
+  path.pack_reader = std::make_unique<PackReader>(
+      *path.shared_cache, *path.pack_builder, limits.memory / 2,
+      [&path](const ObjectRef& object, std::string_view bytes) { path.fetcher->Offer(object, bytes); });
+  path.pack_builder->Start();
+  path.shared_cache->Start();
+  limits.largest_request = SharedEntry::kBlockSize;
+  limits.packs = true;
+  return {};
 }
 
 Status ProbeSharedStore(BlobStore& store, bool write) {

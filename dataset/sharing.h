@@ -2,16 +2,14 @@
 #pragma once
 
 #include "backends/source_set.h"
-#include "cache/shared/shared_cache.h"
-#include "dataset/config.h"
+#include "dataset/data_path.h"
 
 namespace feedfs {
 
 // Null if there is to be none. It takes none of the source's flags. Touches no network.
 Result<std::unique_ptr<BlobStore>> OpenSharedStore(const DatasetConfig& config);
-// Likewise, in front of `origin`.
-Result<std::unique_ptr<SharedCache>> OpenSharedCache(const DatasetConfig& config, SourceSet& origin,
-                                                     uint64_t memory);
+// Gives `path` the one that `config` names, if any, and fits `limits` to it.
+Status AddSharedCache(const DatasetConfig& config, SourceSet& origin, FetcherConfig& limits, DataPath& path);
 
 // Blocks for a few seconds at most. With `write`, it also leaves one small object there.
 Status ProbeSharedStore(BlobStore& store, bool write);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "catalog/catalog_packer.h"
 #include "dataset/file_reader.h"
 
 namespace feedfs {
@@ -29,7 +30,12 @@ struct Tree {
         catalog(*loaded.catalog),
         view_name(std::move(name)),
         prefetcher(catalog, fetcher, node),
-        reader(catalog, fetcher, prefetcher) {}
+        reader(catalog, fetcher, prefetcher) {
+    if (!fetcher.config().packs) return;
+    // It wants one file in node.count in each epoch.
+    const size_t kept_from = prefetcher.auto_filler().SnapshotFits() ? size_t{2} * node.count : SIZE_MAX;
+    loaded.catalog->SetPacker(std::make_shared<CatalogPacker>(loaded.catalog, kept_from));
+  }
 
   const LoadedTree loaded;
   const Catalog& catalog;

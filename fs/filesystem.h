@@ -62,6 +62,7 @@ struct Filesystem {
   std::atomic<bool> skip_opens = false;
   bool report_opens = false;  // To the prefetchers.
   bool allows_others = false;
+  unsigned max_read = 0;  // The option, if it was given.
   AttributeBudget attributes;
   ErrorLog errors;
   InflightReads reads;

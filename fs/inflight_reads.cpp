@@ -83,7 +83,8 @@ StallReport InflightReads::stalls() const {
   for (Shard& shard : shards_) {
     const Lock looking(shard.mutex);
     for (const auto& [reader, time] : shard.readers) stall_meter_.NoteReader(reader, time);
-    if (!shard.reads.empty()) longest_wait = std::max(longest_wait, Clock::now() - shard.reads.begin()->second.since);
+    if (!shard.reads.empty())
+      longest_wait = std::max(longest_wait, Clock::now() - shard.reads.begin()->second.since);
   }
   StallReport report = stall_meter_.Report();
   report.longest_wait = longest_wait;

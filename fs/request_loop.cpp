@@ -68,8 +68,8 @@ Status RequestLoop::Equip(Worker& worker) const {
     return epoll_ctl(worker.poller.get(), EPOLL_CTL_ADD, fd, &event) == 0;
   };
   // A request wakes only the first that listens.
-  const bool ready =
-      watch(device_, EPOLLEXCLUSIVE) && watch(ending_.get(), 0) && (!worker.ring || watch(worker.ring->fd(), 0));
+  const bool ready = watch(device_, EPOLLEXCLUSIVE) && watch(ending_.get(), 0) &&
+                     (!worker.ring || watch(worker.ring->fd(), 0));
   return ready ? Status() : ErrnoStatus(errno, "cannot wait for requests; raise ulimit -n");
 }
 
@@ -121,7 +121,8 @@ void RequestLoop::Serve(Worker& worker, TimePoint until) {
 void RequestLoop::Listen(const Worker& worker, TimePoint until) {
   std::array<epoll_event, 3> events{};
   ++listening_;
-  epoll_wait(worker.poller.get(), events.data(), events.size(), until == TimePoint::max() ? -1 : kLookEveryMs);
+  epoll_wait(worker.poller.get(), events.data(), events.size(),
+             until == TimePoint::max() ? -1 : kLookEveryMs);
   --listening_;
 }
 

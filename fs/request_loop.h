@@ -1,9 +1,9 @@
 // Takes the kernel's requests, and has libfuse dispatch them.
 //
 // Waking a thread costs more than most requests do, and libfuse's loop wakes one for each. Here a few workers
-// take request after request, and leave their reads of the cache to an IoRing, so that they need not sleep while
-// there is work. The calling thread looks on. While requests wait, it adds workers, up to one for two cores;
-// and while those are held up, as by a slow disk, helpers.
+// take request after request, and leave their reads of the cache to an IoRing, so that they need not sleep
+// while there is work. The calling thread looks on. While requests wait, it adds workers, up to one for two
+// cores; and while those are held up, as by a slow disk, helpers.
 #pragma once
 
 #include <atomic>
@@ -21,7 +21,8 @@ class RequestLoop {
  public:
   explicit RequestLoop(fuse_session* session);
 
-  // Until the session ends. Where there is no IoRing, it runs libfuse's loop, whose threads wait for the disk.
+  // Until the session ends. Where there is no IoRing, it runs libfuse's loop, whose threads wait for the
+  // disk.
   Status Run();
 
  private:

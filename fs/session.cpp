@@ -54,6 +54,9 @@ void Initialise(void* userdata, fuse_conn_info* connection) {
   connection->want &= ~FUSE_CAP_SPLICE_READ;
   // Open neither empties a file nor drops its setuid bit.
   connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
+  // libfuse insists on being told again. The kernel takes the size of its read-ahead's steps from max_write.
+  connection->max_read = fs.max_read;
+  if (fs.max_read != 0) connection->max_write = std::min(connection->max_write, fs.max_read);
   connection->max_background = kMaxBackgroundRequests;
   connection->congestion_threshold = kMaxBackgroundRequests;
   try {
@@ -91,11 +94,16 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 
   std::vector<std::string> words = {"feedfs",
                                     "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};
+  std::optional<uint64_t> max_read;
   for (const std::string& option : options) {
-    // libfuse would find this wrong only once the mount had been announced.
-    if (Has("," + option, ",max_read=")) return InvalidError("-o max_read is not supported; leave it out");
+    for (const std::string_view each : Split(option, ',')) {
+      if (const auto [name, value] = SplitAt(each, '='); name == "max_read")
+        max_read = ParseUnsigned(value).value_or(0);
+    }
     words.push_back("-o" + option);
   }
+  if (max_read && (*max_read < 4 * kKiB || *max_read > kGiB))
+    return InvalidError("-o max_read takes a number of bytes from 4096 to 1073741824");
   if (!writable) words.emplace_back("-oro");
   words.emplace_back("-odefault_permissions,subtype=feedfs");  // Last, so that they hold.
   std::vector<char*> pointers;
@@ -104,6 +112,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   fuse_args arguments = FUSE_ARGS_INIT(static_cast<int>(pointers.size()), pointers.data());
 
   std::unique_ptr<Session> session(new Session());
+  session->fs_->max_read = max_read.value_or(0);
   session->fs_->ownership = ownership;
   session->fs_->allows_others =
       std::ranges::any_of(options, [](const std::string& option) { return Has(option, "allow_other"); });

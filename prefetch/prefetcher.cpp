@@ -3,12 +3,11 @@
 namespace feedfs {
 
 Prefetcher::Prefetcher(const Catalog& catalog, Fetcher& fetcher, ClusterNode node)
-    : fetcher_(fetcher),
-      node_(node),
+    : node_(node),
       predicts_(!fetcher.config().offline && catalog.root().end <= UINT32_MAX),
       fills_(!fetcher.config().offline),
       served_(catalog),
-      read_ahead_(fetcher.config().memory),
+      read_ahead_(fetcher),
       staleness_(fetcher, catalog.root().size),
       filler_(catalog, fetcher),
       auto_filler_(catalog, fetcher, filler_),
@@ -30,7 +29,7 @@ void Prefetcher::OnOpen(const Entry& file, int32_t thread) {
 
 ReadAhead::Advice Prefetcher::OnRead(const Entry& file, ByteRange range, int32_t thread) {
   const TimePoint now = Clock::now();
-  ReadAhead::Advice advice = read_ahead_.OnRead(file, range, now, fetcher_.latency());
+  ReadAhead::Advice advice = read_ahead_.OnRead(file, range, now);
   staleness_.OnRead(range.size());
   if (!advice.columns.tail.empty()) staleness_.OnRead(0);  // The Fetcher counts that as a read too.
   // One node of several reads only a share of a folder, so it fills that only if a job's order is not found.
@@ -57,8 +56,13 @@ void Prefetcher::Announce(uint64_t token, std::vector<FileNumber> files) {
 std::shared_ptr<Fill> Prefetcher::Warm(const Entry& entry) {
   // Nodes that warm together begin far apart, and then find the rest in their shared cache.
   const EntryId start = entry.id + (entry.end - entry.id) * node_.index / node_.count;
-  return filler_.Add(
-      {.scope = {entry}, .start = start, .displace_before = WallNow(), .explicit_request = true, .spread = true});
+  std::shared_ptr<Fill> fill = filler_.Add({.scope = {entry},
+                                            .start = start,
+                                            .displace_before = WallNow(),
+                                            .explicit_request = true,
+                                            .spread = true});
+  auto_filler_.NoteExplicit(fill);
+  return fill;
 }
 
 }  // namespace feedfs

@@ -52,7 +52,6 @@ class Prefetcher {
   CachePinner& pinner() { return pinner_; }
 
  private:
-  const Fetcher& fetcher_;
   const ClusterNode node_;
   const bool predicts_;
   bool fills_;

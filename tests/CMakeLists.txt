@@ -3,6 +3,11 @@ add_executable(origin EXCLUDE_FROM_ALL bench/origin.cpp)
 find_package(OpenSSL REQUIRED)
 target_link_libraries(origin PRIVATE OpenSSL::SSL)
 
+add_executable(segments EXCLUDE_FROM_ALL bench/segments.cpp)
+target_link_libraries(segments PRIVATE feedfs_cache)
+add_library(lock_counter MODULE EXCLUDE_FROM_ALL bench/lock_counter.cpp)
+set_target_properties(lock_counter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 # Any compiler can check the fuzz targets; running them takes clang's libFuzzer.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})

@@ -23,7 +23,8 @@ std::vector<std::string> AddressesOf(const std::string& name) {
   std::vector<std::string> addresses;
   for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
     std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0)
+    if (getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) ==
+        0)
       addresses.push_back(each->ai_family == AF_INET6 ? "[" + std::string(text.data()) + "]" : text.data());
   }
   freeaddrinfo(found);

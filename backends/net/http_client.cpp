@@ -24,8 +24,16 @@ constexpr Duration kAfterFailedStart = 10s;
 const HttpOptions* HttpOptions::Interned() const {
   static Mutex mutex;
   static auto* const all = new std::set<HttpOptions>();
+  HttpOptions options = *this;
+  options.has_proxy = !FirstOf({proxy, GetEnv("http_proxy"), GetEnv("https_proxy"), GetEnv("HTTPS_PROXY"),
+                                GetEnv("all_proxy"), GetEnv("ALL_PROXY")})
+                           .empty();
   const Lock lock(mutex);
-  return &*all->insert(*this).first;
+  return &*all->insert(std::move(options)).first;
+}
+
+bool HttpRequest::HasHeader(std::string_view start) const {
+  return std::ranges::any_of(headers, [&](const std::string& line) { return line.starts_with(start); });
 }
 
 std::optional<std::string_view> HttpHead::Find(std::string_view name) const {

@@ -25,10 +25,14 @@ struct HttpOptions {
 
   std::string ca_bundle;  // Empty for the system's.
   std::string ca_directory;
-  std::string proxy;  // Empty for the environment's.
+  std::string proxy;       // Empty for the environment's.
+  bool has_proxy = false;  // From either. Interned sets it.
 };
 
 struct HttpRequest {
+  // `start` is a name in lower case and its colon.
+  bool HasHeader(std::string_view start) const;
+
   std::string url;                   // Sent exactly as it stands. Redirects are not followed.
   std::vector<std::string> headers;  // "Name: value".
   std::string method = "GET";
@@ -36,8 +40,10 @@ struct HttpRequest {
   uint64_t expected_size = 0;  // Only sizes the receive buffer.
   // A transfer that makes no progress for this long fails with kUnreachable. A Transport sets it if it is 0.
   Duration stall_timeout{};
-  bool direct = false;                   // Past any proxy.
-  const HttpOptions* options = nullptr;  // Interned. A Transport sets it.
+  bool direct = false;  // Past any proxy.
+  // A Transport sets these.
+  const HttpOptions* options = nullptr;  // Interned.
+  bool is_for_store = false;             // One of many to an object store, with only feedfs's own headers.
 };
 
 struct HttpHead {

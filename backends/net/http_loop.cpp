@@ -19,6 +19,11 @@ constexpr Duration kReviewInterval = 250ms;
 constexpr Duration kLongestIdle = 1min;
 constexpr size_t kSpareConnections = 64;
 
+constexpr size_t kReceiveBufferSize = 256 * kKiB;
+
+// An event is about a descriptor if it is odd, and otherwise about the transfer with that address.
+uint64_t TagOf(int fd) { return 2 * static_cast<uint64_t>(fd) + 1; }
+
 thread_local HttpLoop* running_loop = nullptr;
 
 Status Abandoned() { return {Code::kCancelled, "it is no longer wanted"}; }
@@ -29,8 +34,9 @@ HttpLoop::HttpLoop(AddressPool& addresses)
     : addresses_(addresses),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      multi_(curl_multi_init(), curl_multi_cleanup) {
-  epoll_event event{.events = EPOLLIN, .data = {.fd = wakeup_.get()}};
+      multi_(curl_multi_init(), curl_multi_cleanup),
+      buffer_(kReceiveBufferSize) {
+  epoll_event event{.events = EPOLLIN, .data = {.u64 = TagOf(wakeup_.get())}};
   if (!epoll_.valid() || !wakeup_.valid() || !multi_ ||
       epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wakeup_.get(), &event) != 0)
     throw std::system_error(errno, std::system_category(), "cannot set up networking; raise ulimit -n");
@@ -91,17 +97,38 @@ void HttpLoop::StartArrivals() {
       most_active_ = std::max(most_active_, active_.size());
       if (abandoned) {
         Finish(easy, Abandoned());
-      } else if (const CURLMcode code = curl_multi_add_handle(multi_.get(), easy); code != CURLM_OK) {
-        Finish(easy, UnreachableError(curl_multi_strerror(code)));
+      } else {
+        Start(*active_.at(easy));
       }
     }
     starting_.clear();
   }
 }
 
+void HttpLoop::Start(HttpTransfer& transfer) {
+  if (transfer.connection()) return Conclude(transfer, transfer.Send());
+  if (const CURLMcode code = curl_multi_add_handle(multi_.get(), transfer.easy()); code != CURLM_OK)
+    Finish(transfer.easy(), UnreachableError(curl_multi_strerror(code)));
+}
+
+// Of a kept connection.
+void HttpLoop::Conclude(HttpTransfer& transfer, std::optional<Status> outcome) {
+  if (!outcome) return;
+  if (!transfer.is_idle() && !transfer.connection()->was_stale())
+    return Finish(transfer.easy(), *std::move(outcome));
+  Disconnect(transfer);
+  if (!transfer.is_idle()) Start(transfer);
+}
+
+void HttpLoop::Disconnect(HttpTransfer& transfer) {
+  transfer.Disconnect();
+  curl_multi_remove_handle(multi_.get(), transfer.easy());
+}
+
 std::unique_ptr<HttpTransfer> HttpLoop::TransferFor(const HttpRequest& request) {
+  const auto route = HttpTransfer::RouteOf(request);
   std::unique_ptr<HttpTransfer> transfer;
-  if (const auto found = idle_.find(HttpTransfer::RouteOf(request)); found != idle_.end() && !found->second.empty()) {
+  if (const auto found = idle_.find(route); found != idle_.end() && !found->second.empty()) {
     transfer = std::move(found->second.back());
     found->second.pop_back();
     --idle_count_;
@@ -113,7 +140,8 @@ std::unique_ptr<HttpTransfer> HttpLoop::TransferFor(const HttpRequest& request) 
     any->second.pop_front();
     --idle_count_;
   }
-  return std::make_unique<HttpTransfer>(request, addresses_);
+  return std::make_unique<HttpTransfer>(
+      HttpTransfer::Route{route.options, std::string(route.origin), route.is_kept}, addresses_);
 }
 
 void HttpLoop::CloseIdle(TimePoint now) {
@@ -137,7 +165,13 @@ void HttpLoop::WaitAndDrive() {
   const int ready = epoll_wait(epoll_.get(), events.data(), events.size(), timeout);
   int running = 0;
   for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
-    if (event.data.fd == wakeup_.get()) {
+    if (event.data.u64 % 2 == 0) {
+      auto& transfer = *static_cast<HttpTransfer*>(event.data.ptr);
+      Conclude(transfer, transfer.Advance(buffer_));
+      continue;
+    }
+    const auto fd = static_cast<int>(event.data.u64 / 2);
+    if (fd == wakeup_.get()) {
       eventfd_t ignored = 0;
       eventfd_read(wakeup_.get(), &ignored);
       continue;
@@ -145,7 +179,7 @@ void HttpLoop::WaitAndDrive() {
     int mask = 0;
     if ((event.events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0) mask |= CURL_CSELECT_IN;
     if ((event.events & EPOLLOUT) != 0) mask |= CURL_CSELECT_OUT;
-    curl_multi_socket_action(multi_.get(), event.data.fd, mask, &running);
+    curl_multi_socket_action(multi_.get(), fd, mask, &running);
   }
   if (Clock::now() >= timer_) {
     // libcurl does not announce a timer again if it still holds, as when the two clocks disagree slightly.
@@ -156,8 +190,15 @@ void HttpLoop::WaitAndDrive() {
 
 void HttpLoop::FinishCompleted() {
   int left = 0;
-  while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left))
-    Finish(message->easy_handle, active_.at(message->easy_handle)->Explain(message->data.result));
+  while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
+    HttpTransfer& transfer = *active_.at(message->easy_handle);
+    if (transfer.route().is_kept && message->data.result == CURLE_OK) {
+      transfer.Connect(epoll_.get(), reinterpret_cast<uintptr_t>(&transfer));
+      Start(transfer);
+    } else {
+      Finish(transfer.easy(), transfer.Explain(message->data.result));
+    }
+  }
 }
 
 void HttpLoop::Review() {
@@ -182,8 +223,8 @@ void HttpLoop::Review() {
 }
 
 void HttpLoop::Finish(CURL* easy, Status status) {
-  curl_multi_remove_handle(multi_.get(), easy);
   std::unique_ptr<HttpTransfer> transfer = std::move(active_.extract(easy).mapped());
+  if (!transfer->connection() || !transfer->connection()->is_reusable()) Disconnect(*transfer);
   --load_;
   transfer->Finish(std::move(status));
   idle_[transfer->route()].push_back(std::move(transfer));
@@ -196,7 +237,7 @@ int HttpLoop::OnSocket(CURL*, curl_socket_t socket, int what, void* self, void* 
     epoll_ctl(loop.epoll_.get(), EPOLL_CTL_DEL, socket, nullptr);
     return 0;
   }
-  epoll_event event{.events = 0, .data = {.fd = socket}};
+  epoll_event event{.events = 0, .data = {.u64 = TagOf(socket)}};
   if ((what & CURL_POLL_IN) != 0) event.events |= EPOLLIN;
   if ((what & CURL_POLL_OUT) != 0) event.events |= EPOLLOUT;
   // libcurl may close a socket unannounced, which takes it out of the set, and then reuse its number.

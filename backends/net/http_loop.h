@@ -41,6 +41,9 @@ class HttpLoop {
 
   void Run();
   void StartArrivals();
+  void Start(HttpTransfer& transfer);
+  void Conclude(HttpTransfer& transfer, std::optional<Status> outcome);
+  void Disconnect(HttpTransfer& transfer);
   void WaitAndDrive();
   void FinishCompleted();
   void Review();
@@ -69,6 +72,7 @@ class HttpLoop {
   size_t idle_count_ = 0;
   size_t most_active_ = 0;
   std::vector<Arrival> starting_;
+  std::vector<char> buffer_;  // For all kept connections, so that it stays in the processor's cache.
   TimePoint timer_ = TimePoint::max();
   std::thread thread_;
 };

@@ -7,20 +7,13 @@
 
 #include "backends/net/trust_store.h"
 #include "backends/net/url.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 
 namespace feedfs {
 namespace {
 
-constexpr size_t kMaxHeadSize = 256 * kKiB;
 constexpr Duration kOfferInterval = 1s;
-
-bool EnvironmentHasProxy() {
-  return std::ranges::any_of(std::array{"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
-                             [](const char* name) { return !GetEnv(name).empty(); });
-}
 
 // Whether a URL's host has to be looked up. libcurl knows localhost by itself.
 bool IsLookedUp(const std::string& host) {
@@ -33,18 +26,18 @@ bool IsLookedUp(const std::string& host) {
 
 HttpTransfer::RouteAs<std::string_view> HttpTransfer::RouteOf(const HttpRequest& request) {
   const std::string_view url = request.url;
-  return {request.options, url.substr(0, url.find('/', url.find("//") + 2))};
+  return {request.options, url.substr(0, url.find('/', url.find("//") + 2)), KeptConnection::Suits(request)};
 }
 
-HttpTransfer::HttpTransfer(const HttpRequest& first, AddressPool& addresses)
-    : route_{first.options, std::string(RouteOf(first).origin)},
-      has_proxy_(!first.options->proxy.empty() || EnvironmentHasProxy()),
+HttpTransfer::HttpTransfer(Route route, AddressPool& addresses)
+    : route_(std::move(route)),
       addresses_(addresses),
       own_(curl_share_init(), curl_share_cleanup),
       easy_(curl_easy_init()) {
   const Url url = Url::Parse(route_.origin).value_or(Url());
   // Behind a proxy, names are the proxy's to look up.
-  if (const auto [host, port] = SplitAt(url.host, ':'); !has_proxy_ && IsLookedUp(std::string(host))) {
+  if (const auto [host, port] = SplitAt(url.host, ':');
+      !route_.options->has_proxy && IsLookedUp(std::string(host))) {
     host_ = host;
     port_ = !port.empty() ? port : url.scheme == "https" ? "443" : "80";
     curl_share_setopt(own_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_DNS);
@@ -60,14 +53,14 @@ HttpTransfer::HttpTransfer(const HttpRequest& first, AddressPool& addresses)
   curl_easy_setopt(easy, CURLOPT_USERAGENT, "feedfs/" FEEDFS_VERSION);
   curl_easy_setopt(easy, CURLOPT_SHARE, own_.get());
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-  if (has_proxy_) {
+  if (route_.options->has_proxy) {
     // For the hosts that it exempts.
     curl_easy_setopt(easy, CURLOPT_DNS_SHUFFLE_ADDRESSES, 1L);
     curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L);
-  } else {
-    // Or it would search the environment for each request.
-    curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+  }
+  if (route_.is_kept) {
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(easy, CURLOPT_URL, route_.origin.c_str());
   }
   if (url.scheme != "http") UseTrustStore(easy, *route_.options);
   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error_.data());
@@ -80,27 +73,43 @@ HttpTransfer::HttpTransfer(const HttpRequest& first, AddressPool& addresses)
 void HttpTransfer::Begin(HttpRequest request, std::unique_ptr<HttpHandler> handler) {
   handler_ = std::move(handler);
   stall_timeout_ = request.stall_timeout;
-  head_.url = std::move(request.url);
   head_.status = 0;
   head_.lines.clear();
   head_complete_ = false;
   error_[0] = '\0';
   last_progress_ = Clock::now();
+  if (!host_.empty() && last_progress_ - offered_at_ >= kOfferInterval) OfferAddresses();
+  // Ranges count encoded bytes, so nothing is to be compressed on its way.
+  if (!request.HasHeader("accept-encoding:")) request.headers.emplace_back("accept-encoding: identity");
+  if (route_.is_kept) {
+    request_ = KeptConnection::Spell(request, route_.origin);
+  } else {
+    SetRequest(request);
+  }
+  head_.url = std::move(request.url);
+}
+
+void HttpTransfer::Connect(int epoll, uint64_t tag) {
+  connection_.emplace(easy(), !route_.origin.starts_with("http:"), epoll, tag);
+}
+
+std::optional<Status> HttpTransfer::Advance(std::span<char> buffer) {
+  std::optional<Status> outcome = connection_->Advance(buffer);
+  if (connection_->has_head()) last_progress_ = Clock::now();
+  return outcome;
+}
+
+void HttpTransfer::SetRequest(HttpRequest& request) {
   curl_slist* headers = nullptr;
   for (const std::string& header : request.headers) headers = curl_slist_append(headers, header.c_str());
-  // Ranges count encoded bytes, so nothing is to be compressed on its way.
-  if (std::ranges::none_of(request.headers,
-                           [](const auto& line) { return line.starts_with("accept-encoding:"); }))
-    headers = curl_slist_append(headers, "accept-encoding: identity");
   // Waiting for leave to send a body would cost a round trip, or a second where it is never given.
   if (!request.body.empty()) headers = curl_slist_append(headers, "expect:");
-  if (const bool is_get = request.method == "GET"; !std::exchange(was_get_, is_get) || !is_get) SetMethod(request);
+  SetMethod(request);
   const char* proxy = route_.options->proxy.empty() ? nullptr : route_.options->proxy.c_str();
-  if (has_proxy_) curl_easy_setopt(easy(), CURLOPT_PROXY, request.direct ? "" : proxy);
-  if (!host_.empty() && last_progress_ - offered_at_ >= kOfferInterval) OfferAddresses();
+  curl_easy_setopt(easy(), CURLOPT_PROXY, request.direct ? "" : proxy);
   headers_.reset(headers);
   curl_easy_setopt(easy(), CURLOPT_HTTPHEADER, headers);
-  curl_easy_setopt(easy(), CURLOPT_URL, head_.url.c_str());
+  curl_easy_setopt(easy(), CURLOPT_URL, request.url.c_str());
   const uint64_t buffer_size = std::clamp(request.expected_size + 2 * kKiB, 4 * kKiB, 256 * kKiB);
   curl_easy_setopt(easy(), CURLOPT_BUFFERSIZE, static_cast<long>(buffer_size));
 }

@@ -80,6 +80,7 @@ class Transport::Exchange : public HttpHandler {
     http.headers.insert(http.headers.end(), request.private_headers.begin(), request.private_headers.end());
     if (http.stall_timeout == Duration::zero()) http.stall_timeout = timeout_;
     http.options = transport_.options_;
+    http.is_for_store = request.connections == 0 && http.expected_size > 0;
     return http;
   }
 

@@ -19,7 +19,8 @@ struct TrustStore {
 std::string FirstCertificateOf(X509_STORE* store) {
   const auto* objects = X509_STORE_get0_objects(store);
   const std::unique_ptr<BIO, decltype(&BIO_free)> pem(BIO_new(BIO_s_mem()), BIO_free);
-  X509* first = sk_X509_OBJECT_num(objects) > 0 ? X509_OBJECT_get0_X509(sk_X509_OBJECT_value(objects, 0)) : nullptr;
+  X509* first =
+      sk_X509_OBJECT_num(objects) > 0 ? X509_OBJECT_get0_X509(sk_X509_OBJECT_value(objects, 0)) : nullptr;
   if (first == nullptr || PEM_write_bio_X509(pem.get(), first) != 1) return "";
   char* text = nullptr;
   const long size = BIO_get_mem_data(pem.get(), &text);
@@ -70,7 +71,8 @@ CURLcode OnNewContext(CURL* easy, void* context, void* options) noexcept {
 void UseTrustStore(CURL* easy, const HttpOptions& options) {
   // These stay in force if the bundle is bad, which libcurl then explains, or if it has another TLS library.
   if (!options.ca_bundle.empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_bundle.c_str());
-  curl_easy_setopt(easy, CURLOPT_CAPATH, options.ca_directory.empty() ? nullptr : options.ca_directory.c_str());
+  curl_easy_setopt(easy, CURLOPT_CAPATH,
+                   options.ca_directory.empty() ? nullptr : options.ca_directory.c_str());
   TrustStore trusted = TrustStoreOf(easy, options);
   if (!trusted.store || curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, &OnNewContext) != CURLE_OK) return;
   curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, &options);

@@ -16,7 +16,8 @@ struct CacheDisk {
   // Either may be null.
   std::shared_ptr<DiskCache> cache;
   // Is given the limit that the lost cache had, if there was one, and the policy, which stays.
-  std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit, std::shared_ptr<RetentionPolicy>)>
+  std::function<Result<std::unique_ptr<DiskCache>>(std::optional<uint64_t> limit,
+                                                   std::shared_ptr<RetentionPolicy>)>
       reopen;
 };
 

@@ -125,7 +125,9 @@ std::optional<DiskRead> DiskCache::PlanRead(const Extent& extent, ByteRange part
   const ByteRange pieces = extent.PiecesAround(part);
   // The kernel keeps what the mount serves, so it need not keep these pages too. A direct read spares it from
   // making, copying and dropping them.
-  DiskRead read{.position = extent.PositionOf(pieces.begin), .size = pieces.size(), .once = part.size() >= kDropPagesFrom};
+  DiskRead read{.position = extent.PositionOf(pieces.begin),
+                .size = pieces.size(),
+                .once = part.size() >= kDropPagesFrom};
   read.direct = read.once && has_direct_io_ && Clock::now() - last_will_read_.load() >= kReadAheadLasts;
   Result<std::shared_ptr<const Fd>> file = files_.OpenData(extent.segment, read.direct);
   if (file.status().cause().second == EINVAL) has_direct_io_ = false;
@@ -139,7 +141,8 @@ std::optional<DiskRead> DiskCache::PlanRead(const Extent& extent, ByteRange part
   return read;
 }
 
-bool DiskCache::Accept(const Extent& extent, ByteRange part, const DiskRead& read, const char* buffer, int error) {
+bool DiskCache::Accept(const Extent& extent, ByteRange part, const DiskRead& read, const char* buffer,
+                       int error) {
   if (error == EINVAL) has_direct_io_ = false;
   if (error != 0) return false;
   if (read.once && !read.direct)
@@ -151,7 +154,9 @@ bool DiskCache::Accept(const Extent& extent, ByteRange part, const DiskRead& rea
 
 bool DiskCache::Read(const Extent& extent, ByteRange pieces, std::span<char> buffer) {
   const auto file = files_.OpenData(extent.segment);
-  DiskRead plain{.position = extent.PositionOf(pieces.begin), .size = buffer.size(), .once = buffer.size() >= kDropPagesFrom};
+  DiskRead plain{.position = extent.PositionOf(pieces.begin),
+                 .size = buffer.size(),
+                 .once = buffer.size() >= kDropPagesFrom};
   if (file.ok()) plain.file = *file;
   const Status read = file.ok() ? ReadAt(**file, plain.position, buffer) : file.status();
   if (read.ok() && Accept(extent, pieces, plain, buffer.data(), 0)) return true;

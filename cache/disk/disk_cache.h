@@ -1,8 +1,8 @@
 // The persistent cache: checksummed extents, packed into segments, under one size limit that all the
 // processes using its directory share. Losing or damaging any of it costs a download and nothing else.
 //
-// A process may have a directory open only once. It is thread-safe. Insert, Maintain, Verify and Clear may wait
-// for each other and for other processes; everything else waits only for the disk.
+// A process may have a directory open only once. It is thread-safe. Insert, Maintain, Verify and Clear may
+// wait for each other and for other processes; everything else waits only for the disk.
 #pragma once
 
 #include <atomic>
@@ -80,7 +80,8 @@ class DiskCache {
   // false and forgets the extent.
   bool Read(const Extent& extent, ByteRange pieces, std::span<char> buffer);
   // The quicker way, for a caller that does the reading: of `part`, which lies within the extent. Accept says
-  // whether `buffer` then holds the right bytes, given the errno of that or 0. Any failure is left for Read to judge.
+  // whether `buffer` then holds the right bytes, given the errno of that or 0. Any failure is left for Read
+  // to judge.
   std::optional<DiskRead> PlanRead(const Extent& extent, ByteRange part);
   bool Accept(const Extent& extent, ByteRange part, const DiskRead& read, const char* buffer, int error);
   // Starts the disk on what `extent` has of `range`, which is about to be read.
@@ -127,7 +128,8 @@ class DiskCache {
                       WallTime displace_before, size_t& stored) REQUIRES(writing_);
   Status Append(SegmentWriter& writer, std::span<const NewExtent> extents, WallTime displace_before)
       REQUIRES(writing_);
-  Status Reserve(SegmentId id, const SegmentWriter::Batch& batch, WallTime displace_before) REQUIRES(writing_);
+  Status Reserve(SegmentId id, const SegmentWriter::Batch& batch, WallTime displace_before)
+      REQUIRES(writing_);
   Status Publish(SegmentId id, const SegmentWriter::Batch& batch);
   std::set<SegmentId> OpenSegments() const REQUIRES(writing_);
   std::optional<TableOfContents> NextToCompact(const std::shared_ptr<const PinnedRanges>& pinned)
@@ -163,7 +165,8 @@ class DiskCache {
   TimePoint move_overdue_ GUARDED_BY(mutex_);
   std::condition_variable moved_;
 
-  Mutex writing_;  // Taken before `mutex_`. It is let go while a batch goes to the disk, unless bytes are pinned.
+  Mutex writing_;  // Taken before `mutex_`. It is let go while a batch goes to the disk, unless bytes are
+                   // pinned.
   std::list<SegmentWriter> idle_writers_ GUARDED_BY(writing_);
   std::list<SegmentWriter> busy_writers_ GUARDED_BY(writing_);
   uint64_t unpublished_index_bytes_ GUARDED_BY(writing_) = 0;

@@ -133,8 +133,9 @@ Status DiskCache::InsertInOrder(std::span<const NewExtent> extents, WallTime dis
     {
       CacheIndex::Txn txn = index_->Read();
       segment_size = SegmentSize(UsageIn(txn).capacity);
-      idle_writers_.remove_if(
-          [&](const SegmentWriter& idle) { return idle.data_size() >= segment_size || !txn.GetSegment(idle.id()); });
+      idle_writers_.remove_if([&](const SegmentWriter& idle) {
+        return idle.data_size() >= segment_size || !txn.GetSegment(idle.id());
+      });
     }
     if (idle_writers_.empty()) idle_writers_.emplace_front(files_, *options_.dataset);
     const auto writer = idle_writers_.begin();
@@ -151,7 +152,8 @@ Status DiskCache::InsertInOrder(std::span<const NewExtent> extents, WallTime dis
   return {};
 }
 
-Status DiskCache::Append(SegmentWriter& writer, std::span<const NewExtent> extents, WallTime displace_before) {
+Status DiskCache::Append(SegmentWriter& writer, std::span<const NewExtent> extents,
+                         WallTime displace_before) {
   SegmentWriter::Batch batch = writer.Prepare(extents);
   FEEDFS_TRY(Reserve(writer.id(), batch, displace_before));
   written_since_ranking_ = true;
@@ -254,7 +256,7 @@ void DiskCache::Maintain() {
   index_->ReapReaders();
   files_.CloseRemoved();
   idle_writers_.remove_if([&](const SegmentWriter& writer) { return !files_.HasData(writer.id()); });
-  // Each holds a buffer, and keeps its segment from being evicted.
+  // Each keeps its segment from being evicted.
   while (busy_writers_.empty() && idle_writers_.size() > 1) idle_writers_.pop_back();
 }
 

@@ -31,8 +31,8 @@ std::optional<std::vector<SegmentId>> EvictionQueue::Take(uint64_t bytes, Terms 
   Ranking& ranking = rankings_[terms];
   if (ranking.uses_left > 0) {
     --ranking.uses_left;
-    auto taken =
-        TakeFront(ranking.segments, bytes, [&](SegmentId id) { return cache.size_if_unused(id, ranking.made_at); });
+    auto taken = TakeFront(ranking.segments, bytes,
+                           [&](SegmentId id) { return cache.size_if_unused(id, ranking.made_at); });
     if (taken || ranking.has_all) return taken;
   }
   const uint64_t wanted = bytes + cache.bytes / kSegmentsPerBatch;
@@ -41,7 +41,8 @@ std::optional<std::vector<SegmentId>> EvictionQueue::Take(uint64_t bytes, Terms 
              victims.bytes < wanted,
              victims.considered / kSegmentsPerBatch,
              now};
-  return TakeFront(ranking.segments, bytes, [&](SegmentId id) { return cache.size_if_unused(id, INT64_MAX); });
+  return TakeFront(ranking.segments, bytes,
+                   [&](SegmentId id) { return cache.size_if_unused(id, INT64_MAX); });
 }
 
 }  // namespace feedfs

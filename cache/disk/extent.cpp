@@ -21,7 +21,8 @@ ObjectId IdentifyObject(std::string_view store, const ObjectRef& object) {
   const uint64_t size = object.derivation ? 0 : object.size;
   thread_local Encoder name;
   name.Clear();
-  return HashTo128(name.String(store).String(object.key).String(WithoutCommit(object.version)).Varint(size).bytes());
+  return HashTo128(
+      name.String(store).String(object.key).String(WithoutCommit(object.version)).Varint(size).bytes());
 }
 
 ByteRange Extent::PiecesAround(ByteRange part) const {
@@ -29,7 +30,9 @@ ByteRange Extent::PiecesAround(ByteRange part) const {
                           range.begin + RoundUp(part.end - range.begin, kPieceSize)});
 }
 
-size_t Extent::ChecksumsSize() const { return RoundUp(range.size(), kPieceSize) / kPieceSize * kChecksumSize; }
+size_t Extent::ChecksumsSize() const {
+  return RoundUp(range.size(), kPieceSize) / kPieceSize * kChecksumSize;
+}
 
 void Extent::ComputeChecksums(std::string_view bytes) {
   checksums = ChecksumPieces(object, range.begin, bytes);

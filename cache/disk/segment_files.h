@@ -32,7 +32,8 @@ bool IsRemoved(const Fd& file);
 class SegmentFiles {
  public:
   // It keeps up to `most_open` descriptors.
-  SegmentFiles(std::string directory, size_t most_open) : directory_(std::move(directory)), most_open_(most_open) {}
+  SegmentFiles(std::string directory, size_t most_open)
+      : directory_(std::move(directory)), most_open_(most_open) {}
 
   std::string DataPath(SegmentId id) const;
   std::string TocPath(SegmentId id) const;

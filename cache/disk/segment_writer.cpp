@@ -12,6 +12,17 @@
 namespace feedfs {
 namespace {
 
+constexpr size_t kPackingSize = 4 * kMiB;
+
+// It is kept, since faulting in fresh pages costs more than filling them.
+std::span<char> PackingSpace() {
+  struct alignas(kDiskBlock) Blocks {
+    std::array<char, kPackingSize> bytes;
+  };
+  thread_local const auto blocks = std::make_unique_for_overwrite<Blocks>();
+  return blocks->bytes;
+}
+
 uintptr_t Address(const char* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 bool IsAligned(std::string_view bytes) {
@@ -73,23 +84,32 @@ Status SegmentWriter::Create() {
 
 Status SegmentWriter::WriteData(Batch& batch) {
   std::vector<iovec> parts;
-  uint64_t packed_size = batch.data_size;
+  uint64_t offset = data_size_;
+  uint64_t packed = 0;
+  const auto flush = [&](uint64_t size) {
+    if (size > 0) parts.push_back({PackingSpace().data(), size});
+    uint64_t total = 0;
+    for (const iovec& part : parts) total += part.iov_len;
+    Status status = WriteVector(data_, std::exchange(offset, offset + total), parts);
+    parts.clear();
+    packed = 0;
+    return status;
+  };
   for (const NewExtent& content : batch.contents) {
-    if (!IsAligned(content.bytes)) continue;
-    parts.push_back({const_cast<char*>(content.bytes.data()), content.bytes.size()});
-    packed_size -= content.bytes.size();
+    if (IsAligned(content.bytes))
+      parts.push_back({const_cast<char*>(content.bytes.data()), content.bytes.size()});
   }
-  packing_.resize(std::max(packing_.size(), packed_size + kDiskBlock));
-  char* const begin = packing_.data() + (RoundUp(Address(packing_.data()), kDiskBlock) - Address(packing_.data()));
-  char* end = begin;
   for (size_t i = 0; i < batch.contents.size(); ++i) {
     const std::string_view bytes = batch.contents[i].bytes;
-    if (!IsAligned(bytes)) end += bytes.copy(end, bytes.size());
     batch.extents[i].ComputeChecksums(bytes);
+    for (uint64_t at = IsAligned(bytes) ? bytes.size() : 0; at < bytes.size();) {
+      const size_t count = bytes.copy(PackingSpace().data() + packed, kPackingSize - packed, at);
+      at += count;
+      if ((packed += count) == kPackingSize) FEEDFS_TRY(flush(packed));
+    }
   }
-  std::fill(end, begin + packed_size, '\0');
-  if (packed_size > 0) parts.push_back({begin, packed_size});
-  return WriteVector(data_, data_size_, parts);
+  if (packed > 0) std::fill_n(PackingSpace().data() + packed, RoundUp(packed, kDiskBlock) - packed, '\0');
+  return flush(RoundUp(packed, kDiskBlock));
 }
 
 Status SegmentWriter::Write(Batch& batch) {

@@ -51,7 +51,6 @@ class SegmentWriter {
   uint64_t data_size_ = 0;
   uint64_t toc_size_ = 0;
   bool has_failed_ = false;
-  std::vector<char> packing_;
 };
 
 }  // namespace feedfs

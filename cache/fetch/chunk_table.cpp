@@ -45,7 +45,8 @@ void ChunkTable::Remove(Chunk& chunk) {
 
 void ChunkTable::Review(Chunk& chunk) {
   Unlist(chunk);
-  if (chunk.state == Chunk::State::kDownloading || chunk.state == Chunk::State::kUnsaved) return NoteIdleChunks();
+  if (chunk.state == Chunk::State::kDownloading || chunk.state == Chunk::State::kUnsaved)
+    return NoteIdleChunks();
   const bool is_saved = chunk.state == Chunk::State::kSaved;
   if (chunk.bytes_read >= chunk.range.size() || (is_saved && !chunk.read_ahead)) return Remove(chunk);
   chunk.idle_list = chunk.read_ahead && !is_saved ? &dear_ : &cheap_;

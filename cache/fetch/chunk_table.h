@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/sharded.h"
-#include "cache/fetch/buffer_pool.h"
+#include "cache/fetch/buffers.h"
 #include "cache/fetch/scheduler.h"
 
 namespace feedfs {
@@ -21,12 +21,14 @@ struct Chunk {
   enum class State { kDownloading, kUnsaved, kSaved, kRefused };
 
   Chunk(const ObjectId& of, ByteRange part) : object(of), range(part) {}
-  std::string_view BytesOf(ByteRange part) const { return {buffer.get() + (part.begin - range.begin), part.size()}; }
+  std::string_view BytesOf(ByteRange part) const {
+    return {buffer.get() + (part.begin - range.begin), part.size()};
+  }
 
   const ObjectId object;
   const ByteRange range;
   State state = State::kDownloading;
-  BufferPool::Buffer buffer;  // The download's alone until it is full, and constant after.
+  Buffer buffer;  // The download's alone until it is full, and constant after.
   std::weak_ptr<Scheduler::Download> download;
   std::vector<std::pair<std::shared_ptr<PendingRead>, ByteRange>> waiters;
   std::vector<std::shared_ptr<PrefetchObserver>> observers;

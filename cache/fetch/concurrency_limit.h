@@ -2,12 +2,15 @@
 //
 // It judges in rounds, each of the first replies to requests sent since the last decision:
 //  - If the store throttled, or most requests failed, the window shrinks in proportion.
-//  - If replies take half as long again as in the best round, they may only be queuing, for a full link or for
-//    this machine's cores. More requests would not help, and a reader's would have to queue behind them. A
-//    smaller window is tried: soon if they take three times as long, else after some rounds. If that does not
-//    speed them up, it is the path that has slowed, so this becomes the best and the window is restored.
-//    The round after a doubling is not judged so, since it paid for new connections and their handshakes.
-//  - Otherwise, if the window was the bottleneck, it grows: doubling until the first setback, gently after.
+//  - If the window was the bottleneck, it grows: doubling until the first setback and while replies are about
+//    as quick as ever, and otherwise gently. But not once
+//    replies take half as long again as in the best round, or their rate has stopped following the window.
+//    They are then only queuing, for a full link or for this machine's cores. More requests would cost
+//    connections, and a reader's would have to queue behind them.
+//  - Or else the path itself has slowed. So after some such rounds, or at once if replies take three times as
+//    long, the window is cut for one round to where there can be no queue. The best then ages towards that
+//    round, and the window returns to a quarter more than that calls for. The round after a doubling is not
+//    judged so, since it paid for new connections and their handshakes.
 #pragma once
 
 #include <cstdint>
@@ -28,8 +31,8 @@ class ConcurrencyLimit {
   // To be noted when a request is sent, and passed to OnReply.
   uint64_t round() const { return round_; }
   // A request had to wait for the window.
-  void OnFull() { tally_.was_full = true; }
-  void OnReply(uint64_t round, const Status& status, uint64_t bytes, Duration took);
+  void OnFull(TimePoint now);
+  void OnReply(uint64_t round, const Status& status, uint64_t bytes, Duration took, TimePoint now);
 
  private:
   struct Tally {
@@ -39,18 +42,27 @@ class ConcurrencyLimit {
     int timed = 0;
     double log_latency = 0;
     bool was_full = false;
+    // While it was: for how long, and the replies of any round, weighted by their sizes.
+    Duration full_for{};
+    double delivered = 0;
   };
 
   void Decide();
-  void JudgeLatency(double latency, bool had_handshakes);
+  void JudgeSpeed(double latency, bool had_handshakes);
+  double TurnoverAgainstBest();
+  void EndTrial(double latency);
 
   const int max_size_;
   int size_;
   bool doubling_ = true;
   bool just_doubled_ = false;
+  bool has_dear_connections_ = false;  // So it grows by half, and overshoots less.
   double best_latency_;
-  int slow_rounds_ = 0;  // In a row.
-  // While a smaller window is being tried: the one before, and its latency.
+  // The seconds in which a window's worth is delivered.
+  double best_turnover_;
+  std::optional<TimePoint> full_since_;  // Or since the last reply.
+  int slow_rounds_ = 0;                  // In a row.
+  // While the window is cut: the one before, and its latency.
   std::optional<std::pair<int, double>> before_trial_;
   uint64_t round_ = 0;
   Tally tally_;

@@ -1,19 +1,17 @@
 // Reading and downloading. The disk cache is in fetcher_disk.cpp, unpacking in fetcher_unpack.cpp.
 #include "cache/fetch/fetcher.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <cstring>
 
+#include "base/allocator.h"
 #include "base/cores.h"
 
 namespace feedfs {
 namespace {
 
 constexpr size_t kMostInBatch = 128;
-// What a burst has left spare is given back this often, even by a mount that is never idle.
-constexpr Duration kTrimInterval = 30s;
+constexpr uint64_t kAmpleReadAhead = 128 * kMiB;
 
 void Apply(const FetchOptions& how, Chunk& chunk) {
   chunk.read_ahead = chunk.read_ahead || how.priority == Priority::kReadAhead;
@@ -172,7 +170,8 @@ Fetcher::Ranges Fetcher::Attach(const Subject& of, const Ranges& ranges, Priorit
       } else {
         read->Add(part.begin, chunk->BytesOf(part), chunk->buffer);
         const auto pinned = chunk->state == Chunk::State::kRefused ? cache_.retention().Pinned() : nullptr;
-        pinned && !pinned->Within(of.id, part).empty() ? QueueForSaving(of.table, chunk) : of.table.Review(*chunk);
+        pinned && !pinned->Within(of.id, part).empty() ? QueueForSaving(of.table, chunk)
+                                                       : of.table.Review(*chunk);
       }
     }
   }
@@ -186,7 +185,8 @@ void Fetcher::Batch::Add(const ObjectRef& object, ByteRange range, const FetchOp
   const uint64_t saved = of.table.saved;
   lock.unlock();
   const auto look = [&] {
-    gaps = fetcher_.MissingOnDisks(of.id, std::move(gaps), how.priority == Priority::kReadAhead ? Use::kSoon : Use::kInUse);
+    gaps = fetcher_.MissingOnDisks(of.id, std::move(gaps),
+                                   how.priority == Priority::kReadAhead ? Use::kSoon : Use::kInUse);
     if (object.derivation && !gaps.empty()) {
       for (ByteRange& gap : gaps) gap = object.Widen(gap);
       gaps = fetcher_.MissingOnDisks(of.id, std::move(gaps), Use::kInUse);
@@ -200,7 +200,8 @@ void Fetcher::Batch::Add(const ObjectRef& object, ByteRange range, const FetchOp
 }
 
 void Fetcher::Batch::Flush() {
-  if (std::exchange(added_, 0) > 0 || !downloads_.empty()) fetcher_.scheduler_.Pump(std::exchange(downloads_, {}));
+  if (std::exchange(added_, 0) > 0 || !downloads_.empty())
+    fetcher_.scheduler_.Pump(std::exchange(downloads_, {}));
 }
 
 // Applies `how` to the chunks that overlap `range`, and returns the rest of it.
@@ -220,7 +221,8 @@ Fetcher::Ranges Fetcher::Adopt(const Subject& of, ByteRange range, const FetchOp
   return std::move(coverage.gaps);
 }
 
-std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const Subject& of, ByteRange range, const FetchOptions& how) {
+std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const Subject& of, ByteRange range,
+                                                       const FetchOptions& how) {
   std::vector<std::shared_ptr<Chunk>> chunks;
   for (uint64_t at = range.begin; at < range.end; at = chunks.back()->range.end) {
     chunks.push_back(of.table.Add(of.id, range.Intersect({at, RoundUp(at + 1, kMaxExtentSize)})));
@@ -230,7 +232,8 @@ std::vector<std::shared_ptr<Chunk>> Fetcher::AddChunks(const Subject& of, ByteRa
   return chunks;
 }
 
-void Fetcher::StartDownloads(const Subject& of, const Ranges& ranges, const FetchOptions& how, Downloads& started) {
+void Fetcher::StartDownloads(const Subject& of, const Ranges& ranges, const FetchOptions& how,
+                             Downloads& started) {
   for (const ByteRange range : ranges) {
     // Chunks that others started since the caller looked are adopted instead.
     for (ByteRange rest : Adopt(of, range, how)) {
@@ -239,7 +242,8 @@ void Fetcher::StartDownloads(const Subject& of, const Ranges& ranges, const Fetc
         continue;
       }
       while (!rest.empty()) {
-        const ByteRange request = rest.Intersect({rest.begin, RoundUp(rest.begin + 1, how.request_size)});
+        const ByteRange request = rest.Intersect(
+            {rest.begin, RoundUp(rest.begin + 1, std::min(how.request_size, config_.largest_request))});
         rest.begin = request.end;
         const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(of, request, how);
         started.push_back(Scheduler::NewDownload(of.object, request, how.priority,
@@ -250,7 +254,52 @@ void Fetcher::StartDownloads(const Subject& of, const Ranges& ranges, const Fetc
   }
 }
 
-void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk, const Status& status) {
+void Fetcher::Offer(const ObjectRef& object, std::string_view bytes) {
+  const Subject of = SubjectOf(object);
+  Downloads downloads;
+  Lock lock(of.table.mutex);
+  ChunkTable::Coverage coverage = of.table.Cover(of.id, {0, object.size});
+  for (const std::shared_ptr<Chunk>& chunk : coverage.chunks) {
+    if (auto download = chunk->download.lock()) downloads.push_back(std::move(download));
+  }
+  const uint64_t saved = of.table.saved;
+  lock.unlock();
+  for (const auto& download : downloads) scheduler_.Satisfy(download, bytes);
+  Ranges missing = std::move(coverage.gaps);
+  std::vector<std::shared_ptr<Chunk>> added;
+  const auto look = [&] {
+    return !(missing = MissingOnDisks(of.id, std::move(missing), Use::kNone)).empty();
+  };
+  IfMissing(of.table, saved, look, [&]() REQUIRES(of.table.mutex) { added = AddMissingChunks(of, missing); });
+  FillChunks(object, added, 0, bytes);
+}
+
+std::vector<std::shared_ptr<Chunk>> Fetcher::AddMissingChunks(const Subject& of, const Ranges& ranges) {
+  std::vector<std::shared_ptr<Chunk>> added;
+  for (const ByteRange range : ranges) {
+    for (const ByteRange gap : of.table.Cover(of.id, range).gaps)
+      std::ranges::move(AddChunks(of, gap, {}), std::back_inserter(added));
+  }
+  return added;
+}
+
+// `bytes` begin at the object's `offset`, and hold them all.
+void Fetcher::FillChunks(const ObjectRef& object, const std::vector<std::shared_ptr<Chunk>>& chunks,
+                         uint64_t offset, std::string_view bytes) {
+  for (const std::shared_ptr<Chunk>& chunk : chunks) {
+    Status status;
+    try {
+      chunk->buffer = buffers_.Allocate(chunk->range.size());
+      bytes.copy(chunk->buffer.get(), chunk->range.size(), chunk->range.begin - offset);
+    } catch (const std::bad_alloc&) {
+      status = IoError("out of memory");
+    }
+    OnDownloaded(object.key, chunk, status);
+  }
+}
+
+void Fetcher::OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk,
+                           const Status& status) {
   ChunkTable& table = TableOf(chunk->object);
   Lock lock(table.mutex);
   const auto waiters = std::exchange(chunk->waiters, {});
@@ -284,13 +333,15 @@ void Fetcher::Tidy() {
     const Lock lock(table.mutex);
     table.RemoveLongIdle();
   }
-  const uint64_t before = std::exchange(activity_, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
-  if (activity_ == before ? !is_trimmed_ : Clock::now() - trimmed_at_ > kTrimInterval) {
-    trimmed_at_ = Clock::now();
-    buffers_.ReleaseSpare();
-    malloc_trim(0);
-  }
+  const uint64_t before =
+      std::exchange(activity_, reads_ + scheduler_.stats().bytes + buffers_.bytes_in_use());
+  if (activity_ == before && !is_trimmed_) ReleaseFreeMemory();
   is_trimmed_ = activity_ == before;
+}
+
+// If all of it is in flight, the store's delay is the limit, and so it doubles.
+uint64_t Fetcher::read_ahead_budget() const {
+  return std::min(config_.memory / 2, std::max(kAmpleReadAhead, 2 * scheduler_.usual_bytes_in_flight()));
 }
 
 FetcherStats Fetcher::stats() const {

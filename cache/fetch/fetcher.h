@@ -26,6 +26,8 @@ struct FetcherConfig {
   uint64_t decoder_memory = 512 * kMiB;
   // For predicted orders.
   uint64_t order_memory = kGiB;
+  uint64_t largest_request = UINT64_MAX;
+  bool packs = false;  // Whether the source makes use of ObjectRef::packer.
 };
 
 // Follows prefetched bytes to the disk. It is called under a lock of the Fetcher's, so it must not call back.
@@ -55,7 +57,8 @@ struct FetcherStats {
   SchedulerStats downloads;
 };
 
-// Thread-safe. What it knows is sharded by object, so reads meet at a lock only if they start or await a download.
+// Thread-safe. What it knows is sharded by object, so reads meet at a lock only if they start or await a
+// download.
 class Fetcher {
  public:
   // `source` must outlive the Fetcher. While none of the `disks` is open, nothing is kept.
@@ -69,7 +72,8 @@ class Fetcher {
   void Stop();
 
   // Blocks for the disk at most. `done` runs exactly once, and must not block: here, from the IoRing that
-  // this thread offers, or on another thread. If any of `range` has to be downloaded, so is what is missing of `around`, which contains it.
+  // this thread offers, or on another thread. If any of `range` has to be downloaded, so is what is missing
+  // of `around`, which contains it.
   void Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done);
   // As Read, for feedfs's own purposes: it is not counted, and downloads as `how` says.
   void Gather(const ObjectRef& object, ByteRange range, const FetchOptions& how, ReadCallback done);
@@ -92,7 +96,9 @@ class Fetcher {
     Scheduler::Downloads downloads_;
     size_t added_ = 0;
   };
-  void Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how) { Batch(*this).Add(object, range, how); }
+  void Prefetch(const ObjectRef& object, ByteRange range, const FetchOptions& how) {
+    Batch(*this).Add(object, range, how);
+  }
 
   // What a question tells the disk cache about the bytes that it has.
   enum class Use { kNone, kInUse, kSoon };
@@ -100,6 +106,9 @@ class Fetcher {
   uint64_t MissingBytes(const ObjectRef& object, ByteRange range, Use use = Use::kNone) const;
   // Waits for the batches that are being saved, which may go by the pins from before a change.
   void AwaitCurrentSave() { write_back_.AwaitCurrent(); }
+
+  // All of an object, which came with another. It is kept, and ends the downloads of it that are queued.
+  void Offer(const ObjectRef& object, std::string_view bytes);
 
   // For unpacking. From the first to the last chunk in `range` that nobody has supplied yet; may be empty.
   ByteRange Awaited(const ObjectRef& object, ByteRange range);
@@ -118,6 +127,8 @@ class Fetcher {
   uint64_t waits() const { return waits_; }
   Duration latency() const { return scheduler_.latency(); }
   int window() const { return scheduler_.window(); }
+  // How much is worth having ahead of the readers. It follows the store's bandwidth and delay.
+  uint64_t read_ahead_budget() const;
 
  private:
   class Receiver;
@@ -145,25 +156,31 @@ class Fetcher {
   void Fulfil(PendingRead& read);
   static void IfMissing(ChunkTable& table, uint64_t saved, const std::invocable auto& look,
                         const std::invocable auto& fetch);
-  Ranges Attach(const Subject& of, const Ranges& ranges, Priority priority, const std::shared_ptr<PendingRead>& read)
-      REQUIRES(of.table.mutex);
+  Ranges Attach(const Subject& of, const Ranges& ranges, Priority priority,
+                const std::shared_ptr<PendingRead>& read) REQUIRES(of.table.mutex);
   Ranges Adopt(const Subject& of, ByteRange range, const FetchOptions& how) REQUIRES(of.table.mutex);
-  static std::vector<std::shared_ptr<Chunk>> AddChunks(const Subject& of, ByteRange range, const FetchOptions& how)
-      REQUIRES(of.table.mutex);
+  static std::vector<std::shared_ptr<Chunk>> AddChunks(const Subject& of, ByteRange range,
+                                                       const FetchOptions& how) REQUIRES(of.table.mutex);
   void StartDownloads(const Subject& of, const Ranges& ranges, const FetchOptions& how, Downloads& started)
       REQUIRES(of.table.mutex);
+  static std::vector<std::shared_ptr<Chunk>> AddMissingChunks(const Subject& of, const Ranges& ranges)
+      REQUIRES(of.table.mutex);
+  void FillChunks(const ObjectRef& object, const std::vector<std::shared_ptr<Chunk>>& chunks, uint64_t offset,
+                  std::string_view bytes);
   void OnDownloaded(const std::string& key, const std::shared_ptr<Chunk>& chunk, const Status& status);
   void ShedIdleChunks();
   void Tidy();
 
   // In fetcher_unpack.cpp.
   void StartUnpacking(const Subject& of, ByteRange range, const FetchOptions& how) REQUIRES(of.table.mutex);
-  static std::vector<std::shared_ptr<Chunk>> Claim(const Subject& of, ByteRange range) REQUIRES(of.table.mutex);
+  static std::vector<std::shared_ptr<Chunk>> Claim(const Subject& of, ByteRange range)
+      REQUIRES(of.table.mutex);
 
   // In fetcher_disk.cpp.
   Ranges ReadFromDisks(const Wanted& wanted, Ranges gaps);
   bool ReadFromDisk(const Wanted& wanted, const std::shared_ptr<DiskCache>& disk, Ranges& gaps);
-  bool ReadExtent(const Wanted& wanted, const std::shared_ptr<DiskCache>& disk, Extent extent, ByteRange part);
+  bool ReadExtent(const Wanted& wanted, const std::shared_ptr<DiskCache>& disk, Extent extent,
+                  ByteRange part);
   void CollectAgain(const ObjectRef& object, ByteRange part, ByteRange around, const FetchOptions& how,
                     const std::shared_ptr<PendingRead>& read);
   Ranges MissingOnDisks(const ObjectId& id, Ranges gaps, Use use) const;
@@ -174,7 +191,7 @@ class Fetcher {
   ByteSource& source_;
   CacheDisks cache_;
   const FetcherConfig config_;
-  BufferPool buffers_;
+  Buffers buffers_;
   MemoryGate decoder_memory_{config_.decoder_memory};
   std::atomic<uint64_t> reads_ = 0;
   std::atomic<uint64_t> read_bytes_ = 0;
@@ -192,7 +209,6 @@ class Fetcher {
   // Tidy's.
   uint64_t activity_ = 0;
   bool is_trimmed_ = false;
-  TimePoint trimmed_at_ = Clock::now();
 };
 
 }  // namespace feedfs

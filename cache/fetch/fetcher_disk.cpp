@@ -41,12 +41,13 @@ bool Fetcher::ReadExtent(const Wanted& wanted, const std::shared_ptr<DiskCache>&
                          ByteRange part) {
   const ByteRange pieces = extent.PiecesAround(part);
   if (const std::optional<DiskRead> plan = disk->PlanRead(extent, part)) {
-    BufferPool::Buffer buffer = buffers_.Allocate(plan->size, plan->direct);
+    Buffer buffer = buffers_.Allocate(plan->size);
     const std::span<char> space(buffer.get(), plan->size);
     const std::string_view bytes(space.data() + plan->skipped + (part.begin - pieces.begin), part.size());
     if (IoRing* ring = IoRing::Offered()) {
-      auto finish = [this, disk, extent = std::move(extent), part, plan = *plan, buffer, bytes, read = wanted.read,
-                           object = wanted.subject.object, around = wanted.around, how = wanted.how](int error) {
+      auto finish = [this, disk, extent = std::move(extent), part, plan = *plan, buffer, bytes,
+                     read = wanted.read, object = wanted.subject.object, around = wanted.around,
+                     how = wanted.how](int error) {
         if (disk->Accept(extent, part, plan, buffer.get(), error)) {
           read->Add(part.begin, bytes, buffer);
           return Fulfil(*read);
@@ -58,12 +59,13 @@ bool Fetcher::ReadExtent(const Wanted& wanted, const std::shared_ptr<DiskCache>&
       return true;
     }
     const Status status = ReadAt(*plan->file, plan->position, space);
-    if (disk->Accept(extent, part, *plan, buffer.get(), status.ok() ? 0 : std::max(status.cause().second, 1))) {
+    if (disk->Accept(extent, part, *plan, buffer.get(),
+                     status.ok() ? 0 : std::max(status.cause().second, 1))) {
       wanted.read->Add(part.begin, bytes, std::move(buffer));
       return true;
     }
   }
-  BufferPool::Buffer buffer = buffers_.Allocate(pieces.size());
+  Buffer buffer = buffers_.Allocate(pieces.size());
   if (!disk->Read(extent, pieces, {buffer.get(), pieces.size()})) return false;
   const std::string_view bytes(buffer.get() + (part.begin - pieces.begin), part.size());
   wanted.read->Add(part.begin, bytes, std::move(buffer));
@@ -103,8 +105,8 @@ uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range, Use use
 
 void Fetcher::QueueForSaving(ChunkTable& table, const std::shared_ptr<Chunk>& chunk) {
   const bool is_for_fill = !chunk->observers.empty();
-  const Status status =
-      chunk->no_store && !is_for_fill ? NoSpaceError("it is not needed again") : write_back_.Add(chunk, is_for_fill);
+  const Status status = chunk->no_store && !is_for_fill ? NoSpaceError("it is not needed again")
+                                                        : write_back_.Add(chunk, is_for_fill);
   if (!status.ok()) return Settle(table, *chunk, status);
   chunk->state = Chunk::State::kUnsaved;
   table.Review(*chunk);
@@ -113,7 +115,8 @@ void Fetcher::QueueForSaving(ChunkTable& table, const std::shared_ptr<Chunk>& ch
 void Fetcher::Settle(ChunkTable& table, Chunk& chunk, const Status& status) {
   chunk.state = status.ok() ? Chunk::State::kSaved : Chunk::State::kRefused;
   table.saved += status.ok() ? 1 : 0;
-  for (const auto& observer : std::exchange(chunk.observers, {})) observer->OnSettled(chunk.range.size(), status);
+  for (const auto& observer : std::exchange(chunk.observers, {}))
+    observer->OnSettled(chunk.range.size(), status);
   table.Review(chunk);
 }
 

@@ -1,7 +1,6 @@
 // The Fetcher's side of unpacking. Chunks of an unpacked object wait as for a download, and an Unpacker fills
 // them. What it passes on the way becomes chunks too, and so reaches the disk cache.
 #include <algorithm>
-#include <cstring>
 
 #include "cache/fetch/fetcher.h"
 
@@ -44,25 +43,15 @@ void Fetcher::Supply(const ObjectRef& object, uint64_t offset, std::string_view 
     return !chunk->waiters.empty() || chunk->read_ahead;
   };
   Lock lock(of.table.mutex);
-  while (!stopping_ && write_back_.IsBehind() && std::ranges::none_of(of.table.Cover(of.id, range).chunks, is_to_be_read)) {
+  while (!stopping_ && write_back_.IsBehind() &&
+         std::ranges::none_of(of.table.Cover(of.id, range).chunks, is_to_be_read)) {
     const Unlock unlocked(of.table.mutex);
     write_back_.AwaitProgress();
   }
-  for (const ByteRange part : missing) {
-    for (const ByteRange gap : of.table.Cover(of.id, part).gaps) AddChunks(of, gap, {});
-  }
+  AddMissingChunks(of, missing);
   const std::vector<std::shared_ptr<Chunk>> chunks = Claim(of, range);
   lock.unlock();
-  for (const std::shared_ptr<Chunk>& chunk : chunks) {
-    Status status;
-    try {
-      chunk->buffer = buffers_.Allocate(chunk->range.size());
-      std::memcpy(chunk->buffer.get(), bytes.data() + (chunk->range.begin - offset), chunk->range.size());
-    } catch (const std::bad_alloc&) {
-      status = IoError("out of memory");
-    }
-    OnDownloaded(object.key, chunk, status);
-  }
+  FillChunks(object, chunks, offset, bytes);
 }
 
 void Fetcher::Refuse(const ObjectRef& object, ByteRange range, const Status& status) {

@@ -6,7 +6,7 @@
 
 namespace feedfs {
 
-void PendingRead::Add(uint64_t offset, std::string_view bytes, BufferPool::Buffer owner) {
+void PendingRead::Add(uint64_t offset, std::string_view bytes, Buffer owner) {
   const Lock lock(mutex_);
   parts_.push_back({offset, bytes, std::move(owner)});
 }

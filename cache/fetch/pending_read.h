@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/mutex.h"
-#include "cache/fetch/buffer_pool.h"
+#include "cache/fetch/buffers.h"
 
 namespace feedfs {
 
@@ -25,7 +25,7 @@ class PendingRead {
       : range_(range), done_(std::move(done)), counted_(counted) {}
 
   // `bytes` begin at the object's `offset`, and lie in `owner`.
-  void Add(uint64_t offset, std::string_view bytes, BufferPool::Buffer owner);
+  void Add(uint64_t offset, std::string_view bytes, Buffer owner);
   void Fail(const Status& status);
   // Each of these is matched by a Fulfil. The last Fulfil calls back.
   void Expect();
@@ -41,7 +41,7 @@ class PendingRead {
   struct Part {
     uint64_t offset;
     std::string_view bytes;
-    BufferPool::Buffer owner;
+    Buffer owner;
   };
 
   const ByteRange range_;

@@ -3,6 +3,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "cache/fetch/concurrency_limit.h"
 #include "cache/fetch/download.h"
 
 namespace feedfs {
@@ -16,9 +17,14 @@ constexpr size_t kSentAtOnce = 16;
 }  // namespace
 
 Scheduler::Scheduler(ByteSource& source, const SchedulerOptions& options)
-    : source_(source), options_(options), limit_(options.max_requests), hedging_(options.hedge_after) {
-  window_ = limit_.size();
+    : source_(source),
+      options_(options),
+      limit_(std::make_unique<ConcurrencyLimit>(options.max_requests)),
+      hedging_(options.hedge_after) {
+  window_ = limit_->size();
 }
+
+Scheduler::~Scheduler() { Stop(); }
 
 void Scheduler::Start() {
   timer_ = StartThread("feedfs-retry", [this] { RunTimer(); });
@@ -47,7 +53,8 @@ void Scheduler::Stop() {
 }
 
 std::shared_ptr<Scheduler::Download> Scheduler::NewDownload(const ObjectRef& object, ByteRange range,
-                                                            Priority priority, std::shared_ptr<ReadSink> sink) {
+                                                            Priority priority,
+                                                            std::shared_ptr<ReadSink> sink) {
   return std::make_shared<Download>(object, range, priority, std::move(sink));
 }
 
@@ -82,8 +89,8 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
     if (!for_reader && (readers_throttled_ > 0 || bytes_in_flight_ >= options_.max_prefetch_bytes)) break;
     if (priority == Priority::kFill && options_.holds_fills()) break;
     if (readers_in_flight_ >= options_.max_requests) break;
-    if ((for_reader ? readers_in_flight_ - readers_stalled_ : in_flight()) >= limit_.size()) {
-      limit_.OnFull();
+    if ((for_reader ? readers_in_flight_ - readers_stalled_ : in_flight()) >= limit_->size()) {
+      limit_->OnFull(Clock::now());
       break;
     }
     const std::shared_ptr<Download> download = std::move(queue.front());
@@ -103,7 +110,7 @@ std::shared_ptr<Scheduler::Attempt> Scheduler::TakeNext() {
 std::shared_ptr<Scheduler::Attempt> Scheduler::NewAttempt(const std::shared_ptr<Download>& download,
                                                           uint64_t from) {
   auto attempt = std::make_shared<Attempt>(*this, download, from);
-  attempt->round = limit_.round();
+  attempt->round = limit_->round();
   attempt->hedges = download->attempts++ > 0;
   attempt->for_reader = download->priority == Priority::kReader && !attempt->hedges;
   attempt->place = in_flight_.insert(in_flight_.end(), attempt.get());
@@ -161,6 +168,15 @@ void Scheduler::Pump(Downloads fresh) {
   SendAllowed();
 }
 
+void Scheduler::Satisfy(const std::shared_ptr<Download>& download, std::string_view bytes) {
+  Lock lock(mutex_);
+  if (download->state != Download::State::kQueued) return;
+  download->state = Download::State::kDone;
+  lock.unlock();
+  download->sink->OnData(bytes.substr(download->next, download->end - download->next));
+  download->End({});
+}
+
 void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimePoint now) {
   in_flight_.erase(attempt.place);
   --attempt.download->attempts;
@@ -171,13 +187,15 @@ void Scheduler::CountOutcome(const Attempt& attempt, const Status& status, TimeP
   if (attempt.download->state == Download::State::kDone) return;
   const Duration took = now - attempt.sent_at;
   stats_.throttled += status.code() == Code::kThrottled ? 1 : 0;
-  limit_.OnReply(attempt.round, status, attempt.received, took);
-  window_.store(limit_.size(), std::memory_order_relaxed);
+  limit_->OnReply(attempt.round, status, attempt.received, took, now);
+  window_.store(limit_->size(), std::memory_order_relaxed);
   if (status.transient()) stats_.latest_failure = status.message();
   if (!status.ok()) return;
   stats_.latest_failure.clear();
   stats_.latency += (took - stats_.latency) / 32;
   latency_.store(stats_.latency, std::memory_order_relaxed);
+  usual_bytes_in_flight_.store((31 * usual_bytes_in_flight_ + bytes_in_flight_) / 32,
+                               std::memory_order_relaxed);
   hedging_.OnSuccess(attempt.received, took, attempt.hedges);
 }
 
@@ -298,7 +316,7 @@ SchedulerStats Scheduler::stats() const {
   SchedulerStats stats = stats_;
   stats.bytes = bytes_received_;
   stats.in_flight = in_flight();
-  stats.window = limit_.size();
+  stats.window = limit_->size();
   return stats;
 }
 

@@ -19,10 +19,11 @@
 #include "backends/source.h"
 #include "base/mutex.h"
 #include "base/units.h"
-#include "cache/fetch/concurrency_limit.h"
 #include "cache/fetch/hedging.h"
 
 namespace feedfs {
+
+class ConcurrencyLimit;
 
 // Most urgent first.
 enum class Priority { kReader, kReadAhead, kFill };
@@ -56,7 +57,7 @@ class Scheduler {
   using Downloads = std::vector<std::shared_ptr<Download>>;
 
   Scheduler(ByteSource& source, const SchedulerOptions& options);
-  ~Scheduler() { Stop(); }
+  ~Scheduler();
 
   void Start();
   // Stops the source and fails every download with kCancelled, later ones too.
@@ -69,11 +70,14 @@ class Scheduler {
   void Promote(const std::shared_ptr<Download>& download, Priority priority);
   // Queues the `fresh` ones, and sends whatever may be sent now.
   void Pump(Downloads fresh = {});
+  // Ends it with what it lacks of `bytes`, which are its whole object, unless it has been sent.
+  void Satisfy(const std::shared_ptr<Download>& download, std::string_view bytes);
 
   SchedulerStats stats() const;
   // As in those, without a lock.
   Duration latency() const { return latency_; }
   int window() const { return window_; }
+  uint64_t usual_bytes_in_flight() const { return usual_bytes_in_flight_; }
 
  private:
   struct Attempt;
@@ -97,6 +101,7 @@ class Scheduler {
   const SchedulerOptions options_;
   std::atomic<Duration> latency_ = SchedulerStats().latency;
   std::atomic<int> window_ = 0;
+  std::atomic<uint64_t> usual_bytes_in_flight_ = 0;
   std::atomic<uint64_t> bytes_received_ = 0;
 
   mutable Mutex mutex_;  // Also guards the changing fields of every Download.
@@ -106,7 +111,7 @@ class Scheduler {
   std::multimap<TimePoint, std::shared_ptr<Download>> paused_ GUARDED_BY(mutex_);
   std::list<Attempt*> in_flight_ GUARDED_BY(mutex_);
   TimePoint next_review_ GUARDED_BY(mutex_) = TimePoint::max();
-  ConcurrencyLimit limit_ GUARDED_BY(mutex_);
+  const std::unique_ptr<ConcurrencyLimit> limit_ GUARDED_BY(mutex_);
   Hedging hedging_ GUARDED_BY(mutex_);
   SchedulerStats stats_ GUARDED_BY(mutex_);
   int readers_in_flight_ GUARDED_BY(mutex_) = 0;

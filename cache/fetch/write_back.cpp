@@ -27,6 +27,11 @@ WriteBack::WriteBack(CacheDisks& disks, uint64_t memory, Listener listener)
       listener_(std::move(listener)),
       most_helpers_(Excess(std::max(2 * disks.size(), UsableCores() / kCoresPerWriter), 1)) {}
 
+// With two batches for each writer, more would only take memory.
+bool WriteBack::IsBehind() const {
+  return bytes_ > std::min(memory_ / 2, 2 * (most_helpers_ + 1) * kMaxBatchBytes);
+}
+
 void WriteBack::Start() {
   thread_ = StartThread("feedfs-save", [this] { Run(); });
 }
@@ -63,7 +68,8 @@ void WriteBack::Run() {
   TimePoint next_maintenance = Clock::now() + kMaintenanceInterval;
   Lock lock(mutex_);
   while (!stopping_ || !queue_.empty()) {
-    if (needed_.wait_until(lock, next_maintenance, [&]() REQUIRES(mutex_) { return stopping_ || !queue_.empty(); })) {
+    if (needed_.wait_until(lock, next_maintenance,
+                           [&]() REQUIRES(mutex_) { return stopping_ || !queue_.empty(); })) {
       needed_.wait_for(lock, kBatchDelay,
                        [&]() REQUIRES(mutex_) { return stopping_ || queued_bytes_ >= kEnoughForBatch; });
       SaveBatch();
@@ -119,7 +125,8 @@ void WriteBack::Save(std::span<const std::shared_ptr<Chunk>> batch) {
 
 void WriteBack::AwaitCurrent() {
   Lock lock(mutex_);
-  saved_.wait(lock, [&, next = batches_]() REQUIRES(mutex_) { return unfinished_.empty() || *unfinished_.begin() >= next; });
+  saved_.wait(lock, [&, next = batches_]()
+                        REQUIRES(mutex_) { return unfinished_.empty() || *unfinished_.begin() >= next; });
 }
 
 void WriteBack::AwaitProgress() {

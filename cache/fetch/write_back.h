@@ -1,7 +1,8 @@
 // Saves downloaded chunks to the disk cache, in batches, since a write and a commit each would cost more than
 // downloading them. More writers join while one cannot keep up. Private to the Fetcher.
 //
-// A slow disk holds back fills, whose purpose is the disk. What was fetched to be read is left unsaved instead.
+// A slow disk holds back fills, whose purpose is the disk. What was fetched to be read is left unsaved
+// instead.
 #pragma once
 
 #include <deque>
@@ -34,7 +35,7 @@ class WriteBack {
   // If this is ok, on_settled follows.
   Status Add(const std::shared_ptr<Chunk>& chunk, bool insist);
   uint64_t bytes() const { return bytes_; }
-  bool IsBehind() const { return bytes_ > memory_ / 2; }
+  bool IsBehind() const;
   // Waits for the batches that are being written.
   void AwaitCurrent();
   // Waits for the end of a batch, but only briefly.

@@ -9,12 +9,8 @@ namespace {
 constexpr Duration kFirstPause = 25ms;
 constexpr int kMostDoublings = 4;
 constexpr Duration kShortestClaimTimeout = 150ms;
-// Claims thus go on for as long as about one miss in 64 is a conflict.
-constexpr uint64_t kClaimsAConflict = 64;
-constexpr uint64_t kMostClaimsLeft = 65536;
 constexpr size_t kFewQuestions = 8;
 constexpr double kLowestQuestionLimit = 16;
-constexpr double kHighestQuestionLimit = 512;
 constexpr Duration kQueueReviewInterval = 100ms;
 constexpr int kSlowBesideOrigin = 4;
 
@@ -25,21 +21,14 @@ void SharedCache::Read(const ObjectRef& object, ByteRange range, std::shared_ptr
   ++jobs_;
   lock.unlock();
   const std::string store = StoreOf(object) + (origin_.IsOfThisMachine(object) ? options_.machine : "");
-  Begin(std::make_shared<Job>(Job{object, IdentifyObject(store, object), std::move(sink), range}));
-}
-
-void SharedCache::Begin(const JobPtr& job) {
-  job->entry = SharedEntry::At(job->id, job->object.size, job->rest.begin);
-  job->key = job->entry.Key();
-  job->looks = 0;
-  job->claim_seen_at.reset();
-  Look(job);
+  const SharedEntry entry = SharedEntry::At(IdentifyObject(store, object), object.size, range.begin);
+  // If it went further, the download would be found to have ended early.
+  Look(std::make_shared<Job>(Job{object, entry, entry.Key(), std::move(sink), range.Intersect(entry.block)}));
 }
 
 void SharedCache::Deliver(const JobPtr& job, std::string_view bytes) {
-  if (!bytes.empty()) job->sink->OnData(bytes);
-  job->rest.begin += bytes.size();
-  job->rest.empty() ? End(job, {}) : Begin(job);
+  job->sink->OnData(bytes);
+  End(job, {});
 }
 
 void SharedCache::End(const JobPtr& job, Status status) {
@@ -110,8 +99,8 @@ Status SharedCache::NoteAnswer(Asked asked, const Status& status) {
   questions_.erase(asked);
   // In a round trip it doubles, or halves.
   const bool prompt = status.ok() && took < options_.slow_reply / 2;
-  most_questions_ =
-      std::clamp(most_questions_ + (prompt ? 1 : -0.5), kLowestQuestionLimit, kHighestQuestionLimit);
+  if (!prompt) most_questions_ = std::max(most_questions_ - 0.5, kLowestQuestionLimit);
+  if (prompt && most_questions_ < 2 * static_cast<double>(questions_.size() + 1)) ++most_questions_;
   if (!queued_.empty()) timers_.After({}, [this] { AdmitQueued(); });
   return status.ok() && slow ? UnavailableError("it is much slower than the origin") : status;
 }
@@ -133,18 +122,18 @@ void SharedCache::Look(const JobPtr& job) {
   if (!usable) return FetchUnshared(job);
   if (ours) return OnMissing(job, true);
   ++job->looks;
-  store_->Get(job->key, job->entry.Holding(job->part()), options_.read_timeout,
+  store_->Get(job->key, job->entry.Holding(job->rest), options_.read_timeout,
               [this, job, asked](Result<BlobStore::Blob> blob) { OnLooked(job, asked, std::move(blob)); });
 }
 
 void SharedCache::OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blob> blob) {
   const bool missing = blob.status().code() == Code::kNotFound;
   const std::optional<std::string> bytes =
-      blob.ok() ? job->entry.Decode(job->part(), blob->bytes) : std::nullopt;
+      blob.ok() ? job->entry.Decode(job->rest, blob->bytes) : std::nullopt;
   // A claim ends before any range but the first.
   const bool claimed =
       blob.ok() && (blob->bytes == SharedEntry::kClaim ||
-                    (blob->bytes.empty() && job->entry.Holding(job->part()).value_or(ByteRange()).begin > 0));
+                    (blob->bytes.empty() && job->entry.Holding(job->rest).value_or(ByteRange()).begin > 0));
   Lock lock(mutex_);
   // The first may only have found the region, or met a closed connection.
   if (blob.status().transient() && job->looks == 1 && !reads_.is_open() &&
@@ -173,7 +162,6 @@ void SharedCache::AwaitClaim(const JobPtr& job, Duration age) {
   if (!job->claim_seen_at) {
     job->claim_seen_at = now;
     ++stats_.waits;
-    NoteConflict();
   }
   const bool in_vain = now - *job->claim_seen_at > claim_timeout_ / hurry;
   // A dead machine leaves many claims, so wait less for the next.
@@ -199,9 +187,8 @@ void SharedCache::OnMissing(const JobPtr& job, bool overwrite) {
   own_claims_.erase(job->key);
   const auto block = std::make_shared<Block>(Block{job->entry, job->key, overwrite});
   blocks_.emplace(job->key, block);
-  const bool claims =
-      !overwrite && has_conditions_ && (claims_left_ > 0 || job->object.size >= SharedEntry::kBlockSize);
-  if (claims) claims_left_ = Excess(claims_left_, 1);
+  pending_bytes_ += block->entry.block.size();
+  const bool claims = !overwrite && has_conditions_;
   lock.unlock();
   claims ? Claim(job, block) : Fetch(job, block);
 }
@@ -239,17 +226,14 @@ void SharedCache::Release(const BlockPtr& block) {
   lock.unlock();
   for (const JobPtr& job : jobs)
     arrived ? Deliver(job, std::string_view(block->bytes)
-                               .substr(job->rest.begin - block->entry.block.begin, job->part().size()))
+                               .substr(job->rest.begin - block->entry.block.begin, job->rest.size()))
             : Look(job);
 }
 
 void SharedCache::Forget(const BlockPtr& block) {
+  pending_bytes_ -= block->entry.block.size();
   if (const auto found = blocks_.find(block->key); found != blocks_.end() && found->second == block)
     blocks_.erase(found);
-}
-
-void SharedCache::NoteConflict() {
-  claims_left_ = std::min(kMostClaimsLeft, claims_left_ + kClaimsAConflict);
 }
 
 void SharedCache::NoteResult(CircuitBreaker& breaker, const Status& status) {
@@ -279,6 +263,11 @@ void SharedCache::Stop() {
   store_->Stop();
   lock.lock();
   changed_.wait(lock, [&]() REQUIRES(mutex_) { return jobs_ == 0 && stats_.pending_writes == 0; });
+}
+
+bool SharedCache::IsReadable() const {
+  const Lock lock(mutex_);
+  return !reads_.is_open();
 }
 
 SharedCacheStats SharedCache::stats() const {

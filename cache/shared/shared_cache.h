@@ -3,9 +3,7 @@
 //
 // Machines that want one block at once agree through the store. Each tries to create its key with a short
 // claim, which only one can. That one fetches the block and writes it over the claim, while the others look
-// again until it is there or their timeout ends. A claim is one more write, so small objects go without once
-// conflicts have become rare; their entries are then written only if new, which shows when conflicts are
-// back.
+// again until it is there or their timeout ends. Small files come as packs (packs.h), and so share a claim.
 //
 // A store with more requests than it can answer in time would look dead, and all would go to the origin. So
 // prefetching keeps to a limit on them, which falls while replies are slow.
@@ -29,7 +27,7 @@
 namespace feedfs {
 
 struct SharedCacheOptions {
-  uint64_t memory = 64 * kMiB;  // For what is being written. Prefetching waits beyond it.
+  uint64_t memory = 64 * kMiB;  // For what is being fetched or written. Prefetching waits beyond it.
   std::string machine;          // Sets apart the entries of objects that are of this machine only.
   Duration slow_reply = 500ms;
   Duration read_timeout = 5s;
@@ -61,11 +59,14 @@ class SharedCache : public ByteSource {
   void Start() { timers_.Start(); }
 
   const std::string& StoreOf(const ObjectRef& object) const override { return origin_.StoreOf(object); }
+  // `range` lies within one block.
   void Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) override;
   // Stops the origin too, and finishes the pending writes.
   void Stop() override;
 
   const std::string& name() const { return store_->name(); }
+  // Whether it is not being left alone.
+  bool IsReadable() const;
   SharedCacheStats stats() const;
 
  private:
@@ -83,8 +84,7 @@ class SharedCache : public ByteSource {
   using JobPtr = std::shared_ptr<Job>;
   using BlockPtr = std::shared_ptr<Block>;
 
-  // The steps of a job, for each of its blocks. None is called under the mutex.
-  void Begin(const JobPtr& job);
+  // The steps of a job. None is called under the mutex.
   void Look(const JobPtr& job);
   void OnLooked(const JobPtr& job, Asked asked, Result<BlobStore::Blob> blob);
   void OnMissing(const JobPtr& job, bool overwrite);
@@ -113,7 +113,6 @@ class SharedCache : public ByteSource {
   Status NoteAnswer(Asked asked, const Status& status) REQUIRES(mutex_);
   void NoteOriginsReply(TimePoint asked_at) REQUIRES(mutex_);
   void NoteResult(CircuitBreaker& breaker, const Status& status) REQUIRES(mutex_);
-  void NoteConflict() REQUIRES(mutex_);
   bool IsBacklogged(bool urgent) const REQUIRES(mutex_);
 
   ByteSource& origin_;
@@ -133,7 +132,6 @@ class SharedCache : public ByteSource {
   CircuitBreaker reads_ GUARDED_BY(mutex_);
   CircuitBreaker writes_ GUARDED_BY(mutex_);
   bool has_conditions_ GUARDED_BY(mutex_) = true;
-  uint64_t claims_left_ GUARDED_BY(mutex_) = 2048;
   Duration claim_timeout_ GUARDED_BY(mutex_) = options_.claim_timeout;
   uint64_t pending_bytes_ GUARDED_BY(mutex_) = 0;
   size_t jobs_ GUARDED_BY(mutex_) = 0;

@@ -5,20 +5,18 @@
 namespace feedfs {
 namespace {
 
-constexpr uint64_t kMostPendingWrites = 256;
 constexpr int kMostWriteAttempts = 3;
 constexpr size_t kMostOwnClaims = 4096;
 
 }  // namespace
 
-// The rest of a job's block, as if there were no shared cache. While that is down, the rest of the job.
+// A job's read, as if there were no shared cache.
 class SharedCache::Bypass : public SinkRelay {
  public:
   Bypass(SharedCache& cache, JobPtr job) : SinkRelay(job->sink), cache_(cache), job_(std::move(job)) {}
 
   void OnData(std::string_view bytes) override {
     next()->OnData(bytes);
-    job_->rest.begin += bytes.size();
     received_ += bytes.size();
   }
   void OnDone(Status status) override {
@@ -26,7 +24,7 @@ class SharedCache::Bypass : public SinkRelay {
     cache_.stats_.origin_bytes += received_;
     if (status.ok()) cache_.NoteOriginsReply(sent_at_);
     lock.unlock();
-    status.ok() ? cache_.Deliver(job_, "") : cache_.End(job_, std::move(status));
+    cache_.End(job_, std::move(status));
   }
 
  private:
@@ -59,7 +57,7 @@ class SharedCache::Download : public ReadSink {
   }
   bool is_urgent() const override { return job_->sink->is_urgent(); }
   // Once the job has its part, the rest is for others.
-  bool is_abandoned() const override { return !job_->part().empty() && job_->sink->is_abandoned(); }
+  bool is_abandoned() const override { return !job_->rest.empty() && job_->sink->is_abandoned(); }
   void OnRangeIgnored() override { job_->sink->OnRangeIgnored(); }
 
  private:
@@ -89,9 +87,8 @@ void SharedCache::ReadOrigin(const ObjectRef& object, ByteRange range,
 void SharedCache::FetchUnshared(const JobPtr& job) {
   Lock lock(mutex_);
   ++stats_.misses;
-  const ByteRange range = reads_.is_open() ? job->rest : job->part();
   lock.unlock();
-  ReadOrigin(job->object, range, std::make_shared<Bypass>(*this, job));
+  ReadOrigin(job->object, job->rest, std::make_shared<Bypass>(*this, job));
 }
 
 void SharedCache::Fetch(const JobPtr& job, const BlockPtr& block) {
@@ -102,9 +99,9 @@ void SharedCache::Fetch(const JobPtr& job, const BlockPtr& block) {
 }
 
 bool SharedCache::IsBacklogged(bool urgent) const {
-  if (urgent) return pending_bytes_ >= 2 * options_.memory || stats_.pending_writes >= 2 * kMostPendingWrites;
-  return pending_bytes_ >= options_.memory ||
-         stats_.pending_writes >= std::min(kMostPendingWrites, static_cast<uint64_t>(2 * most_questions_));
+  const uint64_t leeway = urgent ? 2 : 1;
+  return pending_bytes_ >= leeway * options_.memory ||
+         static_cast<double>(stats_.pending_writes) >= (urgent ? 16 : 2) * most_questions_;
 }
 
 void SharedCache::OnFetched(const JobPtr& job, const BlockPtr& block, const Status& status) {
@@ -114,7 +111,6 @@ void SharedCache::OnFetched(const JobPtr& job, const BlockPtr& block, const Stat
     block->arrived = true;
     ++stats_.misses;
     ++stats_.pending_writes;
-    pending_bytes_ += block->bytes.size();
   } else {
     Forget(block);
     if (own_claims_.size() == kMostOwnClaims) own_claims_.clear();
@@ -127,27 +123,22 @@ void SharedCache::OnFetched(const JobPtr& job, const BlockPtr& block, const Stat
   for (const JobPtr& joined : failed) End(joined, status);
   if (status.ok()) Write(block, 1);
   Release(block);
-  job->part().empty() ? Deliver(job, "") : End(job, status);
+  End(job, job->rest.empty() ? Status() : status);
 }
 
 void SharedCache::Write(const BlockPtr& block, int attempt) {
-  Lock lock(mutex_);
-  const bool only_if_new = !block->overwrite && has_conditions_;
-  lock.unlock();
-  store_->Put(block->key, block->entry.Encode(block->bytes), only_if_new, options_.write_timeout,
+  store_->Put(block->key, block->entry.Encode(block->bytes), false, options_.write_timeout,
               [this, block, attempt](const Result<BlobStore::Outcome>& outcome) {
                 const Lock guard(mutex_);
                 NoteResult(writes_, outcome.status());
                 if (outcome.status().transient() && attempt < kMostWriteAttempts && !writes_.is_open())
                   return timers_.After(Backoff(attempt),
                                        [this, block, attempt] { Write(block, attempt + 1); });
-                if (outcome.ok() && *outcome == BlobStore::Outcome::kExists) NoteConflict();
                 if (outcome.ok() && *outcome == BlobStore::Outcome::kWritten) {
                   ++stats_.written;
                   stats_.written_bytes += block->bytes.size();
                 }
                 Forget(block);
-                pending_bytes_ -= block->bytes.size();
                 if (--stats_.pending_writes == 0) changed_.notify_all();
               });
 }

@@ -7,18 +7,13 @@
 
 namespace feedfs {
 
-// One read, which goes through its blocks in turn. One thread has it at a time.
+// One read. One thread has it at a time.
 struct SharedCache::Job {
-  ByteRange part() const { return rest.Intersect(entry.block); }
-
   const ObjectRef object;
-  const ObjectId id;
+  const SharedEntry entry;
+  const std::string key;
   const std::shared_ptr<ReadSink> sink;
   ByteRange rest;
-
-  // Of the block that it has come to.
-  SharedEntry entry;
-  std::string key;
   int looks = 0;
   std::optional<TimePoint> claim_seen_at;
 };

@@ -18,9 +18,10 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& name, std::vect
 
 void CommandLine::AddPlaces(CLI::App& command, std::vector<std::string>* cache_dirs, std::string* data_dir) {
   const auto hide = [&](const char* name) { return command.add_option(name, unused_)->group(""); };
-  (cache_dirs == nullptr ? hide("--cache-dir")
-                         : AddRepeatable(command, "--cache-dir", *cache_dirs,
-                                         "The cache [$FEEDFS_CACHE_DIR, else ~/.cache/feedfs]. Repeatable, for several disks"))
+  (cache_dirs == nullptr
+       ? hide("--cache-dir")
+       : AddRepeatable(command, "--cache-dir", *cache_dirs,
+                       "The cache [$FEEDFS_CACHE_DIR, else ~/.cache/feedfs]. Repeatable, for several disks"))
       ->type_name("DIR");
   (data_dir == nullptr
        ? hide("--data-dir")

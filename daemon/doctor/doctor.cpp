@@ -58,8 +58,7 @@ Status CheckCacheDisk(const CacheDirectory& cache, uint64_t size, Checkup& check
                    rate.status().message());
   std::string advice;
   if (free < kGiB) advice = "; that holds little, so choose a larger disk with --cache-dir";
-  if (size > free)
-    advice = "; unless the cache already holds the difference, --cache-size does not fit";
+  if (size > free) advice = "; unless the cache already holds the difference, --cache-size does not fit";
   if (IsOnNetwork(cache.root))
     advice = "; it is on a network filesystem, so choose a local disk with --cache-dir";
   checkup.Add("cache", advice.empty() ? Verdict::kOk : Verdict::kWarning,

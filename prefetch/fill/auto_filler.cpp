@@ -100,6 +100,9 @@ bool AutoFiller::FitsBesideScopesInUse(const Scope& scope, TimePoint now) const 
 // each of which fits, would otherwise evict each just before it is needed again.
 void AutoFiller::StartFill(const Scope& scope, EntryId start, bool shuffled, TimePoint now) {
   bool has_displaced = false;
+  std::erase_if(fills_, [&](const AutoFill& each) {
+    return each.fill->request().explicit_request && IsWorthRepeating(each, now);
+  });
   const auto same = std::ranges::find_if(fills_, [&](const AutoFill& each) {
     return scope.Covers(each.fill->request().scope) && each.fill->request().scope.Covers(scope);
   });
@@ -110,14 +113,27 @@ void AutoFiller::StartFill(const Scope& scope, EntryId start, bool shuffled, Tim
     fills_.erase(same);
   }
   const bool may_displace = shuffled && !has_displaced && FitsBesideScopesInUse(scope, now);
+  Keep({filler_.Add({.scope = scope,
+                     .start = start,
+                     .displace_before = may_displace ? WallNow() : 0,
+                     .spread = shuffled}),
+        now, has_displaced});
+}
+
+void AutoFiller::Keep(AutoFill fill) {
   if (fills_.size() == kMostAutoFills) {
     const auto idlest = std::ranges::min_element(fills_, {}, [](const AutoFill& each) {
       return std::pair(each.fill->state() < State::kDone, each.fill->last_read());
     });
-    idlest->fill->Cancel();
+    if (!idlest->fill->request().explicit_request) idlest->fill->Cancel();
     fills_.erase(idlest);
   }
-  fills_.push_back({filler_.Add({.scope = scope, .start = start, .displace_before = may_displace ? WallNow() : 0, .spread = shuffled}), now, has_displaced});
+  fills_.push_back(std::move(fill));
+}
+
+void AutoFiller::NoteExplicit(std::shared_ptr<Fill> fill) {
+  const Lock lock(mutex_);
+  if (fill->request().scope.top.is_folder) Keep({std::move(fill), Clock::now()});
 }
 
 bool AutoFiller::IsBeingFilled(EntryId file) {
@@ -143,7 +159,9 @@ std::vector<std::shared_ptr<const Fill>> AutoFiller::Fills() {
   const Lock lock(mutex_);
   CatchUp();
   std::vector<std::shared_ptr<const Fill>> fills;
-  for (const AutoFill& each : fills_) fills.push_back(each.fill);
+  for (const AutoFill& each : fills_) {
+    if (!each.fill->request().explicit_request) fills.push_back(each.fill);
+  }
   return fills;
 }
 

@@ -21,11 +21,14 @@ class AutoFiller {
   // be filled. It only queues the read, to be judged on another thread, or when a question is asked.
   void OnRead(const Entry& file, const LargeFiles::Advice& stream, bool may_fill_folders, TimePoint now);
 
+  // A fill that the user has asked for, which reads then do not repeat.
+  void NoteExplicit(std::shared_ptr<Fill> fill);
+
   bool SnapshotFits() const;
   bool IsBeingFilled(EntryId file);
   // Whether it lies in something that fits the cache, and has not been filled yet.
   bool IsWorthFilling(const Entry& file);
-  // Oldest first.
+  // Its own, oldest first.
   std::vector<std::shared_ptr<const Fill>> Fills();
 
  private:
@@ -47,6 +50,7 @@ class AutoFiller {
   void Judge(const Read& read) REQUIRES(mutex_);
   bool IsWorthRepeating(const AutoFill& each, TimePoint now) const;
   bool NoteRead(const Entry& file, TimePoint now) REQUIRES(mutex_);
+  void Keep(AutoFill fill) REQUIRES(mutex_);
   void StartFill(const Scope& scope, EntryId start, bool shuffled, TimePoint now) REQUIRES(mutex_);
   bool FitsBesideScopesInUse(const Scope& scope, TimePoint now) const REQUIRES(mutex_);
 

@@ -92,7 +92,7 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
 
   // The rest belongs to the Filler's thread.
   const std::shared_ptr<Fill> fill;
-  EntryId next;  // To measure.
+  EntryId next;                 // To measure.
   std::deque<KeyRange> ranges;  // To request, in turns.
   uint64_t missing_files = 0;
   MemberRanges members;                                                          // While measuring.

@@ -149,7 +149,7 @@ uint64_t Predictor::FetchSample(FileNumber file, const SidecarRules& sidecars, u
 bool Predictor::Advance(TimePoint now) {
   bool searching = false;
   for (auto& [process, job] : jobs_) searching = AdvanceSearch(job, now) || searching;
-  known_orders_.Extend(host_.Latency(), memory_, now,
+  known_orders_.Extend(host_.Latency(), host_.Budget(), now,
                        [this](FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes) {
                          return FetchSample(file, sidecars, most_bytes);
                        });

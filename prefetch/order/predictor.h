@@ -43,16 +43,17 @@ class Predictor {
     // Runs tasks one at a time, on any thread. They must have ended before the Predictor does.
     virtual void Solve(std::function<void()> task) = 0;
     virtual Duration Latency() = 0;
+    // What the windows may hold together.
+    virtual uint64_t Budget() = 0;
     // Whether the cache is being filled with the file's folder.
     virtual bool IsBeingFilled(FileNumber file) = 0;
   };
 
-  // The windows hold about `memory` at most, and the orders `order_memory`.
-  Predictor(const Catalog& catalog, Host& host, uint64_t memory, uint64_t order_memory,
+  // The orders hold about `order_memory` at most.
+  Predictor(const Catalog& catalog, Host& host, uint64_t order_memory,
             double search_budget = OrderSearch::kBudget)
       : catalog_(catalog),
         host_(host),
-        memory_(memory),
         search_budget_(search_budget),
         indexes_(catalog, order_memory),
         known_orders_(order_memory / 2,
@@ -128,7 +129,6 @@ class Predictor {
 
   const Catalog& catalog_;
   Host& host_;
-  const uint64_t memory_;
   const double search_budget_;
   IndexCache indexes_;  // The tasks'.
   std::atomic<bool> stop_ = false;

@@ -52,7 +52,7 @@ PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const
       read_ahead_(read_ahead),
       fills_(fills),
       staleness_(staleness),
-      predictor_(catalog, *this, fetcher.config().memory / 2, fetcher.config().order_memory),
+      predictor_(catalog, *this, fetcher.config().order_memory),
       survey_(catalog, fetcher) {}
 
 void PredictorThread::Start() {

@@ -83,6 +83,7 @@ class PredictorThread : private Predictor::Host {
   int64_t JobOf(int32_t thread) override;
   void Solve(std::function<void()> task) override;
   Duration Latency() override { return fetcher_.latency(); }
+  uint64_t Budget() override { return fetcher_.read_ahead_budget(); }
   bool IsBeingFilled(FileNumber file) override { return fills_.IsBeingFilled(file); }
 
   const Catalog& catalog_;

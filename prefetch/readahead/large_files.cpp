@@ -16,13 +16,13 @@ constexpr uint64_t kShortestStream = 384 * kKiB;
 constexpr int kMostHeadStarts = 16;
 constexpr uint64_t kLongestHeadStart = 32 * kMiB;
 constexpr uint64_t kWindowPerByteRead = 4;
-constexpr uint64_t kAmpleWindow = 128 * kMiB;
-constexpr double kLatenciesAhead = 4;
 constexpr uint64_t kRequestsPerWindow = 48;
 constexpr uint64_t kSmallestRequest = 512 * kKiB;
 constexpr uint64_t kLargestRequest = 8 * kMiB;
 constexpr uint64_t kUsedFrom = kMiB;
 constexpr size_t kMaxStreamsPerFile = 64;
+constexpr uint64_t kFairPart = 32;  // As a divisor of the file's size.
+constexpr uint64_t kLeastFairPart = 32 * kMiB;
 constexpr int kJumpsToLookUp = 3;  // A container's head, its index, and one thing in it.
 constexpr int kJumpsToScatter = 32;
 constexpr uint64_t kMostEarnedByJumps = 512 * kMiB;
@@ -31,7 +31,7 @@ constexpr Duration kForgetFileAfter = 60s;
 
 }  // namespace
 
-LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now, Duration latency) {
+LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now) {
   Sweep(now);
   Shard& shard = shards_.For(entry.id);
   const Lock lock(shard.mutex);
@@ -47,9 +47,9 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   stream.fetched_to = std::max(stream.fetched_to, advice.ahead.end);
   stream.next = std::max(stream.next, range.end);
   stream.length += range.size();
-  stream.first_read = std::min(stream.first_read, now);
   stream.last_read = now;
-  if (stream.length > kShortestStream && advice.ahead.empty()) ExtendWindow(stream, entry.size, latency, advice);
+  stream.read_at = file.bytes_read;
+  if (stream.length > kShortestStream && advice.ahead.empty()) ExtendWindow(file, stream, entry.size, advice);
   if (file.jumps > jumps_before) JudgeJumps(entry.size, file, advice);
   return advice;
 }
@@ -75,8 +75,8 @@ void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice
   };
   advice.newly_used = passes(kUsedFrom);
   if (file.bytes_read == 0 && TakeHeadStart(entry)) {
-    file.head_start = std::min(
-        {entry.size, kLongestHeadStart, std::max(window_budget_ / 32, Excess(window_budget_, claims_) / 4)});
+    file.head_start = std::min({entry.size, kLongestHeadStart,
+                                std::max(window_budget_() / 32, Excess(window_budget_(), claims_) / 4)});
     advice.ahead = {0, file.head_start};
     advice.request_size = kMiB;
   }
@@ -119,7 +119,8 @@ LargeFiles::Stream& LargeFiles::StreamOf(File& file, ByteRange range) {
     SetClaim(other, 0);
     near->next = std::max(near->next, other.next);
     near->length += other.length;
-    near->first_read = std::min(near->first_read, other.first_read);
+    file.runs -= near->is_run && other.is_run ? 1 : 0;
+    near->is_run = near->is_run || other.is_run;
     near->fetched_to = std::max(near->fetched_to, other.fetched_to);
   }
   return *near;
@@ -135,12 +136,20 @@ LargeFiles::Stream& LargeFiles::StartStream(File& file, uint64_t offset) {
   return least = Stream();
 }
 
-void LargeFiles::ExtendWindow(Stream& stream, uint64_t file_size, Duration latency, Advice& advice) {
-  const double share_ahead = Seconds(latency) * kLatenciesAhead / Seconds(stream.last_read - stream.first_read + 1ms);
-  const uint64_t needed = std::max(kAmpleWindow, static_cast<uint64_t>(share_ahead * static_cast<double>(stream.length)));
-  SetClaim(stream, stream.next < file_size ? std::min({kWindowPerByteRead * stream.length, needed, window_budget_}) : 0);
+void LargeFiles::ExtendWindow(File& file, Stream& stream, uint64_t file_size, Advice& advice) {
+  if (!std::exchange(stream.is_run, true)) ++file.runs;
+  if (file.runs > 1 && file.bytes_read >= std::max(file_size / kFairPart, kLeastFairPart) && !file.suspected)
+    advice.suspected = file.suspected = true;
+  // Those that the reader has left behind give up their share.
+  for (Stream& other : file.streams) {
+    if (file.bytes_read - other.read_at > file.runs * kWidestSlack) SetClaim(other, 0);
+  }
+  const uint64_t usual_run = file.runs > 1 ? Excess(file.bytes_read, stream.length) / (file.runs - 1) : 0;
+  const uint64_t wanted = std::max(kWindowPerByteRead * stream.length, usual_run);
+  const uint64_t budget = window_budget_();
+  SetClaim(stream, stream.next < file_size ? std::min(wanted, budget) : 0);
   if (stream.claim == 0) return;
-  const double granted = std::min(1.0, static_cast<double>(window_budget_) / static_cast<double>(claims_));
+  const double granted = std::min(1.0, static_cast<double>(budget) / static_cast<double>(claims_));
   const uint64_t window =
       std::max(kSmallestRequest, static_cast<uint64_t>(static_cast<double>(stream.claim) * granted));
   advice.request_size =
@@ -166,7 +175,8 @@ void LargeFiles::Sweep(TimePoint now) {
         stream.fetched_to = 0;  // What was fetched may not be kept for ever.
       }
     }
-    std::erase_if(shard.files, [&](const auto& item) { return now - item.second.last_read > kForgetFileAfter; });
+    std::erase_if(shard.files,
+                  [&](const auto& item) { return now - item.second.last_read > kForgetFileAfter; });
   }
 }
 

@@ -3,8 +3,11 @@
 // A read that begins near the end of an earlier one extends that stream; "near", because the kernel's own
 // read-ahead arrives out of order and skips what it already has. Any other read starts a stream. Once a
 // stream is longer than the kernel would read for one touch, it gets a window of several times its length, so
-// the window grows quickly and what is wasted at a stream's end stays in proportion to what was read. Past
-// 128 MiB it grows only as far as the stream's speed and the store's delay call for. All running streams share one budget. A window is fetched as many requests, since one connection is slow.
+// the window grows quickly and what is wasted at a stream's end stays in proportion to what was read. All
+// running streams share one budget. A window is fetched as many requests, since one connection is slow.
+//
+// A checkpoint is read in long runs, in another order than it is stored in. So a stream's window is at least
+// the mean of the file's earlier runs, and a file of which a fair part has been read in several is suspected.
 //
 // Where files of one extension have lately been read whole, as shards and videos are, the next gets its
 // window at the first touch. Each whole file earns two such head starts, which bounds what is wasted when the
@@ -15,6 +18,7 @@
 // times its file's size, and a file is suspected from its second jump on if what was earned pays for it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -35,7 +39,7 @@ inline constexpr uint64_t kTouchSize = 64 * kKiB;
 // Thread-safe.
 class LargeFiles {
  public:
-  explicit LargeFiles(uint64_t window_budget) : window_budget_(window_budget) {}
+  explicit LargeFiles(std::function<uint64_t()> window_budget) : window_budget_(std::move(window_budget)) {}
 
   struct Advice {
     ByteRange ahead;  // To be prefetched; may be empty.
@@ -48,7 +52,7 @@ class LargeFiles {
     // The same on less evidence, once for a file.
     bool suspected = false;
   };
-  Advice OnRead(const Entry& entry, ByteRange range, TimePoint now, Duration latency = {});
+  Advice OnRead(const Entry& entry, ByteRange range, TimePoint now);
   // Whether files like it are being read whole.
   bool IsLikelyReadWhole(const Entry& entry) const;
 
@@ -57,7 +61,8 @@ class LargeFiles {
     uint64_t next = 0;    // The end of its furthest read.
     uint64_t length = 0;  // What it has read.
     uint64_t fetched_to = 0;
-    TimePoint first_read = TimePoint::max();
+    uint64_t read_at = 0;  // Its file's bytes_read at its last read.
+    bool is_run = false;
     TimePoint last_read;
     uint64_t claim = 0;  // The window that it would have if it were alone; 0 unless it is running.
   };
@@ -68,6 +73,7 @@ class LargeFiles {
     uint64_t last_jump = 0;
     int jumps = 0;
     int backward_jumps = 0;
+    uint64_t runs = 0;  // Streams that got a window.
     bool suspected = false;
     uint64_t earned = 0;
     TimePoint last_read;
@@ -82,17 +88,17 @@ class LargeFiles {
   void JudgeJumps(uint64_t size, File& file, Advice& advice);
   Stream& StreamOf(File& file, ByteRange range);
   Stream& StartStream(File& file, uint64_t offset);
-  void ExtendWindow(Stream& stream, uint64_t file_size, Duration latency, Advice& advice);
+  void ExtendWindow(File& file, Stream& stream, uint64_t file_size, Advice& advice);
   void SetClaim(Stream& stream, uint64_t claim);
   void Sweep(TimePoint now);
 
-  const uint64_t window_budget_;
+  const std::function<uint64_t()> window_budget_;
   Sharded<Shard> shards_;
   std::atomic<uint64_t> claims_ = 0;  // Of all streams.
   std::atomic<TimePoint> next_sweep_ = TimePoint();
   mutable Mutex mutex_;  // After a shard's. It is taken a few times for a file, and not for each read.
   std::map<std::string, int, std::less<>> head_starts_ GUARDED_BY(mutex_);  // Earned, by extension.
-  std::atomic<uint64_t> earned_by_jumps_ = 0;  // Approximate under races.
+  std::atomic<uint64_t> earned_by_jumps_ = 0;                               // Approximate under races.
 };
 
 }  // namespace feedfs

@@ -2,7 +2,7 @@
 
 namespace feedfs {
 
-ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoint now, Duration latency) {
+ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoint now) {
   Advice advice{.around = {0, file.size}};
   if (file.size <= kSmallFile) return advice;
   advice.around =
@@ -11,7 +11,7 @@ ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoin
     advice.columns = *std::move(columns);
     advice.stream.newly_used = advice.columns.newly_used;
   } else {
-    advice.stream = large_files_.OnRead(file, range, now, latency);
+    advice.stream = large_files_.OnRead(file, range, now);
   }
   return advice;
 }

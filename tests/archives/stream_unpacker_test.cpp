@@ -11,7 +11,7 @@ struct Rig {
   Rig(Random& random, Codec codec, bool nested, uint64_t cache_size)
       : bytes(Mixture(random, 10 * kMiB)),
         disk(cache_size == 0 ? nullptr : OpenCache(directory.path(), cache_size)),
-        fetcher(source, disk, {.memory = 16 * kMiB, .retry_for = std::chrono::seconds(60)}) {
+        fetcher(source, {{disk}}, {.memory = 16 * kMiB, .retry_for = std::chrono::seconds(60)}) {
     const std::string packed = Pack(codec, bytes, random, false);
     const std::string holder = "before" + packed + "after";
     const std::string outer = nested ? Gzip(holder, 0) : holder;

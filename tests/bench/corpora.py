@@ -78,6 +78,32 @@ def big(out: Path, work: Path) -> None:
             file.write(rng.bytes(64 << 20))
 
 
+def weights(out: Path, work: Path) -> None:
+    """A safetensors file of 2 GiB: 32 layers of six large and two small tensors, stored by name as the library does."""
+    rows = {
+        "q": 2048,
+        "k": 2048,
+        "v": 2048,
+        "o": 2048,
+        "up": 12_287,
+        "down": 12_287,
+        "norm": 1,
+        "post_norm": 1,
+    }
+    header, end = {}, 0
+    for name in sorted(f"layers.{layer}.{part}" for layer in range(32) for part in rows):
+        count = rows[name.rpartition(".")[2]]
+        header[name] = {"dtype": "I16", "shape": [count, 1024], "data_offsets": [end, end + 2048 * count]}
+        end += 2048 * count
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    rng = np.random.default_rng(0)
+    with open(out / "model.safetensors", "wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for _ in range(32):
+            file.write(rng.bytes(end // 32))
+
+
 def photos(out: Path, work: Path) -> None:
     """15,000 files of noise, with the mean size of ImageNet's pictures: 114 KB."""
     rng = np.random.default_rng(0)
@@ -144,7 +170,7 @@ def part(name: str, count: int, work: Path, own: Path | None) -> Path:
 
 
 WRITERS: dict[str, Callable[[Path, Path], None]] = {
-    **{write.__name__: write for write in (fashion, random, shards, wide, big, photos)},
+    **{write.__name__: write for write in (fashion, random, shards, wide, big, weights, photos)},
     "fashion-test": lambda out, work: fashion(out, work, "t10k"),
     "gzip-shards": lambda out, work: shards(out, work, "tar.gz"),
     "tar": lambda out, work: pack(out / "all.tar", work, slice(None)),

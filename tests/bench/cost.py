@@ -75,7 +75,9 @@ def cell(runs: list[list[list[Cost]]], phase: int) -> str:
         Cost(*map(statistics.median, zip(*(costs[phase] for costs in build), strict=True)))
         for build in zip(*runs, strict=True)
     )
-    share = f" ({own.microseconds / other[0].microseconds:.2f} of {other[0].microseconds:.0f})" if other else ""
+    share = (
+        f" ({own.microseconds / other[0].microseconds:.2f} of {other[0].microseconds:.0f})" if other else ""
+    )
     return f"{own.microseconds:.0f} µs{share}; {own.files_per_second:,.0f}"
 
 

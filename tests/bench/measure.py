@@ -6,6 +6,7 @@ docs/benchmarks.md has the method and the figures.
 import argparse
 import contextlib
 import json
+import mmap
 import os
 import secrets
 import sys
@@ -24,7 +25,7 @@ from harness import Report
 RATES = {"fashion": 2500} | dict.fromkeys(
     ["random", *corpora.ARCHIVES, "wide-shuffle", "wide-distributed"], 1000
 )
-CASES = [*RATES, "big", "wide"]
+CASES = [*RATES, "big", "weights", "wide"]
 
 
 def one_pass(start: float, checksum: int) -> Report:
@@ -36,6 +37,20 @@ def read_through(path: Path) -> Report:
     with open(path, "rb", buffering=0) as file:
         while block := file.read(1 << 20):
             checksum = zlib.crc32(block[:4096], checksum)
+    return one_pass(start, checksum)
+
+
+def load_weights(path: Path) -> Report:
+    """Maps the file, and copies each tensor out in the model's order, as to a GPU."""
+    start, checksum = time.monotonic(), 0
+    staging = memoryview(bytearray(32 << 20))
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE) as mapped:
+        base = 8 + int.from_bytes(mapped[:8], "little")
+        header = json.loads(mapped[8:base])
+        for name in sorted(header, key=lambda name: int(name.split(".")[1])):
+            begin, end = header[name]["data_offsets"]
+            staging[: end - begin] = memoryview(mapped)[base + begin : base + end]
+            checksum = zlib.crc32(staging[: min(4096, end - begin)], checksum)
     return one_pass(start, checksum)
 
 
@@ -52,6 +67,8 @@ def consume(case: str, root: Path, loader_flags: list[str], *, lookahead: bool =
         return harness.train(root, ["--rate", str(RATES[case]), *loader_flags], lookahead=lookahead)
     if case == "big":
         return read_through(root / "blob.bin")
+    if case == "weights":
+        return load_weights(root / "model.safetensors")
     with ProcessPoolExecutor(1) as pool:  # Out of the way of the thread that watches the heap.
         return pool.submit(walk, root).result()
 
@@ -89,6 +106,7 @@ def through_mount(args: argparse.Namespace, system: str, dataset: Path, loader_f
             stack.enter_context(watch_heap(report))
         flags = ["--cache-size", "1G"] if case.startswith("wide-") else []
         flags += ["--expand=merge"] if case in corpora.ARCHIVES else []
+        flags += ["-o", f"max_read={args.max_read}"] if args.max_read else []
         mount = stack.enter_context(harness.mount(system, origin, args.work, flags))
         result = consume(case, mount.point, loader_flags, lookahead=args.run and system == "feedfs")
         report.update(mount_s=mount.seconds, **result, origin=origin.stats())
@@ -108,13 +126,14 @@ def compare(report: Report, local: Report) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=CASES)
-    parser.add_argument("systems", nargs="+", choices=["feedfs", "rclone", "s3fs"])
+    parser.add_argument("systems", nargs="+", help="feedfs, rclone, s3fs, or the path of another feedfs")
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 7 GB")
     parser.add_argument("--peer-limit", default="20", help="seconds of a peer's epoch; the rest is projected")
     parser.add_argument("--limit", default="60", help="seconds of an epoch of wide-*; the rest is projected")
     parser.add_argument(
         "--run", action="store_true", help="start the loader by 'feedfs run', for the lookahead"
     )
+    parser.add_argument("--max-read", help="the bytes that feedfs's kernel cuts reads to, such as 131072")
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()
@@ -132,7 +151,7 @@ def main() -> None:
     local = consume(args.case, loose, flags)
     print(json.dumps({"system": "local", **local}), flush=True)
     for system in args.systems:
-        limit = [] if system == "feedfs" else ["--limit", args.peer_limit]
+        limit = [] if system not in ("rclone", "s3fs") else ["--limit", args.peer_limit]
         report = through_mount(args, system, dataset, flags + limit)
         compare(report, local)
         print(json.dumps(report), flush=True)

@@ -236,6 +236,45 @@ TEST(DiskCache, WhatIsKnownToBeLostIsNotFoundWhileTheIndexCatchesUp) {
   }
 }
 
+TEST(DiskCache, WritersSideBySideKeepTheLimitAndTheBytes) {
+  constexpr uint64_t kLimit = 12 * kMiB;
+  const TempDir dir;
+  const auto cache = OpenCache(dir.path(), kLimit);
+  const std::string pool = Random(1).Bytes(400'000);
+  std::array<std::atomic<bool>, 400> stored{};
+  const auto bytes_of = [&](uint64_t object) {
+    return std::string_view(pool).substr(object, 1 + object * 331);
+  };
+  std::vector<std::jthread> writers;
+  for (uint64_t first = 0; first < 4; ++first) {
+    writers.emplace_back([&, first] {
+      for (uint64_t object = first; object < stored.size(); object += 4) {
+        stored[object] = Put(*cache, object, bytes_of(object)).ok();
+        if (object % 50 == 0) cache->Maintain();
+      }
+    });
+  }
+  writers.clear();
+  EXPECT_TRUE(DiskUsage(dir.path()) <= kLimit && DiskUsage(dir.path()) > kLimit / 10 * 9);
+  for (uint64_t object = 0; object < stored.size(); ++object)
+    ASSERT_EQ(Get(*cache, object, {0, bytes_of(object).size()}) == bytes_of(object), stored[object])
+        << object;
+}
+
+TEST(DiskCache, SegmentsStayOpenUpToTheLimit) {
+  for (const size_t limit : {40, 1000}) {
+    const TempDir dir;
+    SegmentFiles files(dir.path(), limit);
+    std::vector<std::weak_ptr<const Fd>> opened;
+    for (SegmentId id = 0; id < 600; ++id) {
+      WriteFile(files.DataPath(id), "");
+      opened.emplace_back(Must(files.OpenData(id)));
+    }
+    EXPECT_EQ(600 - std::ranges::count_if(opened, &std::weak_ptr<const Fd>::expired),
+              std::min<size_t>(limit, 600));
+  }
+}
+
 TEST(DiskCache, PacksSmallObjects) {
   const TempDir dir;
   const std::string bytes(500, 'x');

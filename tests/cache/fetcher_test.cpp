@@ -1,3 +1,4 @@
+#include "base/io_ring.h"
 #include "tests/support/support.h"
 
 namespace feedfs::test {
@@ -188,6 +189,41 @@ TEST_F(FetcherTest, DamageIsDownloadedAgainOnce) {
     EXPECT_TRUE(Must(Read(object)) == bytes);
     EXPECT_EQ(source_.calls().size(), 2);
   }
+}
+
+TEST_F(FetcherTest, ReadsThroughARingAreCheckedAndMended) {
+  const std::unique_ptr<IoRing> ring = IoRing::Create();
+  if (!ring) GTEST_SKIP() << "io_uring is not allowed here";
+  Random random(1);
+  const std::string bytes = random.Bytes(3 * kMiB + 7);
+  const ObjectRef object = source_.Put("a", bytes);
+  Start();
+  Must(Read(object));
+  Start();
+  FlipByte(FilesBelow(dir_.path(), ".data").at(0), 200'000);
+  std::vector<std::pair<ByteRange, Answer>> reads(100);
+  for (auto& [range, answer] : reads) {
+    range = &range == &reads[0].first ? ByteRange{0, object.size} : random.RangeIn(object.size, 100'000);
+    const IoRing::Offer offer(ring.get());
+    fetcher_->Read(object, range, range, answer.callback());
+  }
+  EXPECT_GE(ring->unfinished(), reads.size());
+  while (ring->unfinished() > 0) ring->Advance();
+  for (auto& [range, answer] : reads)
+    ASSERT_TRUE(Must(answer.Wait()) == bytes.substr(range.begin, range.size()));
+  EXPECT_TRUE(source_.bytes_sent() > bytes.size() && source_.bytes_sent() <= bytes.size() + kMaxExtentSize);
+}
+
+TEST_F(FetcherTest, WhatIsOfferedIsNotDownloaded) {
+  Start({.max_requests = 1});
+  source_.Hold(true);
+  std::vector<ObjectRef> objects;
+  for (const char* key : {"sent", "queued", "unasked"}) objects.push_back(source_.Put(key, key));
+  for (int i = 0; i < 2; ++i) fetcher_->Prefetch(objects[i], {1, 4}, {});
+  for (const ObjectRef& object : objects) fetcher_->Offer(object, object.key);
+  source_.Hold(false);
+  for (const ObjectRef& object : objects) EXPECT_EQ(Must(Read(object)), object.key);
+  EXPECT_THAT(KeysAskedFor(), ElementsAre("sent"));
 }
 
 TEST_F(FetcherTest, ReadAheadIsNotWastedWhenTheCacheIsFull) {

@@ -1,5 +1,5 @@
-// The cache's two policies, which are pure: what is evicted, and how many requests are in flight.
-#include "cache/disk/retention_policy.h"
+// The cache's policies, which are pure: what is evicted, and how many requests are in flight.
+#include "cache/disk/eviction_queue.h"
 #include "cache/fetch/concurrency_limit.h"
 #include "cache/fetch/hedging.h"
 #include "tests/support/support.h"
@@ -45,18 +45,71 @@ TEST(Eviction, AMountThatNobodyReadsKeepsNothing) {
   EXPECT_THAT(Evicted({kMounted, kUs, kUs}, {.bytes = 90, .now = int64_t{2} * 3600 * 1000}), ElementsAre(0));
 }
 
+// Each segment is one byte, and all may go in the order of their ids, unless none may.
+struct ModelCache {
+  explicit ModelCache(SegmentId count) {
+    for (SegmentId id = 0; id < count; ++id) segments.insert(segments.end(), id);
+  }
+  std::optional<std::vector<SegmentId>> Take(EvictionQueue::Terms terms = {}) {
+    const auto rank = [&](uint64_t bytes) {
+      looked_at += segments.size();
+      Victims victims{.considered = segments.size()};
+      for (auto id = segments.begin(); may_evict && id != segments.end() && victims.bytes < bytes;
+           ++victims.bytes)
+        victims.segments.push_back(*id++);
+      return victims;
+    };
+    const auto size = [&](SegmentId id, WallTime since) {
+      return since == INT64_MAX || id != used_again ? segments.count(id) : 0;
+    };
+    const auto taken = queue.Take(1, terms, {rank, size, segments.size()});
+    if (taken) segments.erase(taken->front());
+    return taken;
+  }
+
+  EvictionQueue queue;
+  std::set<SegmentId> segments;
+  bool may_evict = true;
+  SegmentId used_again = UINT64_MAX;
+  uint64_t looked_at = 0;
+};
+
+TEST(EvictionQueue, ABatchLooksAtNoMoreSegmentsInALargeCache) {
+  for (const bool may_evict : {false, true}) {
+    ModelCache cache(50'000);
+    cache.may_evict = may_evict;
+    for (SegmentId id = 0; id < 2000; ++id)
+      ASSERT_EQ(cache.Take(), may_evict ? std::optional(std::vector{id}) : std::nullopt);
+    EXPECT_LT(cache.looked_at / 2000, 300);
+  }
+}
+
+TEST(EvictionQueue, SparesWhatWasUsedSinceAndHeedsNewsAtOnce) {
+  ModelCache cache(50'000);
+  cache.used_again = 1;
+  EXPECT_THAT(*cache.Take(), ElementsAre(0));
+  EXPECT_THAT(*cache.Take(), ElementsAre(2));
+  cache.may_evict = false;
+  EXPECT_FALSE(cache.Take({1, 0}));
+  cache.may_evict = true;
+  EXPECT_TRUE(cache.Take({1, 5}));
+  EXPECT_TRUE(cache.Take({2, 0}));
+}
+
 // Keeps the window full for some rounds. `reply` gives the outcome of the nth of `in_flight` requests.
 using Reply = std::pair<Code, double>;
 std::vector<int> Drive(ConcurrencyLimit& window, int rounds,
                        const std::function<Reply(int n, int in_flight)>& reply) {
   std::vector<int> sizes;
   Random random(1);
+  TimePoint now;
   for (int i = 0; i < rounds; ++i) {
-    window.OnFull();
     for (const uint64_t round = window.round(); window.round() == round;) {
       const auto [code, seconds] = reply(static_cast<int>(random.Below(window.size())), window.size());
-      window.OnReply(round, {code, ""}, 1000,
-                     std::chrono::round<Duration>(std::chrono::duration<double>(seconds)));
+      const auto took = std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+      window.OnFull(now);
+      now += took / window.size();
+      window.OnReply(round, {code, ""}, 1000, took, now);
     }
     sizes.push_back(window.size());
   }
@@ -72,7 +125,7 @@ TEST(ConcurrencyLimit, OpensQuicklyOnAFreePath) {
 TEST(ConcurrencyLimit, DoesNotTakeHandshakesForAQueue) {
   ConcurrencyLimit window(512);
   int connections = 32;
-  for (int round = 0; round < 8; ++round) {
+  for (int round = 0; round < 14; ++round) {
     const double seconds = std::exchange(connections, window.size()) < window.size() ? 0.2 : 0.03;
     Drive(window, 1, [&](int, int) { return Reply(Code::kOk, seconds); });
   }
@@ -99,6 +152,28 @@ TEST(ConcurrencyLimit, ReopensAfterThePathItselfSlows) {
   ConcurrencyLimit window(512);
   Drive(window, 10, [](int, int) { return Reply(Code::kOk, 0.02); });
   EXPECT_EQ(Drive(window, 100, [](int, int) { return Reply(Code::kOk, 0.2); }).back(), 512);
+}
+
+TEST(ConcurrencyLimit, AFewQuickRepliesAreForgotten) {
+  for (const double slower : {1.7, 2.5, 4.0}) {
+    ConcurrencyLimit window(4096);
+    Drive(window, 2, [](int, int) { return Reply(Code::kOk, 0.01); });
+    EXPECT_EQ(Drive(window, 24, [&](int, int) { return Reply(Code::kOk, 0.01 * slower); }).back(), 4096)
+        << slower;
+  }
+}
+
+TEST(ConcurrencyLimit, StaysNearWhatANoisyBottleneckCanUse) {
+  for (const double useful : {100, 700, 3000}) {
+    ConcurrencyLimit window(1 << 20);
+    Random random(1);
+    const std::vector<int> sizes = Drive(window, 300, [&](int, int in_flight) {
+      return Reply(Code::kOk, 0.03 * std::max(1.0, in_flight / useful) *
+                                  (0.5 + static_cast<double>(random.Below(100)) / 100));
+    });
+    EXPECT_LT(std::ranges::max(sizes), 2.5 * useful);
+    EXPECT_GT(std::ranges::count_if(sizes, [&](int size) { return size >= useful; }), 260) << useful;
+  }
 }
 
 TEST(ConcurrencyLimit, ClosesInAnOutageButNotForStrayFailures) {

@@ -53,8 +53,8 @@ TEST(Scheduler, RacingRequestsGiveEachByteOnceHoweverTheyEnd) {
     Scheduler scheduler(source, {.max_requests = 2, .hedge_after = std::chrono::milliseconds(1)});
     scheduler.Start();
     const auto gathered = std::make_shared<Gathered>();
-    scheduler.Enqueue({"key", "v", bytes.size()}, {0, bytes.size()}, Priority::kReader, gathered);
-    scheduler.Pump();
+    scheduler.Pump(
+        {Scheduler::NewDownload({"key", "v", bytes.size()}, {0, bytes.size()}, Priority::kReader, gathered)});
     const auto send = [&](ManualSource::Open& read, uint64_t until) {
       for (uint64_t size = 0; read.range.begin < until; read.range.begin += size) {
         size = 1 + read.range.begin * 7 % std::min<uint64_t>(90, until - read.range.begin);

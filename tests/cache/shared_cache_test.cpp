@@ -13,7 +13,6 @@ struct SharedBucket {
   std::map<std::string, std::string> blobs;
   uint64_t one_failure_in = 0;
   bool heeds_conditions = true;
-  uint64_t claims = 0;
   Random random{1};
 
   bool Fails() { return one_failure_in > 0 && random.OneIn(one_failure_in); }
@@ -49,7 +48,6 @@ class MemoryBlobs : public BlobStore {
     if (bucket_.Fails()) return Status(Code::kUnavailable, "down");
     if (only_if_new && !bucket_.heeds_conditions) return Outcome::kUnsupported;
     if (only_if_new && bucket_.blobs.contains(key)) return Outcome::kExists;
-    bucket_.claims += bytes == SharedEntry::kClaim ? 1 : 0;
     bucket_.blobs[key] = bytes;
     return Outcome::kWritten;
   }
@@ -62,7 +60,7 @@ class MemoryBlobs : public BlobStore {
 struct Machine {
   Machine(SharedBucket& bucket, const std::vector<std::string>& contents, Duration claim_timeout = 10min)
       : cache(origin, std::make_unique<MemoryBlobs>(bucket), {.claim_timeout = claim_timeout}),
-        fetcher(cache, nullptr, {}) {
+        fetcher(cache, {}, {.largest_request = SharedEntry::kBlockSize}) {
     for (const std::string& bytes : contents)
       objects.push_back(origin.Put(std::to_string(objects.size()), bytes));
     fetcher.Start();
@@ -132,31 +130,6 @@ TEST(SharedCache, FaultsDamageAndDeadClaimsCostOnlyDownloads) {
     bucket.one_failure_in = one_failure_in;
     EXPECT_GT(ReadTogether(bucket, 200ms, true), kMiB);
   }
-}
-
-TEST(SharedCache, ClaimsEndWhereNoneConflictAndComeBackWhereOneDoes) {
-  SharedBucket bucket;
-  Machine machine(bucket, std::vector<std::string>(2200, "x"));
-  const auto read = [&](size_t object) {
-    return Must(ReadThrough(machine.fetcher, machine.objects[object], {0, 1}));
-  };
-  for (size_t object = 0; object < 2100; ++object) read(object);
-  machine.origin.SetFaults([&](const MemorySource::Call& call) {
-    const std::lock_guard lock(bucket.mutex);
-    if (call.key == "2100")
-      bucket.blobs[SharedEntry::At(IdentifyObject("memory", machine.objects[2100]), 1, 0).Key()] =
-          "another's";
-    return std::nullopt;
-  });
-  read(2100);
-  ASSERT_TRUE(Eventually([&] {
-    return machine.cache.stats().written == 2100 && machine.cache.stats().misses == 2101 &&
-           machine.cache.stats().pending_writes == 0;
-  }));
-  EXPECT_EQ(bucket.claims, 2048);
-  for (size_t object = 2101; object < 2200; ++object) read(object);
-  machine.fetcher.Stop();
-  EXPECT_EQ(bucket.claims, 2048 + 64);
 }
 
 }  // namespace

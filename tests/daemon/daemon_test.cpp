@@ -23,7 +23,7 @@ class DaemonTest : public ::testing::Test {
 
   DaemonOptions Options() const {
     return {.dataset = {.sources = {home_ / "source"},
-                        .cache_dirs = home_ / "own/cache",
+                        .cache_dirs = {home_ / "own/cache"},
                         .data_dir = home_ / "views/data"},
             .point = home_ / "point",
             .foreground = true,

@@ -16,7 +16,7 @@ class DatasetTest : public ::testing::Test {
   }
 
   DatasetConfig Config(std::vector<std::string> sources) const {
-    return {.sources = std::move(sources), .cache_dirs = home_ / "cache", .data_dir = home_ / "data"};
+    return {.sources = std::move(sources), .cache_dirs = {home_ / "cache"}, .data_dir = home_ / "data"};
   }
 
   static Result<std::unique_ptr<Dataset>> Open(const DatasetConfig& config) {

@@ -7,6 +7,21 @@ import textwrap
 from pathlib import Path
 
 COUNT = 1200  # Of the `files` fixture.
+# Runs the rest of its arguments with system calls that fail, as a container's profile has them.
+CONFINED = """
+import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0)]
+for number in sys.argv[1].split(","):
+    number, _, first = number.partition("=")
+    check = [(0x20, 0, 0, 16), (0x15, 0, 1, int(first))] if first else []
+    steps += [(0x15, 0, len(check) + 1, int(number)), *check, (6, 0, 0, 0x50001), (0x20, 0, 0, 0)]
+steps.append((6, 0, 0, 0x7FFF0000))
+program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+libc = ctypes.CDLL(None)
+header = struct.pack("HP", len(steps), ctypes.addressof(program))
+assert libc.prctl(38, 1, 0, 0, 0) == 0 == libc.prctl(22, 2, header, 0, 0)
+os.execv(sys.argv[2], sys.argv[2:])
+"""
 # What every script begins with.
 PREAMBLE = """
 import glob, itertools, json, os, random, subprocess, sys, time, zlib

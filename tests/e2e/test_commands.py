@@ -111,7 +111,7 @@ def test_usage_errors(feedfs, arguments, words):
         ("s3://data --profile typo", "no profile 'typo'"),
         ("s3://data --cache-dir /dev/null/cache", "choose another with --cache-dir"),
         ("s3://data -o bogus", "such as noexec"),
-        ("s3://data -o noexec,max_read=65536", "max_read is not supported"),
+        ("s3://data -o noexec,max_read=64k", "max_read takes a number of bytes"),
     ],
 )
 def test_a_wrong_source_or_flag(feedfs, s3, arguments, words):

@@ -8,7 +8,7 @@ import sys
 import jobs
 import pytest
 from helpers import ROOT, eventually, make_files, unavailable
-from jobs import is_copy, lookahead_of
+from jobs import CONFINED, is_copy, lookahead_of
 
 COUNT = 600
 
@@ -335,21 +335,6 @@ def test_signals_to_the_copy_are_nothing_to_the_trainer(feedfs, point, number):
     assert launcher.returncode == 0 and not is_copy(copy)
 
 
-# Runs the rest of its arguments with system calls that fail, as a container's profile has them.
-CONFINED = """
-import ctypes, os, struct, sys
-steps = [(0x20, 0, 0, 0)]
-for number in sys.argv[1].split(","):
-    number, _, first = number.partition("=")
-    check = [(0x20, 0, 0, 16), (0x15, 0, 1, int(first))] if first else []
-    steps += [(0x15, 0, len(check) + 1, int(number)), *check, (6, 0, 0, 0x50001), (0x20, 0, 0, 0)]
-steps.append((6, 0, 0, 0x7FFF0000))
-program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-libc = ctypes.CDLL(None)
-header = struct.pack("HP", len(steps), ctypes.addressof(program))
-assert libc.prctl(38, 1, 0, 0, 0) == 0 == libc.prctl(22, 2, header, 0, 0)
-os.execv(sys.argv[2], sys.argv[2:])
-"""
 # Of those that Docker's default profile refuses, the ones that could serve a sandbox: ptrace,
 # process_vm_readv and writev, kcmp, mount, unshare, setns, bpf, userfaultfd, pidfd_getfd and io_uring_setup.
 REFUSED_BY_DOCKER = "101,310,311,312,165,272,308,321,323,438,425"

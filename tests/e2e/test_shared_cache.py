@@ -1,5 +1,6 @@
 """--shared-cache, on a store that misbehaves on demand."""
 
+import errno
 import json
 import os
 import random
@@ -11,12 +12,23 @@ from contextlib import closing
 
 import pytest
 from fake_s3 import FakeS3, error
-from helpers import MIB, ROOT, check_files, eventually, make_files, stored_and_shown, unavailable
+from helpers import (
+    MIB,
+    ROOT,
+    check_files,
+    errno_of,
+    eventually,
+    make_files,
+    shuffled,
+    stored_and_shown,
+    unavailable,
+)
 from packing import tar_of
 from web import WebServer, ranged
 
 FILES = make_files(120, 20_000) | {"large": random.Random(0).randbytes(6 * MIB + 1)}
 SIZE = sum(map(len, FILES.values()))
+UNPACKED = 256 * 1024 + 1  # The smallest file that has an entry to itself.
 
 
 @pytest.fixture
@@ -47,7 +59,9 @@ def test_unmount_finishes_the_writes_and_the_next_node_needs_no_origin(feedfs, s
     )
     try:
         check_files(first, FILES)
-        eventually(lambda: feedfs.status(first)["shared_cache"]["pending_writes"] == 126)
+        # Only the large file's last byte gets through.
+        eventually(lambda: feedfs.status(first)["shared_cache"]["written"] == 1)
+        eventually(lambda: feedfs.status(first)["shared_cache"]["pending_writes"] == len(tier.objects) - 1)
         unmounting = subprocess.Popen(feedfs.command("unmount", first))
         eventually(lambda: not first.is_mount())
     finally:
@@ -79,6 +93,46 @@ def test_nodes_that_start_cold_together_take_one_copy(feedfs, s3, node, job):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert s3.bytes_sent <= 1.2 * SIZE
+
+
+def test_small_files_share_a_claim_and_an_entry(feedfs, s3, tier, node):
+    files = s3.put(make_files(1000, 10_000))
+    check_files(node(), files)
+    feedfs.unmount(feedfs.points[0])
+    entries = len(tier.objects)
+    assert entries < 20 and sum(request.method == "PUT" for request in tier.requests) == 2 * entries
+
+    tier.requests.clear()
+    check_files(node(), files)
+    assert len(tier.gets()) < 3 * entries
+    # These two would not keep the neighbours, and take only what they read.
+    for flags in (["--cache-size", "256K"], ["--node", "0/100"]):
+        tier.bytes_sent = 0
+        check_files(node(*flags), files, shuffled(files)[:20])
+        assert tier.bytes_sent < 20 * 40_000
+    assert len(s3.gets()) == len(files)
+
+
+@pytest.mark.parametrize("fault", ["changed", "denied"])
+def test_a_bad_neighbour_spoils_no_other_file(feedfs, s3, node, fault):
+    files = s3.put(make_files(60, 1000))
+    point, bad = node(), sorted(files)[30]
+    if fault == "changed":
+        s3.put({bad: bytes(1000)})
+    else:
+        s3.tamper = lambda request, reply: error(403, "AccessDenied") if request.key == bad else reply
+    check_files(point, files, shuffled(files.keys() - {bad}))
+    assert errno_of((point / bad).read_bytes) == {"changed": errno.ESTALE, "denied": errno.EIO}[fault]
+    assert len(s3.gets()) < 4 * len(files)
+
+
+def test_the_blocks_of_a_large_read_move_side_by_side(feedfs, s3, tier, node):
+    files = s3.put({"large": random.Random(1).randbytes(4 * MIB)})
+    point = node()
+    together = threading.Barrier(4, timeout=4)
+    tier.tamper = lambda request, reply: (request.method == "GET" and together.wait(), reply)[1]
+    check_files(point, files)
+    assert not together.broken and len(tier.gets()) >= 4
 
 
 @pytest.mark.parametrize(
@@ -120,7 +174,8 @@ def test_a_bad_tier_costs_only_speed(feedfs, s3, tier, node, fault):
         assert words in status["shared_cache"]["problem"]
         return
     damaged = status["shared_cache"]["damaged"]
-    assert damaged == 0 if fault == "old" else damaged >= 121
+    # A read of a part of a large block may miss its damage.
+    assert damaged == 0 if fault == "old" else damaged >= len(entries) - 6
     # What was damaged is mended.
     feedfs.unmount(point)
     s3.requests.clear()
@@ -141,11 +196,11 @@ def test_a_first_refusal_that_passes_costs_no_download(feedfs, s3, tier, node):
         else refused.add(request.key) or error(503, "SlowDown")
     )
     feedfs.run("warm", point)
-    assert len(refused) == len(files) and s3.gets() == []
+    assert refused == set(tier.objects) and s3.gets() == []
 
 
 def test_a_tier_that_answers_slowly_is_not_swamped(feedfs, s3, tier, node):
-    s3.put(make_files(150, 10))
+    s3.put(make_files(150, UNPACKED))
     s3.delay = 0.3
     point = node()
     asking, most = set(), []
@@ -164,7 +219,7 @@ def test_a_tier_that_answers_slowly_is_not_swamped(feedfs, s3, tier, node):
 
 
 def test_a_tier_that_is_much_slower_than_the_origin_is_left_alone(feedfs, s3, tier, node):
-    files = s3.put(make_files(40, 10))
+    files = s3.put(make_files(40, UNPACKED))
     point = node()
     tier.delay = 0.8
     check_files(point, files, readers=1)
@@ -173,7 +228,7 @@ def test_a_tier_that_is_much_slower_than_the_origin_is_left_alone(feedfs, s3, ti
 
 
 def test_prefetching_too_leaves_a_very_slow_tier_alone(feedfs, s3, tier, node):
-    s3.put(make_files(600, 10))
+    s3.put(make_files(300, UNPACKED))
     point = node()
     tier.delay = 2.5
     feedfs.run("warm", point)

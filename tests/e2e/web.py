@@ -82,8 +82,8 @@ class WebServer(ThreadingHTTPServer):
     request_queue_size = 1024
     block_on_close = False
 
-    def __init__(self, answer):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, answer, address=("127.0.0.1", 0)):
+        super().__init__(address, Handler)
         self.answer = answer
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.host}"

@@ -83,7 +83,7 @@ TEST(ParquetFiles, OnlyTheColumnsThatAreReadAreFetched) {
 }
 
 TEST(LargeFiles, FilesOfAKindThatIsReadWholeGetAHeadStartWhileThatLasts) {
-  LargeFiles files(128 * kMiB);
+  LargeFiles files([] { return 128 * kMiB; });
   EntryId id = 0;
   const auto read = [&](const char* name, uint64_t bytes) {
     const Entry entry{.id = ++id, .name = name, .size = 8 * kMiB};

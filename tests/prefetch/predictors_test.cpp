@@ -102,7 +102,7 @@ LargeFiles::Advice ReadAt(LargeFiles& files, uint64_t offset, const Entry& file 
 }
 
 TEST(LargeFiles, TheWindowGrowsInProportionAndHasNoHoles) {
-  LargeFiles files(kBudget);
+  LargeFiles files([] { return kBudget; });
   uint64_t fetched_to = 0;
   LargeFiles::Advice last;
   for (uint64_t at = 0; at < 256 * kMiB; at += kKernelRead) {
@@ -118,7 +118,7 @@ TEST(LargeFiles, TheWindowGrowsInProportionAndHasNoHoles) {
 }
 
 TEST(LargeFiles, NothingIsAskedForTwiceAfterAHeadStart) {
-  LargeFiles files(kBudget);
+  LargeFiles files([] { return kBudget; });
   EntryId id = 0;
   for (const uint64_t size : {6 * kMiB, 6 * kMiB, 6 * kMiB, 200 * kMiB}) {
     const Entry file{.id = ++id, .size = size};
@@ -135,7 +135,7 @@ TEST(LargeFiles, NothingIsAskedForTwiceAfterAHeadStart) {
 }
 
 TEST(LargeFiles, ReadsThatArriveOutOfOrderAreOneStream) {
-  LargeFiles files(kBudget);
+  LargeFiles files([] { return kBudget; });
   Random random(1);
   uint64_t fetched_to = 0;
   for (uint64_t base = 0; base < 256 * kMiB; base += 16 * kKernelRead) {
@@ -148,8 +148,26 @@ TEST(LargeFiles, ReadsThatArriveOutOfOrderAreOneStream) {
   EXPECT_GT(fetched_to, 256 * kMiB + 0.8 * kBudget);
 }
 
+TEST(LargeFiles, ARunAfterLongOnesStartsWithTheirLengthAndAFairPartSuspectsTheFile) {
+  LargeFiles files([] { return kBudget; });
+  const Entry file{.id = 1, .size = 4 * kGiB};
+  int suspected_in = 0;
+  for (int run = 1; run <= 4; ++run) {
+    const uint64_t begin = (5 - run) * 500 * kMiB;
+    uint64_t first_window = 0;
+    for (uint64_t at = begin; at < begin + 50 * kMiB; at += kKernelRead) {
+      const LargeFiles::Advice advice = ReadAt(files, at, file);
+      if (first_window == 0 && !advice.ahead.empty()) first_window = advice.ahead.size();
+      if (advice.suspected) suspected_in = run;
+    }
+    EXPECT_TRUE(run == 1 ? first_window <= 2 * kMiB : first_window > 32 * kMiB && first_window <= 50 * kMiB)
+        << first_window;
+  }
+  EXPECT_EQ(suspected_in, 3);
+}
+
 TEST(LargeFiles, StreamsShareTheBudget) {
-  LargeFiles files(kBudget);
+  LargeFiles files([] { return kBudget; });
   for (uint64_t at = 0; at < 64 * kMiB; at += kKernelRead) {
     for (uint64_t stream = 0; stream < 8; ++stream) {
       const ByteRange ahead = ReadAt(files, stream * kGiB + at).ahead;
@@ -159,8 +177,8 @@ TEST(LargeFiles, StreamsShareTheBudget) {
 }
 
 TEST(LargeFiles, JumpsAreScatteredButColumnsAreNot) {
-  LargeFiles jumping(kBudget);
-  LargeFiles striding(kBudget);
+  LargeFiles jumping([] { return kBudget; });
+  LargeFiles striding([] { return kBudget; });
   Random random(1);
   int scattered = 0;
   for (uint64_t i = 0; i < 100; ++i) {
@@ -175,7 +193,7 @@ TEST(LargeFiles, JumpsAreScatteredButColumnsAreNot) {
 
 TEST(LargeFiles, JumpsOverShardsAreCountedTogether) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
-    LargeFiles files(kBudget);
+    LargeFiles files([] { return kBudget; });
     Random random(seed);
     uint64_t suspected = 0;
     for (uint64_t jumps = 1; jumps <= 20 * 16; ++jumps) {
@@ -188,7 +206,7 @@ TEST(LargeFiles, JumpsOverShardsAreCountedTogether) {
 }
 
 TEST(LargeFiles, LookingOneThingUpInEachFileIsNoShuffle) {
-  LargeFiles files(kBudget);
+  LargeFiles files([] { return kBudget; });
   for (EntryId id = 0; id < 100; ++id) {
     const Entry video{.id = id, .size = 8 * kMiB};
     for (const uint64_t at : {uint64_t{0}, video.size - kKernelRead, video.size / 2})

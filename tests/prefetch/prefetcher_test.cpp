@@ -30,7 +30,7 @@ class PrefetcherTest : public ::testing::Test {
     disk_.reset();
     catalog_ = Must(ListingStore(dir_.path()).Load(source_, {})).catalog;
     disk_ = OpenCache(dir_ / "blocks", cache_size);
-    fetcher_.emplace(source_, disk_, FetcherConfig());
+    fetcher_.emplace(source_, std::vector<CacheDisk>{{disk_}}, FetcherConfig());
     prefetcher_.emplace(*catalog_, *fetcher_);
     reader_.emplace(*catalog_, *fetcher_, *prefetcher_);
     fetcher_->Start();

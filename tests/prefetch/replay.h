@@ -29,7 +29,7 @@ class Replay : Predictor::Host {
 
   explicit Replay(const Catalog& catalog, double search_budget = OrderSearch::kBudget,
                   uint64_t memory = 128 * kMiB)
-      : predictor(catalog, *this, memory, kGiB, search_budget) {}
+      : predictor(catalog, *this, kGiB, search_budget), memory_(memory) {}
 
   // Runs them side by side, and returns how many reads had to wait.
   size_t Run(const std::vector<Loader>& loaders) {
@@ -87,6 +87,7 @@ class Replay : Predictor::Host {
 
  private:
   static constexpr Duration kStep = std::chrono::milliseconds(40);
+  const uint64_t memory_;
   struct Worker {
     int32_t thread;
     std::deque<std::pair<FileNumber, Duration>> reads;  // With the work that follows each.
@@ -140,6 +141,7 @@ class Replay : Predictor::Host {
   int64_t JobOf(int32_t thread) override { return jobs_.at(thread); }
   void Solve(std::function<void()> task) override { tasks_.push_back(std::move(task)); }
   Duration Latency() override { return kLatency; }
+  uint64_t Budget() override { return memory_; }
   bool IsBeingFilled(FileNumber) override { return false; }
 
   Random random_{0};

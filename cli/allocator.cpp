@@ -1,26 +1,13 @@
-#include "daemon/allocator.h"
-
-#include <malloc.h>
+// Settings of the command's allocator.
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 
-#include "base/cores.h"
 #include "base/units.h"
-
-namespace feedfs {
-
-void LimitArenas() { mallopt(M_ARENA_MAX, std::clamp(static_cast<int>(UsableCores()), 4, 16)); }
-
-void KeepLittleFreeMemory() {
-  mallopt(M_MMAP_THRESHOLD, 3 * kMiB / 2);
-  mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
-}
-
-}  // namespace feedfs
 
 // Asks for huge pages for every large allocation, which most distributions give only on request. A view of
 // millions of files is made by jumping about in arrays of hundreds of megabytes, and with small pages that
