@@ -39,10 +39,8 @@ IoRing::~IoRing() {
 IoRing::Offer::Offer(IoRing* ring) { offered_ring = ring; }
 IoRing::Offer::~Offer() { offered_ring = nullptr; }
 
-IoRing* IoRing::Offered() {
-  return offered_ring != nullptr && offered_ring->unfinished_ < kDepth ? offered_ring : nullptr;
-}
-
+IoRing* IoRing::Offered() { return offered_ring; }
+bool IoRing::has_room() const { return unfinished_ < kDepth; }
 int IoRing::fd() const { return ring_->ring_fd; }
 
 void IoRing::Read(const Fd& file, uint64_t offset, std::span<char> buffer, std::function<void(int)> done) {

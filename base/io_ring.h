@@ -25,10 +25,12 @@ class IoRing {
     Offer(const Offer&) = delete;
     ~Offer();
   };
-  // The ring that is offered to this thread, if there is one and it has room.
+  // The ring that is offered to this thread, if there is one.
   static IoRing* Offered();
 
-  // Only queues it. `done` gets an errno from within Advance, or 0 if all of `buffer` was filled.
+  bool has_room() const;
+  // Only queues it, for which there must be room. `done` gets an errno from within Advance, or 0 if all of
+  // `buffer` was filled.
   void Read(const Fd& file, uint64_t offset, std::span<char> buffer, std::function<void(int)> done);
   // Starts the queued reads, and finishes those that are complete. Returns whether there were any of these.
   bool Advance();

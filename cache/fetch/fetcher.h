@@ -85,7 +85,8 @@ class Fetcher {
     explicit Batch(Fetcher& fetcher) : fetcher_(fetcher) {}
     Batch(const Batch&) = delete;
     ~Batch() { Flush(); }
-    // What is missing of `range` is to be downloaded.
+    // What is missing of `range` is to be downloaded. To read ahead, what is cached is read too, through the
+    // IoRing that this thread offers if it does.
     void Add(const ObjectRef& object, ByteRange range, const FetchOptions& how);
     void Flush();
 
@@ -103,7 +104,7 @@ class Fetcher {
   // What a question tells the disk cache about the bytes that it has.
   enum class Use { kNone, kInUse, kSoon };
   // How much of `range` the disk cache lacks.
-  uint64_t MissingBytes(const ObjectRef& object, ByteRange range, Use use = Use::kNone) const;
+  uint64_t MissingBytes(const ObjectRef& object, ByteRange range, Use use = Use::kNone);
   // Waits for the batches that are being saved, which may go by the pins from before a change.
   void AwaitCurrentSave() { write_back_.AwaitCurrent(); }
 
@@ -183,7 +184,8 @@ class Fetcher {
                   ByteRange part);
   void CollectAgain(const ObjectRef& object, ByteRange part, ByteRange around, const FetchOptions& how,
                     const std::shared_ptr<PendingRead>& read);
-  Ranges MissingOnDisks(const ObjectId& id, Ranges gaps, Use use) const;
+  void Preload(const std::shared_ptr<DiskCache>& disk, const Extent& extent, ByteRange range);
+  Ranges MissingOnDisks(const ObjectId& id, Ranges gaps, Use use);
   void QueueForSaving(ChunkTable& table, const std::shared_ptr<Chunk>& chunk) REQUIRES(table.mutex);
   static void Settle(ChunkTable& table, Chunk& chunk, const Status& status) REQUIRES(table.mutex);
   WriteBack::Listener WriteBackListener();

@@ -44,7 +44,7 @@ bool Fetcher::ReadExtent(const Wanted& wanted, const std::shared_ptr<DiskCache>&
     Buffer buffer = buffers_.Allocate(plan->size);
     const std::span<char> space(buffer.get(), plan->size);
     const std::string_view bytes(space.data() + plan->skipped + (part.begin - pieces.begin), part.size());
-    if (IoRing* ring = IoRing::Offered()) {
+    if (IoRing* ring = IoRing::Offered(); ring != nullptr && ring->has_room()) {
       auto finish = [this, disk, extent = std::move(extent), part, plan = *plan, buffer, bytes,
                      read = wanted.read, object = wanted.subject.object, around = wanted.around,
                      how = wanted.how](int error) {
@@ -83,13 +83,38 @@ void Fetcher::CollectAgain(const ObjectRef& object, ByteRange part, ByteRange ar
   }
 }
 
-Fetcher::Ranges Fetcher::MissingOnDisks(const ObjectId& id, Ranges gaps, Use use) const {
+// Starts the disk on what `extent` has of `range`. A small part is read into an idle chunk, which spares the
+// kernel a copy in its page cache. A reader that comes before that does not wait for it.
+void Fetcher::Preload(const std::shared_ptr<DiskCache>& disk, const Extent& extent, ByteRange range) {
+  constexpr uint64_t kLargestPreload = 256 * kKiB;
+  IoRing* ring = IoRing::Offered();
+  if (ring == nullptr || range.size() > kLargestPreload) return disk->WillRead(extent, range);
+  const ByteRange part = range.Intersect(extent.range);
+  const std::optional<DiskRead> plan = ring->has_room() ? disk->PlanRead(extent, part) : std::nullopt;
+  if (!plan) return;
+  const Buffer buffer = buffers_.Allocate(plan->size);
+  ring->Read(*plan->file, plan->position, {buffer.get(), plan->size}, [=, this](int error) {
+    if (!disk->Accept(extent, part, *plan, buffer.get(), error)) return;
+    ChunkTable& table = TableOf(extent.object);
+    Lock lock(table.mutex);
+    if (!table.Cover(extent.object, part).chunks.empty()) return;
+    Chunk& chunk = *table.Add(extent.object, part);
+    chunk.buffer = {buffer, buffer.get() + plan->skipped + (part.begin - extent.PiecesAround(part).begin)};
+    chunk.read_ahead = true;
+    chunk.state = Chunk::State::kSaved;
+    table.Review(chunk);
+    lock.unlock();
+    ShedIdleChunks();
+  });
+}
+
+Fetcher::Ranges Fetcher::MissingOnDisks(const ObjectId& id, Ranges gaps, Use use) {
   cache_.ForEach([&](const std::shared_ptr<DiskCache>& disk) {
     for (const ByteRange range : std::exchange(gaps, {})) {
       const std::vector<Extent> extents = disk->Find(id, range);
       if (use != Use::kNone) disk->MarkUsed(extents);
       if (use == Use::kSoon)
-        std::ranges::for_each(extents, [&](const Extent& extent) { disk->WillRead(extent, range); });
+        std::ranges::for_each(extents, [&](const Extent& extent) { Preload(disk, extent, range); });
       std::ranges::copy(GapsBetween(extents, range), std::back_inserter(gaps));
     }
     return !gaps.empty();
@@ -97,7 +122,7 @@ Fetcher::Ranges Fetcher::MissingOnDisks(const ObjectId& id, Ranges gaps, Use use
   return gaps;
 }
 
-uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range, Use use) const {
+uint64_t Fetcher::MissingBytes(const ObjectRef& object, ByteRange range, Use use) {
   uint64_t bytes = 0;
   for (const ByteRange gap : MissingOnDisks(Identify(object), {range}, use)) bytes += gap.size();
   return bytes;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/io_ring.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -111,6 +112,8 @@ void PredictorThread::Announce(uint64_t token, std::vector<FileNumber> files,
 }
 
 void PredictorThread::Run() {
+  const std::unique_ptr<IoRing> ring = IoRing::Create();
+  const IoRing::Offer offer(ring.get());
   for (bool busy = true;;) {
     Lock lock(inbox_->mutex);
     // In this order, since events are added without the lock.
@@ -127,7 +130,8 @@ void PredictorThread::Run() {
     has_lost_job_ = predictor_.HasLostJob(Clock::now());
     infers_orders_ = predictor_.HasSearched();
     // One more round follows the last events, in which cursors see that their readers rest, and top up.
-    busy = worked || searching;
+    if (ring) ring->Advance();
+    busy = worked || searching || (ring && ring->unfinished() > 0);
     if (staleness_.SeesAllReads()) survey_.Advance(predictor_);
   }
 }
@@ -181,6 +185,7 @@ uint64_t PredictorThread::Fetch(const Entry& file, uint64_t most_bytes) {
 }
 
 void PredictorThread::Download(const Entry& file, const Location& location, ByteRange range) {
+  if (IoRing* ring = IoRing::Offered(); ring != nullptr && !ring->has_room()) ring->Advance();
   const bool no_store = !survey_.IsWorthKeeping(file.id);
   const ByteRange stored = location.object.Widen(location.Holding(range));
   if (file.member.empty()) {

@@ -21,8 +21,6 @@ constexpr uint64_t kSmallestRequest = 512 * kKiB;
 constexpr uint64_t kLargestRequest = 8 * kMiB;
 constexpr uint64_t kUsedFrom = kMiB;
 constexpr size_t kMaxStreamsPerFile = 64;
-constexpr uint64_t kFairPart = 32;  // As a divisor of the file's size.
-constexpr uint64_t kLeastFairPart = 32 * kMiB;
 constexpr int kJumpsToLookUp = 3;  // A container's head, its index, and one thing in it.
 constexpr int kJumpsToScatter = 32;
 constexpr uint64_t kMostEarnedByJumps = 512 * kMiB;
@@ -138,11 +136,12 @@ LargeFiles::Stream& LargeFiles::StartStream(File& file, uint64_t offset) {
 
 void LargeFiles::ExtendWindow(File& file, Stream& stream, uint64_t file_size, Advice& advice) {
   if (!std::exchange(stream.is_run, true)) ++file.runs;
-  if (file.runs > 1 && file.bytes_read >= std::max(file_size / kFairPart, kLeastFairPart) && !file.suspected)
-    advice.suspected = file.suspected = true;
-  // Those that the reader has left behind give up their share.
+  // Those that the reader has left behind give up their share, and may lose what they fetched.
   for (Stream& other : file.streams) {
-    if (file.bytes_read - other.read_at > file.runs * kWidestSlack) SetClaim(other, 0);
+    if (file.bytes_read - other.read_at > file.runs * kWidestSlack) {
+      SetClaim(other, 0);
+      other.fetched_to = 0;
+    }
   }
   const uint64_t usual_run = file.runs > 1 ? Excess(file.bytes_read, stream.length) / (file.runs - 1) : 0;
   const uint64_t wanted = std::max(kWindowPerByteRead * stream.length, usual_run);

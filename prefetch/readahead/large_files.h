@@ -7,7 +7,7 @@
 // running streams share one budget. A window is fetched as many requests, since one connection is slow.
 //
 // A checkpoint is read in long runs, in another order than it is stored in. So a stream's window is at least
-// the mean of the file's earlier runs, and a file of which a fair part has been read in several is suspected.
+// the mean of the file's earlier runs.
 //
 // Where files of one extension have lately been read whole, as shards and videos are, the next gets its
 // window at the first touch. Each whole file earns two such head starts, which bounds what is wasted when the

@@ -79,7 +79,7 @@ def big(out: Path, work: Path) -> None:
 
 
 def weights(out: Path, work: Path) -> None:
-    """A safetensors file of 2 GiB: 32 layers of six large and two small tensors, stored by name as the library does."""
+    """A safetensors file of 2 GiB: 32 layers of six large and two small tensors, stored by name."""
     rows = {
         "q": 2048,
         "k": 2048,

@@ -20,7 +20,7 @@ WORK = Path(tempfile.gettempdir()) / f"feedfs-bench-{os.getuid()}"
 SOURCE = "s3://data/train"
 DELAY_MS = 30
 CONNECTION_MB_PER_S = 90
-# What S3 does besides: origin.cpp explains them. One reply in 100 takes 5 times the median, and one in 1,000 12 times.
+# What S3 does besides, as origin.cpp explains. One reply in 100 takes five times the median.
 LIKE_S3 = ("close=100", "prefix=5500", "tail=2.5")
 
 Report = dict[str, Any]
@@ -145,7 +145,7 @@ class Mount:
 
 @contextlib.contextmanager
 def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) -> Iterator[Mount]:
-    """Mounts SOURCE with an empty cache. `system` is feedfs, a peer, or the path of another build of feedfs."""
+    """Mounts SOURCE with an empty cache. `system` is feedfs, a peer, or the path of another feedfs."""
     program = BIN / "feedfs" if system == "feedfs" else Path(system) if "/" in system else None
     with tempfile.TemporaryDirectory(dir=work) as folder:
         scratch, point = Path(folder), Path(folder) / "mount"

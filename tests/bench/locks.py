@@ -1,4 +1,4 @@
-"""Shows which of the daemon's locks its threads share, by how often each changes hands for a file that is read.
+"""Shows which of the daemon's locks its threads share, by how often each changes hands.
 
 docs/benchmarks.md has the method and the figures.
 """

@@ -214,6 +214,24 @@ TEST_F(FetcherTest, ReadsThroughARingAreCheckedAndMended) {
   EXPECT_TRUE(source_.bytes_sent() > bytes.size() && source_.bytes_sent() <= bytes.size() + kMaxExtentSize);
 }
 
+TEST_F(FetcherTest, WhatIsCachedIsReadAheadIntoMemory) {
+  const std::unique_ptr<IoRing> ring = IoRing::Create();
+  if (!ring) GTEST_SKIP() << "io_uring is not allowed here";
+  const std::string bytes = Random(1).Bytes(900'000);
+  const ObjectRef object = source_.Put("a", bytes);
+  Start();
+  Must(Read(object));
+  Start();
+  const std::array<ByteRange, 2> ranges = {{{17, 900}, {100'001, 150'000}}};
+  for (const IoRing::Offer offer(ring.get()); const ByteRange range : ranges)
+    fetcher_->Prefetch(object, range, {Priority::kReadAhead});
+  while (ring->unfinished() > 0) ring->Advance();
+  Must(disk_->Clear([](const Segment&) { return true; }));
+  for (const ByteRange range : ranges)
+    EXPECT_TRUE(Must(ReadThrough(*fetcher_, object, range)) == bytes.substr(range.begin, range.size()));
+  EXPECT_EQ(source_.calls().size(), 1);
+}
+
 TEST_F(FetcherTest, WhatIsOfferedIsNotDownloaded) {
   Start({.max_requests = 1});
   source_.Hold(true);

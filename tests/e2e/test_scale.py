@@ -54,7 +54,8 @@ def test_connections_are_spread_over_a_hosts_addresses(feedfs, s3):
         servers = [
             stack.enter_context(closing(WebServer(s3.serve, (each, s3.server_port)))) for each in addresses
         ]
-        own_hosts = 'mount --bind "$HOME/hosts" /etc/hosts && "$0" run s3://data "$1" --endpoint-url "$2" -- "$0" warm "$1"'
+        own_hosts = 'mount --bind "$HOME/hosts" /etc/hosts'
+        own_hosts += ' && "$0" run s3://data "$1" --endpoint-url "$2" -- "$0" warm "$1"'
         arguments = [feedfs.program, feedfs.new_point(), f"http://store.test:{s3.server_port}"]
         env = {"RESOLV_HOST_CONF": str(feedfs.home / "host.conf")}
         result = feedfs.execute(["unshare", "--mount", "sh", "-c", own_hosts, *arguments], env)
@@ -129,7 +130,8 @@ def test_each_way_that_a_store_may_end_a_reply(feedfs, s3, form):
 def test_a_head_that_arrives_a_byte_at_a_time(feedfs, s3):
     s3.put({"a": b"right"})
     feedfs.run("ls", "s3://data")
-    head = f"HTTP/1.1 100 Continue\r\nETag: no\r\n\r\nHTTP/1.1 200 OK\r\nETag: {s3.etags['a']}\r\nContent-Length: 5\r\n\r\n"
+    head = "HTTP/1.1 100 Continue\r\nETag: no\r\n\r\n"
+    head += f"HTTP/1.1 200 OK\r\nETag: {s3.etags['a']}\r\nContent-Length: 5\r\n\r\n"
     s3.close()
 
     def answer():

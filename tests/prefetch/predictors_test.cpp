@@ -148,22 +148,19 @@ TEST(LargeFiles, ReadsThatArriveOutOfOrderAreOneStream) {
   EXPECT_GT(fetched_to, 256 * kMiB + 0.8 * kBudget);
 }
 
-TEST(LargeFiles, ARunAfterLongOnesStartsWithTheirLengthAndAFairPartSuspectsTheFile) {
+TEST(LargeFiles, ARunAfterLongOnesStartsWithTheirLength) {
   LargeFiles files([] { return kBudget; });
   const Entry file{.id = 1, .size = 4 * kGiB};
-  int suspected_in = 0;
   for (int run = 1; run <= 4; ++run) {
     const uint64_t begin = (5 - run) * 500 * kMiB;
     uint64_t first_window = 0;
     for (uint64_t at = begin; at < begin + 50 * kMiB; at += kKernelRead) {
       const LargeFiles::Advice advice = ReadAt(files, at, file);
       if (first_window == 0 && !advice.ahead.empty()) first_window = advice.ahead.size();
-      if (advice.suspected) suspected_in = run;
     }
     EXPECT_TRUE(run == 1 ? first_window <= 2 * kMiB : first_window > 32 * kMiB && first_window <= 50 * kMiB)
         << first_window;
   }
-  EXPECT_EQ(suspected_in, 3);
 }
 
 TEST(LargeFiles, StreamsShareTheBudget) {
