@@ -9,6 +9,11 @@
 
 #include "base/units.h"
 
+// jemalloc's options. Each arena keeps what was freed in it for some seconds, and there would be four a core.
+extern "C" {
+const char* malloc_conf = "narenas_ratio:0.25";
+}
+
 // Asks for huge pages for every large allocation, which most distributions give only on request. A view of
 // millions of files is made by jumping about in arrays of hundreds of megabytes, and with small pages that
 // takes a quarter longer. The sanitizers need operator new for themselves.

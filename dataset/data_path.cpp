@@ -53,7 +53,8 @@ FetcherConfig FetcherConfigOf(const DatasetConfig& config, uint64_t descriptors)
           .offline = config.source_options.offline,
           .hedge_after = config.hedge_after,
           .decoder_memory = config.memory / 4,
-          .order_memory = config.memory / 2};
+          .order_memory = config.memory / 2,
+          .spares_memory = !config.buffer_size};
 }
 
 CacheOwner CacheOwnerOf(const SourceSet& sources, const std::vector<uint32_t>& numbers) {

@@ -54,6 +54,8 @@ void Initialise(void* userdata, fuse_conn_info* connection) {
   connection->want &= ~FUSE_CAP_SPLICE_READ;
   // Open neither empties a file nor drops its setuid bit.
   connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
+  // Or the kernel lets only one lookup at a time into a folder. libfuse passes this on from version 3.17.
+  connection->want |= connection->capable & FUSE_CAP_PARALLEL_DIROPS;
   // libfuse insists on being told again. The kernel takes the size of its read-ahead's steps from max_write.
   connection->max_read = fs.max_read;
   if (fs.max_read != 0) connection->max_write = std::min(connection->max_write, fs.max_read);

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "backends/net/range_reader.h"
+#include "base/cores.h"
 #include "base/file.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
@@ -14,7 +15,6 @@
 namespace feedfs {
 namespace {
 
-constexpr size_t kReadThreads = 64;
 constexpr uint64_t kStepSize = 256 * kKiB;
 
 // A network filesystem's failures may pass, so they are retried as a store's are.
@@ -79,7 +79,7 @@ class LocalSource : public Source {
   std::once_flag asked_;
   bool on_network_ = false;
   std::atomic<bool> stopping_ = false;
-  ThreadPool readers_{"feedfs-read", kReadThreads};
+  ThreadPool readers_{"feedfs-read", std::max<size_t>(64, 8 * UsableCores())};
 };
 
 }  // namespace

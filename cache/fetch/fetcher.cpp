@@ -11,7 +11,6 @@ namespace feedfs {
 namespace {
 
 constexpr size_t kMostInBatch = 128;
-constexpr uint64_t kAmpleReadAhead = 128 * kMiB;
 
 void Apply(const FetchOptions& how, Chunk& chunk) {
   chunk.read_ahead = chunk.read_ahead || how.priority == Priority::kReadAhead;
@@ -341,7 +340,8 @@ void Fetcher::Tidy() {
 
 // If all of it is in flight, the store's delay is the limit, and so it doubles.
 uint64_t Fetcher::read_ahead_budget() const {
-  return std::min(config_.memory / 2, std::max(kAmpleReadAhead, 2 * scheduler_.usual_bytes_in_flight()));
+  const uint64_t most = config_.memory / 2;
+  return config_.spares_memory ? std::clamp(2 * scheduler_.usual_bytes_in_flight(), most / 2, most) : most;
 }
 
 FetcherStats Fetcher::stats() const {

@@ -26,6 +26,8 @@ struct FetcherConfig {
   uint64_t decoder_memory = 512 * kMiB;
   // For predicted orders.
   uint64_t order_memory = kGiB;
+  // Of the half of `memory` that may be read ahead, only half is, until the store's delay calls for more.
+  bool spares_memory = false;
   uint64_t largest_request = UINT64_MAX;
   bool packs = false;  // Whether the source makes use of ObjectRef::packer.
 };

@@ -6,6 +6,8 @@ namespace feedfs {
 namespace {
 
 constexpr int kMostWriteAttempts = 3;
+// R2 and GCS take one write a second to a key, and a claim is one.
+constexpr Duration kBetweenWrites = 1100ms;
 constexpr size_t kMostOwnClaims = 4096;
 
 }  // namespace
@@ -130,6 +132,8 @@ void SharedCache::Write(const BlockPtr& block, int attempt) {
   store_->Put(block->key, block->entry.Encode(block->bytes), false, options_.write_timeout,
               [this, block, attempt](const Result<BlobStore::Outcome>& outcome) {
                 const Lock guard(mutex_);
+                if (outcome.status().code() == Code::kThrottled && attempt == 1)
+                  return timers_.After(kBetweenWrites, [this, block] { Write(block, 2); });
                 NoteResult(writes_, outcome.status());
                 if (outcome.status().transient() && attempt < kMostWriteAttempts && !writes_.is_open())
                   return timers_.After(Backoff(attempt),

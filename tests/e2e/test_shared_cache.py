@@ -126,6 +126,24 @@ def test_a_bad_neighbour_spoils_no_other_file(feedfs, s3, node, fault):
     assert len(s3.gets()) < 4 * len(files)
 
 
+def test_a_tier_that_takes_one_write_a_second_to_a_key(feedfs, s3, tier, node):
+    written_at = {}
+
+    def limit(request, reply):
+        if request.method == "PUT":
+            if time.monotonic() < written_at.get(request.key, 0) + 1:
+                return error(429, "TooManyRequests")
+            written_at[request.key] = time.monotonic()
+        return reply
+
+    tier.tamper = limit
+    s3.put(FILES)
+    for _ in range(2):
+        check_files(node(), FILES)
+        feedfs.unmount(feedfs.points[-1])
+    assert s3.bytes_sent == SIZE
+
+
 def test_the_blocks_of_a_large_read_move_side_by_side(feedfs, s3, tier, node):
     files = s3.put({"large": random.Random(1).randbytes(4 * MIB)})
     point = node()
