@@ -7,26 +7,21 @@ import argparse
 import json
 import os
 import random
-import statistics
 import sys
 import tempfile
 import time
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
 
 import corpora
 import harness
 
 READERS = 8
+TURNS = 5
 STORES = ["HTTP", "HTTPS", "S3-like"]
-
-
-class Cost(NamedTuple):
-    microseconds: float
-    files_per_second: float
 
 
 def checksum(root: Path, names: list[str]) -> int:
@@ -38,47 +33,54 @@ def read_all(root: Path, names: list[str]) -> int:
         return sum(pool.map(checksum, [root] * READERS, [names[i::READERS] for i in range(READERS)]))
 
 
-def cost_of(mount: harness.Mount, files: int, work: Callable[[], object]) -> Cost:
-    daemon = json.loads(mount.feedfs("status", "--json"))["pid"]
-    start, before = time.monotonic(), harness.cpu_seconds(daemon)
-    work()
-    seconds, used = time.monotonic() - start, harness.cpu_seconds(daemon) - before
-    return Cost(1e6 * used / files, files / seconds)
+def cell(mounts: list[harness.Mount], files: int, work: Callable[[harness.Mount, slice], object]) -> str:
+    """Two builds take turns at parts of the work, since a shared machine's speed drifts."""
+    daemons = [json.loads(mount.feedfs("status", "--json"))["pid"] for mount in mounts]
+    start, before = time.monotonic(), list(map(harness.cpu_seconds, daemons))
+    turns = TURNS if len(mounts) > 1 else 1
+    for turn in range(turns):
+        for mount in mounts:
+            work(mount, slice(turn, None, turns))
+    seconds = time.monotonic() - start
+    own, *other = (
+        1e6 * (harness.cpu_seconds(pid) - was) / files for pid, was in zip(daemons, before, strict=True)
+    )
+    return (
+        f"{own:.0f} of {other[0]:.0f} µs: {own / other[0]:.2f}"
+        if other
+        else f"{own:.0f} µs; {files / seconds:,.0f}"
+    )
 
 
-def measure(system: str, origin: harness.Origin, work: Path) -> list[Cost]:
+def measure(systems: list[str], origin: harness.Origin, work: Path) -> list[str]:
     names = [str(path.relative_to(origin.dataset)) for path in origin.dataset.glob("*/*")]
     random.shuffle(names)
-    expected = read_all(origin.dataset, names)
+    folders = sorted(os.listdir(origin.dataset))
 
-    def read(mount: harness.Mount) -> None:
-        if read_all(mount.point, names) != expected:
+    def fill(mount: harness.Mount, part: slice) -> None:
+        assert mount.program
+        paths = [mount.point / folder for folder in folders[part]] if part.step > 1 else [mount.point]
+        harness.feedfs("warm", *paths, program=mount.program)
+
+    def read(mount: harness.Mount, part: slice) -> None:
+        if read_all(mount.point, names[part]) != expected[part.start, part.step]:
             sys.exit("feedfs delivered other data than the local disk")
 
-    def stream(mount: harness.Mount) -> None:
+    def stream(mount: harness.Mount, part: slice) -> None:
+        (mount.scratch / "order").write_text("\n".join(names[part]))
         mount.feedfs("warm", "--order", mount.scratch / "order")
-        read(mount)
+        read(mount, part)
 
-    with harness.mount(system, origin, work) as mount:
-        list(os.walk(mount.point))
-        filling = cost_of(mount, len(names), lambda: mount.feedfs("warm"))
-        cached = cost_of(mount, len(names), lambda: read(mount))
-    with harness.mount(system, origin, work, ["--cache-size", "4M"]) as mount:
-        list(os.walk(mount.point))
-        (mount.scratch / "order").write_text("\n".join(names))
-        return [filling, cached, cost_of(mount, len(names), lambda: stream(mount))]
-
-
-def cell(runs: list[list[list[Cost]]], phase: int) -> str:
-    """The medians of `runs`, in each of which this build is first."""
-    own, *other = (
-        Cost(*map(statistics.median, zip(*(costs[phase] for costs in build), strict=True)))
-        for build in zip(*runs, strict=True)
-    )
-    share = (
-        f" ({own.microseconds / other[0].microseconds:.2f} of {other[0].microseconds:.0f})" if other else ""
-    )
-    return f"{own.microseconds:.0f} µs{share}; {own.files_per_second:,.0f}"
+    parts = [(0, 1), *((turn, TURNS) for turn in range(TURNS))]
+    expected = {(first, step): read_all(origin.dataset, names[first::step]) for first, step in parts}
+    cells = []
+    for flags, phases in [([], [fill, read]), (["--cache-size", "4M"], [stream])]:
+        with ExitStack() as stack:
+            mounts = [stack.enter_context(harness.mount(system, origin, work, flags)) for system in systems]
+            for mount in mounts:
+                list(os.walk(mount.point))
+            cells += [cell(mounts, len(names), phase) for phase in phases]
+    return cells
 
 
 def main() -> None:
@@ -86,7 +88,6 @@ def main() -> None:
     parser.add_argument("--data", nargs="+", default=["fashion", "random", "photos"])
     parser.add_argument("--stores", nargs="+", choices=STORES, default=STORES)
     parser.add_argument("--beside", type=Path, help="another build's feedfs, to take turns with")
-    parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches")
     args = parser.parse_args()
     os.environ.update(AWS_ACCESS_KEY_ID="any", AWS_SECRET_ACCESS_KEY="any", AWS_EC2_METADATA_DISABLED="true")
@@ -101,8 +102,8 @@ def main() -> None:
                     pem=None if store == "HTTP" else pem,
                     options=harness.LIKE_S3 if store == "S3-like" else (),
                 ) as origin:
-                    runs = [[measure(each, origin, args.work) for each in systems] for _ in range(args.runs)]
-                print(f"| `{data}` | {store} | {' | '.join(cell(runs, i) for i in range(3))} |", flush=True)
+                    cells = measure(systems, origin, args.work)
+                print(f"| `{data}` | {store} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from harness import Report
 RATES = {"fashion": 2500} | dict.fromkeys(
     ["random", *corpora.ARCHIVES, "wide-shuffle", "wide-distributed"], 1000
 )
-CASES = [*RATES, "big", "weights", "wide"]
+CASES = [*RATES, "big", "weights", "wide", "far"]
 
 
 def one_pass(start: float, checksum: int) -> Report:
@@ -113,6 +113,17 @@ def through_mount(args: argparse.Namespace, system: str, dataset: Path, loader_f
     return report
 
 
+def warm_from_afar(system: str, work: Path) -> Report:
+    """A store 300 ms away needs as many requests in flight as a machine ten times as fast does."""
+    with (
+        harness.serve(corpora.make("fashion", work), delay_ms=300) as origin,
+        harness.mount(system, origin, work) as mount,
+    ):
+        start = time.monotonic()
+        mount.feedfs("warm")
+        return {"system": system, "warm_s": round(time.monotonic() - start, 1), "origin": origin.stats()}
+
+
 def compare(report: Report, local: Report) -> None:
     pairs = list(zip(report["epochs"], local["epochs"], strict=False))
     comparable = [(a, b) for a, b in pairs if a.get("projected") == b.get("projected") and a["checksum"]]
@@ -137,6 +148,10 @@ def main() -> None:
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()
+    if args.case == "far":
+        for system in args.systems:
+            print(json.dumps(warm_from_afar(system, args.work)), flush=True)
+        return
     dataset = corpora.make("wide" if args.case.startswith("wide") else args.case, args.work)
     loose = corpora.make("random", args.work) if args.case in corpora.ARCHIVES else dataset
     flags = ["--seed", str(secrets.randbits(63)), "--batch", args.batch, "--workers", args.workers]
