@@ -29,11 +29,15 @@ std::unique_ptr<IoRing> IoRing::Create() {
 }
 
 IoRing::~IoRing() {
+  Drain();
+  io_uring_queue_exit(ring_.get());
+}
+
+void IoRing::Drain() {
   while (unfinished_ > 0) {
     io_uring_submit_and_wait(ring_.get(), 1);
     Advance();
   }
-  io_uring_queue_exit(ring_.get());
 }
 
 IoRing::Offer::Offer(IoRing* ring) { offered_ring = ring; }

@@ -34,6 +34,8 @@ class IoRing {
   void Read(const Fd& file, uint64_t offset, std::span<char> buffer, std::function<void(int)> done);
   // Starts the queued reads, and finishes those that are complete. Returns whether there were any of these.
   bool Advance();
+  // Finishes them all.
+  void Drain();
 
   size_t unfinished() const { return unfinished_; }
   // It is readable once a read is complete.

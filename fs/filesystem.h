@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 
+#include "base/io_ring.h"
 #include "dataset/dataset.h"
 #include "fs/attribute_budget.h"
 #include "fs/busy_poll.h"
@@ -86,6 +87,9 @@ void Serve(fuse_req_t request, fuse_ino_t inode, const Operation& operation) noe
   Status status;
   try {
     const Result<Node> node = fs.Find(inode);
+    // Scratch files and .views may keep this thread for long, and its reads must not wait for that.
+    if (IoRing* ring = IoRing::Offered(); ring != nullptr && node.ok() && node->tree == nullptr)
+      ring->Drain();
     status = node.ok() ? operation(fs, *node) : node.status();
   } catch (const std::exception& error) {
     status = IoError(error.what());

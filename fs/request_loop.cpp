@@ -100,7 +100,7 @@ void RequestLoop::AddHelper() try {
 }
 
 void RequestLoop::Serve(Worker& worker, TimePoint until) {
-  fuse_buf request{};
+  fuse_buf request{};  // NOLINT(bugprone-invalid-enum-default-initialization): it has no flags.
   while (fuse_session_exited(session_) == 0 && (until == TimePoint::max() || Clock::now() < until)) {
     const int size = fuse_session_receive_buf(session_, &request);
     if (size > 0) {

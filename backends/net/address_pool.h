@@ -14,11 +14,11 @@ namespace feedfs {
 // Thread-safe.
 class AddressPool {
  public:
-  // Some addresses of `host`, with commas between them and another one first each time. Empty while none is
+  // Some addresses of a host, with commas between them and another one first each time. Empty while none is
   // known. It never waits for a lookup.
-  std::string Next(const std::string& host);
+  std::string Next(const std::string& name);
   // After a failure to reach it, since it may have moved.
-  void Forget(const std::string& host);
+  void Forget(const std::string& name);
 
  private:
   struct Host {

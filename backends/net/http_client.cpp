@@ -25,9 +25,11 @@ const HttpOptions* HttpOptions::Interned() const {
   static Mutex mutex;
   static auto* const all = new std::set<HttpOptions>();
   HttpOptions options = *this;
-  options.has_proxy = !FirstOf({proxy, GetEnv("http_proxy"), GetEnv("https_proxy"), GetEnv("HTTPS_PROXY"),
-                                GetEnv("all_proxy"), GetEnv("ALL_PROXY")})
-                           .empty();
+  for (const std::string& each : {proxy, GetEnv("http_proxy"), GetEnv("https_proxy"), GetEnv("HTTPS_PROXY"),
+                                  GetEnv("all_proxy"), GetEnv("ALL_PROXY")}) {
+    options.has_proxy = options.has_proxy || !each.empty();
+    options.has_tls_proxy = options.has_tls_proxy || ToLower(each).starts_with("https:");
+  }
   const Lock lock(mutex);
   return &*all->insert(std::move(options)).first;
 }

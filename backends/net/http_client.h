@@ -25,8 +25,10 @@ struct HttpOptions {
 
   std::string ca_bundle;  // Empty for the system's.
   std::string ca_directory;
-  std::string proxy;       // Empty for the environment's.
-  bool has_proxy = false;  // From either. Interned sets it.
+  std::string proxy;  // Empty for the environment's.
+  // Interned sets these, from both.
+  bool has_proxy = false;
+  bool has_tls_proxy = false;
 };
 
 struct HttpRequest {

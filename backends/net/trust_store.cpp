@@ -57,13 +57,12 @@ TrustStore TrustStoreOf(CURL* easy, const HttpOptions& options) {
 }
 
 CURLcode OnNewContext(CURL* easy, void* context, void* options) noexcept {
-  auto* const tls = static_cast<SSL_CTX*>(context);
-  // With more than the stand-in, it is for an HTTPS proxy, whose authorities are the system's.
-  if (sk_X509_OBJECT_num(X509_STORE_get0_objects(SSL_CTX_get_cert_store(tls))) > 1) return CURLE_OK;
   const TrustStore trusted = TrustStoreOf(easy, *static_cast<const HttpOptions*>(options));
   if (!trusted.store) return CURLE_SSL_CACERT_BADFILE;
-  SSL_CTX_set1_cert_store(tls, trusted.store.get());
-  return CURLE_OK;
+  // It goes beside the context's own store, to which some versions of libcurl add after this.
+  return SSL_CTX_set1_verify_cert_store(static_cast<SSL_CTX*>(context), trusted.store.get()) == 1
+             ? CURLE_OK
+             : CURLE_OUT_OF_MEMORY;
 }
 
 }  // namespace
@@ -73,6 +72,8 @@ void UseTrustStore(CURL* easy, const HttpOptions& options) {
   if (!options.ca_bundle.empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_bundle.c_str());
   curl_easy_setopt(easy, CURLOPT_CAPATH,
                    options.ca_directory.empty() ? nullptr : options.ca_directory.c_str());
+  // The callback could not tell a proxy's connection, whose authorities are the system's, from the server's.
+  if (options.has_tls_proxy) return;
   TrustStore trusted = TrustStoreOf(easy, options);
   if (!trusted.store || curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, &OnNewContext) != CURLE_OK) return;
   curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, &options);

@@ -105,7 +105,8 @@ Status SegmentWriter::WriteData(Batch& batch) {
     for (uint64_t at = IsAligned(bytes) ? bytes.size() : 0; at < bytes.size();) {
       const size_t count = bytes.copy(PackingSpace().data() + packed, kPackingSize - packed, at);
       at += count;
-      if ((packed += count) == kPackingSize) FEEDFS_TRY(flush(packed));
+      packed += count;
+      if (packed == kPackingSize) FEEDFS_TRY(flush(packed));
     }
   }
   if (packed > 0) std::fill_n(PackingSpace().data() + packed, RoundUp(packed, kDiskBlock) - packed, '\0');

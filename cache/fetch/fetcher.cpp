@@ -106,11 +106,11 @@ void Fetcher::Gather(const ObjectRef& object, ByteRange range, const FetchOption
 // Runs `look`, which tells whether something is missing on disk, without the table's lock; and if so `fetch`,
 // with it. What the table has saved since it counted `saved` may have left memory too, and would be
 // downloaded twice, so then it looks again.
-void Fetcher::IfMissing(ChunkTable& table, uint64_t saved, const std::invocable auto& look,
+void Fetcher::IfMissing(const Subject& of, uint64_t saved, const std::invocable auto& look,
                         const std::invocable auto& fetch) {
   while (look()) {
-    const Lock lock(table.mutex);
-    if (std::exchange(saved, table.saved) == table.saved) return fetch();
+    const Lock lock(of.table.mutex);
+    if (std::exchange(saved, of.table.saved) == of.table.saved) return fetch();
   }
 }
 
@@ -129,7 +129,8 @@ void Fetcher::Collect(const ObjectRef& object, ByteRange range, ByteRange around
     if (!gaps.empty()) nearby = MissingOnDisks(of.id, {object.Widen(around)}, Use::kInUse);
     return !gaps.empty();
   };
-  IfMissing(of.table, saved, look, [&]() REQUIRES(of.table.mutex) {
+  IfMissing(of, saved, look, [&] {
+    of.table.mutex.AssertHeld();
     if (stopping_) {
       read->Fail(Stopping());
     } else if (config_.offline && !object.derivation) {
@@ -192,7 +193,8 @@ void Fetcher::Batch::Add(const ObjectRef& object, ByteRange range, const FetchOp
     }
     return !gaps.empty();
   };
-  IfMissing(of.table, saved, look, [&]() REQUIRES(of.table.mutex) {
+  IfMissing(of, saved, look, [&] {
+    of.table.mutex.AssertHeld();
     if (!fetcher_.stopping_ && !fetcher_.config_.offline) fetcher_.StartDownloads(of, gaps, how, downloads_);
   });
   if (++added_ == kMostInBatch) Flush();
@@ -269,7 +271,10 @@ void Fetcher::Offer(const ObjectRef& object, std::string_view bytes) {
   const auto look = [&] {
     return !(missing = MissingOnDisks(of.id, std::move(missing), Use::kNone)).empty();
   };
-  IfMissing(of.table, saved, look, [&]() REQUIRES(of.table.mutex) { added = AddMissingChunks(of, missing); });
+  IfMissing(of, saved, look, [&] {
+    of.table.mutex.AssertHeld();
+    added = AddMissingChunks(of, missing);
+  });
   FillChunks(object, added, 0, bytes);
 }
 

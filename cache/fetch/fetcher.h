@@ -157,7 +157,7 @@ class Fetcher {
   void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                const std::shared_ptr<PendingRead>& read);
   void Fulfil(PendingRead& read);
-  static void IfMissing(ChunkTable& table, uint64_t saved, const std::invocable auto& look,
+  static void IfMissing(const Subject& of, uint64_t saved, const std::invocable auto& look,
                         const std::invocable auto& fetch);
   Ranges Attach(const Subject& of, const Ranges& ranges, Priority priority,
                 const std::shared_ptr<PendingRead>& read) REQUIRES(of.table.mutex);

@@ -181,6 +181,7 @@ void PackReader::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<
     wanted.offset += member->size;
 
   const uint64_t name = HashTo64(pack->version);
+  const auto all_of_it = std::make_shared<Whole>(*this, name, *pack);
   Lock lock(mutex_);
   if (const auto found = arriving_.find(name); found != arriving_.end())
     return found->second.push_back(std::move(wanted));
@@ -191,7 +192,11 @@ void PackReader::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<
   if (whole) arriving_[name].push_back(wanted);
   lock.unlock();
   if (is_broken) return cache_.Read(object, range, wanted.sink);
-  if (whole) return cache_.Read(*pack, {0, pack->size}, std::make_shared<Whole>(*this, name, *pack));
+  try {
+    if (whole) return cache_.Read(*pack, {0, pack->size}, all_of_it);
+  } catch (const std::exception& error) {
+    return all_of_it->OnDone(UnavailableError(error.what()));  // Others may have joined it.
+  }
   const ByteRange part{wanted.offset + range.begin, wanted.offset + range.end};
   cache_.Read(*pack, part, std::make_shared<Part>(*this, name, std::move(wanted)));
 }

@@ -27,7 +27,7 @@ class StalenessTracker {
 
   void OnRead(uint64_t bytes) {
     ++reads_;
-    if ((read_in_pass_ += bytes) < dataset_size_ || !enabled_) return;
+    if (read_in_pass_.fetch_add(bytes) + bytes < dataset_size_ || !enabled_) return;
     const Lock lock(mutex_);
     if (read_in_pass_ < dataset_size_) return;
     read_in_pass_ = 0;

@@ -54,8 +54,8 @@ extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) {
   return next_lock(mutex);
 }
 
-extern "C" int sched_getaffinity(pid_t, size_t size, cpu_set_t* cores) {
-  CPU_ZERO_S(size, cores);
-  for (int core = 0; core < 32; ++core) CPU_SET_S(core, size, cores);
+extern "C" int sched_getaffinity(pid_t, size_t size, cpu_set_t* set) {
+  CPU_ZERO_S(size, set);
+  for (int core = 0; core < 32; ++core) CPU_SET_S(core, size, set);
   return 0;
 }

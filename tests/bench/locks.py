@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import random
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -21,8 +22,8 @@ COUNT = np.dtype([(name, "u8") for name in ("mutex", "locks", "handovers", "thre
 
 def name_of(caller: int, pid: int) -> str:
     """The library that has this address, or in feedfs itself the function."""
-    maps = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
-    spans = [(*(int(end, 16) for end in fields[0].split("-")), fields[-1]) for fields in maps]
+    maps = re.findall(r"^(\w+)-(\w+) .* (\S+)$", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
+    spans = [(int(begin, 16), int(end, 16), str(path)) for begin, end, path in maps]
     path = next(path for begin, end, path in spans if begin <= caller < end)
     if ".so" in path:
         return Path(path).name
@@ -60,7 +61,7 @@ def main() -> None:
                 del os.environ["LD_PRELOAD"]
                 list(os.walk(mount.point))
                 (mount.scratch / "order").write_text("\n".join(names))
-                mount.feedfs("warm", *(["--order", mount.scratch / "order"] if flags else []))
+                mount.feedfs("warm", *(["--order", str(mount.scratch / "order")] if flags else []))
                 print(f"{title}, the busiest mutex of each kind, for each file:")
                 profile(mount, counts, names)
 

@@ -38,7 +38,7 @@ Status Measure(const std::string& directory, uint64_t count, size_t descriptors)
   const uint64_t size = std::exchange(cache, nullptr)->Usage().used;
   FEEDFS_ASSIGN(cache, DiskCache::Open({directory, CacheOwner{kDataset}, size + 64 * kKiB, 0, descriptors}));
 
-  std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run is to be alike.
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): every run is to be alike.
   std::string buffer(kFileSize, '\0');
   uint64_t failures = 0;
   const auto read = [&] {
