@@ -36,7 +36,8 @@ def test_ddp_on_four_nodes_takes_one_copy_and_outlives_the_shared_store(feedfs, 
     feedfs.run("view", "export", "train", *export)
     s3.requests.clear()
     port, killed = free_port(), feedfs.home / "killed"
-    sharing = ["--shared-cache", "s3://near/cache", "--shared-cache-profile", "near"]
+    # With room for all, a node would keep whole packs, and not need the store in a later epoch.
+    sharing = ["--shared-cache", "s3://near/cache", "--shared-cache-profile", "near", "--cache-size=8M"]
 
     def start(node):
         point = feedfs.new_point()
