@@ -127,10 +127,11 @@ std::string JobRows(const Json& job) {
 
 std::string LookaheadRows(const Json& lookahead) {
   const Json& problem = lookahead.at("problem");
+  const uint64_t ranges = lookahead.value("ranges", uint64_t{0});
   return Row("lookahead",
-             fmt::format("pid {}, {}; {} foreseen, {} of them in vain", lookahead.at("pid").dump(),
+             fmt::format("pid {}, {}; {} foreseen, {} of them in vain{}", lookahead.at("pid").dump(),
                          Text(lookahead.at("state")), FormatCount(lookahead.at("files"), "file"),
-                         Count(lookahead.at("unread")))) +
+                         Count(lookahead.at("unread")), ranges == 0 ? "" : "; and " + FormatCount(ranges, "range"))) +
          (problem.is_null() ? ""
                             : Row("", (lookahead.at("state") == "ended" ? "" : "earlier: ") + Text(problem)));
 }

@@ -1,9 +1,13 @@
 // feedfs warm --order
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <map>
 
 #include "base/log.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "fs/announce.h"
 #include "tables/path_list.h"
@@ -22,6 +26,50 @@ Result<std::string> ReadList(const std::string& file, const std::string& encodin
   return DecodePathList(*std::move(bytes), encoding);
 }
 
+constexpr std::string_view kSeparators = "\t ,;";
+
+// Takes a number off the end of `line`, with what separates it from the rest.
+std::optional<uint64_t> TakeLastNumber(std::string_view& line) {
+  line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
+  const size_t separator = line.find_last_of(kSeparators);
+  if (separator == std::string_view::npos) return std::nullopt;
+  const std::optional<uint64_t> number = ParseUnsigned(line.substr(separator + 1));
+  line = line.substr(0, line.find_last_not_of(kSeparators, separator) + 1);
+  return number;
+}
+
+// A path, an offset and a length.
+std::optional<NamedRange> ParseRange(std::string_view line) {
+  const std::optional<uint64_t> length = TakeLastNumber(line);
+  const std::optional<uint64_t> offset = TakeLastNumber(line);
+  if (!length || !offset) return std::nullopt;
+  if (line.size() > 2 && line.starts_with('"') && line.ends_with('"')) line = line.substr(1, line.size() - 2);
+  return NamedRange{line, {*offset, *offset + std::min(*length, UINT64_MAX - *offset)}};
+}
+
+// A name may itself end in two numbers, so a line is a range only if what precedes those is a file.
+std::vector<NamedRange> ParseOrder(const std::string& base, std::span<const std::string_view> lines) {
+  std::map<std::string_view, bool> known;
+  const auto is_file = [&](std::string_view path) {
+    const auto [answer, is_new] = known.try_emplace(path);
+    struct stat file {};
+    if (is_new && stat(((path.starts_with('/') ? "" : base + "/") + std::string(path)).c_str(), &file) == 0)
+      answer->second = S_ISREG(file.st_mode);
+    return answer->second;
+  };
+  std::vector<NamedRange> order;
+  order.reserve(lines.size());
+  for (const std::string_view line : lines) {
+    const std::optional<NamedRange> part = ParseRange(line);
+    if (!part || !is_file(part->path)) {
+      order.push_back({line, {}});
+    } else if (!part->range.empty()) {
+      order.push_back(*part);
+    }
+  }
+  return order;
+}
+
 }  // namespace
 
 Status RunWarmOrder(const WarmArguments& arguments) {
@@ -33,20 +81,25 @@ Status RunWarmOrder(const WarmArguments& arguments) {
   if (paths.size() > kMostPaths)
     return InvalidError("an order has at most {}; announce it in parts", FormatCount(kMostPaths, "path"));
 
-  FEEDFS_ASSIGN(const Announced outcome,
-                AnnouncePaths(arguments.paths.empty() ? "." : arguments.paths.front(), paths));
-  if (outcome.unknown == paths.size()) {
+  const std::string base = arguments.paths.empty() ? "." : arguments.paths.front();
+  const std::vector<NamedRange> order = ParseOrder(base, paths);
+  if (order.empty()) return InvalidError("every range of the order is empty; give PATH OFFSET LENGTH, in bytes");
+  const bool has_ranges = std::ranges::any_of(order, [](const NamedRange& each) { return !each.range.empty(); });
+  const std::string_view or_beyond = has_ranges ? ", or a range beyond its file's end" : "";
+
+  FEEDFS_ASSIGN(const Announced outcome, AnnounceOrder(base, order));
+  if (outcome.unknown == order.size()) {
     return NotFoundError(
-        "no path of the order, such as {}, is a file in a feedfs mount; give one path a "
+        "no path of the order, such as {}, is a file in a feedfs mount{}; give one path a "
         "line, and as PATH the folder that they are relative to",
-        Quoted(outcome.first_unknown));
+        Quoted(outcome.first_unknown), has_ranges ? " that reaches as far as its range" : "");
   }
   if (outcome.unknown > 0) {
-    LogWarning("{} of the order, such as {}, named no file in a feedfs mount",
-               FormatCount(outcome.unknown, "path"), Quoted(outcome.first_unknown));
+    LogWarning("{} of the order, such as {}, named no file in a feedfs mount{}",
+               FormatCount(outcome.unknown, "path"), Quoted(outcome.first_unknown), or_beyond);
   }
   fmt::print("Announced {}. They are fetched just ahead of their reads.\n",
-             FormatCount(paths.size() - outcome.unknown, "file"));
+             FormatCount(order.size() - outcome.unknown, has_ranges ? "range" : "file"));
   return {};
 }
 

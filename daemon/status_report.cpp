@@ -29,15 +29,17 @@ Json Advise(const JobReport& job, Tree& tree, const SchedulerStats& downloads) {
   if (tree.prefetcher.auto_filler().IsBeingFilled(job.latest_file))
     return "the cache is being filled, and the waits will end with that";
   const Result<Entry> file = tree.catalog.Get(job.latest_file);
-  if (file.ok() && tree.prefetcher.read_ahead().IsReadInParts(*file)) {
-    return "it reads parts of large files, and which parts cannot be foreseen; raise --cache-size until the "
-           "data fits, and run 'feedfs warm', or give the loader more workers";
-  }
   const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
   const bool mispredicts = !has_order || job.recent_mispredictions > job.recent_waits / 2;
+  const ReadAhead& read_ahead = tree.prefetcher.read_ahead();
+  if (file.ok() && read_ahead.IsReadInParts(*file) && !read_ahead.IsHinted(file->id)) {
+    return "it reads parts of large files, and nothing tells which; start a job that has a DataLoader with "
+           "'feedfs run -- COMMAND', or have your own loop call feedfs.announce_rows or "
+           "feedfs.announce_ranges, or raise --cache-size until the data fits";
+  }
   if (mispredicts && job.has_lookahead) {
-    return "some of its reads are not foreseen, as when a dataset chooses files at random; let the sampler "
-           "choose them, or raise --cache-size until the data fits";
+    return "some of its reads are not foreseen, as when a dataset chooses files or clips at random; let the "
+           "sampler choose them, or raise --cache-size until the data fits";
   }
   if (mispredicts && job.has_announcement) {
     return "some of its reads are not in the order that was announced; check that each loader's hint has its "
@@ -91,6 +93,7 @@ Json DescribeLookaheads(const Daemon& daemon) {
       lookaheads.push_back({{"pid", each.process},
                             {"state", kStates.at(static_cast<size_t>(each.state))},
                             {"files", each.files},
+{"ranges", each.ranges},
                             {"unread", each.unread},
                             {"problem", each.problem.empty() ? Json() : Json(each.problem)},
                             {"idle_seconds", Seconds(Clock::now() - each.last_heard)}});

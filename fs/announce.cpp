@@ -7,10 +7,19 @@
 #include "base/coding.h"
 #include "base/mount_table.h"
 #include "base/random_id.h"
+#include "base/text.h"
 #include "dataset/tree.h"
 
 namespace feedfs {
 namespace {
+
+constexpr uint32_t kPathsVersion = 1;
+constexpr uint32_t kRangesVersion = 2;
+
+struct InTree {
+  std::string path;
+  ByteRange range;
+};
 
 // Sorts paths by the tree that they lie in, which is a mount's root or one of its views.
 class Trees {
@@ -18,16 +27,16 @@ class Trees {
   explicit Trees(std::string base) : base_(std::move(base)) {}
 
   // False if it is in no mount.
-  bool Add(std::string_view path) {
+  bool Add(std::string_view path, ByteRange range) {
     const std::string_view folder = FolderOf(path);
     auto place = places_.find(folder);
     if (place == places_.end()) place = places_.emplace(folder, Locate(folder)).first;
     const auto& [top, below] = place->second;
-    if (!top.empty()) paths[top].push_back(below + std::string(NameOf(path)));
+    if (!top.empty()) paths[top].push_back({below + std::string(NameOf(path)), range});
     return !top.empty();
   }
 
-  std::map<std::string, std::vector<std::string>> paths;  // By the tree's top folder, and relative to it.
+  std::map<std::string, std::vector<InTree>> paths;  // By the tree's top folder, and relative to it.
 
  private:
   std::pair<std::string, std::string> Locate(std::string_view folder) const {
@@ -49,7 +58,9 @@ class Trees {
 };
 
 // Appends `paths`, which are relative to the open `folder`, to the order that has this token.
-Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> paths, Announced& outcome) {
+Status Announce(const Fd& folder, uint64_t token, std::span<const InTree> paths, Announced& outcome) {
+  // A mount of an earlier release takes whole files too.
+  const bool has_ranges = std::ranges::any_of(paths, [](const InTree& each) { return !each.range.empty(); });
   constexpr size_t kRoom = sizeof(AnnounceBuffer) - 16;
   const auto note_unknown = [&](uint64_t count, const std::string& first) {
     if (std::exchange(outcome.unknown, outcome.unknown + count) == 0) outcome.first_unknown = first;
@@ -57,19 +68,26 @@ Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> p
   while (!paths.empty()) {
     std::string body;
     size_t count = 0;
-    for (; count < paths.size() && body.size() + paths[count].size() < kRoom; ++count)
-      body.append(paths[count]).push_back('\0');
-    if (count == 0) note_unknown(1, paths.front());
+    for (; count < paths.size(); ++count) {
+      const auto& [path, range] = paths[count];
+      const bool repeats = has_ranges && count > 0 && path == paths[count - 1].path;
+      Encoder entry;
+      entry.Raw(repeats ? "" : path).Raw({"", 1});
+      if (has_ranges) entry.Fixed64(range.begin).Fixed64(range.size());
+      if (body.size() + entry.bytes().size() > kRoom) break;
+      body += entry.bytes();
+    }
+    if (count == 0) note_unknown(1, paths.front().path);
     AnnounceBuffer buffer{};
     std::ranges::copy(
-        Encoder().Fixed32(kAnnounceVersion).Fixed64(token).Fixed32(body.size()).Raw(body).bytes(),
+        Encoder().Fixed32(has_ranges ? kRangesVersion : kPathsVersion).Fixed64(token).Fixed32(body.size()).Raw(body).bytes(),
         buffer.begin());
     if (ioctl(folder.get(), kAnnounceCommand, buffer.data()) != 0)
       return ErrnoStatus(errno, "the mount did not take the order");
     Decoder reply({buffer.data(), buffer.size()});
     const uint32_t unknown = reply.Fixed32();
     if (const uint32_t first = reply.Fixed32(); unknown > 0 && first < count)
-      note_unknown(unknown, paths[first]);
+      note_unknown(unknown, paths[first].path);
     paths = paths.subspan(std::max<size_t>(count, 1));
   }
   return {};
@@ -77,11 +95,11 @@ Status Announce(const Fd& folder, uint64_t token, std::span<const std::string> p
 
 }  // namespace
 
-Result<Announced> AnnouncePaths(const std::string& base, std::span<const std::string_view> paths) {
+Result<Announced> AnnounceOrder(const std::string& base, std::span<const NamedRange> order) {
   Trees trees(ResolvePath(base));
   Announced outcome;
-  for (const std::string_view path : paths) {
-    if (!trees.Add(path) && outcome.unknown++ == 0) outcome.first_unknown = path;
+  for (const auto& [path, range] : order) {
+    if (!trees.Add(path, range) && outcome.unknown++ == 0) outcome.first_unknown = path;
   }
   for (const auto& [top, inside] : trees.paths) {
     FEEDFS_ASSIGN(const Fd folder, OpenFile(top, O_RDONLY | O_DIRECTORY));
@@ -92,14 +110,25 @@ Result<Announced> AnnouncePaths(const std::string& base, std::span<const std::st
 
 AnnounceMessage DecodeAnnouncement(std::string_view bytes) {
   Decoder in(bytes);
-  if (in.Fixed32() != kAnnounceVersion) return {.error = EPROTONOSUPPORT};
+  const uint32_t version = in.Fixed32();
+  if (version != kPathsVersion && version != kRangesVersion) return {.error = EPROTONOSUPPORT};
   AnnounceMessage message{.token = in.Fixed64()};
   std::string_view rest = in.Raw(in.Fixed32());
   if (!in.ok()) return {.error = EINVAL};
   message.rest = in.rest();
   while (!rest.empty()) {
-    const std::string_view path = message.paths.emplace_back(rest.substr(0, rest.find('\0')));
-    rest.remove_prefix(std::min(rest.size(), path.size() + 1));
+    auto [path, after] = SplitAt(rest, '\0');
+    ByteRange range;
+    if (version == kRangesVersion) {
+      Decoder numbers(after);
+      range.begin = numbers.Fixed64();
+      range.end = range.begin + numbers.Fixed64();
+      if (!numbers.ok() || range.end < range.begin) return {.error = EINVAL};
+      after = numbers.rest();
+      if (path.empty() && !message.paths.empty()) path = message.paths.back().path;
+    }
+    message.paths.push_back({path, range});
+    rest = after;
   }
   return message;
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/byte_range.h"
 #include "base/file.h"
 
 namespace feedfs {
@@ -21,19 +22,24 @@ inline constexpr unsigned kHoldCommand = _IOWR(0xfe, 'H', AnnounceBuffer);
 inline constexpr unsigned kReleaseCommand = _IOWR(0xfe, 'R', AnnounceBuffer);
 inline constexpr unsigned kScoreCommand = _IOWR(0xfe, 'S', AnnounceBuffer);
 inline constexpr unsigned kLookaheadCommand = _IOWR(0xfe, 'P', AnnounceBuffer);
-inline constexpr uint32_t kAnnounceVersion = 1;
+
+// A path, and the bytes of it that are meant. If those are none, the whole file is.
+struct NamedRange {
+  std::string_view path;
+  ByteRange range;
+};
 
 struct Announced {
   uint64_t unknown = 0;  // Paths that are no file.
   std::string first_unknown;
 };
 
-// Tells each mount the order of those of `paths` that are its own. They may be relative to `base`.
-Result<Announced> AnnouncePaths(const std::string& base, std::span<const std::string_view> paths);
+// Tells each mount the order of those of `order` that are its own. Paths may be relative to `base`.
+Result<Announced> AnnounceOrder(const std::string& base, std::span<const NamedRange> order);
 
 struct AnnounceMessage {
   uint64_t token = 0;
-  std::vector<std::string_view> paths;
+  std::vector<NamedRange> paths;
   std::string_view rest;  // What follows the paths.
   int error = 0;          // The errno to refuse it with.
 };

@@ -30,16 +30,20 @@ Result<Entry> FindBelow(const Node& folder, std::string_view path) {
 struct NamedFiles {
   std::vector<Entry> entries;
   std::vector<FileNumber> numbers;
+  std::vector<FilePart> parts;
   std::vector<size_t> places;  // Among its paths.
 };
 
 Result<NamedFiles> FindFiles(const Node& folder, const AnnounceMessage& message, Encoder& reply) {
   NamedFiles files;
   uint32_t first_unknown = 0;
+  Result<Entry> file = NotFoundError("");
   for (size_t place = 0; place < message.paths.size(); ++place) {
-    const Result<Entry> file = FindBelow(folder, message.paths[place]);
+    const auto& [path, range] = message.paths[place];
+    if (place == 0 || path != message.paths[place - 1].path) file = FindBelow(folder, path);
     if (!file.ok() && file.status().code() != Code::kNotFound) return file.status();
-    if (file.ok() && !file->is_folder) {
+    if (file.ok() && !file->is_folder && (range.empty() || range.begin < file->size)) {
+      files.parts.push_back(FilePart::Of(file->id, range.Intersect({0, file->size})));
       files.entries.push_back(*file);
       files.numbers.push_back(file->id);
       files.places.push_back(place);
@@ -87,7 +91,7 @@ int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& me
   report.lone = in.Fixed32() != 0;
   if (!in.ok()) return EINVAL;
   report.problem = SplitAt(in.rest(), '\0').first;
-  const LookaheadReply answer = prefetcher.TakeReport(message.token, report, files.entries);
+  const LookaheadReply answer = prefetcher.TakeReport(message.token, report, files.entries, files.parts);
   // Skipping opens speeds up a lone reader. It cannot be undone, so not while inference needs them.
   if (report.lone && fs.may_skip_opens && !fs.allows_others && !prefetcher.predictor().infers_orders() &&
       !fs.dataset->root()->prefetcher.predictor().infers_orders())
@@ -136,7 +140,7 @@ Status TakeMessage(fuse_req_t request, Filesystem& fs, const Node& folder, unsig
         error = TakeReport(fs, prefetcher, message, files, reply);
         break;
       default:
-        prefetcher.Announce(message.token, std::move(files.numbers));
+        prefetcher.Announce(message.token, std::move(files.parts));
     }
   }
   error != 0 ? fuse_reply_err(request, error)

@@ -12,7 +12,9 @@ ImageQueue::ImageQueue(Tree& tree, std::vector<FileNumber> files, Prepare prepar
       prepare_(std::move(prepare)),
       lead_(lead),
       pool_("feedfs-decode", UsableCores() + 2) {
-  tree_.prefetcher.Announce(0, files_);
+  std::vector<FilePart> parts;
+  for (const FileNumber file : files_) parts.push_back({file});
+  tree_.prefetcher.Announce(0, std::move(parts));
 }
 
 ImageQueue::Item ImageQueue::Next() {

@@ -37,10 +37,12 @@ class Prefetcher {
   void OnWaited(EntryId file, int32_t thread, Duration waited);
 
   // Appends to the order that has this token.
-  void Announce(uint64_t token, std::vector<FileNumber> files);
+  void Announce(uint64_t token, std::vector<FilePart> parts);
   // As Lookaheads::Take.
-  LookaheadReply TakeReport(uint64_t token, const LookaheadReport& report, std::span<const Entry> files) {
-    return lookaheads_.Take(token, report, predicts_ ? files : std::span<const Entry>());
+  LookaheadReply TakeReport(uint64_t token, const LookaheadReport& report, std::span<const Entry> files,
+                            std::span<const FilePart> parts) {
+    const size_t count = predicts_ ? files.size() : 0;
+    return lookaheads_.Take(token, report, files.first(count), parts.first(count));
   }
   // Fills a file or a folder now, displacing whatever else of the dataset is in the way.
   std::shared_ptr<Fill> Warm(const Entry& entry);
@@ -52,12 +54,14 @@ class Prefetcher {
   CachePinner& pinner() { return pinner_; }
 
  private:
+  void Observe(const Entry& file, ByteRange range, const ReadAhead::Advice& advice, int32_t thread, TimePoint now);
+
   const ClusterNode node_;
   const bool predicts_;
   bool fills_;
   std::atomic<bool> sees_opens_ = false;
   // Each uses only those before it.
-  ServedFiles served_;
+  FileFlags served_;  // Those that have been read through the mount. The page cache can hold no others.
   ReadAhead read_ahead_;
   StalenessTracker staleness_;
   Filler filler_;

@@ -3,7 +3,7 @@
 #include "base/mutex.h"
 #include "base/thread.h"
 #include "prefetch/fill/key_ranges.h"
-#include "prefetch/fill/member_ranges.h"
+#include "prefetch/fill/nearby_ranges.h"
 
 namespace feedfs {
 namespace {
@@ -95,7 +95,7 @@ class Filler::Task : public PrefetchObserver, public std::enable_shared_from_thi
   EntryId next;                 // To measure.
   std::deque<KeyRange> ranges;  // To request, in turns.
   uint64_t missing_files = 0;
-  MemberRanges members;                                                          // While measuring.
+  NearbyRanges members;                                                          // While measuring.
   std::deque<std::pair<std::shared_ptr<const ObjectRef>, ByteRange>> stretches;  // Of archives, to request.
 
  private:
@@ -235,7 +235,7 @@ void Filler::Measure(Task& task) {
   });
   if (!status.ok()) return task.Finish(State::kFailed, status.message());
   for (const auto& [object, ranges] :
-       end == scope.top.end ? task.members.Take() : std::vector<MemberRanges::InObject>()) {
+       end == scope.top.end ? task.members.Take() : std::vector<NearbyRanges::InObject>()) {
     const auto shared = std::make_shared<const ObjectRef>(object);
     for (const ByteRange range : ranges) {
       if (count_missing(object, range) > 0) task.stretches.emplace_back(shared, range);

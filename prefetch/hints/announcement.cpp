@@ -12,15 +12,22 @@ constexpr size_t kMispredictionsForLeap = 16;
 constexpr uint64_t kMostSearched = 1 << 28;
 // A file that others have overtaken is given up after this.
 constexpr Duration kOvertakenFor = 20s;
+// How far ahead, in places, a range's next use is looked for.
+constexpr uint64_t kReuseHorizon = 1 << 18;
+constexpr uint32_t kWidestMargin = 64;
+constexpr uint32_t kReadsToWidenMargin = 3;
+constexpr uint32_t kReadsToNarrowMargin = 64;
 
 }  // namespace
 
 Announcement::Announcement(Order::Ptr order, uint32_t place, TimePoint now) : order_(std::move(order)) {
-  Append(std::span(order_->files()).subspan(place + 1), now);
+  for (const FileNumber file : std::span(order_->files()).subspan(place + 1)) queue_.push_back({file});
+  last_used_ = now;
 }
 
-void Announcement::Append(std::span<const FileNumber> files, TimePoint now) {
-  queue_.insert(queue_.end(), files.begin(), files.end());
+void Announcement::Append(std::span<const FilePart> parts, TimePoint now) {
+  queue_.insert(queue_.end(), parts.begin(), parts.end());
+  for (const FilePart part : parts) most_pages_ = std::max(most_pages_, part.pages);
   last_used_ = now;
 }
 
@@ -31,13 +38,36 @@ void Announcement::Follow(OrderProgress progress) {
   for (; !queue_.empty() && queue_place_ < progress.done; ++queue_place_) queue_.pop_front();
 }
 
-bool Announcement::Take(FileNumber file, TimePoint now) {
-  const auto found = unread_.find(file);
+// Ranges may overlap, and a read may reach into its neighbours. The other ranges within it are forgotten,
+// since the page cache has them now.
+Announcement::Unread::iterator Announcement::FindEarliest(FilePart read) {
+  if (!read.is_range()) return unread_.find(read);
+  auto earliest = unread_.end();
+  const FilePart from{read.file, static_cast<uint32_t>(Excess(read.first_page, most_pages_)), 1};
+  for (auto next = unread_.lower_bound(from);
+       next != unread_.end() && next->first.start() < read.start() + read.pages;) {
+    auto other = next++;
+    if (!other->first.Overlaps(read)) continue;
+    if (earliest == unread_.end() || other->second.place < earliest->second.place) std::swap(other, earliest);
+    if (other != unread_.end() && read.range().Contains(other->first.range())) Forget(other);
+  }
+  return earliest;
+}
+
+void Announcement::Forget(Unread::iterator part) {
+  unread_bytes_ -= part->second.bytes;
+  unread_.erase(part);
+}
+
+bool Announcement::Take(FilePart read, TimePoint now) {
+  const auto found = FindEarliest(read);
   if (found == unread_.end()) return false;
+  const FilePart part = found->first;
   furthest_ = std::max(furthest_, found->second.place);
-  unread_bytes_ -= found->second.bytes;
   latest_fetched_at_ = found->second.time;
-  unread_.erase(found);
+  Forget(found);
+  // A lookahead puts its ranges in the page cache, so the kernel reads nothing around them.
+  if (part.is_range() && !progress_) LearnMargin(part, read);
   if (order_ && furthest_ > 2 * ++taken_ + 2 * kWindowOnTrust) queue_.clear();
   mispredictions_.clear();
   searched_ = 0;
@@ -45,13 +75,36 @@ bool Announcement::Take(FileNumber file, TimePoint now) {
   return true;
 }
 
-void Announcement::LookFor(FileNumber file, TimePoint now) {
+void Announcement::LearnMargin(FilePart part, FilePart read) {
+  const uint64_t beyond = std::max(Excess(part.range().begin, read.range().begin),
+                                   Excess(read.range().end, part.range().end));
+  const auto pages = static_cast<uint32_t>(std::min<uint64_t>(beyond / FilePart::kPage, kWidestMargin));
+  reads_within_half_margin_ = 2 * pages <= margin_ ? reads_within_half_margin_ + 1 : 0;
+  reads_beyond_margin_ = pages > margin_ ? reads_beyond_margin_ + 1 : 0;
+  if (reads_beyond_margin_ == kReadsToWidenMargin) {
+    margin_ = pages;
+    reads_beyond_margin_ = 0;
+    FetchAnew();
+  } else if (reads_within_half_margin_ == kReadsToNarrowMargin) {
+    margin_ /= 2;
+    reads_within_half_margin_ = 0;
+  }
+}
+
+void Announcement::NoteResident(FilePart part) {
+  // Without reports of progress, the open of a file is what moves the window.
+  if (const auto found = unread_.find(part); found != unread_.end() && (progress_ || part.is_range()))
+    Forget(found);
+}
+
+void Announcement::LookFor(FilePart read, TimePoint now) {
+  if (read.is_range() && (!has_ranges() || progress_)) return;
   // The whole queue is searched only if reads in the window have stopped.
   const bool stalled = now - last_used_ > 1s || furthest_ == 0;
   const size_t reach = stalled ? queue_.size() : std::min(queue_.size(), static_cast<size_t>(kLongestWindow));
   if (searched_ > kMostSearched || (order_ && stalled)) return;
   const auto end = queue_.begin() + static_cast<ptrdiff_t>(reach);
-  const auto found = std::find(queue_.begin(), end, file);
+  const auto found = std::find_if(queue_.begin(), end, [&](FilePart part) { return part.Overlaps(read); });
   const uint64_t distance = found - queue_.begin();
   searched_ += distance;
   if (found == end) return;
@@ -86,15 +139,15 @@ void Announcement::NoteWait(TimePoint now) {
 
 void Announcement::FetchAnew() {
   for (; !fetch_order_.empty(); fetch_order_.pop_back()) {
-    const auto [file, place] = fetch_order_.back();
+    const auto [part, place] = fetch_order_.back();
     queue_.insert(queue_.begin(), queue_place_ - place, kRead);
     queue_place_ = place;
-    if (unread_.contains(file)) queue_.front() = file;
+    if (unread_.contains(part)) queue_.front() = part;
   }
   ForgetFetched();
 }
 
-void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample& fetch) {
+void Announcement::ForgetPassed(uint64_t most_bytes) {
   for (; !fetch_order_.empty(); fetch_order_.pop_front()) {
     const auto found = unread_.find(fetch_order_.front().first);
     if (found == unread_.end() || found->second.place != fetch_order_.front().second) continue;
@@ -104,20 +157,39 @@ void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample&
         progress_ ? found->second.place < progress_->done
                   : overtaken || found->second.place + 4 * static_cast<uint64_t>(kLongestWindow) <= furthest_;
     if (!over) break;
-    unread_bytes_ -= found->second.bytes;
-    unread_.erase(found);
+    Forget(found);
   }
+}
+
+// Of the range at the head of the queue.
+bool Announcement::IsNeededAgain(FilePart part) {
+  // Those that the window has leapt over are left behind in it.
+  if (last_place_.size() > 2 * kReuseHorizon)
+    std::erase_if(last_place_, [&](const auto& item) { return item.second < queue_place_; });
+  const uint64_t horizon = queue_place_ + std::min<uint64_t>(queue_.size(), kReuseHorizon);
+  for (indexed_until_ = std::max(indexed_until_, queue_place_); indexed_until_ < horizon; ++indexed_until_)
+    last_place_[queue_[indexed_until_ - queue_place_].start()] = indexed_until_;
+  const auto last = last_place_.find(part.start());
+  if (last != last_place_.end() && last->second > queue_place_) return true;
+  last_place_.erase(part.start());
+  return false;
+}
+
+void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample& fetch) {
+  ForgetPassed(most_bytes);
   const uint64_t window =
       std::min(static_cast<uint64_t>(window_), order_ ? kWindowOnTrust + taken_ : UINT64_MAX);
   const uint64_t end = progress_ ? progress_->due : furthest_ + window;
   for (; !queue_.empty() && unread_bytes_ < most_bytes && queue_place_ < end;
        queue_.pop_front(), ++queue_place_) {
-    const FileNumber file = queue_.front();
-    if (file == kRead || unread_.contains(file)) continue;
-    const uint64_t bytes = fetch(file, most_bytes - unread_bytes_);
-    unread_[file] = {queue_place_, bytes, now};
+    const FilePart part = queue_.front();
+    if (part == kRead || unread_.contains(part)) continue;
+    // What a lookahead reports twice is still in the page cache the second time.
+    const bool is_needed_again = part.is_range() && !progress_ && IsNeededAgain(part);
+    const uint64_t bytes = fetch({part, most_bytes - unread_bytes_, margin_ * FilePart::kPage, is_needed_again});
+    unread_[part] = {queue_place_, bytes, now};
     unread_bytes_ += bytes;
-    fetch_order_.emplace_back(file, queue_place_);
+    fetch_order_.emplace_back(part, queue_place_);
   }
 }
 

@@ -25,7 +25,8 @@ void ForgetSilent(Map& map, size_t most, TimePoint before) {
 
 }  // namespace
 
-LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files) {
+LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files,
+ std::span<const FilePart> parts) {
   const Lock lock(mutex_);
   const TimePoint now = Clock::now();
   ForgetSilent(summaries_, kMostSummaries, now - kSummaryOutlivesSilence);
@@ -42,28 +43,33 @@ LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, s
   if (!copies_.contains(token)) ForgetSilent(copies_, kMostCopies, now - kCopyOutlivesSilence);
   Copy& copy = copies_[token];
   copy.last_heard = now;
-  if (copy.files.size() > 2 * kMostFilesAhead) files = {};
-  std::vector<FileNumber> numbers;
-  for (const Entry& file : files) {
-    if (file.size > 0) numbers.push_back(static_cast<FileNumber>(file.id));
+  if (copy.parts.size() > 2 * kMostFilesAhead) files = {};
+  std::vector<FilePart> wanted;
+  std::vector<Entry> whole;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (!parts[i].is_range()) whole.push_back(files[i]);
+    if (files[i].size == 0) continue;
+    wanted.push_back(parts[i]);
+    ++(parts[i].is_range() ? summary.ranges : summary.files);
   }
-  copy.files.insert(copy.files.end(), numbers.begin(), numbers.end());
-  copy.progress.reported += numbers.size();
-  if (!numbers.empty())
+  copy.parts.insert(copy.parts.end(), wanted.begin(), wanted.end());
+  copy.progress.reported += wanted.size();
+  // Ranges are fetched only as they come due, so the copy must not run further ahead for a fill.
+  copy.has_ranges |= whole.size() < files.size();
+  if (!wanted.empty())
     copy.batches.push_back({std::min(copy.next_batch, report.batch), report.batch, copy.progress.reported});
   copy.next_batch = std::max(copy.next_batch, report.batch + 1);
   const uint64_t unread = copy.unread;
   Advance(copy, report);
-  summary.files += numbers.size();
   summary.unread += copy.unread - unread;
-  predictor_.Announce(token, std::move(numbers), copy.progress);
-  return {copy.unread, fetcher_.waits(), fetcher_.latency(), FillAhead(copy, files)};
+  predictor_.Announce(token, std::move(wanted), copy.progress);
+  return {copy.unread, fetcher_.waits(), fetcher_.latency(), FillAhead(copy, whole)};
 }
 
 void Lookaheads::Advance(Copy& copy, const LookaheadReport& report) const {
   for (; !copy.batches.empty() && copy.batches.front().last < report.done; copy.batches.pop_front()) {
-    for (; copy.progress.done < copy.batches.front().end; ++copy.progress.done, copy.files.pop_front())
-      copy.unread += served_.Contains(copy.files.front()) ? 0 : 1;
+    for (; copy.progress.done < copy.batches.front().end; ++copy.progress.done, copy.parts.pop_front())
+      copy.unread += served_.Contains(copy.parts.front().file) ? 0 : 1;
   }
   for (auto batch = copy.batches.begin(); batch != copy.batches.end() && batch->first < report.due; ++batch)
     copy.progress.due = batch->end;
@@ -85,7 +91,7 @@ LookaheadReply::Filling Lookaheads::FillAhead(Copy& copy, std::span<const Entry>
   if (!request.files.empty()) copy.fills.push_back(filler_.Add(request));
   size_t awaiting = 0;
   for (const std::shared_ptr<Fill>& fill : copy.fills) awaiting += fill->request().files.size();
-  return awaiting < kFilesAwaitingFill && copy.files.size() < kMostFilesAhead ? Filling::kWantsMore
+  return awaiting < kFilesAwaitingFill && !copy.has_ranges && copy.parts.size() < kMostFilesAhead ? Filling::kWantsMore
                                                                               : Filling::kBusy;
 }
 

@@ -1,5 +1,5 @@
-// The mount's side of the lookahead: a copy of a job's loader that runs ahead of it and reports the files of
-// each batch. docs/prefetch.md explains it, and docs/formats.md has the message.
+// The mount's side of the lookahead: a copy of a job's loader that runs ahead of it and reports the files and
+// ranges of each batch. docs/prefetch.md explains it, and docs/formats.md has the message.
 #pragma once
 
 #include <deque>
@@ -36,6 +36,7 @@ struct LookaheadSummary {
   uint32_t process = 0;
   State state = State::kIdle;
   uint64_t files = 0;
+  uint64_t ranges = 0;
   uint64_t unread = 0;
   std::string problem;  // The latest.
   TimePoint last_heard;
@@ -46,7 +47,7 @@ struct LookaheadSummary {
 class Lookaheads {
  public:
   // All must outlive it.
-  Lookaheads(Fetcher& fetcher, PredictorThread& predictor, Filler& filler, const ServedFiles& served,
+  Lookaheads(Fetcher& fetcher, PredictorThread& predictor, Filler& filler, const FileFlags& served,
              AutoFiller& auto_filler)
       : fetcher_(fetcher),
         predictor_(predictor),
@@ -54,8 +55,9 @@ class Lookaheads {
         served_(served),
         auto_filler_(auto_filler) {}
 
-  // `token` tells the copies apart.
-  LookaheadReply Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files);
+  // `token` tells the copies apart. `files` has the entry of each part.
+  LookaheadReply Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files,
+                      std::span<const FilePart> parts);
 
   // One for each process, the latest first.
   std::vector<LookaheadSummary> Summaries() const;
@@ -65,15 +67,16 @@ class Lookaheads {
   struct Batches {
     uint64_t first;
     uint64_t last;
-    uint64_t end;  // The place after its last file.
+    uint64_t end;  // The place after its last part.
   };
   struct Copy {
     std::deque<Batches> batches;   // Those that are not done.
-    std::deque<FileNumber> files;  // Theirs.
+    std::deque<FilePart> parts;  // Theirs.
     uint64_t next_batch = 0;
     OrderProgress progress;
     uint64_t unread = 0;
     std::deque<std::shared_ptr<Fill>> fills;  // Unfinished.
+    bool has_ranges = false;
     bool fits = false;
     bool fill_failed = false;
     TimePoint last_heard;
@@ -89,7 +92,7 @@ class Lookaheads {
   Fetcher& fetcher_;
   PredictorThread& predictor_;
   Filler& filler_;
-  const ServedFiles& served_;
+  const FileFlags& served_;
   AutoFiller& auto_filler_;
 
   mutable Mutex mutex_;

@@ -12,7 +12,7 @@ constexpr size_t kMostOrders = 8;
 constexpr uint64_t kBytesPerKnownFile = 16;  // With the next epoch.
 constexpr size_t kMostCursors = 1024;
 constexpr size_t kMostAnnouncements = 256;
-constexpr size_t kMostAnnouncedFiles = 100'000'000;
+constexpr size_t kMostAnnouncedParts = 100'000'000;
 // After this, a window no longer claims a share of the memory.
 constexpr Duration kActiveFor = 10s;
 // Longer than most epochs, so that a validation pass is remembered from one to the next.
@@ -65,15 +65,15 @@ void KnownOrders::AddOrder(const Order::Ptr& order, TimePoint now) {
   Remember(same == known_.end() ? order : same->order, now);
 }
 
-void KnownOrders::Announce(uint64_t token, std::span<const FileNumber> files,
+void KnownOrders::Announce(uint64_t token, std::span<const FilePart> parts,
                            std::optional<OrderProgress> progress, TimePoint now) {
   std::shared_ptr<Announcement>& announcement = announcements_[token];
   if (!announcement) announcement = std::make_shared<Announcement>();
-  announcement->Append(files, now);
+  announcement->Append(parts, now);
   if (progress) announcement->Follow(*progress);
   size_t total = 0;
-  for (const auto& [each, other] : announcements_) total += other->files_left();
-  if (announcements_.size() > kMostAnnouncements || total > kMostAnnouncedFiles) {
+  for (const auto& [each, other] : announcements_) total += other->parts_left();
+  if (announcements_.size() > kMostAnnouncements || total > kMostAnnouncedParts) {
     announcements_.erase(std::ranges::min_element(announcements_, {},
                                                   [](const auto& item) { return item.second->last_used(); }));
   }
@@ -88,7 +88,7 @@ void KnownOrders::AddCursor(WorkerCursor cursor) {
 bool KnownOrders::Take(FileNumber file, Duration pause, size_t mispredictions, const SidecarRules& sidecars,
                        TimePoint now, Match& match) {
   const auto take = [&](const std::shared_ptr<Announcement>& announcement) {
-    if (!announcement || !announcement->Take(file, now)) return false;
+    if (!announcement || !announcement->Take({file}, now)) return false;
     // The lookahead names every file of a sample.
     if (!announcement->reports_progress()) announcement->sidecars = sidecars;
     match = {match.reader, {}, announcement};
@@ -106,7 +106,7 @@ bool KnownOrders::Take(FileNumber file, Duration pause, size_t mispredictions, c
       cursor = *other;
       Remember(cursor->order(), now);
     } else if (!cursor || mispredictions >= kPlacesForStride || !cursor->Realign(file, now)) {
-      for (const auto& [token, announcement] : announcements_) announcement->LookFor(file, now);
+      for (const auto& [token, announcement] : announcements_) announcement->LookFor({file}, now);
       return false;
     }
   }
@@ -118,14 +118,22 @@ bool KnownOrders::Take(FileNumber file, Duration pause, size_t mispredictions, c
 
 void KnownOrders::TakeSidecar(FileNumber file, TimePoint now) {
   for (const auto& [token, announcement] : announcements_) {
-    if (announcement->Take(file, now)) return;
+    if (announcement->Take({file}, now)) return;
   }
 }
 
-void KnownOrders::NoteResident(FileNumber file, TimePoint now) {
+bool KnownOrders::TakeRange(FilePart read, TimePoint now, Match& match) {
   for (const auto& [token, announcement] : announcements_) {
-    if (announcement->reports_progress()) announcement->Take(file, now);
+    if (!announcement->Take(read, now)) continue;
+    match = {match.reader, {}, announcement};
+    return true;
   }
+  for (const auto& [token, announcement] : announcements_) announcement->LookFor(read, now);
+  return false;
+}
+
+void KnownOrders::NoteResident(FilePart part) {
+  for (const auto& [token, announcement] : announcements_) announcement->NoteResident(part);
 }
 
 bool KnownOrders::Recognise(std::span<const FileNumber> files, const SidecarRules& sidecars, TimePoint now,
@@ -170,10 +178,10 @@ void KnownOrders::Extend(Duration latency, uint64_t most_bytes, TimePoint now, c
   constexpr size_t kSharesOfAnnouncement = 4;
   size_t shares = std::ranges::count_if(cursors_, is_active);
   for (const auto& [token, announcement] : announcements_)
-    shares += is_active(announcement) && announcement->files_left() > 0 ? kSharesOfAnnouncement : 0;
+    shares += is_active(announcement) && announcement->parts_left() > 0 ? kSharesOfAnnouncement : 0;
   if (shares == 0) return;
   const auto with = [&](const SidecarRules& sidecars) {
-    return [&](FileNumber file, uint64_t bytes) { return fetch(file, sidecars, bytes); };
+    return [&](const WindowItem& item) { return fetch(item, sidecars); };
   };
   for (const auto& [token, announcement] : announcements_) {
     if (is_active(announcement))
@@ -221,7 +229,14 @@ void KnownOrders::ForgetUnused(TimePoint now) {
            (cursor->ended() || std::ranges::none_of(known_, is_its));
   });
   std::erase_if(announcements_, [&](const auto& item) {
-    return now - item.second->last_used() > (item.second->files_left() == 0 ? kActiveFor : kAbandonedAfter);
+    return now - item.second->last_used() > (item.second->parts_left() == 0 ? kActiveFor : kAbandonedAfter);
+  });
+}
+
+bool KnownOrders::HasRanges(TimePoint now) const {
+  return std::ranges::any_of(announcements_, [&](const auto& item) {
+    const Announcement& each = *item.second;
+    return each.has_ranges() && (!each.reports_progress() || now - each.last_used() < kReplacedAfter);
   });
 }
 

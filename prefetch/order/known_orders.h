@@ -26,7 +26,7 @@ class KnownOrders {
     std::weak_ptr<WorkerCursor> cursor;
     std::weak_ptr<Announcement> announcement;
   };
-  using Fetch = std::function<uint64_t(FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes)>;
+  using Fetch = std::function<uint64_t(const WindowItem& item, const SidecarRules& sidecars)>;
 
   // Earlier orders are forgotten to keep within `memory`. `run` does a task on any thread, since the next
   // epoch of a large order takes a while to make.
@@ -35,7 +35,7 @@ class KnownOrders {
 
   void AddOrder(const Order::Ptr& order, TimePoint now);
   // Adds to the announcement that has this token.
-  void Announce(uint64_t token, std::span<const FileNumber> files, std::optional<OrderProgress> progress,
+  void Announce(uint64_t token, std::span<const FilePart> parts, std::optional<OrderProgress> progress,
                 TimePoint now);
 
   // Offers a sample to the reader's own cursor, and then to those that it left or that await a reader.
@@ -44,8 +44,10 @@ class KnownOrders {
             TimePoint now, Match& match);
   // Offers a file that is not the first of its sample.
   void TakeSidecar(FileNumber file, TimePoint now);
-  // The page cache has `file`, so it takes no room in a window that need not see it read.
-  void NoteResident(FileNumber file, TimePoint now);
+  // Offers a range that was read to the announcements.
+  bool TakeRange(FilePart read, TimePoint now, Match& match);
+  // As Announcement::NoteResident.
+  void NoteResident(FilePart part);
   // Starts a cursor, if the last of `files` fit a known order.
   bool Recognise(std::span<const FileNumber> files, const SidecarRules& sidecars, TimePoint now,
                  Match& match);
@@ -55,6 +57,8 @@ class KnownOrders {
   void Extend(Duration latency, uint64_t most_bytes, TimePoint now, const Fetch& fetch);
   void ForgetUnused(TimePoint now);
 
+  // Whether an announcement of ranges may still be followed.
+  bool HasRanges(TimePoint now) const;
   // The latest first.
   std::vector<Order::Ptr> Shuffles(size_t most) const;
   // None if an announcement, which tells only of the near future, has a say. `entries` is the catalog's

@@ -49,10 +49,41 @@ void Predictor::Observe(const ReadEvent& event) {
   if (event.kind == ReadEvent::Kind::kWaited) {
     if (const auto found = threads_.find(event.thread); found != threads_.end())
       NoteWait(found->second, event);
-  } else {
+  } else if (event.kind == ReadEvent::Kind::kRange) {
+    NoteRange(ThreadOf(event.thread), event.part, event.time);
+  } else if (event.kind != ReadEvent::Kind::kPeek) {
     sees_opens_ = event.kind == ReadEvent::Kind::kOpen;
-    NoteFile(ThreadOf(event.thread), event.file, event.time);
+    NoteFile(ThreadOf(event.thread), event.part.file, event.time);
   }
+}
+
+void Predictor::Count(Job& job, FileNumber file) {
+  ++job.report.files;
+  job.report.latest_file = file;
+  job.by_region.NoteFile(file);
+  job.report.recent_waits *= 1 - WeightOfLatest(job.report);
+  job.report.recent_mispredictions *= 1 - WeightOfLatest(job.report);
+}
+
+void Predictor::CountMisprediction(Job& job, FileNumber file) {
+  job.report.recent_mispredictions += WeightOfLatest(job.report);
+  job.by_region.NoteMisprediction(file);
+}
+
+// No order is searched for among ranges, so they count only for the job's report.
+void Predictor::NoteRange(Thread& thread, FilePart read, TimePoint now) {
+  Job& job = *thread.job;
+  job.report.last_read = now;
+  const FilePart before = std::exchange(thread.latest_range, read);
+  const bool runs_on = before.start() + before.pages == read.start();
+  const bool foreseen = known_orders_.TakeRange(read, now, thread.match);
+  if (runs_on && !foreseen) return;
+  thread.reader.NoteRange(now);
+  thread.was_foreseen = false;
+  Count(job, read.file);
+  if (!foreseen) return CountMisprediction(job, read.file);
+  ++job.report.predicted;
+  NoteExplained(thread);
 }
 
 void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
@@ -70,11 +101,7 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   const std::optional<Duration> pause = reader.NoteFile(file, now);
   if (!is_new) return;
   job.sidecars = reader.rules();
-  ++job.report.files;
-  job.report.latest_file = file;
-  job.by_region.NoteFile(file);
-  job.report.recent_waits *= 1 - WeightOfLatest(job.report);
-  job.report.recent_mispredictions *= 1 - WeightOfLatest(job.report);
+  Count(job, file);
   if (!pause) {
     job.report.predicted += reader.mispredictions() == 0 ? 1 : 0;
     return known_orders_.TakeSidecar(file, now);
@@ -86,6 +113,7 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   const bool expected =
       known_orders_.Take(file, *pause, reader.mispredictions(), reader.rules(), now, thread.match);
   reader.NoteVerdict(expected, *pause, now);
+  thread.was_foreseen = false;
   if (expected) {
     ++job.report.predicted;
   } else if (known_orders_.Recognise(reader.unbroken(), reader.rules(), now, thread.match) ||
@@ -93,9 +121,8 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
     reader.ForgetTrace();
   } else {
     if (job.mispredictions++ == 0 || now - before_last_read > kLongestRest) job.mispredicted_since = now;
-    job.report.recent_mispredictions += WeightOfLatest(job.report);
-    job.by_region.NoteMisprediction(file);
-    for (const Entry& sidecar : reader.sidecars()) host_.Fetch(sidecar, kSmallFile);
+    CountMisprediction(job, file);
+    for (const Entry& sidecar : reader.sidecars()) host_.Fetch(sidecar, {FilePart::Of(sidecar.id, {}), kSmallFile});
     return;
   }
   cursors_taken_ += thread.match.cursor.lock() != before ? 1 : 0;
@@ -120,6 +147,7 @@ void Predictor::NoteExplained(Thread& thread) {
   if (announcement && announcement->reports_progress()) job.lookahead = announcement;
   job.mispredictions = 0;
   job.in_vain = false;
+  thread.was_foreseen = true;
 }
 
 void Predictor::NoteWait(Thread& thread, const ReadEvent& event) {
@@ -128,21 +156,21 @@ void Predictor::NoteWait(Thread& thread, const ReadEvent& event) {
   job.report.waited += event.waited;
   if (!thread.reader.NoteWait(event.time)) return;
   ++job.report.waits;
-  job.by_region.NoteWait(event.file);
+  job.by_region.NoteWait(event.part.file);
   job.report.recent_waits = std::min(1.0, job.report.recent_waits + WeightOfLatest(job.report));
-  if (thread.reader.mispredictions() > 0) return;
+  if (!thread.was_foreseen) return;
   if (const std::shared_ptr<WorkerCursor> cursor = thread.match.cursor.lock()) cursor->NoteWait(event.time);
   if (const std::shared_ptr<Announcement> announcement = thread.match.announcement.lock())
     announcement->NoteWait(event.time);
 }
 
-uint64_t Predictor::FetchSample(FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes) {
-  const Result<Entry> first = catalog_.Get(file);
+uint64_t Predictor::FetchSample(const WindowItem& item, const SidecarRules& sidecars) {
+  const Result<Entry> first = catalog_.Get(item.part.file);
   if (!first.ok()) return 0;
-  std::vector<Entry> files = sidecars ? SidecarsOf(catalog_, *sidecars, *first) : std::vector<Entry>();
-  files.insert(files.begin(), *first);
-  uint64_t bytes = 0;
-  for (const Entry& each : files) bytes += host_.Fetch(each, most_bytes);
+  uint64_t bytes = host_.Fetch(*first, item);
+  if (!sidecars || item.part.is_range()) return bytes;
+  for (const Entry& each : SidecarsOf(catalog_, *sidecars, *first))
+    bytes += host_.Fetch(each, {FilePart::Of(each.id, {}), item.most_bytes});
   return bytes;
 }
 
@@ -150,8 +178,8 @@ bool Predictor::Advance(TimePoint now) {
   bool searching = false;
   for (auto& [process, job] : jobs_) searching = AdvanceSearch(job, now) || searching;
   known_orders_.Extend(host_.Latency(), host_.Budget(), now,
-                       [this](FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes) {
-                         return FetchSample(file, sidecars, most_bytes);
+                       [this](const WindowItem& item, const SidecarRules& sidecars) {
+                         return FetchSample(item, sidecars);
                        });
   if (now >= next_tidying_) ForgetIdle(now);
   return searching;

@@ -21,11 +21,13 @@ struct ReadEvent {
   enum class Kind : uint8_t {
     kOpen,
     kRead,    // Of a file's beginning or end. It stands for an open, if the kernel sends none.
+    kRange,   // A read in a file whose ranges are announced, or whose reads are scattered.
+    kPeek,    // Any other read in a large file that is not part of a stream.
     kWaited,  // A read has been answered after a download.
   };
   Kind kind;
   int32_t thread;
-  FileNumber file;
+  FilePart part;
   TimePoint time;
   Duration waited{};
 };
@@ -36,8 +38,8 @@ class Predictor {
   class Host {
    public:
     virtual ~Host() = default;
-    // Starts on as much of `file` as suits it and `most_bytes`, and returns how much that is.
-    virtual uint64_t Fetch(const Entry& file, uint64_t most_bytes) = 0;
+    // Starts on the item's range, or on as much of its file as suits that, and returns how much it is.
+    virtual uint64_t Fetch(const Entry& file, const WindowItem& item) = 0;
     // What the workers of one job have in common.
     virtual int64_t JobOf(int32_t thread) = 0;
     // Runs tasks one at a time, on any thread. They must have ended before the Predictor does.
@@ -60,13 +62,13 @@ class Predictor {
                       [&host](std::function<void()> task) { host.Solve(std::move(task)); }) {}
 
   void Observe(const ReadEvent& event);
-  void Announce(uint64_t token, std::span<const FileNumber> files, TimePoint now,
+  void Announce(uint64_t token, std::span<const FilePart> parts, TimePoint now,
                 std::optional<OrderProgress> progress = {}) {
     announced_at_ = now;
-    known_orders_.Announce(token, files, progress, now);
+    known_orders_.Announce(token, parts, progress, now);
   }
-  // The page cache has a file that was to be fetched.
-  void NoteResident(FileNumber file, TimePoint now) { known_orders_.NoteResident(file, now); }
+  // The page cache has a part that was to be fetched.
+  void NoteResident(FilePart part) { known_orders_.NoteResident(part); }
 
   // Moves the windows and the searches on. To be called after some events, and now and then while it returns
   // true.
@@ -78,6 +80,7 @@ class Predictor {
   // Whether one has been kept waiting for long, by reads that nothing foresees.
   bool HasLostJob(TimePoint now) const;
   bool HasSearched() const;
+  bool HasRanges(TimePoint now) const { return known_orders_.HasRanges(now); }
   // None if it cannot be told of every job.
   std::optional<NextUses> FindNextUses();
   // Changes whenever a reader takes up a cursor.
@@ -112,14 +115,19 @@ class Predictor {
     ThreadTrace reader;
     Job* job;
     KnownOrders::Match match;
+    FilePart latest_range;  // That it has read.
+    bool was_foreseen = false;  // Its latest sample.
   };
 
   Thread& ThreadOf(int32_t id);
   void NoteFile(Thread& thread, FileNumber file, TimePoint now);
+  void NoteRange(Thread& thread, FilePart read, TimePoint now);
+  static void Count(Job& job, FileNumber file);
+  static void CountMisprediction(Job& job, FileNumber file);
   bool RecogniseUnorderedPool(Thread& thread, TimePoint now);
   void NoteExplained(Thread& thread);
   void NoteWait(Thread& thread, const ReadEvent& event);
-  uint64_t FetchSample(FileNumber file, const SidecarRules& sidecars, uint64_t most_bytes);
+  uint64_t FetchSample(const WindowItem& item, const SidecarRules& sidecars);
   static bool HasLookahead(const Job& job, TimePoint now);
   static bool IsWaiting(const Job& job, TimePoint now);
   bool AdvanceSearch(Job& job, TimePoint now);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/io_ring.h"
 #include "base/log.h"
@@ -44,8 +45,8 @@ void PredictorThread::Inbox::Add(const Answer& answer) {
   Wake();
 }
 
-PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
-                                 const ReadAhead& read_ahead, AutoFiller& fills,
+PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const FileFlags& served,
+                                 ReadAhead& read_ahead, AutoFiller& fills,
                                  const StalenessTracker& staleness)
     : catalog_(catalog),
       fetcher_(fetcher),
@@ -54,7 +55,8 @@ PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const
       fills_(fills),
       staleness_(staleness),
       predictor_(catalog, *this, fetcher.config().order_memory),
-      survey_(catalog, fetcher) {}
+      survey_(catalog, fetcher),
+      reused_(catalog, fetcher) {}
 
 void PredictorThread::Start() {
   std::call_once(started_, [this] {
@@ -101,12 +103,14 @@ void PredictorThread::UsePageCache(PageCacheQuery query) {
   inbox_->ask_page_cache = std::move(query);
 }
 
-void PredictorThread::Announce(uint64_t token, std::vector<FileNumber> files,
+void PredictorThread::Announce(uint64_t token, std::vector<FilePart> parts,
                                std::optional<OrderProgress> progress) {
   Start();
   const Lock lock(inbox_->mutex);
   if (inbox_->stopping) return;
-  inbox_->announcements.push_back({token, std::move(files), progress});
+  // At once, since the reads may come before the thread has seen these.
+  for (const FilePart part : parts) read_ahead_.NoteHint(part);
+  inbox_->announcements.push_back({token, std::move(parts), progress});
   inbox_->sleeping = false;
   inbox_->changed.notify_one();
 }
@@ -126,12 +130,14 @@ void PredictorThread::Run() {
     const Lock working(mutex_);
     const bool worked = Work();
     const bool searching = predictor_.Advance(Clock::now());
+    const bool pinning = reused_.Publish(Clock::now());
     FinishRound();
+    ForgetEndedHints();
     has_lost_job_ = predictor_.HasLostJob(Clock::now());
     infers_orders_ = predictor_.HasSearched();
     // One more round follows the last events, in which cursors see that their readers rest, and top up.
     if (ring) ring->Advance();
-    busy = worked || searching || (ring && ring->unfinished() > 0);
+    busy = worked || searching || pinning || (ring && ring->unfinished() > 0);
     if (staleness_.SeesAllReads()) survey_.Advance(predictor_);
   }
 }
@@ -146,20 +152,29 @@ bool PredictorThread::Work() {
   const std::vector<Answer> answers = std::exchange(inbox_->answers, {});
   if (!ask_page_cache_) ask_page_cache_ = inbox_->ask_page_cache;
   lock.unlock();
-  for (const auto& [number, range, held] : answers) {
+  for (const auto& [part, range, held] : answers) {
     if (held) {
-      predictor_.NoteResident(number, Clock::now());
-    } else if (const Result<Entry> file = catalog_.Get(number); file.ok()) {
+      predictor_.NoteResident(part);
+    } else if (const Result<Entry> file = catalog_.Get(part.file); file.ok()) {
       if (const Result<Location> location = catalog_.Locate(*file); location.ok())
-        Download(*file, *location, range);
+        Download(*file, *location, part, range);
     }
   }
-  for (const auto& [token, files, progress] : announcements)
-    predictor_.Announce(token, files, Clock::now(), progress);
+  for (const auto& [token, parts, progress] : announcements)
+    predictor_.Announce(token, parts, Clock::now(), progress);
   // The first reads of an announcement may be here already.
   if (!announcements.empty()) predictor_.Advance(Clock::now());
-  for (const ReadEvent& event : events) predictor_.Observe(event);
+  for (const ReadEvent& event : events) {
+    predictor_.Observe(event);
+    if (event.part.is_range() && !read_ahead_.TreeFits()) reused_.NoteRead(event.part, event.time);
+  }
   return !events.empty() || !announcements.empty() || !answers.empty();
+}
+
+void PredictorThread::ForgetEndedHints() {
+  if (!read_ahead_.has_hints() || predictor_.HasRanges(Clock::now())) return;
+  const Lock lock(inbox_->mutex);
+  if (inbox_->announcements.empty()) read_ahead_.ForgetHints();
 }
 
 std::vector<JobReport> PredictorThread::Report() {
@@ -169,35 +184,38 @@ std::vector<JobReport> PredictorThread::Report() {
   return predictor_.Report(Clock::now());
 }
 
-uint64_t PredictorThread::Fetch(const Entry& file, uint64_t most_bytes) {
-  const ByteRange range = read_ahead_.FirstPart(file, most_bytes);
+uint64_t PredictorThread::Fetch(const Entry& file, const WindowItem& item) {
+  const FilePart part = item.part;
+  const ByteRange widened{Excess(part.range().begin, item.margin), part.range().end + item.margin};
+  const ByteRange range =
+      part.is_range() ? widened.Intersect({0, file.size}) : read_ahead_.FirstPart(file, item.most_bytes);
   const Result<Location> location = catalog_.Locate(file);
   if (!location.ok() || range.empty()) return 0;
+  if (part.is_range() && !read_ahead_.TreeFits()) reused_.NoteFetch(part, item.is_needed_again, Clock::now());
   if (ask_page_cache_ && served_.Contains(file.id)) {
-    ask_page_cache_(file.id, range.end - 1,
-                    [inbox = inbox_, number = static_cast<FileNumber>(file.id), range](bool held) {
-                      inbox->Add(Answer{number, range, held});
-                    });
+    // A range may share the pages at its ends with its neighbours.
+    ask_page_cache_(file.id, part.is_range() ? std::midpoint(range.begin, range.end - 1) : range.end - 1,
+                    [inbox = inbox_, part, range](bool held) { inbox->Add(Answer{part, range, held}); });
   } else {
-    Download(file, *location, range);
+    Download(file, *location, part, range);
   }
   return location->object.Widen(location->Holding(range)).size() + kOverhead;
 }
 
-void PredictorThread::Download(const Entry& file, const Location& location, ByteRange range) {
+void PredictorThread::Download(const Entry& file, const Location& location, FilePart part, ByteRange range) {
   if (IoRing* ring = IoRing::Offered(); ring != nullptr && !ring->has_room()) ring->Advance();
   const bool no_store = !survey_.IsWorthKeeping(file.id);
   const ByteRange stored = location.object.Widen(location.Holding(range));
-  if (file.member.empty()) {
+  if (file.member.empty() && !part.is_range()) {
     batch_.Add(location.object, stored, ReadAheadOptions(no_store));
   } else {
-    (no_store ? no_store_members_ : members_).Add(location.object, stored);
+    (no_store ? no_store_ranges_ : ranges_).Add(location.object, stored);
   }
 }
 
 void PredictorThread::FinishRound() {
   for (const bool no_store : {false, true}) {
-    for (const auto& [object, ranges] : (no_store ? no_store_members_ : members_).Take()) {
+    for (const auto& [object, ranges] : (no_store ? no_store_ranges_ : ranges_).Take()) {
       for (const ByteRange range : ranges) batch_.Add(object, range, ReadAheadOptions(no_store));
     }
   }

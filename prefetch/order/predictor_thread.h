@@ -6,12 +6,13 @@
 #include "base/sharded.h"
 #include "base/thread_pool.h"
 #include "prefetch/fill/auto_filler.h"
-#include "prefetch/fill/member_ranges.h"
+#include "prefetch/fill/nearby_ranges.h"
 #include "prefetch/order/predictor.h"
 #include "prefetch/readahead/read_ahead.h"
 #include "prefetch/retention/next_use_survey.h"
+#include "prefetch/retention/reused_ranges.h"
 #include "prefetch/retention/staleness.h"
-#include "prefetch/served_files.h"
+#include "prefetch/file_flags.h"
 
 namespace feedfs {
 
@@ -24,8 +25,8 @@ using PageCacheQuery =
 class PredictorThread : private Predictor::Host {
  public:
   // All must outlive it.
-  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const ServedFiles& served,
-                  const ReadAhead& read_ahead, AutoFiller& fills, const StalenessTracker& staleness);
+  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const FileFlags& served,
+                  ReadAhead& read_ahead, AutoFiller& fills, const StalenessTracker& staleness);
   ~PredictorThread() override { Stop(); }
   void Stop();
 
@@ -34,7 +35,7 @@ class PredictorThread : private Predictor::Host {
     inbox_->Add(event);
     Start();
   }
-  void Announce(uint64_t token, std::vector<FileNumber> files, std::optional<OrderProgress> progress);
+  void Announce(uint64_t token, std::vector<FilePart> parts, std::optional<OrderProgress> progress);
   // From here on, what the page cache holds is not fetched.
   void UsePageCache(PageCacheQuery query);
   void NoteWait(const ReadEvent& event) { inbox_->Add(event); }
@@ -48,12 +49,12 @@ class PredictorThread : private Predictor::Host {
  private:
   struct Announced {
     uint64_t token;
-    std::vector<FileNumber> files;
+    std::vector<FilePart> parts;
     std::optional<OrderProgress> progress;
   };
   // The page cache's, about a part that was to be fetched.
   struct Answer {
-    FileNumber file;
+    FilePart part;
     ByteRange range;
     bool held;
   };
@@ -76,10 +77,11 @@ class PredictorThread : private Predictor::Host {
   void Guard(const std::function<void()>& work);
   void Run();
   bool Work() REQUIRES(mutex_);
-  void Download(const Entry& file, const Location& location, ByteRange range) REQUIRES(mutex_);
+  void Download(const Entry& file, const Location& location, FilePart part, ByteRange range) REQUIRES(mutex_);
+  void ForgetEndedHints() REQUIRES(mutex_);
   void FinishRound() REQUIRES(mutex_);
 
-  uint64_t Fetch(const Entry& file, uint64_t most_bytes) override REQUIRES(mutex_);
+  uint64_t Fetch(const Entry& file, const WindowItem& item) override REQUIRES(mutex_);
   int64_t JobOf(int32_t thread) override;
   void Solve(std::function<void()> task) override;
   Duration Latency() override { return fetcher_.latency(); }
@@ -88,8 +90,8 @@ class PredictorThread : private Predictor::Host {
 
   const Catalog& catalog_;
   Fetcher& fetcher_;
-  const ServedFiles& served_;
-  const ReadAhead& read_ahead_;
+  const FileFlags& served_;
+  ReadAhead& read_ahead_;
   AutoFiller& fills_;
   const StalenessTracker& staleness_;
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
@@ -102,10 +104,11 @@ class PredictorThread : private Predictor::Host {
   PageCacheQuery ask_page_cache_ GUARDED_BY(mutex_);
   Predictor predictor_ GUARDED_BY(mutex_);
   NextUseSurvey survey_ GUARDED_BY(mutex_);
+  ReusedRanges reused_ GUARDED_BY(mutex_);
   // What is wanted in this round.
   Fetcher::Batch batch_ GUARDED_BY(mutex_){fetcher_};
-  MemberRanges members_ GUARDED_BY(mutex_);
-  MemberRanges no_store_members_ GUARDED_BY(mutex_);
+  NearbyRanges ranges_ GUARDED_BY(mutex_);
+  NearbyRanges no_store_ranges_ GUARDED_BY(mutex_);
   ThreadPool solver_{"feedfs-solve", 1};
 };
 

@@ -19,7 +19,11 @@ class ThreadTrace {
 
   // Returns the pause before it, if `file` begins a sample.
   std::optional<Duration> NoteFile(FileNumber file, TimePoint now);
-  // Returns whether it is the first wait for the latest file.
+  void NoteRange(TimePoint now) {
+    last_active_ = now;
+    waited_ = false;
+  }
+  // Returns whether it is the first wait for the latest file or range.
   bool NoteWait(TimePoint now);
   // For each sample.
   void NoteVerdict(bool explained, Duration pause, TimePoint now);

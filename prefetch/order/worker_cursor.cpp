@@ -131,7 +131,7 @@ void WorkerCursor::Extend(Duration latency, uint64_t most_bytes, TimePoint now, 
   for (; fetched_.size() < window && fetched_bytes_ < most_bytes && stride_.At(fetch_turn_) < end;
        fetch_turn_ = stride_.After(fetch_turn_)) {
     fetched_.push_back(
-        {fetch_turn_, fetch((*order_)[stride_.At(fetch_turn_)], most_bytes - fetched_bytes_), now});
+        {fetch_turn_, fetch({{(*order_)[stride_.At(fetch_turn_)]}, most_bytes - fetched_bytes_}), now});
     fetched_bytes_ += fetched_.back().bytes;
   }
 }

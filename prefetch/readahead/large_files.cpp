@@ -13,6 +13,7 @@ namespace {
 constexpr uint64_t kWidestSlack = 4 * kMiB;
 constexpr uint64_t kUsualGap = 512 * kKiB;
 constexpr uint64_t kShortestStream = 384 * kKiB;
+constexpr uint64_t kShortestAmongJumps = kMiB;
 constexpr int kMostHeadStarts = 16;
 constexpr uint64_t kLongestHeadStart = 32 * kMiB;
 constexpr uint64_t kWindowPerByteRead = 4;
@@ -29,17 +30,19 @@ constexpr Duration kForgetFileAfter = 60s;
 
 }  // namespace
 
-LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now) {
+LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimePoint now, Caution caution) {
   Sweep(now);
   Shard& shard = shards_.For(entry.id);
   const Lock lock(shard.mutex);
   File& file = shard.files[entry.id];
   file.last_read = now;
   Advice advice;
-  NoteRead(entry, file, range.size(), advice);
+  NoteRead(entry, file, range.size(), caution.longest_hint > 0, advice);
 
   const int jumps_before = file.jumps;
-  Stream& stream = StreamOf(file, range);
+  const bool is_strict = caution.longest_hint > 0 || (caution.cannot_keep && file.wanders);
+  const uint64_t shortest = is_strict ? kShortestAmongJumps + 2 * caution.longest_hint : kShortestStream;
+  Stream& stream = StreamOf(file, range, is_strict ? shortest : 0);
   if (range.begin == 0 && stream.length == 0) stream.length = file.head_start / kWindowPerByteRead;
   // If the cache is full, what is asked for twice may be read and dropped in between, and downloaded again.
   stream.fetched_to = std::max(stream.fetched_to, advice.ahead.end);
@@ -47,13 +50,16 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   stream.length += range.size();
   stream.last_read = now;
   stream.read_at = file.bytes_read;
-  if (stream.length > kShortestStream && advice.ahead.empty()) ExtendWindow(file, stream, entry.size, advice);
+  advice.is_streaming = stream.length > shortest;
+  if (advice.is_streaming && advice.ahead.empty()) ExtendWindow(file, stream, entry.size, advice);
   if (file.jumps > jumps_before) JudgeJumps(entry.size, file, advice);
+  advice.wanders = file.wanders;
   return advice;
 }
 
 void LargeFiles::JudgeJumps(uint64_t size, File& file, Advice& advice) {
   const bool goes_back = 5 * file.backward_jumps >= file.jumps;
+  if (file.jumps > kJumpsToLookUp) file.wanders = goes_back;
   if (goes_back && file.jumps > kJumpsToLookUp && file.earned < std::min(3 * size, kMostEarnedByJumps)) {
     file.earned += kSmallFile;
     earned_by_jumps_ = std::min(earned_by_jumps_ + kSmallFile, kMostEarnedByJumps);
@@ -67,12 +73,12 @@ void LargeFiles::JudgeJumps(uint64_t size, File& file, Advice& advice) {
   file.jumps = file.backward_jumps = 0;
 }
 
-void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice& advice) {
+void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, bool is_hinted, Advice& advice) {
   const auto passes = [&](uint64_t mark) {
     return file.bytes_read < mark && file.bytes_read + bytes >= mark;
   };
   advice.newly_used = passes(kUsedFrom);
-  if (file.bytes_read == 0 && TakeHeadStart(entry)) {
+  if (file.bytes_read == 0 && !is_hinted && TakeHeadStart(entry)) {
     file.head_start = std::min({entry.size, kLongestHeadStart,
                                 std::max(window_budget_() / 32, Excess(window_budget_(), claims_) / 4)});
     advice.ahead = {0, file.head_start};
@@ -80,7 +86,7 @@ void LargeFiles::NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice
   }
   const bool whole = passes(entry.size / 10 * 9);
   file.bytes_read += bytes;
-  if (!whole) return;
+  if (!whole || is_hinted) return;
   const Lock lock(mutex_);
   // The first may be a coincidence.
   int& earned = head_starts_.try_emplace(std::string(ExtensionOf(entry.name)), -2).first->second;
@@ -102,8 +108,10 @@ bool LargeFiles::IsLikelyReadWhole(const Entry& entry) const {
 }
 
 // Reads that arrive out of order start streams of their own, which the read that fills the gap joins up.
-LargeFiles::Stream& LargeFiles::StreamOf(File& file, ByteRange range) {
+// Until it is `strict_until` long, a stream takes only a read that begins where it ends.
+LargeFiles::Stream& LargeFiles::StreamOf(File& file, ByteRange range, uint64_t strict_until) {
   const auto apart = [&](const Stream& stream) {
+    if (stream.length < strict_until) return range.begin != stream.next;
     // The longer a stream, the more it takes to be sure that a read is not part of it. Gaps ahead are
     // tolerated less, since they may be what a reader of columns skips on purpose.
     const uint64_t behind = std::max(range.size(), std::min(stream.length, kWidestSlack));

@@ -51,8 +51,16 @@ class LargeFiles {
     bool scattered = false;
     // The same on less evidence, once for a file.
     bool suspected = false;
+    // It holds for every read, from a few such jumps on.
+    bool wanders = false;
+    bool is_streaming = false;
   };
-  Advice OnRead(const Entry& entry, ByteRange range, TimePoint now);
+  // What calls for more evidence before reads count as a stream.
+  struct Caution {
+    uint64_t longest_hint;  // If ranges of the file are announced. A run of that length is only one of those.
+    bool cannot_keep;       // What is fetched in vain is lost, so scattered reads must not join by chance.
+  };
+  Advice OnRead(const Entry& entry, ByteRange range, TimePoint now, Caution caution = {0, false});
   // Whether files like it are being read whole.
   bool IsLikelyReadWhole(const Entry& entry) const;
 
@@ -75,6 +83,7 @@ class LargeFiles {
     int backward_jumps = 0;
     uint64_t runs = 0;  // Streams that got a window.
     bool suspected = false;
+    bool wanders = false;
     uint64_t earned = 0;
     TimePoint last_read;
   };
@@ -84,9 +93,9 @@ class LargeFiles {
   };
 
   bool TakeHeadStart(const Entry& entry);
-  void NoteRead(const Entry& entry, File& file, uint64_t bytes, Advice& advice);
+  void NoteRead(const Entry& entry, File& file, uint64_t bytes, bool is_hinted, Advice& advice);
   void JudgeJumps(uint64_t size, File& file, Advice& advice);
-  Stream& StreamOf(File& file, ByteRange range);
+  Stream& StreamOf(File& file, ByteRange range, uint64_t strict_until);
   Stream& StartStream(File& file, uint64_t offset);
   void ExtendWindow(File& file, Stream& stream, uint64_t file_size, Advice& advice);
   void SetClaim(Stream& stream, uint64_t claim);

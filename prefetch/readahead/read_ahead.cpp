@@ -4,16 +4,35 @@ namespace feedfs {
 
 ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoint now) {
   Advice advice{.around = {0, file.size}};
-  if (file.size <= kSmallFile) return advice;
+  const bool is_hinted = IsHinted(file.id);
+  if (file.size <= kSmallFile) return is_hinted && !TreeFits() ? Advice{.around = range} : advice;
   advice.around =
       advice.around.Intersect({RoundDown(range.begin, kTouchSize), RoundUp(range.end, kTouchSize)});
-  if (auto columns = ParquetFiles::IsParquet(file) ? parquet_files_.OnRead(file, range, now) : std::nullopt) {
+  if (auto columns = ParquetFiles::IsParquet(file) && !is_hinted ? parquet_files_.OnRead(file, range, now) : std::nullopt) {
     advice.columns = *std::move(columns);
     advice.stream.newly_used = advice.columns.newly_used;
-  } else {
-    advice.stream = large_files_.OnRead(file, range, now);
+    return advice;
   }
+  const bool fits = TreeFits();
+  advice.stream = large_files_.OnRead(file, range, now, {is_hinted ? longest_hint_.load() : 0, !fits});
+  if (is_hinted || file.size > Capacity() || (!fits && advice.stream.wanders)) advice.around = range;
   return advice;
+}
+
+uint64_t ReadAhead::Capacity() const {
+  if (capacity_ == 0) capacity_ = std::max<uint64_t>(1, fetcher_.cache().Usage().capacity);
+  return capacity_;
+}
+
+void ReadAhead::NoteHint(FilePart part) {
+  if (!part.is_range()) return hinted_.Remove(part.file);
+  hinted_.Add(part.file);
+  longest_hint_ = std::max(longest_hint_.load(), part.range().size());
+}
+
+void ReadAhead::ForgetHints() {
+  hinted_.Clear();
+  longest_hint_ = 0;
 }
 
 ByteRange ReadAhead::FirstPart(const Entry& file, uint64_t most_bytes) const {

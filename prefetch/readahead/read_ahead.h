@@ -1,8 +1,11 @@
 // Decides what to fetch around and ahead of a read in one file: a small file whole, the bytes ahead of a
 // stream in a large one (large_files.h), or the columns that are being read of Parquet (parquet_files.h).
+// Nothing is added to a read in a file whose ranges are announced, or to a scattered one that cannot be kept.
 #pragma once
 
 #include "cache/fetch/fetcher.h"
+#include "prefetch/file_flags.h"
+#include "prefetch/file_part.h"
 #include "prefetch/readahead/large_files.h"
 #include "prefetch/readahead/parquet_files.h"
 
@@ -11,8 +14,12 @@ namespace feedfs {
 // Thread-safe.
 class ReadAhead {
  public:
-  explicit ReadAhead(const Fetcher& fetcher)
-      : large_files_([&fetcher] { return fetcher.read_ahead_budget(); }),
+  // Both must outlive it.
+  ReadAhead(const Catalog& catalog, const Fetcher& fetcher)
+      : catalog_(catalog),
+        fetcher_(fetcher),
+        hinted_(catalog),
+        large_files_([&fetcher] { return fetcher.read_ahead_budget(); }),
         parquet_files_(fetcher.read_ahead_budget() / 8) {}
 
   struct Advice {
@@ -26,7 +33,24 @@ class ReadAhead {
   // Whether it is large, and files like it are not read whole.
   bool IsReadInParts(const Entry& file) const;
 
+  // As the cache's size was when this was first asked.
+  bool TreeFits() const { return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= Capacity(); }
+
+  // A file counts as hinted from the announcement of a range, until it is announced whole or hints are forgotten.
+  // These two are for one thread at a time.
+  void NoteHint(FilePart part);
+  void ForgetHints();
+  bool IsHinted(EntryId file) const { return hinted_.Contains(file); }
+  bool has_hints() const { return longest_hint_ > 0; }
+
  private:
+  uint64_t Capacity() const;
+
+  const Catalog& catalog_;
+  const Fetcher& fetcher_;
+  mutable std::atomic<uint64_t> capacity_ = 0;
+  FileFlags hinted_;
+  std::atomic<uint64_t> longest_hint_ = 0;
   LargeFiles large_files_;
   ParquetFiles parquet_files_;
 };

@@ -190,7 +190,7 @@ def total_seconds(report: Report) -> float:
 
 
 def load_into_page_cache(dataset: Path) -> None:
-    for path in dataset.rglob("*.*"):
+    for path in filter(Path.is_file, dataset.rglob("*")):
         with open(path, "rb", buffering=0) as file:
             while file.read(1 << 24):
                 pass

@@ -14,9 +14,10 @@ import environments
 import harness
 import zoo_cases
 from harness import Report
-from zoo_cases import CASES
+from zoo_cases import CASES, LARGE
 
 COUNTS = {"yolo": 20_000, "volumes": 4000}
+LARGE_MEGABYTES = 1536
 
 
 def python_with_frameworks(work: Path) -> Path:
@@ -39,13 +40,15 @@ def measure(name: str, python: Path, work: Path, seconds: int) -> Report:
         return zoo_cases.run([*launcher, python], name, root, case.rate, samples, harness.without_proxies())
 
     def write(out: Path, _: Path) -> None:
+        if name in LARGE:
+            return zoo_cases.write_large(python, case.data, out, LARGE_MEGABYTES)
         zoo_cases.write(case.data, out, COUNTS[case.data], 256)
 
-    dataset = corpora.make(case.data, work, write if case.data in COUNTS else None)
+    dataset = corpora.make(case.data, work, None if case.data in corpora.WRITERS else write)
     if case.data == "yolo" and not (dataset / "labels.cache").exists():
         run(dataset, samples=1)
     harness.load_into_page_cache(dataset)
-    size = sum(path.stat().st_size for path in dataset.rglob("*.*"))
+    size = sum(path.stat().st_size for path in dataset.rglob("*") if path.is_file())
     local = run(dataset)
     with (
         harness.serve(dataset) as origin,
@@ -56,11 +59,13 @@ def measure(name: str, python: Path, work: Path, seconds: int) -> Report:
     if [each["same"] for each in mounted] != [each["same"] for each in local]:
         sys.exit(f"{name} trained otherwise on the mount than on the local disk")
     local_s, mount_s = (max(each["seconds"] for each in reports) for reports in (local, mounted))
+    population = local[0]["population"]
+    used = size * local[0]["same"]["samples"] / population if population else status["reads"]["bytes"]
     return {
         "script": name,
         "local_s": local_s,
         "ratio": round(mount_s / local_s, 3),
-        "downloaded_per_read": round(status["downloads"]["bytes"] / status["reads"]["bytes"], 3),
+        "downloaded_per_used": round(status["downloads"]["bytes"] / used, 3),
         "waits": status["reads"]["waited"],
         "problems": [each["problem"] for each in status["lookaheads"] if each["problem"]],
     }
@@ -69,7 +74,7 @@ def measure(name: str, python: Path, work: Path, seconds: int) -> Report:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scripts", nargs="*", metavar="SCRIPT", help=f"of {', '.join(CASES)} [all]")
-    parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and libraries, 8 GB")
+    parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and libraries, 24 GB")
     parser.add_argument(
         "--python", type=Path, help="one that has the frameworks [installed from conda-forge]"
     )

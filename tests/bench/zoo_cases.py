@@ -24,7 +24,7 @@ PACKAGES = [
         "accelerate",
     ),
     *("transformers", "datasets", "torchdata", "monai", "nibabel", "pysoundfile", "py-opencv=*=headless*"),
-    "ultralytics",
+    *("ultralytics", "h5py", "zarr>=3", "python-lmdb", "av", "torchcodec"),
 ]
 OFFLINE = {"HF_HUB_OFFLINE": "1", "YOLO_OFFLINE": "true", "NO_ALBUMENTATIONS_UPDATE": "1"}
 
@@ -36,6 +36,13 @@ class Case:
     ranks: int = 1
 
 
+# Their samples lie inside large files, which large_corpora.py writes.
+LARGE = {
+    **{name: Case(name) for name in ("tokens", "megatron", "hdf5_chunked", "hdf5_contiguous", "lmdb_images", "arrow")},
+    **{name: Case(name, 400) for name in ("zarr_chunks", "zarr_shards")},
+    **dict.fromkeys(["video_opencv", "video_pyav"], Case("videos", 60)),
+    "lerobot": Case("lerobot", 200),
+}
 CASES = {
     **dict.fromkeys(["shuffle", "one_worker", "no_worker", "random_split", "weighted"], Case()),
     **dict.fromkeys(["dataframe", "manifest", "hf_datasets"], Case()),
@@ -45,6 +52,7 @@ CASES = {
     **dict.fromkeys(["transformers_trainer", "timm_loader"], Case()),
     **dict.fromkeys(["ultralytics_plain", "ultralytics_mosaic"], Case("yolo", 400)),
     "monai_volumes": Case("volumes", 40),
+    **LARGE,
 }
 
 
@@ -61,6 +69,10 @@ def write(data: str, out: Path, count: int, side: int) -> None:
         pixels.save(_save(out / ("images" if data == "yolo" else f"{i % 20:02}") / f"{i:05}.jpg"))
         if data == "yolo":
             _save(out / f"labels/{i:05}.txt").write_text(f"{i % 20} 0.5 0.5 0.4 0.3\n")
+
+
+def write_large(python: Path, data: str, out: Path, megabytes: int) -> None:
+    subprocess.run([python, Path(__file__).parent / "large_corpora.py", data, out, str(megabytes)], check=True)
 
 
 def _save(path: Path) -> Path:

@@ -82,8 +82,10 @@ void Records(const std::string& input) {
     Require(Member::Decode(member->Encode()).has_value(), "a member can be stored again");
   const std::optional<Extent> extent = Extent::Decode(Extent::KeyFor({}, kGiB), input);
   Require(!extent || extent->range.size() <= kMaxExtentSize, "an extent keeps to its limit");
-  for (const std::string_view path : DecodeAnnouncement(input).paths)
+  for (const auto& [path, range] : DecodeAnnouncement(input).paths) {
     Require(path.data() + path.size() <= input.data() + input.size(), "a path lies in the announcement");
+    Require(range.begin <= range.end, "a range does not wrap round");
+  }
   Decoder index(input);
   (void)ArchiveIndex::DecodeFrom(index);
   if (const SeekPoints points(input); points.IsSound()) {

@@ -44,7 +44,7 @@ class Replay : Predictor::Host {
       Worker& worker = *next.mapped();
       if (worker.waiting)
         predictor.Observe(
-            {ReadEvent::Kind::kWaited, worker.thread, worker.reads.front().first, now, kLatency});
+            {ReadEvent::Kind::kWaited, worker.thread, {worker.reads.front().first}, now, kLatency});
       if (!worker.waiting && Open(worker)) {
         ++waits;
         next.key() = arrivals_.at(worker.reads.front().first);
@@ -62,6 +62,12 @@ class Replay : Predictor::Host {
     }
     PassTo(now + kLatency);
     return waits;
+  }
+
+  void Announce(std::span<const FileNumber> files) {
+    std::vector<FilePart> parts;
+    for (const FileNumber file : files) parts.push_back({file});
+    predictor.Announce(1, parts, now);
   }
 
   void PassTo(TimePoint time) {
@@ -122,7 +128,7 @@ class Replay : Predictor::Host {
   // Returns whether it has to wait.
   bool Open(Worker& worker) {
     const FileNumber file = worker.reads.front().first;
-    predictor.Observe({ReadEvent::Kind::kOpen, worker.thread, file, now});
+    predictor.Observe({ReadEvent::Kind::kOpen, worker.thread, {file}, now});
     const bool again = std::exchange(latest_files_[worker.thread], file) == file;
     if (again || !served_.insert(file).second) return false;
     for (served_order_.push_back(file); served_.size() > page_cache_files; served_order_.pop_front())
@@ -134,7 +140,7 @@ class Replay : Predictor::Host {
 
   void Download(FileNumber file) { downloads += arrivals_.emplace(file, now + kLatency).second ? 1 : 0; }
 
-  uint64_t Fetch(const Entry& file, uint64_t) override {
+  uint64_t Fetch(const Entry& file, const WindowItem&) override {
     if (!served_.contains(file.id)) Download(file.id);
     return file.size;
   }

@@ -235,8 +235,8 @@ TEST(Replay, AnAnnouncedOrderIsFollowed) {
   const Files order = Unguessable(Small().In("train"));
   for (const auto& [from, workers] : {std::pair(0, 0), {0, 16}, {5000, 4}}) {
     Replay replay(*Small().catalog, 1e6);
-    replay.predictor.Announce(1, std::span(order).first(100), replay.now);
-    replay.predictor.Announce(1, std::span(order).subspan(100), replay.now);
+    replay.Announce(std::span(order).first(100));
+    replay.Announce(std::span(order).subspan(100));
     EXPECT_LT(replay.Run({{Slice(order, from, SIZE_MAX), 128, static_cast<size_t>(workers)}}), 100)
         << from << " " << workers;
     EXPECT_EQ(replay.predictor.Report(replay.now).at(0).state, JobState::kAnnounced);
@@ -246,7 +246,7 @@ TEST(Replay, AnAnnouncedOrderIsFollowed) {
 TEST(Replay, WindowsKeepWithinTheirMemory) {
   Replay replay(*Small().catalog, OrderSearch::kBudget, 4 * kMiB);
   const Files val = Unguessable(Small().In("val"));
-  replay.predictor.Announce(1, val, replay.now);
+  replay.Announce(val);
   replay.PassTo(replay.now + std::chrono::seconds(20));
   EXPECT_EQ(replay.wasted(), 4 * kMiB / 40'000 + 1);
   replay.Run({{.samples = Slice(Shuffled(Small().In("train"), {Kind::kTorch, 0}), 0, 2048), .workers = 0}});

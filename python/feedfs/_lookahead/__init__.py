@@ -5,8 +5,11 @@ In the trainer    loaders    sees each draw of a DataLoader
                   lookup     asks a copy for the files of given samples
                   process    forks a copy, and talks to it
 In the copy       runner     draws ahead, and reports to the mount
+                  samples    takes each sample through its attempts
                   tracer     finds a sample's files; renaming finds those that are named alike
-                  sandbox    cuts it off; seccomp has the allow-list, and opens catches each open
+                  follower   finds its ranges, by what sites has learnt; open_files has their files
+                  traps      catches what the dataset does, for opens, reads and mappings
+                  sandbox    cuts it off; seccomp has the allow-list
 
 `feedfs run` carries this folder and _mounts.py, so it must import nothing else of the package.
 docs/prefetch.md explains it.

@@ -16,7 +16,8 @@ from typing import Any
 from .._mounts import Channel, HintWarning, StrPath, feedfs_devices, tell_of_end
 from .draws import plain
 from .process import Copy, Ended, Link, is_own
-from .runner import Plan, Runner, Source
+from .runner import Runner, Source
+from .samples import Plan
 from .sandbox import Sandbox
 
 _LONGEST_WAIT = 1  # In seconds, for a copy's first report.
@@ -133,7 +134,7 @@ class Escort:
         """Returns whether the copy has said that it is ready."""
         for name, *values in messages:
             if name == "methods":
-                self._record.plan.methods = values[0]
+                self._record.plan.methods, self._record.plan.whole_up_to = values
             elif name == "trees":
                 self._record.trees = self._record.trees | values[0]
             elif name == "warning":

@@ -12,7 +12,7 @@ from typing import Any
 from . import loaders
 from .draws import plain
 from .process import LONGEST_REST, Copy, Ended, Link, grown
-from .runner import no_files
+from .samples import no_files
 from .sandbox import TIMEOUT, Sandbox
 from .tracer import Tracer, common_files
 

@@ -15,7 +15,7 @@ import sys
 import time
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, compress, repeat, starmap
 from operator import methodcaller
@@ -265,16 +265,22 @@ def _fork(work: Callable[[Sandbox, Link], None], incoming: int, outgoing: int) -
 
 def _work_and_leave(work: Callable[[Sandbox, Link], None], sandbox: Sandbox, link: Link) -> NoReturn:
     gc.enable()
-    try:
+    with leaving_on_error(link):
         work(sandbox, link)
-        outcome = Ended()
+    _leave(link, Ended())
+
+
+@contextlib.contextmanager
+def leaving_on_error(link: Link) -> Iterator[None]:
+    """In a copy. It serves in a trap too, which no exception can get out of."""
+    try:
+        yield
     except Ended as ended:
-        outcome = ended
+        _leave(link, ended)
     except MemoryError:
-        outcome = grown()
+        _leave(link, grown())
     except BaseException as error:
-        outcome = Ended(f"the copy failed with {error!r}")
-    _leave(link, outcome)
+        _leave(link, Ended(f"the copy failed with {error!r}"))
 
 
 def _leave(link: Link, outcome: Ended) -> NoReturn:

@@ -3,27 +3,40 @@
 from __future__ import annotations
 
 import contextlib
+import heapq
+import itertools
 import math
 import os
 import time
 from collections import deque
+from collections.abc import Iterable
 
-from .._mounts import Channel, Outlook, Progress, StrPath
+from .._mounts import Channel, Hint, Outlook, Progress, Range, StrPath
+from .open_files import File, OpenFiles
 from .process import Ended, Link
 
 _FILES_JUDGED = 256
 _MOST_IN_VAIN = 0.25
+_LONGEST_RANGE = 4 << 20
 _LARGEST_PAGED_IN = 1 << 20
 _LEFT_TO_JUDGE = 16  # One file in so many is not paged in, since that looks to the mount like a read.
 _CALM_FOR = 2  # In seconds, without a read that waited.
 
 
 class Reporter:
-    """With `lone`, there is one reader, which nothing overlaps with. Its files are put in the page cache."""
+    """With `lone`, there is one reader, which nothing overlaps with. Its files are put in the page cache.
+
+    Ranges always are. The kernel would otherwise read around them, which costs a download of its own.
+    """
 
     def __init__(self, lone: bool, link: Link) -> None:
         self.outlook = Outlook(latency=0.03)
         self.has_reported = False
+        self.files = OpenFiles()
+        self.unsent: list[Hint] = []
+        self._last_batch = 0  # Of those.
+        self._ranges: list[tuple[int, int, int, File, int]] = []  # A heap of those to be paged in, by batch.
+        self._numbers = itertools.count()
         self._lone = lone
         self._channel = Channel(warn=lambda problem: link.send(("warning", problem)))
         self._link = link
@@ -32,9 +45,25 @@ class Reporter:
         self._page_in_from = math.inf
         self._files_done = self._unread_when_judged = self._files_paged = 0
 
-    def report(self, files: list[StrPath], batch: int, done: int, due: int) -> None:
+    def add(self, hints: Iterable[Hint], batch: int) -> None:
+        self.unsent += hints
+        self._last_batch = max(self._last_batch, batch)
+
+    def add_range(self, file: File, begin: int, end: int, batch: int) -> None:
+        for at in range(begin, end, _LONGEST_RANGE):
+            self.add([Range(file.path, at, min(end - at, _LONGEST_RANGE))], batch)
+        heapq.heappush(self._ranges, (batch, next(self._numbers), begin, file, end))
+
+    def page_in_ranges(self, before_batch: float) -> None:
+        while self._ranges and self._ranges[0][0] < before_batch:
+            _, _, begin, file, end = heapq.heappop(self._ranges)
+            self.files.page_in(file, begin, end)
+
+    def report(self, done: int, due: int) -> None:
+        hints, batch, self.unsent, self._last_batch = self.unsent, self._last_batch, [], 0
+        files = [hint for hint in hints if not isinstance(hint, Range)]
         trees = len(self._channel.trees)
-        outlook = self._channel.report(files, Progress(os.getppid(), batch, done, due, self._lone))
+        outlook = self._channel.report(hints, Progress(os.getppid(), batch, done, due, self._lone))
         if len(self._channel.trees) > trees:
             self._link.send(("trees", self._channel.trees))
         if outlook is None:

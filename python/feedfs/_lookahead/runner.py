@@ -1,4 +1,4 @@
-"""A copy's work: it draws the sampler ahead of the trainer, and reports the files of each batch."""
+"""A copy's work: it draws the sampler ahead of the trainer, and reports the files and ranges of each batch."""
 
 from __future__ import annotations
 
@@ -14,15 +14,14 @@ from typing import Any
 
 from .._mounts import StrPath
 from .draws import plain, snapshot
-from .process import LONGEST_REST, Ended, Link, grown
+from .process import LONGEST_REST, Ended, Link, grown, leaving_on_error
 from .reporter import Reporter
+from .samples import LONGEST_STEP, Plan, Samples
 from .sandbox import TIMEOUT, Sandbox
-from .tracer import Trace, Tracer
 
 _LEAST_LEAD = 32  # In samples, beyond those that the trainer has drawn.
 _STEP = 64  # The samples of one report.
 _FILL_OUTLASTS_DRAWS = 120  # In seconds.
-_FRUITLESS_SAMPLES, _FRUITLESS_SECONDS = 256, 3
 
 
 @dataclass
@@ -38,70 +37,71 @@ class Source:
     prepare: Callable[[], None] = lambda: None
 
 
-@dataclass
-class Plan:
-    """What earlier copies have shown."""
-
-    methods: dict[int, Any]
-    predicts: bool = True  # If not, it reports only what the trainer has drawn.
-    probes: bool = True
-
-
-@dataclass
-class _Sample:
-    index: Any
-    batch: int
-    trace: Trace
-    time: float
-
-
 class Runner:
     """Batches are numbered from `first`, which the trainer has just drawn."""
 
     def __init__(self, source: Source, first: Any, plan: Plan, sandbox: Sandbox, link: Link) -> None:
         self._source, self._plan, self._sandbox, self._link = source, plan, sandbox, link
         self._reporter = Reporter(source.workers <= 1, link)
-        self._tracer = Tracer(sandbox, source.fetch, plan.methods, in_threads=True)
+        self._samples = Samples(source.fetch, source.paths, plan, sandbox, link, self._reporter, self._report, self._work_until)
         self._random_states = _random_states()
         self._batch_size = max(1, len(source.indices_in(first)))
 
         self._untraced = deque([snapshot(first)])
-        self._traced = 0
+        self._traced = 0  # Those whose samples have begun, or are about to.
+        self._waiting: deque[tuple[Any, int]] = deque()  # Indices, with their batches.
         self._exhausted = False
         self._predicted: deque[Any] = deque()  # Those that the trainer has yet to draw.
         self._heard: deque[Any] = deque()  # Those that it has drawn first.
         self._drawn = 1
         self._draw_times = deque([time.monotonic()])
         self._lead = max(2, math.ceil(_LEAST_LEAD / self._batch_size))
-
-        self._unfinished: deque[_Sample] = deque()  # To be traced further, or probed.
-        self._next_probe = 0.0
         self._last_progress = (0, 0)
-        self._fruitless: list[Trace] = []  # The latest samples in a row that had no file.
-        self._fruitless_since = time.monotonic()
+        self._is_awaited = True
 
     def run(self) -> None:
         self._source.prepare()
-        # The trainer waits for this, so that its first reads find their downloads under way.
         self._trace_next()
-        if self._exhausted and not self._untraced:
-            self._check_fruit(at_end=True)
-        self._link.send(("ready",))
-        while not self._exhausted or self._untraced or self._unfinished or self._due() < self._traced:
-            self._listen(0)
-            self._check_fruit()
-            if self._sandbox.has_grown():
-                raise grown()
-            if (self._traced < self._due() and self._trace_next()) or self._finish_some():
-                continue
-            # A worker is given a batch shortly before it reads that, and the trainer draws one as it does.
-            self._reporter.page_in(self._drawn - bool(self._source.workers), self._drawn + 1)
-            idle = time.monotonic() - self._draw_times[-1]
-            filling = self._reporter.outlook.wants_more and idle < _FILL_OUTLASTS_DRAWS
-            if not (filling and not self._unfinished and self._trace_next()):
-                self._rest()
-        self._report([], 0)
-        self._check_fruit(at_end=True)
+        self._release_trainer()
+        while not self._exhausted or self._untraced or self._waiting or self._samples.is_busy() or self._due() < self._traced:
+            self._take_turn(math.inf)
+        self._report()
+        self._reporter.page_in_ranges(math.inf)
+        self._samples.check_fruit(at_end=True)
+
+    def _work_until(self, end: float) -> None:
+        """While a sample waits in a page fault."""
+        with leaving_on_error(self._link):
+            while time.monotonic() < end:
+                self._take_turn(end)
+
+    def _release_trainer(self) -> None:
+        """It has waited, so that its first reads find their downloads under way."""
+        if self._is_awaited:
+            if self._exhausted and not self._untraced and not self._waiting:
+                self._samples.check_fruit(at_end=True)
+            self._is_awaited = False
+            self._link.send(("ready",))
+
+    def _take_turn(self, end: float) -> None:
+        self._listen(0)
+        self._samples.check_fruit()
+        if self._sandbox.has_grown():
+            raise grown()
+        # Early enough that no worker is first, for which the kernel would read around each page.
+        self._reporter.page_in_ranges(max(self._drawn, self._source.queued) + max(1, self._lead // 3))
+        traced = (self._waiting or self._traced < self._due()) and self._trace_next()
+        if (self._samples.goes_on_first() or not traced) and self._samples.go_on(self._done()):
+            return self._report()
+        if traced:
+            return
+        self._release_trainer()
+        # A worker is given a batch shortly before it reads that, and the trainer draws one as it does.
+        self._reporter.page_in(self._drawn - bool(self._source.workers), self._drawn + 1)
+        idle = time.monotonic() - self._draw_times[-1]
+        filling = self._reporter.outlook.wants_more and idle < _FILL_OUTLASTS_DRAWS
+        if not (filling and not self._samples.is_busy() and self._trace_next()):
+            self._rest(end)
 
     def _due(self) -> int:
         return max(self._drawn, self._source.queued) + self._lead
@@ -110,16 +110,17 @@ class Runner:
         """With room to spare, since workers may finish out of order."""
         return max(0, self._drawn - 2 * self._source.queued - 2)
 
-    def _rest(self) -> None:
+    def _rest(self, end: float) -> None:
         idle = time.monotonic() - self._draw_times[-1]
         if idle > LONGEST_REST:
             raise Ended(kind="rested")
-        if self._reporter.outlook.is_filling or self._last_progress != (self._done(), self._due()):
-            self._report([], 0)
+        if self._reporter.outlook.is_filling or self._reporter.unsent or self._last_progress != (self._done(), self._due()):
+            self._report()
         if self._plan.predicts:
             time.sleep(0.005)  # Waking for each of many small draws would cost more than the work.
-        pressing = self._unfinished or (self._reporter.outlook.is_filling and idle < _FILL_OUTLASTS_DRAWS)
-        self._listen(0.02 if pressing else TIMEOUT / 2)
+        filling = self._reporter.outlook.is_filling and idle < _FILL_OUTLASTS_DRAWS
+        left = min(end, self._samples.next_due()) - time.monotonic()
+        self._listen(min(left, 0.02 if filling else TIMEOUT / 2))
 
     def _listen(self, seconds: float) -> None:
         self._sandbox.be_done_within(TIMEOUT)
@@ -133,7 +134,8 @@ class Runner:
             now = time.monotonic()
             self._draw_times.extend([now] * len(batches))
             # The lead is the most that the trainer has ever drawn in a second and several round trips.
-            while now - self._draw_times[0] > 1 + 8 * self._reporter.outlook.latency:
+            horizon = 1 + max(8 * self._reporter.outlook.latency, self._samples.longest_way())
+            while now - self._draw_times[0] > horizon:
                 self._draw_times.popleft()
             self._lead = max(self._lead, len(self._draw_times) - self._source.queued)
         while self._heard and self._predicted:
@@ -161,98 +163,41 @@ class Runner:
 
     def _trace_next(self) -> bool:
         """Returns whether there was anything to trace."""
-        count = math.ceil(_STEP / self._batch_size)
+        if not self._samples.has_room() or not (self._waiting or self._take_batches()):
+            return False
+        began = time.monotonic()
+        while self._waiting and self._samples.has_room():
+            index, batch = self._waiting.popleft()
+            self._samples.begin(index, batch)
+            if batch > self._due() - self._lead // 2:
+                os.sched_yield()  # A worker that wakes on this core need not wait for the whole batch.
+            if len(self._reporter.unsent) >= 2 * _STEP:
+                self._report()
+            if self._samples.has_ranges() and time.monotonic() - began > LONGEST_STEP:
+                break
+        if not self._waiting:
+            self._reporter.add([], self._traced - 1)
+        self._report()
+        return True
+
+    def _take_batches(self) -> bool:
+        count = math.ceil(_STEP / self._batch_size) if not self._samples.has_ranges() else 1
         if self._plan.predicts and not self._exhausted and len(self._untraced) < count:
             self._draw(count - len(self._untraced))
         count = min(count, len(self._untraced))
-        files: list[StrPath] = []
         for _ in range(count):
             batch = self._untraced.popleft()
             # Of a batch that has been read, only the sampler's state matters.
-            for index in self._source.indices_in(batch) if self._traced >= self._done() else ():
-                files += self._files_of(index)
-                if self._traced > self._due() - self._lead // 2:
-                    os.sched_yield()  # A worker that wakes on this core need not wait for the whole batch.
-                if len(files) >= 2 * _STEP:
-                    self._report(files, self._traced)
-                    files = []
+            if self._traced >= self._done():
+                self._waiting.extend((index, self._traced) for index in self._source.indices_in(batch))
             self._traced += 1
-        if count:
-            self._report(files, self._traced - 1)
         return count > 0
 
-    def _files_of(self, index: Any) -> list[StrPath]:
-        if self._source.paths:
-            try:
-                return self._source.paths(index)
-            except Exception as error:
-                raise Ended(f"finding a sample's path raised {error!r}; check paths=", "lasting") from None
-        trace, now = self._tracer.trace(index), time.monotonic()
-        if trace.files:
-            self._fruitless, self._fruitless_since = [], now
-        else:
-            self._fruitless.append(trace)
-            self._check_fruit()
-        if trace.kind and self._plan.probes and (not trace.complete or now > self._next_probe):
-            self._next_probe = math.inf if trace.complete else self._next_probe
-            self._unfinished.append(_Sample(index, self._traced, trace, now))
-        return [*trace.files]
-
-    def _finish_some(self) -> bool:
-        """Goes on with samples whose files have had time to arrive. Returns whether there were any."""
-        files: list[StrPath] = []
-        count = batch = 0
-        while self._unfinished and count < _STEP // 4:
-            sample = self._unfinished[0]
-            if time.monotonic() - sample.time < 1.5 * self._reporter.outlook.latency:
-                break
-            self._unfinished.popleft()
-            if not sample.trace.complete and (
-                self._tracer.is_complete(sample.trace) or sample.batch < self._done()
-            ):
-                continue
-            known = sample.trace.files
-            sample.trace, sample.time = self._finish(sample), time.monotonic()
-            new = [path for path in sample.trace.files if path not in known]
-            if new and not sample.trace.complete:
-                self._unfinished.append(sample)
-            files += new
-            count, batch = count + 1, max(batch, sample.batch)
-        if files:
-            self._report(files, batch)
-        return count > 0
-
-    def _finish(self, sample: _Sample) -> Trace:
-        if not sample.trace.complete:
-            trace = self._tracer.trace(sample.index, sample.trace.files)
-            if trace.complete or trace.kind in self._tracer.methods:
-                return trace
-        began, before = time.process_time(), dict(self._tracer.methods)
-        trace = self._tracer.probe(sample.index)
-        self._next_probe = time.monotonic() + max(0.25, 100 * (time.process_time() - began))
-        if self._tracer.methods != before:
-            self._link.send(("methods", self._tracer.methods))
-        return trace
-
-    def _report(self, files: list[StrPath], batch: int) -> None:
+    def _report(self) -> None:
         self._sandbox.be_done_within(TIMEOUT)
         self._last_progress = done, due = self._done(), self._due()
-        self._reporter.report(files, batch, done, due)
-
-    def _check_fruit(self, at_end: bool = False) -> None:
-        """Without this it would decode a whole local dataset."""
-        count = len(self._fruitless)
-        slow = count >= 8 and time.monotonic() - self._fruitless_since > _FRUITLESS_SECONDS
-        if count and (count >= _FRUITLESS_SAMPLES or slow or (at_end and not self._reporter.has_reported)):
-            raise no_files(self._fruitless)
-
-
-def no_files(traces: list[Trace]) -> Ended:
-    if failure := traces[-1].failure:
-        return Ended(f"in the sandbox, the dataset raised {failure} before it opened a file of the mount")
-    if any(trace.opened_others for trace in traces):
-        return Ended("the dataset's files are on no feedfs mount", "elsewhere")
-    return Ended("the dataset opens no file for a sample; it holds them in memory, or in files that are open")
+        # The copy itself is about to read the ranges of all that it has begun.
+        self._reporter.report(done, max(due, self._traced) if self._samples.has_ranges() else due)
 
 
 def _random_states() -> list[tuple[Callable[[Any], object], Any]]:

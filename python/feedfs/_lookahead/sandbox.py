@@ -12,11 +12,12 @@ import resource
 import signal
 import struct
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-from . import seccomp
-from .opens import INTERRUPT, Opens, is_harmless
+from . import seccomp, traps
+from .opens import Opens, is_harmless
 from .seccomp import checked, libc
+from .traps import INTERRUPT
 
 WATCHDOG = signal.SIGVTALRM
 TIMEOUT = 10  # In seconds, for work that needs no download.
@@ -53,7 +54,8 @@ class Sandbox:
         # The only one that it can write. Not every build of Python has os.memfd_create.
         self.blank_file = checked(libc.syscall(seccomp.NUMBERS["memfd_create"], b"feedfs", 0), "memfd_create")
         self.opens = Opens(null)
-        seccomp.enforce()
+        traps.catch_calls()
+        seccomp.enforce([*kept, self._statm])
 
     def be_done_within(self, seconds: int) -> None:
         """Unless this is called again by then, the kernel ends the copy."""
@@ -61,6 +63,19 @@ class Sandbox:
         checked(
             libc.syscall(seccomp.NUMBERS["timer_settime"], self._timer, 0, deadline, None), "timer_settime"
         )
+
+    @contextlib.contextmanager
+    def allocating_at_most(self, more: int) -> Iterator[None]:
+        def set_limit(soft: int) -> None:
+            limits = (ctypes.c_long * 2)(min(soft, hard), hard)
+            traps.call("prlimit64", 0, resource.RLIMIT_DATA, ctypes.addressof(limits), 0, seccomp.APPROVED)
+
+        before, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        set_limit(self._measure()[1] + more)
+        try:
+            yield
+        finally:
+            set_limit(before)
 
     def has_grown(self) -> bool:
         return self._measure()[0] > self._own_memory + MOST_GROWTH

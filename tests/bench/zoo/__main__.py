@@ -4,6 +4,7 @@ import random
 import sys
 
 import frameworks
+import large
 import numpy as np
 import plain
 import torch
@@ -14,5 +15,5 @@ for seed in (random.seed, np.random.seed, torch.manual_seed):
     seed(20_261_230)
 torch.set_num_threads(1)
 step = Step(float(rate), int(samples))
-(getattr(plain, name, None) or getattr(frameworks, name))(root, step)
+(vars(plain) | vars(frameworks) | vars(large))[name](root, step)
 step.report()

@@ -14,6 +14,7 @@ import torch
 class Step:
     def __init__(self, rate: float, samples: int) -> None:
         self.rate, self.samples = rate, samples
+        self.population = 0  # The samples of the whole dataset, if a script says.
         self.begin()
 
     def begin(self) -> None:
@@ -40,4 +41,5 @@ class Step:
     def report(self) -> None:
         draws = [random.random(), np.random.rand(), torch.rand(()).item()]
         same = {"samples": self.seen, "checksum": self.checksum, "next_random_numbers": draws}
-        print("\n" + json.dumps({"seconds": round(self.ended - self.began, 2), "same": same}))
+        seconds = round(self.ended - self.began, 2)
+        print("\n" + json.dumps({"seconds": seconds, "population": self.population, "same": same}))

@@ -1,4 +1,4 @@
-// Gathers the members of archives that are wanted together, so that those that lie close share a request.
+// Gathers ranges that are wanted together, such as members of an archive, so that those that lie close share a request.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 namespace feedfs {
 
 // Not thread-safe.
-class MemberRanges {
+class NearbyRanges {
  public:
   struct InObject {
     ObjectRef object;

@@ -1,4 +1,4 @@
-#include "prefetch/fill/member_ranges.h"
+#include "prefetch/fill/nearby_ranges.h"
 
 #include <algorithm>
 #include <utility>
@@ -25,7 +25,7 @@ std::vector<ByteRange> Merge(std::vector<ByteRange> ranges) {
 
 }  // namespace
 
-void MemberRanges::Add(const ObjectRef& object, ByteRange range) {
+void NearbyRanges::Add(const ObjectRef& object, ByteRange range) {
   if (range.empty()) return;
   const auto key = std::tie(object.source, object.key, object.version);
   auto place = objects_.find(key);
@@ -33,7 +33,7 @@ void MemberRanges::Add(const ObjectRef& object, ByteRange range) {
   place->second.ranges.push_back(range);
 }
 
-std::vector<MemberRanges::InObject> MemberRanges::Take() {
+std::vector<NearbyRanges::InObject> NearbyRanges::Take() {
   std::vector<InObject> all;
   for (auto& [key, in_object] : std::exchange(objects_, {}))
     all.push_back({std::move(in_object.object), Merge(std::move(in_object.ranges))});

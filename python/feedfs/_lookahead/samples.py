@@ -1,0 +1,259 @@
+"""Takes each sample through as many attempts as it needs, and now and then probes one."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import math
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._mounts import StrPath
+from . import traps
+from .follower import Follower, Reading
+from .process import Ended, Link
+from .reporter import Reporter
+from .sandbox import Sandbox
+from .tracer import Trace, Tracer
+
+LONGEST_STEP = 0.01  # In seconds, between looks at what has become due.
+_MOST_AT_ONCE = 16
+_FRUITLESS_SAMPLES, _FRUITLESS_SECONDS = 256, 3
+_ATTEMPTS_BEFORE_PROBE, _LONGEST_WAY = 12, 64
+_PARKS_AT_FIRST = 30
+_MOST_WHILE_LEARNING = 64
+_FADING = 0.995
+_FIRST_PROBES = 0.05  # The seconds of work for which they follow one another at once.
+# Samples that wait in a page fault lie on top of each other. New ones leave room for the attempts to come.
+_MOST_PARKED, _MOST_STACK, _FRAMES_OF_SAMPLE = 512, 4 << 20, 100
+
+
+@dataclass
+class Plan:
+    """What earlier copies have shown."""
+
+    methods: dict[int, Any]
+    whole_up_to: dict[int, float] = field(default_factory=dict)
+    predicts: bool = True  # If not, it reports only what the trainer has drawn.
+    probes: bool = True  # If not, no sample is begun while another is under way either.
+
+
+@dataclass(eq=False)
+class _Sample:
+    number: int
+    index: Any
+    reading: Reading
+    trace: Trace = field(default_factory=lambda: Trace(complete=False, has_missed=True))
+    reported: set[bytes] = field(default_factory=set)
+    attempts: int = 0
+    parks: int = 0
+    due: float = 0  # Unless it is not queued.
+
+
+class Samples:
+    """`report` sends what the reporter has. `work_until` carries on with other samples up to a time."""
+
+    def __init__(
+        self,
+        fetch: Callable[[Any], object],
+        paths: Callable[[Any], list[StrPath]] | None,
+        plan: Plan,
+        sandbox: Sandbox,
+        link: Link,
+        reporter: Reporter,
+        report: Callable[[], None],
+        work_until: Callable[[float], None],
+    ) -> None:
+        self._paths, self._plan, self._link = paths, plan, link
+        self._reporter, self._work_until = reporter, work_until
+        self._follower = Follower(reporter.files, reporter.add_range, report, self._delay)
+        self._tracer = Tracer(sandbox, fetch, plan.methods, in_threads=True)
+        self._tracer.whole_up_to = plan.whole_up_to
+        if not paths:
+            self._tracer.follow_ranges(self._follower, self._park)
+        self._unfinished: deque[_Sample] = deque()  # To be attempted again, or probed.
+        self._ready: list[tuple[int, _Sample]] = []  # A heap of those whose time has come, by number.
+        self._numbers = itertools.count()
+        self._under_way: list[_Sample] = []  # All but the last are parked.
+        self._stack = traps.stack_pointer()
+        sys.setrecursionlimit(sys.getrecursionlimit() + _MOST_PARKED * _FRAMES_OF_SAMPLE)
+        self._most_attempts = 0.0  # Of any recent sample.
+        self._parks = deque([_PARKS_AT_FIRST], maxlen=8)  # How often the latest samples were.
+        self._next_probe = 0.0
+        self._probe_credit = _FIRST_PROBES
+        self._fruitless: list[Trace] = []  # The latest samples in a row that had no file.
+        self._fruitless_since = time.monotonic()
+
+    def has_ranges(self) -> bool:
+        return self._follower.is_active
+
+    def is_busy(self) -> bool:
+        return bool(self._unfinished or self._ready)
+
+    def goes_on_first(self) -> bool:
+        """Whether the samples that have begun are as pressing as new ones."""
+        return self.has_ranges() or not self._next_probe
+
+    def has_room(self, for_new: bool = True) -> bool:
+        # Until it is known where a sample can be stopped, each costs many attempts.
+        if for_new and self._ready and self.has_ranges():
+            return False
+        if for_new and self._follower.is_learning() and len(self._unfinished) + len(self._ready) >= _MOST_WHILE_LEARNING:
+            return False
+        if not self._under_way:
+            return True
+        share = 1 / (2 + max(self._parks)) if for_new else 1
+        return (
+            self._plan.probes
+            and len(self._under_way) < share * _MOST_PARKED
+            and self._stack - traps.stack_pointer() < share * _MOST_STACK
+        )
+
+    def longest_way(self) -> float:
+        """The seconds that a sample may take, lately."""
+        return self._most_attempts * self._delay()
+
+    def next_due(self) -> float:
+        if not self.is_busy() or not self.has_room(for_new=False):
+            return math.inf
+        return 0 if self._ready else self._unfinished[0].due
+
+    def begin(self, index: Any, batch: int) -> None:
+        if self._paths:
+            try:
+                return self._reporter.add(self._paths(index), batch)
+            except Exception as error:
+                raise Ended(f"finding a sample's path raised {error!r}; check paths=", "lasting") from None
+        self._most_attempts *= _FADING
+        sample = _Sample(next(self._numbers), index, Reading(batch))
+        self._attempt(sample, ())
+        trace, now = sample.trace, time.monotonic()
+        if trace.files or sample.reading.runs:
+            self._fruitless, self._fruitless_since = [], now
+        else:
+            self._fruitless.append(trace)
+            self.check_fruit()
+        if trace.has_missed or (self._plan.probes and trace.kind and not trace.complete):
+            self._queue(sample)
+        else:
+            self._consider_probe(sample)
+
+    def go_on(self, done: int) -> bool:
+        """With samples whose bytes have had time to arrive. Returns whether there were any."""
+        count, began = 0, time.monotonic()
+        while self.next_due() <= (now := time.monotonic()):
+            while self._unfinished and self._unfinished[0].due <= now:
+                heapq.heappush(self._ready, (self._unfinished[0].number, self._unfinished.popleft()))
+            sample = heapq.heappop(self._ready)[1]
+            sample.due = 0
+            if sample.trace.complete:
+                self._probe(sample)
+            elif sample.reading.is_done or self._tracer.is_complete(sample.trace) or sample.reading.batch < done:
+                self._follower.dismiss(sample.reading)
+                continue
+            else:
+                self._attempt_again(sample)
+            count += 1
+            if time.monotonic() - began > 2 * LONGEST_STEP if self.has_ranges() else count == _MOST_AT_ONCE:
+                break
+        return count > 0
+
+    def check_fruit(self, at_end: bool = False) -> None:
+        """Without this it would decode a whole local dataset."""
+        count = len(self._fruitless)
+        slow = count >= 8 and time.monotonic() - self._fruitless_since > _FRUITLESS_SECONDS
+        if count and (count >= _FRUITLESS_SAMPLES or slow or (at_end and not self._reporter.has_reported)):
+            if self.has_ranges():  # Then all that it reads has been fetched whole.
+                self._reporter.page_in_ranges(math.inf)
+                raise Ended
+            raise no_files(self._fruitless)
+
+    def _delay(self) -> float:
+        return 1.5 * self._reporter.outlook.latency + LONGEST_STEP * self.has_ranges()
+
+    def _queue(self, sample: _Sample) -> None:
+        if not sample.due:
+            sample.due = time.monotonic() + self._delay()
+            self._unfinished.append(sample)
+
+    def _consider_probe(self, sample: _Sample) -> None:
+        is_of_use = sample.trace.kind or sample.reading.requested
+        if is_of_use and self._plan.probes and not sample.due and time.monotonic() > self._next_probe:
+            self._next_probe = math.inf
+            self._queue(sample)
+
+    def _park(self, until: float) -> None:
+        """A sample cannot go on until those on top of it have. One more miss each would make them wait in turn,
+        so from the first such miss on, all are attempted anew."""
+        sample = self._under_way[-1]
+        sample.parks += not sample.due
+        if sample.parks > 1:
+            for buried in self._under_way[:-1]:
+                if buried.attempts == 1:
+                    self._queue(buried)
+            self._queue(sample)
+        self._work_until(until)
+
+    def _attempt(self, sample: _Sample, arrived: list[bytes] | tuple[()]) -> bool:
+        """Returns whether it found further files."""
+        sample.attempts += 1
+        self._most_attempts = max(self._most_attempts, min(sample.attempts - 1, _LONGEST_WAY))
+        self._under_way.append(sample)
+        number = sample.attempts
+        trace = self._tracer.trace(sample.index, arrived, sample.reading)
+        self._under_way.pop()
+        if number == sample.attempts:  # One that was parked ends after the later ones.
+            sample.trace = trace
+            if trace.complete:
+                self._parks.append(sample.parks)
+        return self._report_files(sample, trace)
+
+    def _report_files(self, sample: _Sample, trace: Trace) -> bool:
+        new = [path for path in trace.files if path not in sample.reported]
+        sample.reported.update(new)
+        self._reporter.add(new, sample.reading.batch)
+        return bool(new)
+
+    def _attempt_again(self, sample: _Sample) -> None:
+        found = self._attempt(sample, [*sample.reported])
+        trace = sample.trace
+        if trace.complete:
+            self._consider_probe(sample)
+        elif trace.has_missed:
+            if sample.attempts < _ATTEMPTS_BEFORE_PROBE * (1 + len(sample.reported)) or not self._may_probe():
+                self._queue(sample)
+            else:
+                self._probe(sample)
+        elif trace.kind not in self._tracer.methods and self._plan.probes:
+            self._probe(sample)
+        elif found:
+            self._queue(sample)
+
+    def _may_probe(self) -> bool:
+        return self._plan.probes and time.monotonic() > self._next_probe
+
+    def _probe(self, sample: _Sample) -> None:
+        tracer, began = self._tracer, time.process_time()
+        before = dict(tracer.methods), dict(tracer.whole_up_to)
+        self._report_files(sample, tracer.probe(sample.index, sample.reading))
+        sample.reading.is_done = True
+        self._follower.dismiss(sample.reading)
+        work = time.process_time() - began
+        # What a site does is judged by dozens of samples, and what files a sample has by one.
+        self._probe_credit -= work
+        rest = 40 * work * (self._probe_credit < 0) if self.has_ranges() else max(0.25, 100 * work)
+        self._next_probe = time.monotonic() + rest
+        if (tracer.methods, tracer.whole_up_to) != before:
+            self._link.send(("methods", tracer.methods, tracer.whole_up_to))
+
+
+def no_files(traces: list[Trace]) -> Ended:
+    if failure := traces[-1].failure:
+        return Ended(f"in the sandbox, the dataset raised {failure} before it opened a file of the mount")
+    if any(trace.opened_others for trace in traces):
+        return Ended("the dataset's files are on no feedfs mount", "elsewhere")
+    return Ended("the dataset opens no file for a sample; it holds them in memory, or in files that are open")
