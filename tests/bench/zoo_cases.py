@@ -38,10 +38,11 @@ class Case:
 
 # Their samples lie inside large files, which large_corpora.py writes.
 LARGE = {
-    **{name: Case(name) for name in ("tokens", "megatron", "hdf5_chunked", "hdf5_contiguous", "lmdb_images", "arrow")},
-    **{name: Case(name, 400) for name in ("zarr_chunks", "zarr_shards")},
+    **{name: Case(name) for name in ("tokens", "megatron", "hdf5_chunked", "hdf5_contiguous")},
+    **{name: Case(name, 500) for name in ("lmdb_images", "arrow")},
+    **{name: Case(name, 250) for name in ("zarr_chunks", "zarr_shards")},
     **dict.fromkeys(["video_opencv", "video_pyav"], Case("videos", 60)),
-    "lerobot": Case("lerobot", 200),
+    "lerobot": Case("lerobot", 125),
 }
 CASES = {
     **dict.fromkeys(["shuffle", "one_worker", "no_worker", "random_split", "weighted"], Case()),

@@ -29,7 +29,7 @@ _PAGES_OF_SCAN = 4
 _COPYING_LIBRARIES = re.compile(rb"libc[.-]|(lib)?python|_multiarray_umath|libtorch_cpu")
 _RUNS_SEARCHED = 64
 # A file is fetched whole once its misses have cost as much as that.
-_COST_OF_MISS, _ALWAYS_WHOLE, _LARGEST_WHOLE, _MOST_WHOLE = 64 << 10, 256 << 10, 64 << 20, 256 << 20
+_COST_OF_MISS, _ALWAYS_WHOLE, _LARGEST_WHOLE, _MOST_WHOLE = 256 << 10, 256 << 10, 64 << 20, 256 << 20
 
 
 class Give(Enum):
@@ -63,11 +63,18 @@ class Attempt:
     whole: dict[File, int] = field(default_factory=dict)  # The bytes read, of files that are fetched whole.
     first_open: int = 0  # Of those, numbered like an access.
     latest_open: int = 0
+    calls: int = 0  # Into C, of those that have faulted.
     has_missed: bool = False
+    is_in_last_call: bool = False
     must_stop: bool = False
     zeroed: set[Site] = field(default_factory=set)
     zeros_misled: bool = False
     stopped_at: Site | None = None  # In a fault. The call into C that it was in still runs to its end.
+
+    def note_return_from_c(self) -> None:
+        self.calls += 1
+        if self.is_in_last_call and not self.must_stop:
+            self.reading.is_done = self.must_stop = True
 
     def note_open(self) -> None:
         self.reading.accesses += 1
@@ -83,6 +90,7 @@ class Follower:
     ) -> None:
         self.files = files
         self.attempt: Attempt | None = None
+        self.late_before = 0  # In these batches, a small read is not worth the decoding that comes before it.
         self.is_active = False  # Whether it has asked for anything.
         self._request, self._flush, self._delay = request, flush, delay
         self._thread = threading.get_ident()
@@ -112,15 +120,16 @@ class Follower:
         site.only_copies |= is_mapped and run.accesses >= _PAGES_OF_SCAN and self.in_main_thread()
         if site is attempt.trial:
             return self._give_zeros(attempt, run, begin, end), run
-        is_final = False
-        if not (attempt.is_probe or self._witnesses) and (site.final_run or site.takes_zeros):
+        is_final, takes_short_cuts = False, not (attempt.is_probe or self._witnesses)
+        attempt.is_in_last_call |= takes_short_cuts and site.is_in_last_call
+        if takes_short_cuts and (site.final_run or site.takes_zeros or site.precedes_decoding):
             count = sum(each.site is site for each in reading.runs)
-            is_final = 0 < site.final_run <= count
+            is_final = 0 < site.final_run <= count or (site.precedes_decoding and reading.batch < self.late_before)
             if is_final and not is_mapped:
                 self.request(attempt, run, begin, max(end, run.first_end + site.reach))
                 reading.is_done = attempt.must_stop = True
                 return Give.NOTHING, run
-            if site.takes_zeros and reading.takes_zeros:
+            if (site.takes_zeros and reading.takes_zeros) or (is_final and site.only_copies):
                 # As when a dataset tries one sample after another, or looks for the end of a line.
                 if count > 4 * site.most_runs + 8 or (run.accesses > 2 and not is_mapped):
                     attempt.zeros_misled = attempt.must_stop = True
@@ -243,7 +252,9 @@ def _run_of(attempt: Attempt, site: Site, file: File, begin: int, end: int) -> R
             break
     else:
         reading.runs.append(run := Run(site, file, begin, begin, end))
-    run.attempt = attempt
+    if run.attempt is not attempt:
+        run.attempt, run.call = attempt, attempt.calls if site.is_mapped else -1
+    run.time = time.process_time() if attempt.is_probe else 0
     run.accesses += begin < run.begin or end > run.end
     run.begin, run.end = min(run.begin, begin), max(run.end, end)
     run.latest = reading.accesses = reading.accesses + 1

@@ -24,7 +24,7 @@ from .sites import Run
 _MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
 _BLANK = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
 _READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
-_FAULTS_WHEN_HOT, _MOST_COUNTED = 3, 1 << 15
+_MOST_KEPT = 8192
 _FOR_SAMPLER = 128 << 10
 _TOUCHED = re.compile(rb"[^\0]+")
 
@@ -39,22 +39,23 @@ class _Mapping:
 
 
 class Mappings:
-    """A fault cannot fail, so `park` is called for a miss, with when its bytes are due. `stop` ends the attempt."""
+    """A fault cannot fail, so `park` is called for a miss, with when its bytes are due and whether it is
+    the last. `stop` ends the attempt."""
 
-    def __init__(self, follower: Follower, park: Callable[[float], None], stop: Callable[[], object]) -> None:
+    def __init__(self, follower: Follower, park: Callable[[float, bool], None], stop: Callable[[], object]) -> None:
         self._follower, self._park, self._stop = follower, park, stop
         self._addresses: list[int] = []
         self._mappings: dict[int, _Mapping] = {}
         self._made: dict[tuple[File, int, int, int], int] = {}  # Addresses, since none is unmapped.
         self._next_address = MAPPING_AREA.start
         self._opened: list[tuple[int, int]] = []  # Addresses and lengths.
-        self._faults: dict[int, int] = {}  # By page: the samples that found it there already.
+        self._kept: dict[tuple[File, int], int] = {}  # Addresses of pages that stay open, the oldest first.
         self._zeros: list[tuple[Attempt, Run, int, int, int]] = []  # With address, offset and length.
         traps.answer("mmap", self._map)
         self._take_over()
 
-    def close_all(self) -> None:
-        """Asks for what was touched of the zeros, and has all but the hottest pages fault again."""
+    def close_zeros(self) -> None:
+        """Asks for what was touched of them."""
         while self._zeros:
             attempt, run, address, offset, length = self._zeros.pop()
             present = ctypes.create_string_buffer(length // PAGE)
@@ -65,11 +66,22 @@ class Mappings:
                 self._follower.request(attempt, run, begin, end)
                 if begin == offset and end > run.end:
                     run.end, run.accesses = end, run.accesses + 1
-        if len(self._faults) > _MOST_COUNTED:
-            self._opened += [(page, PAGE) for page, count in self._faults.items() if count >= _FAULTS_WHEN_HOT]
-            self._faults = {}
+            _close(address, length)
+
+    def close_all(self) -> None:
+        """But for single pages with their real bytes, which most likely are an index."""
+        self.close_zeros()
+        while len(self._kept) > _MOST_KEPT:
+            _close(self._kept.pop(next(iter(self._kept))), PAGE)
         while self._opened:
-            traps.call("mmap", *self._opened.pop(), 0, _BLANK | _MAP_FIXED, -1)
+            _close(*self._opened.pop())
+
+    def close_pages_of(self, runs: list[Run]) -> None:
+        """So that their sample shows them again."""
+        for run in runs:
+            for offset in range(run.begin, min(run.end, run.begin + 2 * PAGE), PAGE):
+                if address := self._kept.pop((run.file, offset), None):
+                    _close(address, PAGE)
 
     def _take_over(self) -> None:
         devices = {b"%02x:%02x" % (os.major(each), os.minor(each)) for each in self._follower.files.devices}
@@ -132,38 +144,38 @@ class Mappings:
         return True
 
     def _follow(self, attempt: Attempt, mapping: _Mapping, address: int, begin: int, room: int) -> None:
-        file, runs = mapping.file, len(attempt.reading.runs)
+        file, is_watched = mapping.file, attempt.is_probe or self._follower.is_learning()
         give, run = self._follower.decide(attempt, file, begin, begin + PAGE, is_mapped=True)
-        is_new = len(attempt.reading.runs) > runs
         if give in (Give.ZEROS, Give.JUNK):
             length = min(room, run.zeros_end - begin)
             # Memory that can be written counts against the copy's limit.
-            self._open(address, length, mmap.PROT_READ if mapping.is_read_only else _READ_WRITE)
+            traps.call("mprotect", address, length, mmap.PROT_READ if mapping.is_read_only else _READ_WRITE)
             if give is Give.ZEROS:
                 self._zeros.append((attempt, run, address, begin, length))
+            else:
+                self._opened.append((address, length))
         else:
             if give is Give.NOTHING:
-                self._park(file.arrival(begin, begin + PAGE))
+                self._park(file.arrival(begin, begin + PAGE), run.site.is_last)
             # A long run is opened in growing steps.
             length = min(room, max(PAGE, (begin - run.begin) // 8 // PAGE * PAGE))
             if length > PAGE and file.arrival(begin, begin + length) > time.monotonic():
                 length = PAGE
             run.end = max(run.end, begin + length)
             self._load(mapping, address, begin, length)
-            if is_new and give is Give.BYTES and length == PAGE and not attempt.is_probe:
-                self._faults[address] = self._faults.get(address, 0) + 1
-                if self._faults[address] >= _FAULTS_WHEN_HOT:
-                    self._opened.pop()
+            if run.end - run.begin == PAGE and not is_watched and self._kept.get((file, begin), address) == address:
+                self._kept[file, begin] = self._opened.pop()[0]
         if attempt.must_stop or attempt.reading.is_done:
             self._stop()
-        elif give is Give.ZEROS:
-            # They may reach over an index, so they must be gone before the next call into C.
+        elif give is Give.ZEROS or attempt.is_in_last_call or is_watched:
+            # Zeros may reach over an index, so they must be gone before the next call into C.
             traps.interrupt()
 
-    def _open(self, address: int, length: int, access: int = _READ_WRITE) -> None:
-        self._opened.append((address, length))
-        traps.call("mprotect", address, length, access)
-
     def _load(self, mapping: _Mapping, address: int, begin: int, length: int) -> None:
-        self._open(address, length)
+        self._opened.append((address, length))
+        traps.call("mprotect", address, length, _READ_WRITE)
         self._follower.files.read_into(address, mapping.file, begin, begin + length)
+
+
+def _close(address: int, length: int) -> None:
+    traps.call("mmap", address, length, 0, _BLANK | _MAP_FIXED, -1)

@@ -21,6 +21,9 @@ _LONGEST_RANGE = 4 << 20
 _LARGEST_PAGED_IN = 1 << 20
 _LEFT_TO_JUDGE = 16  # One file in so many is not paged in, since that looks to the mount like a read.
 _CALM_FOR = 2  # In seconds, without a read that waited.
+_ROUND_TRIPS = 3
+
+_Unread = tuple[int, int, int, File, int]  # A range's batch, number, beginning, file and end.
 
 
 class Reporter:
@@ -35,7 +38,8 @@ class Reporter:
         self.files = OpenFiles()
         self.unsent: list[Hint] = []
         self._last_batch = 0  # Of those.
-        self._ranges: list[tuple[int, int, int, File, int]] = []  # A heap of those to be paged in, by batch.
+        self._arriving: list[tuple[float, _Unread]] = []  # With when they were asked for.
+        self._ranges: list[_Unread] = []  # A heap of the others that are to be paged in.
         self._numbers = itertools.count()
         self._lone = lone
         self._channel = Channel(warn=lambda problem: link.send(("warning", problem)))
@@ -52,12 +56,24 @@ class Reporter:
     def add_range(self, file: File, begin: int, end: int, batch: int) -> None:
         for at in range(begin, end, _LONGEST_RANGE):
             self.add([Range(file.path, at, min(end - at, _LONGEST_RANGE))], batch)
-        heapq.heappush(self._ranges, (batch, next(self._numbers), begin, file, end))
+        self._arriving.append((time.monotonic(), (batch, next(self._numbers), begin, file, end)))
 
-    def page_in_ranges(self, before_batch: float) -> None:
-        while self._ranges and self._ranges[0][0] < before_batch:
+    def page_in_ranges(self, being_read: float, read_soon: float) -> None:
+        """Of the batches before these. Until one is being read, its downloads are given time to arrive."""
+        arrived = time.monotonic() - _ROUND_TRIPS * self.outlook.latency
+        waiting = list[tuple[float, _Unread]]()
+        for asked, part in self._arriving:
+            if asked < arrived or part[0] < being_read:
+                heapq.heappush(self._ranges, part)
+            else:
+                waiting.append((asked, part))
+        self._arriving = waiting
+        while self._ranges and self._ranges[0][0] < read_soon:
             _, _, begin, file, end = heapq.heappop(self._ranges)
             self.files.page_in(file, begin, end)
+
+    def next_page_in(self) -> float:
+        return self._arriving[0][0] + _ROUND_TRIPS * self.outlook.latency + 0.01 if self._arriving else math.inf
 
     def report(self, done: int, due: int) -> None:
         hints, batch, self.unsent, self._last_batch = self.unsent, self._last_batch, [], 0

@@ -57,6 +57,7 @@ class Runner:
         self._draw_times = deque([time.monotonic()])
         self._lead = max(2, math.ceil(_LEAST_LEAD / self._batch_size))
         self._last_progress = (0, 0)
+        self._turn_began = 0.0
         self._is_awaited = True
 
     def run(self) -> None:
@@ -66,14 +67,16 @@ class Runner:
         while not self._exhausted or self._untraced or self._waiting or self._samples.is_busy() or self._due() < self._traced:
             self._take_turn(math.inf)
         self._report()
-        self._reporter.page_in_ranges(math.inf)
+        self._reporter.page_in_ranges(math.inf, math.inf)
         self._samples.check_fruit(at_end=True)
 
     def _work_until(self, end: float) -> None:
         """While a sample waits in a page fault."""
         with leaving_on_error(self._link):
-            while time.monotonic() < end:
-                self._take_turn(end)
+            while (now := time.monotonic()) < end:
+                # Each sample may come here, and a whole turn would cost more than that does.
+                if now > self._turn_began + LONGEST_STEP / 2 or not (self._samples.go_on(self._done()) or self._begin()):
+                    self._take_turn(end)
 
     def _release_trainer(self) -> None:
         """It has waited, so that its first reads find their downloads under way."""
@@ -84,12 +87,17 @@ class Runner:
             self._link.send(("ready",))
 
     def _take_turn(self, end: float) -> None:
+        self._turn_began = time.monotonic()
+        if self._reporter.unsent:
+            self._report()
         self._listen(0)
         self._samples.check_fruit()
         if self._sandbox.has_grown():
             raise grown()
         # Early enough that no worker is first, for which the kernel would read around each page.
-        self._reporter.page_in_ranges(max(self._drawn, self._source.queued) + max(1, self._lead // 3))
+        handed_out = max(self._drawn, self._source.queued)
+        being_read = handed_out - self._source.queued + self._source.workers
+        self._reporter.page_in_ranges(being_read, handed_out + max(1, self._lead // 3))
         traced = (self._waiting or self._traced < self._due()) and self._trace_next()
         if (self._samples.goes_on_first() or not traced) and self._samples.go_on(self._done()):
             return self._report()
@@ -104,7 +112,8 @@ class Runner:
             self._rest(end)
 
     def _due(self) -> int:
-        return max(self._drawn, self._source.queued) + self._lead
+        # A range has to be in the page cache by the time that its batch is handed out.
+        return max(self._drawn, self._source.queued) + self._lead + self._source.queued // 2 * self._samples.has_ranges()
 
     def _done(self) -> int:
         """With room to spare, since workers may finish out of order."""
@@ -119,7 +128,7 @@ class Runner:
         if self._plan.predicts:
             time.sleep(0.005)  # Waking for each of many small draws would cost more than the work.
         filling = self._reporter.outlook.is_filling and idle < _FILL_OUTLASTS_DRAWS
-        left = min(end, self._samples.next_due()) - time.monotonic()
+        left = min(end, self._samples.next_due(), self._reporter.next_page_in()) - time.monotonic()
         self._listen(min(left, 0.02 if filling else TIMEOUT / 2))
 
     def _listen(self, seconds: float) -> None:
@@ -131,6 +140,7 @@ class Runner:
         if batches:
             (self._heard if self._plan.predicts else self._untraced).extend(batches)
             self._drawn += len(batches)
+            self._samples.note_draws(self._drawn)
             now = time.monotonic()
             self._draw_times.extend([now] * len(batches))
             # The lead is the most that the trainer has ever drawn in a second and several round trips.
@@ -166,18 +176,23 @@ class Runner:
         if not self._samples.has_room() or not (self._waiting or self._take_batches()):
             return False
         began = time.monotonic()
-        while self._waiting and self._samples.has_room():
-            index, batch = self._waiting.popleft()
-            self._samples.begin(index, batch)
-            if batch > self._due() - self._lead // 2:
-                os.sched_yield()  # A worker that wakes on this core need not wait for the whole batch.
-            if len(self._reporter.unsent) >= 2 * _STEP:
-                self._report()
-            if self._samples.has_ranges() and time.monotonic() - began > LONGEST_STEP:
-                break
+        while self._begin() and not (self._samples.has_ranges() and time.monotonic() - began > LONGEST_STEP):
+            pass
         if not self._waiting:
             self._reporter.add([], self._traced - 1)
         self._report()
+        return True
+
+    def _begin(self) -> bool:
+        """With the next sample, if that may be."""
+        if not (self._waiting and self._samples.has_room()):
+            return False
+        index, batch = self._waiting.popleft()
+        self._samples.begin(index, batch)
+        if batch > self._due() - self._lead // 2:
+            os.sched_yield()  # A worker that wakes on this core need not wait for the whole batch.
+        if len(self._reporter.unsent) >= 2 * _STEP:
+            self._report()
         return True
 
     def _take_batches(self) -> bool:

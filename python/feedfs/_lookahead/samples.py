@@ -29,7 +29,7 @@ _MOST_WHILE_LEARNING = 64
 _FADING = 0.995
 _FIRST_PROBES = 0.05  # The seconds of work for which they follow one another at once.
 # Samples that wait in a page fault lie on top of each other. New ones leave room for the attempts to come.
-_MOST_PARKED, _MOST_STACK, _FRAMES_OF_SAMPLE = 512, 4 << 20, 100
+_MOST_PARKED, _MOST_STACK, _FRAMES_OF_SAMPLE = 1024, 6 << 20, 100
 
 
 @dataclass
@@ -51,6 +51,7 @@ class _Sample:
     reported: set[bytes] = field(default_factory=set)
     attempts: int = 0
     parks: int = 0
+    awaits_probe: bool = False
     due: float = 0  # Unless it is not queued.
 
 
@@ -84,12 +85,15 @@ class Samples:
         self._most_attempts = 0.0  # Of any recent sample.
         self._parks = deque([_PARKS_AT_FIRST], maxlen=8)  # How often the latest samples were.
         self._next_probe = 0.0
-        self._probe_credit = _FIRST_PROBES
+        self._probe_credit, self._probe_work = _FIRST_PROBES, 0.0
         self._fruitless: list[Trace] = []  # The latest samples in a row that had no file.
         self._fruitless_since = time.monotonic()
 
     def has_ranges(self) -> bool:
         return self._follower.is_active
+
+    def note_draws(self, count: int) -> None:
+        self._follower.late_before = count + 1
 
     def is_busy(self) -> bool:
         return bool(self._unfinished or self._ready)
@@ -150,7 +154,7 @@ class Samples:
                 heapq.heappush(self._ready, (self._unfinished[0].number, self._unfinished.popleft()))
             sample = heapq.heappop(self._ready)[1]
             sample.due = 0
-            if sample.trace.complete:
+            if sample.awaits_probe:
                 self._probe(sample)
             elif sample.reading.is_done or self._tracer.is_complete(sample.trace) or sample.reading.batch < done:
                 self._follower.dismiss(sample.reading)
@@ -168,12 +172,13 @@ class Samples:
         slow = count >= 8 and time.monotonic() - self._fruitless_since > _FRUITLESS_SECONDS
         if count and (count >= _FRUITLESS_SAMPLES or slow or (at_end and not self._reporter.has_reported)):
             if self.has_ranges():  # Then all that it reads has been fetched whole.
-                self._reporter.page_in_ranges(math.inf)
+                self._reporter.page_in_ranges(math.inf, math.inf)
                 raise Ended
             raise no_files(self._fruitless)
 
     def _delay(self) -> float:
-        return 1.5 * self._reporter.outlook.latency + LONGEST_STEP * self.has_ranges()
+        latency = self._reporter.outlook.latency
+        return latency + max(latency / 2, LONGEST_STEP * self.has_ranges())
 
     def _queue(self, sample: _Sample) -> None:
         if not sample.due:
@@ -183,10 +188,10 @@ class Samples:
     def _consider_probe(self, sample: _Sample) -> None:
         is_of_use = sample.trace.kind or sample.reading.requested
         if is_of_use and self._plan.probes and not sample.due and time.monotonic() > self._next_probe:
-            self._next_probe = math.inf
+            self._next_probe, sample.awaits_probe = math.inf, True
             self._queue(sample)
 
-    def _park(self, until: float) -> None:
+    def _park(self, until: float, is_last: bool) -> None:
         """A sample cannot go on until those on top of it have. One more miss each would make them wait in turn,
         so from the first such miss on, all are attempted anew."""
         sample = self._under_way[-1]
@@ -195,7 +200,8 @@ class Samples:
             for buried in self._under_way[:-1]:
                 if buried.attempts == 1:
                     self._queue(buried)
-            self._queue(sample)
+            if not is_last:
+                self._queue(sample)
         self._work_until(until)
 
     def _attempt(self, sample: _Sample, arrived: list[bytes] | tuple[()]) -> bool:
@@ -244,8 +250,9 @@ class Samples:
         self._follower.dismiss(sample.reading)
         work = time.process_time() - began
         # What a site does is judged by dozens of samples, and what files a sample has by one.
-        self._probe_credit -= work
-        rest = 40 * work * (self._probe_credit < 0) if self.has_ranges() else max(0.25, 100 * work)
+        usual, self._probe_work = min(work, self._probe_work), work  # One may have had modules to import.
+        self._probe_credit -= usual
+        rest = 40 * usual * (self._probe_credit < 0) if self.has_ranges() else max(0.25, 100 * work)
         self._next_probe = time.monotonic() + rest
         if (tracer.methods, tracer.whole_up_to) != before:
             self._link.send(("methods", tracer.methods, tracer.whole_up_to))

@@ -37,7 +37,7 @@ from .process import Ended
 from .reads import Reads
 from .renaming import Renaming
 from .sandbox import TIMEOUT, Sandbox
-from .sites import Run, covers
+from .sites import Run, covers, worth_a_trial
 from .traps import INTERRUPT
 
 _READ_TIMEOUT = 120
@@ -110,16 +110,16 @@ class Tracer:
         signal.signal(INTERRUPT, self._on_interrupt)
         sandbox.opens.redirect = self._on_open
 
-    def follow_ranges(self, follower: Follower, meanwhile: Callable[[float], None]) -> None:
+    def follow_ranges(self, follower: Follower, meanwhile: Callable[[float, bool], None]) -> None:
         """`meanwhile` may trace other samples while this one waits in a fault, until the time that it is given."""
 
-        def park(until: float) -> None:
+        def park(until: float, is_last: bool) -> None:
             call = self._call
             if not call or not follower.in_main_thread():
                 return
             self._switch_to(None)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [INTERRUPT])
-            meanwhile(until)
+            meanwhile(until, is_last)
             signal.pthread_sigmask(signal.SIG_BLOCK, [INTERRUPT])
             self._sandbox.be_done_within(_READ_TIMEOUT)
             self._switch_to(call)
@@ -150,6 +150,8 @@ class Tracer:
     def probe(self, index: Any, reading: Reading | None = None) -> Trace:
         """Reads and decodes the sample, and learns from that."""
         reading = reading or Reading()
+        if self._mappings:
+            self._mappings.close_pages_of(reading.runs)
         trace = self._read_all(index, reading)
         if self._follower and any(map(_is_cheaper_to_follow, trace.whole_reads)):
             trace = self._choose_files_to_follow(index, reading, trace)
@@ -171,7 +173,7 @@ class Tracer:
         return self._run(index, _open_all, _READ_TIMEOUT, Attempt(reading, is_probe=True))
 
     def _try_zeros(self, index: Any, truth: Trace) -> None:
-        for site in {run.site for run in truth.runs if run.site.wants_trial}:
+        for site in worth_a_trial(truth.runs):
             attempt = Attempt(Reading(), is_probe=True, trial=site, truth=truth.runs)
             # Zeros in an index can make for any length.
             with self._sandbox.allocating_at_most(_MEMORY_FOR_TRIAL):
@@ -329,8 +331,11 @@ class Tracer:
             return
         if traps.is_answering(frame):
             return traps.interrupt()
-        if not self._call.stops:
-            return self._switch_to(self._call)
+        if not self._call.stops and self._mappings:
+            self._call.attempt.note_return_from_c()
+            if not self._call.attempt.must_stop:
+                return self._mappings.close_zeros()
+            self._call.stops += 1
         self._call.stops_raised += 1
         if self._call.stops_raised > 1:
             self._insist(frame)
