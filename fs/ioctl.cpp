@@ -99,7 +99,8 @@ int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& me
   reply.Fixed64(answer.unread)
       .Fixed64(answer.waits)
       .Fixed32(answer.latency / 1us)
-      .Fixed32(static_cast<uint32_t>(answer.filling));
+      .Fixed32(static_cast<uint32_t>(answer.filling))
+.Fixed64(answer.downloads);
   return 0;
 }
 

@@ -63,7 +63,7 @@ LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, s
   Advance(copy, report);
   summary.unread += copy.unread - unread;
   predictor_.Announce(token, std::move(wanted), copy.progress);
-  return {copy.unread, fetcher_.waits(), fetcher_.latency(), FillAhead(copy, whole)};
+  return {copy.unread, fetcher_.waits(), fetcher_.latency(), FillAhead(copy, whole), fetcher_.stats().downloads.requests};
 }
 
 void Lookaheads::Advance(Copy& copy, const LookaheadReport& report) const {

@@ -27,6 +27,7 @@ struct LookaheadReply {
   uint64_t waits = 0;   // As FetcherStats::waits.
   Duration latency{};
   Filling filling = Filling::kNo;  // With what is not yet due.
+  uint64_t downloads = 0;  // The mount's requests.
 };
 
 // For `status`.

@@ -68,6 +68,16 @@ def until(condition):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
 
+def settled():
+    # The status, once nothing more is being downloaded.
+    latest = [status()]
+    def is_quiet():
+        time.sleep(0.05)
+        latest.append(status())
+        return latest[-1]["downloads"] == latest[-2]["downloads"] and not latest[-1]["downloads"]["in_flight"]
+    until(is_quiet)
+    return latest[-1]
+
 class Files(Dataset):
     def __init__(self, get=read, items=PATHS):
         self.get, self.items = get, items

@@ -108,6 +108,9 @@ class Mappings:
         file = self._follower.files.of_descriptor(ctypes.c_int(descriptor).value)
         if not file or access & mmap.PROT_EXEC or length <= 0 or offset % PAGE:
             return None
+        attempt = self._follower.attempt
+        if attempt and file in attempt.whole and not attempt.is_probe:
+            return None
         length += -length % PAGE
         key = file, offset, length, access
         if key not in self._made:

@@ -13,7 +13,7 @@ from . import seccomp, traps
 from .opens import open_untrapped
 
 PAGE = mmap.PAGESIZE
-_MOST_DESCRIPTORS = 64
+_MOST_FILES, _MOST_DESCRIPTORS = 1 << 16, 64
 # What was asked for before so much is asked for again, since the page cache may have dropped it.
 _MOST_PAGES = (256 << 20) // PAGE
 _LONGEST_ADVICE = 128 << 10  # The kernel may ignore the rest.
@@ -50,6 +50,8 @@ class OpenFiles:
         return known or self.of_path(os.readlink(b"/proc/self/fd/%d" % descriptor), status)
 
     def of_path(self, path: bytes, status: os.stat_result) -> File:
+        if len(self._files) == _MOST_FILES:
+            self._files.clear()
         return self._files.setdefault((status.st_dev, status.st_ino), File(path, status.st_size))
 
     def expect(self, file: File, begin: int, end: int, when: float) -> tuple[int, int] | None:

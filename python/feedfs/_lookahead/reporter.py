@@ -15,7 +15,7 @@ from .._mounts import Channel, Hint, Outlook, Progress, Range, StrPath
 from .open_files import File, OpenFiles
 from .process import Ended, Link
 
-_FILES_JUDGED = 256
+_FILES_JUDGED, _RANGES_JUDGED = 256, 1024
 _MOST_IN_VAIN = 0.25
 _LONGEST_RANGE = 4 << 20
 _LARGEST_PAGED_IN = 1 << 20
@@ -41,6 +41,7 @@ class Reporter:
         self._arriving: list[tuple[float, _Unread]] = []  # With when they were asked for.
         self._ranges: list[_Unread] = []  # A heap of the others that are to be paged in.
         self._numbers = itertools.count()
+        self._cached_ranges = 0  # In a row.
         self._lone = lone
         self._channel = Channel(warn=lambda problem: link.send(("warning", problem)))
         self._link = link
@@ -72,6 +73,9 @@ class Reporter:
             _, _, begin, file, end = heapq.heappop(self._ranges)
             self.files.page_in(file, begin, end)
 
+    def is_all_cached(self) -> bool:
+        return self._cached_ranges >= _RANGES_JUDGED
+
     def next_page_in(self) -> float:
         return self._arriving[0][0] + _ROUND_TRIPS * self.outlook.latency + 0.01 if self._arriving else math.inf
 
@@ -86,6 +90,9 @@ class Reporter:
             return
         if outlook.waits != self.outlook.waits and self._page_in_from < math.inf:
             self._page_in_from = time.monotonic() + _CALM_FOR
+        # Following costs the dataset's own work, which is in vain while all of it is cached.
+        is_missing = outlook.waits != self.outlook.waits if self.is_all_cached() else outlook.downloads != self.outlook.downloads
+        self._cached_ranges = 0 if is_missing else self._cached_ranges + len(hints) - len(files)
         self.outlook, self.has_reported = outlook, True
         if files:
             self._open.append((batch, files))

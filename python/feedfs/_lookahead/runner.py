@@ -202,8 +202,8 @@ class Runner:
         count = min(count, len(self._untraced))
         for _ in range(count):
             batch = self._untraced.popleft()
-            # Of a batch that has been read, only the sampler's state matters.
-            if self._traced >= self._done():
+            # Of a batch that has been read or is cached, only the sampler's state matters.
+            if self._traced >= self._done() and not self._reporter.is_all_cached():
                 self._waiting.extend((index, self._traced) for index in self._source.indices_in(batch))
             self._traced += 1
         return count > 0
