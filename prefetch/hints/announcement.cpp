@@ -161,14 +161,22 @@ void Announcement::ForgetPassed(uint64_t most_bytes) {
   }
 }
 
-// Of the range at the head of the queue.
-bool Announcement::IsNeededAgain(FilePart part) {
+void Announcement::IndexAhead(const FetchSample& fetch) {
   // Those that the window has leapt over are left behind in it.
   if (last_place_.size() > 2 * kReuseHorizon)
     std::erase_if(last_place_, [&](const auto& item) { return item.second < queue_place_; });
   const uint64_t horizon = queue_place_ + std::min<uint64_t>(queue_.size(), kReuseHorizon);
-  for (indexed_until_ = std::max(indexed_until_, queue_place_); indexed_until_ < horizon; ++indexed_until_)
-    last_place_[queue_[indexed_until_ - queue_place_].start()] = indexed_until_;
+  for (indexed_until_ = std::max(indexed_until_, queue_place_); indexed_until_ < horizon; ++indexed_until_) {
+    const FilePart part = queue_[indexed_until_ - queue_place_];
+    if (!part.is_range()) continue;
+    last_place_[part.start()] = indexed_until_;
+    // A list comes in many messages, and its beginning is fetched before its end is known.
+    if (unread_.contains(part)) fetch({.part = part, .is_needed_again = true});
+  }
+}
+
+// Of the range at the head of the queue.
+bool Announcement::IsNeededAgain(FilePart part) {
   const auto last = last_place_.find(part.start());
   if (last != last_place_.end() && last->second > queue_place_) return true;
   last_place_.erase(part.start());
@@ -177,6 +185,8 @@ bool Announcement::IsNeededAgain(FilePart part) {
 
 void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample& fetch) {
   ForgetPassed(most_bytes);
+  // A lookahead reports a range only once while the page cache is likely to have it.
+  if (has_ranges() && !progress_) IndexAhead(fetch);
   const uint64_t window =
       std::min(static_cast<uint64_t>(window_), order_ ? kWindowOnTrust + taken_ : UINT64_MAX);
   const uint64_t end = progress_ ? progress_->due : furthest_ + window;
@@ -184,8 +194,7 @@ void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample&
        queue_.pop_front(), ++queue_place_) {
     const FilePart part = queue_.front();
     if (part == kRead || unread_.contains(part)) continue;
-    // What a lookahead reports twice is still in the page cache the second time.
-    const bool is_needed_again = part.is_range() && !progress_ && IsNeededAgain(part);
+    const bool is_needed_again = part.is_range() && IsNeededAgain(part);
     const uint64_t bytes = fetch({part, most_bytes - unread_bytes_, margin_ * FilePart::kPage, is_needed_again});
     unread_[part] = {queue_place_, bytes, now};
     unread_bytes_ += bytes;

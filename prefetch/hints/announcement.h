@@ -65,6 +65,7 @@ class Announcement {
   void Forget(Unread::iterator part);
   void LearnMargin(FilePart part, FilePart read);
   void ForgetPassed(uint64_t most_bytes);
+  void IndexAhead(const FetchSample& fetch);
   bool IsNeededAgain(FilePart part);
   void FetchAnew();
   void ForgetFetched();

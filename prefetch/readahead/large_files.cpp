@@ -50,7 +50,8 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   stream.length += range.size();
   stream.last_read = now;
   stream.read_at = file.bytes_read;
-  advice.is_streaming = stream.length > shortest;
+  // One large read, as posix_fadvise makes, does not say that another will follow.
+  advice.is_streaming = stream.length > std::max(shortest, caution.cannot_keep ? 2 * range.size() : 0);
   if (advice.is_streaming && advice.ahead.empty()) ExtendWindow(file, stream, entry.size, advice);
   if (file.jumps > jumps_before) JudgeJumps(entry.size, file, advice);
   advice.wanders = file.wanders;
@@ -59,7 +60,8 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
 
 void LargeFiles::JudgeJumps(uint64_t size, File& file, Advice& advice) {
   const bool goes_back = 5 * file.backward_jumps >= file.jumps;
-  if (file.jumps > kJumpsToLookUp) file.wanders = goes_back;
+  // A checkpoint is read out of order too, but in long runs.
+  if (file.all_jumps < kJumpsToScatter ? file.jumps > kJumpsToLookUp : file.jumps >= kJumpsToScatter) file.wanders = goes_back && file.bytes_read / file.all_jumps < kShortestAmongJumps;
   if (goes_back && file.jumps > kJumpsToLookUp && file.earned < std::min(3 * size, kMostEarnedByJumps)) {
     file.earned += kSmallFile;
     earned_by_jumps_ = std::min(earned_by_jumps_ + kSmallFile, kMostEarnedByJumps);
@@ -134,6 +136,7 @@ LargeFiles::Stream& LargeFiles::StreamOf(File& file, ByteRange range, uint64_t s
 
 LargeFiles::Stream& LargeFiles::StartStream(File& file, uint64_t offset) {
   ++file.jumps;
+  ++file.all_jumps;
   if (offset < std::exchange(file.last_jump, offset)) ++file.backward_jumps;
   if (file.streams.size() < kMaxStreamsPerFile) return file.streams.emplace_back();
   Stream& least = *std::ranges::min_element(

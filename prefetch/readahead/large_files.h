@@ -51,7 +51,7 @@ class LargeFiles {
     bool scattered = false;
     // The same on less evidence, once for a file.
     bool suspected = false;
-    // It holds for every read, from a few such jumps on.
+    // It holds for every read, from a few such jumps on, while the runs are short.
     bool wanders = false;
     bool is_streaming = false;
   };
@@ -79,7 +79,8 @@ class LargeFiles {
     uint64_t bytes_read = 0;
     uint64_t head_start = 0;  // What was fetched at the first touch.
     uint64_t last_jump = 0;
-    int jumps = 0;
+    uint64_t all_jumps = 0;
+    int jumps = 0;  // Since they were last judged.
     int backward_jumps = 0;
     uint64_t runs = 0;  // Streams that got a window.
     bool suspected = false;

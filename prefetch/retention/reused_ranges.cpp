@@ -26,7 +26,10 @@ void ReusedRanges::NoteRead(FilePart part, TimePoint now) {
 void ReusedRanges::NoteFetch(FilePart part, bool is_needed_again, TimePoint now) {
   if (is_needed_again) return Pin(part, false, now);
   const auto known = by_start_.find(part.start());
-  if (known != by_start_.end() && !known->second->is_hot) Unpin(known->second);
+  if (known == by_start_.end() || known->second->is_hot) return;
+  // This is its last use. It stays until its room is wanted, since the read is yet to come.
+  known->second->last_used = now - kForsakenAfter;
+  pinned_.splice(pinned_.begin(), pinned_, known->second);
 }
 
 void ReusedRanges::Pin(FilePart part, bool is_hot, TimePoint now) {

@@ -1,5 +1,7 @@
 """The zoo's scripts, small: real frameworks train as they do on a local disk, and hardly wait."""
 
+import json
+
 import jobs
 import pytest
 import zoo_cases
@@ -10,7 +12,7 @@ from tools import python_with_frameworks
 SAMPLES = {"random": 1280, "yolo": 640, "volumes": 320}
 # test_lookahead.py has the like of the others.
 PLAIN = ("shuffle", "one_worker", "no_worker", "random_split", "weighted", "dataframe", "manifest", "pairs")
-SCRIPTS = [name for name in zoo_cases.CASES if name not in PLAIN]
+SCRIPTS = [name for name in zoo_cases.CASES if name not in (*PLAIN, *zoo_cases.LARGE)]
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +42,50 @@ def test_an_unchanged_script_trains_the_same_and_hardly_waits(feedfs, s3, python
     status = feedfs.status(point)
     assert [(each["problem"], each["unread"]) for each in status["lookaheads"]] == case.ranks * [(None, 0)]
     assert status["reads"]["waited"] < status["reads"]["count"] / 5
+
+
+# One process runs them all, since importing takes longer than they do. Once a script has had its first
+# batches, it rests, and from then on its waits are counted.
+LARGE = """
+    sys.path.insert(0, ARGUMENTS[0])
+    import large, step
+    torch.set_num_threads(1)
+    is_mounted, results = os.path.ismount(ROOT), {}
+
+    class Counted(step.Step):
+        def __call__(self, inputs, labels):
+            if self.seen == self.samples // 2 and is_mounted:
+                self.waits = settled()["reads"]["waited"]
+            self.rate = rate if is_mounted and self.seen >= self.samples // 2 else 1e6
+            return super().__call__(inputs, labels)
+
+    for name, (data, rate, samples) in json.loads(ARGUMENTS[1]).items():
+        torch.manual_seed(0)
+        counted = Counted(rate, samples)
+        getattr(large, name)(f"{ROOT}/{data}", counted)
+        waits = status()["reads"]["waited"] - counted.waits if is_mounted else 0
+        results[name] = {"same": [counted.seen, counted.checksum], "waits": waits / (samples / 2)}
+    finish(results)
+"""
+
+
+@pytest.mark.alone
+def test_samples_inside_large_files_are_the_same_and_hardly_wait(feedfs, s3, python):
+    cases = {
+        name: (case.data, case.rate / 2, 640 if case.rate >= 250 else 128) for name, case in zoo_cases.LARGE.items()
+    }
+    local = feedfs.home / "local"
+    zoo_cases.write_large(python, {case.data: local / case.data for case in zoo_cases.LARGE.values()}, 64)
+    arguments = ROOT / "tests/bench/zoo", json.dumps(cases)
+    expected = jobs.run(feedfs, LARGE, local, *arguments, python=python, env=zoo_cases.OFFLINE | {"FEEDFS_LOOKAHEAD": "0"})[0]
+    s3.put(contents(local))
+    s3.delay = 0.005
+    point = feedfs.mount("--cache-size", "4M")
+    results = jobs.run(feedfs, LARGE, point, *arguments, python=python, env=zoo_cases.OFFLINE)[0]
+    print(results)
+    assert {name: each["same"] for name, each in results.items()} == {name: each["same"] for name, each in expected.items()}
+    assert {name: each["waits"] for name, each in results.items() if each["waits"] > 0.25} == {}
+    assert jobs.lookahead_of(feedfs, point)["problem"] is None
 
 
 HINTED = """

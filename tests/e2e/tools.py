@@ -20,15 +20,16 @@ def install(name, installer, command_for, env=None):
     # One at a time, also for the installers' own caches.
     with open(prefix.parent / f"{installer}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if (prefix / "installed").exists():
+        arguments, record = command_for(prefix), prefix / "installed"
+        if record.exists() and record.read_text() == repr(arguments):
             return prefix
         if not shutil.which(installer):
             unavailable(f"this test needs {installer} on PATH, to install {name}")
         shutil.rmtree(prefix, ignore_errors=True)
         subprocess.run(
-            [installer, *command_for(prefix)], check=True, env=USERS_ENVIRONMENT | (env or {}), timeout=290
+            [installer, *arguments], check=True, env=USERS_ENVIRONMENT | (env or {}), timeout=290
         )
-        (prefix / "installed").touch()
+        record.write_text(repr(arguments))
     return prefix
 
 

@@ -188,6 +188,31 @@ TEST(LargeFiles, JumpsAreScatteredButColumnsAreNot) {
   EXPECT_GT(scattered, 0);
 }
 
+TEST(LargeFiles, ScatteredReadsThatCannotBeKeptNeverJoinByChance) {
+  const Entry file{.id = 1, .size = 32 * kMiB};
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    LargeFiles files([] { return kBudget; });
+    Random random(seed);
+    for (int i = 0; i < 1000; ++i) {
+      const uint64_t at = RoundDown(random.Below(file.size - kKernelRead), 4 * kKiB);
+      const auto advice = files.OnRead(file, {at, at + kKernelRead}, {}, {0, true});
+      ASSERT_TRUE(i < 16 || advice.ahead.empty()) << seed << " " << i;
+    }
+  }
+}
+
+TEST(LargeFiles, ACheckpointThatCannotBeKeptIsReadAheadAsEarly) {
+  LargeFiles files([] { return kBudget; });
+  Random random(1);
+  for (int run = 0; run < 50; ++run) {
+    const uint64_t begin = random.Below(1000) * 64 * kMiB + run * kMiB;
+    for (uint64_t read = 0; read < 64; ++read) {
+      const uint64_t at = begin + read * kKernelRead;
+      ASSERT_TRUE(files.OnRead(kFile, {at, at + kKernelRead}, {}, {0, true}).is_streaming || read < 3) << run;
+    }
+  }
+}
+
 TEST(LargeFiles, JumpsOverShardsAreCountedTogether) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
     LargeFiles files([] { return kBudget; });

@@ -26,6 +26,7 @@ _FRUITLESS_SAMPLES, _FRUITLESS_SECONDS = 256, 3
 _ATTEMPTS_BEFORE_PROBE, _LONGEST_WAY = 12, 64
 _PARKS_AT_FIRST = 30
 _MOST_WHILE_LEARNING = 64
+_MOST_DOUBTFUL = 32 << 20
 _FADING = 0.995
 _FIRST_PROBES = 0.05  # The seconds of work for which they follow one another at once.
 # Samples that wait in a page fault lie on top of each other. New ones leave room for the attempts to come.
@@ -84,6 +85,7 @@ class Samples:
         sys.setrecursionlimit(sys.getrecursionlimit() + _MOST_PARKED * _FRAMES_OF_SAMPLE)
         self._most_attempts = 0.0  # Of any recent sample.
         self._parks = deque([_PARKS_AT_FIRST], maxlen=8)  # How often the latest samples were.
+        self._doubtful_bytes = 0  # Reported since the latest probe.
         self._next_probe = 0.0
         self._probe_credit, self._probe_work = _FIRST_PROBES, 0.0
         self._fruitless: list[Trace] = []  # The latest samples in a row that had no file.
@@ -104,7 +106,7 @@ class Samples:
 
     def has_room(self, for_new: bool = True) -> bool:
         # Until it is known where a sample can be stopped, each costs many attempts.
-        if for_new and self._ready and self.has_ranges():
+        if for_new and (self._doubtful_bytes > _MOST_DOUBTFUL or (self._ready and self.has_ranges())):
             return False
         if for_new and self._follower.is_learning() and len(self._unfinished) + len(self._ready) >= _MOST_WHILE_LEARNING:
             return False
@@ -141,7 +143,10 @@ class Samples:
         else:
             self._fruitless.append(trace)
             self.check_fruit()
-        if trace.has_missed or (self._plan.probes and trace.kind and not trace.complete):
+        if trace.doubtful_bytes and self._plan.probes:
+            sample.awaits_probe = not self._doubtful_bytes
+            self._doubtful_bytes += trace.doubtful_bytes
+        if sample.awaits_probe or trace.has_missed or (self._plan.probes and trace.kind and not trace.complete):
             self._queue(sample)
         else:
             self._consider_probe(sample)
@@ -246,7 +251,7 @@ class Samples:
         tracer, began = self._tracer, time.process_time()
         before = dict(tracer.methods), dict(tracer.whole_up_to)
         self._report_files(sample, tracer.probe(sample.index, sample.reading))
-        sample.reading.is_done = True
+        sample.reading.is_done, self._doubtful_bytes = True, 0
         self._follower.dismiss(sample.reading)
         work = time.process_time() - began
         # What a site does is judged by dozens of samples, and what files a sample has by one.

@@ -67,6 +67,7 @@ class Trace:
     complete: bool = True  # If not, it is to be traced again, or probed if its kind has no method.
     opened_others: bool = False  # Files that are on no mount.
     failure: str = ""
+    doubtful_bytes: int = 0  # Of files that are far larger than any probed, and may be read only in part.
     has_missed: bool = False  # It needs ranges that have yet to arrive.
     whole_reads: list[tuple[int, int, int]] = field(default_factory=list)  # Each open's place, size and use.
     runs: list[Run] = field(default_factory=list)
@@ -102,6 +103,7 @@ class Tracer:
         self._in_threads = in_threads  # Then a late thread's open may be taken for the next sample's.
         self._devices = feedfs_devices()
         self._thread = threading.get_ident()
+        self._largest_probed = _COST_OF_FOLLOWING // 2
         self._call: _Call | None = None
         self._follower: Follower | None = None
         self._mappings: Mappings | None = None
@@ -308,6 +310,10 @@ class Tracer:
         trace.kind = trace.kind or place
         if path not in trace.files:
             trace.files.append(path)
+            if call.attempt.is_probe:
+                self._largest_probed = max(self._largest_probed, status.st_size)
+            elif (size := min(status.st_size, _LARGEST_WHOLE)) > 4 * self._largest_probed:
+                trace.doubtful_bytes += size
         call.attempt.note_open()
         if call.stops or not (chosen := call.choose(trace, path)):
             raise self._stop()
