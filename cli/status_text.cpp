@@ -131,7 +131,8 @@ std::string LookaheadRows(const Json& lookahead) {
   return Row("lookahead",
              fmt::format("pid {}, {}; {} foreseen, {} of them in vain{}", lookahead.at("pid").dump(),
                          Text(lookahead.at("state")), FormatCount(lookahead.at("files"), "file"),
-                         Count(lookahead.at("unread")), ranges == 0 ? "" : "; and " + FormatCount(ranges, "range"))) +
+                         Count(lookahead.at("unread")),
+                         ranges == 0 ? "" : "; and " + FormatCount(ranges, "range"))) +
          (problem.is_null() ? ""
                             : Row("", (lookahead.at("state") == "ended" ? "" : "earlier: ") + Text(problem)));
 }

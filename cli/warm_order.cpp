@@ -83,8 +83,10 @@ Status RunWarmOrder(const WarmArguments& arguments) {
 
   const std::string base = arguments.paths.empty() ? "." : arguments.paths.front();
   const std::vector<NamedRange> order = ParseOrder(base, paths);
-  if (order.empty()) return InvalidError("every range of the order is empty; give PATH OFFSET LENGTH, in bytes");
-  const bool has_ranges = std::ranges::any_of(order, [](const NamedRange& each) { return !each.range.empty(); });
+  if (order.empty())
+    return InvalidError("every range of the order is empty; give PATH OFFSET LENGTH, in bytes");
+  const bool has_ranges =
+      std::ranges::any_of(order, [](const NamedRange& each) { return !each.range.empty(); });
   const std::string_view or_beyond = has_ranges ? ", or a range beyond its file's end" : "";
 
   FEEDFS_ASSIGN(const Announced outcome, AnnounceOrder(base, order));

@@ -93,7 +93,7 @@ Json DescribeLookaheads(const Daemon& daemon) {
       lookaheads.push_back({{"pid", each.process},
                             {"state", kStates.at(static_cast<size_t>(each.state))},
                             {"files", each.files},
-{"ranges", each.ranges},
+                            {"ranges", each.ranges},
                             {"unread", each.unread},
                             {"problem", each.problem.empty() ? Json() : Json(each.problem)},
                             {"idle_seconds", Seconds(Clock::now() - each.last_heard)}});

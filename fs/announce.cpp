@@ -79,9 +79,13 @@ Status Announce(const Fd& folder, uint64_t token, std::span<const InTree> paths,
     }
     if (count == 0) note_unknown(1, paths.front().path);
     AnnounceBuffer buffer{};
-    std::ranges::copy(
-        Encoder().Fixed32(has_ranges ? kRangesVersion : kPathsVersion).Fixed64(token).Fixed32(body.size()).Raw(body).bytes(),
-        buffer.begin());
+    std::ranges::copy(Encoder()
+                          .Fixed32(has_ranges ? kRangesVersion : kPathsVersion)
+                          .Fixed64(token)
+                          .Fixed32(body.size())
+                          .Raw(body)
+                          .bytes(),
+                      buffer.begin());
     if (ioctl(folder.get(), kAnnounceCommand, buffer.data()) != 0)
       return ErrnoStatus(errno, "the mount did not take the order");
     Decoder reply({buffer.data(), buffer.size()});

@@ -100,7 +100,7 @@ int TakeReport(Filesystem& fs, Prefetcher& prefetcher, const AnnounceMessage& me
       .Fixed64(answer.waits)
       .Fixed32(answer.latency / 1us)
       .Fixed32(static_cast<uint32_t>(answer.filling))
-.Fixed64(answer.downloads);
+      .Fixed64(answer.downloads);
   return 0;
 }
 

@@ -54,8 +54,7 @@ void Prefetcher::Observe(const Entry& file, ByteRange range, const ReadAhead::Ad
 
 void Prefetcher::OnWaited(EntryId file, int32_t thread, Duration waited) {
   if (predicts_)
-    predictor_.NoteWait(
-        {ReadEvent::Kind::kWaited, thread, FilePart::Of(file, {}), Clock::now(), waited});
+    predictor_.NoteWait({ReadEvent::Kind::kWaited, thread, FilePart::Of(file, {}), Clock::now(), waited});
 }
 
 void Prefetcher::Announce(uint64_t token, std::vector<FilePart> parts) {

@@ -54,7 +54,8 @@ class Prefetcher {
   CachePinner& pinner() { return pinner_; }
 
  private:
-  void Observe(const Entry& file, ByteRange range, const ReadAhead::Advice& advice, int32_t thread, TimePoint now);
+  void Observe(const Entry& file, ByteRange range, const ReadAhead::Advice& advice, int32_t thread,
+               TimePoint now);
 
   const ClusterNode node_;
   const bool predicts_;

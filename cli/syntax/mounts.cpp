@@ -119,8 +119,9 @@ void CommandLine::AddWarm() {
                   "A file or folder in a mount. With --order, the folder that its paths are relative to [.]")
       ->type_name("")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  AddParsed(command, "--order", warm_.order, NonEmpty,
-            "Announce the order of coming reads instead: a PATH or a PATH OFFSET LENGTH a line, or - for a pipe")
+  AddParsed(
+      command, "--order", warm_.order, NonEmpty,
+      "Announce the order of coming reads instead: a PATH or a PATH OFFSET LENGTH a line, or - for a pipe")
       ->type_name("FILE");
   AddEncoding(command, warm_.encoding).description("Of that list, if it is not Unicode");
   command.parse_complete_callback([this] {

@@ -1,4 +1,5 @@
-// Gathers ranges that are wanted together, such as members of an archive, so that those that lie close share a request.
+// Gathers ranges that are wanted together, such as members of an archive, so that those that lie close share
+// a request.
 #pragma once
 
 #include <map>

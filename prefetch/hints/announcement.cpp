@@ -76,8 +76,8 @@ bool Announcement::Take(FilePart read, TimePoint now) {
 }
 
 void Announcement::LearnMargin(FilePart part, FilePart read) {
-  const uint64_t beyond = std::max(Excess(part.range().begin, read.range().begin),
-                                   Excess(read.range().end, part.range().end));
+  const uint64_t beyond =
+      std::max(Excess(part.range().begin, read.range().begin), Excess(read.range().end, part.range().end));
   const auto pages = static_cast<uint32_t>(std::min<uint64_t>(beyond / FilePart::kPage, kWidestMargin));
   reads_within_half_margin_ = 2 * pages <= margin_ ? reads_within_half_margin_ + 1 : 0;
   reads_beyond_margin_ = pages > margin_ ? reads_beyond_margin_ + 1 : 0;
@@ -195,7 +195,8 @@ void Announcement::Extend(uint64_t most_bytes, TimePoint now, const FetchSample&
     const FilePart part = queue_.front();
     if (part == kRead || unread_.contains(part)) continue;
     const bool is_needed_again = part.is_range() && IsNeededAgain(part);
-    const uint64_t bytes = fetch({part, most_bytes - unread_bytes_, margin_ * FilePart::kPage, is_needed_again});
+    const uint64_t bytes =
+        fetch({part, most_bytes - unread_bytes_, margin_ * FilePart::kPage, is_needed_again});
     unread_[part] = {queue_place_, bytes, now};
     unread_bytes_ += bytes;
     fetch_order_.emplace_back(part, queue_place_);

@@ -89,8 +89,8 @@ class Announcement {
   uint32_t most_pages_ = 0;  // Of any range.
   // The pages that the kernel reads on either side of a range, as it does around a fault in a mapped file.
   uint32_t margin_ = 0;
-  uint32_t reads_beyond_margin_ = 0;  // In a row.
-  uint32_t reads_within_half_margin_ = 0;  // Likewise.
+  uint32_t reads_beyond_margin_ = 0;                   // In a row.
+  uint32_t reads_within_half_margin_ = 0;              // Likewise.
   std::unordered_map<uint64_t, uint64_t> last_place_;  // By FilePart::start, for the head of the queue.
   uint64_t indexed_until_ = 0;
 };

@@ -26,7 +26,7 @@ void ForgetSilent(Map& map, size_t most, TimePoint before) {
 }  // namespace
 
 LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, std::span<const Entry> files,
- std::span<const FilePart> parts) {
+                                std::span<const FilePart> parts) {
   const Lock lock(mutex_);
   const TimePoint now = Clock::now();
   ForgetSilent(summaries_, kMostSummaries, now - kSummaryOutlivesSilence);
@@ -63,7 +63,8 @@ LookaheadReply Lookaheads::Take(uint64_t token, const LookaheadReport& report, s
   Advance(copy, report);
   summary.unread += copy.unread - unread;
   predictor_.Announce(token, std::move(wanted), copy.progress);
-  return {copy.unread, fetcher_.waits(), fetcher_.latency(), FillAhead(copy, whole), fetcher_.stats().downloads.requests};
+  return {copy.unread, fetcher_.waits(), fetcher_.latency(), FillAhead(copy, whole),
+          fetcher_.stats().downloads.requests};
 }
 
 void Lookaheads::Advance(Copy& copy, const LookaheadReport& report) const {
@@ -91,8 +92,9 @@ LookaheadReply::Filling Lookaheads::FillAhead(Copy& copy, std::span<const Entry>
   if (!request.files.empty()) copy.fills.push_back(filler_.Add(request));
   size_t awaiting = 0;
   for (const std::shared_ptr<Fill>& fill : copy.fills) awaiting += fill->request().files.size();
-  return awaiting < kFilesAwaitingFill && !copy.has_ranges && copy.parts.size() < kMostFilesAhead ? Filling::kWantsMore
-                                                                              : Filling::kBusy;
+  return awaiting < kFilesAwaitingFill && !copy.has_ranges && copy.parts.size() < kMostFilesAhead
+             ? Filling::kWantsMore
+             : Filling::kBusy;
 }
 
 std::vector<LookaheadSummary> Lookaheads::Summaries() const {

@@ -27,7 +27,7 @@ struct LookaheadReply {
   uint64_t waits = 0;   // As FetcherStats::waits.
   Duration latency{};
   Filling filling = Filling::kNo;  // With what is not yet due.
-  uint64_t downloads = 0;  // The mount's requests.
+  uint64_t downloads = 0;          // The mount's requests.
 };
 
 // For `status`.
@@ -71,8 +71,8 @@ class Lookaheads {
     uint64_t end;  // The place after its last part.
   };
   struct Copy {
-    std::deque<Batches> batches;   // Those that are not done.
-    std::deque<FilePart> parts;  // Theirs.
+    std::deque<Batches> batches;  // Those that are not done.
+    std::deque<FilePart> parts;   // Theirs.
     uint64_t next_batch = 0;
     OrderProgress progress;
     uint64_t unread = 0;

@@ -17,7 +17,7 @@ struct JobReport {
   std::string order;  // With kRecognised.
   EntryId scope = kRootEntry;
   uint64_t readers = 0;  // Lately.
-  uint64_t files = 0;  // And ranges, of files that are read in parts.
+  uint64_t files = 0;    // And ranges, of files that are read in parts.
   uint64_t predicted = 0;
   uint64_t waits = 0;  // Files.
   Duration waited{};

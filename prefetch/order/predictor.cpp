@@ -122,7 +122,8 @@ void Predictor::NoteFile(Thread& thread, FileNumber file, TimePoint now) {
   } else {
     if (job.mispredictions++ == 0 || now - before_last_read > kLongestRest) job.mispredicted_since = now;
     CountMisprediction(job, file);
-    for (const Entry& sidecar : reader.sidecars()) host_.Fetch(sidecar, {FilePart::Of(sidecar.id, {}), kSmallFile});
+    for (const Entry& sidecar : reader.sidecars())
+      host_.Fetch(sidecar, {FilePart::Of(sidecar.id, {}), kSmallFile});
     return;
   }
   cursors_taken_ += thread.match.cursor.lock() != before ? 1 : 0;
@@ -177,10 +178,9 @@ uint64_t Predictor::FetchSample(const WindowItem& item, const SidecarRules& side
 bool Predictor::Advance(TimePoint now) {
   bool searching = false;
   for (auto& [process, job] : jobs_) searching = AdvanceSearch(job, now) || searching;
-  known_orders_.Extend(host_.Latency(), host_.Budget(), now,
-                       [this](const WindowItem& item, const SidecarRules& sidecars) {
-                         return FetchSample(item, sidecars);
-                       });
+  known_orders_.Extend(
+      host_.Latency(), host_.Budget(), now,
+      [this](const WindowItem& item, const SidecarRules& sidecars) { return FetchSample(item, sidecars); });
   if (now >= next_tidying_) ForgetIdle(now);
   return searching;
 }

@@ -115,7 +115,7 @@ class Predictor {
     ThreadTrace reader;
     Job* job;
     KnownOrders::Match match;
-    FilePart latest_range;  // That it has read.
+    FilePart latest_range;      // That it has read.
     bool was_foreseen = false;  // Its latest sample.
   };
 

@@ -46,8 +46,7 @@ void PredictorThread::Inbox::Add(const Answer& answer) {
 }
 
 PredictorThread::PredictorThread(const Catalog& catalog, Fetcher& fetcher, const FileFlags& served,
-                                 ReadAhead& read_ahead, AutoFiller& fills,
-                                 const StalenessTracker& staleness)
+                                 ReadAhead& read_ahead, AutoFiller& fills, const StalenessTracker& staleness)
     : catalog_(catalog),
       fetcher_(fetcher),
       served_(served),
@@ -195,7 +194,9 @@ uint64_t PredictorThread::Fetch(const Entry& file, const WindowItem& item) {
   if (ask_page_cache_ && served_.Contains(file.id)) {
     // A range may share the pages at its ends with its neighbours.
     ask_page_cache_(file.id, part.is_range() ? std::midpoint(range.begin, range.end - 1) : range.end - 1,
-                    [inbox = inbox_, part, range](bool held) { inbox->Add(Answer{part, range, held}); });
+                    [inbox = inbox_, part, range](bool held) {
+                      inbox->Add(Answer{part, range, held});
+                    });
   } else {
     Download(file, *location, part, range);
   }

@@ -5,6 +5,7 @@
 
 #include "base/sharded.h"
 #include "base/thread_pool.h"
+#include "prefetch/file_flags.h"
 #include "prefetch/fill/auto_filler.h"
 #include "prefetch/fill/nearby_ranges.h"
 #include "prefetch/order/predictor.h"
@@ -12,7 +13,6 @@
 #include "prefetch/retention/next_use_survey.h"
 #include "prefetch/retention/reused_ranges.h"
 #include "prefetch/retention/staleness.h"
-#include "prefetch/file_flags.h"
 
 namespace feedfs {
 
@@ -25,8 +25,8 @@ using PageCacheQuery =
 class PredictorThread : private Predictor::Host {
  public:
   // All must outlive it.
-  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const FileFlags& served,
-                  ReadAhead& read_ahead, AutoFiller& fills, const StalenessTracker& staleness);
+  PredictorThread(const Catalog& catalog, Fetcher& fetcher, const FileFlags& served, ReadAhead& read_ahead,
+                  AutoFiller& fills, const StalenessTracker& staleness);
   ~PredictorThread() override { Stop(); }
   void Stop();
 

@@ -61,7 +61,8 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
 void LargeFiles::JudgeJumps(uint64_t size, File& file, Advice& advice) {
   const bool goes_back = 5 * file.backward_jumps >= file.jumps;
   // A checkpoint is read out of order too, but in long runs.
-  if (file.all_jumps < kJumpsToScatter ? file.jumps > kJumpsToLookUp : file.jumps >= kJumpsToScatter) file.wanders = goes_back && file.bytes_read / file.all_jumps < kShortestAmongJumps;
+  if (file.all_jumps < kJumpsToScatter ? file.jumps > kJumpsToLookUp : file.jumps >= kJumpsToScatter)
+    file.wanders = goes_back && file.bytes_read / file.all_jumps < kShortestAmongJumps;
   if (goes_back && file.jumps > kJumpsToLookUp && file.earned < std::min(3 * size, kMostEarnedByJumps)) {
     file.earned += kSmallFile;
     earned_by_jumps_ = std::min(earned_by_jumps_ + kSmallFile, kMostEarnedByJumps);

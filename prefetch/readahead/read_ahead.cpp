@@ -8,7 +8,8 @@ ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoin
   if (file.size <= kSmallFile) return is_hinted && !TreeFits() ? Advice{.around = range} : advice;
   advice.around =
       advice.around.Intersect({RoundDown(range.begin, kTouchSize), RoundUp(range.end, kTouchSize)});
-  if (auto columns = ParquetFiles::IsParquet(file) && !is_hinted ? parquet_files_.OnRead(file, range, now) : std::nullopt) {
+  if (auto columns = ParquetFiles::IsParquet(file) && !is_hinted ? parquet_files_.OnRead(file, range, now)
+                                                                 : std::nullopt) {
     advice.columns = *std::move(columns);
     advice.stream.newly_used = advice.columns.newly_used;
     return advice;

@@ -34,10 +34,12 @@ class ReadAhead {
   bool IsReadInParts(const Entry& file) const;
 
   // As the cache's size was when this was first asked.
-  bool TreeFits() const { return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= Capacity(); }
+  bool TreeFits() const {
+    return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= Capacity();
+  }
 
-  // A file counts as hinted from the announcement of a range, until it is announced whole or hints are forgotten.
-  // These two are for one thread at a time.
+  // A file counts as hinted from the announcement of a range, until it is announced whole or hints are
+  // forgotten. These two are for one thread at a time.
   void NoteHint(FilePart part);
   void ForgetHints();
   bool IsHinted(EntryId file) const { return hinted_.Contains(file); }

@@ -72,10 +72,11 @@ bool ReusedRanges::Publish(TimePoint now) {
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
     if (!at.ok()) continue;
     const ObjectId object = fetcher_.Identify(at->object);
-    for (const ByteRange range : ranges) parts.push_back({object, at->Holding(range.Intersect({0, file->size}))});
+    for (const ByteRange range : ranges)
+      parts.push_back({object, at->Holding(range.Intersect({0, file->size}))});
   }
-  fetcher_.cache().retention().Pin(this, parts.empty() ? nullptr
-                                                       : std::make_shared<const PinnedRanges>(std::move(parts)));
+  fetcher_.cache().retention().Pin(
+      this, parts.empty() ? nullptr : std::make_shared<const PinnedRanges>(std::move(parts)));
   not_before_ = now + 20 * (Clock::now() - now);
   return false;
 }

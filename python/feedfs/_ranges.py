@@ -14,7 +14,7 @@ from ._mounts import Channel, Range, StrPath, feedfs_devices
 
 _PIECE = 4096
 _MOST_OFFSET = 1 << 62
-# Shorter rows are cheaper to fault in page by page than with the 128 KiB that the kernel reads around a fault.
+# Shorter rows are cheaper to fault in page by page than with the 128 KiB that are read around a fault.
 _SHORT_ROW = 64 << 10
 
 
@@ -56,15 +56,25 @@ def announce_rows(array: Any, rows: Any, length: int = 1) -> None:
         row %= count
         return first + row * step, (min(length, count - row) - 1) * step + row_size
 
-    _send(channel, whole.filename, map(range_of, rows.reshape(-1).tolist() if hasattr(rows, "reshape") else rows))
+    _send(
+        channel,
+        whole.filename,
+        map(range_of, rows.reshape(-1).tolist() if hasattr(rows, "reshape") else rows),
+    )
 
 
 def _send(channel: Channel, path: StrPath, ranges: Iterable[tuple[int, int]]) -> None:
     remaining = iter(ranges)
-    while piece := [Range(path, int(offset), int(size)) for offset, size in itertools.islice(remaining, _PIECE)]:
-        sound = [each for each in piece if 0 <= each.offset < _MOST_OFFSET and 0 <= each.length < _MOST_OFFSET]
+    while piece := [
+        Range(path, int(offset), int(size)) for offset, size in itertools.islice(remaining, _PIECE)
+    ]:
+        sound = [
+            each for each in piece if 0 <= each.offset < _MOST_OFFSET and 0 <= each.length < _MOST_OFFSET
+        ]
         if len(sound) < len(piece):
-            channel.warn("a range has a negative or huge number; give each as an offset and a length, in bytes")
+            channel.warn(
+                "a range has a negative or huge number; give each as an offset and a length, in bytes"
+            )
         channel.send(each for each in sound if each.length)
 
 

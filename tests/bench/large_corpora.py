@@ -53,7 +53,10 @@ def hdf5_contiguous(out: Path, size: int, **layout: Any) -> None:
 
     with h5py.File(out / "data.h5", "w") as file:
         count = size // ROW_SIZE
-        _fill(file.create_dataset("images", (count, *ROW), "u1", **layout), file.create_dataset("labels", count, "i8"))
+        _fill(
+            file.create_dataset("images", (count, *ROW), "u1", **layout),
+            file.create_dataset("labels", count, "i8"),
+        )
 
 
 def hdf5_chunked(out: Path, size: int) -> None:
@@ -102,7 +105,9 @@ def arrow(out: Path, size: int) -> None:
     datasets.disable_progress_bars()
     images = [{"bytes": jpeg, "path": f"{i}.jpg"} for i, jpeg in enumerate(_jpegs(size))]
     features = datasets.Features({"image": datasets.Image(), "label": datasets.ClassLabel(20)})
-    table = datasets.Dataset.from_dict({"image": images, "label": [i % 20 for i in range(len(images))]}, features)
+    table = datasets.Dataset.from_dict(
+        {"image": images, "label": [i % 20 for i in range(len(images))]}, features
+    )
     table.save_to_disk(out, num_shards=4)
 
 
@@ -115,7 +120,9 @@ def _video(path: Path, frames: int, keyframe_every: int) -> None:
     grain = rng.integers(0, 56, (61, *scene.shape), np.uint8)
     with av.open(str(path), "w") as video:
         options = {"preset": "ultrafast", "crf": "23", "g": str(keyframe_every)}
-        stream = video.add_stream("libx264", FRAMES_PER_SECOND, options, width=192, height=144, pix_fmt="yuv420p")
+        stream = video.add_stream(
+            "libx264", FRAMES_PER_SECOND, options, width=192, height=144, pix_fmt="yuv420p"
+        )
         for frame in range(frames):
             pixels = np.roll(scene, frame, 1) + grain[frame % len(grain)]
             video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
@@ -144,7 +151,9 @@ def lerobot(out: Path, size: int, frames: int = 3000) -> None:
     file, frame = np.divmod(np.arange(files * frames), frames)
     actions = [*rng.random((len(frame), 6), np.float32)]
     (out / "data/chunk-000").mkdir(parents=True)
-    table = pd.DataFrame({"file_index": file, "timestamp": (frame + 0.5) / FRAMES_PER_SECOND, "action": actions})
+    table = pd.DataFrame(
+        {"file_index": file, "timestamp": (frame + 0.5) / FRAMES_PER_SECOND, "action": actions}
+    )
     table.to_parquet(out / "data/chunk-000/file-000.parquet")
 
 

@@ -100,7 +100,8 @@ MEASURE = """
             time.sleep(0.03 * is_mounted)
         if is_mounted:
             after = status()
-            figures[name] = [after[part][key] - before[part][key] for part, key in (("reads", "waited"), ("downloads", "bytes"))]
+            counters = ("reads", "waited"), ("downloads", "bytes")
+            figures[name] = [after[part][key] - before[part][key] for part, key in counters]
         del batches
     finish(figures, seen)
 """
@@ -121,7 +122,6 @@ def point(feedfs, files):
 def test_however_a_large_file_is_read_its_ranges_are_foreseen(feedfs, files, point):
     figures, *same = jobs.run(feedfs, PREAMBLE + KINDS + MEASURE, point)
     assert same == jobs.run_locally(feedfs, PREAMBLE + KINDS + MEASURE, files)[1:]
-    print(figures)
     # Without the lookahead, each of the 160 samples would wait at least once.
     assert len(figures) == 18 and {name: waits for name, (waits, _) in figures.items() if waits > 40} == {}
     assert {name: size for name, (_, size) in figures.items() if size > 160 * 5 * ROW} == {}
@@ -173,7 +173,11 @@ def test_it_rests_while_all_is_cached(feedfs, s3):
 
 
 def test_small_files_are_fetched_whole_and_larger_ones_followed(feedfs, s3):
-    sizes = {f"train/{kind}/{n:03}": size for kind, size in (("small", 200_000), ("large", 3 * MIB)) for n in range(200)}
+    sizes = {
+        f"train/{kind}/{n:03}": size
+        for kind, size in (("small", 200_000), ("large", 3 * MIB))
+        for n in range(200)
+    }
     content = {size: random.Random(0).randbytes(size) for size in set(sizes.values())}
     s3.put({path: content[size] for path, size in sizes.items()})
     point = feedfs.mount("--cache-size", "1M")

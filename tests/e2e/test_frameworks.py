@@ -72,18 +72,22 @@ LARGE = """
 @pytest.mark.alone
 def test_samples_inside_large_files_are_the_same_and_hardly_wait(feedfs, s3, python):
     cases = {
-        name: (case.data, case.rate / 2, 640 if case.rate >= 250 else 128) for name, case in zoo_cases.LARGE.items()
+        name: (case.data, case.rate / 2, 640 if case.rate >= 250 else 128)
+        for name, case in zoo_cases.LARGE.items()
     }
     local = feedfs.home / "local"
     zoo_cases.write_large(python, {case.data: local / case.data for case in zoo_cases.LARGE.values()}, 64)
     arguments = ROOT / "tests/bench/zoo", json.dumps(cases)
-    expected = jobs.run(feedfs, LARGE, local, *arguments, python=python, env=zoo_cases.OFFLINE | {"FEEDFS_LOOKAHEAD": "0"})[0]
+    expected = jobs.run(
+        feedfs, LARGE, local, *arguments, python=python, env=zoo_cases.OFFLINE | {"FEEDFS_LOOKAHEAD": "0"}
+    )[0]
     s3.put(contents(local))
     s3.delay = 0.005
     point = feedfs.mount("--cache-size", "4M")
     results = jobs.run(feedfs, LARGE, point, *arguments, python=python, env=zoo_cases.OFFLINE)[0]
-    print(results)
-    assert {name: each["same"] for name, each in results.items()} == {name: each["same"] for name, each in expected.items()}
+    assert {name: each["same"] for name, each in results.items()} == {
+        name: each["same"] for name, each in expected.items()
+    }
     assert {name: each["waits"] for name, each in results.items() if each["waits"] > 0.25} == {}
     assert jobs.lookahead_of(feedfs, point)["problem"] is None
 

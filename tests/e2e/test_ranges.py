@@ -78,7 +78,9 @@ def test_a_range_costs_its_own_pages_and_nobody_waits_for_it(feedfs, s3, point, 
     assert asked_for(s3) == sorted((offset - 100, 3 * PAGE) for offset, _ in ranges)
     status = feedfs.status(point)
     assert status["reads"]["waited"] == before
-    assert how == "fadvise" or [(job["state"], job["predicted"]) for job in status["jobs"]] == [("announced", 200)]
+    assert how == "fadvise" or [(job["state"], job["predicted"]) for job in status["jobs"]] == [
+        ("announced", 200)
+    ]
 
 
 def test_neighbours_share_a_request(feedfs, s3, point, blob):
@@ -166,7 +168,13 @@ def test_a_bad_hint_warns_and_one_off_a_mount_does_nothing(s3, blob, tmp_path):
 
 
 def test_warm_tells_ranges_from_names(feedfs, s3, point):
-    lines = ["a b.bin 0 1", f'"a b.bin",{MIB},1,', f"{point}/a b.bin ; {2 * MIB} ; 1 ", "named 1 2", "a b.bin 9 0"]
+    lines = [
+        "a b.bin 0 1",
+        f'"a b.bin",{MIB},1,',
+        f"{point}/a b.bin ; {2 * MIB} ; 1 ",
+        "named 1 2",
+        "a b.bin 9 0",
+    ]
     feedfs.run("warm", "--order", "-", point, input="\r\n".join(lines))
     await_downloads(feedfs, s3, point, 4)
     assert asked_for(s3) == [(0, 1), (0, PAGE), (MIB, PAGE), (2 * MIB, PAGE)]
@@ -184,7 +192,9 @@ def test_the_message_is_as_the_manual_has_it(feedfs, s3, point):
         return path + struct.pack(">xQQ", offset, length)
 
     folder = os.open(point, os.O_RDONLY)
-    assert send(entry(b"a b.bin", MIB, 1) + entry(b"", 0, 1) + entry(b"no", 0, 1) + entry(b"named 1 2", 0, 0)) == (1, 2)
+    assert send(
+        entry(b"a b.bin", MIB, 1) + entry(b"", 0, 1) + entry(b"no", 0, 1) + entry(b"named 1 2", 0, 0)
+    ) == (1, 2)
     assert errno_of(lambda: send(entry(b"a b.bin", 1, 2**64 - 1))) == errno.EINVAL
     assert errno_of(lambda: send(entry(b"a b.bin", 0, 1)[:-1])) == errno.EINVAL
     os.close(folder)
@@ -202,7 +212,10 @@ def test_with_no_hint_no_more_is_fetched_than_the_kernel_asks_for(feedfs, s3, po
             assert copied(np.memmap(blob.name, mode="r")[offset : offset + 1])[0] == DATA[offset]
     status = feedfs.status(point)
     assert s3.bytes_sent <= status["reads"]["bytes"]
-    assert "announce_rows" in status["jobs"][0]["advice"] and "announce_rows" in feedfs.run("status", point).stdout
+    assert (
+        "announce_rows" in status["jobs"][0]["advice"]
+        and "announce_rows" in feedfs.run("status", point).stdout
+    )
 
 
 def fill_the_cache(feedfs, point, blob):

@@ -26,9 +26,7 @@ def install(name, installer, command_for, env=None):
         if not shutil.which(installer):
             unavailable(f"this test needs {installer} on PATH, to install {name}")
         shutil.rmtree(prefix, ignore_errors=True)
-        subprocess.run(
-            [installer, *arguments], check=True, env=USERS_ENVIRONMENT | (env or {}), timeout=290
-        )
+        subprocess.run([installer, *arguments], check=True, env=USERS_ENVIRONMENT | (env or {}), timeout=290)
         record.write_text(repr(arguments))
     return prefix
 

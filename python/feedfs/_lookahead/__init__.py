@@ -7,7 +7,8 @@ In the trainer    loaders    sees each draw of a DataLoader
 In the copy       runner     draws ahead, and reports to the mount
                   samples    takes each sample through its attempts
                   tracer     finds a sample's files; renaming finds those that are named alike
-                  follower   finds its ranges, by what sites has learnt; open_files has their files
+                  follower   finds its ranges, from its attempts and what sites has learnt of open_files
+                  caller     calls the dataset, and stops it
                   traps      catches what the dataset does, for opens, reads and mappings
                   sandbox    cuts it off; seccomp has the allow-list
 

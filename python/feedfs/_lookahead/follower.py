@@ -13,21 +13,19 @@ import re
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from . import traps
+from .attempts import RUNS_SEARCHED, Attempt, Reading
 from .open_files import PAGE, File, OpenFiles
 from .sites import Run, Site, learn_from
 
-_WIDEST_SKIP = 64 << 10  # Within a run, as a video's reader passes over the sound.
 _FIRST_GUESS = 4 * PAGE  # Of a mapped run that goes on.
 _LONGEST_ZEROS = 1 << 20  # At once. Less than a huge page, which would hide what is touched.
 _MOST_SITES = 4096
 _WITNESSES = 12
 _PAGES_OF_SCAN = 4
 _COPYING_LIBRARIES = re.compile(rb"libc[.-]|(lib)?python|_multiarray_umath|libtorch_cpu")
-_RUNS_SEARCHED = 64
 # A file is fetched whole once its misses have cost as much as that.
 _COST_OF_MISS, _ALWAYS_WHOLE, _LARGEST_WHOLE, _MOST_WHOLE = 256 << 10, 256 << 10, 64 << 20, 256 << 20
 
@@ -41,52 +39,15 @@ class Give(Enum):
     NOTHING = auto()
 
 
-@dataclass(eq=False)
-class Reading:
-    """What the attempts at one sample have found."""
-
-    batch: int = 0
-    runs: list[Run] = field(default_factory=list)
-    requested: list[tuple[File, int, int]] = field(default_factory=list)
-    accesses: int = 0
-    takes_zeros: bool = True
-    is_done: bool = False
-
-
-@dataclass
-class Attempt:
-    reading: Reading
-    is_probe: bool = False  # Then it takes no short cut, and waits for what it misses.
-    trial: Site | None = None  # Of a probe: it gets zeros, to see whether that changes what is read.
-    truth: list[Run] = field(default_factory=list)  # What is read without the zeros.
-    stack: int = 0
-    whole: dict[File, int] = field(default_factory=dict)  # The bytes read, of files that are fetched whole.
-    first_open: int = 0  # Of those, numbered like an access.
-    latest_open: int = 0
-    calls: int = 0  # Into C, of those that have faulted.
-    has_missed: bool = False
-    is_in_last_call: bool = False
-    must_stop: bool = False
-    zeroed: set[Site] = field(default_factory=set)
-    zeros_misled: bool = False
-    stopped_at: Site | None = None  # In a fault. The call into C that it was in still runs to its end.
-
-    def note_return_from_c(self) -> None:
-        self.calls += 1
-        if self.is_in_last_call and not self.must_stop:
-            self.reading.is_done = self.must_stop = True
-
-    def note_open(self) -> None:
-        self.reading.accesses += 1
-        self.latest_open = self.reading.accesses
-        self.first_open = self.first_open or self.latest_open
-
-
 class Follower:
     """`request` is told each range, with its batch. `flush` sends those to the mount."""
 
     def __init__(
-        self, files: OpenFiles, request: Callable[[File, int, int, int], None], flush: Callable[[], None], delay: Callable[[], float]
+        self,
+        files: OpenFiles,
+        request: Callable[[File, int, int, int], None],
+        flush: Callable[[], None],
+        delay: Callable[[], float],
     ) -> None:
         self.files = files
         self.attempt: Attempt | None = None
@@ -115,32 +76,39 @@ class Follower:
         if attempt.must_stop and site.only_copies and site is not attempt.stopped_at:
             return Give.JUNK, Run(site, file, begin, end, end, begin + _LONGEST_ZEROS)
 
-        run = _run_of(attempt, site, file, begin, end)
+        run = attempt.note_access(site, file, begin, end)
         # Code that follows pointers stays within a page or two.
         site.only_copies |= is_mapped and run.accesses >= _PAGES_OF_SCAN and self.in_main_thread()
         if site is attempt.trial:
             return self._give_zeros(attempt, run, begin, end), run
-        is_final, takes_short_cuts = False, not (attempt.is_probe or self._witnesses)
-        attempt.is_in_last_call |= takes_short_cuts and site.is_in_last_call
-        if takes_short_cuts and (site.final_run or site.takes_zeros or site.precedes_decoding):
-            count = sum(each.site is site for each in reading.runs)
-            is_final = 0 < site.final_run <= count or (site.precedes_decoding and reading.batch < self.late_before)
-            if is_final and not is_mapped:
-                self.request(attempt, run, begin, max(end, run.first_end + site.reach))
-                reading.is_done = attempt.must_stop = True
-                return Give.NOTHING, run
-            if (site.takes_zeros and reading.takes_zeros) or (is_final and site.only_copies):
-                # As when a dataset tries one sample after another, or looks for the end of a line.
-                if count > 4 * site.most_runs + 8 or (run.accesses > 2 and not is_mapped):
-                    attempt.zeros_misled = attempt.must_stop = True
-                elif is_final:
-                    reading.is_done = attempt.must_stop = True
-                attempt.zeroed.add(site)
-                return self._give_zeros(attempt, run, begin, end), run
+        if attempt.is_probe or self._witnesses:
+            return self._give_bytes(attempt, run, begin, end), run
+        return self._give_least(attempt, run, begin, end), run
+
+    def _give_least(self, attempt: Attempt, run: Run, begin: int, end: int) -> Give:
+        """As little as lets the sample show all its ranges."""
+        reading, site = attempt.reading, run.site
+        attempt.is_in_last_call |= site.is_in_last_call
+        count = sum(each.site is site for each in reading.runs)
+        is_final = 0 < site.final_run <= count or (
+            site.precedes_decoding and reading.batch < self.late_before
+        )
+        if is_final and not site.is_mapped:
+            self.request(attempt, run, begin, max(end, run.first_end + site.reach))
+            attempt.finish()
+            return Give.NOTHING
+        if (site.takes_zeros and reading.takes_zeros) or (is_final and site.only_copies):
+            # As when a dataset tries one sample after another, or looks for the end of a line.
+            if count > 4 * site.most_runs + 8 or (run.accesses > 2 and not site.is_mapped):
+                attempt.zeros_misled = attempt.must_stop = True
+            elif is_final:
+                attempt.finish()
+            attempt.zeroed.add(site)
+            return self._give_zeros(attempt, run, begin, end)
         give = self._give_bytes(attempt, run, begin, end)
         if is_final and give is Give.BYTES and not site.reach:
-            reading.is_done = attempt.must_stop = True
-        return give, run
+            attempt.finish()
+        return give
 
     def _give_bytes(self, attempt: Attempt, run: Run, begin: int, end: int) -> Give:
         site, length, arrival = run.site, begin - run.begin, run.file.arrival(begin, end)
@@ -193,7 +161,8 @@ class Follower:
         elif ran_to_end and not reading.is_done and (attempt.is_probe or reading in self._witnesses):
             for run in reading.runs:
                 run.is_cold |= any(
-                    file is run.file and begin < run.end and run.begin < end for file, begin, end in reading.requested
+                    file is run.file and begin < run.end and run.begin < end
+                    for file, begin, end in reading.requested
                 )
             learn_from(reading.runs, attempt.latest_open)
         reading.is_done |= ran_to_end
@@ -224,8 +193,13 @@ class Follower:
     def _count_miss(self, attempt: Attempt, missed: Run) -> None:
         """It counts against the other files that had to arrive first, which are probably indexes."""
         files = [missed.file]
-        for run in attempt.reading.runs[-_RUNS_SEARCHED:]:
-            if run.is_cold and not run.has_led_on and run.file is not missed.file and run.site is not missed.site:
+        for run in attempt.reading.runs[-RUNS_SEARCHED:]:
+            if (
+                run.is_cold
+                and not run.has_led_on
+                and run.file is not missed.file
+                and run.site is not missed.site
+            ):
                 run.has_led_on = True
                 run.file.misses += not run.site.takes_zeros
                 files.append(run.file)
@@ -235,27 +209,3 @@ class Follower:
                 self._room_for_whole -= file.size
                 self.is_active, file.whole_at = True, time.monotonic() + self._delay()
                 self._request(file, 0, file.size, attempt.reading.batch)
-
-
-def _run_of(attempt: Attempt, site: Site, file: File, begin: int, end: int) -> Run:
-    """The one that this access continues, or else a new one."""
-    reading = attempt.reading
-    for run in reading.runs[: -_RUNS_SEARCHED - 1 : -1]:
-        if run.file is not file or not run.begin - PAGE <= begin <= max(run.end, run.zeros_end) + _WIDEST_SKIP:
-            continue
-        if run.begin == begin and run.attempt is not attempt and not run.site.is_known:
-            run.site = site  # Python takes other ways through C once it has warmed up.
-        if site.is_mapped and run.site is not site:
-            continue
-        skip = _WIDEST_SKIP if run.site is site and run.accesses > 2 and not site.is_mapped else 0
-        if run.begin - PAGE * site.is_mapped <= begin <= max(run.end, run.zeros_end) + skip:
-            break
-    else:
-        reading.runs.append(run := Run(site, file, begin, begin, end))
-    if run.attempt is not attempt:
-        run.attempt, run.call = attempt, attempt.calls if site.is_mapped else -1
-    run.time = time.process_time() if attempt.is_probe else 0
-    run.accesses += begin < run.begin or end > run.end
-    run.begin, run.end = min(run.begin, begin), max(run.end, end)
-    run.latest = reading.accesses = reading.accesses + 1
-    return run

@@ -16,7 +16,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import traps
-from .follower import Attempt, Follower, Give
+from .attempts import Attempt
+from .follower import Follower, Give
 from .open_files import PAGE, File
 from .seccomp import MAPPING_AREA
 from .sites import Run
@@ -42,7 +43,9 @@ class Mappings:
     """A fault cannot fail, so `park` is called for a miss, with when its bytes are due and whether it is
     the last. `stop` ends the attempt."""
 
-    def __init__(self, follower: Follower, park: Callable[[float, bool], None], stop: Callable[[], object]) -> None:
+    def __init__(
+        self, follower: Follower, park: Callable[[float, bool], None], stop: Callable[[], object]
+    ) -> None:
         self._follower, self._park, self._stop = follower, park, stop
         self._addresses: list[int] = []
         self._mappings: dict[int, _Mapping] = {}
@@ -104,7 +107,9 @@ class Mappings:
         self._mappings[mapping.address] = mapping
         return mapping
 
-    def _map(self, _hint: int, length: int, access: int, _flags: int, descriptor: int, offset: int) -> int | None:
+    def _map(
+        self, _hint: int, length: int, access: int, _flags: int, descriptor: int, offset: int
+    ) -> int | None:
         file = self._follower.files.of_descriptor(ctypes.c_int(descriptor).value)
         if not file or access & mmap.PROT_EXEC or length <= 0 or offset % PAGE:
             return None
@@ -119,7 +124,9 @@ class Mappings:
                 traps.call("munmap", address, length)
                 return None
             self._next_address += length
-            self._made[key] = self._add(_Mapping(address, length, file, offset, not access & mmap.PROT_WRITE)).address
+            self._made[key] = self._add(
+                _Mapping(address, length, file, offset, not access & mmap.PROT_WRITE)
+            ).address
         return self._made[key]
 
     def _mend(self, address: int) -> bool:
@@ -166,7 +173,11 @@ class Mappings:
                 length = PAGE
             run.end = max(run.end, begin + length)
             self._load(mapping, address, begin, length)
-            if run.end - run.begin == PAGE and not is_watched and self._kept.get((file, begin), address) == address:
+            if (
+                run.end - run.begin == PAGE
+                and not is_watched
+                and self._kept.get((file, begin), address) == address
+            ):
                 self._kept[file, begin] = self._opened.pop()[0]
         if attempt.must_stop or attempt.reading.is_done:
             self._stop()

@@ -22,7 +22,9 @@ class Reads:
         traps.answer("read", lambda file, address, size, *_: self._read(file, [(address, size)], None))
         traps.answer("pread64", lambda file, address, size, at, *_: self._read(file, [(address, size)], at))
         traps.answer("readv", lambda file, vector, count, *_: self._read(file, _buffers(vector, count), None))
-        traps.answer("preadv", lambda file, vector, count, at, *_: self._read(file, _buffers(vector, count), at))
+        traps.answer(
+            "preadv", lambda file, vector, count, at, *_: self._read(file, _buffers(vector, count), at)
+        )
 
     def _read(self, descriptor: int, buffers: list[tuple[int, int]], at: int | None) -> int | None:
         follower, descriptor = self._follower, ctypes.c_int(descriptor).value

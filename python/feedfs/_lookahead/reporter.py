@@ -77,7 +77,9 @@ class Reporter:
         return self._cached_ranges >= _RANGES_JUDGED
 
     def next_page_in(self) -> float:
-        return self._arriving[0][0] + _ROUND_TRIPS * self.outlook.latency + 0.01 if self._arriving else math.inf
+        return (
+            self._arriving[0][0] + _ROUND_TRIPS * self.outlook.latency + 0.01 if self._arriving else math.inf
+        )
 
     def report(self, done: int, due: int) -> None:
         hints, batch, self.unsent, self._last_batch = self.unsent, self._last_batch, [], 0
@@ -91,7 +93,11 @@ class Reporter:
         if outlook.waits != self.outlook.waits and self._page_in_from < math.inf:
             self._page_in_from = time.monotonic() + _CALM_FOR
         # Following costs the dataset's own work, which is in vain while all of it is cached.
-        is_missing = outlook.waits != self.outlook.waits if self.is_all_cached() else outlook.downloads != self.outlook.downloads
+        is_missing = (
+            outlook.waits != self.outlook.waits
+            if self.is_all_cached()
+            else outlook.downloads != self.outlook.downloads
+        )
         self._cached_ranges = 0 if is_missing else self._cached_ranges + len(hints) - len(files)
         self.outlook, self.has_reported = outlook, True
         if files:

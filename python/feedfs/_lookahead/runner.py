@@ -1,4 +1,4 @@
-"""A copy's work: it draws the sampler ahead of the trainer, and reports the files and ranges of each batch."""
+"""A copy's work: it draws the sampler ahead of the trainer, and reports what each batch reads."""
 
 from __future__ import annotations
 
@@ -43,7 +43,9 @@ class Runner:
     def __init__(self, source: Source, first: Any, plan: Plan, sandbox: Sandbox, link: Link) -> None:
         self._source, self._plan, self._sandbox, self._link = source, plan, sandbox, link
         self._reporter = Reporter(source.workers <= 1, link)
-        self._samples = Samples(source.fetch, source.paths, plan, sandbox, link, self._reporter, self._report, self._work_until)
+        self._samples = Samples(
+            source.fetch, source.paths, plan, sandbox, link, self._reporter, self._report, self._work_until
+        )
         self._random_states = _random_states()
         self._batch_size = max(1, len(source.indices_in(first)))
 
@@ -64,7 +66,13 @@ class Runner:
         self._source.prepare()
         self._trace_next()
         self._release_trainer()
-        while not self._exhausted or self._untraced or self._waiting or self._samples.is_busy() or self._due() < self._traced:
+        while (
+            not self._exhausted
+            or self._untraced
+            or self._waiting
+            or self._samples.is_busy()
+            or self._due() < self._traced
+        ):
             self._take_turn(math.inf)
         self._report()
         self._reporter.page_in_ranges(math.inf, math.inf)
@@ -75,7 +83,9 @@ class Runner:
         with leaving_on_error(self._link):
             while (now := time.monotonic()) < end:
                 # Each sample may come here, and a whole turn would cost more than that does.
-                if now > self._turn_began + LONGEST_STEP / 2 or not (self._samples.go_on(self._done()) or self._begin()):
+                if now > self._turn_began + LONGEST_STEP / 2 or not (
+                    self._samples.go_on(self._done()) or self._begin()
+                ):
                     self._take_turn(end)
 
     def _release_trainer(self) -> None:
@@ -113,7 +123,11 @@ class Runner:
 
     def _due(self) -> int:
         # A range has to be in the page cache by the time that its batch is handed out.
-        return max(self._drawn, self._source.queued) + self._lead + self._source.queued // 2 * self._samples.has_ranges()
+        return (
+            max(self._drawn, self._source.queued)
+            + self._lead
+            + self._source.queued // 2 * self._samples.has_ranges()
+        )
 
     def _done(self) -> int:
         """With room to spare, since workers may finish out of order."""
@@ -123,7 +137,11 @@ class Runner:
         idle = time.monotonic() - self._draw_times[-1]
         if idle > LONGEST_REST:
             raise Ended(kind="rested")
-        if self._reporter.outlook.is_filling or self._reporter.unsent or self._last_progress != (self._done(), self._due()):
+        if (
+            self._reporter.outlook.is_filling
+            or self._reporter.unsent
+            or self._last_progress != (self._done(), self._due())
+        ):
             self._report()
         if self._plan.predicts:
             time.sleep(0.005)  # Waking for each of many small draws would cost more than the work.

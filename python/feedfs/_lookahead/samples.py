@@ -14,11 +14,13 @@ from typing import Any
 
 from .._mounts import StrPath
 from . import traps
-from .follower import Follower, Reading
+from .attempts import Reading
+from .caller import Trace
+from .follower import Follower
 from .process import Ended, Link
 from .reporter import Reporter
 from .sandbox import Sandbox
-from .tracer import Trace, Tracer
+from .tracer import Tracer
 
 LONGEST_STEP = 0.01  # In seconds, between looks at what has become due.
 _MOST_AT_ONCE = 16
@@ -74,9 +76,9 @@ class Samples:
         self._reporter, self._work_until = reporter, work_until
         self._follower = Follower(reporter.files, reporter.add_range, report, self._delay)
         self._tracer = Tracer(sandbox, fetch, plan.methods, in_threads=True)
-        self._tracer.whole_up_to = plan.whole_up_to
+        self._tracer.caller.whole_up_to = plan.whole_up_to
         if not paths:
-            self._tracer.follow_ranges(self._follower, self._park)
+            self._tracer.caller.follow_ranges(self._follower, self._park)
         self._unfinished: deque[_Sample] = deque()  # To be attempted again, or probed.
         self._ready: list[tuple[int, _Sample]] = []  # A heap of those whose time has come, by number.
         self._numbers = itertools.count()
@@ -108,7 +110,11 @@ class Samples:
         # Until it is known where a sample can be stopped, each costs many attempts.
         if for_new and (self._doubtful_bytes > _MOST_DOUBTFUL or (self._ready and self.has_ranges())):
             return False
-        if for_new and self._follower.is_learning() and len(self._unfinished) + len(self._ready) >= _MOST_WHILE_LEARNING:
+        if (
+            for_new
+            and self._follower.is_learning()
+            and len(self._unfinished) + len(self._ready) >= _MOST_WHILE_LEARNING
+        ):
             return False
         if not self._under_way:
             return True
@@ -146,7 +152,11 @@ class Samples:
         if trace.doubtful_bytes and self._plan.probes:
             sample.awaits_probe = not self._doubtful_bytes
             self._doubtful_bytes += trace.doubtful_bytes
-        if sample.awaits_probe or trace.has_missed or (self._plan.probes and trace.kind and not trace.complete):
+        if (
+            sample.awaits_probe
+            or trace.has_missed
+            or (self._plan.probes and trace.kind and not trace.complete)
+        ):
             self._queue(sample)
         else:
             self._consider_probe(sample)
@@ -161,7 +171,11 @@ class Samples:
             sample.due = 0
             if sample.awaits_probe:
                 self._probe(sample)
-            elif sample.reading.is_done or self._tracer.is_complete(sample.trace) or sample.reading.batch < done:
+            elif (
+                sample.reading.is_done
+                or self._tracer.is_complete(sample.trace)
+                or sample.reading.batch < done
+            ):
                 self._follower.dismiss(sample.reading)
                 continue
             else:
@@ -197,8 +211,10 @@ class Samples:
             self._queue(sample)
 
     def _park(self, until: float, is_last: bool) -> None:
-        """A sample cannot go on until those on top of it have. One more miss each would make them wait in turn,
-        so from the first such miss on, all are attempted anew."""
+        """A sample cannot go on until those on top of it have.
+
+        If each then missed again, they would wait in turn. So at a second miss, all are attempted anew.
+        """
         sample = self._under_way[-1]
         sample.parks += not sample.due
         if sample.parks > 1:
@@ -249,7 +265,7 @@ class Samples:
 
     def _probe(self, sample: _Sample) -> None:
         tracer, began = self._tracer, time.process_time()
-        before = dict(tracer.methods), dict(tracer.whole_up_to)
+        before = dict(tracer.methods), dict(tracer.caller.whole_up_to)
         self._report_files(sample, tracer.probe(sample.index, sample.reading))
         sample.reading.is_done, self._doubtful_bytes = True, 0
         self._follower.dismiss(sample.reading)
@@ -259,8 +275,8 @@ class Samples:
         self._probe_credit -= usual
         rest = 40 * usual * (self._probe_credit < 0) if self.has_ranges() else max(0.25, 100 * work)
         self._next_probe = time.monotonic() + rest
-        if (tracer.methods, tracer.whole_up_to) != before:
-            self._link.send(("methods", tracer.methods, tracer.whole_up_to))
+        if (tracer.methods, tracer.caller.whole_up_to) != before:
+            self._link.send(("methods", tracer.methods, tracer.caller.whole_up_to))
 
 
 def no_files(traces: list[Trace]) -> Ended:
@@ -268,4 +284,4 @@ def no_files(traces: list[Trace]) -> Ended:
         return Ended(f"in the sandbox, the dataset raised {failure} before it opened a file of the mount")
     if any(trace.opened_others for trace in traces):
         return Ended("the dataset's files are on no feedfs mount", "elsewhere")
-    return Ended("the dataset opens no file for a sample; it holds them in memory, or in files that are open")
+    return Ended("the dataset opens no file for a sample; it holds them in memory")

@@ -106,11 +106,19 @@ def _program(own: Collection[int]) -> bytes:
         )
 
     read_only = _load_argument(2) + _step(_IF_ANY_BIT, WRITING, 0, 1) + trap + allow
-    read = [_load_argument(5), _when(APPROVED, allow), _load_argument(0), *(_when(each, allow) for each in own)]
+    read = [
+        _load_argument(5),
+        _when(APPROVED, allow),
+        _load_argument(0),
+        *(_when(each, allow) for each in own),
+    ]
     # The dynamic linker maps with one of the last two.
     not_of_data = _step(_IF_ANY_BIT, _MAP_ANONYMOUS | _MAP_FIXED | _MAP_DENYWRITE, 0, 1)
     mapping = [_load_argument(3), not_of_data, allow, _load_argument(4, True), _when(APPROVED, allow)]
-    in_area = [_step(_IF_AT_LEAST, MAPPING_AREA.start >> 32, 0, 2), _step(_IF_AT_LEAST, MAPPING_AREA.stop >> 32, 1, 0)]
+    in_area = [
+        _step(_IF_AT_LEAST, MAPPING_AREA.start >> 32, 0, 2),
+        _step(_IF_AT_LEAST, MAPPING_AREA.stop >> 32, 1, 0),
+    ]
     calls = [
         _step(_LOAD, 0),
         *(_when(number, allow) for number in _numbers(_ALLOWED).values()),
@@ -126,7 +134,14 @@ def _program(own: Collection[int]) -> bytes:
         only_with("fcntl", 1, _DESCRIPTOR_COMMANDS, ignore),
         only_with("madvise", 2, _HARMLESS_ADVICE, ignore),
         only_with("tgkill", 0, (os.getpid(),), ignore),
-        _when(NUMBERS["prlimit64"], _load_argument(2), _when(0, allow), _load_argument(4), _when(APPROVED, allow), deny),
+        _when(
+            NUMBERS["prlimit64"],
+            _load_argument(2),
+            _when(0, allow),
+            _load_argument(4),
+            _when(APPROVED, allow),
+            deny,
+        ),
         _when(NUMBERS["clone"], _load_argument(0), _step(_IF_ANY_BIT, _CLONE_THREAD, 0, 1), allow, deny),
         # With this one, the C library falls back from newer calls, such as clone3, to older.
         _step(_RETURN, _ERRNO | errno.ENOSYS),

@@ -48,15 +48,19 @@ class _Seen(NamedTuple):
 
 
 class Site:
-    """With `only_copies`, its code is known to take the bytes as they are, so that zeros cannot break that."""
+    """With `only_copies`, its code is known to take the bytes as they are, so zeros cannot break it."""
 
     def __init__(self, is_mapped: bool, only_copies: bool) -> None:
         self.is_mapped = is_mapped
         self.is_known = False
         self.is_last = False
         self.is_in_last_call = False
-        self.final_run = 0  # If there is such a number: from that run on, the sample has nothing more to show.
-        self.precedes_decoding = False  # It has most of the bytes, and they are decoded before the rest is read.
+        self.final_run = (
+            0  # If there is such a number: from that run on, the sample has nothing more to show.
+        )
+        self.precedes_decoding = (
+            False  # It has most of the bytes, and they are decoded before the rest is read.
+        )
         self.most_runs = 0
         self.longest = 0
         self.reach = 0  # How far a run may go on after its first access.
@@ -82,7 +86,9 @@ class Site:
     def note_trial(self, has_passed: bool) -> None:
         self._trials_passed = self._trials_passed + 1 if has_passed else 0
         self._trials += 1
-        self._until_trial = 0 if 0 < self._trials_passed < _TRIALS_NEEDED else _SAMPLES_BETWEEN_TRIALS * self._trials
+        self._until_trial = (
+            0 if 0 < self._trials_passed < _TRIALS_NEEDED else _SAMPLES_BETWEEN_TRIALS * self._trials
+        )
 
     def note_work(self, seconds: float, share_of_bytes: float) -> None:
         """Between its last access and the last that had to be downloaded."""
@@ -136,16 +142,29 @@ def learn_from(runs: list[Run], latest_open: int) -> None:
         _judge_decoding(site, own, [run for run in runs if run.is_cold])
         first = min(own, key=lambda run: run.latest)
         later = (run for run in runs if run.is_cold and run.latest > first.latest)
-        is_in_last_call = site.is_mapped and latest_open < first.latest and all(run.call == first.call for run in later)
+        is_in_last_call = (
+            site.is_mapped and latest_open < first.latest and all(run.call == first.call for run in later)
+        )
         lengths = [run.end - run.begin for run in own]
         farthest = max(run.end - run.first_end for run in own)
-        site.note(_Seen(lengths, farthest, sum(count > 1 for count in accesses), max(accesses), is_last, is_in_last_call))
+        site.note(
+            _Seen(
+                lengths,
+                farthest,
+                sum(count > 1 for count in accesses),
+                max(accesses),
+                is_last,
+                is_in_last_call,
+            )
+        )
 
 
 def _judge_decoding(site: Site, own: list[Run], cold: list[Run]) -> None:
     work = max(run.time for run in cold) - max(run.time for run in own)
     if work > 0:
-        share = sum(run.end - run.begin for run in cold if run.site is site) / sum(run.end - run.begin for run in cold)
+        share = sum(run.end - run.begin for run in cold if run.site is site) / sum(
+            run.end - run.begin for run in cold
+        )
         site.note_work(work, share)
 
 
@@ -154,9 +173,20 @@ def _joined(runs: list[Run]) -> list[Run]:
     joined: list[Run] = []
     for run in sorted(runs, key=lambda each: (id(each.site), id(each.file), each.begin)):
         last = joined[-1] if joined else None
-        if last and (last.site, last.file) == (run.site, run.file) and run.site.is_mapped and run.begin <= last.end:
+        if (
+            last
+            and (last.site, last.file) == (run.site, run.file)
+            and run.site.is_mapped
+            and run.begin <= last.end
+        ):
             end, latest = max(last.end, run.end), max(last.latest, run.latest)
-            joined[-1] = replace(last, end=end, accesses=last.accesses + run.accesses, latest=latest, time=max(last.time, run.time))
+            joined[-1] = replace(
+                last,
+                end=end,
+                accesses=last.accesses + run.accesses,
+                latest=latest,
+                time=max(last.time, run.time),
+            )
         else:
             joined.append(run)
     return joined

@@ -43,7 +43,7 @@ def call(name: str, *arguments: int) -> int:
 
 
 def answer(name: str, function: Callable[..., int | None]) -> None:
-    """`function` gets the six arguments. It returns the result, raises OSError, or leaves the call with None."""
+    """`function` gets the six arguments. It raises OSError, or returns the result. None lets the call be."""
     if name in seccomp.NUMBERS:
         _answers[seccomp.NUMBERS[name]] = function
 

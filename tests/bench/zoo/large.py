@@ -49,9 +49,14 @@ def megatron(root: str, step: Step) -> None:
     """A sample is cut from shuffled documents, which a mapped index locates."""
     index = np.memmap(f"{root}/corpus.idx", np.uint8, "r")
     (count,) = struct.unpack_from("<Q", index, 18)
-    lengths, pointers = np.frombuffer(index, np.int32, count, 34), np.frombuffer(index, np.int64, count, 34 + 4 * count)
+    lengths, pointers = (
+        np.frombuffer(index, np.int32, count, 34),
+        np.frombuffer(index, np.int64, count, 34 + 4 * count),
+    )
     text = np.memmap(f"{root}/corpus.bin", np.uint8, "r")
-    documents, starts = (np.load(f"{root}/{name}_index.npy", mmap_mode="r") for name in ("document", "sample"))
+    documents, starts = (
+        np.load(f"{root}/{name}_index.npy", mmap_mode="r") for name in ("document", "sample")
+    )
 
     def get(sample: int) -> tuple[Any, Any]:
         (first, skipped), (last, taken) = starts[sample], starts[sample + 1]
@@ -184,7 +189,10 @@ def lerobot(root: str, step: Step) -> None:
         return VideoDecoder(path, seek_mode="approximate")
 
     def get(index: int) -> tuple[Any, Any]:
-        frames = [decoder(camera, files[index]).get_frame_played_at(times[index]).data for camera in ("top", "wrist")]
+        frames = [
+            decoder(camera, files[index]).get_frame_played_at(times[index]).data
+            for camera in ("top", "wrist")
+        ]
         return torch.stack(frames), actions[index]
 
     train(step, Samples(len(table), get), 16)
