@@ -1,6 +1,6 @@
 """Writes datasets whose samples lie inside large files, with each format's own library. It is all noise.
 
-Usage: python large_corpora.py MEGABYTES NAME=FOLDER...
+Usage: python large_corpora.py NAME MEGABYTES FOLDER
 """
 
 import io
@@ -158,6 +158,6 @@ def lerobot(out: Path, size: int, frames: int = 3000) -> None:
 
 
 if __name__ == "__main__":
-    for name, _, folder in (place.partition("=") for place in sys.argv[2:]):
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        globals()[name](Path(folder), int(sys.argv[1]) << 20)
+    name, megabytes, folder = sys.argv[1:]
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    globals()[name](Path(folder), int(megabytes) << 20)

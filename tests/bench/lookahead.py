@@ -41,7 +41,7 @@ def measure(name: str, python: Path, work: Path, seconds: int) -> Report:
 
     def write(out: Path, _: Path) -> None:
         if name in LARGE:
-            return zoo_cases.write_large(python, {case.data: out}, LARGE_MEGABYTES)
+            return zoo_cases.write_large(python, case.data, out, LARGE_MEGABYTES)
         zoo_cases.write(case.data, out, COUNTS[case.data], 256)
 
     dataset = corpora.make(case.data, work, None if case.data in corpora.WRITERS else write)

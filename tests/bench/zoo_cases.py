@@ -72,10 +72,10 @@ def write(data: str, out: Path, count: int, side: int) -> None:
             _save(out / f"labels/{i:05}.txt").write_text(f"{i % 20} 0.5 0.5 0.4 0.3\n")
 
 
-def write_large(python: Path, folders: dict[str, Path], megabytes: int) -> None:
-    """Each of the datasets that `folders` names, with about that size."""
-    places = [f"{data}={folder}" for data, folder in folders.items()]
-    subprocess.run([python, Path(__file__).parent / "large_corpora.py", str(megabytes), *places], check=True)
+def write_large(python: Path, data: str, out: Path, megabytes: int) -> None:
+    subprocess.run(
+        [python, Path(__file__).parent / "large_corpora.py", data, str(megabytes), out], check=True
+    )
 
 
 def _save(path: Path) -> Path:

@@ -90,7 +90,7 @@ def train(loader, most=None):
     seen = []
     for batch in itertools.islice(loader, most):
         seen.append(batch.tolist())
-        time.sleep(0.04)
+        time.sleep(0 if ROOT.endswith("/local") else 0.04)
     return seen
 
 def finish(*results):
@@ -98,8 +98,8 @@ def finish(*results):
 """
 
 
-def write(feedfs, script):
-    path = feedfs.home / "train.py"
+def write(feedfs, script, name="train.py"):
+    path = feedfs.home / name
     path.write_text(PREAMBLE + textwrap.dedent(script))
     return path
 

@@ -160,6 +160,21 @@ def test_parts_chosen_at_random_end_it_after_a_bounded_loss(feedfs, point, get):
     assert "at random" in lookahead["problem"] and lookahead["ranges"] < 1000
 
 
+@pytest.mark.parametrize("own", ["read(PATHS[index])", "row(index)"])
+def test_what_precedes_a_part_chosen_at_random_is_still_foreseen(feedfs, s3, point, own):
+    s3.delay = 0
+    script = f"""
+    noise = os.open(ROOT + "/more.bin", os.O_RDONLY)
+    def get(index):
+        value = {own}
+        return value + os.pread(noise, ROW, random.randrange(ROWS) * ROW)[0]
+    train(DataLoader(Files(get, range(ROWS)), 20, True, num_workers=1), 25)
+    finish(own_lookahead())
+    """
+    lookahead = jobs.run(feedfs, PREAMBLE + script, point)[0]
+    assert lookahead["problem"] is None and 400 < lookahead["files"] + lookahead["ranges"] < 3000
+
+
 def test_it_rests_while_all_is_cached(feedfs, s3):
     s3.put({"rows.bin": FILES["rows.bin"], "chain.bin": b""})
     point = feedfs.mount()

@@ -1,6 +1,7 @@
 """The zoo's scripts, small: real frameworks train as they do on a local disk, and hardly wait."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import jobs
 import pytest
@@ -27,16 +28,25 @@ def test_an_unchanged_script_trains_the_same_and_hardly_waits(feedfs, s3, python
     samples = SAMPLES[case.data]
     zoo_cases.write(case.data, local, 4 * samples, 64)
     root.symlink_to(local)
-    expected = zoo_cases.run([python], name, root, 1e6, samples, feedfs.env)
-
-    s3.put(contents(local))
-    s3.delay = 0.01
-    point = feedfs.mount("--cache-size", "256K")
-    root.unlink()
-    root.symlink_to(point)
-    reports = zoo_cases.run(
-        [feedfs.program, "run", "--", python], name, root, case.rate / 2, samples, feedfs.env
-    )
+    # Most of a run is its imports, so the local one goes on beside the other. Ultralytics has first to write
+    # its list of labels, which holds for one path only.
+    is_first = case.data == "yolo"
+    with ThreadPoolExecutor() as pool:
+        command = ["nice", "-19", python]
+        reference = pool.submit(
+            zoo_cases.run, command, name, root if is_first else local, 1e6, samples, feedfs.env
+        )
+        if is_first:
+            reference.result()
+        s3.put(contents(local))
+        s3.delay = 0.01
+        point = feedfs.mount("--cache-size", "256K")
+        root.unlink()
+        root.symlink_to(point)
+        reports = zoo_cases.run(
+            [feedfs.program, "run", "--", python], name, root, case.rate / 2, samples, feedfs.env
+        )
+    expected = reference.result()
     assert [each["same"] for each in reports] == [each["same"] for each in expected]
     assert sum(each["same"]["samples"] for each in reports) == samples
     status = feedfs.status(point)
@@ -76,15 +86,36 @@ def test_samples_inside_large_files_are_the_same_and_hardly_wait(feedfs, s3, pyt
         for name, case in zoo_cases.LARGE.items()
     }
     local = feedfs.home / "local"
-    zoo_cases.write_large(python, {case.data: local / case.data for case in zoo_cases.LARGE.values()}, 64)
+    # What the kernel reads around a fault would soon be all of a smaller file of tokens.
+    sizes = {case.data: 64 for case in zoo_cases.LARGE.values()} | {
+        "tokens": 256,
+        "megatron": 256,
+        "lerobot": 32,
+        "videos": 48,
+    }
     arguments = ROOT / "tests/bench/zoo", json.dumps(cases)
-    expected = jobs.run(
-        feedfs, LARGE, local, *arguments, python=python, env=zoo_cases.OFFLINE | {"FEEDFS_LOOKAHEAD": "0"}
-    )[0]
-    s3.put(contents(local))
-    s3.delay = 0.005
-    point = feedfs.mount("--cache-size", "4M")
-    results = jobs.run(feedfs, LARGE, point, *arguments, python=python, env=zoo_cases.OFFLINE)[0]
+    with ThreadPoolExecutor(2) as pool:
+        [
+            *pool.map(
+                lambda data: zoo_cases.write_large(python, data, local / data, sizes[data]), reversed(sizes)
+            )
+        ]
+        s3.put(contents(local))
+        s3.delay = 0.005
+        point = feedfs.mount("--cache-size", "2M")
+        command = [
+            "nice",
+            "-19",
+            python,
+            "-W",
+            "ignore",
+            jobs.write(feedfs, LARGE, "local.py"),
+            local,
+            feedfs.program,
+        ]
+        reference = pool.submit(feedfs.execute, [*command, *arguments], env=zoo_cases.OFFLINE)
+        results = jobs.run(feedfs, LARGE, point, *arguments, python=python, env=zoo_cases.OFFLINE)[0]
+    expected = json.loads(reference.result().stdout)[0]
     assert {name: each["same"] for name, each in results.items()} == {
         name: each["same"] for name, each in expected.items()
     }

@@ -289,7 +289,7 @@ def test_run_alone_is_the_command_itself(feedfs):
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.14"])
-def test_any_python_gets_it_with_nothing_installed(feedfs, s3, files, point, tmp_path, version):
+def test_any_python_gets_it_with_nothing_installed(feedfs, s3, files, tmp_path, version):
     """With a stand-in for torch, since the hook needs little of that."""
     python = install_from_conda_forge(f"python-{version}", f"python={version}") / "python"
     (tmp_path / "torch/utils/data").mkdir(parents=True)
@@ -318,16 +318,26 @@ def test_any_python_gets_it_with_nothing_installed(feedfs, s3, files, point, tmp
                         return file.read()
                 except BaseException:
                     return self[index - 1]
-        loader = _BaseDataLoaderIter()
-        loader._dataset = Stubborn()
-        loader._sampler_iter = iter([[*range(n, n + 50)] for n in range(0, 1000, 50)])
-        for _ in range(20):
-            [loader._dataset[index] for index in loader._next_index()]
+        import mmap, os, zlib
+        large = os.open(sys.argv[1] + "/large", os.O_RDONLY)
+        pages = memoryview(mmap.mmap(large, 0, access=mmap.ACCESS_READ))
+        class Parts:
+            def __getitem__(self, index):
+                return zlib.crc32(pages[index << 14 :][:99]), os.pread(large, 99, (index << 14) + 8192)
+        for dataset in (Stubborn(), Parts()):
+            loader = _BaseDataLoaderIter()
+            loader._dataset = dataset
+            loader._sampler_iter = iter([[*range(n, n + 50)] for n in range(0, 1000, 50)])
+            for _ in range(20):
+                [dataset[index] for index in loader._next_index()]
+                time.sleep(0.02)
     """
-    env = {"PYTHONPATH": str(tmp_path)}
+    s3.put({"large": bytes(1000 << 14)})
+    point, env = feedfs.mount(*SMALL_CACHE), {"PYTHONPATH": str(tmp_path)}
     assert feedfs.run("run", "--", python, "-W", "error", "-c", script, point, env=env).stderr == ""
     lookahead = lookahead_of(feedfs, point)
     assert (lookahead["problem"], lookahead["unread"]) == (None, 0) and lookahead["files"] >= 500
+    assert lookahead["ranges"] >= 500
 
 
 def test_its_start_imports_nothing_more(feedfs):

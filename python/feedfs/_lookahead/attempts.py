@@ -38,6 +38,7 @@ class Attempt:
     has_missed: bool = False
     is_in_last_call: bool = False
     must_stop: bool = False
+    met_chance: bool = False
     zeroed: set[Site] = field(default_factory=set)
     zeros_misled: bool = False
     stopped_at: Site | None = None  # In a fault. The call into C that it was in still runs to its end.

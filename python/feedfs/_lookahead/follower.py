@@ -72,7 +72,10 @@ class Follower:
             self._witnesses.append(reading)
         if attempt.trial and not any(run.holds(file, begin) for run in attempt.truth):
             attempt.must_stop = attempt.zeros_misled = True
-        attempt.must_stop |= reading.is_done
+        attempt.met_chance |= site.is_random and not attempt.must_stop
+        attempt.must_stop |= reading.is_done or site.is_random
+        if site.is_random and not is_mapped:
+            return Give.NOTHING, Run(site, file, begin, end, end)
         if attempt.must_stop and site.only_copies and site is not attempt.stopped_at:
             return Give.JUNK, Run(site, file, begin, end, end, begin + _LONGEST_ZEROS)
 
@@ -149,6 +152,7 @@ class Follower:
         reading = attempt.reading
         if attempt.trial:
             return False
+        ran_to_end |= attempt.met_chance
         if attempt.zeroed and (raised or attempt.zeros_misled or not attempt.has_missed):
             # Only trials can show that a failure to decode comes after all that is read.
             has_failed = raised and not all(site.is_mapped for site in attempt.zeroed)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import bisect
 import ctypes
+import math
 import mmap
 import os
 import re
@@ -166,7 +167,8 @@ class Mappings:
                 self._opened.append((address, length))
         else:
             if give is Give.NOTHING:
-                self._park(file.arrival(begin, begin + PAGE), run.site.is_last)
+                due = file.arrival(begin, begin + PAGE)  # It may just have been forgotten.
+                self._park(due if due < math.inf else 0, run.site.is_last)
             # A long run is opened in growing steps.
             length = min(room, max(PAGE, (begin - run.begin) // 8 // PAGE * PAGE))
             if length > PAGE and file.arrival(begin, begin + length) > time.monotonic():

@@ -106,31 +106,25 @@ class Samples:
         """Whether the samples that have begun are as pressing as new ones."""
         return self.has_ranges() or not self._next_probe
 
-    def has_room(self, for_new: bool = True) -> bool:
+    def has_room(self) -> bool:
+        """For a new sample."""
+        if self._doubtful_bytes > _MOST_DOUBTFUL or (self._ready and self.has_ranges()):
+            return False
         # Until it is known where a sample can be stopped, each costs many attempts.
-        if for_new and (self._doubtful_bytes > _MOST_DOUBTFUL or (self._ready and self.has_ranges())):
+        if self._follower.is_learning() and len(self._unfinished) >= _MOST_WHILE_LEARNING:
             return False
-        if (
-            for_new
-            and self._follower.is_learning()
-            and len(self._unfinished) + len(self._ready) >= _MOST_WHILE_LEARNING
-        ):
-            return False
-        if not self._under_way:
-            return True
-        share = 1 / (2 + max(self._parks)) if for_new else 1
-        return (
-            self._plan.probes
-            and len(self._under_way) < share * _MOST_PARKED
-            and self._stack - traps.stack_pointer() < share * _MOST_STACK
-        )
+        return not self._under_way or self._has_stack(share=1 / (2 + max(self._parks)))
+
+    def _has_stack(self, share: float) -> bool:
+        used = max(len(self._under_way) / _MOST_PARKED, (self._stack - traps.stack_pointer()) / _MOST_STACK)
+        return self._plan.probes and used < share
 
     def longest_way(self) -> float:
         """The seconds that a sample may take, lately."""
         return self._most_attempts * self._delay()
 
     def next_due(self) -> float:
-        if not self.is_busy() or not self.has_room(for_new=False):
+        if not self.is_busy() or (self._under_way and not self._has_stack(share=1)):
             return math.inf
         return 0 if self._ready else self._unfinished[0].due
 
@@ -142,7 +136,7 @@ class Samples:
                 raise Ended(f"finding a sample's path raised {error!r}; check paths=", "lasting") from None
         self._most_attempts *= _FADING
         sample = _Sample(next(self._numbers), index, Reading(batch))
-        self._attempt(sample, ())
+        self._attempt(sample, [])
         trace, now = sample.trace, time.monotonic()
         if trace.files or sample.reading.runs:
             self._fruitless, self._fruitless_since = [], now
@@ -225,7 +219,7 @@ class Samples:
                 self._queue(sample)
         self._work_until(until)
 
-    def _attempt(self, sample: _Sample, arrived: list[bytes] | tuple[()]) -> bool:
+    def _attempt(self, sample: _Sample, arrived: list[bytes]) -> bool:
         """Returns whether it found further files."""
         sample.attempts += 1
         self._most_attempts = max(self._most_attempts, min(sample.attempts - 1, _LONGEST_WAY))

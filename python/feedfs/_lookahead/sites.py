@@ -52,6 +52,7 @@ class Site:
 
     def __init__(self, is_mapped: bool, only_copies: bool) -> None:
         self.is_mapped = is_mapped
+        self.is_random = False  # What it reads cannot be foreseen, so samples end there.
         self.is_known = False
         self.is_last = False
         self.is_in_last_call = False

@@ -26,7 +26,7 @@ from .caller import LARGEST_WHOLE, READ_TIMEOUT, Caller, Trace
 from .process import Ended
 from .renaming import Renaming
 from .sandbox import TIMEOUT, Sandbox
-from .sites import covers, worth_a_trial
+from .sites import Run, covers, worth_a_trial
 
 _MOST_KINDS = 256
 # Following a file costs as much as downloading so many bytes: for its requests, and for each second of work.
@@ -127,15 +127,28 @@ class Tracer:
 
     def _check_chance(self, index: Any, reading: Reading) -> Trace:
         """A sample that has just been read misses again only if the dataset reads elsewhere each time."""
+        traces = []
         for _ in range(_PROBES_WHEN_RANDOM):
-            if not (trace := self._read_all(index, reading)).has_missed:
+            traces.append(trace := self._read_all(index, reading))
+            if not trace.has_missed:
                 return trace
-        if all(size == math.inf for size in self.caller.whole_up_to.values()):
-            raise Ended(
-                "the dataset chooses the parts of its files at random; let the sampler choose them", "lasting"
+        whole_up_to = self.caller.whole_up_to
+        if any(size < math.inf for size in whole_up_to.values()):
+            whole_up_to.update(dict.fromkeys(whole_up_to, math.inf))
+            return self._check_chance(index, reading)
+        steady = [
+            *takewhile(
+                lambda run: any(each.holds(run.file, run.begin) for each in traces[0].runs), trace.runs
             )
-        self.caller.whole_up_to.update(dict.fromkeys(self.caller.whole_up_to, math.inf))
-        return self._check_chance(index, reading)
+        ]
+        chosen = trace.runs[len(steady) :]
+        # As with mixup, or noise that is added: what comes before is still worth foreseeing.
+        if chosen and (trace.goes_on or 3 * _size_of(steady) > _size_of(trace.runs)):
+            chosen[0].site.is_random = True
+            return self._read_all(index, reading)
+        raise Ended(
+            "the dataset chooses the parts of its files at random; let the sampler choose them", "lasting"
+        )
 
     def _find_method(self, index: Any, truth: Trace) -> Method:
         first, *others = truth.files
@@ -181,6 +194,10 @@ def common_files(first: Trace, second: Trace) -> list[bytes]:
     """Of two traces of a sample. The second has none if the dataset has kept the sample in memory."""
     agreeing = takewhile(lambda pair: pair[0] == pair[1], zip(first.files, second.files or first.files))
     return [path for path, _ in agreeing]
+
+
+def _size_of(runs: list[Run]) -> int:
+    return sum(run.end - run.begin for run in runs)
 
 
 def _open_all(_trace: Trace, path: bytes) -> bytes:
