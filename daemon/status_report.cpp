@@ -51,6 +51,8 @@ Json Advise(const JobReport& job, Tree& tree, const SchedulerStats& downloads) {
     if (downloads.throttled > 0)
       return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
              "--cache-size";
+    if (job.state == State::kAnnounced && !job.has_lookahead && read_ahead.IsHinted(job.latest_file))
+      return "downloads are behind; announce the ranges a few batches before they are read";
     return "downloads are behind; unless the network is full, mount with a larger --buffer-size or "
            "--max-requests";
   }

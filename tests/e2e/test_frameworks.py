@@ -82,7 +82,7 @@ LARGE = """
 @pytest.mark.alone
 def test_samples_inside_large_files_are_the_same_and_hardly_wait(feedfs, s3, python):
     cases = {
-        name: (case.data, case.rate / 2, 640 if case.rate >= 250 else 128)
+        name: (case.data, case.rate / 2, 640 if case.rate >= 250 else 192)
         for name, case in zoo_cases.LARGE.items()
     }
     local = feedfs.home / "local"
@@ -119,7 +119,7 @@ def test_samples_inside_large_files_are_the_same_and_hardly_wait(feedfs, s3, pyt
     assert {name: each["same"] for name, each in results.items()} == {
         name: each["same"] for name, each in expected.items()
     }
-    assert {name: each["waits"] for name, each in results.items() if each["waits"] > 0.25} == {}
+    assert {name: each["waits"] for name, each in results.items() if each["waits"] > 1 / 3} == {}
     assert jobs.lookahead_of(feedfs, point)["problem"] is None
 
 

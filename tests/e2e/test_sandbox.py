@@ -235,6 +235,23 @@ def test_a_crash_after_the_open_does_not_cost_the_lookahead(feedfs, point):
     )
 
 
+def test_a_dataset_may_start_many_threads(feedfs, point):
+    """At its ninth arena, malloc opens a file, and the answer to that must not need an arena itself."""
+    script = """
+        import threading
+        def get(path):
+            barrier = threading.Barrier(21 * in_copy() or 1)
+            for _ in range(barrier.parties - 1):
+                threading.Thread(target=lambda: (bytearray(9999), barrier.wait())).start()
+            barrier.wait()
+            return read(path)
+        finish(train(DataLoader(Files(get, PATHS[:32]), 8)))
+    """
+    jobs.run(feedfs, script, point)
+    lookahead = lookahead_of(feedfs, point)
+    assert (lookahead["problem"], lookahead["files"]) == (None, 32)
+
+
 def test_files_chosen_at_random_end_it_after_a_bounded_loss(feedfs, s3):
     s3.put(make_files(20_000, 100))
     point = feedfs.mount("--cache-size", "256K")

@@ -64,6 +64,7 @@ class Attempt:
             reading.runs.append(run := Run(site, file, begin, begin, end))
         if run.attempt is not self:
             run.attempt, run.call = self, self.calls if site.is_mapped else -1
+            run.earliest = reading.accesses + 1
         run.time = time.process_time() if self.is_probe else 0
         run.accesses += begin < run.begin or end > run.end
         run.begin, run.end = min(run.begin, begin), max(run.end, end)

@@ -27,6 +27,7 @@ _MOST_AT_ONCE = 16
 _FRUITLESS_SAMPLES, _FRUITLESS_SECONDS = 256, 3
 _ATTEMPTS_BEFORE_PROBE, _LONGEST_WAY = 12, 64
 _PARKS_AT_FIRST = 30
+_LONGEST_BURIAL = 6  # In delays.
 _MOST_WHILE_LEARNING = 64
 _MOST_DOUBTFUL = 32 << 20
 _FADING = 0.995
@@ -54,6 +55,7 @@ class _Sample:
     reported: set[bytes] = field(default_factory=set)
     attempts: int = 0
     parks: int = 0
+    may_miss_again: bool = False  # Its latest attempt is parked.
     awaits_probe: bool = False
     due: float = 0  # Unless it is not queued.
 
@@ -83,6 +85,7 @@ class Samples:
         self._ready: list[tuple[int, _Sample]] = []  # A heap of those whose time has come, by number.
         self._numbers = itertools.count()
         self._under_way: list[_Sample] = []  # All but the last are parked.
+        self._first_began = 0.0  # Of those.
         self._stack = traps.stack_pointer()
         sys.setrecursionlimit(sys.getrecursionlimit() + _MOST_PARKED * _FRAMES_OF_SAMPLE)
         self._most_attempts = 0.0  # Of any recent sample.
@@ -113,7 +116,11 @@ class Samples:
         # Until it is known where a sample can be stopped, each costs many attempts.
         if self._follower.is_learning() and len(self._unfinished) >= _MOST_WHILE_LEARNING:
             return False
-        return not self._under_way or self._has_stack(share=1 / (2 + max(self._parks)))
+        if not self._under_way:
+            return True
+        # The first can go on only when no new one comes to lie on it.
+        is_overdue = time.monotonic() - self._first_began > _LONGEST_BURIAL * self._delay()
+        return not is_overdue and self._has_stack(share=1 / (2 + max(self._parks)))
 
     def _has_stack(self, share: float) -> bool:
         used = max(len(self._under_way) / _MOST_PARKED, (self._stack - traps.stack_pointer()) / _MOST_STACK)
@@ -211,18 +218,19 @@ class Samples:
         """
         sample = self._under_way[-1]
         sample.parks += not sample.due
+        sample.may_miss_again = not is_last
         if sample.parks > 1:
-            for buried in self._under_way[:-1]:
-                if buried.attempts == 1:
-                    self._queue(buried)
-            if not is_last:
-                self._queue(sample)
+            for each in self._under_way:
+                if each.may_miss_again:
+                    self._queue(each)
         self._work_until(until)
 
     def _attempt(self, sample: _Sample, arrived: list[bytes]) -> bool:
         """Returns whether it found further files."""
         sample.attempts += 1
         self._most_attempts = max(self._most_attempts, min(sample.attempts - 1, _LONGEST_WAY))
+        sample.may_miss_again = False
+        self._first_began = self._first_began if self._under_way else time.monotonic()
         self._under_way.append(sample)
         number = sample.attempts
         trace = self._tracer.trace(sample.index, arrived, sample.reading)

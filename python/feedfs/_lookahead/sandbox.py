@@ -53,6 +53,7 @@ class Sandbox:
                 setting.write(value)
         # The only one that it can write. Not every build of Python has os.memfd_create.
         self.blank_file = checked(libc.syscall(seccomp.NUMBERS["memfd_create"], b"feedfs", 0), "memfd_create")
+        _keep_malloc_from_opening()
         self.opens = Opens(null)
         traps.catch_calls()
         seccomp.enforce([*kept, self._statm])
@@ -144,6 +145,14 @@ def _unshare_memory() -> None:
             checked(libc.mremap(copy, size, size, _MREMAP_TO_ADDRESS, address), "mremap")
         else:
             checked(libc.mprotect(address, size, mmap.PROT_READ), "mprotect")
+
+
+def _keep_malloc_from_opening() -> None:
+    """glibc's opens files to count the cores and to shrink a heap, and a trap cannot run Python inside it."""
+    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+    if hasattr(libc, "mallopt"):
+        for option, value in ((arena_max, 1), (trim_threshold, 1 << 27), (mmap_threshold, 1 << 24)):
+            libc.mallopt(option, value)
 
 
 def _limit(kind: int, most: int) -> None:

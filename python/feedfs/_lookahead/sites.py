@@ -25,7 +25,8 @@ class Run:
     first_end: int  # That of its first access.
     zeros_end: int = 0  # Of those that are mapped for it now.
     accesses: int = 0
-    latest: int = 0  # The number of its latest access, among those of its sample.
+    earliest: int = 0  # The number of its first access in the latest attempt, among those of its sample.
+    latest: int = 0
     call: int = 0  # If it is mapped: the number of the call into C that began it.
     time: float = 0  # In a probe: the CPU time at its latest access.
     attempt: object = None  # The latest that came to it.
@@ -139,12 +140,12 @@ def learn_from(runs: list[Run], latest_open: int) -> None:
     for site, own in by_site.items():
         others = [latest_open, *(run.latest for run in runs if run.is_cold and run.site is not site)]
         accesses = [run.accesses for run in own]
-        is_last = max(run.latest for run in own) > max(others)
+        is_last = max(run.earliest for run in own) > max(others)
         _judge_decoding(site, own, [run for run in runs if run.is_cold])
-        first = min(own, key=lambda run: run.latest)
-        later = (run for run in runs if run.is_cold and run.latest > first.latest)
+        first = min(own, key=lambda run: run.earliest)
+        later = (run for run in runs if run.is_cold and run.latest > first.earliest)
         is_in_last_call = (
-            site.is_mapped and latest_open < first.latest and all(run.call == first.call for run in later)
+            site.is_mapped and latest_open < first.earliest and all(run.call == first.call for run in later)
         )
         lengths = [run.end - run.begin for run in own]
         farthest = max(run.end - run.first_end for run in own)
