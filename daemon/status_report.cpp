@@ -32,14 +32,16 @@ Json Advise(const JobReport& job, Tree& tree, const SchedulerStats& downloads) {
   const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
   const bool mispredicts = !has_order || job.recent_mispredictions > job.recent_waits / 2;
   const ReadAhead& read_ahead = tree.prefetcher.read_ahead();
-  if (file.ok() && read_ahead.IsReadInParts(*file) && !read_ahead.IsHinted(file->id)) {
+  const bool has_unknown_parts =
+      file.ok() && read_ahead.IsReadInParts(*file) && !read_ahead.IsHinted(file->id);
+  if ((mispredicts || has_unknown_parts) && job.has_lookahead) {
+    return "some of its reads are not foreseen, as when a dataset chooses files or clips at random; let the "
+           "sampler choose them, or raise --cache-size until the data fits";
+  }
+  if (has_unknown_parts) {
     return "it reads parts of large files, and nothing tells which; start a job that has a DataLoader with "
            "'feedfs run -- COMMAND', or have your own loop call feedfs.announce_rows or "
            "feedfs.announce_ranges, or raise --cache-size until the data fits";
-  }
-  if (mispredicts && job.has_lookahead) {
-    return "some of its reads are not foreseen, as when a dataset chooses files or clips at random; let the "
-           "sampler choose them, or raise --cache-size until the data fits";
   }
   if (mispredicts && job.has_announcement) {
     return "some of its reads are not in the order that was announced; check that each loader's hint has its "

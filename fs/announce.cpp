@@ -72,7 +72,7 @@ Status Announce(const Fd& folder, uint64_t token, std::span<const InTree> paths,
       const auto& [path, range] = paths[count];
       const bool repeats = has_ranges && count > 0 && path == paths[count - 1].path;
       Encoder entry;
-      entry.Raw(repeats ? "" : path).Raw({"", 1});
+      entry.Raw((repeats ? "" : path) + '\0');
       if (has_ranges) entry.Fixed64(range.begin).Fixed64(range.size());
       if (body.size() + entry.bytes().size() > kRoom) break;
       body += entry.bytes();

@@ -160,7 +160,7 @@ def test_what_is_not_delivered_warns(feedfs, point, files):
 def test_a_message_that_makes_no_sense_is_refused(point):
     folder = os.open(point, os.O_RDONLY)
     try:
-        for start in (b"\0\0\0\2", b"\0\0\0\1" + 12 * b"\xff"):
+        for start in (b"\0\0\0\3", b"\0\0\0\1" + 12 * b"\xff"):
             message = bytearray(start.ljust(8000, b"\0"))
             assert errno_of(lambda message=message: fcntl.ioctl(folder, 0xDF40FE41, message)) in (22, 93)
     finally:
