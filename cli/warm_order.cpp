@@ -26,14 +26,16 @@ Result<std::string> ReadList(const std::string& file, const std::string& encodin
   return DecodePathList(*std::move(bytes), encoding);
 }
 
-constexpr std::string_view kSeparators = "\t ,;";
+constexpr std::string_view kSeparators = "\t ,;\"";
 
 // Takes a number off the end of `line`, with what separates it from the rest.
 std::optional<uint64_t> TakeLastNumber(std::string_view& line) {
   line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
   const size_t separator = line.find_last_of(kSeparators);
   if (separator == std::string_view::npos) return std::nullopt;
-  const std::optional<uint64_t> number = ParseUnsigned(line.substr(separator + 1));
+  std::string_view digits = line.substr(separator + 1);
+  if (digits.ends_with(".0")) digits.remove_suffix(2);  // As pandas writes a column that has had gaps.
+  const std::optional<uint64_t> number = ParseUnsigned(digits);
   line = line.substr(0, line.find_last_not_of(kSeparators, separator) + 1);
   return number;
 }
@@ -43,7 +45,7 @@ std::optional<NamedRange> ParseRange(std::string_view line) {
   const std::optional<uint64_t> length = TakeLastNumber(line);
   const std::optional<uint64_t> offset = TakeLastNumber(line);
   if (!length || !offset) return std::nullopt;
-  if (line.size() > 2 && line.starts_with('"') && line.ends_with('"')) line = line.substr(1, line.size() - 2);
+  if (line.starts_with('"')) line.remove_prefix(1);
   return NamedRange{line, {*offset, *offset + std::min(*length, UINT64_MAX - *offset)}};
 }
 
@@ -93,7 +95,8 @@ Status RunWarmOrder(const WarmArguments& arguments) {
   if (outcome.unknown == order.size()) {
     return NotFoundError(
         "no path of the order, such as {}, is a file in a feedfs mount{}; give one path a "
-        "line, and as PATH the folder that they are relative to",
+        "line, for a range with its offset and length in plain digits, and as PATH the folder that they are "
+        "relative to",
         Quoted(outcome.first_unknown), has_ranges ? " that reaches as far as its range" : "");
   }
   if (outcome.unknown > 0) {

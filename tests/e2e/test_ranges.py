@@ -170,7 +170,7 @@ def test_a_bad_hint_warns_and_one_off_a_mount_does_nothing(s3, blob, tmp_path):
 def test_warm_tells_ranges_from_names(feedfs, s3, point):
     lines = [
         "a b.bin 0 1",
-        f'"a b.bin",{MIB},1,',
+        f'"a b.bin","{MIB}.0","1",',
         f"{point}/a b.bin ; {2 * MIB} ; 1 ",
         "named 1 2",
         "a b.bin 9 0",
