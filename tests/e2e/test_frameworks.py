@@ -62,6 +62,9 @@ LARGE = """
     torch.set_num_threads(1)
     is_mounted, results = os.path.ismount(ROOT), {}
 
+    def foreseen():
+        return sum(each["files"] + each["ranges"] for each in status()["lookaheads"]) if is_mounted else 0
+
     class Counted(step.Step):
         def __call__(self, inputs, labels):
             if self.seen == self.samples // 2 and is_mounted:
@@ -72,9 +75,11 @@ LARGE = """
     for name, (data, rate, samples) in json.loads(ARGUMENTS[1]).items():
         torch.manual_seed(0)
         counted = Counted(rate, samples)
+        before = foreseen()
         getattr(large, name)(f"{ROOT}/{data}", counted)
         waits = status()["reads"]["waited"] - counted.waits if is_mounted else 0
         results[name] = {"same": [counted.seen, counted.checksum], "waits": waits / (samples / 2)}
+        results[name]["foreseen"] = (foreseen() - before) / samples
     finish(results)
 """
 
@@ -120,6 +125,8 @@ def test_samples_inside_large_files_are_the_same_and_hardly_wait(feedfs, s3, pyt
         name: each["same"] for name, each in expected.items()
     }
     assert {name: each["waits"] for name, each in results.items() if each["waits"] > 1 / 3} == {}
+    # The kernel's read-ahead alone spares the small videos and Arrow files most waits.
+    assert {name: each["foreseen"] for name, each in results.items() if each["foreseen"] < 0.5} == {}
     assert jobs.lookahead_of(feedfs, point)["problem"] is None
 
 
