@@ -32,14 +32,14 @@ def announce_rows(array: Any, rows: Any, length: int = 1) -> None:
     `array` is a numpy.memmap, as numpy.load gives with mmap_mode, or a view of one. `rows` is any iterable,
     array or tensor of indices. A later call for the same file continues the order.
     """
-    if not feedfs_devices():
+    if not (devices := feedfs_devices()):
         return
     whole = array
     while hasattr(getattr(whole, "base", None), "__array_interface__"):
         whole = whole.base
     if not getattr(whole, "filename", None):
         return Channel().warn("the array maps no file; give a numpy.memmap, or call announce_ranges")
-    if os.stat(whole.filename).st_dev not in feedfs_devices():
+    if os.stat(whole.filename).st_dev not in devices:
         return
     channel, (count, *row_shape), (step, *steps) = _channel_for(whole.filename), array.shape, array.strides
     row_size = array.itemsize + sum((size - 1) * each for size, each in zip(row_shape, steps))

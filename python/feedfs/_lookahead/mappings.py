@@ -20,10 +20,10 @@ from . import traps
 from .attempts import Attempt
 from .follower import Follower, Give
 from .open_files import PAGE, File
-from .seccomp import MAPPING_AREA
+from .seccomp import MAP_FIXED, MAPPING_AREA
 from .sites import Run
 
-_MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
+_MAP_NORESERVE = 0x4000
 _BLANK = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
 _READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 _MOST_KEPT = 8192
@@ -140,7 +140,7 @@ class Mappings:
         attempt = self._follower.attempt
         if file.whole_at <= time.monotonic():
             # Nothing more is to be learnt of it, so it is left open.
-            flags, descriptor = mmap.MAP_PRIVATE | _MAP_FIXED, self._follower.files.descriptor(file)
+            flags, descriptor = mmap.MAP_PRIVATE | MAP_FIXED, self._follower.files.descriptor(file)
             length = begin + room - mapping.offset
             self.close_all()
             traps.call("mmap", mapping.address, length, _READ_WRITE, flags, descriptor, mapping.offset)
@@ -194,4 +194,4 @@ class Mappings:
 
 
 def _close(address: int, length: int) -> None:
-    traps.call("mmap", address, length, 0, _BLANK | _MAP_FIXED, -1)
+    traps.call("mmap", address, length, 0, _BLANK | MAP_FIXED, -1)

@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterator
 
 from . import seccomp, traps
 from .opens import Opens, is_harmless
-from .seccomp import checked, libc
+from .seccomp import MAP_FIXED, checked, libc
 from .traps import INTERRUPT
 
 WATCHDOG = signal.SIGVTALRM
@@ -24,7 +24,7 @@ TIMEOUT = 10  # In seconds, for work that needs no download.
 MOST_GROWTH = 1 << 30
 _MOST_MEMORY_COPIED = 16 << 20
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
-_PR_SET_PDEATHSIG, _MAP_FIXED, _MREMAP_TO_ADDRESS = 1, 0x10, 3
+_PR_SET_PDEATHSIG, _MREMAP_TO_ADDRESS = 1, 3
 
 libc.mmap.restype = libc.mremap.restype = ctypes.c_long
 
@@ -132,7 +132,7 @@ def _unshare_memory() -> None:
         address, size = ctypes.c_void_p(begin), ctypes.c_size_t(length)
         private = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
         if name.startswith((b"/dev/", b"anon_inode:")) and not name.startswith((b"/dev/shm/", b"/dev/zero")):
-            checked(libc.mmap(address, size, 0, private | _MAP_FIXED, -1, ctypes.c_long(0)), "mmap")
+            checked(libc.mmap(address, size, 0, private | MAP_FIXED, -1, ctypes.c_long(0)), "mmap")
         elif access[1:2] + access[3:] != b"ws":
             continue
         elif length <= room:

@@ -54,7 +54,7 @@ _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0
 _KILL, _TRAP, _ERRNO, _ALLOW = 0x80000000, 0x30000, 0x50000, 0x7FFF0000
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
 _CLONE_THREAD, _FIOCLEX, _FIONBIO = 0x10000, 0x5451, 0x5421
-_MAP_FIXED, _MAP_ANONYMOUS, _MAP_DENYWRITE = 0x10, 0x20, 0x800
+MAP_FIXED, _MAP_ANONYMOUS, _MAP_DENYWRITE = 0x10, 0x20, 0x800
 _STREAM = 1 | os.O_CLOEXEC  # An event loop wakes itself through such a pair, which can reach no other socket.
 _DESCRIPTOR_COMMANDS = (0, 1, 2, 3, 4, 1030)  # Of fcntl. The others lock, or send signals.
 _HARMLESS_ADVICE = (0, 1, 2, 3, 4, 8)
@@ -113,7 +113,7 @@ def _program(own: Collection[int]) -> bytes:
         *(_when(each, allow) for each in own),
     ]
     # The dynamic linker maps with one of the last two.
-    not_of_data = _step(_IF_ANY_BIT, _MAP_ANONYMOUS | _MAP_FIXED | _MAP_DENYWRITE, 0, 1)
+    not_of_data = _step(_IF_ANY_BIT, _MAP_ANONYMOUS | MAP_FIXED | _MAP_DENYWRITE, 0, 1)
     mapping = [_load_argument(3), not_of_data, allow, _load_argument(4, True), _when(APPROVED, allow)]
     in_area = [
         _step(_IF_AT_LEAST, MAPPING_AREA.start >> 32, 0, 2),

@@ -57,12 +57,10 @@ class Site:
         self.is_known = False
         self.is_last = False
         self.is_in_last_call = False
-        self.final_run = (
-            0  # If there is such a number: from that run on, the sample has nothing more to show.
-        )
-        self.precedes_decoding = (
-            False  # It has most of the bytes, and they are decoded before the rest is read.
-        )
+        # If there is such a number: from that run on, the sample has nothing more to show.
+        self.final_run = 0
+        # It has most of the bytes, and they are decoded before the rest is read.
+        self.precedes_decoding = False
         self.most_runs = 0
         self.longest = 0
         self.reach = 0  # How far a run may go on after its first access.
