@@ -10,6 +10,7 @@
 #include "backends/net/header_hosts.h"
 #include "backends/net/host_gates.h"
 #include "backends/web/spool.h"
+#include "base/file.h"
 #include "base/mutex.h"
 
 namespace feedfs {
@@ -27,7 +28,13 @@ class SourceContext {
     const Lock lock(mutex_);
     return full_uris_.contains(name) ? full_uris_.at(name) : name;
   }
+  std::map<std::string, std::string> full_uris() {
+    const Lock lock(mutex_);
+    return full_uris_;
+  }
 
+  // Lists of URLs that a predecessor had open, by path. They stand in for those that have been deleted since.
+  std::map<std::string, Fd> held_lists;
   std::vector<OwnDirectory> own_directories;
   HeaderHosts header_hosts;
   HostGates gates;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -56,6 +57,15 @@ bool IsFileAt(int fd, const std::string& path) {
   struct stat named {};
   return fstat(fd, &opened) == 0 && stat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino &&
          opened.st_dev == named.st_dev;
+}
+
+Result<Fd> CopyToScratchFile(const Fd& file, const std::string& directory) {
+  FEEDFS_ASSIGN(Fd copy, OpenScratchFile(directory));
+  for (off_t copied = 0;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(sendfile(copy.get(), file.get(), &copied, 1 << 30));
+    if (count < 0) return ErrnoStatus(errno, "cannot copy a file");
+    if (count == 0) return copy;
+  }
 }
 
 Result<uint64_t> FileSize(const Fd& file) {

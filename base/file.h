@@ -54,6 +54,7 @@ class Mapping {
 Result<Fd> OpenFile(const std::string& path, int flags);
 // An empty file with no name, on the disk of `directory`, or in memory if `directory` is empty.
 Result<Fd> OpenScratchFile(const std::string& directory);
+Result<Fd> CopyToScratchFile(const Fd& file, const std::string& directory);
 Result<uint64_t> FileSize(const Fd& file);
 // Whether `path` still names the file that `fd` is open on.
 bool IsFileAt(int fd, const std::string& path);

@@ -82,4 +82,12 @@ uint64_t UsableMemory() {
   return usable;
 }
 
+uint64_t RaiseDescriptorLimit() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_max;
+}
+
 }  // namespace feedfs

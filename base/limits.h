@@ -22,5 +22,7 @@ struct CgroupLimits {
 uint64_t UsableAddressSpace();
 // The least of the machine's memory, the control group's and the address space.
 uint64_t UsableMemory();
+// To the hard one, which it returns.
+uint64_t RaiseDescriptorLimit();
 
 }  // namespace feedfs

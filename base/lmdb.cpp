@@ -2,13 +2,6 @@
 
 #include <lmdb.h>
 
-#include <cstring>
-#include <vector>
-
-#include "base/fault_guard.h"
-#include "base/lmdb_damage.h"
-#include "base/mutex.h"
-
 namespace feedfs::lmdb {
 namespace {
 
@@ -26,61 +19,42 @@ Status ToStatus(int code) {
   return {exhausted ? Code::kNoSpace : Code::kCorrupt, mdb_strerror(code)};
 }
 
-// Makes a call of LMDB's and returns its code. With a `detector`, a crash in it counts as damage.
-template <typename Call>
-int Guarded(DamageDetector* detector, const Call& call) {
-  if (detector == nullptr) return call();
-  int code = MDB_CORRUPTED;
-  const uintptr_t latest_mutex = DamageDetector::LatestMutex();
-  if (!RunGuarded([&] { code = call(); })) detector->NoteCrash();
-  detector->NoteCall(latest_mutex);
-  if (code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND || code == MDB_PANIC) detector->NoteDamage();
-  return code;
-}
-
-template <typename Handle>
-void Close(DamageDetector* detector, void (*close)(Handle*), Handle* handle) {
-  Guarded(detector, [&] {
-    close(handle);
-    return MDB_SUCCESS;
-  });
-}
-
 }  // namespace
 
-void Closer::operator()(MDB_txn* txn) const { Close(detector, mdb_txn_abort, txn); }
-void Closer::operator()(MDB_cursor* cursor) const { Close(detector, mdb_cursor_close, cursor); }
+void Closer::operator()(MDB_txn* txn) const {
+  const Blame blame(file);
+  mdb_txn_abort(txn);
+}
+
+void Closer::operator()(MDB_cursor* cursor) const { mdb_cursor_close(cursor); }
+
 void Closer::operator()(MDB_env* env) const {
-  const std::unique_ptr<DamageDetector> owned(detector);
-  if (detector == nullptr || detector->MayClose()) return Close(detector, mdb_env_close, env);
-  static Mutex mutex;
-  static auto* const abandoned = new std::vector<MDB_env*>();
-  const Lock lock(mutex);
-  abandoned->push_back(env);
+  const std::unique_ptr<SharedFile> owned(file);
+  const Blame blame(file);
+  const AsReader alias(file);
+  mdb_env_close(env);
 }
 
 Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
-  std::unique_ptr<DamageDetector> detector;
+  std::unique_ptr<SharedFile> file;
   if (mode == Mode::kShared) {
-    FEEDFS_ASSIGN(detector, DamageDetector::Create(path));
+    FEEDFS_ASSIGN(file, SharedFile::Open(path));
   }
   MDB_env* handle = nullptr;
   FEEDFS_TRY(ToStatus(mdb_env_create(&handle)));
   Env env;
-  env.env_ = {handle, Closer{detector.release()}};
+  env.env_ = {handle, Closer{file.release()}};
   FEEDFS_TRY(ToStatus(mdb_env_set_maxdbs(handle, kMaxTables)));
   FEEDFS_TRY(ToStatus(mdb_env_set_maxreaders(handle, kMaxReaders)));
-  FEEDFS_TRY(ToStatus(mdb_env_set_assert(handle, [](MDB_env*, const char*) { AbandonGuardedCall(); })));
   // LMDB raises a size that is too small to that of the data.
   FEEDFS_TRY(ToStatus(mdb_env_set_mapsize(handle, mode == Mode::kFrozen ? 1 : max_size)));
   unsigned flags = MDB_NOSUBDIR | MDB_NOTLS | MDB_NOSYNC;
   if (mode != Mode::kShared) flags |= MDB_NOLOCK;
   if (mode == Mode::kFrozen) flags |= MDB_RDONLY;
-  FEEDFS_TRY(
-      ToStatus(Guarded(env.detector(), [&] { return mdb_env_open(handle, path.c_str(), flags, 0600); })));
-  if (env.detector() == nullptr) return env;
-  env.detector()->SetFile(env.fd());
-  env.spare_reads_ = std::make_unique<SpareReads>(env.env_.get_deleter());
+  const Blame blame(env.file());
+  const AsReader alias(env.file());
+  FEEDFS_TRY(ToStatus(mdb_env_open(handle, path.c_str(), flags, 0600)));
+  if (mode == Mode::kShared) env.spare_reads_ = std::make_unique<SpareReads>(env.env_.get_deleter());
   return env;
 }
 
@@ -100,63 +74,46 @@ Status Env::MakeRoom(uint64_t bytes) const {
                                    : ToStatus(mdb_env_set_mapsize(env_.get(), needed + needed / 4));
 }
 
-int Env::fd() const {
-  int fd = -1;
-  mdb_env_get_fd(env_.get(), &fd);
-  return fd;
-}
-
-Status Env::MarkVerified() const {
-  return detector()->SetCommitMtime() ? Status()
-                                      : IoError("its filesystem does not let a file's time be set");
-}
-
 bool Env::IsIntact() const { return Txn(*this, Txn::Mode::kWrite).status().code() != Code::kCorrupt; }
 
-bool Env::IsAt(const std::string& path) const {
-  return IsFileAt(fd(), path) && detector()->HasLockFileAt(path);
-}
+bool Env::IsInPlace() const { return file()->IsInPlace(); }
 
 void Env::ReapReaders() const {
   spare_reads_->Clear();
-  if (!detector()->damaged()) Guarded(detector(), [&] { return mdb_reader_check(env_.get(), nullptr); });
+  const Blame blame(file());
+  const Deadline deadline(file());
+  if (!file()->is_damaged()) mdb_reader_check(env_.get(), nullptr);
 }
 
 template <typename Call>
 bool Txn::Do(const Call& call) {
   if (!status_.ok()) return false;
-  const int code = detector_ != nullptr && detector_->damaged() ? MDB_CORRUPTED : Guarded(detector_, call);
+  const int code = file_ != nullptr && file_->is_damaged() ? MDB_CORRUPTED : call();
   if (code != MDB_SUCCESS && code != MDB_NOTFOUND) status_ = ToStatus(code);
+  if (file_ != nullptr && status_.code() == Code::kCorrupt) file_->NoteDamage();
   return code == MDB_SUCCESS;
 }
 
-bool Txn::Keep(std::string_view& bytes, std::string& copy) {
-  if (detector_ == nullptr) return true;
-  copy.resize(std::min(bytes.size(), kLongestSharedRecord));
-  const bool copied = Do([&] {
-    std::memcpy(copy.data(), bytes.data(), copy.size());
-    return copy.size() == bytes.size() ? MDB_SUCCESS : MDB_CORRUPTED;
-  });
-  bytes = copy;
-  return copied;
+bool Txn::IsPlausible(std::string_view bytes) {
+  return file_ == nullptr || Do([&] { return bytes.size() <= kLongestSharedRecord ? MDB_SUCCESS : MDB_CORRUPTED; });
 }
 
-Txn::Txn(const Env& env, Mode mode) : mode_(mode), detector_(env.detector()) {
-  if (detector_ != nullptr && mode == Mode::kWrite && !detector_->damaged()) {
-    detector_->Hold();
-    hold_.reset(detector_);
-    detector_->CheckCommitMtime();
+Txn::Txn(const Env& env, Mode mode) : mode_(mode), blame_(env.file()), file_(env.file()) {
+  if (file_ != nullptr && mode == Mode::kWrite && !file_->is_damaged()) {
+    file_->Hold();
+    hold_.reset(file_);
   }
   if (env.spare_reads_ && mode == Mode::kRead) spare_ = &env.spare_reads_->ForThisThread();
   MDB_txn* handle = spare_ != nullptr ? spare_->txn.exchange(nullptr) : nullptr;
   if (handle != nullptr) {
-    txn_ = {handle, Closer{detector_}};
+    txn_ = {handle, Closer{file_}};
     Do([&] { return mdb_txn_renew(handle); });
     return;
   }
+  const Deadline deadline(file_);
   if (!Do([&] { return mdb_txn_begin(env.get(), nullptr, mode == Mode::kRead ? MDB_RDONLY : 0, &handle); }))
     return;
-  txn_ = {handle, Closer{detector_}};
+  txn_ = {handle, Closer{file_}};
   if (!hold_) return;
   // A writer takes its number from the lock file.
   Do([&] {
@@ -175,7 +132,7 @@ Txn::~Txn() {
   if (is_reset) txn_.reset(spare_->txn.exchange(txn_.release()));
 }
 
-void Txn::Releaser::operator()(DamageDetector* detector) const { detector->Release(); }
+void Txn::Releaser::operator()(SharedFile* file) const { file->Release(); }
 
 Table Txn::OpenTable(const char* name) {
   Table table = 0;
@@ -190,8 +147,7 @@ std::optional<std::string_view> Txn::Get(Table table, std::string_view key) {
   MDB_val wanted = ToVal(key);
   MDB_val value{};
   if (!Do([&] { return mdb_get(txn_.get(), table, &wanted, &value); })) return std::nullopt;
-  std::string_view bytes = ToView(value);
-  return Keep(bytes, copy_) ? std::optional(bytes) : std::nullopt;
+  return IsPlausible(ToView(value)) ? std::optional(ToView(value)) : std::nullopt;
 }
 
 void Txn::Store(Table table, std::string_view key, std::string_view value, unsigned flags) {
@@ -212,10 +168,7 @@ void Txn::Erase(Table table, std::string_view key) {
 }
 
 Status Txn::Commit() {
-  if (hold_) hold_->CheckCommitMtime();
   Do([&] { return mdb_txn_commit(txn_.release()); });
-  // One that failed for lack of space has written too.
-  if (hold_ && !hold_->damaged()) hold_->SetCommitMtime();
   txn_.reset();
   hold_.reset();
   return status_;
@@ -224,7 +177,7 @@ Status Txn::Commit() {
 Cursor::Cursor(Txn& txn, Table table) : txn_(txn) {
   MDB_cursor* handle = nullptr;
   if (txn.Do([&] { return mdb_cursor_open(txn.txn_.get(), table, &handle); }))
-    cursor_ = {handle, Closer{txn.detector_}};
+    cursor_ = {handle, Closer{txn.file_}};
 }
 
 bool Cursor::Move(int operation) {
@@ -235,7 +188,7 @@ bool Cursor::Move(int operation) {
     return false;
   key_ = ToView(key);
   value_ = ToView(value);
-  return txn_.Keep(key_, key_copy_) && txn_.Keep(value_, value_copy_);
+  return txn_.IsPlausible(value_);
 }
 
 bool Cursor::First() { return Move(MDB_FIRST); }

@@ -1,7 +1,7 @@
 // Move-only owners of LMDB's handles. Views of keys and values live until their transaction ends or writes.
 //
-// A shared file may be damaged while it is open. Every call on it is guarded, and fails with kCorrupt from
-// then on; its views are of copies, and live only until the next Get, or the cursor's next move.
+// A shared file may be damaged while it is open. What LMDB notices is kCorrupt; the rest ends the process, as
+// lmdb_damage.h tells.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/lmdb_damage.h"
 #include "base/sharded.h"
 #include "base/status.h"
 
@@ -20,7 +21,6 @@ struct MDB_cursor;
 namespace feedfs::lmdb {
 
 using Table = unsigned int;
-class DamageDetector;
 
 inline constexpr unsigned kMaxReaders = 1024;
 
@@ -29,7 +29,7 @@ struct Closer {
   void operator()(MDB_txn* txn) const;
   void operator()(MDB_cursor* cursor) const;
 
-  DamageDetector* detector = nullptr;  // Of a shared file. That of an MDB_env owns it.
+  SharedFile* file = nullptr;  // Null unless it is one. That of an MDB_env owns it.
 };
 
 // One database file. A process may open a kShared one only once, and must not fork while it is open.
@@ -47,14 +47,13 @@ class Env {
   Status MakeRoom(uint64_t bytes) const;
 
   MDB_env* get() const { return env_.get(); }
-  DamageDetector* detector() const { return env_.get_deleter().detector; }
+  SharedFile* file() const { return env_.get_deleter().file; }
 
-  // The rest is for a kShared one. MarkVerified declares the file sound as it is; only then can it be written
-  // to.
-  Status MarkVerified() const;
+  // The rest is for a kShared one.
   // Waits for writers.
   bool IsIntact() const;
-  bool IsAt(const std::string& path) const;
+  // Whether its path still leads to it.
+  bool IsInPlace() const;
   // Releases the reader slots of processes that died, which would keep the file growing.
   void ReapReaders() const;
 
@@ -73,8 +72,6 @@ class Env {
     const Closer close;
   };
 
-  int fd() const;
-
   std::unique_ptr<MDB_env, Closer> env_;
   std::unique_ptr<SpareReads> spare_reads_;  // Of a kShared one.
 };
@@ -85,7 +82,6 @@ class Txn {
  public:
   enum class Mode { kRead, kWrite };
   Txn(const Env& env, Mode mode);
-  Txn(Txn&&) = default;
   ~Txn();
 
   // The handle outlives the transaction once that is committed. A write transaction creates the table.
@@ -104,23 +100,23 @@ class Txn {
  private:
   friend class Cursor;
   struct Releaser {
-    void operator()(DamageDetector* detector) const;
+    void operator()(SharedFile* file) const;
   };
 
   // Makes a call of LMDB's, unless one has failed. True if it succeeds.
   template <typename Call>
   bool Do(const Call& call);
-  // Moves `bytes` out of a shared file's mapping, into `copy`.
-  bool Keep(std::string_view& bytes, std::string& copy);
+  // A damaged record may seem to be of any length.
+  bool IsPlausible(std::string_view bytes);
   void Store(Table table, std::string_view key, std::string_view value, unsigned flags);
 
   Mode mode_;
-  DamageDetector* detector_;
+  Blame blame_;
+  SharedFile* file_;
   Env::SpareRead* spare_ = nullptr;  // Where it goes when it ends.
-  std::unique_ptr<DamageDetector, Releaser> hold_;
+  std::unique_ptr<SharedFile, Releaser> hold_;
   std::unique_ptr<MDB_txn, Closer> txn_;
   Status status_;
-  std::string copy_;
   uint64_t bytes_stored_ = 0;
 };
 
@@ -143,8 +139,6 @@ class Cursor {
   std::unique_ptr<MDB_cursor, Closer> cursor_;
   std::string_view key_;
   std::string_view value_;
-  std::string key_copy_;
-  std::string value_copy_;
 };
 
 }  // namespace feedfs::lmdb

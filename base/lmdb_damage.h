@@ -1,52 +1,80 @@
-// Notices that a shared LMDB file was changed by anything but LMDB. Private to base/lmdb.cpp.
+// An LMDB file that processes share, and that anything may damage. Private to base/lmdb.cpp, but for
+// ExitOnDamageWith.
 //
-// LMDB trusts its pages, and one that is damaged can make a write transaction overrun the heap. So each
-// commit leaves the file's time at a whole second, and a file with any other time is not written to again.
+// LMDB trusts its pages and its locks, so on a damaged file it can crash or wait for ever. The process then
+// removes the file and exits. Those who still have it notice that, and one of them makes it anew.
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
+#include <ctime>
 #include <memory>
+#include <optional>
 
 #include "base/file.h"
 
 namespace feedfs::lmdb {
 
-class DamageDetector {
- public:
-  // Makes LMDB's lock file for the database at `path`.
-  static Result<std::unique_ptr<DamageDetector>> Create(const std::string& path);
-  void SetFile(int fd) { file_ = fd; }
-  bool HasLockFileAt(const std::string& path) const;
+// The status to exit with then. It is 1 unless this is called.
+void ExitOnDamageWith(int status);
 
-  // A writer holds the file from before its transaction until it has set its mtime.
+class SharedFile {
+ public:
+  // Makes it and LMDB's lock file, if they are missing.
+  static Result<std::unique_ptr<SharedFile>> Open(const std::string& path);
+  bool IsInPlace() const;
+  // It may be called in a signal's handler.
+  void Remove() const;
+
+  // A writer holds the file first, so that LMDB's own locks are never taken for long.
   void Hold() const;
   void Release() const;
-  // False if the filesystem does not keep it.
-  bool SetCommitMtime() const;
-  // Notes damage if it is missing. For whoever holds the file.
-  void CheckCommitMtime();
 
   // It is for good.
-  void NoteDamage() { damaged_ = true; }
-  bool damaged() const { return damaged_; }
-  // A call was left half done.
-  void NoteCrash();
-
-  // The C library links the robust mutexes that a thread holds into a list. One that is cut off or damaged
-  // while it is held stays there, and then the lock file has to stay mapped. So each call of LMDB's is put
-  // between these two, which see whether the lists come back to where they were.
-  static uintptr_t LatestMutex();
-  void NoteCall(uintptr_t latest_mutex_before);
-  bool MayClose() const;
+  void NoteDamage() { is_damaged_ = true; }
+  bool is_damaged() const { return is_damaged_; }
+  pid_t reader_id() const { return reader_id_; }
 
  private:
-  void RestoreLockFile() const;
-
+  std::string path_;
+  Fd file_;
   Fd lock_file_;  // Closing it would drop LMDB's locks.
-  int file_ = -1;
-  std::atomic<bool> damaged_ = false;
-  std::atomic<uintptr_t> drift_ = 0;  // The sum of the changes to those lists.
-  std::atomic<bool> crashed_under_lock_ = false;
+  pid_t reader_id_ = 0;
+  std::atomic<bool> is_damaged_ = false;
+};
+
+// These three last for a scope of one thread, and do nothing without a file.
+
+// A crash is put down to the file.
+class Blame {
+ public:
+  explicit Blame(const SharedFile* file);
+  Blame(const Blame&) = delete;
+  ~Blame();
+
+ private:
+  const SharedFile* const before_;
+};
+
+// Within a Blame, around a call that takes one of LMDB's locks: waiting for seconds counts as a crash.
+class Deadline {
+ public:
+  explicit Deadline(const SharedFile* file);
+  Deadline(const Deadline&) = delete;
+  ~Deadline();
+
+ private:
+  std::optional<timer_t> timer_;
+};
+
+// LMDB tells processes apart by getpid, but those of two containers may have the same id. Around opening and
+// closing, where it asks, it gets the file's reader_id instead.
+class AsReader {
+ public:
+  explicit AsReader(const SharedFile* file);
+  AsReader(const AsReader&) = delete;
+  ~AsReader();
 };
 
 }  // namespace feedfs::lmdb

@@ -26,6 +26,11 @@ std::string_view StatusField(std::string_view status, std::string_view name) {
   return Trim(status.substr(0, status.find('\n')));
 }
 
+std::string BootId() {
+  Result<std::string> id = ReadFile("/proc/sys/kernel/random/boot_id", kKiB);
+  return id.ok() ? *std::move(id) : "";
+}
+
 std::optional<std::vector<std::string>> SplitCommand(std::string_view command) {
   std::vector<std::string> words;
   bool in_word = false;

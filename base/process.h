@@ -19,6 +19,9 @@ std::string ReadProcessStatus(pid_t id);
 // Empty if there is no such field.
 std::string_view StatusField(std::string_view status, std::string_view name);
 
+// It is another after each start of the machine. Empty if /proc does not tell.
+std::string BootId();
+
 // Splits at spaces, minding quotes and backslashes as a shell does, but expands nothing. None if a quote is
 // open.
 std::optional<std::vector<std::string>> SplitCommand(std::string_view command);

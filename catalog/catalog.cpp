@@ -42,6 +42,12 @@ Result<std::unique_ptr<Catalog>> Catalog::Open(const Fd& file) {
   return catalog;
 }
 
+std::string Catalog::TrailerOf(const Fd& file) {
+  std::string trailer(format::kTrailerSize, '\0');
+  const Result<uint64_t> size = FileSize(file);
+  return size.ok() && ReadAt(file, Excess(*size, trailer.size()), trailer).ok() ? trailer : "";
+}
+
 Result<std::string_view> Catalog::Attachment(std::string_view name) const {
   Txn txn(*env_, Txn::Mode::kRead);
   const std::string_view bytes = txn.Get(attachments_, name).value_or("");
@@ -62,11 +68,11 @@ std::string Catalog::RemedyIfStale() const {
     const std::string rest = source.substr(at + kViewScheme.size());
     return "; a view is frozen, so run 'feedfs view refresh " +
            ShellQuote(rest.substr(0, std::min(rest.find('/'), rest.find(" + ")))) +
-           "' before the next mount, after any view that it was made from";
+           "', after any view that it was made from, and then 'feedfs refresh MOUNTPOINT'";
   }
   if (Has(source + "/", ".feedfs/") || Has(source, ".feedfs + "))
     return "; an export is frozen, so run 'feedfs view refresh' where it was made, and export it again";
-  return "; mount again to see the change";
+  return "; to see the change, run 'feedfs refresh MOUNTPOINT' or mount again";
 }
 
 Status Catalog::WithRemedy(const Status& failure) const {

@@ -22,6 +22,8 @@ class Catalog {
  public:
   // kCorrupt if `file` is damaged, unfinished or in another format.
   static Result<std::unique_ptr<Catalog>> Open(const Fd& file);
+  // It holds the checksum, and so tells catalogs apart. Empty if it cannot be read.
+  static std::string TrailerOf(const Fd& file);
 
   const CatalogInfo& info() const { return info_; }
   const Entry& root() const { return root_; }

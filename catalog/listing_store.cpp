@@ -1,7 +1,6 @@
 #include "catalog/listing_store.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -22,16 +21,13 @@ constexpr std::string_view kSuffix = ".catalog";
 constexpr time_t kAbandonedAfter = 600;
 constexpr uint64_t kLargestInMemory = 16 * kMiB;
 
-// A catalog is mapped, so it must not change while it is open; a copy with no name cannot. Where there is no
-// room for one, the file itself has to do.
+// A catalog is mapped, so it must not change while it is open; a copy with no name cannot.
 Result<std::unique_ptr<Catalog>> OpenCopy(const Fd& file, const std::string& directory) {
   FEEDFS_ASSIGN(const uint64_t size, FileSize(file));
-  const Result<Fd> copy = OpenScratchFile(size <= kLargestInMemory ? "" : directory);
-  off_t copied = 0;
-  while (copy.ok() && static_cast<uint64_t>(copied) < size &&
-         sendfile(copy->get(), file.get(), &copied, size - copied) > 0) {
-  }
-  return Catalog::Open(static_cast<uint64_t>(copied) == size && copy.ok() ? *copy : file);
+  Result<Fd> copy = CopyToScratchFile(file, size <= kLargestInMemory ? "" : directory);
+  if (!copy.ok()) copy = CopyToScratchFile(file, "");
+  FEEDFS_TRY(copy.status());
+  return Catalog::Open(*copy);
 }
 
 Result<std::unique_ptr<Catalog>> OpenCatalog(const std::string& path, const std::string& directory) {

@@ -17,6 +17,11 @@ struct UnmountArguments {
   bool lazy = false;
 };
 
+struct RefreshArguments {
+  std::string point;
+  bool json = false;
+};
+
 struct StatusArguments {
   std::optional<std::string> point;
   bool json = false;
@@ -83,6 +88,8 @@ struct DoctorArguments {
 
 Status RunMount(const DaemonOptions& options);
 Status RunJob(const JobOptions& options);
+Status RunRefresh(const RefreshArguments& arguments);
+Status RunRestart(const std::string& point);
 Status RunUnmount(const UnmountArguments& arguments);
 Status RunStatus(const StatusArguments& arguments);
 Status RunList(const ListArguments& arguments);

@@ -1,7 +1,13 @@
-// feedfs mount, run and unmount
+// feedfs mount, run, refresh, restart and unmount
+#include <nlohmann/json.hpp>
+
 #include "base/text.h"
+#include "cli/changes_text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
+#include "daemon/successor.h"
 #include "daemon/unmount.h"
+#include "dataset/running_mount.h"
 
 namespace feedfs {
 namespace {
@@ -35,6 +41,31 @@ void PrintSummary(const Daemon& daemon) {
 Status RunMount(const DaemonOptions& options) { return LaunchDaemon(options, PrintSummary); }
 
 Status RunJob(const JobOptions& options) { return RunJobOnMount(options, PrintSummary); }
+
+Status RunRefresh(const RefreshArguments& arguments) {
+  FEEDFS_ASSIGN(const MountEntry mount, FindMountAt(arguments.point, "refresh"));
+  FEEDFS_ASSIGN(const nlohmann::ordered_json report, RefreshMount(mount));
+  if (arguments.json) {
+    PrintJson(report);
+    return {};
+  }
+  fmt::print("Refreshed {}: {}, {}.\n", Printable(mount.point), FormatCount(report.at("files"), "file"), FormatSize(report.at("bytes")));
+  const auto change = [&](const char* kind) { return ViewChange{report.at(kind).at("files"), report.at(kind).at("examples")}; };
+  const ViewChanges changes{change("added"), change("removed"), change("changed"), change("relabelled")};
+  PrintChanges(changes);
+  for (const std::string name : report.at("views")) fmt::print("  {}/{} shows its newest version\n", kViewsFolder, Printable(name));
+  if (!changes.empty() || !report.at("views").empty()) return {};
+  const std::string source = report.at("source");
+  fmt::print("Nothing changed.{}\n", Has(source, kViewScheme) ? " A view stays as it is until 'feedfs view refresh NAME'." : "");
+  return {};
+}
+
+Status RunRestart(const std::string& point) {
+  FEEDFS_ASSIGN(const MountEntry mount, FindMountAt(point, "restart"));
+  FEEDFS_TRY(RestartMount(mount));
+  fmt::print("Restarted {} with feedfs {}.\n", Printable(mount.point), FEEDFS_VERSION);
+  return {};
+}
 
 Status RunUnmount(const UnmountArguments& arguments) {
   return UnmountAndWait(arguments.point, arguments.lazy);

@@ -4,6 +4,7 @@
 #include "backends/web/web_source.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/changes_text.h"
 #include "cli/commands.h"
 #include "dataset/origin_text.h"
 #include "dataset/stored_views.h"
@@ -14,13 +15,6 @@ namespace {
 void PrintSummary(const char* verb, const std::string& name, const Catalog& view) {
   fmt::print("{} {}: {}, {}.\n", verb, name, FormatCount(view.root().files, "file"),
              FormatSize(view.root().size));
-}
-
-void PrintChange(const char* word, const ViewChange& change) {
-  if (change.files == 0) return;
-  fmt::print("  {} {}: {}{}\n", FormatCount(change.files), word,
-             Printable(fmt::format("{}", fmt::join(change.examples, ", "))),
-             change.files > change.examples.size() ? " and others" : "");
 }
 
 }  // namespace
@@ -43,15 +37,12 @@ Status RunViewRefresh(const ViewArguments& arguments) {
   ViewChanges changes;
   FEEDFS_ASSIGN(const auto after, RefreshView(arguments.dataset, arguments.name, changes));
   PrintSummary("Refreshed", arguments.name, *after);
-  if (changes.added.files + changes.removed.files + changes.changed.files + changes.relabelled.files == 0) {
+  if (changes.empty()) {
     fmt::print("Nothing changed.\n");
     return {};
   }
-  PrintChange("added", changes.added);
-  PrintChange("removed", changes.removed);
-  PrintChange("changed", changes.changed);
-  PrintChange("with other values", changes.relabelled);
-  fmt::print("Mounts that have it open keep the old version until they are mounted again.\n");
+  PrintChanges(changes);
+  fmt::print("A mount that has it open keeps the old version until 'feedfs refresh MOUNTPOINT'.\n");
   return {};
 }
 

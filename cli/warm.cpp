@@ -11,25 +11,23 @@ namespace feedfs {
 namespace {
 
 // Follows the fill until it ends, and returns its last report.
-Result<nlohmann::json> Follow(const MountEntry& mount, ControlConnection& connection) {
+Result<nlohmann::json> Follow(const MountEntry& mount, const std::string& path) {
   Progress progress("warming");
-  while (true) {
-    FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(mount, connection));
-    nlohmann::json report = nlohmann::json::parse(line);
-    if (report.at("state") == "measuring") {
-      progress.Count(report.at("files"), "file");
-    } else if (report.at("state") == "running") {
-      progress.Bytes(report.at("cached_bytes"), report.at("bytes"));
-    } else {
-      return report;
-    }
-  }
+  nlohmann::json report;
+  FEEDFS_TRY(Ask(mount, "warm " + Hex(PathInMount(mount, path)), [&](const std::string& line, ControlConnection&) {
+    report = nlohmann::json::parse(line);
+    const bool is_measuring = report.at("state") == "measuring";
+    const bool is_running = report.at("state") == "running";
+    if (is_measuring) progress.Count(report.at("files"), "file");
+    if (is_running) progress.Bytes(report.at("cached_bytes"), report.at("bytes"));
+    return is_measuring || is_running;
+  }));
+  return report;
 }
 
 Status Warm(const std::string& path) {
   FEEDFS_ASSIGN(const MountEntry mount, FindMount(path));
-  FEEDFS_ASSIGN(ControlConnection connection, Ask(mount, "warm " + Hex(PathInMount(mount, path))));
-  FEEDFS_ASSIGN(const nlohmann::json report, Follow(mount, connection));
+  FEEDFS_ASSIGN(const nlohmann::json report, Follow(mount, path));
   if (report.at("state") == "done") {
     fmt::print("{} is cached: {}, {}.\n", Printable(path), FormatCount(report.at("files"), "file"),
                FormatSize(report.at("bytes")));

@@ -20,14 +20,16 @@ class Background {
   // For the parent: 0 once the child has detached, or the status to exit with if it has ended instead.
   int AwaitChild() const;
 
-  // From now on the child survives its parent. For the thread that forked, since the setting is that
+  // From now on the child survives its parent. For the main thread, since the setting is that
   // thread's.
   static void OutliveParent();
   // Or else: the child ends on SIGHUP, which it gets if the parent dies, and no longer on SIGTERM, which a
-  // scheduler sends to a job and its helpers alike. Likewise for that thread.
+  // scheduler sends to a job and its helpers alike.
   static void EndOnlyWithParent();
-  // Leaves the terminal and the working directory, and lets the parent go on. For any thread.
+  // Leaves the terminal and the working directory, and lets the parent go on.
   void Detach();
+  // For a process that the child has forked: its Detach is then nothing to the parent.
+  void LeaveParentToChild() { ready_ = Fd(); }
 
  private:
   pid_t child_ = 0;

@@ -15,8 +15,7 @@ std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::erro
 Json LendCatalog(const Result<Dataset::Place>& place) {
   const Result<std::string> path = place.ok() ? place->tree->catalog.PathOf(place->entry) : place.status();
   if (!path.ok()) return {{"problem", path.status().message()}};
-  return {{"fd", place->tree->catalog.file().get()},
-          {"path", Hex(*path)},
+  return {{"path", Hex(*path)},
           {"spelling", Hex(place->tree->loaded.uri)},
           {"info", Hex(catalog_format::EncodeInfo({.origins = place->tree->loaded.origins}))}};
 }
@@ -43,9 +42,8 @@ void HandleControlRequest(const Daemon& daemon, const std::string& request,
   const std::string argument = FromHex(std::string_view(request).substr(request.find(' ') + 1));
   if (request.starts_with("warm ")) Warm(daemon.dataset().Resolve(argument), connection);
   if (request.starts_with("catalog ")) {
-    // The descriptor has to stay this catalog's until the borrower has opened it and hung up.
     const Result<Dataset::Place> place = daemon.dataset().Resolve(argument);
-    if (connection.Send(Dump(LendCatalog(place)))) connection.AwaitHangUp();
+    connection.Send(Dump(LendCatalog(place)), place.ok() ? place->tree->catalog.file().get() : -1);
   }
   if (request.starts_with("forget ")) {
     daemon.dataset().views().NoteChange(argument);

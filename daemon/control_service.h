@@ -3,7 +3,7 @@
 //   status        One line: the report that `feedfs status --json` prints.
 //   warm PATH     A line of progress now and then, until one whose state is final. The fill ends if the asker
 //                 goes away.
-//   catalog PATH  One line: the daemon's descriptor of the catalog that holds PATH, and how to read from it.
+//   catalog PATH  One line, with a descriptor of the catalog that holds PATH: how to read from it.
 //   forget NAME   One line, once the kernel has dropped what it knew of that view.
 #pragma once
 

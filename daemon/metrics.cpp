@@ -18,6 +18,7 @@ struct Metric {
 
 constexpr auto kMetrics = std::to_array<Metric>({
     {"start_time_seconds", "/mounted_at", "When it was mounted."},
+    {"restarts_total", "/restarts", "Times that the serving process has died or hung, and was replaced."},
     {"files", "/files", "Files in the snapshot."},
     {"size_bytes", "/bytes", "Their size."},
     {"reads_total", "/reads/count", "Reads that the page cache did not answer."},

@@ -155,8 +155,9 @@ Json DigestOf(const Tree& tree, TimePoint deadline) {
 
 Json DescribeViews(const Daemon& daemon, TimePoint deadline) {
   Json views = Json::array();
-  for (const auto& tree : daemon.dataset().views().Opened())
-    views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
+  for (const auto& tree : daemon.dataset().views().Opened()) {
+    if (!tree->view_name.empty()) views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
+  }
   return views;
 }
 
@@ -203,6 +204,8 @@ Json StatusReport(const Daemon& daemon, Duration for_digests) {
       {"source", catalog.info().source},
       {"state", "serving"},
       {"pid", getpid()},
+      {"supervisor_pid", daemon.supervisor() != 0 ? Json(daemon.supervisor()) : Json()},
+      {"restarts", daemon.restarts()},
       {"version", FEEDFS_VERSION},
       {"offline", fetcher.config().offline},
       {"mounted_at", UnixTime(daemon.mounted_at())},
@@ -211,6 +214,7 @@ Json StatusReport(const Daemon& daemon, Duration for_digests) {
       {"bytes", catalog.root().size},
       {"digest", DigestOf(*daemon.dataset().root(), deadline)},
       {"views", DescribeViews(daemon, deadline)},
+      {"earlier_snapshots", std::ranges::count(daemon.dataset().views().Opened(), "", &Tree::view_name)},
       {"node", {{"index", daemon.options().node.index}, {"count", daemon.options().node.count}}},
       {"left_out", DescribeLeftOut(catalog)},
       {"reads",

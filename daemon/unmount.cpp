@@ -31,14 +31,11 @@ std::vector<std::string> OtherPointsOf(const MountEntry& mount) {
 }  // namespace
 
 Status UnmountAndWait(const std::string& point, bool lazy) {
-  FEEDFS_ASSIGN(const MountEntry mount, FindMount(point));
-  if (mount.point != ResolvePath(point)) {
-    return InvalidError("{} is inside a mount; run: feedfs unmount {}", point, ShellQuote(mount.point));
-  }
-  const Result<ControlConnection> connection = ControlConnection::To(mount);
+  FEEDFS_ASSIGN(const MountEntry mount, FindMountAt(point, "unmount"));
+  const Result<ControlConnection> connection = Reach(mount);
   const Fd daemon = connection.ok() ? WatchDaemon(*connection) : Fd();
   // Whatever still uses a dead mount has nothing to lose.
-  lazy = lazy || connection.status().code() == Code::kNotFound;
+  lazy = lazy || connection.status().code() == Code::kStale || connection.status().code() == Code::kNotFound;
   const std::vector<std::string> before = OtherPointsOf(mount);
   FEEDFS_TRY(Unmount(mount.point, lazy));
   // A point that is new is another mount's, which has been given the device's number.

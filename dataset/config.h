@@ -34,6 +34,7 @@ struct DatasetConfig {
   std::optional<uint64_t> buffer_size;
   Duration hedge_after = 1s;
   Duration max_age{};
+  std::optional<Duration> resumes_within;  // As in DiskCacheOptions.
   Recipe recipe;           // With no sources yet.
   std::string default_on;  // An --on that comes before every --labels.
   std::string replaces;    // The view that is being made, which no --exclude pattern matches.

@@ -1,6 +1,8 @@
 #include "dataset/control_socket.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -11,16 +13,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "base/units.h"
 
 namespace feedfs {
 namespace {
 
-constexpr size_t kMaxLineSize = 16 * kMiB;
 constexpr timeval kTimeout = {.tv_sec = 10, .tv_usec = 0};
 
-AbstractAddress AddressOf(const MountEntry& mount) {
-  return AbstractAddress(fmt::format("feedfs/{}/{}", mount.owner, mount.device));
+AbstractAddress SocketOf(const ControlAddress& address, Responder responder) {
+  return AbstractAddress(fmt::format("feedfs/{}{}", address.ToText(), responder == Responder::kServer ? "" : "/supervisor"));
 }
 
 void SetTimeouts(const Fd& socket) {
@@ -30,86 +30,78 @@ void SetTimeouts(const Fd& socket) {
 
 }  // namespace
 
-ControlConnection::ControlConnection(Fd socket) : socket_(std::move(socket)) {
-  SetTimeouts(socket_);
+ControlAddress ControlAddress::Parse(std::string_view text) {
+  const auto [owner, name] = SplitAt(text, '/');
+  return {static_cast<uid_t>(ParseUnsigned(owner).value_or(0)), std::string(name)};
+}
+
+std::string ControlAddress::ToText() const { return fmt::format("{}/{}", owner, name); }
+
+Result<Fd> ControlAddress::Listen(Responder responder) const {
+  // The daemon of the last mount that had this device number may not have noticed its end yet.
+  FEEDFS_ASSIGN(Fd listener, BindWhenFree(SocketOf(*this, responder), "cannot open the control socket"));
+  if (listen(listener.get(), SOMAXCONN) != 0 || fcntl(listener.get(), F_SETFL, O_NONBLOCK) != 0) return ErrnoStatus(errno, "cannot open the control socket");
+  return listener;
+}
+
+ControlConnection::ControlConnection(Fd socket) : LineSocket(std::move(socket)) {
+  SetTimeouts(this->socket());
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
+  if (getsockopt(this->socket().get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
   peer_pid_ = peer.pid;
   peer_uid_ = peer.uid;
 }
 
-Result<ControlConnection> ControlConnection::To(const MountEntry& mount) {
-  if (geteuid() != 0 && geteuid() != mount.owner)
-    return DeniedError("{} was mounted by user {}; run this as that user", mount.point, mount.owner);
+Result<ControlConnection> ControlConnection::To(const ControlAddress& address, const std::string& point, Responder responder) {
+  if (geteuid() != 0 && geteuid() != address.owner)
+    return DeniedError("{} was mounted by user {}; run this as that user", point, address.owner);
   Fd socket = NewUnixSocket();
   SetTimeouts(socket);
-  const AbstractAddress address = AddressOf(mount);
-  if (connect(socket.get(), address.get(), address.size) != 0) {
+  const AbstractAddress place = SocketOf(address, responder);
+  if (connect(socket.get(), place.get(), place.size) != 0) {
     if (errno == ECONNREFUSED) return NotFoundError("no daemon");
-    return ErrnoStatus(errno, "cannot reach the daemon of " + mount.point);
+    return ErrnoStatus(errno, "cannot reach the daemon of " + point);
   }
   ControlConnection connection(std::move(socket));
-  if (connection.peer_uid() != mount.owner)
-    return DeniedError("another user's process holds the control socket of " + mount.point + "; mount again");
+  if (connection.peer_uid_ != address.owner)
+    return DeniedError("another user's process holds the control socket of " + point + "; mount again");
   return connection;
 }
 
-bool ControlConnection::Send(const std::string& line) const {
-  const std::string whole = line + "\n";
-  for (std::string_view rest = whole; !rest.empty();) {
-    const ssize_t sent = send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return false;
-    rest.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
-  return true;
+std::optional<ControlConnection> ControlConnection::Accept(const Fd& listener) {
+  Fd socket(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!socket.valid() && errno != EAGAIN) std::this_thread::sleep_for(100ms);  // Out of descriptors, for now.
+  ControlConnection connection(std::move(socket));
+  if (connection.peer_uid_ != geteuid() && connection.peer_uid_ != 0) return std::nullopt;
+  return connection;
 }
 
-std::optional<std::string> ControlConnection::Receive() {
-  while (!Has(received_, '\n')) {
-    std::array<char, 16 * kKiB> buffer{};
-    const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), 0);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0 || received_.size() > kMaxLineSize) return std::nullopt;
-    received_.append(buffer.data(), count);
-  }
-  std::string line = received_.substr(0, received_.find('\n'));
-  received_.erase(0, line.size() + 1);
-  return line;
-}
-
-void ControlConnection::AwaitHangUp() const {
-  pollfd other{socket_.get(), POLLRDHUP, 0};
-  TEMP_FAILURE_RETRY(poll(&other, 1, 60'000));
-}
-
-Result<std::unique_ptr<ControlServer>> ControlServer::Start(const MountEntry& mount, Handler handler) {
-  // The daemon of the last mount that had this device number may not have noticed its end yet.
-  FEEDFS_ASSIGN(Fd listener, BindWhenFree(AddressOf(mount), "cannot open the control socket"));
-  if (listen(listener.get(), SOMAXCONN) != 0) return ErrnoStatus(errno, "cannot open the control socket");
-  std::unique_ptr<ControlServer> server(new ControlServer(std::move(listener), std::move(handler)));
-  server->handlers_.KeepOneThread();
-  server->acceptor_ = StartThread("feedfs-accept", [raw = server.get()] { raw->Accept(); });
-  return server;
+ControlServer::ControlServer(Fd listener, Handler handler)
+    : listener_(std::move(listener)), stop_(eventfd(0, EFD_CLOEXEC)), handler_(std::move(handler)) {
+  // So that those who connect learn of this process, and not of its predecessor.
+  listen(listener_.get(), SOMAXCONN);
+  handlers_.KeepOneThread();
+  acceptor_ = StartThread("feedfs-accept", [this] { Accept(); });
 }
 
 ControlServer::~ControlServer() {
-  shutdown(listener_.get(), SHUT_RDWR);
-  if (acceptor_.joinable()) acceptor_.join();
+  StopAccepting();
   const Lock lock(mutex_);
   for (const auto& connection : connections_) shutdown(connection->socket().get(), SHUT_RDWR);
 }
 
+void ControlServer::StopAccepting() {
+  eventfd_write(stop_.get(), 1);
+  if (acceptor_.joinable()) acceptor_.join();
+}
+
 void ControlServer::Accept() {
-  while (true) {
-    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!socket.valid()) {
-      if (errno == EINVAL) return;         // Shut down.
-      std::this_thread::sleep_for(100ms);  // Out of descriptors, for now.
-      continue;
-    }
-    const auto connection = std::make_shared<ControlConnection>(std::move(socket));
-    if (connection->peer_uid() != geteuid() && connection->peer_uid() != 0) continue;
+  std::array<pollfd, 2> events = {{{stop_.get(), POLLIN, 0}, {listener_.get(), POLLIN, 0}}};
+  while (poll(events.data(), events.size(), -1) < 0 || events[0].revents == 0) {
+    std::optional<ControlConnection> accepted = ControlConnection::Accept(listener_);
+    if (!accepted) continue;
+    const auto connection = std::make_shared<ControlConnection>(*std::move(accepted));
     const Lock lock(mutex_);
     connections_.insert(connection);
     handlers_.Submit([this, connection] {

@@ -1,12 +1,15 @@
 // The channel between commands and a mount's daemon: one request line, answered by lines of JSON.
 //
 // The socket is abstract and named after the mount's device, so it can be found from the mount table alone
-// and leaves nothing behind. Such a socket has no permissions, so each end checks who the other is: a daemon
-// answers only its own user and root, and a command believes only the mount's owner.
+// and leaves nothing behind. A daemon that has not mounted for itself does not know that, so it makes up a
+// name, and tells it by an ioctl. Such a socket has no permissions, so each end checks who the other is: a
+// daemon answers only its own user and root, and a command believes only the address's owner.
 #pragma once
 
+#include <sys/ioctl.h>
 #include <sys/types.h>
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -15,36 +18,44 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/line_socket.h"
 #include "base/mount_table.h"
 #include "base/mutex.h"
 #include "base/thread_pool.h"
 
 namespace feedfs {
 
-class ControlConnection {
+using ControlAddressBuffer = std::array<char, 128>;
+inline constexpr unsigned kControlAddressCommand = _IOR(0xfe, 'C', ControlAddressBuffer);
+
+// Who is asked. Each has a socket.
+enum class Responder { kServer, kSupervisor };
+
+struct ControlAddress {
+  static ControlAddress Of(const MountEntry& mount) { return {mount.owner, mount.device}; }
+  static ControlAddress Parse(std::string_view text);
+  std::string ToText() const;
+  Result<Fd> Listen(Responder responder) const;
+
+  uid_t owner = 0;
+  std::string name;
+};
+
+// Sending and receiving fail after ten seconds.
+class ControlConnection : public LineSocket {
  public:
-  // kNotFound if no daemon serves the mount.
-  static Result<ControlConnection> To(const MountEntry& mount);
-  explicit ControlConnection(Fd socket);
-
-  // False once the other end has gone.
-  bool Send(const std::string& line) const;
-  // None if the other end has gone, or says nothing for ten seconds.
-  std::optional<std::string> Receive();
-
-  // Waits until the other end has gone, or a minute has passed.
-  void AwaitHangUp() const;
+  // kNotFound if nobody listens there. `point` is for messages.
+  static Result<ControlConnection> To(const ControlAddress& address, const std::string& point, Responder responder = Responder::kServer);
+  // None unless one is waiting, of this user or of root.
+  static std::optional<ControlConnection> Accept(const Fd& listener);
 
   pid_t peer_pid() const { return peer_pid_; }
-  uid_t peer_uid() const { return peer_uid_; }
-  const Fd& socket() const { return socket_; }
 
  private:
-  Fd socket_;
+  explicit ControlConnection(Fd socket);
+
   pid_t peer_pid_ = 0;
   uid_t peer_uid_ = static_cast<uid_t>(-1);
-  std::string received_;
 };
 
 class ControlServer {
@@ -52,17 +63,18 @@ class ControlServer {
   // Called on a thread of its own for each request. It must return once Send fails.
   using Handler = std::function<void(const std::string& request, const ControlConnection& connection)>;
 
-  static Result<std::unique_ptr<ControlServer>> Start(const MountEntry& mount, Handler handler);
+  // `listener` may outlast it, for a successor.
+  ControlServer(Fd listener, Handler handler);
   // Ends the connections and waits for their handlers.
   ~ControlServer();
+  void StopAccepting();
 
  private:
-  ControlServer(Fd listener, Handler handler)
-      : listener_(std::move(listener)), handler_(std::move(handler)) {}
   void Accept();
   void Converse(ControlConnection& connection);
 
   const Fd listener_;
+  const Fd stop_;
   const Handler handler_;
   Mutex mutex_;
   std::set<std::shared_ptr<ControlConnection>> connections_ GUARDED_BY(mutex_);

@@ -1,7 +1,7 @@
 #include "dataset/data_path.h"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "archives/index_file.h"
 #include "archives/stream_unpacker.h"
@@ -23,14 +23,6 @@ constexpr uint64_t kMemoryPerRequest = 512 * kKiB;
 void WarnOnce(const std::string& text) {
   static std::set<std::string> said;
   if (said.insert(text).second) LogWarning(text);
-}
-
-uint64_t RaiseDescriptorLimit() {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-  return files.rlim_max;
 }
 
 int MostRequests(const DatasetConfig& config, uint64_t descriptors) {
@@ -67,6 +59,7 @@ CacheOwner CacheOwnerOf(const SourceSet& sources, const std::vector<uint32_t>& n
 }
 
 Result<std::unique_ptr<DiskCache>> OpenDiskCache(const CacheDirectory& cache, DiskCacheOptions options) {
+  if (options.resumes_within && access(cache.root.c_str(), F_OK) != 0) return ErrnoStatus(errno, cache.root);
   const ListingStore listings(cache.listings());
   if (options.limit) listings.Prune(*options.limit / 4);
   options.directory = cache.blocks();
@@ -84,6 +77,8 @@ CacheDisk OpenCacheDisk(const CacheDirectory& cache, const DiskCacheOptions& opt
   CacheDisk disk;
   if (Result<std::unique_ptr<DiskCache>> opened = OpenDiskCache(cache, options); opened.ok()) {
     disk.cache = *std::move(opened);
+  } else if (opened.status().transient()) {
+    WarnOnce(fmt::format("the cache in {} is not used for the moment, since {}", cache.root, opened.status().message()));
   } else {
     WarnOnce(
         fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another "
@@ -97,6 +92,7 @@ CacheDisk OpenCacheDisk(const CacheDirectory& cache, const DiskCacheOptions& opt
     FEEDFS_TRY(cache.Prepare());
     DiskCacheOptions again = options;
     if (earlier > 0) again.limit = earlier;
+    again.resumes_within.reset();
     again.retention = std::move(retention);
     return OpenDiskCache(cache, std::move(again));
   };
@@ -107,10 +103,11 @@ CacheDisk OpenCacheDisk(const CacheDirectory& cache, const DiskCacheOptions& opt
 Result<std::vector<CacheDisk>> OpenCacheDisks(const DatasetConfig& config, const CacheOwner& dataset,
                                               uint64_t descriptors) {
   FEEDFS_ASSIGN(const std::vector<CacheDirectory> directories, CacheDirectory::LocateAll(config.cache_dirs));
-  for (const CacheDirectory& cache : directories) FEEDFS_TRY(cache.Prepare());
+  // A mount that is taken over goes on without a disk that has gone.
+  for (const CacheDirectory& cache : config.resumes_within ? std::vector<CacheDirectory>() : directories) FEEDFS_TRY(cache.Prepare());
   std::vector<CacheDisk> disks;
   if (config.cache_size == 0) return disks;  // And the cache is left as it is, for other mounts.
-  DiskCacheOptions options{.dataset = dataset, .most_open_files = descriptors / directories.size()};
+  DiskCacheOptions options{.dataset = dataset, .resumes_within = config.resumes_within, .most_open_files = descriptors / directories.size()};
   if (config.cache_size) options.limit = *config.cache_size / directories.size();
   for (const CacheDirectory& cache : directories) disks.push_back(OpenCacheDisk(cache, options));
   return disks;

@@ -95,23 +95,25 @@ Status GatherSelectionInputs(Recipe& recipe, const DatasetConfig& config, ViewIn
 // path is to be listed like any other.
 Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
   const Result<MountEntry> mount = FindMount(source.uri);
-  Result<ControlConnection> connection =
-      mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.uri))) : mount.status();
-  if (!connection.ok()) {
-    if (connection.status().code() == Code::kStale) return connection.status();
+  nlohmann::json answer;
+  Fd file;
+  const auto take = [&](const std::string& line, ControlConnection& connection) {
+    answer = nlohmann::json::parse(line);
+    file = connection.TakeDescriptor();
+    return false;
+  };
+  const Status asked = mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.uri)), take) : mount.status();
+  if (!asked.ok()) {
+    if (asked.code() == Code::kStale || asked.code() == Code::kUnreachable) return asked;
     if (!source.live) return std::optional<Input>();
     return NotFoundError(source.uri + " was a feedfs mount when the view was made; mount it again");
   }
-  FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(*mount, *connection));
-  const nlohmann::json answer = nlohmann::json::parse(line);
   if (answer.contains("problem")) {
     return NotFoundError("cannot use {}: {}; check the path", source.uri,
                          answer.at("problem").get<std::string>());
   }
   const auto bytes = [&](const char* key) { return FromHex(answer.at(key).get<std::string>()); };
-  FEEDFS_ASSIGN(
-      const Fd file,
-      OpenFile(fmt::format("/proc/{}/fd/{}", connection->peer_pid(), answer.at("fd").dump()), O_RDONLY));
+  if (!file.valid()) return IoError("the daemon of {} is of an earlier version of feedfs; mount again", mount->point);
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> catalog, Catalog::Open(file));
   const std::vector<Origin> origins = catalog_format::DecodeInfo(bytes("info")).value().origins;
   const std::string path = bytes("path");

@@ -34,18 +34,56 @@ const MountedViews::Reach* MountedViews::ReachOf(const Origin& origin) const {
   return found == reaches_.end() ? nullptr : &*found;
 }
 
-std::shared_ptr<Tree> MountedViews::NewTree(std::shared_ptr<Catalog> view, const std::string& name) const {
+Result<std::shared_ptr<Tree>> MountedViews::NewTree(std::shared_ptr<Catalog> view, const std::string& name) const {
   std::vector<Origin> origins = view->info().origins;
   std::vector<uint32_t> numbers;
   for (Origin& origin : origins) {
-    const Reach& reach = *ReachOf(origin);
-    numbers.push_back(reach.number);
-    origin.address = {origin.address.name, reach.live.store, reach.live.settings};
+    const Reach* const reach = ReachOf(origin);
+    if (reach == nullptr) return StaleError("the mount no longer reaches {}; open the file again", origin.address.name);
+    numbers.push_back(reach->number);
+    origin.address = {origin.address.name, reach->live.store, reach->live.settings};
   }
   view->NumberSources(std::move(numbers));
   return std::make_shared<Tree>(
-      LoadedTree{std::move(view), std::move(origins), std::string(kViewScheme) + name}, name, fetcher_,
+      LoadedTree{std::move(view), std::move(origins), name.empty() ? "" : std::string(kViewScheme) + name}, name, fetcher_,
       node_);
+}
+
+void MountedViews::Inherit(size_t slot, const KeptTree& tree) {
+  Version version{.name = tree.view_name, .view_id = tree.view_id, .is_retired = !tree.has_name};
+  if (version.is_retired) {
+    Result<std::unique_ptr<Catalog>> catalog = Catalog::Open(tree.file);
+    const Result<std::shared_ptr<Tree>> open = catalog.ok() ? NewTree(*std::move(catalog), version.name) : catalog.status();
+    if (!open.ok()) return DropTree(handover_, slot);
+    version.open = *open;
+  } else if (Result<Mapping> file = Mapping::Of(tree.file); file.ok()) {
+    version.file = *std::move(file);
+  }
+  const Lock disk_lock(disk_mutex_);
+  const Lock lock(mutex_);
+  if (tree.has_name) {
+    slots_[version.name] = slot;
+    known_[version.name] = {.id = tree.view_id, .belongs = true};
+  }
+  versions_.emplace(slot, std::move(version));
+  latest_slot_ = std::max(latest_slot_, slot);
+}
+
+void MountedViews::AskKernelWith(KernelHas kernel_has) {
+  const Lock sweep_lock(sweep_mutex_);
+  kernel_has_ = std::move(kernel_has);
+  const Lock lock(mutex_);
+  if (!versions_.empty()) SweepAfter(kInUse);
+}
+
+void MountedViews::Retire(const std::string& name) {
+  const auto named = slots_.extract(name);
+  if (!named) return;
+  Version& version = versions_.at(named.mapped());
+  version.is_retired = true;
+  version.last_used = Clock::now();
+  KeepTree(handover_, named.mapped(), {name, version.view_id});
+  SweepAfter(kInUse);
 }
 
 // Returns whether the view belongs to the mount. Reads it only if its file has changed, or it is to be opened
@@ -54,7 +92,7 @@ Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
   if (!store_ || !ViewStore::CheckName(name).ok()) return NotFoundError("no such view");
   const auto lacks_slot = [&](bool take_away) {
     const Lock lock(mutex_);
-    if (take_away && slots_.erase(name) > 0) SweepAfter({});
+    if (take_away) Retire(name);
     return !slots_.contains(name);
   };
   struct stat info {};
@@ -75,18 +113,17 @@ Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
   if (!lacks_slot(std::exchange(known.id, description->id) != description->id)) return true;
   known.belongs = std::ranges::all_of(view->info().origins,
                                       [&](const Origin& origin) { return ReachOf(origin) != nullptr; });
-  if (open && known.belongs) FEEDFS_TRY(AddVersion(name, std::move(view)));
+  if (open && known.belongs) FEEDFS_TRY(AddVersion(name, known.id, std::move(view)));
   return known.belongs;
 }
 
-Status MountedViews::AddVersion(const std::string& name, std::shared_ptr<Catalog> view) {
-  FEEDFS_ASSIGN(Mapping file, Mapping::Of(view->file()));
-  Version version{name, std::move(file), NewTree(std::move(view), name)};
+Status MountedViews::AddVersion(const std::string& name, uint64_t id, std::shared_ptr<Catalog> view) {
+  Version version{.name = name, .view_id = id};
+  FEEDFS_ASSIGN(version.file, Mapping::Of(view->file()));
+  FEEDFS_ASSIGN(version.open, NewTree(std::move(view), name));
   const Lock lock(mutex_);
-  if (versions_.size() == kMostViewSlots) return IoError("too many views are in use; mount again");
-  do {
-    latest_slot_ = latest_slot_ % kMostViewSlots + 1;
-  } while (versions_.contains(latest_slot_));
+  FEEDFS_ASSIGN(latest_slot_, FreeSlotAfter(latest_slot_, [&](size_t slot) REQUIRES(mutex_) { return slot == root_slot_ || versions_.contains(slot); }));
+  KeepTree(handover_, latest_slot_, {name, id, true}, version.open->catalog.file().get());
   versions_.emplace(slots_[name] = latest_slot_, std::move(version));
   SweepAfter({});
   return {};
@@ -104,36 +141,23 @@ Result<std::vector<std::string>> MountedViews::Names() {
   return names;
 }
 
-std::optional<size_t> MountedViews::CountFind(const std::string& name) {
-  const auto found = slots_.find(name);
-  if (found == slots_.end()) return std::nullopt;
-  ++versions_.at(found->second).finds;
-  return found->second;
+std::optional<size_t> MountedViews::SlotOf(const std::string& name) {
+  const Lock lock(mutex_);
+  return slots_.contains(name) ? std::optional(slots_.at(name)) : std::nullopt;
 }
 
 Result<size_t> MountedViews::Find(const std::string& name) {
   std::unique_lock disk_lock(disk_mutex_, std::try_to_lock);
   if (!disk_lock) {
     // A running job must not wait while others are being read.
-    Lock lock(mutex_);
-    if (const std::optional<size_t> slot = CountFind(name)) return *slot;
-    lock.unlock();
+    if (const std::optional<size_t> slot = SlotOf(name)) return *slot;
     disk_lock.lock();
   }
   disk_mutex_.AssertHeld();
   const Status inspected = Inspect(name, true).status();
   // A view that has a slot needs the data directory no more, so trouble there must not take it from a job.
-  const Lock lock(mutex_);
-  if (const std::optional<size_t> slot = CountFind(name)) return *slot;
+  if (const std::optional<size_t> slot = SlotOf(name)) return *slot;
   return inspected.ok() ? NotFoundError("the view is of another source") : inspected;
-}
-
-void MountedViews::Forget(size_t slot, uint64_t finds) {
-  const Lock lock(mutex_);
-  const auto found = versions_.find(slot);
-  if (found == versions_.end()) return;
-  found->second.finds = Excess(found->second.finds, finds);
-  if (found->second.finds == 0) SweepAfter({});
 }
 
 void MountedViews::NoteChange(const std::string& name) {
@@ -153,6 +177,7 @@ void MountedViews::CollectRecent() {
   for (Recent& recent : recent_) {
     const Lock lock(recent.mutex);
     for (const auto& [slot, item] : std::exchange(recent.by_slot, {})) {
+      if (!versions_.contains(slot)) continue;
       Version& version = versions_.at(slot);
       version.uses += item.uses;
       version.last_used = std::max(version.last_used, item.last_used);
@@ -164,9 +189,7 @@ void MountedViews::CollectRecent() {
 Result<std::shared_ptr<Catalog>> MountedViews::Reopen(const Version& version) const {
   const std::string_view bytes = version.file.bytes();
   Result<std::shared_ptr<Catalog>> stored = store_->Open(version.name);
-  const Result<Mapping> now = stored.ok() ? Mapping::Of((*stored)->file()) : stored.status();
-  if (now.ok() && now->bytes().ends_with(bytes.substr(bytes.size() - catalog_format::kTrailerSize)))
-    return stored;
+  if (stored.ok() && bytes.ends_with(Catalog::TrailerOf((*stored)->file()))) return stored;
   FEEDFS_ASSIGN(const Fd copy, OpenScratchFile(""));
   FEEDFS_TRY(WriteAt(copy, 0, bytes));
   FEEDFS_ASSIGN(std::shared_ptr<Catalog> view, Catalog::Open(copy));
@@ -183,23 +206,23 @@ Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
   }
   Lock lock(mutex_);
   const auto found = versions_.find(slot);
-  if (found == versions_.end()) return StaleError("the view was removed or replaced; open it again");
+  if (found == versions_.end()) return StaleError("its view or snapshot was removed or replaced; open it again");
   Version& version = found->second;
   if (version.open) return Use(slot, version);
-  ++version.finds;  // So that it stays meanwhile.
+  ++version.reopening;
   lock.unlock();
   const Lock disk_lock(disk_mutex_);
   lock.lock();
-  Result<std::shared_ptr<Catalog>> view = std::shared_ptr<Catalog>();
+  Result<std::shared_ptr<Tree>> tree = version.open;
   if (!version.open) {
     lock.unlock();
-    view = Reopen(version);
+    const Result<std::shared_ptr<Catalog>> view = Reopen(version);
+    tree = view.ok() ? NewTree(*view, version.name) : view.status();
     lock.lock();
-    if (view.ok()) version.open = NewTree(*view, version.name);
     SweepAfter({});
   }
-  --version.finds;
-  if (!view.ok()) return view.status();
+  --version.reopening;
+  FEEDFS_ASSIGN(version.open, std::move(tree));
   return Use(slot, version);
 }
 
@@ -217,50 +240,78 @@ void MountedViews::SweepAfter(Duration wait) {
   const TimePoint due = Clock::now() + wait;
   if (stopping_ || next_sweep_ <= due) return;
   try {
-    sweeper_.After(wait, [this, due] {
-      std::vector<std::shared_ptr<Tree>> closed_after_unlocking;
-      const Lock lock(mutex_);
-      if (stopping_ || next_sweep_ != due) return;
-      next_sweep_ = TimePoint::max();
-      closed_after_unlocking = TakeUnused();
-    });
+    sweeper_.After(wait, [this, due] { Sweep(due); });
     next_sweep_ = due;
   } catch (const std::system_error&) {
     next_sweep_ = TimePoint::max();  // The next change tries again.
   }
 }
 
-std::vector<std::shared_ptr<Tree>> MountedViews::TakeUnused() {
+void MountedViews::Sweep(TimePoint due) {
+  std::vector<std::shared_ptr<Tree>> closed_after_unlocking;
+  std::vector<Retired> retired;
+  const Lock sweep_lock(sweep_mutex_);
+  Lock lock(mutex_);
+  if (stopping_ || next_sweep_ != due) return;
+  next_sweep_ = TimePoint::max();
   CollectRecent();
-  const auto is_gone = [&](const auto& item) REQUIRES(mutex_) {
-    const auto current = slots_.find(item.second.name);
-    return item.second.finds == 0 && (current == slots_.end() || current->second != item.first);
-  };
-  std::vector<std::pair<const size_t, Version>*> open;
-  for (auto& item : versions_) {
-    if (item.second.open) open.push_back(&item);
+  closed_after_unlocking = TakeUnused();
+  if (kernel_has_) retired = RetiredAndIdle();
+  for (Retired& tree : retired) {
+    lock.unlock();
+    const bool is_held = kernel_has_(tree);
+    lock.lock();
+    Version& version = versions_.at(tree.slot);
+    version.first_held = tree.first_held;
+    // Whoever else holds it is in the middle of a request.
+    if (is_held || version.reopening > 0 || version.open != tree.open || version.open.use_count() > 2) continue;
+    versions_.erase(tree.slot);
+    DropTree(handover_, tree.slot);
   }
-  std::ranges::sort(open, std::greater(), [](const auto* item) { return item->second.last_used; });
+  if (std::ranges::any_of(versions_, [](const auto& item) { return item.second.open || item.second.is_retired; })) SweepAfter(kInUse);
+}
+
+// The wait also covers a lookup whose answer the kernel has yet to take in.
+std::vector<MountedViews::Retired> MountedViews::RetiredAndIdle() {
+  std::vector<Retired> retired;
+  for (auto& [slot, version] : versions_) {
+    const Duration idle = Clock::now() - version.last_used;
+    if (!version.is_retired || idle < kInUse / 2) continue;
+    const bool to_forget = version.open && version.uses_when_forgotten != version.uses && idle > version.idle_before_forgetting;
+    if (to_forget) {
+      version.uses_when_forgotten = version.uses;
+      // It costs a job that still works there its page cache.
+      version.idle_before_forgetting = std::max(kInUse, 2 * version.idle_before_forgetting);
+    }
+    retired.push_back({slot, version.name.empty(), version.open, to_forget, version.first_held});
+  }
+  return retired;
+}
+
+std::vector<std::shared_ptr<Tree>> MountedViews::TakeUnused() {
+  std::vector<Version*> open;
+  for (auto& [slot, version] : versions_) {
+    if (version.open && !version.is_retired) open.push_back(&version);
+  }
+  std::ranges::sort(open, std::greater(), &Version::last_used);
   std::vector<std::shared_ptr<Tree>> unused;
   size_t jobs = 0;
   size_t looks = 0;
-  for (auto* item : open) {
-    Version& version = item->second;
+  for (Version* each : open) {
+    Version& version = *each;
     const bool has_job = version.uses >= kUsesOfJob || version.open->has_hints;
     const Allowance& allowance = has_job ? kForJobs : kForLooks;
     const Duration idle = Clock::now() - version.last_used;
     const bool crowded = ++(has_job ? jobs : looks) > allowance.views && (!has_job || idle > kInUse);
     // Whoever else holds it is in the middle of a request.
-    if (version.open.use_count() == 1 && (is_gone(*item) || crowded || idle > allowance.idle))
+    if (version.open.use_count() == 1 && (crowded || idle > allowance.idle))
       unused.push_back(std::move(version.open));
   }
-  std::erase_if(versions_,
-                [&](const auto& item) REQUIRES(mutex_) { return is_gone(item) && !item.second.open; });
-  if (unused.size() < open.size()) SweepAfter(kInUse);
   return unused;
 }
 
 void MountedViews::Stop() {
+  const Lock sweep_lock(sweep_mutex_);
   const Lock lock(mutex_);
   stopping_ = true;
   for (const auto& [slot, version] : versions_) {

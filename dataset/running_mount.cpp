@@ -1,6 +1,6 @@
 #include "dataset/running_mount.h"
 
-#include <sys/statvfs.h>
+#include <fcntl.h>
 
 #include <cerrno>
 #include <nlohmann/json.hpp>
@@ -15,37 +15,54 @@ Result<MountEntry> FindMount(const std::string& path) {
   return NotFoundError(path + " is not a feedfs mount; 'feedfs status' lists those there are");
 }
 
+Result<MountEntry> FindMountAt(const std::string& point, std::string_view command) {
+  FEEDFS_ASSIGN(MountEntry mount, FindMount(point));
+  if (mount.point == ResolvePath(point)) return mount;
+  return InvalidError("{} is inside a mount; run: feedfs {} {}", point, command, ShellQuote(mount.point));
+}
+
 std::string PathInMount(const MountEntry& mount, const std::string& path) {
   return mount.root + "/" + ResolvePath(path).substr(mount.point.size());
 }
 
-Result<ControlConnection> Reach(const MountEntry& mount) {
-  Result<ControlConnection> connection = ControlConnection::To(mount);
+Result<ControlConnection> Reach(const MountEntry& mount, Responder responder) {
+  Result<ControlConnection> connection = ControlConnection::To(ControlAddress::Of(mount), mount.point, responder);
   // Touching a live mount would wait for its daemon, and keep it from being unmounted meanwhile.
-  if (connection.status().code() != Code::kNotFound) return connection;
-  if (struct statvfs totals{};
-      statvfs(mount.point.c_str(), &totals) != 0 && (errno == ENOTCONN || errno == ECONNABORTED)) {
-    return StaleError(StaleMount(mount.point).message());
+  const Code code = connection.status().code();
+  if (code != Code::kNotFound && code != Code::kDenied) return connection;
+  const Result<Fd> root = OpenFile(mount.point, O_RDONLY | O_DIRECTORY);
+  if (const int error = root.status().cause().second; error == ENOTCONN || error == ECONNABORTED)
+    return code == Code::kDenied ? connection.status() : StaleError(StaleMount(mount.point).message());
+  if (ControlAddressBuffer told{}; root.ok() && ioctl(root->get(), kControlAddressCommand, told.data()) == 0) {
+    told.back() = '\0';
+    connection = ControlConnection::To(ControlAddress::Parse(told.data()), mount.point, responder);
   }
-  return IoError("the daemon of " + mount.point + " is in another container; run this there");
+  if (connection.status().code() != Code::kNotFound) return connection;
+  return NotFoundError("the daemon of " + mount.point + " is in another container; run this there");
 }
 
-Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request) {
-  Result<ControlConnection> connection = Reach(mount);
-  if (connection.ok()) connection->Send(request);  // A failure shows as a missing answer.
-  return connection;
-}
-
-Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection) {
-  if (std::optional<std::string> line = connection.Receive()) return *std::move(line);
-  return IoError("the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount --lazy {}",
-                 mount.point, connection.peer_pid(), ShellQuote(mount.point));
+Status Ask(const MountEntry& mount, const std::string& request,
+           const std::function<bool(const std::string& line, ControlConnection& connection)>& on_line) {
+  constexpr int kMostSuccessors = 100;
+  for (int asked = 1;; ++asked) {
+    FEEDFS_ASSIGN(ControlConnection connection, Reach(mount));
+    connection.Send(request);  // A failure shows as a missing answer.
+    while (const std::optional<std::string> line = connection.Receive()) {
+      if (!on_line(*line, connection)) return {};
+    }
+    if (connection.has_ended() && asked < kMostSuccessors && FindMount(mount.point).ok()) continue;
+    return UnreachableError("the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount --lazy {}",
+                   mount.point, connection.peer_pid(), ShellQuote(mount.point));
+  }
 }
 
 Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount) {
-  FEEDFS_ASSIGN(ControlConnection connection, Ask(mount, "status"));
-  FEEDFS_ASSIGN(const std::string line, ReceiveAnswer(mount, connection));
-  return nlohmann::ordered_json::parse(line);
+  nlohmann::ordered_json report;
+  FEEDFS_TRY(Ask(mount, "status", [&](const std::string& line, ControlConnection&) {
+    report = nlohmann::ordered_json::parse(line);
+    return false;
+  }));
+  return report;
 }
 
 }  // namespace feedfs

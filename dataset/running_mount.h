@@ -11,14 +11,16 @@ namespace feedfs {
 
 // The feedfs mount that `path` lies in, or is the point of.
 Result<MountEntry> FindMount(const std::string& path);
+// The one whose point is `point`. `command` is for the remedy.
+Result<MountEntry> FindMountAt(const std::string& point, std::string_view command);
 // Of `path`, which lies in `mount`, from the root of its filesystem.
 std::string PathInMount(const MountEntry& mount, const std::string& path);
 // kStale means that the mount's daemon is gone.
-Result<ControlConnection> Reach(const MountEntry& mount);
-// Reaches the daemon and sends `request`.
-Result<ControlConnection> Ask(const MountEntry& mount, const std::string& request);
-// The next line of the answer.
-Result<std::string> ReceiveAnswer(const MountEntry& mount, ControlConnection& connection);
+Result<ControlConnection> Reach(const MountEntry& mount, Responder responder = Responder::kServer);
+// Sends `request` to the serving process, and gives `on_line` each line of the answer until it returns false.
+// If that process ends meanwhile, its successor is asked.
+Status Ask(const MountEntry& mount, const std::string& request,
+           const std::function<bool(const std::string& line, ControlConnection& connection)>& on_line);
 // What `feedfs status --json` prints.
 Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount);
 

@@ -4,7 +4,7 @@
 
 #include "backends/net/retry.h"
 #include "backends/s3/aws_profile.h"
-#include "base/file.h"
+#include "base/process.h"
 
 namespace feedfs {
 namespace {
@@ -38,8 +38,7 @@ Status CheckApart(const SharedCacheConfig& shared, const SourceSet& sources) {
 std::string ThisMachine() {
   utsname names{};
   uname(&names);
-  const Result<std::string> boot = ReadFile("/proc/sys/kernel/random/boot_id", kKiB);
-  return names.nodename + (boot.ok() ? *boot : "");
+  return names.nodename + BootId();
 }
 
 }  // namespace

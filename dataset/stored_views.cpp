@@ -24,7 +24,7 @@ Status HasFiles(const std::shared_ptr<Catalog>& view) {
 void TellMounts(const std::string& name) {
   for (const MountEntry& mount : ReadMountTable()) {
     if (!mount.is_feedfs() || mount.owner != geteuid()) continue;
-    Result<ControlConnection> connection = ControlConnection::To(mount);
+    Result<ControlConnection> connection = ControlConnection::To(ControlAddress::Of(mount), mount.point);
     if (connection.ok() && connection->Send("forget " + Hex(name))) connection->Receive();
   }
 }

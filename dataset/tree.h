@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,8 +14,17 @@
 namespace feedfs {
 
 inline constexpr std::string_view kViewsFolder = ".views";
-// The root's slot is 0, and views have those from 1 to this.
-inline constexpr size_t kMostViewSlots = 500'000;
+// Each tree has a slot, which is part of its node ids. The first root's is 0, and the others have those from 1
+// to this.
+inline constexpr size_t kMostSlots = 500'000;
+
+inline Result<size_t> FreeSlotAfter(size_t slot, const std::function<bool(size_t)>& is_taken) {
+  for (size_t tried = 0; tried < kMostSlots; ++tried) {
+    slot = slot % kMostSlots + 1;
+    if (!is_taken(slot)) return slot;
+  }
+  return IoError("too many views are in use; mount again");
+}
 
 // A catalog, and where it came from.
 struct LoadedTree {
@@ -39,7 +49,7 @@ struct Tree {
 
   const LoadedTree loaded;
   const Catalog& catalog;
-  const std::string view_name;  // Empty for the root.
+  const std::string view_name;  // Empty for the root, and for an earlier one.
   Prefetcher prefetcher;
   FileReader reader;
   // A job has told it of an order, a working set or scores.

@@ -3,8 +3,10 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace feedfs {
 namespace {
@@ -24,6 +26,12 @@ bool StatusShowsDying(std::string_view status) {
   for (const int signal : {SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH})
     survivable |= uint64_t{1} << (signal - 1);
   return ((Signals(status, "SigPnd") | Signals(status, "ShdPnd")) & ~survivable) != 0;
+}
+
+// That field has its id in each namespace, from that of /proc inwards.
+bool HasOwnProc() {
+  const Result<std::string> status = ReadFile("/proc/self/status", kMiB);
+  return status.ok() && !Has(StatusField(*status, "NSpid"), '\t');
 }
 
 bool IsDying(pid_t thread) {

@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "base/mutex.h"
+#include "base/handover.h"
 #include "base/status.h"
 
 namespace feedfs {
@@ -19,11 +19,14 @@ class ErrorLog {
     std::deque<std::string> latest;  // Oldest first.
   };
 
+  // Goes on from what the predecessors have counted. Before any report.
+  void Resume(Handover& handover);
   // Never ENOENT: a fault is not an absence.
   int Report(const std::string& path, const Status& failure);
   Summary summary() const;
 
  private:
+  Handover* handover_ = nullptr;
   mutable Mutex mutex_;
   Summary summary_ GUARDED_BY(mutex_);
 };

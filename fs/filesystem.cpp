@@ -13,7 +13,11 @@ uint64_t InodeNumberOfView(std::string_view name) {
 }
 
 Result<Node> Filesystem::Find(fuse_ino_t inode) const {
-  Node node{.slot = SlotOf(inode), .entry = {.id = EntryOf(inode)}};
+  return Find(inode == FUSE_ROOT_ID ? dataset->root_slot() : SlotOf(inode), EntryOf(inode));
+}
+
+Result<Node> Filesystem::Find(size_t slot, EntryId entry) const {
+  Node node{.slot = slot, .entry = {.id = entry}};
   if (node.is_scratch()) return node;
   if (node.slot == kViewsSlot) {
     node.entry = {.inode_number = InodeNumberOfView(""),
@@ -21,7 +25,7 @@ Result<Node> Filesystem::Find(fuse_ino_t inode) const {
                   .mtime_ns = dataset->catalog().root().mtime_ns};
     return node;
   }
-  FEEDFS_ASSIGN(node.tree, node.slot == 0 ? dataset->root() : dataset->views().Open(node.slot));
+  FEEDFS_ASSIGN(node.tree, slot == dataset->root_slot() ? dataset->root() : dataset->views().Open(node.slot));
   FEEDFS_ASSIGN(node.entry, node.tree->catalog.Get(node.entry.id));
   return node;
 }
@@ -33,7 +37,7 @@ fuse_entry_param Filesystem::Describe(const Node& node) const {
   reply.attr_timeout = reply.entry_timeout = kForever;
   struct stat& info = reply.attr;
   info.st_ino = entry.inode_number;
-  if (node.tree != nullptr && node.slot > 0) {
+  if (node.tree != nullptr && !node.tree->view_name.empty()) {
     info.st_ino =
         (entry.inode_number - catalog_format::kRootInodeNumber) ^ InodeNumberOfView(node.tree->view_name);
   }

@@ -2,15 +2,16 @@
 #pragma once
 
 #include <exception>
-#include <functional>
 
 #include "base/io_ring.h"
 #include "dataset/dataset.h"
 #include "fs/attribute_budget.h"
 #include "fs/busy_poll.h"
+#include "fs/connection.h"
 #include "fs/error_log.h"
-#include "fs/fuse_api.h"
 #include "fs/inflight_reads.h"
+#include "fs/name_cache.h"
+#include "fs/open_folders.h"
 #include "fs/ownership.h"
 #include "fs/page_cache.h"
 #include "fs/scratch/scratch.h"
@@ -25,7 +26,7 @@ inline constexpr size_t kViewsSlot = (size_t{1} << (63 - kEntryBits)) - 1;
 inline constexpr size_t kScratchSlot = kViewsSlot - 1;
 inline constexpr fuse_ino_t kViewsInode = (fuse_ino_t{kViewsSlot} << kEntryBits) + FUSE_ROOT_ID;
 
-static_assert(kMostViewSlots < kScratchSlot);
+static_assert(kMostSlots < kScratchSlot);
 
 inline size_t SlotOf(fuse_ino_t inode) { return (inode - FUSE_ROOT_ID) >> kEntryBits; }
 inline fuse_ino_t InodeOf(size_t slot, EntryId entry) {
@@ -35,8 +36,8 @@ inline EntryId EntryOf(fuse_ino_t inode) {
   return (inode - FUSE_ROOT_ID) & ((uint64_t{1} << kEntryBits) - 1);
 }
 
-// An entry of one of the mount's trees. Its node id holds both numbers, so nothing is kept for it. Only the
-// lookups of a view's root are counted, since the kernel forgets that after all below it.
+// An entry of one of the mount's trees. Its node id holds both numbers, so nothing is kept for it, and no
+// lookup is counted. The mount's root is the exception: its id leads to whichever snapshot is the current one.
 struct Node {
   size_t slot = 0;
   std::shared_ptr<Tree> tree;  // Null for .views and for scratch files, which are in no tree.
@@ -46,19 +47,21 @@ struct Node {
   bool is_scratch() const { return slot == kScratchSlot; }
   // Unless the dataset has that name.
   bool HasViewsAt(std::string_view name) const {
-    return slot == 0 && entry.id == kRootEntry && name == kViewsFolder;
+    return tree != nullptr && tree->view_name.empty() && entry.id == kRootEntry && name == kViewsFolder;
   }
 };
 
 struct Filesystem {
   Result<Node> Find(fuse_ino_t inode) const;
+  Result<Node> Find(size_t slot, EntryId entry) const;
   fuse_entry_param Describe(const Node& node) const;
   // Counts and logs the failure, and returns its errno.
   int Report(fuse_ino_t inode, const Status& failure);
 
   Dataset* dataset = nullptr;
   Ownership ownership;
-  std::function<void()> on_serving;
+  std::string control_address;  // For those who cannot tell it from the mount table.
+  bool is_read_only = false;    // As far as is known, the kernel refuses all writes.
   bool may_skip_opens = false;
   std::atomic<bool> skip_opens = false;
   bool report_opens = false;  // To the prefetchers.
@@ -66,13 +69,15 @@ struct Filesystem {
   unsigned max_read = 0;  // The option, if it was given.
   AttributeBudget attributes;
   ErrorLog errors;
+  std::unique_ptr<Journal> journal;
   InflightReads reads;
+  std::unique_ptr<OpenFolders> folders;
+  NameCache names;
   BusyPoll busy_poll;
   // Shared with the prefetchers, which outlive the session.
   const std::shared_ptr<PageCache> page_cache = std::make_shared<PageCache>();
   std::unique_ptr<Scratch> scratch;  // Null unless there is one.
   std::atomic<uint64_t> refused_changes = 0;
-  fuse_session* session = nullptr;
 };
 
 // What sets the inode numbers of a view apart from those of the same paths elsewhere in the mount.
@@ -101,6 +106,7 @@ void AddLookupOperations(fuse_lowlevel_ops& operations);
 void AddReaddirOperations(fuse_lowlevel_ops& operations);
 void AddIoctlOperation(fuse_lowlevel_ops& operations);
 void AddReadOperations(fuse_lowlevel_ops& operations);
+void AddRefusalsOfChanges(fuse_lowlevel_ops& operations);
 void AddScratchNameOperations(fuse_lowlevel_ops& operations);
 void AddScratchContentOperations(fuse_lowlevel_ops& operations);
 

@@ -17,8 +17,8 @@ constexpr Duration kRememberFailures = 1s;
 
 }  // namespace
 
-void InflightReads::Start() {
-  watcher_ = StartThread("feedfs-watch", [this] { Watch(); });
+void InflightReads::Start(bool knows_readers) {
+  watcher_ = StartThread("feedfs-watch", [this, knows_readers] { Watch(knows_readers); });
 }
 
 void InflightReads::Stop() {
@@ -29,21 +29,28 @@ void InflightReads::Stop() {
   if (watcher_.joinable()) watcher_.join();
 }
 
-uint64_t InflightReads::Add(fuse_req_t request) {
+uint64_t InflightReads::Add(fuse_req_t request, Journal::Receipt receipt) {
   const pid_t reader = fuse_req_ctx(request)->pid;
   Shard& shard = shards_.For(reader);
   const Lock lock(shard.mutex);
   const TimePoint now = shard.readers[reader] = Clock::now();
   const uint64_t ticket = shard.tickets++ * shards_.size() + reader % shards_.size();
-  shard.reads.emplace_hint(shard.reads.end(), ticket, Read{request, now});
+  shard.reads.emplace_hint(shard.reads.end(), ticket, Read{request, receipt, now});
   return ticket;
 }
 
-fuse_req_t InflightReads::Take(uint64_t ticket) {
+std::optional<InflightReads::Read> InflightReads::Take(uint64_t ticket) {
   Shard& shard = shards_.For(ticket);
   const Lock lock(shard.mutex);
   const auto node = shard.reads.extract(ticket);
-  return node ? node.mapped().request : nullptr;
+  return node ? std::optional(node.mapped()) : std::nullopt;
+}
+
+void InflightReads::Abandon() {
+  for (Shard& shard : shards_) {
+    const Lock lock(shard.mutex);
+    shard.reads.clear();
+  }
 }
 
 size_t InflightReads::size() const {
@@ -55,12 +62,12 @@ size_t InflightReads::size() const {
   return count;
 }
 
-void InflightReads::Watch() {
+void InflightReads::Watch(bool knows_readers) {
   Lock lock(mutex_);
   while (!stop_requested_.wait_for(lock, kWatchInterval, [&]() REQUIRES(mutex_) { return stopping_; })) {
     SampleStalls();
     const Unlock unlocked(mutex_);
-    ReleaseDying();
+    if (knows_readers) ReleaseDying();
   }
 }
 
@@ -98,16 +105,18 @@ void InflightReads::ReleaseDying() {
     const Lock lock(shard.mutex);
     for (const auto& [ticket, read] : shard.reads) {
       if (now - read.since < kWatchInterval) break;
-      // A reader in an unrelated pid namespace has pid 0, and then any signal has to count.
-      const pid_t reader = fuse_req_ctx(read.request)->pid;
-      if (reader != 0 || fuse_req_interrupted(read.request) != 0) slow[reader].push_back(ticket);
+      slow[fuse_req_ctx(read.request)->pid].push_back(ticket);
     }
   }
   for (const auto& [reader, tickets] : slow) {
-    if (reader != 0 && !IsDying(reader)) continue;
+    // A reader in an unrelated pid namespace has pid 0.
+    if (reader == 0 || !IsDying(reader)) continue;
     for (const uint64_t ticket : tickets) {
       // Anyone else who waits for these pages makes a request of their own.
-      if (fuse_req_t request = Take(ticket)) fuse_reply_err(request, EINTR);
+      if (const std::optional<Read> read = Take(ticket)) {
+        fuse_reply_err(read->request, EINTR);
+        Journal::Remove(read->receipt);
+      }
     }
   }
 }

@@ -2,7 +2,8 @@
 //
 // While a request is with the daemon, even SIGKILL may not end its reader, and an unmount waits for it too.
 // So a thread watches the slow ones, and lets go of those whose reader is dying. Other signals interrupt
-// nothing, as on a local disk: an error in a mapped file would be SIGBUS.
+// nothing, as on a local disk: an error in a mapped file would be SIGBUS. Nor does any signal to a reader
+// that cannot be looked at, since the kernel does not say which signal it is.
 #pragma once
 
 #include <deque>
@@ -15,6 +16,7 @@
 #include "base/clock.h"
 #include "base/sharded.h"
 #include "fs/fuse_api.h"
+#include "fs/journal.h"
 #include "fs/stall_meter.h"
 
 namespace feedfs {
@@ -22,13 +24,22 @@ namespace feedfs {
 // Thread-safe.
 class InflightReads {
  public:
+  struct Read {
+    fuse_req_t request;
+    Journal::Receipt receipt;  // To be removed after the answer.
+    TimePoint since;
+  };
+
   ~InflightReads() { Stop(); }
-  void Start();
+  // `knows_readers` means that the requests' process ids are those of this /proc.
+  void Start(bool knows_readers);
   void Stop();
 
-  uint64_t Add(fuse_req_t request);
-  // Null if it has been answered for a dying reader.
-  fuse_req_t Take(uint64_t ticket);
+  uint64_t Add(fuse_req_t request, Journal::Receipt receipt);
+  // None if it has been answered for a dying reader, or abandoned.
+  std::optional<Read> Take(uint64_t ticket);
+  // Leaves them all to a successor.
+  void Abandon();
   size_t size() const;
   StallReport stalls() const;
 
@@ -39,10 +50,6 @@ class InflightReads {
   std::optional<int> RepeatedFailure(fuse_req_t request, fuse_ino_t inode, ByteRange range);
 
  private:
-  struct Read {
-    fuse_req_t request;
-    TimePoint since;
-  };
   struct Failure {
     pid_t reader;
     fuse_ino_t inode;
@@ -59,7 +66,7 @@ class InflightReads {
     std::deque<Failure> failures GUARDED_BY(mutex);
   };
 
-  void Watch();
+  void Watch(bool knows_readers);
   void SampleStalls() REQUIRES(mutex_);
   void ReleaseDying();
   static void ForgetOldFailures(Shard& shard) REQUIRES(shard.mutex);

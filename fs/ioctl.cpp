@@ -9,6 +9,7 @@
 
 #include "base/coding.h"
 #include "base/text.h"
+#include "dataset/control_socket.h"
 #include "fs/announce.h"
 #include "fs/filesystem.h"
 
@@ -153,6 +154,10 @@ void Control(fuse_req_t request, fuse_ino_t inode, unsigned command, void*, fuse
              const void* input, size_t size, size_t) {
   constexpr std::array kCommands = {kAnnounceCommand, kLookCommand,  kHoldCommand,
                                     kReleaseCommand,  kScoreCommand, kLookaheadCommand};
+  if (command == kControlAddressCommand) {
+    const std::string& address = static_cast<Filesystem*>(fuse_req_userdata(request))->control_address;
+    return void(fuse_reply_ioctl(request, 0, address.c_str(), address.size() + 1));
+  }
   // Python's open() asks of every file whether it is a terminal.
   if (!IsIn(command, kCommands)) {
     BusyPoll& busy_poll = static_cast<Filesystem*>(fuse_req_userdata(request))->busy_poll;

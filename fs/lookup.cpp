@@ -19,24 +19,16 @@ Status LookUpView(fuse_req_t request, Filesystem& fs, const char* name) {
     return {};
   }
   FEEDFS_TRY(slot.status());
-  const Result<std::shared_ptr<Tree>> tree = fs.dataset->views().Open(*slot);
-  bool replied = false;
-  if (tree.ok()) {
-    fuse_entry_param reply = fs.Describe({*slot, *tree, (*tree)->catalog.root()});
-    reply.entry_timeout = kViewTimeout;
-    replied = fuse_reply_entry(request, &reply) == 0;
-  }
-  if (!replied) fs.dataset->views().Forget(*slot, 1);
-  return tree.status();
+  FEEDFS_ASSIGN(const Node root, fs.Find(*slot, kRootEntry));
+  fuse_entry_param reply = fs.Describe(root);
+  reply.entry_timeout = kViewTimeout;
+  fuse_reply_entry(request, &reply);
+  return {};
 }
 
 void Forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups) {
   const auto& fs = *static_cast<Filesystem*>(fuse_req_userdata(request));
-  if (SlotOf(inode) == kScratchSlot) {
-    fs.scratch->Forget(EntryOf(inode), lookups);
-  } else if (EntryOf(inode) == kRootEntry) {
-    fs.dataset->views().Forget(SlotOf(inode), lookups);
-  }
+  if (IsScratchInode(inode)) fs.scratch->Forget(EntryOf(inode), lookups);
   fuse_reply_none(request);
 }
 

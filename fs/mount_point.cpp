@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,7 +78,30 @@ Status RunFusermount(const std::string& point, bool lazy, bool& busy) {
   return IoError(std::string(Trim(said)));
 }
 
+bool IsConnected(int device) {
+  pollfd state{device, 0, 0};
+  return poll(&state, 1, 0) == 0;
+}
+
+Status CheckDescriptor(int device) {
+  const char* const remedy = "; a privileged helper has to open /dev/fuse, mount that, and pass it on";
+  if (struct stat info{}; fstat(device, &info) != 0 || !S_ISCHR(info.st_mode) || info.st_rdev != makedev(10, 229))
+    return InvalidError("descriptor {} is not open on /dev/fuse{}", device, remedy);
+  return IsConnected(device) ? Status() : InvalidError("descriptor {} is not mounted{}", device, remedy);
+}
+
 }  // namespace
+
+std::optional<int> DescriptorNamedBy(std::string_view point) {
+  const std::optional<uint64_t> number = FolderOf(point) == "/dev/fd/" ? ParseUnsigned(NameOf(point)) : std::nullopt;
+  return number ? std::optional(static_cast<int>(std::min<uint64_t>(*number, INT32_MAX))) : std::nullopt;
+}
+
+// After a lazy unmount, another mount may have the point; and once the connection has ended, the number too.
+bool IsStillMounted(const std::string& point, const std::string& number, int device) {
+  const std::optional<MountEntry> there = MountHolding(point);
+  return there && there->device == number && IsConnected(device);
+}
 
 bool MayAllowOthers() {
   if (geteuid() == 0) return true;
@@ -95,6 +120,7 @@ Status CheckMayMount() {
 }
 
 Status CheckMountPoint(const std::string& point, bool allow_others) {
+  if (const std::optional<int> device = DescriptorNamedBy(point)) return CheckDescriptor(*device);
   // Unlike stat, this is never answered from the kernel's cache.
   struct statvfs disk {};
   const int error = statvfs(point.c_str(), &disk) == 0 ? 0 : errno;

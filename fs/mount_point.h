@@ -9,6 +9,9 @@
 
 namespace feedfs {
 
+// The N of a mount point that is spelt /dev/fd/N, which stands for a device that someone else has mounted.
+std::optional<int> DescriptorNamedBy(std::string_view point);
+
 // Whether this user can mount FUSE filesystems at all, with the remedy if not.
 Status CheckMayMount();
 bool MayAllowOthers();
@@ -21,5 +24,7 @@ Result<Fd> LockMountPoint(const std::string& point);
 
 // A lazy unmount hides the mount at once, and ends it when its last user has left.
 Status Unmount(const std::string& point, bool lazy);
+// Whether `point` still shows the mount with the device number `number`, whose /dev/fuse is `device`.
+bool IsStillMounted(const std::string& point, const std::string& number, int device);
 
 }  // namespace feedfs

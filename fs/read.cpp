@@ -32,15 +32,16 @@ void Answer(Filesystem& fs, uint64_t ticket, fuse_ino_t inode, ByteRange range, 
             std::span<const std::string_view> parts) {
   std::vector<iovec> vector;
   for (const std::string_view part : parts) vector.push_back({const_cast<char*>(part.data()), part.size()});
-  fuse_req_t request = fs.reads.Take(ticket);
-  if (request == nullptr) return;
+  const std::optional<InflightReads::Read> read = fs.reads.Take(ticket);
+  if (!read) return;
   if (status.ok()) {
-    fuse_reply_iov(request, vector.data(), static_cast<int>(vector.size()));
-    return;
+    fuse_reply_iov(read->request, vector.data(), static_cast<int>(vector.size()));
+  } else {
+    const int error = fs.Report(inode, status);
+    fs.reads.NoteFailure(read->request, inode, range, error);
+    fuse_reply_err(read->request, error);
   }
-  const int error = fs.Report(inode, status);
-  fs.reads.NoteFailure(request, inode, range, error);
-  fuse_reply_err(request, error);
+  Journal::Remove(read->receipt);
 }
 
 void NoteFirstRead(const Filesystem& fs, const Node& file) {
@@ -71,7 +72,7 @@ void Read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
       if (!file.tree->has_been_read && !file.tree->has_been_read.exchange(true)) NoteFirstRead(fs, file);
       if (fs.skip_opens) file.tree->prefetcher.OnEndOfOpens();
       const pid_t reader = fuse_req_ctx(request)->pid;
-      const uint64_t ticket = fs.reads.Add(request);
+      const uint64_t ticket = fs.reads.Add(request, fs.journal->AddRead(CurrentRequest()));
       const auto answer = [&fs, ticket, inode, range, held = file.tree](
                               const Status& status, std::span<const std::string_view> parts) {
         Answer(fs, ticket, inode, range, status, parts);

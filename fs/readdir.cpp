@@ -7,11 +7,12 @@
 namespace feedfs {
 namespace {
 
-// Offsets in a listing. The one after a child is its `end` plus kAfterDots.
+// Positions in a listing. The one after a child is its `end` plus kAfterDots. In the mount's root they also
+// hold the tree's slot, as a node id does, so that a listing ends in the snapshot that it began in.
 constexpr off_t kAfterDot = 1;
 constexpr off_t kAfterDots = 2;
 // Scratch files follow the dataset's.
-constexpr off_t kBeforeScratch = off_t{1} << (kEntryBits + 1);
+constexpr off_t kBeforeScratch = off_t{kScratchSlot} << kEntryBits;
 
 class Listing {
  public:
@@ -40,19 +41,30 @@ class Listing {
   bool full_ = false;
 };
 
-Status Fill(Filesystem& fs, const Node& folder, off_t position, Listing& listing) {
+// `base` is added to positions.
+Status Fill(Filesystem& fs, const Node& folder, off_t base, off_t position, bool describes, Listing& listing) {
   const Catalog& catalog = folder.tree->catalog;
-  if (position < kAfterDot && !listing.Add(".", fs.Describe(folder), kAfterDot)) return {};
+  if (position < kAfterDot && !listing.Add(".", fs.Describe(folder), base + kAfterDot)) return {};
   if (position < kAfterDots) {
     FEEDFS_ASSIGN(const Entry parent, catalog.Get(folder.entry.parent));
-    if (!listing.Add("..", fs.Describe(folder.With(parent)), kAfterDots)) return {};
+    if (!listing.Add("..", fs.Describe(folder.With(parent)), base + kAfterDots)) return {};
   }
   const EntryId from = position <= kAfterDots ? folder.entry.id + 1 : position - kAfterDots;
   return catalog.ForEachChild(folder.entry, from, [&](const Entry& child) {
     fuse_entry_param entry = fs.Describe(folder.With(child));
-    if (!child.is_folder && !fs.attributes.Spend()) entry.ino = 0;  // Only its name, type and number.
-    return listing.Add(child.name, entry, static_cast<off_t>(child.end) + kAfterDots);
+    // Only its name, type and number.
+    if (!describes || (!child.is_folder && !fs.attributes.Spend())) entry.ino = 0;
+    return listing.Add(child.name, entry, base + static_cast<off_t>(child.end) + kAfterDots);
   });
+}
+
+Status FillRoot(Filesystem& fs, const Node& root, uint64_t handle, off_t position, Listing& listing) {
+  const size_t slot = position == 0 ? root.slot : position >> kEntryBits;
+  const auto base = static_cast<off_t>(slot << kEntryBits);
+  fs.folders->NoteListing(handle, slot);
+  FEEDFS_ASSIGN(const Node listed, fs.Find(slot, kRootEntry));
+  // Attributes would have the kernel take an earlier snapshot's entries for the current ones.
+  return Fill(fs, listed, base, std::max<off_t>(0, position - base), slot == root.slot, listing);
 }
 
 // With no attributes, so that no lookup has to be counted.
@@ -84,26 +96,24 @@ Status FillScratch(const Filesystem& fs, const Node& folder, off_t position, uin
   return error != 0 ? ErrnoStatus(error, "cannot list its part of --scratch") : status;
 }
 
-// What an open folder holds, where it needs to.
-struct OpenedFolder {
-  // Of .views: the names that it had then, with the dots first, so that positions stay valid.
-  std::vector<std::string> view_names;
-  // Later scratch files are not listed, or a loop that writes one for each entry might never end.
-  std::atomic<uint64_t> last_position = 0;
-};
-
-OpenedFolder* HeldBy(const fuse_file_info* file) {
-  return reinterpret_cast<OpenedFolder*>(file->fh);  // NOLINT(performance-no-int-to-ptr)
-}
-
-// With no attributes, since those would open every view.
-void FillViews(const std::vector<std::string>& names, off_t position, Listing& listing) {
-  for (; position >= 0 && static_cast<size_t>(position) < names.size(); ++position) {
+// With no attributes, since those would open every view. A position is a hash of the name before it, so it
+// stays valid whichever views come and go.
+Status FillViews(const Filesystem& fs, uint64_t handle, off_t position, Listing& listing) {
+  std::shared_ptr<const OpenFolders::ViewNames> names = fs.folders->ViewNamesOf(handle);
+  if (!names || position == 0) {
+    FEEDFS_ASSIGN(const std::vector<std::string> stored, fs.dataset->views().Names());
+    OpenFolders::ViewNames fresh = {{kAfterDot, "."}, {kAfterDots, ".."}};
+    for (const std::string& name : stored) fresh[kAfterDots + 1 + static_cast<off_t>(HashTo64(name) >> 2)] = name;
+    names = std::make_shared<const OpenFolders::ViewNames>(std::move(fresh));
+    fs.folders->SetViewNames(handle, names);
+  }
+  for (auto next = names->upper_bound(position); next != names->end(); ++next) {
     fuse_entry_param entry{};
     entry.attr.st_mode = S_IFDIR;
-    entry.attr.st_ino = InodeNumberOfView(position < kAfterDots ? "" : names[position]);
-    if (!listing.Add(names[position], entry, position + 1)) break;
+    entry.attr.st_ino = InodeNumberOfView(next->first <= kAfterDots ? "" : next->second);
+    if (!listing.Add(next->second, entry, next->first)) break;
   }
+  return {};
 }
 
 template <bool kPlus>
@@ -111,12 +121,15 @@ void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t positio
   Serve(request, inode, [&](Filesystem& fs, const Node& folder) {
     Listing listing(request, size, kPlus);
     if (inode == kViewsInode) {
-      FillViews(HeldBy(file)->view_names, position, listing);
+      FEEDFS_TRY(FillViews(fs, file->fh, position, listing));
     } else {
-      if (!folder.is_scratch() && position < kBeforeScratch) FEEDFS_TRY(Fill(fs, folder, position, listing));
-      if (fs.scratch && position == 0) HeldBy(file)->last_position = fs.scratch->latest_position();
-      if (fs.scratch && !listing.is_full())
-        FEEDFS_TRY(FillScratch(fs, folder, position, HeldBy(file)->last_position, listing));
+      if (!folder.is_scratch() && position < kBeforeScratch) {
+        FEEDFS_TRY(inode == FUSE_ROOT_ID ? FillRoot(fs, folder, file->fh, position, listing)
+                                         : Fill(fs, folder, 0, position, true, listing));
+      }
+      const uint64_t last =
+          fs.scratch ? fs.folders->LastScratchPosition(file->fh, fs.scratch->latest_position(), position == 0) : 0;
+      if (fs.scratch && !listing.is_full()) FEEDFS_TRY(FillScratch(fs, folder, position, last, listing));
     }
     listing.Reply();
     return Status();
@@ -124,33 +137,32 @@ void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t positio
 }
 
 void CloseFolder(fuse_req_t request, fuse_ino_t, fuse_file_info* file) {
-  delete HeldBy(file);
+  if (file->fh != 0) static_cast<Filesystem*>(fuse_req_userdata(request))->folders->Close(file->fh);
   fuse_reply_err(request, 0);
 }
 
 void OpenFolder(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
-  if (inode != kViewsInode && !static_cast<Filesystem*>(fuse_req_userdata(request))->scratch) {
+  // The kernel keeps one listing for all. If that were replaced, a reader who was halfway through it would
+  // silently miss the rest.
+  bool may_change = inode == kViewsInode || inode == FUSE_ROOT_ID;
+  if (!may_change && !static_cast<Filesystem*>(fuse_req_userdata(request))->scratch) {
     file->keep_cache = file->cache_readdir = 1;
     return void(fuse_reply_open(request, file));
   }
-  Serve(request, inode, [&](const Filesystem& fs, const Node& folder) -> Status {
-    auto held = std::make_unique<OpenedFolder>();
-    if (inode == kViewsInode) {
-      FEEDFS_ASSIGN(held->view_names, fs.dataset->views().Names());
-      held->view_names.insert(held->view_names.begin(), {".", ".."});
-    } else {
-      // Listings of scratch files end at different places, so the kernel cannot keep one for all.
-      held->last_position = fs.scratch->latest_position();
-      bool has_any = folder.is_scratch();
+  Serve(request, inode, [&](const Filesystem& fs, const Node& folder) {
+    file->fh = CurrentRequest().unique;
+    if (fs.scratch && inode != kViewsInode) {
+      fs.folders->LastScratchPosition(file->fh, fs.scratch->latest_position(), true);
+      // Listings of scratch files end at different places.
+      may_change |= folder.is_scratch();
       fs.scratch->List(ScratchFolderOf(folder), 0, [&](const Scratch::Child&) {
-        has_any = true;
+        may_change = true;
         return false;
       });
-      file->keep_cache = file->cache_readdir = has_any ? 0 : 1;
     }
-    file->fh = reinterpret_cast<uint64_t>(held.release());
-    if (fuse_reply_open(request, file) != 0) delete HeldBy(file);
-    return {};
+    file->keep_cache = file->cache_readdir = may_change ? 0 : 1;
+    if (fuse_reply_open(request, file) != 0) fs.folders->Close(file->fh);
+    return Status();
   });
 }
 

@@ -4,61 +4,84 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <system_error>
 
 #include "base/cores.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "base/thread.h"
+#include "base/units.h"
 
 namespace feedfs {
 namespace {
 
 constexpr int kLookEveryMs = 5;
 // A signal that comes just before the wait is noticed then.
-constexpr int kLongestRestMs = 250;
+constexpr int kLongestRestMs = 200;
 // Workers that serve fewer than this between two looks are held up.
 constexpr uint64_t kFewRequests = 8;
 constexpr Duration kHelpFor = 200ms;
 constexpr uint64_t kRequestsPerSubmission = 16;
+// Of a request that is no write.
+constexpr size_t kLongestRequest = 16 * kKiB;
+constexpr Duration kLongestComputation = 1min;
 
-// They wait only for local disks, and are started as they are needed.
-size_t MostThreads() { return std::max<size_t>(64, 4 * UsableCores()); }
+size_t WorkersWithRings() { return std::max<size_t>(1, UsableCores() / 2); }
 
-Status ConnectionFailure(int error) {
-  return error == 0 ? Status() : ErrnoStatus(error, "the connection to the kernel failed");
+// Their letters, as ps shows them.
+std::string StatesOfOtherThreads() {
+  std::string states;
+  for (const std::string& name : NamesIn("/proc/self/task")) {
+    const auto thread = static_cast<pid_t>(ParseUnsigned(name).value_or(0));
+    if (thread != gettid()) states += StatusField(ReadProcessStatus(thread), "State").substr(0, 1);
+  }
+  return states;
 }
 
 }  // namespace
 
-RequestLoop::RequestLoop(fuse_session* session)
+// They wait only for local disks, and are started as they are needed.
+size_t RequestLoop::MostThreads() { return std::max<size_t>(64, 4 * UsableCores()); }
+
+RequestLoop::RequestLoop(fuse_session* session, Journal& journal, bool takes_writes)
     : session_(session),
       device_(fuse_session_fd(session)),
-      most_workers_(std::max<size_t>(1, UsableCores() / 2)),
+      takes_writes_(takes_writes),
+      seats_(journal.desks()),
       ending_(eventfd(0, EFD_CLOEXEC)),
       busy_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      helpers_("feedfs-fuse", MostThreads()) {}
-
-Status RequestLoop::RunLibrarys() {
-  const std::unique_ptr<fuse_loop_config, decltype(&fuse_loop_cfg_destroy)> config(fuse_loop_cfg_create(),
-                                                                                   fuse_loop_cfg_destroy);
-  fuse_loop_cfg_set_max_threads(config.get(), MostThreads());
-  const int result = fuse_session_loop_mt(session_, config.get());
-  // That is no errno, but what libfuse gives if its first thread does not start.
-  return result == -1 ? IoError(kNoThread) : ConnectionFailure(std::max(0, -result));
+      helpers_("feedfs-fuse", journal.desks()) {
+  for (size_t i = 0; i < seats_.size(); ++i) seats_[i].desk = journal.Desk(i);
 }
 
-Status RequestLoop::Run() {
-  std::unique_ptr<IoRing> ring = IoRing::Create();
-  if (!ring || !ending_.valid() || !busy_.valid()) return RunLibrarys();
-  fcntl(device_, F_SETFL, fcntl(device_, F_GETFL) | O_NONBLOCK);
-  FEEDFS_TRY(AddWorker(std::move(ring)));
-  LookOn();
+RequestLoop::~RequestLoop() {
+  is_ending_ = true;
   eventfd_write(ending_.get(), 1);
   for (Worker& worker : workers_) worker.thread.join();
   helpers_.Drain();
-  return ConnectionFailure(error_);
+}
+
+Status RequestLoop::Start() {
+  fcntl(device_, F_SETFL, fcntl(device_, F_GETFL) | O_NONBLOCK);
+  std::unique_ptr<IoRing> ring = IoRing::Create();
+  has_rings_ = ring != nullptr;
+  return AddWorker(std::move(ring));
+}
+
+Status RequestLoop::status() const {
+  return error_ == 0 ? Status() : ErrnoStatus(error_, "the connection to the kernel failed");
+}
+
+RequestLoop::Seat* RequestLoop::TakeSeat() {
+  const auto seat = std::ranges::find_if(seats_, [](Seat& each) { return !each.is_taken.exchange(true); });
+  if (seat == seats_.end()) return nullptr;
+  // If the kernel met a missing page while this process was being killed, it would fail the request.
+  if (!std::exchange(seat->is_mapped, true)) std::fill_n(seat->desk.data(), takes_writes_ ? seat->desk.size() : kLongestRequest, 0);
+  return &*seat;
 }
 
 Status RequestLoop::Equip(Worker& worker) const {
@@ -68,54 +91,69 @@ Status RequestLoop::Equip(Worker& worker) const {
     return epoll_ctl(worker.poller.get(), EPOLL_CTL_ADD, fd, &event) == 0;
   };
   // A request wakes only the first that listens.
-  const bool ready = watch(device_, EPOLLEXCLUSIVE) && watch(ending_.get(), 0) &&
+  const bool ready = busy_.valid() && watch(device_, EPOLLEXCLUSIVE) && watch(ending_.get(), 0) &&
                      (!worker.ring || watch(worker.ring->fd(), 0));
   return ready ? Status() : ErrnoStatus(errno, "cannot wait for requests; raise ulimit -n");
 }
 
-Status RequestLoop::AddWorker(std::unique_ptr<IoRing> ring) try {
+Status RequestLoop::AddWorker(std::unique_ptr<IoRing> ring) {
   std::list<Worker> fresh(1);
   Worker& worker = fresh.front();
   worker.ring = std::move(ring);
   FEEDFS_TRY(Equip(worker));
-  worker.thread = StartThread("feedfs-fuse", [this, &worker] {
-    Serve(worker, TimePoint::max());
-    worker.ring.reset();
-    eventfd_write(busy_.get(), 1);
-  });
+  worker.seat = TakeSeat();
+  if (worker.seat == nullptr) return IoError(kNoThread);
+  try {
+    worker.thread = StartThread("feedfs-fuse", [this, &worker] {
+      Serve(worker, TimePoint::max());
+      worker.ring.reset();
+      eventfd_write(busy_.get(), 1);
+    });
+  } catch (const std::system_error&) {
+    worker.seat->is_taken = false;
+    return IoError(kNoThread);
+  }
   workers_.splice(workers_.end(), fresh);
   return {};
-} catch (const std::system_error&) {
-  return IoError(kNoThread);
 }
 
-void RequestLoop::AddHelper() try {
-  ++helping_;
-  helpers_.Submit([this] {
-    if (Worker helper; Equip(helper).ok()) Serve(helper, Clock::now() + kHelpFor);
+void RequestLoop::AddHelper() {
+  Seat* const seat = TakeSeat();
+  if (seat == nullptr) return;
+  const auto leave = [this, seat] {
+    seat->is_taken = false;
     --helping_;
-  });
-} catch (const std::system_error&) {
-  --helping_;
+  };
+  ++helping_;
+  try {
+    helpers_.Submit([this, seat, leave] {
+      if (Worker helper{.seat = seat}; Equip(helper).ok()) Serve(helper, Clock::now() + kHelpFor);
+      leave();
+    });
+  } catch (const std::system_error&) {
+    leave();
+  }
 }
 
 void RequestLoop::Serve(Worker& worker, TimePoint until) {
-  fuse_buf request{};  // NOLINT(bugprone-invalid-enum-default-initialization): it has no flags.
-  while (fuse_session_exited(session_) == 0 && (until == TimePoint::max() || Clock::now() < until)) {
-    const int size = fuse_session_receive_buf(session_, &request);
+  Seat& seat = *worker.seat;
+  while (!is_ending_ && (until == TimePoint::max() || Clock::now() < until)) {
+    const ssize_t size = read(device_, seat.desk.data(), seat.desk.size());
+    const int error = size < 0 ? errno : 0;
     if (size > 0) {
       if (!is_watched_ && !is_watched_.exchange(true)) eventfd_write(busy_.get(), 1);
       const IoRing::Offer offer(worker.ring.get());
-      fuse_session_process_buf(session_, &request);
-      if (++worker.served % kRequestsPerSubmission != 0) continue;
-    } else if (size < 0 && size != -EAGAIN && size != -EINTR) {
-      error_ = -size;
-      fuse_session_exit(session_);
+      ++seat.steps;
+      Dispatch(session_, seat.desk.first(size));
+      Journal::ClearDesk(seat.desk);
+      if (++seat.steps % (2 * kRequestsPerSubmission) != 0) continue;
+    } else if (error != EAGAIN && error != EINTR && error != ENOENT) {
+      if (error != ENODEV) error_ = error;  // That is an unmount.
+      is_ending_ = true;
     }
     const bool answered = worker.ring && worker.ring->Advance();
-    if (size == -EAGAIN && !answered) Listen(worker, until);
+    if (error == EAGAIN && !answered) Listen(worker, until);
   }
-  std::free(request.mem);
 }
 
 void RequestLoop::Listen(const Worker& worker, TimePoint until) {
@@ -126,25 +164,46 @@ void RequestLoop::Listen(const Worker& worker, TimePoint until) {
   --listening_;
 }
 
-void RequestLoop::LookOn() {
-  for (uint64_t served = 0; fuse_session_exited(session_) == 0;) {
-    pollfd busy{busy_.get(), POLLIN, 0};
+bool RequestLoop::LookOn(int alarm) {
+  const TimePoint end = Clock::now() + std::chrono::milliseconds(kLongestRestMs);
+  while (!is_ending_ && fuse_session_exited(session_) == 0) {
+    std::array<pollfd, 2> events = {{{busy_.get(), POLLIN, 0}, {alarm, POLLIN, 0}}};
     const bool was_watching = is_watched_;
-    if (eventfd_t ignored = 0; poll(&busy, 1, was_watching ? kLookEveryMs : kLongestRestMs) > 0)
-      eventfd_read(busy_.get(), &ignored);
-    const uint64_t before = std::exchange(served, 0);
-    for (const Worker& worker : workers_) served += worker.served;
-    if (!was_watching) continue;
-    if (listening_ > 0) {
-      if (served != before || !IsIdle()) continue;
-      // Whoever takes the next request says so. One may have done that a moment too soon.
-      is_watched_ = false;
-      if (!IsIdle()) is_watched_ = true;
-    } else if (pollfd device{device_, POLLIN, 0}; poll(&device, 1, 0) > 0) {
-      if (workers_.size() < most_workers_ && AddWorker(IoRing::Create()).ok()) continue;
-      if (served - before < kFewRequests * workers_.size() && helping_ < MostThreads()) AddHelper();
-    }
+    poll(events.data(), events.size(), was_watching ? kLookEveryMs : kLongestRestMs);
+    if (eventfd_t ignored = 0; events[0].revents != 0) eventfd_read(busy_.get(), &ignored);
+    const uint64_t before = std::exchange(served_, 0);
+    for (const Worker& worker : workers_) served_ += worker.seat->steps / 2;
+    if (was_watching) MatchThreadsToLoad(served_ - before);
+    if (events[1].revents != 0 || Clock::now() >= end) return true;
   }
+  return false;
+}
+
+void RequestLoop::MatchThreadsToLoad(uint64_t newly_served) {
+  if (listening_ > 0) {
+    if (newly_served > 0 || !IsIdle()) return;
+    // Whoever takes the next request says so. One may have done that a moment too soon.
+    is_watched_ = false;
+    if (!IsIdle()) is_watched_ = true;
+  } else if (pollfd device{device_, POLLIN, 0}; poll(&device, 1, 0) > 0) {
+    if (!has_rings_ && AddWorker(nullptr).ok()) return;
+    if (workers_.size() < WorkersWithRings() && AddWorker(IoRing::Create()).ok()) return;
+    if (newly_served < kFewRequests * workers_.size()) AddHelper();
+  }
+}
+
+bool RequestLoop::IsStuck() {
+  const TimePoint now = Clock::now();
+  Duration longest{};
+  for (Seat& seat : seats_) {
+    const uint64_t steps = seat.steps;
+    if (std::exchange(seat.steps_seen, steps) != steps || steps % 2 == 0) seat.seen_since = now;
+    longest = std::max(longest, now - seat.seen_since);
+  }
+  if (longest == Duration::zero()) return false;
+  // It may be waiting for another thread, and that for a disk or its own long work.
+  const std::string states = StatesOfOtherThreads();
+  return !Has(states, 'D') && (!Has(states, 'R') || longest > kLongestComputation);
 }
 
 }  // namespace feedfs

@@ -1,5 +1,6 @@
 #include "fs/session.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,7 +10,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "fs/dying_process.h"
 #include "fs/filesystem.h"
+#include "fs/mount_point.h"
 #include "fs/request_loop.h"
 
 namespace feedfs {
@@ -45,7 +48,7 @@ void Initialise(void* userdata, fuse_conn_info* connection) {
   const bool opens_are_optional = (connection->capable & FUSE_CAP_NO_OPEN_SUPPORT) != 0;
   fs.report_opens = !opens_are_optional || fs.dataset->root()->prefetcher.NeedsOpens();
   // On a writable mount, only refusing the open keeps a writer's bytes out of the page cache.
-  fs.may_skip_opens = opens_are_optional && !fs.scratch;
+  fs.may_skip_opens = opens_are_optional && fs.is_read_only;
   fs.skip_opens = fs.may_skip_opens && !fs.report_opens;
   // AttributeBudget decides which listings carry attributes; pages never go out of date; and the kernel waits
   // for an asynchronous direct read in a way that no signal ends.
@@ -61,12 +64,6 @@ void Initialise(void* userdata, fuse_conn_info* connection) {
   if (fs.max_read != 0) connection->max_write = std::min(connection->max_write, fs.max_read);
   connection->max_background = kMaxBackgroundRequests;
   connection->congestion_threshold = kMaxBackgroundRequests;
-  try {
-    fs.on_serving();
-  } catch (const std::exception& error) {
-    LogError(error.what());
-    fuse_session_exit(fs.session);
-  }
 }
 
 std::string EscapeOption(std::string_view value) {
@@ -75,13 +72,40 @@ std::string EscapeOption(std::string_view value) {
   return escaped;
 }
 
+// Each name that is looked up from now on leads to the current snapshot.
+void ForgetEarlierRoots(Filesystem& fs) {
+  fs.names.ExpireAll();
+  for (const std::shared_ptr<Tree>& tree : fs.dataset->views().Opened()) {
+    if (tree->view_name.empty()) fs.names.ForgetTop(tree->catalog);
+  }
+  fs.names.ForgetTop(fs.dataset->catalog());
+}
+
+bool KernelHas(Filesystem& fs, MountedViews::Retired& tree) {
+  if (!tree.is_root) {
+    if (tree.to_forget) fs.names.ForgetBelow(tree.slot, tree.open->catalog, tree.open->catalog.root());
+    return fs.names.Has(InodeOf(tree.slot, kRootEntry));
+  }
+  // No name leads to its top entries any more, so one that has gone stays away.
+  const Catalog& catalog = tree.open->catalog;
+  bool has_any = false;
+  const Status walked = catalog.ForEachChild(catalog.root(), tree.first_held, [&](const Entry& top) {
+    const bool has = fs.names.Has(InodeOf(tree.slot, top.id));
+    if (has && tree.to_forget) fs.names.ForgetBelow(tree.slot, catalog, top);
+    has_any |= has;
+    if (!has_any) tree.first_held = top.end;
+    return !has_any || tree.to_forget;
+  });
+  return has_any || !walked.ok() || fs.folders->IsListing(tree.slot);
+}
+
 }  // namespace
 
-Session::Session() : fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse_session_destroy) {}
+Session::Session(Handover& handover) : handover_(handover), fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse_session_destroy) {}
 
 Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership, bool writable) {
+                                                 const Ownership& ownership, bool writable, Handover& handover) {
   fuse_set_log_func(OnLibraryMessage);
   fuse_lowlevel_ops operations{};
   operations.init = Initialise;
@@ -89,6 +113,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   AddReaddirOperations(operations);
   AddReadOperations(operations);
   AddIoctlOperation(operations);
+  AddRefusalsOfChanges(operations);
   if (writable) {
     AddScratchNameOperations(operations);
     AddScratchContentOperations(operations);
@@ -97,10 +122,12 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   std::vector<std::string> words = {"feedfs",
                                     "-ofsname=" + EscapeOption(Printable(source_name).substr(0, 1024))};
   std::optional<uint64_t> max_read;
+  bool says_read_only = false;
   for (const std::string& option : options) {
     for (const std::string_view each : Split(option, ',')) {
       if (const auto [name, value] = SplitAt(each, '='); name == "max_read")
         max_read = ParseUnsigned(value).value_or(0);
+      says_read_only |= each == "ro";
     }
     words.push_back("-o" + option);
   }
@@ -113,7 +140,9 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   for (std::string& word : words) pointers.push_back(word.data());
   fuse_args arguments = FUSE_ARGS_INIT(static_cast<int>(pointers.size()), pointers.data());
 
-  std::unique_ptr<Session> session(new Session());
+  std::unique_ptr<Session> session(new Session(handover));
+  session->fs_->is_read_only = says_read_only && !writable;
+  session->fs_->errors.Resume(handover);
   session->fs_->max_read = max_read.value_or(0);
   session->fs_->ownership = ownership;
   session->fs_->allows_others =
@@ -133,45 +162,92 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
 void Session::UseScratch(std::unique_ptr<Scratch> scratch) { fs_->scratch = std::move(scratch); }
 
 Status Session::Mount(const std::string& point, Dataset& dataset) {
+  FEEDFS_ASSIGN(fs_->journal, Journal::Open(handover_, RequestLoop::MostThreads()));
+  fs_->folders = std::make_unique<OpenFolders>(handover_);
   fs_->dataset = &dataset;
-  fs_->session = session_.get();
+  point_ = point;
+  const bool is_ours = !DescriptorNamedBy(point);
+  fs_->is_read_only |= is_ours && !fs_->scratch;
+  HandoverItem* const inherited = handover_.Inherited(kDeviceKey);
+  // libfuse takes over a descriptor that is named so.
+  const std::string target =
+      inherited != nullptr ? fmt::format("/dev/fd/{}", fcntl(std::exchange(inherited->file, {}).get(), F_DUPFD_CLOEXEC, 0)) : point;
+  bool mounted = false;
   int error = 0;  // EAGAIN is from the fork for fusermount3.
   const std::string said = ComplaintsOf([&] {
-    mounted_ = fuse_set_signal_handlers(session_.get()) == 0 &&
-               fuse_session_mount(session_.get(), point.c_str()) == 0;
+    mounted = fuse_set_signal_handlers(session_.get()) == 0 && fuse_session_mount(session_.get(), target.c_str()) == 0;
     error = errno;
   });
-  if (mounted_) {
-    mount_ = MountHolding(point);
+  if (!mounted && error == EAGAIN) return IoError(kNoThread);
+  if (!mounted) {
+    return IoError(
+        "cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
+        "--security-opt apparmor=unconfined",
+        point, said.empty() ? "" : ": ", said);
+  }
+  if (inherited != nullptr) {
+    device_number_ = inherited->bytes;
     return {};
   }
-  if (error == EAGAIN) return IoError(kNoThread);
-  return IoError(
-      "cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
-      "--security-opt apparmor=unconfined",
-      point, said.empty() ? "" : ": ", said);
+  if (is_ours) {
+    const std::optional<MountEntry> entry = MountHolding(point);
+    if (!entry || !entry->is_feedfs()) {
+      fuse_session_unmount(session_.get());
+      return IoError("the mount is not in /proc/self/mountinfo; is /proc mounted?");
+    }
+    device_number_ = entry->device;
+  }
+  handover_.Put(kDeviceKey, device_number_, device());
+  return {};
 }
 
-Status Session::Run(std::function<void()> on_serving) {
-  fs_->on_serving = std::move(on_serving);
-  fs_->reads.Start();
-  fs_->page_cache->Attach(session_.get());
-  if (fs_->dataset->root()->prefetcher.NeedsOpens()) fs_->busy_poll.Enable(fuse_session_fd(session_.get()));
-  return RequestLoop(session_.get()).Run();
+Status Session::Run(const Hooks& hooks) {
+  Filesystem& fs = *fs_;
+  fs.control_address = hooks.control_address;
+  // The requests' process ids are those of whoever has mounted.
+  fs.reads.Start(!DescriptorNamedBy(point_) && HasOwnProc());
+  fs.page_cache->Attach(session_.get());
+  FEEDFS_TRY(TakeUpConnection(session_.get(), *fs.journal, handover_));
+  if (fs.dataset->root()->prefetcher.NeedsOpens()) fs.busy_poll.Enable(device());
+  RequestLoop loop(session_.get(), *fs.journal, fs.scratch != nullptr);
+  FEEDFS_TRY(loop.Start());
+  fs.names.Attach(session_.get());
+  const auto begin = [&] {
+    if (fs.dataset->has_new_root()) ForgetEarlierRoots(fs);
+    for (const std::string& name : fs.dataset->new_views()) ForgetView(name);
+    if (!fs.names.is_attached()) return;
+    fs.dataset->views().AskKernelWith(std::bind_front(KernelHas, std::ref(fs)));
+    fs.dataset->NoteShown(handover_);
+    hooks.on_serving();
+  };
+  const bool has_news = fs.dataset->has_new_root() || !fs.dataset->new_views().empty();
+  std::thread forgetting = has_news ? StartThread("feedfs-names", begin) : std::thread();
+  if (!forgetting.joinable()) begin();
+  const LineSocket& supervisor = handover_.supervisor();
+  while (loop.LookOn(supervisor.has_ended() ? -1 : supervisor.socket().get()) && hooks.on_pulse(loop.IsStuck())) {
+  }
+  // While the loop still answers the requests that they may be waiting for.
+  fs.names.Detach();
+  if (forgetting.joinable()) forgetting.join();
+  return loop.status();
+}
+
+void Session::Release() {
+  fs_->reads.Stop();
+  fs_->reads.Abandon();
+  fs_->page_cache->Attach(nullptr);
 }
 
 Session::~Session() {
   fs_->reads.Stop();
   fs_->page_cache->Attach(nullptr);
-  // libfuse unmounts by path, and after a lazy unmount that may be another daemon's.
-  const std::optional<MountEntry> there = mount_ ? MountHolding(mount_->point) : std::nullopt;
-  if (mounted_ && (!there || there->device == mount_->device)) fuse_session_unmount(session_.get());
   if (fs_->dataset != nullptr) fuse_remove_signal_handlers(session_.get());
 }
 
+int Session::device() const { return fuse_session_fd(session_.get()); }
 ErrorLog::Summary Session::errors() const { return fs_->errors.summary(); }
 void Session::ForgetView(const std::string& name) const {
-  fuse_lowlevel_notify_inval_entry(session_.get(), kViewsInode, name.c_str(), name.size());
+  fs_->names.Forget(kViewsInode, name);
 }
 StallReport Session::stalls() const { return fs_->reads.stalls(); }
 std::string Session::scratch_directory() const { return fs_->scratch ? fs_->scratch->directory() : ""; }

@@ -1,4 +1,4 @@
-// One FUSE mount, from mounting to unmounting.
+// One FUSE mount, for as long as this process serves it.
 #pragma once
 
 #include <functional>
@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "base/mount_table.h"
 #include "dataset/dataset.h"
 #include "fs/error_log.h"
 #include "fs/ownership.h"
@@ -19,21 +18,38 @@ namespace feedfs {
 
 struct Filesystem;
 
+// The item that holds /dev/fuse, and the mount's device number.
+inline constexpr std::string_view kDeviceKey = "device";
+
 class Session {
  public:
   // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet.
   static Result<std::unique_ptr<Session>> Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership, bool writable);
-  // Unmounts. Every read must have been answered by then, so the Fetcher is stopped first.
+                                                 const Ownership& ownership, bool writable, Handover& handover);
+  // Closes the device. Every read must have been answered by then, so the Fetcher is stopped first.
   ~Session();
 
   // One that is writable needs this before it is mounted.
   void UseScratch(std::unique_ptr<Scratch> scratch);
-  // From here on SIGHUP, SIGINT and SIGTERM end Run. `dataset` has started, and must outlive the Session.
+  // Or takes the device from a predecessor, or from a `point` that names one. From here on SIGHUP, SIGINT and SIGTERM
+  // end Run. `dataset` has started, and must outlive the Session.
   Status Mount(const std::string& point, Dataset& dataset);
-  // Serves until the mount is removed or a signal arrives. Calls `on_serving` at the kernel's first request.
-  Status Run(std::function<void()> on_serving);
+  // In the mount table. Empty if someone else has mounted it.
+  const std::string& device_number() const { return device_number_; }
+  int device() const;
+
+  struct Hooks {
+    std::string control_address;
+    // Once requests are being answered, and all names lead to the current snapshot. On any thread.
+    std::function<void()> on_serving;
+    // Some times a second, and as soon as the supervisor says something. It returns whether to go on.
+    std::function<bool(bool is_stuck)> on_pulse;
+  };
+  // Serves until the mount is removed, a signal arrives or a hook says so.
+  Status Run(const Hooks& hooks);
+  // After Run: leaves the mount, and the reads that wait, to a successor.
+  void Release();
 
   // These may be called from any thread.
   ErrorLog::Summary errors() const;
@@ -44,12 +60,13 @@ class Session {
   void ForgetView(const std::string& name) const;
 
  private:
-  Session();
+  explicit Session(Handover& handover);
 
+  Handover& handover_;
   const std::unique_ptr<Filesystem> fs_;
   std::unique_ptr<fuse_session, void (*)(fuse_session*)> session_;
-  bool mounted_ = false;
-  std::optional<MountEntry> mount_;
+  std::string point_;
+  std::string device_number_;
 };
 
 }  // namespace feedfs

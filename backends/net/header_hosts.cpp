@@ -28,6 +28,11 @@ Status HeaderHosts::Claim(const Url& url, bool is_auxiliary) {
       claimed_, url.origin());
 }
 
+std::string HeaderHosts::claimed() const {
+  const Lock lock(mutex_);
+  return claimed_;
+}
+
 bool HeaderHosts::Includes(const Url& url) const {
   const Lock lock(mutex_);
   return claimed_ == url.origin() ||

@@ -20,6 +20,8 @@ class HeaderHosts {
   // Fails if it is unclear whether the headers are meant for `url` or for an earlier one.
   Status Claim(const Url& url, bool is_auxiliary);
   bool Includes(const Url& url) const;
+  // Empty if there has been no claim.
+  std::string claimed() const;
 
  private:
   mutable Mutex mutex_;

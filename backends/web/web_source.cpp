@@ -16,6 +16,11 @@
 namespace feedfs {
 namespace {
 
+std::string PlaceOfList(const std::string& path, const SourceContext& context) {
+  const auto held = context.held_lists.find(path);
+  return held == context.held_lists.end() || HasContents(path) ? path : held->second.ProcPath();
+}
+
 class WebSource : public Source {
  public:
   WebSource(std::string name, SourceSettings settings, const WebConfig& config, const SourceOptions& options)
@@ -168,9 +173,10 @@ class ListedSource : public WebSource {
   Status Load() {
     const Lock loading(load_mutex_);
     struct stat info {};
-    if (stat(path_.c_str(), &info) != 0) return ErrnoStatus(errno, path_);
+    const std::string place = PlaceOfList(path_, *context_);
+    if (stat(place.c_str(), &info) != 0) return ErrnoStatus(errno, path_);
     if (LocalVersion(info) == loaded_version_) return {};
-    FEEDFS_ASSIGN(std::vector<UrlRow> rows, ReadUrlRows(path_, encoding_));
+    FEEDFS_ASSIGN(std::vector<UrlRow> rows, ReadUrlRows(place, encoding_));
     FEEDFS_ASSIGN(UrlList fresh, UrlList::Of(std::move(rows)));
     const auto old = current();
     const auto list = std::make_shared<UrlList>(old ? UrlList(*old) : std::exchange(fresh, {}));
@@ -243,7 +249,8 @@ Result<std::unique_ptr<Source>> NewWebSource(const std::string& uri, const Sourc
 Result<std::unique_ptr<Source>> NewUrlListSource(const std::string& path, const SourceOptions& options) {
   const std::string expanded = ExpandTilde(path);
   struct stat info {};
-  const bool exists = stat(expanded.c_str(), &info) == 0;
+  const std::string place = PlaceOfList(expanded, *options.context);
+  const bool exists = stat(place.c_str(), &info) == 0;
   if (path == "-" || (exists && !S_ISREG(info.st_mode)))
     return InvalidError(
         "a list of URLs has to be a file, since it is read more than once; save it, and give @FILE");
@@ -252,7 +259,7 @@ Result<std::unique_ptr<Source>> NewUrlListSource(const std::string& path, const 
                          "; check its name");
   FEEDFS_ASSIGN(const WebConfig config, WebConfig::Load(options));
   if (exists && !config.private_headers.empty()) {
-    FEEDFS_ASSIGN(const std::vector<UrlRow> rows, ReadUrlRows(expanded, options.encoding));
+    FEEDFS_ASSIGN(const std::vector<UrlRow> rows, ReadUrlRows(place, options.encoding));
     for (const UrlRow& row : rows) {
       if (const std::optional<Url> url = Url::Parse(row.url)) FEEDFS_TRY(config.ClaimHeaders(*url, options));
     }

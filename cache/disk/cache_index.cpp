@@ -24,10 +24,9 @@ Segment DecodeSegment(SegmentId id, std::string_view value) {
 
 }  // namespace
 
-Result<CacheIndex> CacheIndex::Open(const std::string& path, bool verified) {
+Result<CacheIndex> CacheIndex::Open(const std::string& path) {
   CacheIndex index;
   FEEDFS_ASSIGN(index.env_, lmdb::Env::Open(path, lmdb::Env::Mode::kShared, MaxIndexSize()));
-  if (verified) FEEDFS_TRY(index.env_.MarkVerified());
   index.env_.ReapReaders();
   lmdb::Txn txn(index.env_, lmdb::Txn::Mode::kWrite);
   index.extents_ = txn.OpenTable("extents");

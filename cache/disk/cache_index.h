@@ -14,9 +14,9 @@ namespace feedfs {
 
 class CacheIndex {
  public:
-  // Creates the file if it is missing. `verified` means that it is new or has just been verified.
-  static Result<CacheIndex> Open(const std::string& path, bool verified);
-  bool IsAt(const std::string& path) const { return env_.IsAt(path); }
+  // Creates the file if it is missing.
+  static Result<CacheIndex> Open(const std::string& path);
+  bool IsInPlace() const { return env_.IsInPlace(); }
   bool IsIntact() const { return env_.IsIntact(); }
   void ReapReaders() const { env_.ReapReaders(); }
 

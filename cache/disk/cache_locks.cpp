@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <thread>
 
 namespace feedfs {
 namespace {
@@ -33,9 +34,14 @@ bool IsHeldByOthers(const Fd& file, off_t byte) {
 
 }  // namespace
 
-Result<CacheLocks> CacheLocks::Join(const std::string& path) {
+Result<CacheLocks> CacheLocks::Join(const std::string& path, TimePoint deadline) {
   CacheLocks locks;
   FEEDFS_ASSIGN(locks.file_, OpenFile(path, O_RDWR | O_CREAT));
+  for (struct flock gate = ByteLock(F_WRLCK, kGate);
+       deadline != TimePoint::max() && fcntl(locks.file_.get(), F_OFD_SETLK, &gate) != 0;) {
+    if (Clock::now() > deadline) return UnavailableError("another process is opening it");
+    std::this_thread::sleep_for(5ms);
+  }
   FEEDFS_TRY(locks.TakeGate());
   FEEDFS_TRY(LockByte(locks.file_, F_RDLCK, kUsers));
   return locks;

@@ -4,14 +4,16 @@
 #include <cstdint>
 #include <string>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 namespace feedfs {
 
 class CacheLocks {
  public:
-  // Counts this process among the cache's users until destruction. It returns holding the gate.
-  static Result<CacheLocks> Join(const std::string& path);
+  // Counts this process among the cache's users until destruction. It returns holding the gate, or
+  // fails if another has that until `deadline`.
+  static Result<CacheLocks> Join(const std::string& path, TimePoint deadline);
 
   // Processes open and close the cache one at a time, holding the gate. Blocks.
   Status TakeGate() const;

@@ -30,9 +30,10 @@ DiskCache::DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks)
 Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
   FEEDFS_TRY(MakeDirectories(options.directory + "/segments"));
   FEEDFS_ASSIGN(Fd directory, OpenFile(options.directory, O_RDONLY | O_DIRECTORY));
-  FEEDFS_ASSIGN(CacheLocks locks, CacheLocks::Join(options.directory + "/users"));
+  const TimePoint deadline = options.resumes_within ? Clock::now() + *options.resumes_within : TimePoint::max();
+  FEEDFS_ASSIGN(CacheLocks locks, CacheLocks::Join(options.directory + "/users", deadline));
   std::unique_ptr<DiskCache> cache(new DiskCache(std::move(options), std::move(directory), std::move(locks)));
-  const Status opened = cache->Checked(cache->OpenIndex());
+  const Status opened = cache->Checked(cache->OpenIndex(deadline));
   // Other daemons notice that the index is gone.
   if (opened.code() == Code::kCorrupt) RemoveIndex(cache->index_path_);
   FEEDFS_TRY(opened);
@@ -40,23 +41,17 @@ Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
   return cache;
 }
 
-Status DiskCache::OpenIndex() {
+Status DiskCache::OpenIndex(TimePoint deadline) {
   const bool alone = locks_.IsAlone();
   if (!alone && access(index_path_.c_str(), F_OK) != 0)
-    return IoError("its other users have yet to let go of a damaged index");
-  FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_) : CacheIndex::Open(index_path_, false));
-  // LMDB tells readers apart by process id.
-  if (Status read = index_->Read().status(); !read.ok()) {
-    index_.reset();
-    if (read.code() == Code::kCorrupt) return read;
-    return IoError("a process in another container uses it under the same process id");
-  }
+    return UnavailableError("its other users have yet to let go of a damaged index");
+  FEEDFS_ASSIGN(index_, alone ? RecoverIndex(index_path_, files_, deadline) : CacheIndex::Open(index_path_));
   if (!options_.dataset) return {};
   FEEDFS_ASSIGN(const bool shrunk, ApplyLimit());
   if (shrunk && alone) {
     // LMDB never gives space back, and the index of a larger cache could fill this one.
     index_.reset();
-    FEEDFS_ASSIGN(index_, RebuildIndex(index_path_, files_));
+    FEEDFS_ASSIGN(index_, RebuildIndex(index_path_, files_, deadline));
     FEEDFS_TRY(ApplyLimit().status());
   }
   locks_.MarkMounted(options_.dataset->id);
@@ -71,7 +66,7 @@ DiskCache::~DiskCache() {
   const bool last = locks_.TakeGate().ok() && locks_.IsAlone();
   const bool empty = Segments().empty();
   const bool sound = CheckHealth().ok();
-  const bool ours = index_->IsAt(index_path_);
+  const bool ours = index_->IsInPlace();
   index_.reset();
   // Its other users take the removal for a sign to let go too.
   if (ours && (!sound || (last && empty))) RemoveIndex(index_path_);
@@ -79,7 +74,7 @@ DiskCache::~DiskCache() {
 }
 
 Status DiskCache::CheckHealth() const {
-  if (!index_->IsAt(index_path_) || !files_.Exists())
+  if (!index_->IsInPlace() || !files_.Exists())
     return CorruptError("its index or its folder was removed");
   if (index_suspect_ || !index_->IsIntact()) return CorruptError("its index is damaged");
   return {};

@@ -33,6 +33,9 @@ struct DiskCacheOptions {
   std::optional<uint64_t> limit;
   // Space that lies beside the cache and counts against its limit, up to a quarter of it.
   uint64_t other_bytes = 0;
+  // For a process that takes over a mount: the limit that holds stays, and it fails as transient rather than
+  // take longer to open.
+  std::optional<Duration> resumes_within;
   size_t most_open_files = 256;
   std::shared_ptr<RetentionPolicy> retention = std::make_shared<RetentionPolicy>();
 };
@@ -116,7 +119,7 @@ class DiskCache {
 
   DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks);
 
-  Status OpenIndex();
+  Status OpenIndex(TimePoint deadline);
   Result<bool> ApplyLimit();
   CacheUsage UsageIn(CacheIndex::Txn& txn) const;
   Victims FindVictims(CacheIndex::Txn& txn, Claim claim);

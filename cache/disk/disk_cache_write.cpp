@@ -68,6 +68,7 @@ CacheUsage DiskCache::Usage() {
 // Returns whether anything had to go.
 Result<bool> DiskCache::ApplyLimit() {
   CacheIndex::Txn txn = index_->Write();
+  if (options_.resumes_within && txn.Limit() > 0) return false;
   txn.SetOtherBytes(options_.other_bytes);
   if (options_.limit) {
     txn.SetLimit(*options_.limit);
@@ -83,7 +84,7 @@ Result<bool> DiskCache::ApplyLimit() {
     return std::pair(segment.owner.id == options_.dataset->id, segment.last_used);
   });
   FEEDFS_TRY(txn.Commit());
-  // One transaction each: LMDB writes a very large one out early, which would look like damage.
+  // One transaction each: a very large one would hold up other mounts, and take much memory.
   for (auto segment = segments.begin(); segment != segments.end() && excess > 0; ++segment) {
     CacheIndex::Txn eviction = index_->Write();
     Evict(eviction, segment->id);

@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include "base/process.h"
+
 namespace feedfs {
 namespace {
 
@@ -19,13 +21,14 @@ Result<std::string> HashFile(const std::string& path) {
   return HashTo128(mapping.bytes()).ToHex();
 }
 
-bool BreakSeal(const std::string& index_path) {
-  const Result<std::string> seal = ReadFile(SealPath(index_path), kKiB);
-  if (!seal.ok() || unlink(SealPath(index_path).c_str()) != 0) return false;
-  const Result<std::string> hash = HashFile(index_path);
-  return hash.ok() && *hash == *seal;
+void WriteSeal(const std::string& index_path, std::string_view text) {
+  // A failure only means that the next user rebuilds.
+  unlink(SealPath(index_path).c_str());
+  const Result<Fd> seal = OpenFile(SealPath(index_path), O_WRONLY | O_CREAT);
+  if (seal.ok()) (void)WriteAt(*seal, 0, text);
 }
 
+// Removes the files that the index does not know, and forgets the segments that have no file.
 Status MatchIndexToFiles(const CacheIndex& index, SegmentFiles& files) {
   CacheIndex::Txn txn = index.Write();
   std::set<SegmentId> kept;
@@ -45,21 +48,30 @@ Status MatchIndexToFiles(const CacheIndex& index, SegmentFiles& files) {
 
 }  // namespace
 
-Result<CacheIndex> RecoverIndex(const std::string& index_path, SegmentFiles& files) {
-  if (!BreakSeal(index_path)) return RebuildIndex(index_path, files);
+Result<CacheIndex> RecoverIndex(const std::string& index_path, SegmentFiles& files, TimePoint deadline) {
+  const Result<std::string> seal = ReadFile(SealPath(index_path), kKiB);
+  if (!seal.ok() || seal->empty() || !HasContents(index_path)) return RebuildIndex(index_path, files, deadline);
+  const bool was_in_use = *seal == BootId();
+  if (!was_in_use) {
+    const Result<std::string> hash = HashFile(index_path);
+    if (!hash.ok() || *hash != *seal) return RebuildIndex(index_path, files, deadline);
+    WriteSeal(index_path, BootId());
+  }
   unlink((index_path + "-lock").c_str());
-  FEEDFS_ASSIGN(CacheIndex index, CacheIndex::Open(index_path, true));
-  FEEDFS_TRY(MatchIndexToFiles(index, files));
+  Result<CacheIndex> index = CacheIndex::Open(index_path);
+  if (index.status().code() == Code::kCorrupt) return RebuildIndex(index_path, files, deadline);
+  if (index.ok() && !was_in_use) FEEDFS_TRY(MatchIndexToFiles(*index, files));
   return index;
 }
 
-Result<CacheIndex> RebuildIndex(const std::string& index_path, SegmentFiles& files) {
+Result<CacheIndex> RebuildIndex(const std::string& index_path, SegmentFiles& files, TimePoint deadline) {
   RemoveIndex(index_path);
-  FEEDFS_ASSIGN(CacheIndex index, CacheIndex::Open(index_path, true));
+  FEEDFS_ASSIGN(CacheIndex index, CacheIndex::Open(index_path));
   const std::vector<SegmentId> ids = files.List();
   for (auto id = ids.begin(); id != ids.end();) {
     CacheIndex::Txn txn = index.Write();
     for (size_t added = 0; id != ids.end() && added < kExtentsPerTransaction; ++id) {
+      if (Clock::now() > deadline) return UnavailableError("its index has to be rebuilt");
       const std::optional<TableOfContents> toc = files.ReadToc(*id);
       if (!toc || !files.HasData(*id)) continue;
       txn.PutSegment(toc->segment);
@@ -69,15 +81,13 @@ Result<CacheIndex> RebuildIndex(const std::string& index_path, SegmentFiles& fil
     FEEDFS_TRY(txn.Commit());
   }
   FEEDFS_TRY(MatchIndexToFiles(index, files));
+  WriteSeal(index_path, BootId());
   return index;
 }
 
 void SealIndex(const std::string& index_path) {
-  // A failure only means that the next user rebuilds.
   const Result<std::string> hash = HashFile(index_path);
-  if (!hash.ok()) return;
-  const Result<Fd> seal = OpenFile(SealPath(index_path), O_WRONLY | O_CREAT | O_TRUNC);
-  if (seal.ok()) (void)WriteAt(*seal, 0, *hash);
+  WriteSeal(index_path, hash.ok() ? *hash : "");
 }
 
 void RemoveIndex(const std::string& index_path) {

@@ -1,10 +1,11 @@
 // Gets a trustworthy index out of whatever the last user of a cache left behind.
 //
-// LMDB has no checksums, and can crash on a damaged file. So the last process to close the cache seals the
-// index with a hash, and the first to open it breaks the seal. An index with no seal or the wrong one, as
-// after a kill, a power cut or damage, is never parsed: it is made anew from the tables of contents.
+// LMDB has no checksums, and its file is not synced. So it has a seal. While the index is in use, that names
+// the machine's boot: a process may die at any point, but the file is sound for as long as the kernel runs.
+// The last process to close the cache puts the file's hash there instead. An index whose seal is neither, as
+// after a power cut or damage, is never parsed: it is made anew from the tables of contents.
 //
-// Every function here needs the caller to be the cache's only user, with the index closed.
+// All but RemoveIndex need the caller to be the cache's only user, with the index closed.
 #pragma once
 
 #include <string>
@@ -14,10 +15,10 @@
 
 namespace feedfs {
 
-// Also removes the files that the index does not know, and forgets the segments that have no file.
-Result<CacheIndex> RecoverIndex(const std::string& index_path, SegmentFiles& files);
+// After a kill, it takes no time. It fails if a rebuild would outlast `deadline`.
+Result<CacheIndex> RecoverIndex(const std::string& index_path, SegmentFiles& files, TimePoint deadline);
 // The new index is as small as it can be, and has no limit set.
-Result<CacheIndex> RebuildIndex(const std::string& index_path, SegmentFiles& files);
+Result<CacheIndex> RebuildIndex(const std::string& index_path, SegmentFiles& files, TimePoint deadline);
 void SealIndex(const std::string& index_path);
 void RemoveIndex(const std::string& index_path);
 

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "cli/grammar.h"
 #include "cli/syntax/run_command_line.h"
+#include "daemon/successor.h"
+#include "daemon/supervisor.h"
 
 namespace feedfs {
 namespace {
@@ -48,6 +50,8 @@ CommandLine::CommandLine(mode_t users_umask, std::vector<std::string> job)
 'feedfs COMMAND --help' tells more.)");
   AddMount();
   AddRun();
+  AddRefresh();
+  AddRestart();
   AddUnmount();
   AddStatus();
   AddList();
@@ -69,6 +73,7 @@ int CommandLine::Run(const SecretWords& typed) {
                                          : CompletionsOf(grammar, {given.begin() + 1, given.end()}));
     return 0;
   }
+  if (!given.empty() && given[0] == kSuccessorCommand) RunSuccessor(std::bind_front(&CommandLine::ParseMount, this));
   if (!given.empty() && !given[0].starts_with('-') && grammar.FindCommand(given[0]) == nullptr) {
     std::string names;
     for (const Grammar& command : grammar.commands) names += (names.empty() ? "" : ", ") + command.name;
@@ -77,6 +82,7 @@ int CommandLine::Run(const SecretWords& typed) {
     return kUsageError;
   }
   if (given == std::vector<std::string>{"run"} && !job_.job.empty()) BecomeJob(job_);
+  mount_.words = job_.mount.words = given;
   try {
     app_.parse(std::vector(given.rbegin(), given.rend()));
   } catch (const CLI::ParseError& error) {
@@ -106,6 +112,15 @@ int CommandLine::Run(const SecretWords& typed) {
     status = IoError("cannot write the output; check the space on its disk");
   if (!status.ok()) LogError(typed.Hide(status.message()));
   return status.ok() ? 0 : EXIT_FAILURE;
+}
+
+Result<DaemonOptions> CommandLine::ParseMount(const std::vector<std::string>& words) try {
+  job_.job = {""};  // It is running already.
+  app_.parse(std::vector(words.rbegin(), words.rend()));
+  return words.front() == "run" ? job_.mount : mount_;
+} catch (const CLI::ParseError&) {
+  // The cause may show a secret.
+  return InvalidError("this version of feedfs does not take the flags that it was mounted with; unmount, and mount again");
 }
 
 CLI::App& CommandLine::AddCommand(CLI::App& parent, const std::string& name, const std::string& help,

@@ -35,6 +35,8 @@ class CommandLine {
  public:
   CommandLine(mode_t users_umask, std::vector<std::string> job);
   int Run(const SecretWords& typed);
+  // Of the `words` of a mount or a run.
+  Result<DaemonOptions> ParseMount(const std::vector<std::string>& words);
 
  private:
   CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
@@ -55,6 +57,8 @@ class CommandLine {
   void AddMount();
   void AddRun();
   void AddMountFlags(CLI::App& command, DaemonOptions& mount, std::function<void()> check);
+  void AddRefresh();
+  void AddRestart();
   void AddUnmount();
   void AddStatus();
   void AddWarm();
@@ -72,6 +76,8 @@ class CommandLine {
   std::function<Status()> run_;
   DaemonOptions mount_;
   JobOptions job_;
+  RefreshArguments refresh_;
+  std::string restart_;
   UnmountArguments unmount_;
   StatusArguments status_;
   ListArguments list_;

@@ -13,7 +13,7 @@
 namespace feedfs {
 namespace {
 
-constexpr Scratch::Id kScratchRoot = 1;
+constexpr std::string_view kScratchKey = "scratch";
 // A daemon that was just unmounted may take a moment to leave.
 constexpr int kLockAttempts = 50;
 constexpr std::chrono::milliseconds kLockPause(100);
@@ -28,11 +28,16 @@ int Hold(int result, Fd& file) {
 
 }  // namespace
 
-Scratch::Scratch(std::string directory, Fd root) : directory_(std::move(directory)), root_(std::move(root)) {
-  items_[kScratchRoot] = {.id = kScratchRoot, .type = S_IFDIR};
+Scratch::Scratch(std::string directory, Fd root, Handover& handover) : directory_(std::move(directory)), root_(std::move(root)), handover_(handover) {
+  items_[kRoot] = {.id = kRoot, .type = S_IFDIR};
 }
 
-Result<std::unique_ptr<Scratch>> Scratch::Open(const std::string& directory) {
+Result<std::unique_ptr<Scratch>> Scratch::Open(const std::string& directory, Handover& handover) {
+  if (HandoverItem* inherited = handover.Inherited(kScratchKey)) {
+    std::unique_ptr<Scratch> scratch(new Scratch(directory, std::move(inherited->file), handover));
+    scratch->Inherit();
+    return scratch;
+  }
   const Status made = MakeDirectories(directory);
   Result<Fd> root = made.ok() ? OpenFile(directory, O_RDONLY | O_DIRECTORY) : made;
   if (root.ok() && access(directory.c_str(), W_OK | X_OK) != 0) root = ErrnoStatus(errno, directory);
@@ -42,13 +47,14 @@ Result<std::unique_ptr<Scratch>> Scratch::Open(const std::string& directory) {
       return InvalidError("another mount has " + directory + "; give each its own --scratch");
     std::this_thread::sleep_for(kLockPause);
   }
-  return std::unique_ptr<Scratch>(new Scratch(directory, *std::move(root)));
+  handover.Put(kScratchKey, "", root->get());
+  return std::unique_ptr<Scratch>(new Scratch(directory, *std::move(root), handover));
 }
 
 int Scratch::Reach(const Item& item, Fd& handle) const {
   std::vector<const Item*> chain = {&item};
   while (chain.back()->parent != nullptr) chain.push_back(chain.back()->parent);
-  const Fd& top = chain.back()->id == kScratchRoot ? root_ : chain.back()->removed;
+  const Fd& top = chain.back()->id == kRoot ? root_ : chain.back()->removed;
   chain.pop_back();
   int error = top.valid() ? Hold(fcntl(top.get(), F_DUPFD_CLOEXEC, 0), handle) : ENOENT;
   for (; error == 0 && !chain.empty(); chain.pop_back())
@@ -79,7 +85,7 @@ int Scratch::Load(Item& folder) {
 }
 
 int Scratch::Resolve(const Folder& folder, bool make, Item*& item) {
-  item = &items_.at(folder.id == 0 ? kScratchRoot : folder.id);
+  item = &items_.at(folder.id == 0 ? kRoot : folder.id);
   for (const std::string_view name : Split(folder.path, '/')) {
     if (name.empty() || name == ".") continue;
     if (const int error = Load(*item)) return error;
@@ -110,6 +116,7 @@ void Scratch::Attach(Item& item, Item& folder, std::string name, uint64_t positi
 void Scratch::Add(Item& folder, std::string name, mode_t type) {
   const Id id = ++latest_;
   Attach(items_[id] = {.id = id, .type = type}, folder, std::move(name), id);
+  Record(items_.at(id));
 }
 
 void Scratch::Detach(Item& item) {
@@ -118,13 +125,45 @@ void Scratch::Detach(Item& item) {
   item.parent = nullptr;
 }
 
-void Scratch::Drop(Item& item, Fd handle) {
-  Detach(item);
-  item.removed = std::move(handle);
+void Scratch::Drop(Item& item) {
+  if (item.parent != nullptr) Detach(item);
   // A folder has children still only if they were removed behind the mount's back.
-  for (const auto& [name, child] : std::exchange(item.by_name, {})) child->parent = nullptr;
+  for (const auto& [name, child] : std::exchange(item.by_name, {})) {
+    child->parent = nullptr;
+    Record(*child);
+  }
   item.by_position.clear();
-  if (item.lookups == 0) items_.erase(item.id);
+  Settle(item);
+}
+
+int Scratch::Carry(const Move& move, const std::function<int()>& on_disk) {
+  if (move.removed != 0) {
+    Item& item = items_.at(move.removed);
+    Reach(item, item.removed);
+    Record(item);
+  }
+  RecordMove(&move);
+  const int error = ErrnoOf(on_disk());
+  if (error == 0) Apply(move);
+  RecordMove(nullptr);
+  return error;
+}
+
+// Doing it twice does no harm.
+void Scratch::Apply(const Move& move) {
+  if (items_.contains(move.removed)) Drop(items_.at(move.removed));
+  if (move.moved == 0) return;
+  Item& item = items_.at(move.moved);
+  Detach(item);
+  Attach(item, items_.at(move.to), move.new_name, move.position);
+  Record(item);
+}
+
+int Scratch::Unlink(Item& item) {
+  Fd above;
+  if (const int error = Reach(*item.parent, above)) return error;
+  return Carry({.from = item.parent->id, .name = item.name, .removed = item.id},
+               [&] { return unlinkat(above.get(), item.name.c_str(), item.type == S_IFDIR ? AT_REMOVEDIR : 0); });
 }
 
 int Scratch::Create(Item& folder, const std::string& name, mode_t mode, const char* target) {
@@ -135,7 +174,7 @@ int Scratch::Create(Item& folder, const std::string& name, mode_t mode, const ch
                    : S_ISDIR(mode) ? mkdirat(at, name.c_str(), S_IRWXU)
                                    : mknodat(at, name.c_str(), mode & S_IFMT, 0);
   if (made != 0) return errno;
-  if (folder.by_name.contains(name)) Drop(*folder.by_name.at(name), {});
+  if (folder.by_name.contains(name)) Drop(*folder.by_name.at(name));
   Add(folder, name, mode & S_IFMT);
   folder.by_name.at(name)->loaded = true;
   // Past the daemon's own umask. Some disks have no modes.
@@ -147,9 +186,8 @@ int Scratch::Create(Item& folder, const std::string& name, mode_t mode, const ch
 void Scratch::Prune(const Folder& folder) {
   Item* item = nullptr;
   if (folder.id != 0 || Resolve(folder, false, item) != 0) return;
-  for (Fd above; item->parent != nullptr && item->by_name.empty() && Reach(*item->parent, above) == 0 &&
-                 unlinkat(above.get(), item->name.c_str(), AT_REMOVEDIR) == 0;)
-    Drop(*std::exchange(item, item->parent), {});
+  while (item->parent != nullptr && item->by_name.empty() && Unlink(*std::exchange(item, item->parent)) == 0) {
+  }
 }
 
 int Scratch::Find(const Folder& folder, const std::string& name, Id& id) {
@@ -157,6 +195,7 @@ int Scratch::Find(const Folder& folder, const std::string& name, Id& id) {
   Item* item = nullptr;
   if (const int error = ChildOf(folder, name, item)) return error;
   ++item->lookups;
+  Record(*item);
   id = item->id;
   return 0;
 }
@@ -171,6 +210,7 @@ int Scratch::Make(const Folder& folder, const std::string& name, mode_t mode, co
   }
   Item& item = *parent->by_name.at(name);
   item.lookups = 1;
+  Record(item);
   id = item.id;
   return 0;
 }
@@ -179,19 +219,14 @@ void Scratch::Forget(Id id, uint64_t lookups) {
   const Lock lock(mutex_);
   Item& item = items_.at(id);
   item.lookups -= lookups;
-  if (item.lookups == 0 && item.parent == nullptr && item.by_name.empty()) items_.erase(id);
+  Settle(item);
 }
 
 int Scratch::Remove(const Folder& folder, const std::string& name) {
   const Lock lock(mutex_);
   Item* item = nullptr;
-  Fd above;
-  Fd handle;
   if (const int error = ChildOf(folder, name, item)) return error;
-  if (const int error = Reach(*item->parent, above)) return error;
-  if (const int error = Reach(*item, handle)) return error;
-  if (unlinkat(above.get(), name.c_str(), item->type == S_IFDIR ? AT_REMOVEDIR : 0) != 0) return errno;
-  Drop(*item, std::move(handle));
+  if (const int error = Unlink(*item)) return error;
   Prune(folder);
   return 0;
 }
@@ -203,21 +238,17 @@ int Scratch::Rename(const Folder& from, const std::string& name, const Folder& t
   Item* parent = nullptr;
   Fd old_place;
   Fd new_place;
-  Fd replaced;
   if (const int error = ChildOf(from, name, item)) return error;
   if (const int error = Resolve(to, true, parent)) return error;
   int error = Reach(*item->parent, old_place);
   if (error == 0) error = Reach(*parent, new_place);
   Item* other = parent->by_name.contains(new_name) ? parent->by_name.at(new_name) : nullptr;
-  if (other != nullptr) Reach(*other, replaced);
-  if (error == 0) error = ErrnoOf(renameat(old_place.get(), name.c_str(), new_place.get(), new_name.c_str()));
   if (error == 0 && other != item) {
     const uint64_t position = other != nullptr         ? other->position
                               : parent == item->parent ? item->position
                                                        : ++latest_;
-    if (other != nullptr) Drop(*other, std::move(replaced));
-    Detach(*item);
-    Attach(*item, *parent, new_name, position);
+    error = Carry({item->parent->id, name, other != nullptr ? other->id : 0, item->id, parent->id, new_name, position},
+                  [&] { return renameat(old_place.get(), name.c_str(), new_place.get(), new_name.c_str()); });
   }
   Prune(error == 0 ? from : to);
   return error;

@@ -2,7 +2,8 @@
 //
 // The kernel may have been told to send no opens, so there are no handles: an item is opened anew for each
 // request, and only one that was removed is held open, until the kernel forgets it. A folder's names are read
-// once and then kept in step, which gives a listing positions that outlast any change.
+// once and then kept in step, which gives a listing positions that outlast any change. All of that is
+// handed over too, by scratch_handover.cpp.
 #pragma once
 
 #include <sys/stat.h>
@@ -12,8 +13,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "base/file.h"
-#include "base/mutex.h"
+#include "base/handover.h"
 
 namespace feedfs {
 
@@ -33,8 +33,8 @@ class Scratch {
     uint64_t position = 0;  // Above 0, and rising through a listing.
   };
 
-  // Creates `directory` if need be, and keeps other mounts from it.
-  static Result<std::unique_ptr<Scratch>> Open(const std::string& directory);
+  // Creates `directory` if need be, and keeps other mounts from it; or goes on with the predecessor's.
+  static Result<std::unique_ptr<Scratch>> Open(const std::string& directory, Handover& handover);
   const std::string& directory() const { return directory_; }
   const Fd& root() const { return root_; }
 
@@ -63,13 +63,26 @@ class Scratch {
     std::string name;
     uint64_t position = 0;
     uint64_t lookups = 0;
-    Fd removed;
+    Fd removed;  // From just before it is.
     bool loaded = false;
     std::map<std::string, Item*, std::less<>> by_name;
     std::map<uint64_t, Item*> by_position;
   };
 
-  Scratch(std::string directory, Fd root);
+  // A name leaves its folder: with its item, which goes elsewhere, or by that being removed.
+  struct Move {
+    Id from = 0;
+    std::string name;
+    Id removed = 0;  // Or replaced. These may be 0.
+    Id moved = 0;
+    Id to = 0;
+    std::string new_name;
+    uint64_t position = 0;
+  };
+
+  static constexpr Id kRoot = 1;
+
+  Scratch(std::string directory, Fd root, Handover& handover);
   int Reach(const Item& item, Fd& handle) const;
   int Load(Item& folder) REQUIRES(mutex_);
   int Resolve(const Folder& folder, bool make, Item*& item) REQUIRES(mutex_);
@@ -78,14 +91,26 @@ class Scratch {
   static void Attach(Item& item, Item& folder, std::string name, uint64_t position);
   void Add(Item& folder, std::string name, mode_t type) REQUIRES(mutex_);
   static void Detach(Item& item);
-  void Drop(Item& item, Fd handle) REQUIRES(mutex_);
+  void Drop(Item& item) REQUIRES(mutex_);
+  // `on_disk` makes the move there, and returns as a system call does.
+  int Carry(const Move& move, const std::function<int()>& on_disk) REQUIRES(mutex_);
+  void Apply(const Move& move) REQUIRES(mutex_);
+  int Unlink(Item& item) REQUIRES(mutex_);
   void Prune(const Folder& folder) REQUIRES(mutex_);
+
+  // In scratch_handover.cpp.
+  void Record(const Item& item) REQUIRES(mutex_);
+  // Erases an item that is of no more use, and otherwise records it.
+  void Settle(Item& item) REQUIRES(mutex_);
+  void RecordMove(const Move* under_way) REQUIRES(mutex_);
+  void Inherit();
 
   const std::string directory_;
   const Fd root_;
+  Handover& handover_;
   Mutex mutex_;
   std::unordered_map<Id, Item> items_ GUARDED_BY(mutex_);
-  uint64_t latest_ GUARDED_BY(mutex_) = 1;  // Of ids and positions. The root's id is 1.
+  uint64_t latest_ GUARDED_BY(mutex_) = kRoot;  // Of ids and positions.
 };
 
 }  // namespace feedfs

@@ -29,12 +29,20 @@ Result<int> RefusalOfName(Filesystem& fs, const Node& folder, const char* name) 
   return RefuseChange(fs, folder.With(*entry));
 }
 
+// The kernel looks at a name before it asks for a change, and holds its folder until the answer. So if a
+// repeated request finds the change made, the predecessor has made it.
+int UnlessGoneAlready(int error) { return error == ENOENT && IsRepeatedRequest() ? 0 : error; }
+
 void MakeItem(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode, const char* target) {
   Serve(request, parent, [&](Filesystem& fs, const Node& folder) -> Status {
     FEEDFS_ASSIGN(int error, RefusalOfName(fs, folder, name));
     if (S_ISCHR(mode) || S_ISBLK(mode)) error = EPERM;
     Scratch::Id id = 0;
     if (error == 0) error = fs.scratch->Make(ScratchFolderOf(folder), name, mode, target, id);
+    if (error == EEXIST && IsRepeatedRequest()) {
+      error = fs.scratch->Find(ScratchFolderOf(folder), name, id);
+      if (error == 0 && !S_ISLNK(mode)) fs.scratch->SetMode(id, mode);
+    }
     return RefuseIf(request, error != 0 ? error : ReplyWithItem(request, fs, id));
   });
 }
@@ -42,7 +50,7 @@ void MakeItem(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mo
 void RemoveItem(fuse_req_t request, fuse_ino_t parent, const char* name) {
   Serve(request, parent, [&](Filesystem& fs, const Node& folder) -> Status {
     FEEDFS_ASSIGN(const int refusal, RefusalOfName(fs, folder, name));
-    fuse_reply_err(request, refusal != 0 ? refusal : fs.scratch->Remove(ScratchFolderOf(folder), name));
+    fuse_reply_err(request, refusal != 0 ? refusal : UnlessGoneAlready(fs.scratch->Remove(ScratchFolderOf(folder), name)));
     return {};
   });
 }
@@ -55,7 +63,7 @@ void RenameItem(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_in
     FEEDFS_ASSIGN(int error, of_source != 0 ? of_source : RefusalOfName(fs, to, new_name));
     // The kernel itself has seen to RENAME_NOREPLACE.
     if ((flags & ~RENAME_NOREPLACE) != 0) error = EINVAL;
-    if (error == 0) error = fs.scratch->Rename(ScratchFolderOf(from), name, ScratchFolderOf(to), new_name);
+    if (error == 0) error = UnlessGoneAlready(fs.scratch->Rename(ScratchFolderOf(from), name, ScratchFolderOf(to), new_name));
     fuse_reply_err(request, error);
     return {};
   });
@@ -84,6 +92,18 @@ int LookUpScratch(fuse_req_t request, const Filesystem& fs, const Node& folder, 
   Scratch::Id id = 0;
   const int error = fs.scratch->Find(ScratchFolderOf(folder), name, id);
   return error != 0 ? error : ReplyWithItem(request, fs, id);
+}
+
+// The kernel makes these refusals itself, unless someone else has mounted it and has not said "ro".
+void AddRefusalsOfChanges(fuse_lowlevel_ops& operations) {
+  const auto refuse = [](fuse_req_t request, auto...) { fuse_reply_err(request, EROFS); };
+  operations.mknod = refuse;
+  operations.mkdir = refuse;
+  operations.symlink = refuse;
+  operations.link = refuse;
+  operations.unlink = operations.rmdir = refuse;
+  operations.rename = refuse;
+  operations.setattr = refuse;
 }
 
 void AddScratchNameOperations(fuse_lowlevel_ops& operations) {

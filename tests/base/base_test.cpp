@@ -3,7 +3,6 @@
 #include <latch>
 
 #include "base/coding.h"
-#include "base/fault_guard.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/memory_gate.h"
@@ -148,18 +147,6 @@ TEST(MemoryGate, KeepsToItsBudgetAndStillAdmitsOneInEachLane) {
     }
   }
   EXPECT_EQ(most, 0);
-}
-
-TEST(FaultGuard, CatchesOnlyItsOwnCallsFaults) {
-  const Fd file = Must(OpenScratchFile(""));
-  ASSERT_OK(WriteAt(file, 0, "x"));
-  const Mapping mapping = Must(Mapping::Of(file));
-  const auto touch = [&] { (void)*static_cast<const volatile char*>(mapping.bytes().data()); };
-  EXPECT_TRUE(RunGuarded(touch));
-  ASSERT_EQ(ftruncate(file.get(), 0), 0);
-  EXPECT_FALSE(RunGuarded(touch));
-  EXPECT_FALSE(RunGuarded(touch));
-  EXPECT_DEATH(touch(), "");
 }
 
 }  // namespace

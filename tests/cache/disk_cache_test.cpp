@@ -1,4 +1,6 @@
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -133,58 +135,57 @@ TEST(DiskCache, DamageToAnyFileCostsBytesAndNeverChangesThem) {
   }
 }
 
-bool IsMapped(const std::string& path) {
-  return Must(ReadFile("/proc/self/maps", 64 * kMiB)).find(path) != std::string::npos;
-}
-
-// The next mutex that this thread takes is linked to that one.
-TEST(Lmdb, ALockFileThatIsCutWhileItsMutexIsHeldStaysMapped) {
-  const TempDir dir;
-  std::jthread([&] {
-    for (const std::string name : {"cut", "next"}) {
-      const lmdb::Env env = Must(lmdb::Env::Open(dir / name, lmdb::Env::Mode::kShared, kMiB));
-      ASSERT_OK(env.MarkVerified());
-      lmdb::Txn txn(env, lmdb::Txn::Mode::kWrite);
-      txn.Put(txn.OpenTable("table"), "key", "value");
-      if (name == "cut") std::filesystem::resize_file(dir / "cut-lock", 0);
-      EXPECT_EQ(txn.Commit().ok(), name != "cut");
-    }
-  }).join();
-  EXPECT_TRUE(IsMapped(dir / "cut-lock"));
-  EXPECT_FALSE(IsMapped(dir / "next"));
-}
-
-TEST(DiskCache, DamageToAnOpenIndexIsNoticedAndLosesNoBytes) {
-  for (uint64_t seed = 0; seed < 40; ++seed) {
-    Random random(seed);
-    const TempDir dir;
-    const std::string bytes = random.Bytes(300);
-    auto cache = OpenCache(dir.path(), kGiB);
-    std::vector<NewExtent> extents;
-    for (uint64_t object = 0; object < 300; ++object)
-      extents.push_back({Id(object), 0, std::string_view(bytes).substr(object)});
-    std::vector<bool> stored;
-    ASSERT_OK(cache->Insert(extents, 0, stored));
-    ASSERT_OK(cache->CheckHealth());
-
-    const std::string path = dir / (seed % 8 == 0 ? "index-lock" : "index");
-    const uint64_t size = std::filesystem::file_size(path);
-    if (seed % 2 == 0) std::filesystem::resize_file(path, random.Below(size / 8192) * 4096);
-    // The fronts of pages, where LMDB keeps their sizes and offsets.
-    for (uint64_t page = 0; seed % 2 == 1 && page < size; page += 4096)
-      FlipByte(path, page + random.Below(64));
-    for (uint64_t object = 0; object < 300; ++object)
-      ASSERT_EQ(Get(*cache, object, {0, 300 - object}).value_or(bytes.substr(object)), bytes.substr(object))
-          << seed;
-    EXPECT_FALSE(Put(*cache, 300, bytes).ok()) << seed;
-    cache->Maintain();
-    EXPECT_FALSE(cache->CheckHealth().ok()) << seed;
-
-    cache.reset();
-    EXPECT_FALSE(IsMapped(dir.path())) << seed;
-    cache = OpenCache(dir.path(), kGiB);
-    EXPECT_EQ(Get(*cache, 7, {0, 293}), bytes.substr(7)) << seed;
+// Runs `body` in a child that never closes what it opens, and returns its wait status.
+int InChild(const std::function<void()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    close(STDERR_FILENO);
+    body();
+    _exit(::testing::Test::HasFailure() ? 2 : 0);
   }
+  int status = 0;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+TEST(DiskCache, AnOpenIndexThatIsCutEndsTheProcessAndIsRebuilt) {
+  for (const std::string name : {"index", "index-lock"}) {
+    const TempDir dir;
+    const int status = InChild([&] {
+      DiskCache* const cache = OpenCache(dir.path(), kGiB).release();
+      ASSERT_OK(Put(*cache, 1, "bytes"));
+      std::filesystem::resize_file(dir / name, 0);
+      Get(*cache, 1, {0, 5});
+    });
+    EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 1) << name;
+    EXPECT_FALSE(std::filesystem::exists(dir / "index")) << name;
+    EXPECT_EQ(Get(*OpenCache(dir.path(), kGiB), 1, {0, 5}), "bytes") << name;
+  }
+}
+
+TEST(DiskCache, AnIndexIsTrustedAfterAKillButNotAfterAPowerCut) {
+  for (const bool has_rebooted : {false, true}) {
+    const TempDir dir;
+    ASSERT_EQ(InChild([&] { ASSERT_OK(Put(*OpenCache(dir.path(), kGiB).release(), 1, "bytes")); }), 0);
+    // Without these, a rebuilt index is empty.
+    for (const std::string& path : FilesBelow(dir.path())) {
+      if (path.ends_with(".toc")) std::filesystem::remove(path);
+    }
+    if (has_rebooted) WriteFile(dir / "index-seal", "00000000-0000-4000-8000-000000000000\n");
+    EXPECT_EQ(Get(*OpenCache(dir.path(), kGiB), 1, {0, 5}).has_value(), !has_rebooted);
+  }
+}
+
+TEST(DiskCache, ASuccessorLeavesALongRebuildForLaterAndKeepsTheLimit) {
+  const TempDir dir;
+  const auto resume = [&](Duration within) {
+    return DiskCache::Open({.directory = dir.path(), .dataset = CacheOwner{1, "one"}, .limit = kMiB, .resumes_within = within});
+  };
+  ASSERT_OK(Put(*OpenCache(dir.path(), kGiB), 1, "bytes"));
+  EXPECT_EQ(Must(resume(-1s))->Usage().limit, kGiB);
+  std::filesystem::remove(dir / "index");
+  EXPECT_TRUE(resume(-1s).status().transient());
+  EXPECT_EQ(Get(*Must(resume(1h)), 1, {0, 5}), "bytes");
 }
 
 TEST(DiskCache, ALostIndexLosesNoBytes) {

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -113,6 +114,20 @@ class Feedfs:
 
     def status(self, point):
         return json.loads(self.run("status", point, "--json").stdout)
+
+    def kill(self, point, number=signal.SIGKILL):
+        """Signals the serving process, and returns the status of its successor."""
+        pid = self.status(point)["pid"]
+        os.kill(pid, number)
+        eventually(lambda: not is_running(pid))
+        return self.status(point)
+
+    def make_stale(self, point):
+        """Kills all of a mount's processes."""
+        pids = [self.status(point)[key] for key in ("supervisor_pid", "pid")]
+        for pid in pids:
+            os.kill(pid, signal.SIGKILL)
+        eventually(lambda: not any(map(is_running, pids)) and "stale" in self.attempt("status", point).stderr)
 
     def wait_for_fills(self, point):
         eventually(

@@ -151,8 +151,7 @@ def test_what_is_not_delivered_warns(feedfs, point, files):
         assert len(list(package.announce(data.DataLoader(Named(3)), paths=lambda index: [][index]))) == 3
     with pytest.raises(ValueError, match="has 2 entries, but the dataset has 3"):
         package.announce(data.DataLoader(Named(3)), paths=["a", "b"])
-    os.kill(feedfs.status(point)["pid"], 9)
-    eventually(lambda: feedfs.run("status", "--json").stdout.count("stale") > 0)
+    feedfs.make_stale(point)
     with pytest.warns(package.HintWarning, match="did not take it"):
         package.announce_paths([point / min(files)])
 

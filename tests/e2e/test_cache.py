@@ -7,7 +7,6 @@ import os
 import random
 import resource
 import shutil
-import signal
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +20,6 @@ from helpers import (
     errno_of,
     eventually,
     files_below,
-    is_running,
     make_files,
     shuffled,
     unavailable,
@@ -107,11 +105,9 @@ def test_a_kill_during_a_fill_costs_only_downloads(feedfs, s3, seed):
     files = s3.put(make_files(600, 30_000))
     s3.delay = 0.01
     point = feedfs.mount("--max-requests", "8")
-    daemon = feedfs.status(point)["pid"]
     with subprocess.Popen(feedfs.command("warm", point), stderr=subprocess.DEVNULL):
         eventually(lambda: len(s3.gets()) > 300 + 60 * seed)
-        os.kill(daemon, signal.SIGKILL)
-    eventually(lambda: not is_running(daemon))
+        feedfs.make_stale(point)
     feedfs.unmount(point)
     s3.requests.clear()
     feedfs.run("cache", "verify")
@@ -173,8 +169,54 @@ def test_running_mounts_read_through_damage_and_share_a_cache_again(feedfs, s3, 
         assert files_below(point) == sorted(files)
     feedfs.unmount(point)
     if damage != "clear" and pattern != "*.catalog":
-        eventually(lambda: all(feedfs.status(each)["cache"]["losses"] for each in (first, second)))
+        eventually(lambda: has_noticed_damage(feedfs, first) and has_noticed_damage(feedfs, second))
     eventually(is_cached_for_both)
+
+
+def has_noticed_damage(feedfs, point):
+    status = feedfs.status(point)
+    return status["cache"]["losses"] or status["restarts"]
+
+
+@pytest.mark.parametrize("mutex", ["readers'", "writers'"])
+def test_a_flipped_bit_in_a_mutex_of_the_index_blocks_nobody(feedfs, s3, mutex):
+    files = s3.put(make_files(100, 5000))
+    first, second = feedfs.mount(source="s3://data"), feedfs.mount()
+    with open(next(feedfs.cache.rglob("index-lock")), "r+b") as lock:
+        lock.seek(8 if mutex == "readers'" else 64)
+        lock.write(b"\x01\x00\x20")  # It seems to be held.
+    check_files(first, files)
+    eventually(lambda: has_noticed_damage(feedfs, first))
+    eventually(lambda: feedfs.attempt("warm", second).returncode == 0)
+    check_files(second, files)
+
+
+def test_after_a_kill_the_index_serves_as_it_is(feedfs, s3):
+    files = s3.put(make_files(100, 5000))
+    point = feedfs.mount("--cache-size", "50M")
+    feedfs.run("warm", point)
+    for table in feedfs.cache.rglob("*.toc"):
+        table.unlink()  # A rebuilt index would be empty.
+    assert feedfs.kill(point)["cache"]["limit_bytes"] == 50 * MIB
+    check_files(point, files)
+    assert len(s3.gets()) == len(files)
+
+
+def test_processes_with_the_same_ids_share_a_cache(feedfs, s3):
+    if os.geteuid() != 0:
+        unavailable("pid namespaces take root")
+    files = s3.put(make_files(100, 5000))
+    job = ["sh", "-c", '"$0" warm "$1" >/dev/null && "$0" status "$1" --json | grep -w pid; read -r _; true']
+    with contextlib.ExitStack() as stack:
+        pids = []
+        for point in (feedfs.new_point(), feedfs.new_point()):
+            command = feedfs.command("run", "s3://data", point, "--", *job, feedfs.program, point)
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": feedfs.env}
+            run = subprocess.Popen(["unshare", "--pid", "--fork", "--mount-proc", *command], **pipes)
+            pids.append(stack.enter_context(run).stdout.readline())
+            stack.callback(run.communicate)
+    assert pids[0] == pids[1] != b""
+    assert len(s3.gets()) == len(files)
 
 
 def test_a_disk_that_has_gone_is_not_made_again(feedfs, s3):

@@ -158,9 +158,7 @@ def test_a_wrong_mount_point_is_refused_before_listing(feedfs, s3):
 def test_a_stale_mount_is_named_and_removed(feedfs, s3):
     files = s3.put(make_files(1, 1))
     point = feedfs.mount()
-    daemon = feedfs.status(point)["pid"]
-    os.kill(daemon, signal.SIGKILL)
-    eventually(lambda: not is_running(daemon) and "stale" in feedfs.run("status").stdout)
+    feedfs.make_stale(point)
     for command in (("mount", "s3://data"), ("status",), ("warm",)):
         assert f"stale mount whose daemon is gone; run: feedfs unmount {point}" in feedfs.fail(
             *command, point
@@ -208,12 +206,15 @@ def test_doctor_checks_every_source_beside_a_view(feedfs, s3):
 @pytest.mark.alone
 def test_doctor_does_not_touch_a_live_mount(feedfs, s3):
     s3.put(make_files(1, 1))
-    daemon = feedfs.status(feedfs.mount())["pid"]
-    os.kill(daemon, signal.SIGSTOP)
+    status = feedfs.status(feedfs.mount())
+    pids = status["supervisor_pid"], status["pid"]
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
     try:
         assert "stale" not in feedfs.run("doctor").stdout
     finally:
-        os.kill(daemon, signal.SIGCONT)
+        for pid in reversed(pids):
+            os.kill(pid, signal.SIGCONT)
 
 
 @pytest.mark.alone

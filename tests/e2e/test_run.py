@@ -105,11 +105,19 @@ print(senders, open("{point}/a/1.txt").read())"""
 @pytest.mark.parametrize(("victim", "status"), [("run", -9), ("job", 137), ("daemon", 143)])
 def test_nothing_is_left_after_a_kill(feedfs, point, victim, status):
     run, job = start(feedfs, point, "echo $$; read -r line; true", stdin=subprocess.PIPE)
-    pids = {"run": run.pid, "job": job, "daemon": feedfs.status(point)["pid"]}
+    status_now = feedfs.status(point)
+    pids = {"run": run.pid, "job": job, "daemon": status_now["supervisor_pid"], "server": status_now["pid"]}
     os.kill(pids[victim], signal.SIGKILL)
     assert run.wait(60) == status
     assert (b"the mount ended before the job did" in run.stderr.read()) == (victim == "daemon")
     eventually(lambda: not any(map(is_running, pids.values())) and not is_mounted(point))
+
+
+def test_a_stale_mount_makes_way(feedfs, point):
+    feedfs.run("mount", "s3://data", point)
+    feedfs.make_stale(point)
+    assert feedfs.run("run", "s3://data", point, "--", "cat", point / "a/1.txt").stdout == "one"
+    assert not is_mounted(point)
 
 
 def test_errors_that_the_job_swallowed_are_told(feedfs, point):

@@ -225,7 +225,8 @@ def test_it_serves_where_io_uring_is_forbidden(feedfs, s3):
     for _ in ("downloading", "from the cache"):
         point = feedfs.mount()
         check_files(point, files)
-        assert "feedfs-fuse" not in threads_of(feedfs.status(point)["pid"])
+        descriptors = Path(f"/proc/{feedfs.status(point)['pid']}/fd").iterdir()
+        assert not any("io_uring" in os.path.realpath(each) for each in descriptors)
         feedfs.unmount(point)
     assert len(s3.gets()) == len(files)
 

@@ -19,6 +19,8 @@ struct ViewChanges {
   ViewChange removed;
   ViewChange changed;     // Another object or version is at the path.
   ViewChange relabelled;  // Only its values differ.
+
+  bool empty() const { return added.files + removed.files + changed.files + relabelled.files == 0; }
 };
 
 Result<ViewChanges> CompareViews(const std::shared_ptr<Catalog>& before,

@@ -1,7 +1,6 @@
 #include "views/store/view_store.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,14 +16,6 @@ namespace {
 constexpr std::string_view kSuffix = ".view";
 constexpr size_t kLongestName = 200;
 constexpr time_t kAbandonedAfter = 24 * 3600;
-
-Result<Fd> CopyToMemory(const Fd& file) {
-  FEEDFS_ASSIGN(Fd copy, OpenScratchFile(""));
-  while (const ssize_t count = sendfile(copy.get(), file.get(), nullptr, 1 << 30)) {
-    if (count < 0 && errno != EINTR) return IoError(ErrnoStatus(errno, "cannot read the view").message());
-  }
-  return copy;
-}
 
 Status Taken(const std::string& name) {
   return InvalidError("there is a view called '{}' already; choose another name, or replace it with --force",
@@ -82,7 +73,7 @@ Result<std::shared_ptr<Catalog>> ViewStore::Open(const std::string& name) const 
   Result<Fd> file = OpenFile(PathOf(name), O_RDONLY);
   if (file.status().code() == Code::kNotFound) return NoSuchView(name);
   // If another host replaced the file, its pages would vanish from under this one's mapping.
-  if (file.ok() && IsOnNetwork(directory_)) file = CopyToMemory(*file);
+  if (file.ok() && IsOnNetwork(directory_)) file = CopyToScratchFile(*file, "");
   FEEDFS_TRY(file.status());
   Result<std::unique_ptr<Catalog>> catalog = Catalog::Open(*file);
   if (catalog.ok()) return {*std::move(catalog)};
