@@ -219,6 +219,8 @@ struct SourceOptions {
   // Reads will not be asked for, so the source needs no credentials.
   bool offline = false;
   Duration retry_for = 10min;
+  // An earlier process of this mount had access, so credentials that are refused have expired.
+  bool had_access = false;
   // As curl's -H and -x take them. They may be secrets.
   std::vector<std::string> headers;
   std::string proxy;

@@ -77,7 +77,8 @@ HandoverItem* Handover::Inherited(std::string_view key) {
 
 std::map<uint64_t, HandoverItem> Handover::TakeInherited(std::string_view prefix) {
   std::map<uint64_t, HandoverItem> taken;
-  for (auto next = inherited_.lower_bound(prefix); next != inherited_.end() && next->first.starts_with(prefix);) {
+  for (auto next = inherited_.lower_bound(prefix);
+       next != inherited_.end() && next->first.starts_with(prefix);) {
     taken[ParseUnsigned(next->first.substr(prefix.size())).value_or(0)] = std::move(next->second);
     next = inherited_.erase(next);
   }

@@ -18,7 +18,8 @@ struct Message {
 
   iovec part;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  msghdr header{
+      .msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
 }  // namespace
@@ -43,7 +44,8 @@ std::optional<std::string> LineSocket::Receive(bool wait) {
   while (end == std::string::npos) {
     std::array<char, 4 * kKiB> buffer{};
     Message message(buffer.data(), buffer.size());
-    const ssize_t count = recvmsg(socket_.get(), &message.header, MSG_CMSG_CLOEXEC | (wait ? 0 : MSG_DONTWAIT));
+    const ssize_t count =
+        recvmsg(socket_.get(), &message.header, MSG_CMSG_CLOEXEC | (wait ? 0 : MSG_DONTWAIT));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0 && errno == EAGAIN) return std::nullopt;
     has_ended_ = count <= 0 || received_.size() > kLongestLine;
@@ -52,7 +54,8 @@ std::optional<std::string> LineSocket::Receive(bool wait) {
     const cmsghdr* const rights = CMSG_FIRSTHDR(&message.header);
     if (rights != nullptr) std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
     // One for which there was no room keeps its place, so that the later ones stay with their lines.
-    if (rights != nullptr || (message.header.msg_flags & MSG_CTRUNC) != 0) descriptors_.emplace_back(descriptor);
+    if (rights != nullptr || (message.header.msg_flags & MSG_CTRUNC) != 0)
+      descriptors_.emplace_back(descriptor);
     received_.append(buffer.data(), count);
     end = received_.find('\n', received_.size() - count);
   }

@@ -95,7 +95,8 @@ bool Txn::Do(const Call& call) {
 }
 
 bool Txn::IsPlausible(std::string_view bytes) {
-  return file_ == nullptr || Do([&] { return bytes.size() <= kLongestSharedRecord ? MDB_SUCCESS : MDB_CORRUPTED; });
+  return file_ == nullptr ||
+         Do([&] { return bytes.size() <= kLongestSharedRecord ? MDB_SUCCESS : MDB_CORRUPTED; });
 }
 
 Txn::Txn(const Env& env, Mode mode) : mode_(mode), blame_(env.file()), file_(env.file()) {

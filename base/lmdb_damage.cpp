@@ -28,7 +28,8 @@ thread_local pid_t pretended_id = 0;
 
 void OnCrash(int signal, siginfo_t* info, void*) {
   if (const SharedFile* const file = blamed; file != nullptr && info->si_code != SI_USER) {
-    constexpr std::string_view kNotice = "feedfs: error: the cache's index was damaged, and has been dropped; run the command again\n";
+    constexpr std::string_view kNotice =
+        "feedfs: error: the cache's index was damaged, and has been dropped; run the command again\n";
     file->Remove();
     if (status_on_damage == 1) (void)!write(STDERR_FILENO, kNotice.data(), kNotice.size());
     _exit(status_on_damage);
@@ -63,7 +64,9 @@ Result<std::unique_ptr<SharedFile>> SharedFile::Open(const std::string& path) {
   return file;
 }
 
-bool SharedFile::IsInPlace() const { return IsFileAt(file_.get(), path_) && IsFileAt(lock_file_.get(), path_ + "-lock"); }
+bool SharedFile::IsInPlace() const {
+  return IsFileAt(file_.get(), path_) && IsFileAt(lock_file_.get(), path_ + "-lock");
+}
 
 void SharedFile::Remove() const {
   if (IsFileAt(file_.get(), path_)) unlink(path_.c_str());
@@ -100,5 +103,6 @@ AsReader::~AsReader() { pretended_id = 0; }
 
 // It takes the place of the C library's, for AsReader.
 extern "C" __attribute__((no_sanitize("address", "thread"))) pid_t getpid() noexcept {
-  return feedfs::lmdb::pretended_id != 0 ? feedfs::lmdb::pretended_id : static_cast<pid_t>(syscall(SYS_getpid));
+  return feedfs::lmdb::pretended_id != 0 ? feedfs::lmdb::pretended_id
+                                         : static_cast<pid_t>(syscall(SYS_getpid));
 }

@@ -49,14 +49,19 @@ Status RunRefresh(const RefreshArguments& arguments) {
     PrintJson(report);
     return {};
   }
-  fmt::print("Refreshed {}: {}, {}.\n", Printable(mount.point), FormatCount(report.at("files"), "file"), FormatSize(report.at("bytes")));
-  const auto change = [&](const char* kind) { return ViewChange{report.at(kind).at("files"), report.at(kind).at("examples")}; };
+  fmt::print("Refreshed {}: {}, {}.\n", Printable(mount.point), FormatCount(report.at("files"), "file"),
+             FormatSize(report.at("bytes")));
+  const auto change = [&](const char* kind) {
+    return ViewChange{report.at(kind).at("files"), report.at(kind).at("examples")};
+  };
   const ViewChanges changes{change("added"), change("removed"), change("changed"), change("relabelled")};
   PrintChanges(changes);
-  for (const std::string name : report.at("views")) fmt::print("  {}/{} shows its newest version\n", kViewsFolder, Printable(name));
+  for (const std::string name : report.at("views"))
+    fmt::print("  {}/{} shows its newest version\n", kViewsFolder, Printable(name));
   if (!changes.empty() || !report.at("views").empty()) return {};
   const std::string source = report.at("source");
-  fmt::print("Nothing changed.{}\n", Has(source, kViewScheme) ? " A view stays as it is until 'feedfs view refresh NAME'." : "");
+  fmt::print("Nothing changed.{}\n",
+             Has(source, kViewScheme) ? " A view stays as it is until 'feedfs view refresh NAME'." : "");
   return {};
 }
 

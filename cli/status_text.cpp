@@ -199,7 +199,8 @@ std::string DescribeMount(const Json& report) {
   if (const Json& url = report.at("metrics_url"); !url.is_null()) text += Row("metrics", Text(url));
   const Json& log = report.at("log_file");
   const uint64_t restarts = report.at("restarts");
-  return text + Row("daemon", fmt::format("pid {}{}, logging to {}", report.at("pid").dump(), restarts == 0 ? "" : ", after " + FormatCount(restarts, "restart"),
+  return text + Row("daemon", fmt::format("pid {}{}, logging to {}", report.at("pid").dump(),
+                                          restarts == 0 ? "" : ", after " + FormatCount(restarts, "restart"),
                                           log.is_null() ? "stderr" : Text(log)));
 }
 

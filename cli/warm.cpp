@@ -14,14 +14,15 @@ namespace {
 Result<nlohmann::json> Follow(const MountEntry& mount, const std::string& path) {
   Progress progress("warming");
   nlohmann::json report;
-  FEEDFS_TRY(Ask(mount, "warm " + Hex(PathInMount(mount, path)), [&](const std::string& line, ControlConnection&) {
-    report = nlohmann::json::parse(line);
-    const bool is_measuring = report.at("state") == "measuring";
-    const bool is_running = report.at("state") == "running";
-    if (is_measuring) progress.Count(report.at("files"), "file");
-    if (is_running) progress.Bytes(report.at("cached_bytes"), report.at("bytes"));
-    return is_measuring || is_running;
-  }));
+  FEEDFS_TRY(
+      Ask(mount, "warm " + Hex(PathInMount(mount, path)), [&](const std::string& line, ControlConnection&) {
+        report = nlohmann::json::parse(line);
+        const bool is_measuring = report.at("state") == "measuring";
+        const bool is_running = report.at("state") == "running";
+        if (is_measuring) progress.Count(report.at("files"), "file");
+        if (is_running) progress.Bytes(report.at("cached_bytes"), report.at("bytes"));
+        return is_measuring || is_running;
+      }));
   return report;
 }
 

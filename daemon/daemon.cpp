@@ -58,7 +58,8 @@ Result<std::string> ChooseLogFile(const DaemonOptions& options, const CacheDirec
 }  // namespace
 
 Status CheckPlaces(const DaemonOptions& options, const std::string& source) {
-  FEEDFS_ASSIGN(const std::vector<CacheDirectory> caches, CacheDirectory::LocateAll(options.dataset.cache_dirs));
+  FEEDFS_ASSIGN(const std::vector<CacheDirectory> caches,
+                CacheDirectory::LocateAll(options.dataset.cache_dirs));
   const Result<ViewStore> store = ViewStore::Locate(options.dataset.data_dir);
   const std::string& views = store.ok() ? store->directory() : caches.front().root;
   const auto overlaps_scratch = [&scratch = options.scratch](const std::string& other) {
@@ -102,7 +103,8 @@ Result<std::unique_ptr<Daemon>> Daemon::Create(DaemonOptions options) {
 
 Status Daemon::CheckMayMount() const {
   const auto lets_others_in = [](const std::string& option) { return Has(option, "allow_"); };
-  return CheckMountPoint(options_.point, options_.allow_other || std::ranges::any_of(options_.mount_options, lets_others_in));
+  return CheckMountPoint(options_.point,
+                         options_.allow_other || std::ranges::any_of(options_.mount_options, lets_others_in));
 }
 
 Status Daemon::CreateSession(Handover& handover) {
@@ -110,7 +112,8 @@ Status Daemon::CreateSession(Handover& handover) {
   supervisor_ = getppid();
   std::vector<std::string> mount_options = options_.mount_options;
   if (options_.allow_other) mount_options.emplace_back("allow_other");
-  FEEDFS_ASSIGN(session_, Session::Create(NameOf(recipe_), mount_options, options_.ownership, !options_.scratch.empty(), handover));
+  FEEDFS_ASSIGN(session_, Session::Create(NameOf(recipe_), mount_options, options_.ownership,
+                                          !options_.scratch.empty(), handover));
   return {};
 }
 
@@ -134,14 +137,16 @@ Status Daemon::Start(Handover& handover) {
   FEEDFS_ASSIGN(dataset_, Dataset::Load(recipe_, options_.dataset));
   if (recipe_.HasSteps() && dataset_->catalog().root().files == 0) return NothingIsLeft();
   // Only now is it known where a view's sources lie.
-  for (const Origin& origin : dataset_->loaded().origins) FEEDFS_TRY(CheckPlaces(options_, origin.address.name));
+  for (const Origin& origin : dataset_->loaded().origins)
+    FEEDFS_TRY(CheckPlaces(options_, origin.address.name));
   FEEDFS_TRY(StartDataset());
   KeepOptions(*this, handover);
   KeepLists(*dataset_, handover);
   return {};
 }
 
-Result<std::unique_ptr<Daemon>> Daemon::Inherit(DaemonOptions options, Succession succession, Handover& handover) {
+Result<std::unique_ptr<Daemon>> Daemon::Inherit(DaemonOptions options, Succession succession,
+                                                Handover& handover) {
   FEEDFS_ASSIGN(std::vector<CacheDirectory> caches, CacheDirectory::LocateAll(options.dataset.cache_dirs));
   // Damage to an index can bring a process down somewhere else, later.
   if (succession.recent_crashes == 2) {
@@ -152,8 +157,10 @@ Result<std::unique_ptr<Daemon>> Daemon::Inherit(DaemonOptions options, Successio
   std::unique_ptr<Daemon> daemon(new Daemon(std::move(options), std::move(caches), dataset->recipe()));
   daemon->succession_ = succession;
   daemon->log_file_ = daemon->options_.log_file;
-  daemon->mounted_at_ = static_cast<WallTime>(ParseUnsigned(handover.Inherited(kMountedKey)->bytes).value_or(0));
-  if (HandoverItem* metrics = handover.Inherited(kMetricsKey)) daemon->metrics_socket_ = {std::move(metrics->file), metrics->bytes};
+  daemon->mounted_at_ =
+      static_cast<WallTime>(ParseUnsigned(handover.Inherited(kMountedKey)->bytes).value_or(0));
+  if (HandoverItem* metrics = handover.Inherited(kMetricsKey))
+    daemon->metrics_socket_ = {std::move(metrics->file), metrics->bytes};
   daemon->dataset_ = std::move(dataset);
   FEEDFS_TRY(daemon->CreateSession(handover));
   FEEDFS_TRY(daemon->StartDataset());
@@ -190,8 +197,10 @@ Result<Fd> Daemon::OpenControlSockets(ControlAddress& address) {
     handover_->Inherited(kRequestsKey)->file = {};
     return std::move(inherited->file);
   }
-  const std::optional<MountEntry> entry = session_->device_number().empty() ? std::nullopt : MountHolding(options_.point);
-  address = entry ? ControlAddress::Of(*entry) : ControlAddress{geteuid(), fmt::format("{:016x}", RandomId())};
+  const std::optional<MountEntry> entry =
+      session_->device_number().empty() ? std::nullopt : MountHolding(options_.point);
+  address =
+      entry ? ControlAddress::Of(*entry) : ControlAddress{geteuid(), fmt::format("{:016x}", RandomId())};
   FEEDFS_ASSIGN(Fd listener, address.Listen(Responder::kServer));
   FEEDFS_ASSIGN(const Fd requests, address.Listen(Responder::kSupervisor));
   handover_->Put(kControlKey, address.ToText(), listener.get());
@@ -204,14 +213,16 @@ bool Daemon::Pulse(bool is_stuck, bool& is_replaced) {
   if (!is_stuck) handover_->Tell("alive");
   is_replaced = handover_->Hear(false) == "release";
   if (!handover_->supervisor().has_ended() || supervisor_.exchange(0) == 0) return !is_replaced;
-  if (!options_.ends_with_supervisor) LogWarning("the supervisor has gone, so the mount now ends if this process does");
+  if (!options_.ends_with_supervisor)
+    LogWarning("the supervisor has gone, so the mount now ends if this process does");
   return !options_.ends_with_supervisor;
 }
 
 Status Daemon::Serve(const std::function<void()>& on_serving) {
   ControlAddress address;
   FEEDFS_ASSIGN(Fd listener, OpenControlSockets(address));
-  std::optional<ControlServer> control(std::in_place, std::move(listener), std::bind_front(HandleControlRequest, std::cref(*this)));
+  std::optional<ControlServer> control(std::in_place, std::move(listener),
+                                       std::bind_front(HandleControlRequest, std::cref(*this)));
   std::unique_ptr<MetricsServer> metrics;
   if (metrics_socket_) {
     FEEDFS_ASSIGN(metrics, MetricsServer::Start(*metrics_socket_,
@@ -225,7 +236,8 @@ Status Daemon::Serve(const std::function<void()>& on_serving) {
     has_served = true;
     handover_->Tell("serving");
   };
-  Status status = session_->Run({address.ToText(), announce, [&](bool is_stuck) { return Pulse(is_stuck, is_replaced); }});
+  Status status = session_->Run(
+      {address.ToText(), announce, [&](bool is_stuck) { return Pulse(is_stuck, is_replaced); }});
   if (!status.ok() && !has_served) return status;
   if (is_replaced) {
     control->StopAccepting();
@@ -247,7 +259,8 @@ Status Daemon::Serve(const std::function<void()>& on_serving) {
 void Daemon::Stop() {
   // Stopping the dataset answers the reads that are still waiting, which takes the session.
   if (dataset_) dataset_->Stop();
-  const bool unmounts = is_ending_ && session_ && IsStillMounted(options_.point, session_->device_number(), session_->device());
+  const bool unmounts =
+      is_ending_ && session_ && IsStillMounted(options_.point, session_->device_number(), session_->device());
   session_.reset();
   if (unmounts) (void)Unmount(options_.point, true);
 }

@@ -27,7 +27,7 @@ struct DaemonOptions {
 
 // What the supervisor has seen of a process's predecessors.
 struct Succession {
-  uint64_t restarts = 0;       // That nobody asked for.
+  uint64_t restarts = 0;  // That nobody asked for.
   uint64_t recent_crashes = 0;
 };
 
@@ -40,7 +40,8 @@ class Daemon {
   // Checks that the options fit together. It starts no thread and opens no database, so a fork may follow.
   static Result<std::unique_ptr<Daemon>> Create(DaemonOptions options);
   // `handover` must outlive it, here and in Start.
-  static Result<std::unique_ptr<Daemon>> Inherit(DaemonOptions options, Succession succession, Handover& handover);
+  static Result<std::unique_ptr<Daemon>> Inherit(DaemonOptions options, Succession succession,
+                                                 Handover& handover);
   ~Daemon() { Stop(); }
   // Whether this user can mount on the point now. Mount asks again, but only after a listing.
   Status CheckMayMount() const;

@@ -83,7 +83,9 @@ int RunOnMount(const JobOptions& options, const std::string& point, pid_t daemon
   if (WIFSIGNALED(result) && FindMount(point).ok()) (void)Unmount(point, true);
   if (!ended_early) return status;
   LogError("the mount ended before the job did ({}), so the job may have missed files",
-           WIFSIGNALED(result) ? strsignal(WTERMSIG(result)) : result != 0 ? "its daemon failed, and its log tells why" : "it was unmounted");
+           WIFSIGNALED(result) ? strsignal(WTERMSIG(result))
+           : result != 0       ? "its daemon failed, and its log tells why"
+                               : "it was unmounted");
   return status != 0 ? status : 1;
 }
 
@@ -107,7 +109,9 @@ Status RunJobOnMount(const JobOptions& options, const OnServing& on_serving) {
   const std::string point = ResolvePath(options.mount.point);
   const bool made = access(point.c_str(), F_OK) != 0 && errno == ENOENT && MakeDirectories(point).ok();
   // It is left by a run that was killed with all its processes, as in a container that is now started again.
-  if (const Result<MountEntry> left = FindMountAt(point, "run"); left.ok() && Reach(*left).status().code() == Code::kStale) (void)Unmount(point, true);
+  if (const Result<MountEntry> left = FindMountAt(point, "run");
+      left.ok() && Reach(*left).status().code() == Code::kStale)
+    (void)Unmount(point, true);
   const pid_t self = getpid();
   Status status = LaunchDaemon(options.mount, on_serving, [&](const Background& daemon) {
     int code = daemon.AwaitChild();

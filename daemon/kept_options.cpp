@@ -34,7 +34,8 @@ void KeepOptions(const Daemon& daemon, Handover& handover) {
   std::vector<std::string> caches;
   for (const CacheDirectory& cache : daemon.cache_directories()) caches.push_back(cache.root);
   std::vector<std::string> hosts = options.dataset.header_hosts;
-  if (const std::string claimed = sources.context->header_hosts.claimed(); !claimed.empty()) hosts.push_back(claimed);
+  if (const std::string claimed = sources.context->header_hosts.claimed(); !claimed.empty())
+    hosts.push_back(claimed);
   const Result<std::string> data = LocateDataDirectory(options.dataset.data_dir);
 
   Encoder record;
@@ -43,7 +44,10 @@ void KeepOptions(const Daemon& daemon, Handover& handover) {
   EncodeStrings(caches, record);
   EncodeStrings(hosts, record);
   EncodeStrings(sources.headers, record);
-  record.String(options.point).String(options.scratch).String(daemon.log_file()).String(data.ok() ? *data : "");
+  record.String(options.point)
+      .String(options.scratch)
+      .String(daemon.log_file())
+      .String(data.ok() ? *data : "");
   record.String(sources.ca_bundle).String(ResolvePath(".")).Varint(options.ends_with_supervisor ? 1 : 0);
   for (const auto& [name, uri] : sources.context->full_uris()) record.String(name).String(uri);
   handover.Put(kOptionsKey, record.bytes());
@@ -54,22 +58,26 @@ Result<DaemonOptions> InheritOptions(Handover& handover, const ParseWords& parse
   const HandoverItem* const item = handover.Inherited(kOptionsKey);
   Decoder record(item != nullptr ? std::string_view(item->bytes) : "");
   if (record.Varint() != kHandoverVersion)
-    return InvalidError("this version of feedfs cannot take over from the one that serves; unmount, and mount again");
+    return InvalidError(
+        "this version of feedfs cannot take over from the one that serves; unmount, and mount again");
   FEEDFS_ASSIGN(DaemonOptions options, parse(DecodeStrings(record)));
   SourceOptions& sources = options.dataset.source_options;
   options.dataset.cache_dirs = DecodeStrings(record);
   options.dataset.header_hosts = DecodeStrings(record);
   sources.headers = DecodeStrings(record);
-  for (std::string* path : {&options.point, &options.scratch, &options.log_file, &options.dataset.data_dir, &sources.ca_bundle})
+  for (std::string* path :
+       {&options.point, &options.scratch, &options.log_file, &options.dataset.data_dir, &sources.ca_bundle})
     *path = record.String();
   // Nobody would answer for the mount.
-  if (const std::string directory(record.String()); !IsWithin(directory, options.point)) (void)!chdir(directory.c_str());
+  if (const std::string directory(record.String()); !IsWithin(directory, options.point))
+    (void)!chdir(directory.c_str());
   options.ends_with_supervisor = record.Varint() != 0;
   while (!record.rest().empty()) {
     const std::string name(record.String());
     sources.context->KeepFullUri(name, std::string(record.String()));
   }
-  for (auto& [number, list] : handover.TakeInherited(kListKeys)) sources.context->held_lists[list.bytes] = std::move(list.file);
+  for (auto& [number, list] : handover.TakeInherited(kListKeys))
+    sources.context->held_lists[list.bytes] = std::move(list.file);
   FEEDFS_TRY(PrepareSources(options.dataset));
   return options;
 }

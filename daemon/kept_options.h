@@ -1,6 +1,6 @@
-// How a successor comes by a mount's options. It parses the command line's words again, so that it may be of a
-// later version. What they were resolved to is handed over too, since the files and pipes that they name may
-// be gone.
+// How a successor comes by a mount's options. It parses the command line's words again, so that it may be of
+// a later version. What they were resolved to is handed over too, since the files and pipes that they name
+// may be gone.
 #pragma once
 
 #include "daemon/daemon.h"

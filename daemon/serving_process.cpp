@@ -24,16 +24,20 @@ constexpr timeval kSendTimeout = {.tv_sec = 10, .tv_usec = 0};
 
 Result<ServingProcess> ServingProcess::Fork(const sigset_t& signals) {
   std::array<int, 2> numbers{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, numbers.data()) != 0) return ErrnoStatus(errno, "cannot start the daemon");
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, numbers.data()) != 0)
+    return ErrnoStatus(errno, "cannot start the daemon");
   std::array<Fd, 2> ends = {Fd(numbers[0]), Fd(numbers[1])};
   setsockopt(numbers[0], SOL_SOCKET, SO_SNDTIMEO, &kSendTimeout, sizeof kSendTimeout);
   const pid_t id = fork();
-  if (id < 0) return ErrnoStatus(errno, "cannot start the daemon").Wrap("", "; raise ulimit -u, or the container's limit on processes");
+  if (id < 0)
+    return ErrnoStatus(errno, "cannot start the daemon")
+        .Wrap("", "; raise ulimit -u, or the container's limit on processes");
   if (id == 0) sigprocmask(SIG_SETMASK, &signals, nullptr);
   return ServingProcess{.id = id, .link = LineSocket(std::move(ends[id == 0 ? 1 : 0]))};
 }
 
-Result<ServingProcess> ServingProcess::Start(std::shared_ptr<const Fd> program, const std::string& point, const sigset_t& signals) {
+Result<ServingProcess> ServingProcess::Start(std::shared_ptr<const Fd> program, const std::string& point,
+                                             const sigset_t& signals) {
   FEEDFS_ASSIGN(ServingProcess child, Fork(signals));
   if (child.id == 0) {
     const int file = fcntl(program->get(), F_DUPFD_CLOEXEC, kSuccessorSocket + 1);
@@ -65,7 +69,8 @@ void ServingProcess::Answer(bool has_succeeded) {
 
 std::string DescribeEnd(int wait_status) {
   if (WIFSIGNALED(wait_status))
-    return WTERMSIG(wait_status) == SIGKILL ? "was killed" : fmt::format("died ({})", strsignal(WTERMSIG(wait_status)));
+    return WTERMSIG(wait_status) == SIGKILL ? "was killed"
+                                            : fmt::format("died ({})", strsignal(WTERMSIG(wait_status)));
   if (WEXITSTATUS(wait_status) == kDroppedIndex) return "met a damaged cache index";
   return fmt::format("exited with {}", WEXITSTATUS(wait_status));
 }

@@ -17,7 +17,8 @@ struct ServingProcess {
 
   // It returns in both processes, each with its end of `link`. The child has `signals` blocked, and no `id`.
   static Result<ServingProcess> Fork(const sigset_t& signals);
-  static Result<ServingProcess> Start(std::shared_ptr<const Fd> program, const std::string& point, const sigset_t& signals);
+  static Result<ServingProcess> Start(std::shared_ptr<const Fd> program, const std::string& point,
+                                      const sigset_t& signals);
 
   // Whether it has been silent for too long. One that sleeps gets twice as long for each of `earlier_hangs`,
   // since it may be waiting for something that is only slow.

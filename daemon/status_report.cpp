@@ -156,7 +156,8 @@ Json DigestOf(const Tree& tree, TimePoint deadline) {
 Json DescribeViews(const Daemon& daemon, TimePoint deadline) {
   Json views = Json::array();
   for (const auto& tree : daemon.dataset().views().Opened()) {
-    if (!tree->view_name.empty()) views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
+    if (!tree->view_name.empty())
+      views.push_back({{"name", tree->view_name}, {"digest", DigestOf(*tree, deadline)}});
   }
   return views;
 }

@@ -21,7 +21,9 @@ Status NoSupervisor() { return IoError("its supervisor has gone"); }
 
 Json Describe(const Refresh& refresh) {
   const Catalog& catalog = refresh.dataset().catalog();
-  const auto describe = [](const ViewChange& change) { return Json{{"files", change.files}, {"examples", change.examples}}; };
+  const auto describe = [](const ViewChange& change) {
+    return Json{{"files", change.files}, {"examples", change.examples}};
+  };
   return {{"source", catalog.info().source},
           {"files", catalog.root().files},
           {"bytes", catalog.root().size},
@@ -48,7 +50,8 @@ Result<bool> TakeSnapshotAgain(const DaemonOptions& options, Handover& handover,
   const Result<Refresh> refresh = Refresh::Prepare(options.dataset, handover);
   dup2(own_stderr.get(), STDERR_FILENO);
   FEEDFS_TRY(refresh.status());
-  for (const Origin& origin : refresh->dataset().loaded().origins) FEEDFS_TRY(CheckPlaces(options, origin.address.name));
+  for (const Origin& origin : refresh->dataset().loaded().origins)
+    FEEDFS_TRY(CheckPlaces(options, origin.address.name));
   handover.Tell("report " + Describe(*refresh).dump(-1, ' ', false, Json::error_handler_t::replace));
   if (!refresh->changes_anything()) return false;
   FEEDFS_TRY(AwaitTurn(handover).status());
@@ -63,7 +66,8 @@ Status Succeed(Handover& handover, const ParseWords& parse, std::unique_ptr<Daem
   Fd askers_stderr = handover.TakeDescriptor();
   FEEDFS_ASSIGN(DaemonOptions options, InheritOptions(handover, parse));
   if (*purpose == "refresh") {
-    FEEDFS_ASSIGN(const bool has_news, TakeSnapshotAgain(options, handover, std::exchange(askers_stderr, {})));
+    FEEDFS_ASSIGN(const bool has_news,
+                  TakeSnapshotAgain(options, handover, std::exchange(askers_stderr, {})));
     if (!has_news) return {};
   }
   if (!options.log_file.empty()) LogToFile(options.log_file);
@@ -72,7 +76,10 @@ Status Succeed(Handover& handover, const ParseWords& parse, std::unique_ptr<Daem
   FEEDFS_TRY(daemon->Mount());
   (void)!chdir("/");
   const bool has_news = daemon->dataset().has_new_root();
-  FEEDFS_TRY(daemon->Serve([&] { LogInfo("process {} of feedfs {} has taken over{}", getpid(), FEEDFS_VERSION, has_news ? ", with a new snapshot" : ""); }));
+  FEEDFS_TRY(daemon->Serve([&] {
+    LogInfo("process {} of feedfs {} has taken over{}", getpid(), FEEDFS_VERSION,
+            has_news ? ", with a new snapshot" : "");
+  }));
   daemon.reset();
   return {};
 } catch (const std::exception& error) {
@@ -83,14 +90,17 @@ Status Succeed(Handover& handover, const ParseWords& parse, std::unique_ptr<Daem
 Result<std::string> AskSupervisor(const MountEntry& mount, const std::string& request, int descriptor) {
   Result<ControlConnection> connection = Reach(mount, Responder::kSupervisor);
   if (connection.status().code() == Code::kNotFound && Reach(mount).ok())
-    return IoError("{} has no supervisor, which was killed or is newer than its feedfs; unmount it, and mount again", mount.point);
+    return IoError(
+        "{} has no supervisor, which was killed or is newer than its feedfs; unmount it, and mount again",
+        mount.point);
   FEEDFS_TRY(connection.status());
   connection->Send(request, descriptor);
   for (std::string report; !connection->has_ended();) {
     const std::string line = connection->Receive().value_or("");
     const auto [verb, rest] = SplitAt(line, ' ');
     if (verb == "done") return report;
-    if (verb == "failed") return IoError("cannot {} {}: {}", SplitAt(request, ' ').first, mount.point, FromHex(rest));
+    if (verb == "failed")
+      return IoError("cannot {} {}: {}", SplitAt(request, ' ').first, mount.point, FromHex(rest));
     if (verb == "report") report = rest;
   }
   return IoError("{} has ended meanwhile; its log tells why", mount.point);

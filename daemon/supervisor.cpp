@@ -98,11 +98,12 @@ void Supervisor::Wait() {
     return child && !child->link.has_ended() ? child->link.socket().get() : -1;
   };
   const auto requests = items_.find(kRequestsKey);
-  std::array<pollfd, 5> events = {{{requests != items_.end() && has_served_ ? requests->second.file.get() : -1, POLLIN, 0},
-                                   {candidate_ && candidate_->asker ? candidate_->asker->socket().get() : -1, POLLRDHUP, 0},
-                                   {signals_.get(), POLLIN, 0},
-                                   {link_of(server_), POLLIN, 0},
-                                   {link_of(candidate_), POLLIN, 0}}};
+  std::array<pollfd, 5> events = {
+      {{requests != items_.end() && has_served_ ? requests->second.file.get() : -1, POLLIN, 0},
+       {candidate_ && candidate_->asker ? candidate_->asker->socket().get() : -1, POLLRDHUP, 0},
+       {signals_.get(), POLLIN, 0},
+       {link_of(server_), POLLIN, 0},
+       {link_of(candidate_), POLLIN, 0}}};
   poll(events.data(), events.size(), kSupervisorTick / 1ms);
   // The command was interrupted.
   if (events[1].revents != 0 && candidate_) {
@@ -145,7 +146,8 @@ void Supervisor::TakeRequest() {
   if (!line) return;
   const auto [verb, path] = SplitAt(*line, ' ');
   Result<ServingProcess> child =
-      candidate_ || (server_ && server_->asker) ? InvalidError("another refresh or restart is under way; wait for that")
+      candidate_ || (server_ && server_->asker)
+          ? InvalidError("another refresh or restart is under way; wait for that")
       : verb == "refresh" ? Start(program_, "refresh", asker->TakeDescriptor().get())
       : verb == "restart" ? Start(OpenProgram(FromHex(path)), "serve")
                           : InvalidError("its supervisor is of an earlier version of feedfs; mount again");
@@ -223,7 +225,8 @@ void Supervisor::Advance() {
     if (server_->changes_seen != changes_) SendItems(*server_);
     server_->link.Send(fmt::format("go {} {}", restarts_, deaths_.crashes()));
     server_->stage = Stage::kTakingOver;
-  } else if (server_->stage == Stage::kServing && has_candidate && !std::exchange(server_->is_asked_to_release, true)) {
+  } else if (server_->stage == Stage::kServing && has_candidate &&
+             !std::exchange(server_->is_asked_to_release, true)) {
     server_->link.Send("release");
   }
 }
@@ -248,21 +251,27 @@ void Supervisor::Bury(int wait_status) {
   const bool dropped_index = has_exited && WEXITSTATUS(wait_status) == kDroppedIndex;
   // It has unmounted, and another mount may have the point and the number by now.
   if (dead.stage == Stage::kEnding && wait_status == 0) device_to_unmount_.clear();
-  if (has_served_ && (dead.stage == Stage::kEnding || ending_signal_ != 0)) Exit(has_exited && !dropped_index ? WEXITSTATUS(wait_status) : 0);
+  if (has_served_ && (dead.stage == Stage::kEnding || ending_signal_ != 0))
+    Exit(has_exited && !dropped_index ? WEXITSTATUS(wait_status) : 0);
   if (!has_served_) {
     LetGo();
     if (dropped_index && device_to_unmount_.empty() && !std::exchange(has_started_again_, true)) return;
-    if (!has_exited && ending_signal_ == 0) LogError("the daemon {} while starting", DescribeEnd(wait_status));
-    Exit(has_exited && !dropped_index ? WEXITSTATUS(wait_status) : ending_signal_ != 0 ? 128 + ending_signal_ : 1);
+    if (!has_exited && ending_signal_ == 0)
+      LogError("the daemon {} while starting", DescribeEnd(wait_status));
+    Exit(has_exited && !dropped_index ? WEXITSTATUS(wait_status)
+         : ending_signal_ != 0        ? 128 + ending_signal_
+                                      : 1);
   }
   const bool was_killed = dead.failure.empty() && !has_exited && WTERMSIG(wait_status) == SIGKILL;
   const bool has_crashed = !has_exited && WTERMSIG(wait_status) != SIGKILL;
   const Death kind = was_killed || dropped_index ? Death::kKill : has_crashed ? Death::kCrash : Death::kFault;
-  dead.failure = fmt::format("the serving process {} {}{}{}", dead.id, DescribeEnd(wait_status), dead.failure.empty() ? "" : ": ", dead.failure);
+  dead.failure = fmt::format("the serving process {} {}{}{}", dead.id, DescribeEnd(wait_status),
+                             dead.failure.empty() ? "" : ": ", dead.failure);
   dead.Answer(false);
   // An upgrade may have taken away libraries that the program needs.
   tries_installed_ = kind != Death::kKill && !dead.has_spoken && dead.program == program_;
-  NoteDeath(kind, dead.stage == Stage::kServing ? Clock::now() - dead.serving_since : Duration(), dead.failure);
+  NoteDeath(kind, dead.stage == Stage::kServing ? Clock::now() - dead.serving_since : Duration(),
+            dead.failure);
 }
 
 void Supervisor::NoteDeath(Death kind, Duration served_for, const std::string& what) {
@@ -270,20 +279,24 @@ void Supervisor::NoteDeath(Death kind, Duration served_for, const std::string& w
   deaths_.Add(kind, served_for);
   next_start_ = Clock::now() + (kind != Death::kKill ? deaths_.pause() : Duration());
   if (!deaths_.is_hopeless()) return Log(LogWarning, what + "; starting another");
-  Log(LogError, fmt::format("{}. It keeps dying, so {} is unmounted; if memory is short, mount again with a lower --memory, and otherwise report this log", what, point_));
+  Log(LogError, fmt::format("{}. It keeps dying, so {} is unmounted; if memory is short, mount again with a "
+                            "lower --memory, and otherwise report this log",
+                            what, point_));
   Exit(1);
 }
 
 // The connection ends when the last holder of the device has closed it.
 void Supervisor::LetGo() {
   const auto device = items_.find(kDeviceKey);
-  if (device != items_.end() && IsStillMounted(point_, device->second.bytes, device->second.file.get())) device_to_unmount_ = device->second.bytes;
+  if (device != items_.end() && IsStillMounted(point_, device->second.bytes, device->second.file.get()))
+    device_to_unmount_ = device->second.bytes;
   items_.clear();
 }
 
 void Supervisor::Exit(int code) {
   LetGo();
-  if (const std::optional<MountEntry> there = MountHolding(point_); there && there->device == device_to_unmount_)
+  if (const std::optional<MountEntry> there = MountHolding(point_);
+      there && there->device == device_to_unmount_)
     (void)Unmount(point_, true);
   if (candidate_) kill(candidate_->id, SIGKILL);
   _exit(code);
@@ -291,7 +304,8 @@ void Supervisor::Exit(int code) {
 
 // The serving process may have rotated the file.
 void Supervisor::Log(const Logger& level, const std::string& text) const {
-  if (const auto path = items_.find(kLogKey); path != items_.end() && !path->second.bytes.empty()) LogToFile(path->second.bytes);
+  if (const auto path = items_.find(kLogKey); path != items_.end() && !path->second.bytes.empty())
+    LogToFile(path->second.bytes);
   level(text);
 }
 

@@ -35,9 +35,9 @@ struct DatasetConfig {
   Duration hedge_after = 1s;
   Duration max_age{};
   std::optional<Duration> resumes_within;  // As in DiskCacheOptions.
-  Recipe recipe;           // With no sources yet.
-  std::string default_on;  // An --on that comes before every --labels.
-  std::string replaces;    // The view that is being made, which no --exclude pattern matches.
+  Recipe recipe;                           // With no sources yet.
+  std::string default_on;                  // An --on that comes before every --labels.
+  std::string replaces;                    // The view that is being made, which no --exclude pattern matches.
 
   // --memory, and what --buffer-size asks for beyond its share of that.
   uint64_t memory_budget() const { return memory + Excess(buffer_size.value_or(0), memory / 4); }

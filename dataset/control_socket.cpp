@@ -20,7 +20,8 @@ namespace {
 constexpr timeval kTimeout = {.tv_sec = 10, .tv_usec = 0};
 
 AbstractAddress SocketOf(const ControlAddress& address, Responder responder) {
-  return AbstractAddress(fmt::format("feedfs/{}{}", address.ToText(), responder == Responder::kServer ? "" : "/supervisor"));
+  return AbstractAddress(
+      fmt::format("feedfs/{}{}", address.ToText(), responder == Responder::kServer ? "" : "/supervisor"));
 }
 
 void SetTimeouts(const Fd& socket) {
@@ -40,7 +41,8 @@ std::string ControlAddress::ToText() const { return fmt::format("{}/{}", owner, 
 Result<Fd> ControlAddress::Listen(Responder responder) const {
   // The daemon of the last mount that had this device number may not have noticed its end yet.
   FEEDFS_ASSIGN(Fd listener, BindWhenFree(SocketOf(*this, responder), "cannot open the control socket"));
-  if (listen(listener.get(), SOMAXCONN) != 0 || fcntl(listener.get(), F_SETFL, O_NONBLOCK) != 0) return ErrnoStatus(errno, "cannot open the control socket");
+  if (listen(listener.get(), SOMAXCONN) != 0 || fcntl(listener.get(), F_SETFL, O_NONBLOCK) != 0)
+    return ErrnoStatus(errno, "cannot open the control socket");
   return listener;
 }
 
@@ -53,7 +55,8 @@ ControlConnection::ControlConnection(Fd socket) : LineSocket(std::move(socket)) 
   peer_uid_ = peer.uid;
 }
 
-Result<ControlConnection> ControlConnection::To(const ControlAddress& address, const std::string& point, Responder responder) {
+Result<ControlConnection> ControlConnection::To(const ControlAddress& address, const std::string& point,
+                                                Responder responder) {
   if (geteuid() != 0 && geteuid() != address.owner)
     return DeniedError("{} was mounted by user {}; run this as that user", point, address.owner);
   Fd socket = NewUnixSocket();

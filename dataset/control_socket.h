@@ -45,7 +45,8 @@ struct ControlAddress {
 class ControlConnection : public LineSocket {
  public:
   // kNotFound if nobody listens there. `point` is for messages.
-  static Result<ControlConnection> To(const ControlAddress& address, const std::string& point, Responder responder = Responder::kServer);
+  static Result<ControlConnection> To(const ControlAddress& address, const std::string& point,
+                                      Responder responder = Responder::kServer);
   // None unless one is waiting, of this user or of root.
   static std::optional<ControlConnection> Accept(const Fd& listener);
 

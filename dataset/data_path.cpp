@@ -78,7 +78,8 @@ CacheDisk OpenCacheDisk(const CacheDirectory& cache, const DiskCacheOptions& opt
   if (Result<std::unique_ptr<DiskCache>> opened = OpenDiskCache(cache, options); opened.ok()) {
     disk.cache = *std::move(opened);
   } else if (opened.status().transient()) {
-    WarnOnce(fmt::format("the cache in {} is not used for the moment, since {}", cache.root, opened.status().message()));
+    WarnOnce(fmt::format("the cache in {} is not used for the moment, since {}", cache.root,
+                         opened.status().message()));
   } else {
     WarnOnce(
         fmt::format("nothing is cached for now, since the cache in {} cannot be used ({}); choose another "
@@ -104,10 +105,13 @@ Result<std::vector<CacheDisk>> OpenCacheDisks(const DatasetConfig& config, const
                                               uint64_t descriptors) {
   FEEDFS_ASSIGN(const std::vector<CacheDirectory> directories, CacheDirectory::LocateAll(config.cache_dirs));
   // A mount that is taken over goes on without a disk that has gone.
-  for (const CacheDirectory& cache : config.resumes_within ? std::vector<CacheDirectory>() : directories) FEEDFS_TRY(cache.Prepare());
+  for (const CacheDirectory& cache : config.resumes_within ? std::vector<CacheDirectory>() : directories)
+    FEEDFS_TRY(cache.Prepare());
   std::vector<CacheDisk> disks;
   if (config.cache_size == 0) return disks;  // And the cache is left as it is, for other mounts.
-  DiskCacheOptions options{.dataset = dataset, .resumes_within = config.resumes_within, .most_open_files = descriptors / directories.size()};
+  DiskCacheOptions options{.dataset = dataset,
+                           .resumes_within = config.resumes_within,
+                           .most_open_files = descriptors / directories.size()};
   if (config.cache_size) options.limit = *config.cache_size / directories.size();
   for (const CacheDirectory& cache : directories) disks.push_back(OpenCacheDisk(cache, options));
   return disks;

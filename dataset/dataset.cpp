@@ -24,9 +24,11 @@ Result<LoadedTree> LoadTree(ViewInputs view_inputs, const DatasetConfig& config)
 
 }  // namespace
 
-Result<std::unique_ptr<Dataset>> Dataset::Load(Recipe recipe, const DatasetConfig& config, const Catalog* previous) {
+Result<std::unique_ptr<Dataset>> Dataset::Load(Recipe recipe, const DatasetConfig& config,
+                                               const Catalog* previous) {
   std::unique_ptr<Dataset> dataset(new Dataset(config));
-  FEEDFS_ASSIGN(ViewInputs view_inputs, GatherViewInputs(std::move(recipe), config, previous, dataset->sources_));
+  FEEDFS_ASSIGN(ViewInputs view_inputs,
+                GatherViewInputs(std::move(recipe), config, previous, dataset->sources_));
   dataset->kept_.recipe = view_inputs.recipe;
   FEEDFS_ASSIGN(dataset->loaded_, LoadTree(std::move(view_inputs), config));
   dataset->kept_.uri = dataset->loaded_.uri;
@@ -34,12 +36,15 @@ Result<std::unique_ptr<Dataset>> Dataset::Load(Recipe recipe, const DatasetConfi
   return dataset;
 }
 
-Result<std::unique_ptr<Dataset>> Dataset::Inherit(DatasetConfig config, Handover& handover, Duration time_for_cache) {
+Result<std::unique_ptr<Dataset>> Dataset::Inherit(DatasetConfig config, Handover& handover,
+                                                  Duration time_for_cache) {
   config.resumes_within = time_for_cache;
+  config.source_options.had_access = true;
   std::unique_ptr<Dataset> dataset(new Dataset(config));
   const KeptRoot& kept = dataset->kept_ = KeptRoot::Inherit(handover).value();
   dataset->inherited_ = InheritTrees(handover);
-  FEEDFS_ASSIGN(const std::shared_ptr<Catalog> catalog, Catalog::Open(dataset->inherited_.at(kept.slot).file));
+  FEEDFS_ASSIGN(const std::shared_ptr<Catalog> catalog,
+                Catalog::Open(dataset->inherited_.at(kept.slot).file));
   dataset->inherited_.erase(kept.slot);
   dataset->loaded_ = {catalog, kept.origins, kept.uri};
   for (auto& [slot, tree] : dataset->inherited_) {
@@ -56,9 +61,11 @@ Status Dataset::Start(ClusterNode node, Handover& handover) {
   loaded_.catalog->NumberSources(numbers);
   std::vector<MountedViews::Reach> reaches;
   const auto reach = [&](const Origin& reached, const Origin& stored, uint32_t number) {
-    for (const Origin& origin : {reached, stored}) reaches.push_back({origin, number, sources_[number].address()});
+    for (const Origin& origin : {reached, stored})
+      reaches.push_back({origin, number, sources_[number].address()});
   };
-  for (size_t i = 0; i < numbers.size(); ++i) reach(loaded_.origins[i], catalog().info().origins.at(i), numbers[i]);
+  for (size_t i = 0; i < numbers.size(); ++i)
+    reach(loaded_.origins[i], catalog().info().origins.at(i), numbers[i]);
   for (const auto& [reached, stored] : kept_.earlier_origins) {
     // If it is out of reach by now, that is for the trees that need it to tell.
     const Result<std::vector<uint32_t>> earlier = OpenOrigins({reached}, config_.source_options, sources_);
@@ -70,8 +77,9 @@ Status Dataset::Start(ClusterNode node, Handover& handover) {
   KeepTree(handover, root_slot(), {}, catalog().file().get());
   kept_.Keep(handover);
   const Result<ViewStore> store = ViewStore::Locate(config_.data_dir);
-  views_ = std::make_unique<MountedViews>(store.ok() ? std::optional(*store) : std::nullopt,
-                                          std::move(reaches), *data_path_->fetcher, node, handover, root_slot());
+  views_ =
+      std::make_unique<MountedViews>(store.ok() ? std::optional(*store) : std::nullopt, std::move(reaches),
+                                     *data_path_->fetcher, node, handover, root_slot());
   for (const auto& [slot, tree] : std::exchange(inherited_, {})) views_->Inherit(slot, tree);
   return {};
 }

@@ -14,9 +14,11 @@ class Dataset {
  public:
   // Makes the tree: a listing, a stored view, or an unnamed view of the recipe. It reads no file's bytes yet.
   // `previous` is as for GatherViewInputs.
-  static Result<std::unique_ptr<Dataset>> Load(Recipe recipe, const DatasetConfig& config, const Catalog* previous = nullptr);
+  static Result<std::unique_ptr<Dataset>> Load(Recipe recipe, const DatasetConfig& config,
+                                               const Catalog* previous = nullptr);
   // Or takes it from a predecessor, with no listing. Start then waits for the cache only so long.
-  static Result<std::unique_ptr<Dataset>> Inherit(DatasetConfig config, Handover& handover, Duration time_for_cache);
+  static Result<std::unique_ptr<Dataset>> Inherit(DatasetConfig config, Handover& handover,
+                                                  Duration time_for_cache);
   // Opens the caches, and starts the threads. `handover` is given the trees, and must outlive it.
   Status Start(ClusterNode node = {}, Handover& handover = Handover::None());
   // Answers the reads that are still waiting.

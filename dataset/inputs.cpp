@@ -102,7 +102,8 @@ Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
     file = connection.TakeDescriptor();
     return false;
   };
-  const Status asked = mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.uri)), take) : mount.status();
+  const Status asked =
+      mount.ok() ? Ask(*mount, "catalog " + Hex(PathInMount(*mount, source.uri)), take) : mount.status();
   if (!asked.ok()) {
     if (asked.code() == Code::kStale || asked.code() == Code::kUnreachable) return asked;
     if (!source.live) return std::optional<Input>();
@@ -113,7 +114,8 @@ Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
                          answer.at("problem").get<std::string>());
   }
   const auto bytes = [&](const char* key) { return FromHex(answer.at(key).get<std::string>()); };
-  if (!file.valid()) return IoError("the daemon of {} is of an earlier version of feedfs; mount again", mount->point);
+  if (!file.valid())
+    return IoError("the daemon of {} is of an earlier version of feedfs; mount again", mount->point);
   FEEDFS_ASSIGN(const std::shared_ptr<Catalog> catalog, Catalog::Open(file));
   const std::vector<Origin> origins = catalog_format::DecodeInfo(bytes("info")).value().origins;
   const std::string path = bytes("path");

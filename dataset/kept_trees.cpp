@@ -11,7 +11,9 @@ std::string KeyOfTree(size_t slot) { return fmt::format("{}{}", kTreeKeys, slot)
 }  // namespace
 
 void KeepTree(Handover& handover, size_t slot, const KeptTree& tree, int file) {
-  handover.Put(KeyOfTree(slot), Encoder().String(tree.view_name).Fixed64(tree.view_id).Varint(tree.has_name ? 1 : 0).bytes(), file);
+  handover.Put(KeyOfTree(slot),
+               Encoder().String(tree.view_name).Fixed64(tree.view_id).Varint(tree.has_name ? 1 : 0).bytes(),
+               file);
 }
 
 void DropTree(Handover& handover, size_t slot) { handover.Erase(KeyOfTree(slot)); }
@@ -20,7 +22,8 @@ std::map<size_t, KeptTree> InheritTrees(Handover& handover) {
   std::map<size_t, KeptTree> trees;
   for (auto& [slot, item] : handover.TakeInherited(kTreeKeys)) {
     Decoder record(item.bytes);
-    trees[slot] = {std::string(record.String()), record.Fixed64(), record.Varint() != 0, std::move(item.file)};
+    trees[slot] = {std::string(record.String()), record.Fixed64(), record.Varint() != 0,
+                   std::move(item.file)};
   }
   return trees;
 }
@@ -32,7 +35,8 @@ void KeptRoot::Keep(Handover& handover) const {
   recipe.EncodeSummaryTo(record);
   recipe.EncodeRulesTo(record);
   record.String(catalog_format::EncodeInfo({.origins = origins})).Varint(earlier_origins.size());
-  for (const auto& [reached, stored] : earlier_origins) record.String(catalog_format::EncodeInfo({.origins = {reached, stored}}));
+  for (const auto& [reached, stored] : earlier_origins)
+    record.String(catalog_format::EncodeInfo({.origins = {reached, stored}}));
   record.Varint(is_new ? 1 : 0);
   for (const std::string& name : new_views) record.String(name);
   handover.Put(kRootKey, record.bytes());

@@ -28,7 +28,8 @@ struct KeptRoot {
   Recipe recipe;    // With its paths resolved.
   std::string uri;  // These two as in LoadedTree.
   std::vector<Origin> origins;
-  // Those of earlier roots, which other trees may still read from: as they were reached, and as they were stored.
+  // Those of earlier roots, which other trees may still read from: as they were reached, and as they were
+  // stored.
   std::vector<std::pair<Origin, Origin>> earlier_origins;
   // What a refresh has replaced, while the kernel may not know of that yet.
   bool is_new = false;

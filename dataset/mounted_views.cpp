@@ -34,26 +34,29 @@ const MountedViews::Reach* MountedViews::ReachOf(const Origin& origin) const {
   return found == reaches_.end() ? nullptr : &*found;
 }
 
-Result<std::shared_ptr<Tree>> MountedViews::NewTree(std::shared_ptr<Catalog> view, const std::string& name) const {
+Result<std::shared_ptr<Tree>> MountedViews::NewTree(std::shared_ptr<Catalog> view,
+                                                    const std::string& name) const {
   std::vector<Origin> origins = view->info().origins;
   std::vector<uint32_t> numbers;
   for (Origin& origin : origins) {
     const Reach* const reach = ReachOf(origin);
-    if (reach == nullptr) return StaleError("the mount no longer reaches {}; open the file again", origin.address.name);
+    if (reach == nullptr)
+      return StaleError("the mount no longer reaches {}; open the file again", origin.address.name);
     numbers.push_back(reach->number);
     origin.address = {origin.address.name, reach->live.store, reach->live.settings};
   }
   view->NumberSources(std::move(numbers));
   return std::make_shared<Tree>(
-      LoadedTree{std::move(view), std::move(origins), name.empty() ? "" : std::string(kViewScheme) + name}, name, fetcher_,
-      node_);
+      LoadedTree{std::move(view), std::move(origins), name.empty() ? "" : std::string(kViewScheme) + name},
+      name, fetcher_, node_);
 }
 
 void MountedViews::Inherit(size_t slot, const KeptTree& tree) {
   Version version{.name = tree.view_name, .view_id = tree.view_id, .is_retired = !tree.has_name};
   if (version.is_retired) {
     Result<std::unique_ptr<Catalog>> catalog = Catalog::Open(tree.file);
-    const Result<std::shared_ptr<Tree>> open = catalog.ok() ? NewTree(*std::move(catalog), version.name) : catalog.status();
+    const Result<std::shared_ptr<Tree>> open =
+        catalog.ok() ? NewTree(*std::move(catalog), version.name) : catalog.status();
     if (!open.ok()) return DropTree(handover_, slot);
     version.open = *open;
   } else if (Result<Mapping> file = Mapping::Of(tree.file); file.ok()) {
@@ -122,7 +125,9 @@ Status MountedViews::AddVersion(const std::string& name, uint64_t id, std::share
   FEEDFS_ASSIGN(version.file, Mapping::Of(view->file()));
   FEEDFS_ASSIGN(version.open, NewTree(std::move(view), name));
   const Lock lock(mutex_);
-  FEEDFS_ASSIGN(latest_slot_, FreeSlotAfter(latest_slot_, [&](size_t slot) REQUIRES(mutex_) { return slot == root_slot_ || versions_.contains(slot); }));
+  FEEDFS_ASSIGN(latest_slot_, FreeSlotAfter(latest_slot_, [&](size_t slot) REQUIRES(mutex_) {
+                  return slot == root_slot_ || versions_.contains(slot);
+                }));
   KeepTree(handover_, latest_slot_, {name, id, true}, version.open->catalog.file().get());
   versions_.emplace(slots_[name] = latest_slot_, std::move(version));
   SweepAfter({});
@@ -206,7 +211,8 @@ Result<std::shared_ptr<Tree>> MountedViews::Open(size_t slot) {
   }
   Lock lock(mutex_);
   const auto found = versions_.find(slot);
-  if (found == versions_.end()) return StaleError("its view or snapshot was removed or replaced; open it again");
+  if (found == versions_.end())
+    return StaleError("its view or snapshot was removed or replaced; open it again");
   Version& version = found->second;
   if (version.open) return Use(slot, version);
   ++version.reopening;
@@ -264,11 +270,14 @@ void MountedViews::Sweep(TimePoint due) {
     Version& version = versions_.at(tree.slot);
     version.first_held = tree.first_held;
     // Whoever else holds it is in the middle of a request.
-    if (is_held || version.reopening > 0 || version.open != tree.open || version.open.use_count() > 2) continue;
+    if (is_held || version.reopening > 0 || version.open != tree.open || version.open.use_count() > 2)
+      continue;
     versions_.erase(tree.slot);
     DropTree(handover_, tree.slot);
   }
-  if (std::ranges::any_of(versions_, [](const auto& item) { return item.second.open || item.second.is_retired; })) SweepAfter(kInUse);
+  if (std::ranges::any_of(versions_,
+                          [](const auto& item) { return item.second.open || item.second.is_retired; }))
+    SweepAfter(kInUse);
 }
 
 // The wait also covers a lookup whose answer the kernel has yet to take in.
@@ -277,7 +286,8 @@ std::vector<MountedViews::Retired> MountedViews::RetiredAndIdle() {
   for (auto& [slot, version] : versions_) {
     const Duration idle = Clock::now() - version.last_used;
     if (!version.is_retired || idle < kInUse / 2) continue;
-    const bool to_forget = version.open && version.uses_when_forgotten != version.uses && idle > version.idle_before_forgetting;
+    const bool to_forget =
+        version.open && version.uses_when_forgotten != version.uses && idle > version.idle_before_forgetting;
     if (to_forget) {
       version.uses_when_forgotten = version.uses;
       // It costs a job that still works there its page cache.

@@ -1,9 +1,9 @@
 // A mount's trees other than its root: the stored views under .views, which are those that read only from
 // within its own sources; and the roots that a refresh has replaced.
 //
-// A view is opened when it is first looked up, and the mount then keeps that version, so a running job's files
-// stay as they are. Removing or replacing the view ends that, as does refreshing the mount. A tree that no
-// name leads to is *retired*, and is freed once the kernel has nothing of it.
+// A view is opened when it is first looked up, and the mount then keeps that version, so a running job's
+// files stay as they are. Removing or replacing the view ends that, as does refreshing the mount. A tree that
+// no name leads to is *retired*, and is freed once the kernel has nothing of it.
 //
 // Only views in use are open. Of the others the mount keeps a mapping of the file, which holds no descriptor
 // and no thread, and lets the same version be opened again.
@@ -37,13 +37,20 @@ class MountedViews {
     std::shared_ptr<Tree> open;  // Null for a view that is closed.
     // It has been used and is idle now. The kernel would keep the names that were looked up, and so the tree.
     bool to_forget = false;
-    EntryId first_held = kRootEntry + 1;  // Of a root's top entries. It is kept from one question to the next.
+    EntryId first_held =
+        kRootEntry + 1;  // Of a root's top entries. It is kept from one question to the next.
   };
   using KernelHas = std::function<bool(Retired& tree)>;
 
   MountedViews(std::optional<ViewStore> store, std::vector<Reach> reaches, Fetcher& fetcher, ClusterNode node,
                Handover& handover, size_t root_slot)
-      : store_(std::move(store)), reaches_(std::move(reaches)), fetcher_(fetcher), node_(node), handover_(handover), root_slot_(root_slot), latest_slot_(root_slot) {}
+      : store_(std::move(store)),
+        reaches_(std::move(reaches)),
+        fetcher_(fetcher),
+        node_(node),
+        handover_(handover),
+        root_slot_(root_slot),
+        latest_slot_(root_slot) {}
   ~MountedViews() { Stop(); }
   // One that cannot be read any more fails when it is used.
   void Inherit(size_t slot, const KeptTree& tree);
@@ -103,7 +110,8 @@ class MountedViews {
   const Reach* ReachOf(const Origin& origin) const;
   Result<std::shared_ptr<Tree>> NewTree(std::shared_ptr<Catalog> view, const std::string& name) const;
   Result<bool> Inspect(const std::string& name, bool open) REQUIRES(disk_mutex_);
-  Status AddVersion(const std::string& name, uint64_t id, std::shared_ptr<Catalog> view) REQUIRES(disk_mutex_);
+  Status AddVersion(const std::string& name, uint64_t id, std::shared_ptr<Catalog> view)
+      REQUIRES(disk_mutex_);
   Result<std::shared_ptr<Catalog>> Reopen(const Version& version) const REQUIRES(disk_mutex_);
   void Retire(const std::string& name) REQUIRES(mutex_);
   std::optional<size_t> SlotOf(const std::string& name);

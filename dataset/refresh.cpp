@@ -9,7 +9,8 @@ namespace {
 
 // For two with the same files: whether their empty folders, their times and what they leave out agree too.
 Result<bool> LookAlike(const Catalog& one, const Catalog& other) {
-  if (one.root().end != other.root().end || one.info().left_out != other.info().left_out || one.info().origins != other.info().origins)
+  if (one.root().end != other.root().end || one.info().left_out != other.info().left_out ||
+      one.info().origins != other.info().origins)
     return false;
   for (EntryId id = kRootEntry; id < one.root().end; ++id) {
     FEEDFS_ASSIGN(const Entry ours, one.Get(id));
@@ -32,7 +33,8 @@ Result<Refresh> Refresh::Prepare(DatasetConfig config, Handover& handover) {
   Refresh refresh;
   FEEDFS_ASSIGN(refresh.before_, Catalog::Open(trees.at(root.slot).file));
   config.max_age = {};
-  FEEDFS_ASSIGN(refresh.dataset_, Dataset::Load(root.recipe, config, root.recipe.HasSteps() ? refresh.before_.get() : nullptr));
+  FEEDFS_ASSIGN(refresh.dataset_,
+                Dataset::Load(root.recipe, config, root.recipe.HasSteps() ? refresh.before_.get() : nullptr));
   const std::shared_ptr<Catalog>& after = refresh.dataset_->loaded().catalog;
   if (root.recipe.HasSteps() && after->root().files == 0) return NothingIsLeft();
   FEEDFS_ASSIGN(refresh.changes_, CompareViews(refresh.before_, after));
@@ -54,7 +56,8 @@ Status Refresh::Commit(Handover& handover) const {
       const std::pair origin(root.origins[i], before_->info().origins.at(i));
       if (!IsIn(origin, root.earlier_origins)) root.earlier_origins.push_back(origin);
     }
-    FEEDFS_ASSIGN(root.slot, FreeSlotAfter(trees.rbegin()->first, [&](size_t slot) { return trees.contains(slot); }));
+    FEEDFS_ASSIGN(root.slot,
+                  FreeSlotAfter(trees.rbegin()->first, [&](size_t slot) { return trees.contains(slot); }));
     root.recipe = dataset_->recipe();
     root.uri = dataset_->loaded().uri;
     root.origins = dataset_->loaded().origins;

@@ -26,14 +26,16 @@ std::string PathInMount(const MountEntry& mount, const std::string& path) {
 }
 
 Result<ControlConnection> Reach(const MountEntry& mount, Responder responder) {
-  Result<ControlConnection> connection = ControlConnection::To(ControlAddress::Of(mount), mount.point, responder);
+  Result<ControlConnection> connection =
+      ControlConnection::To(ControlAddress::Of(mount), mount.point, responder);
   // Touching a live mount would wait for its daemon, and keep it from being unmounted meanwhile.
   const Code code = connection.status().code();
   if (code != Code::kNotFound && code != Code::kDenied) return connection;
   const Result<Fd> root = OpenFile(mount.point, O_RDONLY | O_DIRECTORY);
   if (const int error = root.status().cause().second; error == ENOTCONN || error == ECONNABORTED)
     return code == Code::kDenied ? connection.status() : StaleError(StaleMount(mount.point).message());
-  if (ControlAddressBuffer told{}; root.ok() && ioctl(root->get(), kControlAddressCommand, told.data()) == 0) {
+  if (ControlAddressBuffer told{};
+      root.ok() && ioctl(root->get(), kControlAddressCommand, told.data()) == 0) {
     told.back() = '\0';
     connection = ControlConnection::To(ControlAddress::Parse(told.data()), mount.point, responder);
   }
@@ -51,8 +53,9 @@ Status Ask(const MountEntry& mount, const std::string& request,
       if (!on_line(*line, connection)) return {};
     }
     if (connection.has_ended() && asked < kMostSuccessors && FindMount(mount.point).ok()) continue;
-    return UnreachableError("the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount --lazy {}",
-                   mount.point, connection.peer_pid(), ShellQuote(mount.point));
+    return UnreachableError(
+        "the daemon of {} (pid {}) has ended or does not answer; run: feedfs unmount --lazy {}", mount.point,
+        connection.peer_pid(), ShellQuote(mount.point));
   }
 }
 

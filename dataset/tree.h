@@ -14,8 +14,8 @@
 namespace feedfs {
 
 inline constexpr std::string_view kViewsFolder = ".views";
-// Each tree has a slot, which is part of its node ids. The first root's is 0, and the others have those from 1
-// to this.
+// Each tree has a slot, which is part of its node ids. The first root's is 0, and the others have those from
+// 1 to this.
 inline constexpr size_t kMostSlots = 500'000;
 
 inline Result<size_t> FreeSlotAfter(size_t slot, const std::function<bool(size_t)>& is_taken) {

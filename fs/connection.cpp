@@ -23,7 +23,8 @@ const fuse_in_header& HeaderOf(std::span<char> request) {
 // The kernel sends it once, as it mounts.
 Result<std::string> ReceiveInit(int device, std::span<char> desk) {
   pollfd waiting{device, POLLIN, 0};
-  const ssize_t size = TEMP_FAILURE_RETRY(poll(&waiting, 1, kInitTimeoutMs)) > 0 ? read(device, desk.data(), desk.size()) : 0;
+  const ssize_t size =
+      TEMP_FAILURE_RETRY(poll(&waiting, 1, kInitTimeoutMs)) > 0 ? read(device, desk.data(), desk.size()) : 0;
   if (size < 0) return ErrnoStatus(errno, "the connection to the kernel failed");
   if (size == 0 || HeaderOf(desk).opcode != FUSE_INIT)
     return InvalidError("another daemon has served this descriptor before; have it mounted anew");
@@ -53,14 +54,18 @@ bool SendHeader(fuse_session* session, uint64_t unique, int code) {
 
 Status TakeUpConnection(fuse_session* session, Journal& journal, Handover& handover) {
   const HandoverItem* const inherited = handover.Inherited(kInitKey);
-  FEEDFS_ASSIGN(std::string init, inherited != nullptr ? inherited->bytes : ReceiveInit(fuse_session_fd(session), journal.Desk(0)));
+  FEEDFS_ASSIGN(std::string init, inherited != nullptr
+                                      ? inherited->bytes
+                                      : ReceiveInit(fuse_session_fd(session), journal.Desk(0)));
   handover.Put(kInitKey, init);
   // libfuse needs to see it in any case. The kernel ignores a second answer.
   Dispatch(session, init);
-  const bool can_ask = reinterpret_cast<const fuse_init_in*>(&init[sizeof(fuse_in_header)])->minor >= kNumbersInterrupts;
+  const bool can_ask =
+      reinterpret_cast<const fuse_init_in*>(&init[sizeof(fuse_in_header)])->minor >= kNumbersInterrupts;
   journal.ForEachLeft([&](std::span<char> request) {
     const fuse_in_header& header = HeaderOf(request);
-    if (header.opcode == FUSE_FORGET || header.opcode == FUSE_BATCH_FORGET || header.opcode == FUSE_INTERRUPT) return;
+    if (header.opcode == FUSE_FORGET || header.opcode == FUSE_BATCH_FORGET || header.opcode == FUSE_INTERRUPT)
+      return;
     // A write that was answered must not be made again, over a later one. Answering a request's interrupt
     // does nothing, but fails unless the request still waits.
     if (!can_ask || SendHeader(session, header.unique + 1, 0)) Dispatch(session, request, true);

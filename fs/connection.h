@@ -17,7 +17,8 @@ bool IsRepeatedRequest();
 // Serves INIT, and then what is left in the journal. No other thread serves yet.
 Status TakeUpConnection(fuse_session* session, Journal& journal, Handover& handover);
 
-// A message that is only a header: a reply, or with no `unique` a notification. False if the kernel refuses it.
+// A message that is only a header: a reply, or with no `unique` a notification. False if the kernel refuses
+// it.
 bool SendHeader(fuse_session* session, uint64_t unique, int code);
 
 }  // namespace feedfs

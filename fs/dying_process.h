@@ -7,7 +7,8 @@
 
 namespace feedfs {
 
-// Whether /proc numbers processes as this one does, which it does not in a pid namespace that has none of its own.
+// Whether /proc numbers processes as this one does, which it does not in a pid namespace that has none of its
+// own.
 bool HasOwnProc();
 // Whether the thread is gone, or has a signal pending that will end it.
 bool IsDying(pid_t thread);

@@ -37,7 +37,8 @@ inline EntryId EntryOf(fuse_ino_t inode) {
 }
 
 // An entry of one of the mount's trees. Its node id holds both numbers, so nothing is kept for it, and no
-// lookup is counted. The mount's root is the exception: its id leads to whichever snapshot is the current one.
+// lookup is counted. The mount's root is the exception: its id leads to whichever snapshot is the current
+// one.
 struct Node {
   size_t slot = 0;
   std::shared_ptr<Tree> tree;  // Null for .views and for scratch files, which are in no tree.

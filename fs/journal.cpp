@@ -85,7 +85,8 @@ Journal::Receipt Journal::AddRead(const fuse_in_header& request) {
 
 // A successor may have taken over the row by now.
 void Journal::Remove(const Receipt& receipt) {
-  if (uint64_t state = receipt.unique; receipt.state != nullptr) receipt.state->compare_exchange_strong(state, kFreeRow);
+  if (uint64_t state = receipt.unique; receipt.state != nullptr)
+    receipt.state->compare_exchange_strong(state, kFreeRow);
 }
 
 void Journal::ForEachLeft(const std::function<void(std::span<char> request)>& visit) {

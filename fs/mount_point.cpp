@@ -85,7 +85,8 @@ bool IsConnected(int device) {
 
 Status CheckDescriptor(int device) {
   const char* const remedy = "; a privileged helper has to open /dev/fuse, mount that, and pass it on";
-  if (struct stat info{}; fstat(device, &info) != 0 || !S_ISCHR(info.st_mode) || info.st_rdev != makedev(10, 229))
+  if (struct stat info{};
+      fstat(device, &info) != 0 || !S_ISCHR(info.st_mode) || info.st_rdev != makedev(10, 229))
     return InvalidError("descriptor {} is not open on /dev/fuse{}", device, remedy);
   return IsConnected(device) ? Status() : InvalidError("descriptor {} is not mounted{}", device, remedy);
 }
@@ -93,7 +94,8 @@ Status CheckDescriptor(int device) {
 }  // namespace
 
 std::optional<int> DescriptorNamedBy(std::string_view point) {
-  const std::optional<uint64_t> number = FolderOf(point) == "/dev/fd/" ? ParseUnsigned(NameOf(point)) : std::nullopt;
+  const std::optional<uint64_t> number =
+      FolderOf(point) == "/dev/fd/" ? ParseUnsigned(NameOf(point)) : std::nullopt;
   return number ? std::optional(static_cast<int>(std::min<uint64_t>(*number, INT32_MAX))) : std::nullopt;
 }
 

@@ -33,7 +33,9 @@ bool NameCache::Has(fuse_ino_t inode) {
 }
 
 void NameCache::Forget(fuse_ino_t folder, std::string_view name) {
-  Notify([&] { return fuse_lowlevel_notify_inval_entry(session_, folder, std::string(name).c_str(), name.size()); });
+  Notify([&] {
+    return fuse_lowlevel_notify_inval_entry(session_, folder, std::string(name).c_str(), name.size());
+  });
 }
 
 void NameCache::ExpireAll() {

@@ -21,11 +21,13 @@ class NameCache {
   bool Has(fuse_ino_t inode);
   // A name that it has found missing, too. What is open stays so.
   void Forget(fuse_ino_t folder, std::string_view name);
-  // All at once, if the kernel can: from Linux 6.16. They take up its memory until they are forgotten by name.
+  // All at once, if the kernel can: from Linux 6.16. They take up its memory until they are forgotten by
+  // name.
   void ExpireAll();
   // The root's attributes, and the names that `catalog` has at its top.
   void ForgetTop(const Catalog& catalog);
-  // The names below `top` in the tree at `slot`, so that it keeps each entry only for as long as that is open.
+  // The names below `top` in the tree at `slot`, so that it keeps each entry only for as long as that is
+  // open.
   void ForgetBelow(size_t slot, const Catalog& catalog, const Entry& top);
 
  private:

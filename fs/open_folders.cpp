@@ -14,17 +14,20 @@ std::string KeyOfListing(uint64_t handle) { return fmt::format("{}{}", kListingK
 }  // namespace
 
 OpenFolders::OpenFolders(Handover& handover) : handover_(handover) {
-  for (const auto& [handle, item] : handover.TakeInherited(kListingKeys)) folders_[handle].slot = ParseUnsigned(item.bytes);
+  for (const auto& [handle, item] : handover.TakeInherited(kListingKeys))
+    folders_[handle].slot = ParseUnsigned(item.bytes);
 }
 
 void OpenFolders::Close(uint64_t handle) {
   const Lock lock(mutex_);
-  if (const auto folder = folders_.extract(handle); folder && folder.mapped().slot) handover_.Erase(KeyOfListing(handle));
+  if (const auto folder = folders_.extract(handle); folder && folder.mapped().slot)
+    handover_.Erase(KeyOfListing(handle));
 }
 
 void OpenFolders::NoteListing(uint64_t handle, size_t slot) {
   const Lock lock(mutex_);
-  if (std::exchange(folders_[handle].slot, slot) != slot) handover_.Put(KeyOfListing(handle), std::to_string(slot));
+  if (std::exchange(folders_[handle].slot, slot) != slot)
+    handover_.Put(KeyOfListing(handle), std::to_string(slot));
 }
 
 bool OpenFolders::IsListing(size_t slot) const {

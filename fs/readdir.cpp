@@ -42,7 +42,8 @@ class Listing {
 };
 
 // `base` is added to positions.
-Status Fill(Filesystem& fs, const Node& folder, off_t base, off_t position, bool describes, Listing& listing) {
+Status Fill(Filesystem& fs, const Node& folder, off_t base, off_t position, bool describes,
+            Listing& listing) {
   const Catalog& catalog = folder.tree->catalog;
   if (position < kAfterDot && !listing.Add(".", fs.Describe(folder), base + kAfterDot)) return {};
   if (position < kAfterDots) {
@@ -103,7 +104,8 @@ Status FillViews(const Filesystem& fs, uint64_t handle, off_t position, Listing&
   if (!names || position == 0) {
     FEEDFS_ASSIGN(const std::vector<std::string> stored, fs.dataset->views().Names());
     OpenFolders::ViewNames fresh = {{kAfterDot, "."}, {kAfterDots, ".."}};
-    for (const std::string& name : stored) fresh[kAfterDots + 1 + static_cast<off_t>(HashTo64(name) >> 2)] = name;
+    for (const std::string& name : stored)
+      fresh[kAfterDots + 1 + static_cast<off_t>(HashTo64(name) >> 2)] = name;
     names = std::make_shared<const OpenFolders::ViewNames>(std::move(fresh));
     fs.folders->SetViewNames(handle, names);
   }
@@ -128,7 +130,8 @@ void ReadFolder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t positio
                                          : Fill(fs, folder, 0, position, true, listing));
       }
       const uint64_t last =
-          fs.scratch ? fs.folders->LastScratchPosition(file->fh, fs.scratch->latest_position(), position == 0) : 0;
+          fs.scratch ? fs.folders->LastScratchPosition(file->fh, fs.scratch->latest_position(), position == 0)
+                     : 0;
       if (fs.scratch && !listing.is_full()) FEEDFS_TRY(FillScratch(fs, folder, position, last, listing));
     }
     listing.Reply();

@@ -80,7 +80,8 @@ RequestLoop::Seat* RequestLoop::TakeSeat() {
   const auto seat = std::ranges::find_if(seats_, [](Seat& each) { return !each.is_taken.exchange(true); });
   if (seat == seats_.end()) return nullptr;
   // If the kernel met a missing page while this process was being killed, it would fail the request.
-  if (!std::exchange(seat->is_mapped, true)) std::fill_n(seat->desk.data(), takes_writes_ ? seat->desk.size() : kLongestRequest, 0);
+  if (!std::exchange(seat->is_mapped, true))
+    std::fill_n(seat->desk.data(), takes_writes_ ? seat->desk.size() : kLongestRequest, 0);
   return &*seat;
 }
 

@@ -101,11 +101,13 @@ bool KernelHas(Filesystem& fs, MountedViews::Retired& tree) {
 
 }  // namespace
 
-Session::Session(Handover& handover) : handover_(handover), fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse_session_destroy) {}
+Session::Session(Handover& handover)
+    : handover_(handover), fs_(std::make_unique<Filesystem>()), session_(nullptr, fuse_session_destroy) {}
 
 Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership, bool writable, Handover& handover) {
+                                                 const Ownership& ownership, bool writable,
+                                                 Handover& handover) {
   fuse_set_log_func(OnLibraryMessage);
   fuse_lowlevel_ops operations{};
   operations.init = Initialise;
@@ -171,11 +173,14 @@ Status Session::Mount(const std::string& point, Dataset& dataset) {
   HandoverItem* const inherited = handover_.Inherited(kDeviceKey);
   // libfuse takes over a descriptor that is named so.
   const std::string target =
-      inherited != nullptr ? fmt::format("/dev/fd/{}", fcntl(std::exchange(inherited->file, {}).get(), F_DUPFD_CLOEXEC, 0)) : point;
+      inherited != nullptr
+          ? fmt::format("/dev/fd/{}", fcntl(std::exchange(inherited->file, {}).get(), F_DUPFD_CLOEXEC, 0))
+          : point;
   bool mounted = false;
   int error = 0;  // EAGAIN is from the fork for fusermount3.
   const std::string said = ComplaintsOf([&] {
-    mounted = fuse_set_signal_handlers(session_.get()) == 0 && fuse_session_mount(session_.get(), target.c_str()) == 0;
+    mounted = fuse_set_signal_handlers(session_.get()) == 0 &&
+              fuse_session_mount(session_.get(), target.c_str()) == 0;
     error = errno;
   });
   if (!mounted && error == EAGAIN) return IoError(kNoThread);
@@ -224,7 +229,8 @@ Status Session::Run(const Hooks& hooks) {
   std::thread forgetting = has_news ? StartThread("feedfs-names", begin) : std::thread();
   if (!forgetting.joinable()) begin();
   const LineSocket& supervisor = handover_.supervisor();
-  while (loop.LookOn(supervisor.has_ended() ? -1 : supervisor.socket().get()) && hooks.on_pulse(loop.IsStuck())) {
+  while (loop.LookOn(supervisor.has_ended() ? -1 : supervisor.socket().get()) &&
+         hooks.on_pulse(loop.IsStuck())) {
   }
   // While the loop still answers the requests that they may be waiting for.
   fs.names.Detach();
@@ -246,9 +252,7 @@ Session::~Session() {
 
 int Session::device() const { return fuse_session_fd(session_.get()); }
 ErrorLog::Summary Session::errors() const { return fs_->errors.summary(); }
-void Session::ForgetView(const std::string& name) const {
-  fs_->names.Forget(kViewsInode, name);
-}
+void Session::ForgetView(const std::string& name) const { fs_->names.Forget(kViewsInode, name); }
 StallReport Session::stalls() const { return fs_->reads.stalls(); }
 std::string Session::scratch_directory() const { return fs_->scratch ? fs_->scratch->directory() : ""; }
 size_t Session::open_reads() const { return fs_->reads.size(); }

@@ -26,14 +26,15 @@ class Session {
   // `options` are as for mount -o. Fails on one that is unknown; mounts nothing yet.
   static Result<std::unique_ptr<Session>> Create(const std::string& source_name,
                                                  const std::vector<std::string>& options,
-                                                 const Ownership& ownership, bool writable, Handover& handover);
+                                                 const Ownership& ownership, bool writable,
+                                                 Handover& handover);
   // Closes the device. Every read must have been answered by then, so the Fetcher is stopped first.
   ~Session();
 
   // One that is writable needs this before it is mounted.
   void UseScratch(std::unique_ptr<Scratch> scratch);
-  // Or takes the device from a predecessor, or from a `point` that names one. From here on SIGHUP, SIGINT and SIGTERM
-  // end Run. `dataset` has started, and must outlive the Session.
+  // Or takes the device from a predecessor, or from a `point` that names one. From here on SIGHUP, SIGINT and
+  // SIGTERM end Run. `dataset` has started, and must outlive the Session.
   Status Mount(const std::string& point, Dataset& dataset);
   // In the mount table. Empty if someone else has mounted it.
   const std::string& device_number() const { return device_number_; }

@@ -64,14 +64,14 @@ Result<Page> ParsePage(std::string body, const std::string& root) {
 class AzureSource : public BucketSource {
  public:
   AzureSource(const StoreConfig& config, const std::string& name, const BucketLocation& location,
-              Duration retry_for)
+              const SourceOptions& options)
       : BucketSource(
             {name, fmt::format("az {} {}", config.endpoint.ToString(), location.bucket), config.settings},
-            location.prefix, config.endpoint.ToString(), retry_for),
+            location.prefix, config.endpoint.ToString(), options.retry_for),
         endpoint_(config.endpoint),
         container_(location.bucket),
         withholds_token_(config.withholds_token),
-        transport_(config.credentials, config.http, retry_for) {}
+        transport_(config.credentials, config.http, options) {}
 
   std::string credentials() const override { return transport_.origin(); }
 
@@ -240,7 +240,7 @@ Result<std::unique_ptr<Source>> NewAzureSource(const std::string& location, cons
     return InvalidError("a SAS does not belong in the source; put it in AZURE_STORAGE_SAS_TOKEN");
   FEEDFS_ASSIGN(const StoreConfig config, LoadAzureConfig(account, options));
   const BucketLocation named{parsed->bucket + (account.empty() ? "" : "@") + account, parsed->prefix};
-  return {std::make_unique<AzureSource>(config, "az://" + named.ToString(), *parsed, options.retry_for)};
+  return {std::make_unique<AzureSource>(config, "az://" + named.ToString(), *parsed, options)};
 }
 
 }  // namespace feedfs

@@ -68,14 +68,14 @@ Result<StoreConfig> LoadConfig(const SourceOptions& options) {
 
 class GcsSource : public BucketSource {
  public:
-  GcsSource(const StoreConfig& config, const BucketLocation& location, Duration retry_for)
+  GcsSource(const StoreConfig& config, const BucketLocation& location, const SourceOptions& options)
       : BucketSource({"gs://" + location.ToString(),
                       fmt::format("gs {} {}", config.endpoint.ToString(), location.bucket), config.settings},
-                     location.prefix, config.endpoint.ToString(), retry_for),
+                     location.prefix, config.endpoint.ToString(), options.retry_for),
         endpoint_(config.endpoint.ToString()),
         bucket_(location.bucket),
         withholds_token_(config.withholds_token),
-        transport_(config.credentials, config.http, retry_for) {}
+        transport_(config.credentials, config.http, options) {}
 
   std::string credentials() const override { return transport_.origin(); }
 
@@ -167,7 +167,7 @@ Result<std::unique_ptr<Source>> NewGcsSource(const std::string& location, const 
     return InvalidError(
         "the bucket's name must be letters, digits, dots and dashes; write gs://bucket/prefix");
   FEEDFS_ASSIGN(const StoreConfig config, LoadConfig(options));
-  return {std::make_unique<GcsSource>(config, *parsed, options.retry_for)};
+  return {std::make_unique<GcsSource>(config, *parsed, options)};
 }
 
 }  // namespace feedfs

@@ -83,9 +83,12 @@ Result<std::string> ReadSecretFile(const std::string& path) {
   return InvalidError(path + ": " + text.status().message() + "; save it as UTF-8");
 }
 
-AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const HttpOptions& options,
-                                         Duration retry_for)
-    : provider_(std::move(provider)), store_(options, retry_for), credential_context_(options, retry_for) {}
+AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const HttpOptions& http,
+                                         const SourceOptions& options)
+    : provider_(std::move(provider)),
+      had_access_(options.had_access),
+      store_(http, options.retry_for),
+      credential_context_(http, options.retry_for) {}
 
 void AuthorizedTransport::Send(Builder build, std::unique_ptr<ReplyHandler> handler) {
   const WallTime now = WallNow();
@@ -155,7 +158,7 @@ void AuthorizedTransport::Keep(Credential credential) {
 }
 
 Status AuthorizedTransport::Softened(const Status& failure) const {
-  return store_.has_succeeded() ? UnavailableError(failure.message()) : failure;
+  return had_access_ || store_.has_succeeded() ? UnavailableError(failure.message()) : failure;
 }
 
 Status AuthorizedTransport::Rejected(const Held& used, const Status& refusal) {

@@ -71,7 +71,7 @@ class AuthorizedTransport {
   using Held = std::shared_ptr<const Credential>;
   using Builder = std::function<Request(const Held&)>;
 
-  AuthorizedTransport(CredentialProvider provider, const HttpOptions& options, Duration retry_for);
+  AuthorizedTransport(CredentialProvider provider, const HttpOptions& http, const SourceOptions& options);
   ~AuthorizedTransport() { Stop(); }
 
   // As Transport's. `build` is called here, or on another thread once there are credentials.
@@ -92,6 +92,7 @@ class AuthorizedTransport {
   Status Softened(const Status& failure) const;
 
   const CredentialProvider provider_;
+  const bool had_access_;
   Transport store_;
   Transport credential_context_;
   std::stop_source stop_;

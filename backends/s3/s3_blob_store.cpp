@@ -56,11 +56,11 @@ Result<BlobStore::Blob> BlobOf(Reply reply, std::optional<ByteRange> range) {
 class S3BlobStore : public BlobStore {
  public:
   S3BlobStore(const S3Config& config, const BucketLocation& location, std::string flag_prefix,
-              Duration retry_for)
+              const SourceOptions& options)
       : name_("s3://" + location.ToString()),
         location_(location),
         flag_prefix_(std::move(flag_prefix)),
-        bucket_(config, location.bucket, retry_for) {}
+        bucket_(config, location.bucket, options) {}
 
   const std::string& name() const override { return name_; }
 
@@ -142,7 +142,7 @@ Result<std::unique_ptr<BlobStore>> OpenBlobStore(const std::string& url, const S
       location ? LoadS3Config(options)
                : InvalidError("write it as s3://bucket/prefix, and give a host with --endpoint-url");
   if (!config.ok()) return config.status().WithMessage(WithOwnFlags(config.status().message(), flag_prefix));
-  return {std::make_unique<S3BlobStore>(*config, *location, flag_prefix, options.retry_for)};
+  return {std::make_unique<S3BlobStore>(*config, *location, flag_prefix, options)};
 }
 
 }  // namespace feedfs

@@ -5,11 +5,11 @@
 
 namespace feedfs {
 
-S3Bucket::S3Bucket(S3Config config, std::string name, Duration retry_for)
+S3Bucket::S3Bucket(S3Config config, std::string name, const SourceOptions& options)
     : config_(std::move(config)),
       name_(std::move(name)),
       region_(config_.region),
-      transport_(config_.credentials, config_.http, retry_for) {}
+      transport_(config_.credentials, config_.http, options) {}
 
 void S3Bucket::Send(S3Request request, std::unique_ptr<ReplyHandler> handler) {
   transport_.Send([this, request = std::move(request)](const auto& keys) { return Sign(request, keys); },

@@ -24,7 +24,7 @@ struct S3Request {
 // Thread-safe.
 class S3Bucket {
  public:
-  S3Bucket(S3Config config, std::string name, Duration retry_for);
+  S3Bucket(S3Config config, std::string name, const SourceOptions& options);
 
   // Makes one attempt. If that reveals the bucket's region it fails as transient, and the next goes there.
   void Send(S3Request request, std::unique_ptr<ReplyHandler> handler);

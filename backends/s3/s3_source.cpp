@@ -38,7 +38,7 @@ class S3Source : public BucketSource {
   S3Source(const S3Config& config, const BucketLocation& location, const SourceOptions& options)
       : BucketSource(AddressOf(config, location, options), location.prefix,
                      config.endpoint ? config.endpoint->ToString() : "AWS", options.retry_for),
-        bucket_(config, location.bucket, options.retry_for) {}
+        bucket_(config, location.bucket, options) {}
 
   std::string credentials() const override { return bucket_.credentials(); }
 

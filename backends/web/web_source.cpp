@@ -122,7 +122,8 @@ class ListedSource : public WebSource {
       : WebSource("@" + path, ListSettings(options), config, options),
         path_(path),
         encoding_(options.encoding),
-        context_(options.context) {}
+        context_(options.context),
+        has_worked_(options.had_access) {}
   ~ListedSource() override { Stop(); }
 
   // With a path column, a key does not name its host. In doubt, bytes are not shared.
@@ -198,7 +199,7 @@ class ListedSource : public WebSource {
   const std::string encoding_;
   const std::shared_ptr<SourceContext> context_;
   std::atomic<bool> wants_reload_ = false;
-  std::atomic<bool> has_worked_ = false;
+  std::atomic<bool> has_worked_;
   Mutex load_mutex_;
   std::string loaded_version_ GUARDED_BY(load_mutex_);
   Mutex mutex_;

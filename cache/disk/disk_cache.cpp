@@ -30,7 +30,8 @@ DiskCache::DiskCache(DiskCacheOptions options, Fd directory, CacheLocks locks)
 Result<std::unique_ptr<DiskCache>> DiskCache::Open(DiskCacheOptions options) {
   FEEDFS_TRY(MakeDirectories(options.directory + "/segments"));
   FEEDFS_ASSIGN(Fd directory, OpenFile(options.directory, O_RDONLY | O_DIRECTORY));
-  const TimePoint deadline = options.resumes_within ? Clock::now() + *options.resumes_within : TimePoint::max();
+  const TimePoint deadline =
+      options.resumes_within ? Clock::now() + *options.resumes_within : TimePoint::max();
   FEEDFS_ASSIGN(CacheLocks locks, CacheLocks::Join(options.directory + "/users", deadline));
   std::unique_ptr<DiskCache> cache(new DiskCache(std::move(options), std::move(directory), std::move(locks)));
   const Status opened = cache->Checked(cache->OpenIndex(deadline));
@@ -74,8 +75,7 @@ DiskCache::~DiskCache() {
 }
 
 Status DiskCache::CheckHealth() const {
-  if (!index_->IsInPlace() || !files_.Exists())
-    return CorruptError("its index or its folder was removed");
+  if (!index_->IsInPlace() || !files_.Exists()) return CorruptError("its index or its folder was removed");
   if (index_suspect_ || !index_->IsIntact()) return CorruptError("its index is damaged");
   return {};
 }

@@ -50,7 +50,8 @@ Status MatchIndexToFiles(const CacheIndex& index, SegmentFiles& files) {
 
 Result<CacheIndex> RecoverIndex(const std::string& index_path, SegmentFiles& files, TimePoint deadline) {
   const Result<std::string> seal = ReadFile(SealPath(index_path), kKiB);
-  if (!seal.ok() || seal->empty() || !HasContents(index_path)) return RebuildIndex(index_path, files, deadline);
+  if (!seal.ok() || seal->empty() || !HasContents(index_path))
+    return RebuildIndex(index_path, files, deadline);
   const bool was_in_use = *seal == BootId();
   if (!was_in_use) {
     const Result<std::string> hash = HashFile(index_path);

@@ -73,7 +73,8 @@ int CommandLine::Run(const SecretWords& typed) {
                                          : CompletionsOf(grammar, {given.begin() + 1, given.end()}));
     return 0;
   }
-  if (!given.empty() && given[0] == kSuccessorCommand) RunSuccessor(std::bind_front(&CommandLine::ParseMount, this));
+  if (!given.empty() && given[0] == kSuccessorCommand)
+    RunSuccessor(std::bind_front(&CommandLine::ParseMount, this));
   if (!given.empty() && !given[0].starts_with('-') && grammar.FindCommand(given[0]) == nullptr) {
     std::string names;
     for (const Grammar& command : grammar.commands) names += (names.empty() ? "" : ", ") + command.name;
@@ -120,7 +121,8 @@ Result<DaemonOptions> CommandLine::ParseMount(const std::vector<std::string>& wo
   return words.front() == "run" ? job_.mount : mount_;
 } catch (const CLI::ParseError&) {
   // The cause may show a secret.
-  return InvalidError("this version of feedfs does not take the flags that it was mounted with; unmount, and mount again");
+  return InvalidError(
+      "this version of feedfs does not take the flags that it was mounted with; unmount, and mount again");
 }
 
 CLI::App& CommandLine::AddCommand(CLI::App& parent, const std::string& name, const std::string& help,

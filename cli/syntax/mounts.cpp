@@ -35,7 +35,10 @@ void CommandLine::AddMountFlags(CLI::App& command, DaemonOptions& mount, std::fu
   AddSourceFlags(command, mount.dataset);
   AddRecipe(command, mount.dataset);
   // The sources take every word, so the mount point is taken back from them.
-  command.add_option("MOUNTPOINT", unused_, "An empty directory, or /dev/fd/N for a device that a helper has mounted")->type_name("");
+  command
+      .add_option("MOUNTPOINT", unused_,
+                  "An empty directory, or /dev/fd/N for a device that a helper has mounted")
+      ->type_name("");
   command.formatter(std::make_shared<AllRequiredFormatter>())->get_formatter()->column_width(kHelpColumn);
   command.parse_complete_callback([&mount, check = std::move(check)] {
     std::vector<std::string>& words = mount.dataset.sources;
@@ -85,7 +88,8 @@ void CommandLine::AddMountFlags(CLI::App& command, DaemonOptions& mount, std::fu
 
 void CommandLine::AddRefresh() {
   CLI::App& command = AddCommand(
-      app_, "refresh", "Show the source's new state in a running mount; open files keep their version", [this] { return RunRefresh(refresh_); },
+      app_, "refresh", "Show the source's new state in a running mount; open files keep their version",
+      [this] { return RunRefresh(refresh_); },
       "  feedfs refresh ~/data\n  feedfs view refresh dogs && feedfs refresh ~/dogs");
   command.add_option("MOUNTPOINT", refresh_.point, "Where it is mounted")->required()->type_name("");
   command.add_flag("--json", refresh_.json, "What has changed, as one JSON object");
@@ -94,8 +98,8 @@ void CommandLine::AddRefresh() {
 
 void CommandLine::AddRestart() {
   CLI::App& command = AddCommand(
-      app_, "restart", "Replace a mount's serving process with this version of feedfs; readers only wait", [this] { return RunRestart(restart_); },
-      "  feedfs restart ~/data");
+      app_, "restart", "Replace a mount's serving process with this version of feedfs; readers only wait",
+      [this] { return RunRestart(restart_); }, "  feedfs restart ~/data");
   command.add_option("MOUNTPOINT", restart_, "Where it is mounted")->required()->type_name("");
   AddPlaces(command, nullptr, nullptr);
 }

@@ -28,7 +28,8 @@ int Hold(int result, Fd& file) {
 
 }  // namespace
 
-Scratch::Scratch(std::string directory, Fd root, Handover& handover) : directory_(std::move(directory)), root_(std::move(root)), handover_(handover) {
+Scratch::Scratch(std::string directory, Fd root, Handover& handover)
+    : directory_(std::move(directory)), root_(std::move(root)), handover_(handover) {
   items_[kRoot] = {.id = kRoot, .type = S_IFDIR};
 }
 
@@ -162,8 +163,9 @@ void Scratch::Apply(const Move& move) {
 int Scratch::Unlink(Item& item) {
   Fd above;
   if (const int error = Reach(*item.parent, above)) return error;
-  return Carry({.from = item.parent->id, .name = item.name, .removed = item.id},
-               [&] { return unlinkat(above.get(), item.name.c_str(), item.type == S_IFDIR ? AT_REMOVEDIR : 0); });
+  return Carry({.from = item.parent->id, .name = item.name, .removed = item.id}, [&] {
+    return unlinkat(above.get(), item.name.c_str(), item.type == S_IFDIR ? AT_REMOVEDIR : 0);
+  });
 }
 
 int Scratch::Create(Item& folder, const std::string& name, mode_t mode, const char* target) {
@@ -186,7 +188,8 @@ int Scratch::Create(Item& folder, const std::string& name, mode_t mode, const ch
 void Scratch::Prune(const Folder& folder) {
   Item* item = nullptr;
   if (folder.id != 0 || Resolve(folder, false, item) != 0) return;
-  while (item->parent != nullptr && item->by_name.empty() && Unlink(*std::exchange(item, item->parent)) == 0) {
+  while (item->parent != nullptr && item->by_name.empty() &&
+         Unlink(*std::exchange(item, item->parent)) == 0) {
   }
 }
 
@@ -247,8 +250,9 @@ int Scratch::Rename(const Folder& from, const std::string& name, const Folder& t
     const uint64_t position = other != nullptr         ? other->position
                               : parent == item->parent ? item->position
                                                        : ++latest_;
-    error = Carry({item->parent->id, name, other != nullptr ? other->id : 0, item->id, parent->id, new_name, position},
-                  [&] { return renameat(old_place.get(), name.c_str(), new_place.get(), new_name.c_str()); });
+    error = Carry(
+        {item->parent->id, name, other != nullptr ? other->id : 0, item->id, parent->id, new_name, position},
+        [&] { return renameat(old_place.get(), name.c_str(), new_place.get(), new_name.c_str()); });
   }
   Prune(error == 0 ? from : to);
   return error;

@@ -1,7 +1,8 @@
 // Leaves the scratch files' ids, names and positions for a successor, and takes them up in one.
 //
 // A process may die between changing the disk and recording that. A name that it has made is found when the
-// successor reads the folder again. A move is recorded beforehand, and the disk then shows whether it was made.
+// successor reads the folder again. A move is recorded beforehand, and the disk then shows whether it was
+// made.
 #include <fcntl.h>
 
 #include "base/coding.h"
@@ -60,7 +61,8 @@ void Scratch::Inherit() {
   latest_ = std::max(latest_, move.position);
   Fd folder;
   if (struct stat info{}; Reach(items_.at(move.from), folder) == 0 &&
-                          fstatat(folder.get(), move.name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
+                          fstatat(folder.get(), move.name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0 &&
+                          errno == ENOENT)
     Apply(move);
   RecordMove(nullptr);
 }

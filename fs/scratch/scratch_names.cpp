@@ -50,7 +50,9 @@ void MakeItem(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mo
 void RemoveItem(fuse_req_t request, fuse_ino_t parent, const char* name) {
   Serve(request, parent, [&](Filesystem& fs, const Node& folder) -> Status {
     FEEDFS_ASSIGN(const int refusal, RefusalOfName(fs, folder, name));
-    fuse_reply_err(request, refusal != 0 ? refusal : UnlessGoneAlready(fs.scratch->Remove(ScratchFolderOf(folder), name)));
+    fuse_reply_err(request, refusal != 0
+                                ? refusal
+                                : UnlessGoneAlready(fs.scratch->Remove(ScratchFolderOf(folder), name)));
     return {};
   });
 }
@@ -63,7 +65,9 @@ void RenameItem(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_in
     FEEDFS_ASSIGN(int error, of_source != 0 ? of_source : RefusalOfName(fs, to, new_name));
     // The kernel itself has seen to RENAME_NOREPLACE.
     if ((flags & ~RENAME_NOREPLACE) != 0) error = EINVAL;
-    if (error == 0) error = UnlessGoneAlready(fs.scratch->Rename(ScratchFolderOf(from), name, ScratchFolderOf(to), new_name));
+    if (error == 0)
+      error =
+          UnlessGoneAlready(fs.scratch->Rename(ScratchFolderOf(from), name, ScratchFolderOf(to), new_name));
     fuse_reply_err(request, error);
     return {};
   });

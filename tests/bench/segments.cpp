@@ -1,8 +1,11 @@
-// Measures what a read and a batch of writes cost in a full cache of few segments, and of many.
+// Measures what a read, a batch of writes and opening after a kill cost in a full cache of few segments, and
+// of many.
 //
 //   segments DIR COUNT...
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <random>
@@ -36,7 +39,10 @@ Status Measure(const std::string& directory, uint64_t count, size_t descriptors)
   }
   FEEDFS_ASSIGN(std::unique_ptr<DiskCache> cache, DiskCache::Open({.directory = directory}));
   const uint64_t size = std::exchange(cache, nullptr)->Usage().used;
-  FEEDFS_ASSIGN(cache, DiskCache::Open({directory, CacheOwner{kDataset}, size + 64 * kKiB, 0, descriptors}));
+  const DiskCacheOptions options{directory, CacheOwner{kDataset}, size + 64 * kKiB, 0, {}, descriptors};
+  if (fork() == 0) _exit(DiskCache::Open(options).ok() ? 0 : 1);
+  wait(nullptr);
+  const double opening = Microseconds(1, [&] { cache = DiskCache::Open(options).value(); });
 
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): every run is to be alike.
   std::string buffer(kFileSize, '\0');
@@ -59,8 +65,8 @@ Status Measure(const std::string& directory, uint64_t count, size_t descriptors)
   const double refusing = Microseconds(2000, [&] { insert(0, false); });
   const double evicting = Microseconds(200, [&, now = WallNow() + 1] { insert(now, true); });
   if (failures > 0) return IoError("{} calls went otherwise than planned", failures);
-  fmt::print("| {} | {:.0f} µs | {:.0f} µs | {:.0f} µs | {:.0f} µs |\n", count, reading, refusing, evicting,
-             upkeep);
+  fmt::print("| {} | {:.0f} µs | {:.0f} µs | {:.0f} µs | {:.0f} µs | {:.0f} ms |\n", count, reading, refusing,
+             evicting, upkeep, opening / 1000);
   return {};
 }
 
@@ -73,8 +79,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): it may 
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
   fmt::print(
-      "| Segments | A read | A batch that is refused | One that evicts | A second's upkeep "
-      "|\n|---|---|---|---|---|\n");
+      "| Segments | A read | A batch that is refused | One that evicts | A second's upkeep | Opening after a "
+      "kill "
+      "|\n|---|---|---|---|---|---|\n");
   for (int i = 2; i < argc; ++i) {
     const std::string directory = std::string(argv[1]) + "/feedfs-segments";
     const feedfs::Status status = feedfs::Measure(directory, std::stoul(argv[i]), files.rlim_max - 100);

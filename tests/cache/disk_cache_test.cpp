@@ -179,7 +179,8 @@ TEST(DiskCache, AnIndexIsTrustedAfterAKillButNotAfterAPowerCut) {
 TEST(DiskCache, ASuccessorLeavesALongRebuildForLaterAndKeepsTheLimit) {
   const TempDir dir;
   const auto resume = [&](Duration within) {
-    return DiskCache::Open({.directory = dir.path(), .dataset = CacheOwner{1, "one"}, .limit = kMiB, .resumes_within = within});
+    return DiskCache::Open(
+        {.directory = dir.path(), .dataset = CacheOwner{1, "one"}, .limit = kMiB, .resumes_within = within});
   };
   ASSERT_OK(Put(*OpenCache(dir.path(), kGiB), 1, "bytes"));
   EXPECT_EQ(Must(resume(-1s))->Usage().limit, kGiB);

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -210,6 +211,25 @@ def test_a_job_pauses_while_the_provider_is_down(feedfs, amazon):
     amazon.server.answer = recovering
     check_files(point, FILES)
     assert amazon.used[-1] == 2
+
+
+def test_a_successor_waits_too_for_keys_that_have_expired(feedfs, amazon):
+    def write(number):
+        text = (
+            f"[default]\naws_access_key_id=KEY{number}\naws_secret_access_key=s\naws_session_token=t-{number}"
+        )
+        (feedfs.home / ".aws/credentials").write_text(text)
+
+    (feedfs.home / ".aws").mkdir()
+    write(1)
+    point = feedfs.mount()
+    amazon.revoked = 1
+    feedfs.kill(point)
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(check_files, point, FILES, list(FILES)[:1])
+        eventually(lambda: reading.done() or feedfs.status(point)["downloads"]["retries"] > 3)
+        write(2)
+        reading.result()
 
 
 def test_a_credentials_file_that_is_rewritten_is_read_again(feedfs, amazon):

@@ -130,7 +130,8 @@ def test_presigned_urls(feedfs, plain_minio):
     assert contents(feedfs.mount(source=urls[0])) == {"1.bin": b"one"}
 
 
-def test_a_job_pauses_until_expired_urls_are_signed_anew(feedfs, serve):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_job_pauses_until_expired_urls_are_signed_anew(feedfs, serve, is_killed):
     valid = ["old"]
 
     def answer(request):
@@ -142,6 +143,8 @@ def test_a_job_pauses_until_expired_urls_are_signed_anew(feedfs, serve):
     server = serve(answer)
     point = feedfs.mount(source=list_of(feedfs, server, query="?Signature=old"))
     valid[:] = ["new"]
+    if is_killed:
+        feedfs.kill(point)
     assert contents(point) == FILES
 
 

@@ -81,4 +81,4 @@ def test_a_short_soak_passes_unless_the_store_lies(lie):
     assert result.returncode == lie, report["failures"]
     if not lie:
         assert report["reads"] > 200
-        assert len(report["faults"]) > 10
+        assert len(report["faults"]) > 10 and {"server: kill", "server: refresh"} <= set(report["faults"])

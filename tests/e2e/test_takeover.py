@@ -311,14 +311,17 @@ def test_a_successor_needs_none_of_the_files_that_the_command_named(feedfs, serv
     folder.mkdir()
     (folder / "urls").write_text(f"{server.url}/a.jpg\n{server.url}/b.jpg\n")
     script = """cd "$2"; "$0" mount @urls "$1" --header @<(echo 'X-Key: hunter2') --cache-dir ../near \
-        --scratch ../new --labels <(printf 'path,label\\na.jpg,cat\\nb.jpg,dog\\n') --layout '{label}/{name}'"""
+        --scratch ../new --layout '{label}/{name}' \
+        --labels <(printf 'path,label\\na.jpg,cat\\nb.jpg,dog\\n')"""
     feedfs.shell(script, point, folder)
     shutil.rmtree(folder)
     status = feedfs.kill(point)
     keys.clear()
     assert (point / "cat/a.jpg").read_bytes() == b"cat" and set(keys) == {"hunter2"}
     assert (status["cache"]["directory"], status["scratch"]) == (f"{feedfs.home}/near", f"{feedfs.home}/new")
-    assert b"hunter2" not in b"".join(Path(f"/proc/{status['pid']}/{part}").read_bytes() for part in ("cmdline", "environ"))
+    assert b"hunter2" not in b"".join(
+        Path(f"/proc/{status['pid']}/{part}").read_bytes() for part in ("cmdline", "environ")
+    )
 
 
 def test_errors_and_metrics_carry_over(feedfs, s3):

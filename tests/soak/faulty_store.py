@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import replace
 
 from fake_s3 import FakeS3, error
+from readers import version_of
 from web import Reply
 
 CHANCE_FOR_READ = 0.02
@@ -51,7 +52,7 @@ class FaultyStore(FakeS3):
             if self.random.random() < 0.5:
                 self.objects.pop(key, None)
             else:
-                self.put({key: self.random.randbytes(len(self.objects.get(key, b"new")))})
+                self.put({key: version_of(key.removeprefix("files/"), self.faults["overwrite or delete"])})
 
     def get_object(self, request):
         with self.lock:

@@ -1,4 +1,4 @@
-"""Mounts millions of files, lists them, reads some in a shuffle, and watches the daemon's memory."""
+"""Mounts millions of files, lists them, reads some in a shuffle, watches memory, and times takeovers."""
 
 import argparse
 import bisect
@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -44,7 +45,8 @@ class EndlessBucket(WebServer):
 def watch_memory(daemon, report):
     while daemon.poll() is None:
         with contextlib.suppress(OSError, IndexError):
-            used = Path(f"/proc/{daemon.pid}/status").read_text().partition("RssAnon:")[2].split()[0]
+            server = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split()[0]
+            used = Path(f"/proc/{server}/status").read_text().partition("RssAnon:")[2].split()[0]
             report["peak_mib"] = max(report["peak_mib"], int(used) // 1024)
         time.sleep(0.02)
 
@@ -67,6 +69,21 @@ def check(bucket, feedfs, point, report):
     report |= {"order": status["jobs"][0]["order"], "budget_mib": status["memory"]["budget_bytes"] // MIB}
 
 
+def time_takeovers(bucket, feedfs, point):
+    """The longest of five, in seconds, from the signal until an uncached file has been read."""
+    longest, unknown = {}, iter(range(bucket.count - 1, 0, -1))
+    for ending in [signal.SIGKILL, signal.SIGSEGV, signal.SIGSTOP] * 5:
+        time.sleep(10)  # Or it would count as a process that keeps dying.
+        pid, began = feedfs.status(point)["pid"], time.monotonic()
+        os.kill(pid, ending)
+        time.sleep(0.005)
+        key = bucket.key(next(unknown))
+        assert (point / key).read_text() == key
+        longest[ending.name] = max(longest.get(ending.name, 0), round(time.monotonic() - began, 2))
+        assert feedfs.status(point)["pid"] != pid
+    return longest
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to feedfs mount.")
     parser.add_argument("--count", type=int, default=10_000_000)
@@ -85,10 +102,11 @@ def main():
             threading.Thread(target=watch_memory, args=(daemon, report), daemon=True).start()
             try:
                 check(bucket, feedfs, point, report)
+                report["takeover_seconds"] = time_takeovers(bucket, feedfs, point)
             finally:
                 daemon.terminate()
     print(json.dumps(report))
-    sys.exit(report["peak_mib"] > report["budget_mib"])
+    sys.exit(not 0 < report["peak_mib"] <= report["budget_mib"])
 
 
 if __name__ == "__main__":

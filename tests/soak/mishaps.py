@@ -1,10 +1,12 @@
-"""What happens to the cache and to commands while the readers read."""
+"""What happens to the cache, to serving processes and to commands while the readers read."""
 
 import contextlib
 import os
 import random
 import shutil
+import signal
 import subprocess
+import threading
 import time
 from collections import Counter
 
@@ -72,6 +74,49 @@ class CacheMishaps:
         subprocess.run(["chattr", "-Rf", "-i", self.feedfs.cache])
 
 
+class Takeovers:
+    """Ends a mount's serving process in every way, and refreshes the mount."""
+
+    def __init__(self, feedfs, store, seed, point):
+        self.feedfs, self.store, self.point = feedfs, store, point
+        self.random, self.faults = random.Random(f"takeovers {seed} {point.name}"), Counter()
+        self.changing = threading.Lock()  # While it is held, no object is overwritten or deleted.
+        self.due = []
+
+    def end_server(self):
+        self.due = self.due or self.random.sample(["kill", "kill", "kill", "stop", "restart"], 5)
+        kind = self.due.pop()
+        time.sleep(self.random.random())
+        if kind == "restart":
+            self.ask("restart")
+        else:
+            # It may have met a damaged index meanwhile.
+            with contextlib.suppress(ProcessLookupError):
+                self.feedfs.kill(self.point, signal.SIGKILL if kind == "kill" else signal.SIGSTOP)
+            self.faults[f"server: {kind}"] += 1
+
+    def ask(self, command):
+        result = self.feedfs.attempt(command, self.point)
+        excuses = ("under way", "check the network", "was killed", "damaged cache index", "not permitted")
+        assert result.returncode == 0 or any(words in result.stderr for words in excuses), result.stderr
+        self.faults[f"server: {command}{' failed' * bool(result.returncode)}"] += 1
+        return result.returncode == 0
+
+    def change(self):
+        with self.changing:
+            self.store.change(self.random.choice(self.store.changing))
+
+    def refresh(self):
+        with self.changing:
+            if self.ask("refresh"):
+                shown = {
+                    f"files/changing/{path}": os.stat(self.point / "changing" / path).st_size
+                    for path in files_below(self.point / "changing")
+                }
+                objects = self.store.objects
+                assert shown == {key: len(objects[key]) for key in self.store.changing if key in objects}
+
+
 class Commands:
     """Lists through the store's faults, and kills commands at any moment."""
 
@@ -94,7 +139,11 @@ class Commands:
             # An endpoint that has never answered is given only seconds.
             away = outages != self.store.faults["outage"] and "check the network" in str(failure)
             # A cache that its user may not write to is refused, unlike one on a read-only disk.
-            if not away and "Operation not permitted; choose another with --cache-dir" not in str(failure):
+            excuses = (
+                "Operation not permitted; choose another with --cache-dir",
+                "has been dropped; run the",
+            )
+            if not away and not any(words in str(failure) for words in excuses):
                 raise
             return
         self.faults[self.kinds[-1].__name__.replace("_", " ")] += 1
@@ -132,7 +181,9 @@ class Commands:
                 self.feedfs.command("warm", self.point), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )
         warm.wait(self.feedfs.patience)
-        self.feedfs.unmount(self.point)
+        eventually(
+            lambda: not is_mounted(self.point) or self.feedfs.attempt("unmount", self.point).returncode == 0
+        )
         self.mount_afresh(self.small, "view://kept")
 
     def mount_afresh(self, files, source, *flags):

@@ -13,8 +13,14 @@ from helpers import MIB, files_below
 FORK = multiprocessing.get_context("fork")
 
 
+def version_of(path, number):
+    """What a file in changing/ is overwritten with. It begins with its number."""
+    generator = random.Random(f"{path} {number}")
+    return number.to_bytes(4, "big") + generator.randbytes(generator.randrange(60_000))
+
+
 class Reader(FORK.Process):
-    """`files` is the snapshot. Those in changing/ may be stale, and nothing else may fail."""
+    """`files` is the first snapshot. Those in changing/ may be stale, gone or newer; nothing else may be."""
 
     def __init__(self, habit, point, files, seed, go, stop, failures):
         super().__init__(daemon=True)
@@ -34,18 +40,19 @@ class Reader(FORK.Process):
 
     def check(self, path, offset, size, read):
         self.busy_since.value = time.monotonic()
-        file = os.open(self.point / path, os.O_RDONLY)
+        may_change = path.startswith("changing/")
         try:
-            got = read(file)
-            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
-            assert got == self.files[path][offset : offset + size], f"wrong bytes in {path} from {offset}"
+            with open(self.point / path, "rb") as file:
+                got = read(file.fileno())
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            assert got == self.files[path][offset : offset + size] or (
+                may_change and got == version_of(path, int.from_bytes(got[:4], "big"))
+            ), f"wrong bytes in {path} from {offset}"
             self.bytes.value += len(got)
         except OSError as failure:
-            if failure.errno != errno.ESTALE or not path.startswith("changing/"):
+            if failure.errno not in (errno.ESTALE, errno.ENOENT) or not may_change:
                 raise
             self.stale.value += 1
-        finally:
-            os.close(file)
         self.reads.value += 1
         self.longest.value = max(self.longest.value, time.monotonic() - self.busy_since.value)
         self.busy_since.value = 0
@@ -77,7 +84,9 @@ class Reader(FORK.Process):
         self.check(path, offset, size, read)
 
     def walk(self):
-        sizes = {path: os.stat(self.point / path).st_size for path in files_below(self.point)}
-        assert sizes == {path: len(data) for path, data in self.files.items()}, "the tree has changed"
+        tops = [top for top in os.listdir(self.point) if top != "changing"]
+        paths = [f"{top}/{path}" for top in tops for path in files_below(self.point / top)]
+        sizes = {path: len(data) for path, data in self.files.items() if not path.startswith("changing/")}
+        assert {path: os.stat(self.point / path).st_size for path in paths} == sizes, "the tree has changed"
         self.reads.value += 1
         self.stop.wait(2)

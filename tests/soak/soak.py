@@ -1,4 +1,4 @@
-"""Reads two mounts while the store, the cache and other commands suffer every fault, and checks each byte."""
+"""Reads two mounts while the store, the cache, daemons and commands suffer faults, and checks each byte."""
 
 import argparse
 import contextlib
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from faulty_store import FaultyStore
 from helpers import MIB, Feedfs
-from mishaps import CacheMishaps, Commands
+from mishaps import CacheMishaps, Commands, Takeovers
 from packing import COMPRESSORS, tar_of, zip_of
 from readers import FORK, Reader
 
@@ -138,14 +138,22 @@ class Soak:
         store.put(self.objects)
         cache = CacheMishaps(self.feedfs, self.seed, self.mount(stack, store))
         commands = Commands(self.feedfs, store, self.seed, self.files, self.members)
-        changing = [key for key in self.objects if key.startswith("files/changing/")]
+        store.changing = [key for key in self.objects if key.startswith("files/changing/")]
+        files, members = (Takeovers(self.feedfs, store, self.seed, point) for point in self.points)
+        # Then it is left alone, so that a leak would show.
+        spared_from = time.monotonic() + self.seconds / 8
         store.lying = self.lying
         self.go.set()
         threads = [
             self.repeat(self.watch, 1),
             self.repeat(cache.happen, min(6, self.seconds / 20)),
             self.repeat(commands.happen, min(10, self.seconds / 20)),
-            self.repeat(lambda: store.change(store.random.choice(changing)), self.seconds / len(changing)),
+            self.repeat(files.change, self.seconds / len(store.changing)),
+            self.repeat(files.refresh, min(20, self.seconds / 8)),
+            self.repeat(files.end_server, min(8, self.seconds / 12)),
+            self.repeat(
+                lambda: time.monotonic() < spared_from and members.end_server(), min(8, self.seconds / 12)
+            ),
             self.repeat(lambda: self.spell_of_trouble(store), 3 * self.outage),
         ]
         end = time.monotonic() + self.seconds
@@ -156,7 +164,7 @@ class Soak:
             worker.join(self.feedfs.patience)
             if worker.is_alive() or getattr(worker, "exitcode", 0):
                 self.failures.put(f"{getattr(worker, 'habit', 'a command')} hangs or has died")
-        return self.report(store.faults + cache.faults + commands.faults)
+        return self.report(store.faults + cache.faults + commands.faults + files.faults + members.faults)
 
     def report(self, faults):
         failures = []
@@ -175,6 +183,13 @@ class Soak:
                 medians[3] > 1.2 * max(medians[:2]) + 8 or max(samples) > status["memory"]["budget_bytes"]
             ):
                 failures.append(f"memory is not flat, or over its budget: {status['memory']}")
+            supervisor = Path(f"/proc/{status['supervisor_pid']}")
+            status["supervisor"] = {
+                "kib": int((supervisor / "status").read_text().partition("RssAnon:")[2].split()[0]),
+                "descriptors": len(os.listdir(supervisor / "fd")),
+            }
+            if status["supervisor"]["kib"] > 50_000 or status["supervisor"]["descriptors"] > 30:
+                failures.append(f"the supervisor has grown: {status['supervisor']}")
             if status["errors"]["eio"]:
                 failures.append(f"there was an EIO: {status['errors']}")
         return {
@@ -188,7 +203,8 @@ class Soak:
             "longest_read_seconds": round(max(reader.longest.value for reader in self.readers), 1),
             "faults": dict(sorted(faults.items())),
             "mounts": [
-                {part: status[part] for part in ("downloads", "cache", "memory")} for status in mounts
+                {part: status[part] for part in ("restarts", "supervisor", "downloads", "cache", "memory")}
+                for status in mounts
             ],
         }
 
