@@ -40,6 +40,7 @@ Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
   if (mode == Mode::kShared) {
     FEEDFS_ASSIGN(file, SharedFile::Open(path));
   }
+  const AsReader alias(file.get());
   MDB_env* handle = nullptr;
   FEEDFS_TRY(ToStatus(mdb_env_create(&handle)));
   Env env;
@@ -52,7 +53,6 @@ Result<Env> Env::Open(const std::string& path, Mode mode, uint64_t max_size) {
   if (mode != Mode::kShared) flags |= MDB_NOLOCK;
   if (mode == Mode::kFrozen) flags |= MDB_RDONLY;
   const Blame blame(env.file());
-  const AsReader alias(env.file());
   FEEDFS_TRY(ToStatus(mdb_env_open(handle, path.c_str(), flags, 0600)));
   if (mode == Mode::kShared) env.spare_reads_ = std::make_unique<SpareReads>(env.env_.get_deleter());
   return env;

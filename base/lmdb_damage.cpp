@@ -72,8 +72,15 @@ void SharedFile::Remove() const {
   if (IsFileAt(file_.get(), path_)) unlink(path_.c_str());
 }
 
-void SharedFile::Hold() const { TEMP_FAILURE_RETRY(flock(file_.get(), LOCK_EX)); }
-void SharedFile::Release() const { flock(file_.get(), LOCK_UN); }
+void SharedFile::Hold() {
+  holder_.lock();
+  TEMP_FAILURE_RETRY(flock(file_.get(), LOCK_EX));
+}
+
+void SharedFile::Release() {
+  flock(file_.get(), LOCK_UN);
+  holder_.unlock();
+}
 
 Blame::Blame(const SharedFile* file) : before_(blamed) {
   if (file != nullptr) blamed = file;

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <ctime>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "base/file.h"
@@ -28,8 +29,8 @@ class SharedFile {
   void Remove() const;
 
   // A writer holds the file first, so that LMDB's own locks are never taken for long.
-  void Hold() const;
-  void Release() const;
+  void Hold();
+  void Release();
 
   // It is for good.
   void NoteDamage() { is_damaged_ = true; }
@@ -39,7 +40,8 @@ class SharedFile {
  private:
   std::string path_;
   Fd file_;
-  Fd lock_file_;  // Closing it would drop LMDB's locks.
+  Fd lock_file_;       // Closing it would drop LMDB's locks.
+  std::mutex holder_;  // A file lock does not tell threads apart.
   pid_t reader_id_ = 0;
   std::atomic<bool> is_damaged_ = false;
 };

@@ -13,30 +13,32 @@ enum class Death {
   kCrash,  // A fault too.
 };
 
-// It gives up after five faults in quick succession, or forty kills.
+// Each death is a debt that good service pays off. It gives up after five faults in quick succession, or
+// forty kills.
 class DeathRecord {
  public:
-  void Add(Death kind, Duration served_for) {
-    const bool is_fault = kind != Death::kKill;
-    strikes_ = std::max(0, strikes_ - static_cast<int>(std::min<Duration>(served_for, 1h) / kToEarnOneBack));
-    if (strikes_ == 0) faults_ = crashes_ = 0;
-    strikes_ += is_fault ? kStrikesOfFault : 1;
-    faults_ += is_fault ? 1 : 0;
+  void Add(Death kind) {
+    debt_ += kind == Death::kKill ? kDebtOfKill : kDebtOfFault;
+    faults_ += kind != Death::kKill ? 1 : 0;
     crashes_ += kind == Death::kCrash ? 1 : 0;
   }
-  bool is_hopeless() const { return strikes_ >= kMostStrikes; }
-  // Since the mount last served for a good while.
+  void NoteService(Duration time) {
+    debt_ -= time;
+    if (debt_ <= Duration::zero()) *this = {};
+  }
+  bool is_hopeless() const { return debt_ > kMostDebt; }
+  // Since there was last no debt.
   int faults() const { return faults_; }
   int crashes() const { return crashes_; }
   // Before the next process, in case that what is lacking comes back.
   Duration pause() const { return 250ms * std::clamp(faults_ - 1, 0, 4); }
 
  private:
-  static constexpr int kMostStrikes = 40;
-  static constexpr int kStrikesOfFault = 8;
-  static constexpr Duration kToEarnOneBack = 1s;
+  static constexpr Duration kDebtOfKill = 1s;
+  static constexpr Duration kDebtOfFault = 8s;
+  static constexpr Duration kMostDebt = 39s;
 
-  int strikes_ = 0;
+  Duration debt_{};
   int faults_ = 0;
   int crashes_ = 0;
 };

@@ -36,7 +36,6 @@ struct ServingProcess {
   int silent_ticks = 0;
   std::optional<int> ticks_since_kill;
   bool is_asked_to_release = false;
-  TimePoint serving_since;
   std::optional<ControlConnection> asker;
   std::string failure;
 };

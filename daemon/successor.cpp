@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "base/lmdb.h"
 #include "base/log.h"
@@ -13,9 +14,12 @@
 #include "daemon/supervisor.h"
 #include "dataset/refresh.h"
 #include "dataset/running_mount.h"
+#include "dataset/sharing.h"
 
 namespace feedfs {
 namespace {
+
+constexpr Duration kBetweenChecks = 250ms;
 
 Status NoSupervisor() { return IoError("its supervisor has gone"); }
 
@@ -43,6 +47,25 @@ Result<Succession> AwaitTurn(Handover& handover) {
   return Succession{ParseUnsigned(words.at(1)).value_or(0), ParseUnsigned(words.at(2)).value_or(0)};
 }
 
+// The files that settings come from may have gone. Readers then wait, as for credentials that have expired.
+Status AwaitSettings(const DatasetConfig& config, Handover& handover, Duration patience) {
+  const auto check = [&]() -> Status {
+    SourceSet sources;
+    FEEDFS_TRY(
+        OpenOrigins(KeptRoot::Inherit(handover).value().origins, config.source_options, sources).status());
+    return OpenSharedStore(config).status();
+  };
+  const TimePoint end = Clock::now() + patience;
+  for (bool has_warned = false;; std::this_thread::sleep_for(kBetweenChecks)) {
+    Status status = check();
+    if (status.ok() || Clock::now() >= end || handover.supervisor().has_ended()) return status;
+    if (!std::exchange(has_warned, true))
+      LogWarning("readers wait until this is mended: " + status.message());
+    handover.Tell("alive");
+    handover.Hear(false);
+  }
+}
+
 // Returns whether there is anything new to serve.
 Result<bool> TakeSnapshotAgain(const DaemonOptions& options, Handover& handover, const Fd& askers_stderr) {
   const Fd own_stderr(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
@@ -65,12 +88,16 @@ Status Succeed(Handover& handover, const ParseWords& parse, std::unique_ptr<Daem
   if (!purpose) return NoSupervisor();
   Fd askers_stderr = handover.TakeDescriptor();
   FEEDFS_ASSIGN(DaemonOptions options, InheritOptions(handover, parse));
+  const bool is_asked_for = *purpose != "serve";
+  if (is_asked_for) FEEDFS_TRY(AwaitSettings(options.dataset, handover, {}));
   if (*purpose == "refresh") {
     FEEDFS_ASSIGN(const bool has_news,
                   TakeSnapshotAgain(options, handover, std::exchange(askers_stderr, {})));
     if (!has_news) return {};
   }
   if (!options.log_file.empty()) LogToFile(options.log_file);
+  if (!is_asked_for)
+    FEEDFS_TRY(AwaitSettings(options.dataset, handover, options.dataset.source_options.retry_for));
   FEEDFS_ASSIGN(const Succession succession, AwaitTurn(handover));
   FEEDFS_ASSIGN(daemon, Daemon::Inherit(std::move(options), succession, handover));
   FEEDFS_TRY(daemon->Mount());

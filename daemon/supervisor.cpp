@@ -24,6 +24,7 @@ using Stage = ServingProcess::Stage;
 
 // A killed process runs no more, but a thread of it may be held in the kernel until its successor answers.
 constexpr int kTicksToExit = 3;
+constexpr int kTicksPerPulse = 4;  // At most, while it is well.
 
 class Supervisor {
  public:
@@ -41,7 +42,7 @@ class Supervisor {
   Result<ServingProcess> Start(std::shared_ptr<const Fd> program, const char* purpose, int stream = -1);
   void SendItems(ServingProcess& child);
   void Bury(int wait_status);
-  void NoteDeath(Death kind, Duration served_for, const std::string& what);
+  void NoteDeath(Death kind, const std::string& what);
   void LetGo();
   [[noreturn]] void Exit(int code);
   void Log(const Logger& level, const std::string& text) const;
@@ -63,6 +64,7 @@ class Supervisor {
   std::string device_to_unmount_;
   DeathRecord deaths_;
   int restarts_ = 0;
+  int untold_crashes_ = 0;  // Only the process that follows a crash hears of them.
   bool tries_installed_ = false;
   TimePoint next_tick_;
   TimePoint next_start_;
@@ -149,7 +151,7 @@ void Supervisor::TakeRequest() {
       candidate_ || (server_ && server_->asker)
           ? InvalidError("another refresh or restart is under way; wait for that")
       : verb == "refresh" ? Start(program_, "refresh", asker->TakeDescriptor().get())
-      : verb == "restart" ? Start(OpenProgram(FromHex(path)), "serve")
+      : verb == "restart" ? Start(OpenProgram(FromHex(path)), "restart")
                           : InvalidError("its supervisor is of an earlier version of feedfs; mount again");
   if (!child.ok()) return void(asker->Send("failed " + Hex(child.status().message())));
   candidate_ = *std::move(child);
@@ -179,7 +181,6 @@ void Supervisor::Hear(ServingProcess& child, const std::string& line) {
     child.stage = Stage::kReady;
   } else if (line == "serving") {
     child.stage = Stage::kServing;
-    child.serving_since = Clock::now();
     child.silent_ticks = 0;
     child.Answer(true);
     if (child.program) program_ = child.program;
@@ -198,13 +199,14 @@ void Supervisor::Hear(ServingProcess& child, const std::string& line) {
 void Supervisor::Tick() {
   next_tick_ = Clock::now() + kSupervisorTick;
   if (!server_) return;
-  ++server_->silent_ticks;
+  if (++server_->silent_ticks <= kTicksPerPulse && server_->stage == Stage::kServing)
+    deaths_.NoteService(kSupervisorTick);
   if (server_->ticks_since_kill) {
     if (++*server_->ticks_since_kill >= kTicksToExit) Bury(SIGKILL);
   } else if (server_->IsHung(deaths_.faults())) {
-    // To be stopped is no fault of its own.
+    // To be stopped is no fault of its own, nor is a slow request as it makes way.
     const bool is_stopped = StatusField(ReadProcessStatus(server_->id), "State").starts_with('T');
-    if (!is_stopped) server_->failure = "it hung";
+    if (!is_stopped && !server_->is_asked_to_release) server_->failure = "it hung";
     kill(server_->id, SIGKILL);
     server_->ticks_since_kill = 0;
   }
@@ -217,13 +219,13 @@ void Supervisor::Advance() {
     server_ = std::exchange(candidate_, {});
   } else if (!server_ && Clock::now() >= next_start_) {
     Result<ServingProcess> child = Start(tries_installed_ ? OpenProgram(installed_) : program_, "serve");
-    if (!child.ok()) return NoteDeath(Death::kFault, {}, child.status().message());
+    if (!child.ok()) return NoteDeath(Death::kFault, child.status().message());
     server_ = *std::move(child);
   }
   if (!server_) return;
   if (server_->stage == Stage::kReady) {
     if (server_->changes_seen != changes_) SendItems(*server_);
-    server_->link.Send(fmt::format("go {} {}", restarts_, deaths_.crashes()));
+    server_->link.Send(fmt::format("go {} {}", restarts_, std::exchange(untold_crashes_, 0)));
     server_->stage = Stage::kTakingOver;
   } else if (server_->stage == Stage::kServing && has_candidate &&
              !std::exchange(server_->is_asked_to_release, true)) {
@@ -270,13 +272,13 @@ void Supervisor::Bury(int wait_status) {
   dead.Answer(false);
   // An upgrade may have taken away libraries that the program needs.
   tries_installed_ = kind != Death::kKill && !dead.has_spoken && dead.program == program_;
-  NoteDeath(kind, dead.stage == Stage::kServing ? Clock::now() - dead.serving_since : Duration(),
-            dead.failure);
+  NoteDeath(kind, dead.failure);
 }
 
-void Supervisor::NoteDeath(Death kind, Duration served_for, const std::string& what) {
+void Supervisor::NoteDeath(Death kind, const std::string& what) {
   ++restarts_;
-  deaths_.Add(kind, served_for);
+  deaths_.Add(kind);
+  untold_crashes_ = kind == Death::kCrash ? deaths_.crashes() : 0;
   next_start_ = Clock::now() + (kind != Death::kKill ? deaths_.pause() : Duration());
   if (!deaths_.is_hopeless()) return Log(LogWarning, what + "; starting another");
   Log(LogError, fmt::format("{}. It keeps dying, so {} is unmounted; if memory is short, mount again with a "

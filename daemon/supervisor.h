@@ -4,7 +4,8 @@
 // It has one thread and reads no data. Since it outlasts upgrades, the lines that it exchanges with a serving
 // process, beside those of base/handover.h, may only be added to:
 //
-//   to it     serve | refresh     What it is started for. With `refresh` comes the asker's stderr.
+//   to it     serve               It is started because there is no other.
+//             restart | refresh   A command has asked for it. With `refresh` comes the asker's stderr.
 //             go RESTARTS CRASHES It has the items as they are now, and nobody else serves.
 //             release             A successor is ready.
 //   from it   ready               It asks for `go`.

@@ -68,6 +68,7 @@ void MountedViews::Inherit(size_t slot, const KeptTree& tree) {
     slots_[version.name] = slot;
     known_[version.name] = {.id = tree.view_id, .belongs = true};
   }
+  retired_ += version.is_retired ? 1 : 0;
   versions_.emplace(slot, std::move(version));
   latest_slot_ = std::max(latest_slot_, slot);
 }
@@ -79,11 +80,18 @@ void MountedViews::AskKernelWith(KernelHas kernel_has) {
   if (!versions_.empty()) SweepAfter(kInUse);
 }
 
+bool MountedViews::IsRetired(size_t slot) {
+  if (!has_retired()) return false;
+  const Lock lock(mutex_);
+  return versions_.contains(slot) && versions_.at(slot).is_retired;
+}
+
 void MountedViews::Retire(const std::string& name) {
   const auto named = slots_.extract(name);
   if (!named) return;
   Version& version = versions_.at(named.mapped());
   version.is_retired = true;
+  ++retired_;
   version.last_used = Clock::now();
   KeepTree(handover_, named.mapped(), {name, version.view_id});
   SweepAfter(kInUse);
@@ -273,6 +281,7 @@ void MountedViews::Sweep(TimePoint due) {
     if (is_held || version.reopening > 0 || version.open != tree.open || version.open.use_count() > 2)
       continue;
     versions_.erase(tree.slot);
+    --retired_;
     DropTree(handover_, tree.slot);
   }
   if (std::ranges::any_of(versions_,

@@ -64,6 +64,8 @@ class MountedViews {
   Result<std::shared_ptr<Tree>> Open(size_t slot);
   // The view of this name may have been removed or replaced.
   void NoteChange(const std::string& name);
+  bool has_retired() const { return retired_ > 0; }
+  bool IsRetired(size_t slot);
   // The trees that are in use.
   std::vector<std::shared_ptr<Tree>> Opened();
 
@@ -141,6 +143,7 @@ class MountedViews {
   size_t latest_slot_ GUARDED_BY(mutex_);
   TimePoint next_sweep_ GUARDED_BY(mutex_) = TimePoint::max();
   bool stopping_ GUARDED_BY(mutex_) = false;
+  std::atomic<size_t> retired_ = 0;
   Sharded<Recent> recent_;
   Timers sweeper_{"feedfs-views"};  // Last, since its tasks use the rest.
 };

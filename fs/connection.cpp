@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace feedfs {
@@ -18,6 +19,10 @@ thread_local bool current_is_repeated = false;
 
 const fuse_in_header& HeaderOf(std::span<char> request) {
   return *reinterpret_cast<const fuse_in_header*>(request.data());
+}
+
+bool IsAmong(const fuse_in_header& header, std::initializer_list<uint32_t> opcodes) {
+  return std::ranges::find(opcodes, header.opcode) != opcodes.end();
 }
 
 // The kernel sends it once, as it mounts.
@@ -62,14 +67,26 @@ Status TakeUpConnection(fuse_session* session, Journal& journal, Handover& hando
   Dispatch(session, init);
   const bool can_ask =
       reinterpret_cast<const fuse_init_in*>(&init[sizeof(fuse_in_header)])->minor >= kNumbersInterrupts;
-  journal.ForEachLeft([&](std::span<char> request) {
-    const fuse_in_header& header = HeaderOf(request);
-    if (header.opcode == FUSE_FORGET || header.opcode == FUSE_BATCH_FORGET || header.opcode == FUSE_INTERRUPT)
-      return;
-    // A write that was answered must not be made again, over a later one. Answering a request's interrupt
-    // does nothing, but fails unless the request still waits.
-    if (!can_ask || SendHeader(session, header.unique + 1, 0)) Dispatch(session, request, true);
+  // A write that was answered must not be made again, over a later one. Answering a request's interrupt
+  // does nothing, but fails unless the request still waits.
+  const auto still_waits = [&](const fuse_in_header& header) {
+    return !IsAmong(header, {FUSE_FORGET, FUSE_BATCH_FORGET, FUSE_INTERRUPT, FUSE_NOTIFY_REPLY}) &&
+           (!can_ask || SendHeader(session, header.unique + 1, 0));
+  };
+  journal.TakeLeftReads([&](std::span<char> request) {
+    if (still_waits(HeaderOf(request))) Dispatch(session, request, true);
   });
+  for (size_t number = 0, kept = 0; number < journal.desks(); ++number) {
+    const std::span<char> request = Journal::RequestOn(journal.Desk(number));
+    if (request.empty()) continue;
+    if (still_waits(HeaderOf(request))) {
+      const bool may_be_slow =
+          IsAmong(HeaderOf(request), {FUSE_FSYNC, FUSE_FSYNCDIR, FUSE_WRITE, FUSE_IOCTL});
+      if (may_be_slow && ++kept <= journal.desks() / 2) continue;
+      Dispatch(session, request, true);
+    }
+    Journal::ClearDesk(request);
+  }
   return {};
 }
 

@@ -14,7 +14,8 @@ const fuse_in_header& CurrentRequest();
 // Whether a predecessor had it too, and so may have carried it out.
 bool IsRepeatedRequest();
 
-// Serves INIT, and then what is left in the journal. No other thread serves yet.
+// Serves INIT, and then what is left in the journal. No other thread serves yet. Requests that may be slow
+// stay on their desks, for threads of their own.
 Status TakeUpConnection(fuse_session* session, Journal& journal, Handover& handover);
 
 // A message that is only a header: a reply, or with no `unique` a notification. False if the kernel refuses

@@ -56,6 +56,9 @@ struct Filesystem {
   Result<Node> Find(fuse_ino_t inode) const;
   Result<Node> Find(size_t slot, EntryId entry) const;
   fuse_entry_param Describe(const Node& node) const;
+  // For a name that is in no catalog. Two versions of a folder share their scratch files, and the kernel does
+  // not know that.
+  double OtherNamesTimeout() const { return scratch && dataset->views().has_retired() ? 0 : kForever; }
   // Counts and logs the failure, and returns its errno.
   int Report(fuse_ino_t inode, const Status& failure);
 

@@ -70,6 +70,10 @@ std::span<char> Journal::Desk(size_t number) const {
 
 void Journal::ClearDesk(std::span<char> desk) { reinterpret_cast<fuse_in_header*>(desk.data())->len = 0; }
 
+std::span<char> Journal::RequestOn(std::span<char> desk) {
+  return desk.first(reinterpret_cast<const fuse_in_header*>(desk.data())->len);
+}
+
 Journal::Receipt Journal::AddRead(const fuse_in_header& request) {
   // The kernel counts in twos.
   for (size_t tried = 0, place = request.unique / 2; tried < kMostReads; ++tried, ++place) {
@@ -89,18 +93,11 @@ void Journal::Remove(const Receipt& receipt) {
     receipt.state->compare_exchange_strong(state, kFreeRow);
 }
 
-void Journal::ForEachLeft(const std::function<void(std::span<char> request)>& visit) {
+void Journal::TakeLeftReads(const std::function<void(std::span<char> request)>& visit) {
   // Visiting adds rows.
   std::vector<std::pair<Read*, uint64_t>> left;
   for (Read& row : std::span(table_->reads).first(table_->has_overflowed ? kMostReads : kUsualReads)) {
     if (const uint64_t state = row.state; state != kFreeRow) left.emplace_back(&row, state);
-  }
-  for (size_t number = 0; number < desks(); ++number) {
-    const std::span<char> desk = Desk(number);
-    const uint32_t size = reinterpret_cast<const fuse_in_header*>(desk.data())->len;
-    if (size == 0) continue;
-    visit(desk.first(size));
-    ClearDesk(desk);
   }
   for (const auto& [row, state] : left) {
     if (state != kRowBeingFilled && row->state == state) visit(row->request);

@@ -37,8 +37,10 @@ class Journal {
   // Once it has been answered.
   static void Remove(const Receipt& receipt);
 
-  // Visits what predecessors have left, before the desks are used. Some of it may have been answered.
-  void ForEachLeft(const std::function<void(std::span<char> request)>& visit);
+  // The request that is on it. Empty if there is none.
+  static std::span<char> RequestOn(std::span<char> desk);
+  // Visits the READs that predecessors have left in the table. Some may have been answered.
+  void TakeLeftReads(const std::function<void(std::span<char> request)>& visit);
 
  private:
   struct Read;

@@ -39,8 +39,9 @@ void Lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
     const Result<Entry> entry = folder.tree->catalog.Lookup(folder.entry, name);
     if (!entry.ok() && entry.status().code() != Code::kNotFound) return entry.status();
     if (entry.ok() && !entry->is_folder) fs.attributes.NoteLookup();
+    if (!entry.ok() && fs.dataset->views().IsRetired(folder.slot)) fs.names.Note(parent, name);
     // Node id 0 is an absence that the kernel remembers, which ENOENT is not.
-    fuse_entry_param reply{.entry_timeout = kForever};
+    fuse_entry_param reply{.entry_timeout = fs.OtherNamesTimeout()};
     if (entry.ok()) {
       reply = fs.Describe(folder.With(*entry));
     } else if (folder.HasViewsAt(name)) {

@@ -8,6 +8,8 @@ namespace feedfs {
 namespace {
 
 constexpr int kNotifyNewEpoch = 8;
+// The rest go when the kernel is short of memory.
+constexpr size_t kMostNoted = 100'000;
 
 }  // namespace
 
@@ -36,6 +38,21 @@ void NameCache::Forget(fuse_ino_t folder, std::string_view name) {
   Notify([&] {
     return fuse_lowlevel_notify_inval_entry(session_, folder, std::string(name).c_str(), name.size());
   });
+}
+
+void NameCache::Note(fuse_ino_t folder, std::string_view name) {
+  const Lock lock(mutex_);
+  if (noted_.size() < kMostNoted) noted_.emplace(folder, name);
+}
+
+void NameCache::ForgetNoted(size_t slot) {
+  Lock lock(mutex_);
+  const auto first = noted_.lower_bound({InodeOf(slot, kRootEntry), ""});
+  const auto end = noted_.lower_bound({InodeOf(slot + 1, kRootEntry), ""});
+  const std::vector names(first, end);
+  noted_.erase(first, end);
+  lock.unlock();
+  for (const auto& [folder, name] : names) Forget(folder, name);
 }
 
 void NameCache::ExpireAll() {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <atomic>
+#include <set>
 #include <shared_mutex>
 
+#include "base/mutex.h"
 #include "catalog/catalog.h"
 #include "fs/fuse_api.h"
 
@@ -29,6 +31,9 @@ class NameCache {
   // The names below `top` in the tree at `slot`, so that it keeps each entry only for as long as that is
   // open.
   void ForgetBelow(size_t slot, const Catalog& catalog, const Entry& top);
+  // A name that is in no catalog keeps its folder too, until ForgetNoted. Any thread may call this one.
+  void Note(fuse_ino_t folder, std::string_view name);
+  void ForgetNoted(size_t slot);
 
  private:
   template <typename Call>
@@ -37,6 +42,8 @@ class NameCache {
   std::atomic<bool> is_attached_ = false;
   std::shared_mutex calls_;
   fuse_session* session_ = nullptr;
+  Mutex mutex_;
+  std::set<std::pair<fuse_ino_t, std::string>> noted_ GUARDED_BY(mutex_);
 };
 
 }  // namespace feedfs

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,6 +43,13 @@ std::string StatesOfOtherThreads() {
   return states;
 }
 
+// Such a call waits for something outside this process, as a successor's would.
+bool IsInCallOtherThanLock(pid_t thread) {
+  const Result<std::string> call = ReadFile(fmt::format("/proc/self/task/{}/syscall", thread), kKiB);
+  const std::optional<uint64_t> number = call.ok() ? ParseUnsigned(SplitAt(*call, ' ').first) : std::nullopt;
+  return number && *number != SYS_futex && StatusField(ReadProcessStatus(thread), "State").find('t') != 0;
+}
+
 }  // namespace
 
 // They wait only for local disks, and are started as they are needed.
@@ -67,6 +75,13 @@ RequestLoop::~RequestLoop() {
 
 Status RequestLoop::Start() {
   fcntl(device_, F_SETFL, fcntl(device_, F_GETFL) | O_NONBLOCK);
+  for (Seat& seat : seats_) {
+    const std::span<char> left = Journal::RequestOn(seat.desk);
+    if (left.empty()) continue;
+    seat.is_taken = true;
+    const auto answer = [this, &seat, left] { Answer(seat, left, true); };
+    if (!Help(seat, answer)) answer();
+  }
   std::unique_ptr<IoRing> ring = IoRing::Create();
   has_rings_ = ring != nullptr;
   return AddWorker(std::move(ring));
@@ -106,6 +121,7 @@ Status RequestLoop::AddWorker(std::unique_ptr<IoRing> ring) {
   if (worker.seat == nullptr) return IoError(kNoThread);
   try {
     worker.thread = StartThread("feedfs-fuse", [this, &worker] {
+      worker.seat->thread = gettid();
       Serve(worker, TimePoint::max());
       worker.ring.reset();
       eventfd_write(busy_.get(), 1);
@@ -118,22 +134,38 @@ Status RequestLoop::AddWorker(std::unique_ptr<IoRing> ring) {
   return {};
 }
 
-void RequestLoop::AddHelper() {
-  Seat* const seat = TakeSeat();
-  if (seat == nullptr) return;
-  const auto leave = [this, seat] {
-    seat->is_taken = false;
+bool RequestLoop::Help(Seat& seat, std::function<void()> job) {
+  const auto leave = [this, &seat] {
+    seat.is_taken = false;
     --helping_;
   };
   ++helping_;
   try {
-    helpers_.Submit([this, seat, leave] {
-      if (Worker helper{.seat = seat}; Equip(helper).ok()) Serve(helper, Clock::now() + kHelpFor);
+    helpers_.Submit([&seat, leave, job = std::move(job)] {
+      seat.thread = gettid();
+      job();
       leave();
     });
+    return true;
   } catch (const std::system_error&) {
     leave();
+    return false;
   }
+}
+
+void RequestLoop::AddHelper() {
+  Seat* const seat = TakeSeat();
+  if (seat == nullptr) return;
+  Help(*seat, [this, seat] {
+    if (Worker helper{.seat = seat}; Equip(helper).ok()) Serve(helper, Clock::now() + kHelpFor);
+  });
+}
+
+void RequestLoop::Answer(Seat& seat, std::span<char> request, bool is_repeated) {
+  ++seat.steps;
+  Dispatch(session_, request, is_repeated);
+  Journal::ClearDesk(seat.desk);
+  ++seat.steps;
 }
 
 void RequestLoop::Serve(Worker& worker, TimePoint until) {
@@ -144,10 +176,8 @@ void RequestLoop::Serve(Worker& worker, TimePoint until) {
     if (size > 0) {
       if (!is_watched_ && !is_watched_.exchange(true)) eventfd_write(busy_.get(), 1);
       const IoRing::Offer offer(worker.ring.get());
-      ++seat.steps;
-      Dispatch(session_, seat.desk.first(size));
-      Journal::ClearDesk(seat.desk);
-      if (++seat.steps % (2 * kRequestsPerSubmission) != 0) continue;
+      Answer(seat, seat.desk.first(size), false);
+      if (seat.steps % (2 * kRequestsPerSubmission) != 0) continue;
     } else if (error != EAGAIN && error != EINTR && error != ENOENT) {
       if (error != ENODEV) error_ = error;  // That is an unmount.
       is_ending_ = true;
@@ -202,6 +232,9 @@ bool RequestLoop::IsStuck() {
     longest = std::max(longest, now - seat.seen_since);
   }
   if (longest == Duration::zero()) return false;
+  if (std::ranges::any_of(
+          seats_, [](const Seat& seat) { return seat.steps % 2 == 1 && IsInCallOtherThanLock(seat.thread); }))
+    return false;
   // It may be waiting for another thread, and that for a disk or its own long work.
   const std::string states = StatesOfOtherThreads();
   return !Has(states, 'D') && (!Has(states, 'R') || longest > kLongestComputation);

@@ -42,6 +42,7 @@ class RequestLoop {
     std::span<char> desk;
     std::atomic<bool> is_taken = false;
     std::atomic<uint64_t> steps = 0;  // Two for each request, so it is odd during one.
+    std::atomic<pid_t> thread = 0;
     bool is_mapped = false;
     uint64_t steps_seen = 0;
     TimePoint seen_since;
@@ -57,6 +58,9 @@ class RequestLoop {
   Status Equip(Worker& worker) const;
   Status AddWorker(std::unique_ptr<IoRing> ring);
   void AddHelper();
+  // Gives the seat up once `job` has run on another thread. False if there is none for it.
+  bool Help(Seat& seat, std::function<void()> job);
+  void Answer(Seat& seat, std::span<char> request, bool is_repeated);
   void Serve(Worker& worker, TimePoint until);
   void Listen(const Worker& worker, TimePoint until);
   void MatchThreadsToLoad(uint64_t newly_served);

@@ -74,7 +74,6 @@ std::string EscapeOption(std::string_view value) {
 
 // Each name that is looked up from now on leads to the current snapshot.
 void ForgetEarlierRoots(Filesystem& fs) {
-  fs.names.ExpireAll();
   for (const std::shared_ptr<Tree>& tree : fs.dataset->views().Opened()) {
     if (tree->view_name.empty()) fs.names.ForgetTop(tree->catalog);
   }
@@ -82,6 +81,7 @@ void ForgetEarlierRoots(Filesystem& fs) {
 }
 
 bool KernelHas(Filesystem& fs, MountedViews::Retired& tree) {
+  if (tree.to_forget) fs.names.ForgetNoted(tree.slot);
   if (!tree.is_root) {
     if (tree.to_forget) fs.names.ForgetBelow(tree.slot, tree.open->catalog, tree.open->catalog.root());
     return fs.names.Has(InodeOf(tree.slot, kRootEntry));
@@ -215,8 +215,10 @@ Status Session::Run(const Hooks& hooks) {
   FEEDFS_TRY(TakeUpConnection(session_.get(), *fs.journal, handover_));
   if (fs.dataset->root()->prefetcher.NeedsOpens()) fs.busy_poll.Enable(device());
   RequestLoop loop(session_.get(), *fs.journal, fs.scratch != nullptr);
-  FEEDFS_TRY(loop.Start());
   fs.names.Attach(session_.get());
+  // Unlike forgetting by name, it waits for no request.
+  if (fs.dataset->has_new_root()) fs.names.ExpireAll();
+  FEEDFS_TRY(loop.Start());
   const auto begin = [&] {
     if (fs.dataset->has_new_root()) ForgetEarlierRoots(fs);
     for (const std::string& name : fs.dataset->new_views()) ForgetView(name);

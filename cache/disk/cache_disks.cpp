@@ -5,11 +5,17 @@
 #include "base/log.h"
 
 namespace feedfs {
+namespace {
+
+constexpr Duration kLongestPause = 1min;
+
+}  // namespace
 
 CacheDisks::CacheDisks(std::vector<CacheDisk> disks) {
   for (auto& [cache, reopen] : disks) {
     Disk& disk = disks_.emplace_back();
     disk.reopen = std::move(reopen);
+    disk.is_reopening = !cache && disk.reopen;
     if (!cache) continue;
     disk.cache.Set(cache);
     if (disk.reopen) disk.limit = cache->Usage().limit;
@@ -118,6 +124,7 @@ void CacheDisks::Maintain(Disk& disk) {
     ++times_lost_;
     --open_;
     disk.pause = {};
+    disk.is_reopening = true;
     disk.cache.Set(nullptr);
     earlier_damage_ += cache->damaged_extents();
     disk.closing = std::move(cache);
@@ -130,13 +137,15 @@ void CacheDisks::Reopen(Disk& disk) {
   disk.closing.reset();
   Result<std::unique_ptr<DiskCache>> cache = disk.reopen(disk.limit, retention_);
   if (!cache.ok()) {
-    disk.pause = std::clamp<Duration>(2 * disk.pause, 250ms, 1min);
+    disk.pause = std::clamp<Duration>(2 * disk.pause, 250ms, kLongestPause);
+    disk.is_reopening = cache.status().transient() && disk.pause < kLongestPause;
     disk.next_try = Clock::now() + disk.pause;
     return;
   }
   LogInfo("the cache is in use again");
   disk.cache.Set(*std::move(cache));
   ++open_;
+  disk.is_reopening = false;
 }
 
 }  // namespace feedfs

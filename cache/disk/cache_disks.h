@@ -5,6 +5,7 @@
 // or the source.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 
 #include "base/sharded.h"
@@ -29,6 +30,10 @@ class CacheDisks {
 
   size_t size() const { return disks_.size(); }
   bool HasAny() const { return open_ > 0; }
+  // Whether one that is closed is expected to be open soon.
+  bool IsReopening() const {
+    return std::ranges::any_of(disks_, [](const Disk& disk) { return disk.is_reopening.load(); });
+  }
   // Visits those that are open, as long as `visit` returns true. They are to be held only briefly.
   void ForEach(const std::invocable<const std::shared_ptr<DiskCache>&> auto& visit) const {
     for (const Disk& disk : disks_) {
@@ -57,6 +62,7 @@ class CacheDisks {
   struct Disk {
     Replicated<DiskCache> cache;
     std::atomic<int> writers = 0;
+    std::atomic<bool> is_reopening = false;
 
     // Maintain's.
     decltype(CacheDisk::reopen) reopen;

@@ -83,6 +83,7 @@ void Fetcher::Stop() {
   for (ChunkTable& table : tables_) const Lock passing(table.mutex);
   scheduler_.Stop();
   if (unpacker_) unpacker_->Stop();
+  ResumePostponed();
   workers_.Drain();
   write_back_.Stop();
 }
@@ -95,12 +96,32 @@ Fetcher::Subject Fetcher::SubjectOf(const ObjectRef& object) {
 void Fetcher::Read(const ObjectRef& object, ByteRange range, ByteRange around, ReadCallback done) {
   ++reads_;
   read_bytes_ += range.size();
-  Collect(object, range, around, {.priority = Priority::kReader},
-          std::make_shared<PendingRead>(range, std::move(done), true));
+  Begin(object, range, around, {.priority = Priority::kReader}, std::move(done), true);
 }
 
 void Fetcher::Gather(const ObjectRef& object, ByteRange range, const FetchOptions& how, ReadCallback done) {
-  Collect(object, range, range, how, std::make_shared<PendingRead>(range, std::move(done), false));
+  Begin(object, range, range, how, std::move(done), false);
+}
+
+void Fetcher::Begin(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
+                    ReadCallback done, bool counted) {
+  // What the source no longer has, or may not be asked for, may be on the disk that is closed.
+  if (cache_.IsReopening()) {
+    done = [=, this](const Status& status, std::span<const std::string_view> parts) {
+      if (status.code() == Code::kStale || (config_.offline && !status.ok())) {
+        const Lock lock(postponed_mutex_);
+        if (!stopping_)
+          return postponed_.push_back([=, this] { Begin(object, range, around, how, done, counted); });
+      }
+      done(status, parts);
+    };
+  }
+  Collect(object, range, around, how, std::make_shared<PendingRead>(range, std::move(done), counted));
+}
+
+void Fetcher::ResumePostponed() {
+  const Lock lock(postponed_mutex_);
+  for (std::function<void()>& read : std::exchange(postponed_, {})) Defer(std::move(read));
 }
 
 // Runs `look`, which tells whether something is missing on disk, without the table's lock; and if so `fetch`,
@@ -333,6 +354,7 @@ void Fetcher::ShedIdleChunks() {
 }
 
 void Fetcher::Tidy() {
+  if (!cache_.IsReopening()) ResumePostponed();
   for (ChunkTable& table : tables_) {
     const Lock lock(table.mutex);
     table.RemoveLongIdle();

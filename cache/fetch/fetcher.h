@@ -154,6 +154,9 @@ class Fetcher {
 
   ChunkTable& TableOf(const ObjectId& id) { return tables_.For(id.low); }
   Subject SubjectOf(const ObjectRef& object);
+  void Begin(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
+             ReadCallback done, bool counted);
+  void ResumePostponed();
   void Collect(const ObjectRef& object, ByteRange range, ByteRange around, const FetchOptions& how,
                const std::shared_ptr<PendingRead>& read);
   void Fulfil(PendingRead& read);
@@ -203,6 +206,9 @@ class Fetcher {
   std::atomic<Duration::rep> waited_ = 0;
 
   std::atomic<bool> stopping_ = false;
+  Mutex postponed_mutex_;
+  std::vector<std::function<void()>> postponed_
+      GUARDED_BY(postponed_mutex_);  // Reads that wait for a disk to open.
 
   Sharded<ChunkTable> tables_;
   WriteBack write_back_{cache_, config_.memory / 2, WriteBackListener()};

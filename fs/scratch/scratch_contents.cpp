@@ -102,7 +102,8 @@ int DescribeScratch(const Filesystem& fs, Scratch::Id id, fuse_entry_param& repl
   reply.attr.st_ino = reply.ino = InodeOfScratch(id);
   reply.attr.st_uid = fs.ownership.uid;
   reply.attr.st_gid = fs.ownership.gid;
-  reply.attr_timeout = reply.entry_timeout = kForever;
+  reply.attr_timeout = kForever;
+  reply.entry_timeout = fs.OtherNamesTimeout();
   return 0;
 }
 

@@ -42,7 +42,9 @@ Status Measure(const std::string& directory, uint64_t count, size_t descriptors)
   const DiskCacheOptions options{directory, CacheOwner{kDataset}, size + 64 * kKiB, 0, {}, descriptors};
   if (fork() == 0) _exit(DiskCache::Open(options).ok() ? 0 : 1);
   wait(nullptr);
-  const double opening = Microseconds(1, [&] { cache = DiskCache::Open(options).value(); });
+  const TimePoint killed = Clock::now();
+  FEEDFS_ASSIGN(cache, DiskCache::Open(options));
+  const std::chrono::duration<double, std::milli> opening = Clock::now() - killed;
 
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): every run is to be alike.
   std::string buffer(kFileSize, '\0');
@@ -66,7 +68,7 @@ Status Measure(const std::string& directory, uint64_t count, size_t descriptors)
   const double evicting = Microseconds(200, [&, now = WallNow() + 1] { insert(now, true); });
   if (failures > 0) return IoError("{} calls went otherwise than planned", failures);
   fmt::print("| {} | {:.0f} µs | {:.0f} µs | {:.0f} µs | {:.0f} µs | {:.0f} ms |\n", count, reading, refusing,
-             evicting, upkeep, opening / 1000);
+             evicting, upkeep, opening.count());
   return {};
 }
 

@@ -206,7 +206,11 @@ def test_processes_with_the_same_ids_share_a_cache(feedfs, s3):
     if os.geteuid() != 0:
         unavailable("pid namespaces take root")
     files = s3.put(make_files(100, 5000))
-    job = ["sh", "-c", '"$0" warm "$1" >/dev/null && "$0" status "$1" --json | grep -w pid; read -r _; true']
+    job = [
+        "sh",
+        "-c",
+        '"$0" warm "$1" >/dev/null && "$0" status "$1" --json | grep -w pid || echo; read -r _',
+    ]
     with contextlib.ExitStack() as stack:
         pids = []
         for point in (feedfs.new_point(), feedfs.new_point()):
@@ -215,7 +219,7 @@ def test_processes_with_the_same_ids_share_a_cache(feedfs, s3):
             run = subprocess.Popen(["unshare", "--pid", "--fork", "--mount-proc", *command], **pipes)
             pids.append(stack.enter_context(run).stdout.readline())
             stack.callback(run.communicate)
-    assert pids[0] == pids[1] != b""
+    assert pids[0] == pids[1] != b"\n"
     assert len(s3.gets()) == len(files)
 
 

@@ -66,6 +66,7 @@ def test_open_files_keep_their_version_and_only_they_keep_the_snapshot(feedfs, s
         assert os.fstat(deep.fileno()).st_size == len(old["a/b/file"])
     assert sorted(os.listdir(folder)) == ["file", "near"]
     assert os.stat("near", dir_fd=folder).st_size == 4
+    assert not os.access("absent", os.F_OK, dir_fd=folder)
     os.close(folder)
     eventually(lambda: earlier_snapshots(feedfs, point) == 0)
 
@@ -146,6 +147,27 @@ def test_the_recipe_is_run_again_and_scratch_files_stay(feedfs, s3):
         assert "cannot be read again" in feedfs.run("refresh", point).stderr
         notes.write("mine")
     assert contents(point) == {"cat/a.jpg": b"a", "cat/notes": b"mine", "dog/b.jpg": b"b"}
+
+
+def test_a_folder_of_the_old_snapshot_has_the_same_scratch_files(feedfs, s3):
+    s3.put({"a/file": b"1"})
+    point = feedfs.mount("--scratch", feedfs.home / "scratch")
+    old = os.open(point / "a", os.O_RDONLY)
+    s3.put({"other": b"2"})
+    refresh(feedfs, point)
+    new = os.open(point / "a", os.O_RDONLY)
+
+    def seen():
+        return [os.access("out", os.F_OK, dir_fd=folder) for folder in (old, new)]
+
+    for maker, remover in (old, new), (new, old):
+        assert seen() == [False, False]
+        os.close(os.open("out", os.O_CREAT | os.O_EXCL, dir_fd=maker))
+        assert seen() == [True, True]
+        os.unlink("out", dir_fd=remover)
+    os.close(old)
+    os.close(new)
+    eventually(lambda: earlier_snapshots(feedfs, point) == 0)
 
 
 def test_a_refresh_that_fails_or_is_interrupted_changes_nothing(feedfs, s3):

@@ -28,6 +28,7 @@ from helpers import (
     is_mounted,
     is_running,
     make_files,
+    unavailable,
 )
 from web import ranged
 
@@ -230,7 +231,25 @@ def test_scratch_files_change_as_local_ones_do_through_kills(feedfs, s3, seed):
     assert contents(feedfs.home / "scratch") | {"a/file": b"1"} == contents(local)
 
 
-def test_a_request_that_is_stuck_counts_as_a_hang(feedfs, s3):
+# Stops the threads that serve requests, as a deadlock would, until their process ends.
+FREEZE = """
+import ctypes, os, pathlib, sys
+threads = [each for each in pathlib.Path(f"/proc/{sys.argv[1]}/task").iterdir()
+           if (each / "comm").read_text() == "feedfs-fuse\\n"]
+for thread in threads:
+    for request in 0x4206, 0x4207:  # PTRACE_SEIZE and PTRACE_INTERRUPT
+        ctypes.CDLL(None).ptrace(request, int(thread.name), None, None)
+while True:
+    try:
+        os.waitpid(-1, 0x40000000)
+    except ChildProcessError:
+        break
+"""
+
+
+def test_a_stuck_request_is_a_hang_and_a_slow_one_holds_up_no_other(feedfs, s3):
+    if os.geteuid() != 0:
+        unavailable("stopping another process's threads takes root")
     s3.put({"file": b"1"})
     point = feedfs.mount()
     job = f"import feedfs; feedfs.Scores([0], paths=['{point}/file']).report([0], [float(input())])"
@@ -242,10 +261,42 @@ def test_a_request_that_is_stuck_counts_as_a_hang(feedfs, s3):
         reporter = subprocess.Popen(command, env=env, stdin=subprocess.PIPE)
         with reporter.stdin:
             reporter.stdin.write(b"2.5")
+        eventually(lambda: f"-> FLOCK  ADVISORY  WRITE {pid} " in Path("/proc/locks").read_text())
+        time.sleep(2)  # Longer than a hang.
+        assert is_running(pid)
+        subprocess.run([sys.executable, "-c", FREEZE, str(pid)], check=True, timeout=60)
         eventually(lambda: not is_running(pid))
+        assert subprocess.check_output(["cat", point / "file"], timeout=25) == b"1"
     assert reporter.wait(60) == 0
     assert feedfs.run("scores", "show", "loss", point).stdout == "path,loss\nfile,2.5\n"
     assert "it hung" in Path(feedfs.status(point)["log_file"]).read_text()
+
+
+def test_two_crashes_cost_the_index_once_and_an_offline_mount_no_read(feedfs, s3):
+    files = s3.put(make_files(20, 1000))
+    other = feedfs.mount()
+    feedfs.run("warm", other)
+    point = feedfs.mount("--offline")
+    for _ in range(2):
+        status = feedfs.kill(point, signal.SIGABRT)
+    check_files(point, files)
+    feedfs.run("restart", point)
+    assert Path(status["log_file"]).read_text().count("index is rebuilt") == 1
+
+
+def test_settings_that_have_gone_end_no_mount(feedfs, s3):
+    files = s3.put(make_files(20, 1000))
+    bundle = feedfs.home / "bundle.pem"
+    bundle.touch()
+    point = feedfs.mount("--ca-bundle", bundle)
+    status = feedfs.status(point)
+    bundle.unlink()
+    assert "cannot read the CA bundle" in feedfs.fail("restart", point)
+    os.kill(status["pid"], signal.SIGKILL)
+    eventually(lambda: "readers wait until" in Path(status["log_file"]).read_text())
+    bundle.touch()
+    check_files(point, files)
+    assert feedfs.status(point)["restarts"] == 1
 
 
 def test_a_process_that_keeps_crashing_ends_the_mount(feedfs, s3):
