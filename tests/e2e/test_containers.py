@@ -168,7 +168,18 @@ def test_a_sidecar_mounts_for_its_pod(host, feedfs, s3, files):
         report = json.loads(host.podman("start", "--attach", "job-train"))
         status = json.loads(host.podman("exec", "job-feedfs", *probe, "--json"))
         expect_trained(report, status, files)
-        assert host.mounts() != []
+        mounts = host.mounts()
+        assert mounts != []
+
+        # All at once, so that none of them unmounts.
+        pids = re.findall(r"\d+", host.podman("top", "job-feedfs", "hpid"))
+        for name in ("-STOP", "-KILL"):
+            host.run("sh", "-c", 'kill "$@"', "-", name, *pids)
+        eventually(lambda: "not connected" in host.attempt("stat", "-f", mounts[0]).stderr)
+        host.podman("wait", "job-feedfs")
+        host.podman("start", "job-feedfs")
+        eventually(has_started)
+        assert host.mounts() == mounts
         host.podman("stop", "--time=60", "job-feedfs")
         assert host.mounts() == []
         assert near.objects != {}
