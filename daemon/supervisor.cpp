@@ -267,6 +267,7 @@ void Supervisor::Bury(int wait_status) {
   const bool was_killed = dead.failure.empty() && !has_exited && WTERMSIG(wait_status) == SIGKILL;
   const bool has_crashed = !has_exited && WTERMSIG(wait_status) != SIGKILL;
   const Death kind = was_killed || dropped_index ? Death::kKill : has_crashed ? Death::kCrash : Death::kFault;
+  if (dead.failure.empty() && dead.ticks_since_kill) dead.failure = "it did not answer";
   dead.failure = fmt::format("the serving process {} {}{}{}", dead.id, DescribeEnd(wait_status),
                              dead.failure.empty() ? "" : ": ", dead.failure);
   dead.Answer(false);
