@@ -213,36 +213,28 @@ def test_a_job_pauses_while_the_provider_is_down(feedfs, amazon):
     assert amazon.used[-1] == 2
 
 
-def test_a_successor_waits_too_for_keys_that_have_expired(feedfs, amazon):
-    def write(number):
-        text = (
-            f"[default]\naws_access_key_id=KEY{number}\naws_secret_access_key=s\naws_session_token=t-{number}"
-        )
-        (feedfs.home / ".aws/credentials").write_text(text)
+def write_keys(feedfs, number):
+    (feedfs.home / ".aws").mkdir(exist_ok=True)
+    text = f"[default]\naws_access_key_id=KEY{number}\naws_secret_access_key=s\naws_session_token=t-{number}"
+    (feedfs.home / ".aws/credentials").write_text(text)
 
-    (feedfs.home / ".aws").mkdir()
-    write(1)
+
+def test_a_successor_waits_too_for_keys_that_have_expired(feedfs, amazon):
+    write_keys(feedfs, 1)
     point = feedfs.mount()
     amazon.revoked = 1
     feedfs.kill(point)
     with ThreadPoolExecutor() as pool:
         reading = pool.submit(check_files, point, FILES, list(FILES)[:1])
         eventually(lambda: reading.done() or feedfs.status(point)["downloads"]["retries"] > 3)
-        write(2)
+        write_keys(feedfs, 2)
         reading.result()
 
 
 def test_a_credentials_file_that_is_rewritten_is_read_again(feedfs, amazon):
-    def write(number):
-        text = (
-            f"[default]\naws_access_key_id=KEY{number}\naws_secret_access_key=s\naws_session_token=t-{number}"
-        )
-        (feedfs.home / ".aws/credentials").write_text(text)
-
-    (feedfs.home / ".aws").mkdir()
-    write(1)
+    write_keys(feedfs, 1)
     point = feedfs.mount()
-    write(2)
+    write_keys(feedfs, 2)
     amazon.revoked = 1
     check_files(point, FILES)
 
