@@ -39,6 +39,7 @@ pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
+pkg_check_modules(rapidjson REQUIRED IMPORTED_TARGET RapidJSON)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.38)
 pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing)
@@ -47,6 +48,7 @@ pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(xml REQUIRED IMPORTED_TARGET libxml-2.0)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(HTTP_PARSER_LIBRARY http_parser REQUIRED)
 find_package(BZip2 REQUIRED)
@@ -65,7 +67,8 @@ endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
              PkgConfig::deflate PkgConfig::uring PkgConfig::utf8proc spdlog::spdlog)
-feedfs_layer(tables PUBLIC feedfs_base PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::utf8proc)
+feedfs_layer(tables PUBLIC feedfs_base PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::archive
+             PkgConfig::pugixml PkgConfig::utf8proc)
 feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
              PkgConfig::xml ${HTTP_PARSER_LIBRARY} nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)
@@ -74,8 +77,8 @@ feedfs_layer(archives PUBLIC feedfs_cache feedfs_catalog PRIVATE BZip2::BZip2 Pk
              PkgConfig::lzma PkgConfig::zlib PkgConfig::zstd)
 # It configures zlib's header, and so has to be the first to include it.
 set_source_files_properties(archives/codecs/inflater.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-feedfs_layer(views PUBLIC feedfs_catalog PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2
-             PkgConfig::sqlite PkgConfig::utf8proc)
+feedfs_layer(views PUBLIC feedfs_catalog PRIVATE nlohmann_json::nlohmann_json PkgConfig::rapidjson
+             PkgConfig::re2 PkgConfig::sqlite PkgConfig::utf8proc PkgConfig::yaml)
 # Embeddings have to give the same distances on every processor.
 target_compile_options(feedfs_views PRIVATE -ffp-contract=off)
 feedfs_layer(prefetch PUBLIC feedfs_archives)
@@ -87,6 +90,7 @@ if(FEEDFS_SANITIZE MATCHES "thread")
 endif()
 feedfs_layer(dataset PUBLIC feedfs_archives feedfs_prefetch feedfs_views nlohmann_json::nlohmann_json)
 feedfs_layer(learn PUBLIC feedfs_dataset PRIVATE PkgConfig::images)
+feedfs_layer(check PUBLIC feedfs_learn)
 feedfs_layer(fs PUBLIC feedfs_dataset PRIVATE PkgConfig::fuse)
 feedfs_layer(daemon PUBLIC feedfs_fs PRIVATE PkgConfig::microhttpd)
 include(daemon/python_files.cmake)
@@ -110,7 +114,7 @@ target_compile_options(feedfs_syntax PRIVATE -O0)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(feedfs ${cli_sources})
 # The linker keeps the first copy of an inline function, such as std::string's, so the unoptimised ones come last.
-target_link_libraries(feedfs PRIVATE feedfs_daemon feedfs_learn feedfs_syntax)
+target_link_libraries(feedfs PRIVATE feedfs_daemon feedfs_check feedfs_syntax)
 if(NOT FEEDFS_SANITIZE)
   target_link_libraries(feedfs PRIVATE PkgConfig::jemalloc)
 endif()

@@ -16,8 +16,8 @@ class ExpandedTree {
 
   Status Add(std::string_view path, const Entry& file) { return spool_.AddFile(path, file); }
   Status Add(const Entry& archive, const Expander::Contents& contents);
-  Status KeepSeekPoints(const Catalog& from, const Entry& file) {
-    return writer_->KeepSeekPoints(from, file);
+  Status KeepAttachments(const Catalog& from, const Entry& file) {
+    return writer_->KeepAttachments(from, file);
   }
   // What `from` left out of the folder `inside`, which is empty or has a slash.
   Status KeepLeftOut(const Catalog& from, const std::string& inside) {

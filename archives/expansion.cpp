@@ -36,7 +36,7 @@ Status Sort(const Expansion& expansion, bool merge, ExpandedTree& tree, std::deq
   FEEDFS_TRY(catalog.ForEachFile(top.id, top.end, [&](Entry file, std::string_view path) {
     const std::string_view placed = path.substr(inside.size());
     if (file.key.empty()) file.key = path;
-    status = tree.KeepSeekPoints(catalog, file);
+    status = tree.KeepAttachments(catalog, file);
     if (status.ok() && !WithoutArchiveExtension(placed)) status = tree.Add(placed, file);
     if (!WithoutArchiveExtension(placed)) return status.ok();
     const bool alone =

@@ -181,6 +181,10 @@ struct SourceAddress {
 
 inline constexpr std::string_view kAnonymousAccess = "none, so requests are anonymous";
 
+// Whether a version that was listed can still be read once it is overwritten or deleted. The values are
+// stored.
+enum class OldVersions { kKept, kUnknown, kLost };
+
 // The objects of one dataset.
 class Source : public ByteSource {
  public:
@@ -193,6 +197,8 @@ class Source : public ByteSource {
   // Who the requests so far were sent as, for people. Empty if that does not apply.
   virtual std::string credentials() const { return ""; }
   SourceAddress address() const { return {name(), store(), settings()}; }
+  // It may ask the store, once.
+  virtual OldVersions FateOfOldVersions() { return OldVersions::kLost; }
 
   // Blocks until `sink` has every object, retrying transient failures. Returns the listing's root: an
   // object's key is the root followed by its path.

@@ -138,6 +138,7 @@ Result<ObjectRef> Catalog::ObjectOf(const Entry& file) const {
 }
 
 Location Catalog::Locate(const Entry& file, std::string_view path, const FindSeekPoints& find_points) const {
+  if (file.is_inline) return {ObjectOf(file, path), Step::Slice(0, 0)};
   if (file.member.empty()) return Location::Of(ObjectOf(file, path));
   // The writer has decoded it.
   return Location::Of(

@@ -55,7 +55,7 @@ class Catalog {
   // For a member, its archive.
   Result<ObjectRef> ObjectOf(const Entry& file) const;
   ObjectRef ObjectOf(const Entry& file, std::string_view path) const;
-  // These may outlive the catalog.
+  // These may outlive the catalog. An inline file holds no bytes of any object.
   Result<Location> Locate(const Entry& file) const;
   Location Locate(const Entry& file, std::string_view path,
                   const FindSeekPoints& find_points = nullptr) const;

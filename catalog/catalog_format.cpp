@@ -11,6 +11,7 @@ constexpr std::string_view kMagic = "feedfs catalog 1";
 enum Kind : uint64_t { kFile = 0, kFolder = 1, kFileOfView = 2, kMember = 3 };
 // Added to a kind.
 constexpr uint64_t kHasContent = 4;
+constexpr uint64_t kMarks = 8;  // Times Entry::marks.
 
 Kind KindOf(const Entry& entry) {
   if (entry.is_folder) return kFolder;
@@ -40,7 +41,7 @@ std::string SeekPointsName(uint64_t id) { return fmt::format("points {:016x}", i
 std::string EncodeEntry(const Entry& entry) {
   Encoder record;
   const Kind kind = KindOf(entry);
-  record.Varint(kind + (entry.content != 0 ? kHasContent : 0))
+  record.Varint(kind + (entry.content != 0 ? kHasContent : 0) + kMarks * entry.marks())
       .Varint(entry.id - entry.parent)
       .Fixed64(entry.inode_number);
   record.String(entry.name).Fixed64(entry.mtime_ns);
@@ -59,8 +60,8 @@ std::string EncodeEntry(const Entry& entry) {
 std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
   Decoder fields(record);
   Entry entry{.id = id, .end = id + 1};
-  const uint64_t marks = fields.Varint();
-  const uint64_t kind = marks & ~kHasContent;
+  const uint64_t first = fields.Varint();
+  const uint64_t kind = first % kHasContent;
   entry.is_folder = kind == kFolder;
   entry.parent = id - fields.Varint();
   entry.inode_number = fields.Fixed64();
@@ -82,9 +83,9 @@ std::optional<Entry> DecodeEntry(EntryId id, std::string_view record) {
     entry.rank = fields.Varint();
   }
   if (kind == kMember) entry.member = fields.String();
-  if (marks != kind) entry.content = fields.Fixed64();
+  if ((first & kHasContent) != 0) entry.content = fields.Fixed64();
   const uint32_t expected = Checksum(id, record.substr(0, record.size() - fields.rest().size()));
-  if (fields.Fixed32() != expected || !fields.ok() || kind > kMember) return std::nullopt;
+  if (fields.Fixed32() != expected || !fields.ok() || !entry.SetMarks(first / kMarks)) return std::nullopt;
   return entry;
 }
 

@@ -12,7 +12,7 @@ constexpr uint64_t kLeastWeight = kPackSize / 128;
 constexpr uint64_t kMeanRun = 4 * kPackSize;
 
 bool IsPacked(const Entry& file) {
-  return file.member.empty() && file.size > 0 && file.size <= kPackSize / 4;
+  return file.member.empty() && !file.is_inline && file.size > 0 && file.size <= kPackSize / 4;
 }
 
 }  // namespace

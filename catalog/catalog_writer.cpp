@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/compression.h"
 #include "base/units.h"
+#include "catalog/inline_file.h"
 
 namespace feedfs {
 namespace {
@@ -106,7 +108,21 @@ Status CatalogWriter::AddSeekPoints(const SeekPoints& points) {
                                                    : Status();
 }
 
-Status CatalogWriter::KeepSeekPoints(const Catalog& from, const Entry& file) {
+Result<std::string> CatalogWriter::AddInlineBytes(std::string_view bytes) {
+  std::string version = inline_file::VersionOf(bytes);
+  if (!inline_versions_.insert(version).second) return version;
+  for (uint64_t offset = 0; offset < bytes.size(); offset += inline_file::kPieceSize) {
+    FEEDFS_TRY(Attach(inline_file::PieceName(version, offset),
+                      Compress(bytes.substr(offset, inline_file::kPieceSize))));
+  }
+  return version;
+}
+
+Status CatalogWriter::KeepAttachments(const Catalog& from, const Entry& file) {
+  if (file.is_inline && !inline_versions_.contains(file.version)) {
+    FEEDFS_ASSIGN(const std::string bytes, inline_file::Read(from, file, {0, file.size}));
+    return AddInlineBytes(bytes).status();
+  }
   for (const uint64_t id : Member::SeekPointsOf(file.member)) {
     if (!seek_points_.contains(id)) FEEDFS_TRY(AddSeekPoints(from.SeekPointsOf(id)));
   }

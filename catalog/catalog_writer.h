@@ -28,8 +28,10 @@ class CatalogWriter {
   Status Attach(std::string_view name, std::string_view bytes);
   // Members find them by their id. They are kept once, however often they are added.
   Status AddSeekPoints(const SeekPoints& points);
-  // Adds those that a file of another catalog needs.
-  Status KeepSeekPoints(const Catalog& from, const Entry& file);
+  // Returns the version of an inline file that has these bytes. They too are kept once.
+  Result<std::string> AddInlineBytes(std::string_view bytes);
+  // Adds those of both kinds that a file of another catalog needs.
+  Status KeepAttachments(const Catalog& from, const Entry& file);
   SeekPoints SeekPointsOf(uint64_t id);
   // Adds what `from` left out of the folder `inside`, as left out of `folder`. Each is empty or has a slash.
   Status KeepLeftOut(const Catalog& from, std::string_view inside, const std::string& folder);
@@ -65,6 +67,7 @@ class CatalogWriter {
   std::vector<std::pair<uint64_t, EntryId>> inodes_;
   decltype(CatalogInfo::left_out) left_out_counts_{};
   std::set<uint64_t> seek_points_;
+  std::set<std::string, std::less<>> inline_versions_;
   uint64_t cached_size_ = 0;
   bool has_members_ = false;
 };

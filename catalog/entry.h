@@ -11,6 +11,13 @@ namespace feedfs {
 using EntryId = uint64_t;
 inline constexpr EntryId kRootEntry = 0;
 
+// What a file is to a view. The values are stored.
+enum class FileRole : uint8_t {
+  kSample,
+  kKept,        // It describes the dataset, and is shown in every part.
+  kAnnotation,  // It describes some of the samples, and follows those.
+};
+
 // The strings of one that came from a Catalog live as long as that does.
 struct Entry {
   EntryId id = kRootEntry;
@@ -32,10 +39,21 @@ struct Entry {
   // An encoded Member, if it is one of an archive. The version, origin and key are then the archive's.
   std::string_view member;
   uint64_t content = 0;  // As ListedObject::content.
+  FileRole role = FileRole::kSample;
+  // Its bytes are in the catalog (inline_file.h). The origin and key are those of what it was made from.
+  bool is_inline = false;
 
   // Folders only.
   uint64_t files = 0;       // At any depth.
   uint64_t subfolders = 0;  // Directly inside.
+
+  // The role and is_inline as one number, for storing. SetMarks returns false for one that makes no sense.
+  uint64_t marks() const { return 2 * static_cast<uint64_t>(role) + (is_inline ? 1 : 0); }
+  bool SetMarks(uint64_t marks) {
+    role = static_cast<FileRole>(marks / 2);
+    is_inline = marks % 2 != 0;
+    return marks / 2 <= static_cast<uint64_t>(FileRole::kAnnotation);
+  }
 
   bool Contains(EntryId other) const { return id <= other && other < end; }
 };

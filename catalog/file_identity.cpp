@@ -23,6 +23,7 @@ Hash128 IdentifyFile(const Catalog& catalog, std::span<const Origin> origins, co
 uint64_t IdentifyContent(const Catalog& catalog, std::span<const Origin> origins, const Entry& file,
                          std::string_view path) {
   if (file.size == 0) return 0;
+  if (file.is_inline) return HashTo64(file.version);
   std::string_view version = ValidatorOf(file.version);
   if (!file.member.empty()) {
     // Of a tar's members, only a link shows it, by lying where its target does.

@@ -19,13 +19,15 @@ Entry ReadRecord(std::string_view records, uint64_t offset, ListedObject& object
   object.path = fields.String();
   object.readable = fields.Varint() != 0;
   object.size = fields.Varint();
-  return {.size = object.size,
-          .mtime_ns = static_cast<int64_t>(fields.Fixed64()),
-          .version = fields.String(),
-          .origin = static_cast<uint32_t>(fields.Varint()),
-          .key = fields.String(),
-          .member = fields.String(),
-          .content = fields.Varint()};
+  Entry file{.size = object.size,
+             .mtime_ns = static_cast<int64_t>(fields.Fixed64()),
+             .version = fields.String(),
+             .origin = static_cast<uint32_t>(fields.Varint()),
+             .key = fields.String(),
+             .member = fields.String(),
+             .content = fields.Varint()};
+  file.SetMarks(fields.Varint());
+  return file;
 }
 
 // Whether any of the sorted records `later` puts a folder named `path` into the tree.
@@ -73,7 +75,7 @@ Status ListingSpool::AddFile(std::string_view path, const Entry& file) {
 void ListingSpool::Append(std::string_view path, const Entry& file, bool readable) {
   offsets_.push_back(flushed_ + buffer_.bytes().size());
   buffer_.String(path).Varint(readable ? 1 : 0).Varint(file.size).Fixed64(file.mtime_ns).String(file.version);
-  buffer_.Varint(file.origin).String(file.key).String(file.member).Varint(file.content);
+  buffer_.Varint(file.origin).String(file.key).String(file.member).Varint(file.content).Varint(file.marks());
 }
 
 void ListingSpool::Restart() {

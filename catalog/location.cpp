@@ -36,7 +36,7 @@ Location Location::Of(ObjectRef object, const Member& member, const FindSeekPoin
 }
 
 ByteRange Location::Holding(ByteRange part) const {
-  if (part.empty()) return {};
+  if (part.empty() || step.length == 0) return {};
   if (IsUnzippedWhole(step)) return Holding();
   // How much of what surrounds a zip's data comes before it, only its header tells.
   return {step.offset + part.begin, step.offset + part.end + (step.length - step.size)};

@@ -8,7 +8,7 @@ namespace {
 
 bool IsJunk(std::string_view name) {
   return name.starts_with("._") || name == "__MACOSX" || name == ".DS_Store" || name == "Thumbs.db" ||
-         name == ".ipynb_checkpoints";
+         name == ".ipynb_checkpoints" || name.ends_with("_$folder$");
 }
 
 }  // namespace
@@ -35,7 +35,8 @@ std::optional<LeftOut> ReasonToLeaveOut(const ListedObject& object, bool keep_ju
   while (!rest.empty()) {
     const std::string_view name = rest.substr(0, rest.find('/'));
     if (!IsSpellable(name)) return LeftOut::kUnspellable;
-    junk = junk || IsJunk(name);
+    // The Hub's client keeps its records there. The folder is still shown if it has anything else.
+    junk = junk || IsJunk(name) || rest.starts_with(".cache/huggingface/") || rest == ".cache/";
     rest.remove_prefix(std::min(rest.size(), name.size() + 1));
   }
   if (junk && !keep_junk) return LeftOut::kJunk;

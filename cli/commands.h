@@ -40,9 +40,20 @@ struct ViewArguments {
   DatasetConfig dataset;
   std::string name;
   std::string file;
+  std::string other;  // The second SOURCE of diff.
   std::string html;
+  uint64_t last = 1;
   bool force = false;
   bool json = false;
+  mode_t umask = 0;  // The user's, which this process has replaced.
+};
+
+struct CheckArguments {
+  DatasetConfig dataset;
+  std::string output;
+  bool force = false;
+  bool json = false;
+  bool quick = false;
   mode_t umask = 0;  // The user's, which this process has replaced.
 };
 
@@ -100,9 +111,13 @@ Status RunViewList(const ViewArguments& arguments);
 Status RunViewShow(const ViewArguments& arguments);
 Status RunViewHtml(const ViewArguments& arguments);
 Status RunViewRefresh(const ViewArguments& arguments);
+Status RunViewLog(const ViewArguments& arguments);
+Status RunViewPrune(const ViewArguments& arguments);
+Status RunViewDiff(const ViewArguments& arguments);
 Status RunViewRemove(const ViewArguments& arguments);
 Status RunViewExport(const ViewArguments& arguments);
 Status RunViewImport(const ViewArguments& arguments);
+Status RunCheck(const CheckArguments& arguments);
 Status RunTrain(const TrainArguments& arguments);
 Status RunEmbed(const EmbedArguments& arguments);
 Status RunScoresList(const ScoresArguments& arguments);

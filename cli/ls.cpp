@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "dataset/dataset.h"
+#include "views/catalog_labels.h"
 
 namespace feedfs {
 namespace {
@@ -48,20 +49,67 @@ class Printer {
   uint64_t escaped_ = 0;
 };
 
+// One value if a file's rows agree, and otherwise a list with one for each row.
+Json ValueOf(const std::vector<std::string_view>& cells) {
+  const auto value = [](std::string_view cell) { return cell.empty() ? Json() : Json(cell); };
+  if (std::ranges::adjacent_find(cells, std::not_equal_to()) == cells.end())
+    return value(cells.empty() ? "" : cells.front());
+  Json list = Json::array();
+  for (const std::string_view cell : cells) list.push_back(value(cell));
+  return list;
+}
+
+// What a line of JSON has besides the path.
+class FileFields {
+ public:
+  explicit FileFields(CatalogLabels labels) : labels_(std::move(labels)) {
+    std::set<std::string> taken = {"path_hex", "version", "part"};
+    for (const Column& column : labels_.values().columns) {
+      std::string& key = keys_.emplace_back(column.name);
+      for (int n = 2; !taken.insert(key).second; ++n) key = fmt::format("{}_{}", column.name, n);
+    }
+  }
+
+  // For each file in turn.
+  Json Next(const Entry& file, std::string_view path) {
+    const uint64_t number = next_++;
+    Json fields{{"size", file.size},
+                {"mtime", file.mtime_ns / kNanosPerSecond},
+                {"version", file.version},
+                {"label", ValueOf(labels_.LabelsOf(number, file, path))},
+                {"part", ValueOf({labels_.parts().Of(path)})}};
+    const StoredValues& values = labels_.values();
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      if (&values.columns[i] == labels_.label_column()) continue;
+      std::vector<std::string_view> cells;
+      for (RowId row = values.first_row[number]; row < values.first_row[number + 1]; ++row)
+        cells.push_back(values.columns[i][row]);
+      fields[keys_[i]] = ValueOf(cells);
+    }
+    return fields;
+  }
+
+ private:
+  const CatalogLabels labels_;
+  std::vector<std::string> keys_;  // Of its columns.
+  uint64_t next_ = 0;
+};
+
 }  // namespace
 
 Status RunList(const ListArguments& arguments) {
-  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(arguments.dataset));
-  FEEDFS_ASSIGN(const auto dataset, Dataset::Load(std::move(recipe), arguments.dataset));
+  DatasetConfig config = arguments.dataset;
+  config.is_inspected = arguments.json && !arguments.left_out;
+  FEEDFS_ASSIGN(Recipe recipe, RecipeOf(config));
+  FEEDFS_ASSIGN(const auto dataset, Dataset::Load(std::move(recipe), config));
   const Catalog& catalog = dataset->catalog();
   if (catalog.root().files == 0 && dataset->loaded().uri.empty()) LogInfo("no file is left");
   Printer printer(arguments);
   if (!arguments.left_out) {
+    FEEDFS_ASSIGN(CatalogLabels labels, arguments.json ? CatalogLabels::Of(catalog) : CatalogLabels());
+    FileFields fields(std::move(labels));
     return catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view path) {
-      return printer.Print(path, [&] {
-        return Json{
-            {"size", file.size}, {"mtime", file.mtime_ns / kNanosPerSecond}, {"version", file.version}};
-      });
+      return printer.Print(path, [&] { return fields.Next(file, path); });
     });
   }
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {

@@ -45,6 +45,8 @@ Status RunJob(const JobOptions& options) { return RunJobOnMount(options, PrintSu
 Status RunRefresh(const RefreshArguments& arguments) {
   FEEDFS_ASSIGN(const MountEntry mount, FindMountAt(arguments.point, "refresh"));
   FEEDFS_ASSIGN(const nlohmann::ordered_json report, RefreshMount(mount));
+  if (const std::string renumbered = report.value("renumbered", ""); !renumbered.empty())
+    LogWarning(renumbered);
   if (arguments.json) {
     PrintJson(report);
     return {};

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "dataset/origin_text.h"
 #include "dataset/stored_views.h"
+#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {
@@ -17,11 +18,21 @@ void PrintSummary(const char* verb, const std::string& name, const Catalog& view
              FormatSize(view.root().size));
 }
 
+Status PrintEarlierVersion(const DatasetConfig& config, const std::string& name) {
+  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(config.data_dir));
+  FEEDFS_ASSIGN(const std::vector<ViewStore::Version> versions, store.VersionsOf(name));
+  if (versions.size() > 1)
+    fmt::print("This is version {}. The one before is kept as view://{}.\n", versions.back().number,
+               versions[versions.size() - 2].name);
+  return {};
+}
+
 }  // namespace
 
 Status RunViewCreate(const ViewArguments& arguments) {
   FEEDFS_ASSIGN(const auto view, CreateView(arguments.dataset, arguments.name, arguments.force));
   PrintSummary("Created", arguments.name, *view);
+  if (arguments.force) FEEDFS_TRY(PrintEarlierVersion(arguments.dataset, arguments.name));
   for (const Origin& origin : view->info().origins) {
     if (!Has(origin.address.name, kQueryMark)) continue;
     LogWarning(
@@ -42,6 +53,8 @@ Status RunViewRefresh(const ViewArguments& arguments) {
     return {};
   }
   PrintChanges(changes);
+  if (!changes.renumbered.empty()) LogWarning(changes.renumbered);
+  FEEDFS_TRY(PrintEarlierVersion(arguments.dataset, arguments.name));
   fmt::print("A mount that has it open keeps the old version until 'feedfs refresh MOUNTPOINT'.\n");
   return {};
 }
@@ -60,6 +73,7 @@ Status RunViewImport(const ViewArguments& arguments) {
   std::string name = arguments.name;
   FEEDFS_ASSIGN(const auto view, ImportViewFrom(arguments.dataset, arguments.file, name, arguments.force));
   PrintSummary("Imported", name, *view);
+  if (arguments.force) FEEDFS_TRY(PrintEarlierVersion(arguments.dataset, name));
   for (const Origin& origin : view->info().origins)
     fmt::print("It reads from {}.\n", Printable(DescribeOrigin(origin)));
   FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(*view));

@@ -2,7 +2,6 @@
 #include "base/staged_file.h"
 #include "cli/commands.h"
 #include "cli/view_page.h"
-#include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {
@@ -14,18 +13,15 @@ bool HoldsOtherThanPage(const std::string& path) {
 }  // namespace
 
 Status RunViewHtml(const ViewArguments& arguments) {
-  FEEDFS_TRY(ViewStore::CheckName(arguments.name));
   if (!arguments.force && arguments.html != kStandardInput && HoldsOtherThanPage(ExpandTilde(arguments.html)))
     return InvalidError(arguments.html +
                         " exists and is no page of a view; choose another name, or give --force");
+  FEEDFS_ASSIGN(const ShownView view, ShownView::Load(arguments.dataset));
+  FEEDFS_ASSIGN(std::vector<Gallery> galleries, ChooseImages(view.catalog(), view.description.profile));
+  FEEDFS_TRY(DrawThumbnails(*view.dataset, galleries));
   FEEDFS_ASSIGN(
-      const auto dataset,
-      Dataset::Load({.sources = {{.uri = std::string(kViewScheme) + arguments.name}}}, arguments.dataset));
-  FEEDFS_ASSIGN(const ViewDescription description, ViewDescription::Of(dataset->catalog()));
-  FEEDFS_ASSIGN(std::vector<Gallery> galleries, ChooseImages(dataset->catalog(), description.profile));
-  FEEDFS_TRY(DrawThumbnails(*dataset, galleries));
-  FEEDFS_ASSIGN(const std::string page,
-                RenderViewPage(arguments.name, dataset->catalog(), description, galleries));
+      const std::string page,
+      RenderViewPage(view, CheckReport::Load(arguments.dataset.data_dir, view.catalog()), galleries));
   return SaveOutput(arguments.html, page, arguments.umask, "; choose another --html");
 }
 

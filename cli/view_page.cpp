@@ -1,10 +1,12 @@
 #include "cli/view_page.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numeric>
 
 #include "backends/net/crypto.h"
 #include "base/text.h"
@@ -15,7 +17,7 @@ namespace {
 constexpr std::string_view kPageHead = R"(<style>
 :root { color-scheme: light dark; --view: #2f7bd9; --source: #9996; --faint: #8883 }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
-h1, h3, p, td:first-child { overflow-wrap: anywhere }
+h1, h3, p, li, td:first-child { overflow-wrap: anywhere }
 h1 { margin-bottom: 0 } h2 { margin-top: 2.2rem } h3 { margin: 1.2rem 0 .4rem; font-size: 1rem }
 pre { background: var(--faint); padding: .7rem 1rem; border-radius: 6px; white-space: pre-wrap; overflow-wrap: anywhere }
 .wide { overflow-x: auto }
@@ -23,6 +25,8 @@ table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nu
 th, td { padding: .25rem .6rem; text-align: right; white-space: nowrap; border-bottom: 1px solid var(--faint) }
 tr > :first-child { text-align: left; white-space: normal; min-width: 6rem }
 tr > :last-child { text-align: left; width: 28%; min-width: 8rem }
+.counts { width: auto } .counts tr > :last-child { text-align: right; width: auto; min-width: 0 }
+.bad { color: #d9480f; font-weight: 600 } summary { font-weight: 600; cursor: pointer } ul { margin: .2rem 0 .7rem }
 .bar { height: 7px; margin: 2px 0; background: var(--view) } .bar.source { background: var(--source) }
 th .bar { display: inline-block; width: 1rem; margin-right: .3rem }
 .gallery { display: flex; flex-wrap: wrap; gap: 6px }
@@ -91,6 +95,52 @@ std::string CountTable(std::string_view heading, const LabelCounts& counts) {
   return html + "</table>\n";
 }
 
+std::string PartTable(const ShownView& shown) {
+  std::string html = R"(<div class="wide"><table id="parts" class="counts"><tr><th>Label)";
+  for (const auto& [part, files] : shown.counts.parts) html += "<th>" + AsHtml(part);
+  const LabelCounts& labels = shown.description.labels;
+  for (const auto& [label, files] :
+       std::span(labels).first(std::min(labels.size(), LabelProfile::kMostLabels))) {
+    html += "\n<tr><td>" + LabelAsHtml(label);
+    const auto& in_parts = shown.counts.by_label.at(label);
+    for (const auto& [part, all] : shown.counts.parts)
+      html += in_parts.contains(part) ? "<td>" + FormatCount(in_parts.at(part)) : R"(<td class="bad">0)";
+  }
+  return html + "</table></div>\n";
+}
+
+std::string CheckSection(const ShownView& shown, const std::optional<CheckReport>& check) {
+  if (!check) {
+    return fmt::format(
+        "<p>These files have not been checked. Run <code>feedfs check {}</code>, and make this page "
+        "again.</p>\n",
+        shown.is_stored ? AsHtml(ShellQuote(std::string(kViewScheme) + shown.name)) : "SOURCE");
+  }
+  const uint64_t total = std::accumulate(check->counts.begin(), check->counts.end(), uint64_t{0});
+  std::string html = fmt::format(
+      "<p>On {:%Y-%m-%d at %H:%M} UTC, <code>feedfs check{}</code> found {}.</p>\n",
+      fmt::gmtime(check->checked_at / 1000), check->is_quick ? " --quick" : "",
+      total == 0 ? "no problem" : R"(<span class="bad">)" + FormatCount(total, "problem") + "</span>");
+  for (size_t kind = 0; kind < check->counts.size(); ++kind) {
+    if (check->counts[kind] == 0) continue;
+    constexpr uint64_t kMostUnfolded = 10;
+    html += fmt::format(R"(<details id="{}"{}><summary>{}: {}</summary><ul>)", kProblemTexts[kind].key,
+                        check->counts[kind] <= kMostUnfolded ? " open" : "", kProblemTexts[kind].title,
+                        FormatCount(check->counts[kind]));
+    uint64_t listed = 0;
+    for (const Finding& finding : check->findings) {
+      if (static_cast<size_t>(finding.problem) != kind) continue;
+      html +=
+          fmt::format("\n<li><code><bdi>{}</bdi></code>: {}", AsHtml(finding.path), AsHtml(finding.detail));
+      ++listed;
+    }
+    if (listed < check->counts[kind])
+      html += fmt::format("\n<li>and {} more", FormatCount(check->counts[kind] - listed));
+    html += "</ul></details>\n";
+  }
+  return html;
+}
+
 Result<LabelCounts> CountBySize(const Catalog& view) {
   std::array<uint64_t, 64> by_bits{};
   FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view) {
@@ -120,9 +170,11 @@ std::string Figure(const Thumbnail& thumbnail) {
 
 }  // namespace
 
-Result<std::string> RenderViewPage(const std::string& name, const Catalog& view,
-                                   const ViewDescription& description,
+Result<std::string> RenderViewPage(const ShownView& shown, const std::optional<CheckReport>& check,
                                    const std::vector<Gallery>& galleries) {
+  const std::string& name = shown.name;
+  const Catalog& view = shown.catalog();
+  const ViewDescription& description = shown.description;
   const Entry& root = view.root();
   const LabelProfile& profile = description.profile;
   std::string html = fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n<p>{2}, {3}",
@@ -131,12 +183,14 @@ Result<std::string> RenderViewPage(const std::string& name, const Catalog& view,
   if (profile.source.files > 0)
     html += fmt::format(", from a source of {}, {}", FormatCount(profile.source.files, "file"),
                         FormatSize(profile.source.bytes));
-  html += ".</p>\n<pre>feedfs view create " + AsHtml(ShellQuote(name));
+  html += ".</p>\n<pre>feedfs view create " + (shown.is_stored ? AsHtml(ShellQuote(name)) : "NAME");
   for (const std::string& word : description.recipe.Spell()) html += " \\\n    " + AsHtml(word);
-  html += "</pre>\n<h2>Labels</h2>\n";
-  html += profile.source.files > 0 ? LabelTable(root, profile)
-                                   : CountTable("Label", description.labels) +
-                                         "<p>'feedfs view refresh' adds the source's counts.</p>\n";
+  html += "</pre>\n<h2>Check</h2>\n" + CheckSection(shown, check) + "<h2>Labels</h2>\n";
+  html += profile.source.files > 0 ? LabelTable(root, profile) : CountTable("Label", description.labels);
+  if (profile.source.files == 0 && shown.is_stored)
+    html += "<p>'feedfs view refresh' adds the source's counts.</p>\n";
+  if (shown.counts.parts.size() > 1 && !shown.counts.by_label.empty())
+    html += "<h2>Labels by part</h2>\n" + PartTable(shown);
   FEEDFS_ASSIGN(const LabelCounts sizes, CountBySize(view));
   html += "<h2>Sizes</h2>\n" + CountTable("Size", sizes);
   if (!galleries.empty()) html += "<h2>Images, drawn at random</h2>\n";

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "check/findings.h"
+#include "cli/shown_view.h"
 #include "learn/thumbnails.h"
 
 namespace feedfs {
@@ -16,7 +18,7 @@ inline constexpr std::string_view kPageStart = R"(<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 )";
 
-Result<std::string> RenderViewPage(const std::string& name, const Catalog& view,
-                                   const ViewDescription& description, const std::vector<Gallery>& galleries);
+Result<std::string> RenderViewPage(const ShownView& shown, const std::optional<CheckReport>& check,
+                                   const std::vector<Gallery>& galleries);
 
 }  // namespace feedfs

@@ -9,15 +9,16 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
-#include "dataset/inputs.h"
+#include "cli/shown_view.h"
 #include "dataset/origin_text.h"
-#include "views/store/stored_values.h"
 #include "views/store/view_store.h"
 
 namespace feedfs {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+constexpr size_t kLongestLabel = 32;
 
 struct ReportedView {
   std::string name;
@@ -50,21 +51,9 @@ Json Summarise(const ReportedView& view) {
           {"listed_at", view.catalog->info().listed_at / 1000}};
 }
 
-// The files in each part of its split.
-Result<LabelCounts> PartsOf(const ReportedView& view) {
-  LabelCounts parts;
-  if (view.description.recipe.split.empty()) return parts;
-  FEEDFS_TRY(view.catalog->ForEachChild(view.catalog->root(), kRootEntry + 1, [&](const Entry& part) {
-    parts.emplace_back(part.name, part.files);
-    return true;
-  }));
-  return parts;
-}
-
 void PrintChart(std::string_view title, const LabelCounts& counts, uint64_t total) {
   constexpr size_t kMostBars = 40;
   constexpr size_t kLongestBar = 40;
-  constexpr size_t kLongestName = 32;
   const std::span<const LabelCounts::value_type> shown =
       std::span(counts).first(std::min(counts.size(), kMostBars));
   std::vector<std::string> names;
@@ -72,7 +61,7 @@ void PrintChart(std::string_view title, const LabelCounts& counts, uint64_t tota
   uint64_t most = 1;
   for (const auto& [label, files] : shown) {
     names.push_back(label.empty() ? "(none)" : Printable(label));
-    width = std::max(width, std::min(kLongestName, Width(names.back())));
+    width = std::max(width, std::min(kLongestLabel, Width(names.back())));
     most = std::max(most, files);
   }
   for (size_t i = 0; i < shown.size(); ++i) {
@@ -90,20 +79,52 @@ void PrintChart(std::string_view title, const LabelCounts& counts, uint64_t tota
     ShowField("", fmt::format("and {} more, which --json gives", FormatCount(counts.size() - shown.size())));
 }
 
-Json DescribeInJson(const ReportedView& view, const std::vector<std::string>& columns,
-                    const LabelCounts& parts) {
-  Json report = Summarise(view);
+void PrintLabelsByPart(const ShownView& view) {
+  constexpr size_t kMostRows = 40;
+  constexpr size_t kMostParts = 12;
+  if (view.counts.parts.size() < 2 || view.counts.parts.size() > kMostParts || view.counts.by_label.empty())
+    return;
+  std::vector<std::vector<std::string>> rows = {{""}};
+  for (const auto& [part, files] : view.counts.parts) rows[0].push_back(Printable(part));
+  for (const auto& [label, files] :
+       std::span(view.description.labels).first(std::min(view.description.labels.size(), kMostRows))) {
+    rows.push_back({label.empty() ? "(none)" : Printable(label)});
+    const auto& in_parts = view.counts.by_label.at(label);
+    for (const auto& [part, all] : view.counts.parts)
+      rows.back().push_back(FormatCount(in_parts.contains(part) ? in_parts.at(part) : 0));
+  }
+  std::vector<size_t> widths(rows[0].size());
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], std::min(kLongestLabel, Width(row[i])));
+  }
+  for (const std::vector<std::string>& row : rows) {
+    std::string line = row[0] + std::string(Excess(widths[0], Width(row[0])), ' ');
+    for (size_t i = 1; i < row.size(); ++i)
+      line += std::string(2 + Excess(widths[i], Width(row[i])), ' ') + row[i];
+    ShowField(&row == rows.data() ? "by part" : "", line);
+  }
+}
+
+Json DescribeInJson(const ShownView& view) {
+  Json report = Summarise({view.name, view.dataset->loaded().catalog, view.description});
   report["recipe"] = fmt::format("{}", fmt::join(view.description.recipe.Spell(), " "));
-  report["columns"] = columns;
-  for (const Origin& origin : view.catalog->info().origins)
+  report["columns"] = view.columns;
+  for (const Origin& origin : view.catalog().info().origins)
     report["origins"].push_back({{"source", origin.address.name}, {"settings", origin.address.settings}});
   report["parts"] = Json::object();
-  for (const auto& [part, files] : parts) report["parts"][part] = files;
+  for (const auto& [part, files] : view.counts.parts) report["parts"][part] = files;
   report["labels"] = Json::array();
-  for (const auto& [label, files] : view.description.labels)
+  for (const auto& [label, files] : view.description.labels) {
     report["labels"].push_back({{"label", label.empty() ? Json() : Json(label)}, {"files", files}});
+    const auto in_parts = view.counts.by_label.find(label);
+    if (in_parts == view.counts.by_label.end()) continue;
+    for (const auto& [part, all] : view.counts.parts)
+      report["labels"].back()["parts"][part] =
+          in_parts->second.contains(part) ? in_parts->second.at(part) : 0;
+  }
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
-    report["left_out"][std::string(kLeftOutTexts[reason].key)] = view.catalog->info().left_out[reason];
+    report["left_out"][std::string(kLeftOutTexts[reason].key)] = view.catalog().info().left_out[reason];
   }
   return report;
 }
@@ -139,22 +160,17 @@ Status RunViewList(const ViewArguments& arguments) {
 }
 
 Status RunViewShow(const ViewArguments& arguments) {
-  FEEDFS_ASSIGN(const ViewStore store, ViewStore::Locate(arguments.dataset.data_dir));
-  FEEDFS_ASSIGN(const ReportedView view, Open(store, arguments.name));
-  FEEDFS_ASSIGN(const LabelCounts parts, PartsOf(view));
-  FEEDFS_ASSIGN(const StoredValues values, StoredValues::Of(*view.catalog));
-  FEEDFS_ASSIGN(const std::string digest, view.catalog->Digest());
-  std::vector<std::string> columns;
-  for (const Column& column : values.columns) columns.push_back(column.name);
+  FEEDFS_ASSIGN(const ShownView view, ShownView::Load(arguments.dataset));
+  FEEDFS_ASSIGN(const std::string digest, view.catalog().Digest());
   if (arguments.json) {
-    Json report = DescribeInJson(view, columns, parts);
+    Json report = DescribeInJson(view);
     report["digest"] = digest;
     PrintJson(report);
     return {};
   }
-  const Entry& root = view.catalog->root();
-  const CatalogInfo& info = view.catalog->info();
-  fmt::print("{}\n", view.name);
+  const Entry& root = view.catalog().root();
+  const CatalogInfo& info = view.catalog().info();
+  fmt::print("{}\n", Printable(view.name));
   const std::vector<std::string> words = view.description.recipe.Spell();
   for (const std::string& word : words) ShowField(&word == &words.front() ? "recipe" : "", word);
   for (const Origin& origin : info.origins)
@@ -167,9 +183,10 @@ Status RunViewShow(const ViewArguments& arguments) {
     ShowField("left out", fmt::format("{} ({})", FormatCount(info.left_out[reason], "object"),
                                       kLeftOutTexts[reason].explanation));
   }
-  if (!columns.empty()) ShowField("columns", fmt::format("{}", fmt::join(columns, ", ")));
-  PrintChart("parts", parts, root.files);
+  if (!view.columns.empty()) ShowField("columns", fmt::format("{}", fmt::join(view.columns, ", ")));
+  PrintChart("parts", {view.counts.parts.begin(), view.counts.parts.end()}, root.files);
   PrintChart("labels", view.description.labels, root.files);
+  PrintLabelsByPart(view);
   return {};
 }
 

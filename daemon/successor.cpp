@@ -35,6 +35,7 @@ Json Describe(const Refresh& refresh) {
           {"removed", describe(refresh.changes().removed)},
           {"changed", describe(refresh.changes().changed)},
           {"relabelled", describe(refresh.changes().relabelled)},
+          {"renumbered", refresh.changes().renumbered},
           {"views", refresh.views()}};
 }
 

@@ -38,6 +38,7 @@ struct DatasetConfig {
   Recipe recipe;                           // With no sources yet.
   std::string default_on;                  // An --on that comes before every --labels.
   std::string replaces;                    // The view that is being made, which no --exclude pattern matches.
+  bool is_inspected = false;               // As in ViewInputs.
 
   // --memory, and what --buffer-size asks for beyond its share of that.
   uint64_t memory_budget() const { return memory + Excess(buffer_size.value_or(0), memory / 4); }

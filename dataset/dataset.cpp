@@ -1,14 +1,27 @@
 #include "dataset/dataset.h"
 
 #include "base/text.h"
+#include "views/annotations/data_yaml.h"
 
 namespace feedfs {
 namespace {
 
+// Whether a listing may have labels that its paths do not show.
+Result<bool> MayBeYolo(const Catalog& catalog) {
+  if (ViewDescription::Of(catalog).ok()) return false;
+  bool has_yaml = false;
+  FEEDFS_TRY(catalog.ForEachFile(kRootEntry, catalog.root().end, [&](const Entry& file, std::string_view) {
+    return !(has_yaml = IsNamedAsYaml(file.name));
+  }));
+  return has_yaml;
+}
+
 Result<LoadedTree> LoadTree(ViewInputs view_inputs, const DatasetConfig& config) {
   const Input& first = view_inputs.inputs.front();
+  view_inputs.is_inspected = config.is_inspected;
+  FEEDFS_ASSIGN(const bool needs_labels, config.is_inspected ? MayBeYolo(*first.catalog) : false);
   if (view_inputs.inputs.size() == 1 && first.folder.empty() && first.top.id == kRootEntry &&
-      !view_inputs.recipe.HasSteps() && !first.unexpanded) {
+      !view_inputs.recipe.HasSteps() && !first.unexpanded && !needs_labels) {
     const Recipe::Source& source = view_inputs.recipe.sources.front();
     // An export is reached with other settings than its files are.
     const bool is_export = !source.uri.starts_with(kViewScheme) && ViewDescription::Of(*first.catalog).ok();
@@ -52,6 +65,14 @@ Result<std::unique_ptr<Dataset>> Dataset::Inherit(DatasetConfig config, Handover
     tree.has_name = false;
     KeepTree(handover, slot, tree);
   }
+  return dataset;
+}
+
+Result<std::unique_ptr<Dataset>> Dataset::StartReading(LoadedTree tree, const DatasetConfig& config) {
+  std::unique_ptr<Dataset> dataset(new Dataset(config));
+  dataset->loaded_ = std::move(tree);
+  FEEDFS_TRY(dataset->Start());
+  dataset->root_->prefetcher.ForgoFills();
   return dataset;
 }
 

@@ -2,9 +2,16 @@
 
 #include <fmt/format.h>
 
+#include "catalog/inline_file.h"
+
 namespace feedfs {
 
 void FileReader::Read(const Entry& file, ByteRange range, int32_t thread, ReadCallback done) {
+  if (file.is_inline) {
+    const Result<std::string> bytes = inline_file::Read(catalog_, file, range);
+    const std::string_view part = bytes.ok() ? std::string_view(*bytes) : "";
+    return done(bytes.status(), {&part, 1});
+  }
   const Result<Location> location = catalog_.Locate(file);
   if (!location.ok()) return done(location.status(), {});
   const ReadAhead::Advice advice = observer_.OnRead(file, range, thread);

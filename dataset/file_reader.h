@@ -1,5 +1,6 @@
 // The one read path. Every read of a dataset's file, from FUSE or from a command, is served here: the file is
-// located in the catalog, and its bytes come from the Fetcher, unzipped if they are a zip's.
+// located in the catalog, and its bytes come from the Fetcher, unzipped if they are a zip's. Only an inline
+// file's come from the catalog itself.
 #pragma once
 
 #include "archives/member_reader.h"

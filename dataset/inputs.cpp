@@ -16,6 +16,7 @@
 #include "catalog/listing_store.h"
 #include "dataset/expand.h"
 #include "dataset/exported_source.h"
+#include "dataset/input_bytes.h"
 #include "dataset/running_mount.h"
 #include "dataset/table_input.h"
 #include "views/store/view_store.h"
@@ -69,8 +70,7 @@ Status LoadTables(Recipe& recipe, const DatasetConfig& config, ViewInputs& view_
   }
   for (size_t i = 0; i < recipe.tables.size(); ++i) {
     FEEDFS_ASSIGN(view_inputs.tables.emplace_back(),
-                  LoadTable(recipe.tables[i], recipe, OptionsFor(recipe.tables[i], recipe, config),
-                            view_inputs.previous, i));
+                  LoadTable(recipe.tables[i], recipe, config, view_inputs.previous, i));
   }
   return {};
 }
@@ -226,7 +226,7 @@ Result<std::optional<Input>> OpenViewOrExport(const std::string& uri, const Data
 
 Result<ViewInputs> GatherViewInputs(Recipe recipe, const DatasetConfig& config, const Catalog* previous,
                                     SourceSet& opened) {
-  ViewInputs view_inputs{.name = NameOf(recipe), .previous = previous};
+  ViewInputs view_inputs{.name = NameOf(recipe), .previous = previous, .bytes = NewInputBytes(config)};
   const bool has_headers = !config.source_options.headers.empty();
   if (has_headers) FEEDFS_TRY(ClaimHeaders(recipe, config));
   FEEDFS_TRY(GatherSelectionInputs(recipe, config, view_inputs));

@@ -100,7 +100,7 @@ void MountedViews::Retire(const std::string& name) {
 // Returns whether the view belongs to the mount. Reads it only if its file has changed, or it is to be opened
 // now.
 Result<bool> MountedViews::Inspect(const std::string& name, bool open) {
-  if (!store_ || !ViewStore::CheckName(name).ok()) return NotFoundError("no such view");
+  if (!store_ || !ViewStore::CheckName(store_->ViewOf(name)).ok()) return NotFoundError("no such view");
   const auto lacks_slot = [&](bool take_away) {
     const Lock lock(mutex_);
     if (take_away) Retire(name);

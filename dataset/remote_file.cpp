@@ -39,7 +39,7 @@ Result<std::string> Download(Source& source, Duration retry_for, const Wanted& w
            DecodePath(SplitAt(source.name(), '#').first).ends_with("/" + path);
   };
   if (found.size() > 1 || (root.ok() && (found.empty() || !is_named(found[0].path)))) {
-    return InvalidError("it is a folder; name the file in it");
+    return Status(Code::kInvalid, "it is a folder; name the file in it", EISDIR);
   }
   FEEDFS_TRY(root.status());
   const ObjectRef object{*root + found[0].path, found[0].version, found[0].size};

@@ -15,7 +15,7 @@ struct Wanted {
   std::string_view magic;
 };
 
-// The one object that `source` is.
+// The one object that `source` is. A folder fails with EISDIR.
 Result<std::string> Download(Source& source, Duration retry_for, const Wanted& wanted);
 // Likewise; from S3, with no listing.
 Result<std::string> DownloadUrl(const std::string& url, const SourceOptions& options, const Wanted& wanted);

@@ -11,6 +11,11 @@ Result<std::shared_ptr<Catalog>> CreateView(DatasetConfig config, const std::str
 Result<std::shared_ptr<Catalog>> RefreshView(const DatasetConfig& config, const std::string& name,
                                              ViewChanges& changes);
 Status RemoveView(const DatasetConfig& config, const std::string& name);
+// As ViewStore::Prune.
+Result<uint64_t> PruneView(const DatasetConfig& config, const std::string& name, uint64_t last);
+// For commands that take a view's bare name as well as a SOURCE. A word that is no path either is taken for a
+// name.
+std::string AsViewIfNamed(const DatasetConfig& config, const std::string& argument);
 Status ExportViewTo(const DatasetConfig& config, const std::string& name, const std::string& place,
                     bool replace, mode_t umask);
 // An empty `name` becomes the one that it was exported under.

@@ -9,7 +9,9 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "dataset/inputs.h"
 #include "dataset/remote_file.h"
+#include "views/annotations/yolo.h"
 
 namespace feedfs {
 namespace {
@@ -53,10 +55,44 @@ Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options
   return ReadDescriptor(file.get(), path);
 }
 
+// From a data.yaml that is another of the recipe's tables, or lies up to two folders above `folder`.
+std::optional<ClassNames> FindClassNames(const Recipe::Table& folder, const Recipe& recipe,
+                                         const SourceOptions& options) {
+  std::vector<Recipe::Table> places;
+  std::ranges::copy_if(recipe.tables, std::back_inserter(places),
+                       [](const Recipe::Table& table) { return IsNamedAsYaml(table.uri); });
+  for (const std::string_view above : {DirOf(folder.uri), DirOf(DirOf(folder.uri))}) {
+    if (!above.ends_with('/'))
+      places.push_back({.uri = fmt::format("{}/data.yaml", above), .settings = folder.settings});
+  }
+  for (Recipe::Table& place : places) {
+    Result<std::string> text = ReadBytes(place, options);
+    if (text.ok()) text = DecodeText(*text, recipe.encoding);
+    const Result<Table> names = text.ok() ? TableOfClassNames(*std::move(text)) : text.status();
+    if (!names.ok()) continue;
+    LogInfo("{}: the classes are named by {}", folder.name(), place.name());
+    return ClassNamesIn(*names);
+  }
+  return std::nullopt;
+}
+
+Result<Table> ReadYoloFolder(const Recipe::Table& table, const Recipe& recipe, const DatasetConfig& config) {
+  DatasetConfig own = config;
+  own.source_options = OptionsFor(table, recipe, config);
+  SourceSet opened;
+  FEEDFS_ASSIGN(
+      ViewInputs listed,
+      GatherViewInputs({.sources = {{.uri = table.uri, .settings = table.settings}}}, own, nullptr, opened));
+  FEEDFS_ASSIGN(const FileSet folder, FileSet::Load(std::move(listed.inputs)));
+  return YoloTableOf(folder, *listed.bytes,
+                     [&] { return FindClassNames(table, recipe, own.source_options); });
+}
+
 }  // namespace
 
-Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const SourceOptions& options,
+Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const DatasetConfig& config,
                              const Catalog* previous, size_t number) {
+  const SourceOptions options = OptionsFor(table, recipe, config);
   const auto stored = [&](const char* reason) -> Result<TableInput> {
     LogInfo("using the view's copy of {}, since that {}", table.name(), reason);
     FEEDFS_ASSIGN(Table copy, StoredTable(*previous, number));
@@ -67,6 +103,11 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
   if (previous != nullptr && Has(table.uri, kQueryMark)) return stored("has a query, which is not stored");
   const std::string typed = table.uri;
   Result<std::string> bytes = ReadBytes(table, options);
+  if (bytes.status().cause().second == EISDIR) {
+    FEEDFS_ASSIGN(Table labels,
+                  ReadYoloFolder(table, recipe, config).Wrap("cannot read the table " + table.name() + ": "));
+    return TableInput(std::move(labels));
+  }
   if (bytes.ok() && previous != nullptr && recipe.is_migrated && (recipe.encoding + table.encoding).empty()) {
     FEEDFS_ASSIGN(const Table copy, StoredTable(*previous, number));
     table.encoding = FindEarlierEncoding(*bytes, copy);
@@ -74,7 +115,9 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const S
   if (bytes.ok()) {
     FEEDFS_ASSIGN(std::string text,
                   DecodeTable(*bytes, table.name(), FirstOf({table.encoding, recipe.encoding})));
-    return TableInput(std::move(text));
+    if (!IsNamedAsYaml(table.uri)) return TableInput(std::move(text));
+    FEEDFS_ASSIGN(Table names, TableOfClassNames(std::move(text)).Wrap("cannot read " + table.name() + ": "));
+    return TableInput(std::move(names));
   }
   const bool gone = bytes.status().code() == Code::kNotFound;
   if (previous != nullptr && gone) return stored("is gone");

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "tables/csv_dialect.h"
+#include "tables/spaced_table.h"
 #include "tables/unicode.h"
 
 namespace feedfs {
@@ -132,6 +133,10 @@ Result<Table> ParseCsv(std::string_view text, const TableHints& hints) {
     text.remove_prefix(5);
   }
   CsvDialect dialect = CsvDialect::Of(text, delimiters, hints);
+  const bool has_spaces =
+      !declared && (dialect.delimiter == ' ' || dialect.delimiter == kNoDelimiter || !dialect.key);
+  const std::optional<std::string> tabbed = has_spaces ? SpacedTableWithTabs(text, hints) : std::nullopt;
+  if (tabbed) dialect = CsvDialect::Of(text = *tabbed, "\t", hints);
   if (dialect.top > 0)
     LogInfo("{}: skipped {} above the table", hints.name, FormatCount(dialect.top, "line"));
 

@@ -22,6 +22,9 @@ std::string LettersOf(std::string_view name);
 // More files than this whose names merely begin alike are rather a class than a sample.
 inline constexpr size_t kMostFilesOfSample = 16;
 
+// Among more siblings, bullet_train and test_tube are classes.
+inline constexpr size_t kMostSiblingsOfParts = 12;
+
 // A folder's name as that of a part of a dataset, such as val2017 or seg_train.
 struct PartName {
   static PartName Of(std::string_view name);
@@ -40,6 +43,8 @@ bool NamesAPiece(std::string_view name);
 // then other media, arrays, text and chunks of arrays. Any other extension is a kind of its own.
 using FileKind = uint32_t;
 FileKind KindOfFile(std::string_view path);
+inline constexpr FileKind kPictureKind = 0;
+inline constexpr FileKind kTextKind = 4;
 inline constexpr FileKind kChunkKind = 5;
 
 // Without the extension, and any that stand before it and name a format, as in p01.nii.gz or 1.jpg.json.

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "tables/coco.h"
 #include "tables/unicode.h"
@@ -214,7 +215,7 @@ bool IsLines(std::string_view text, const std::string& name) {
   text = Trim(text);
   const size_t end = text.find('\n');
   if (end != std::string_view::npos) return Json::accept(text.substr(0, end));
-  return text.starts_with('{') && (name.ends_with(".jsonl") || name.ends_with(".ndjson"));
+  return text.starts_with('{') && (Has(NameOf(name), ".jsonl") || Has(NameOf(name), ".ndjson"));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "tables/csv_table.h"
 #include "tables/json_table.h"
+#include "tables/packed_table.h"
 #include "tables/unicode.h"
 
 namespace feedfs {
@@ -18,15 +19,11 @@ Status RefuseOtherFormats(std::string_view bytes) {
     std::string_view magic;
     std::string_view advice;
   };
-  constexpr std::string_view kSpreadsheet = "a spreadsheet or a zip file; save or unpack the table as CSV";
-  constexpr std::array<Format, 6> kFormats = {{
+  constexpr std::array<Format, 3> kFormats = {{
       {"PAR1\x15",
        "Parquet; pipe it in as CSV: duckdb -csv -nullvalue '' -c \"FROM 'FILE.parquet'\" | feedfs ... "
        "--labels -"},
-      {"PK\x03\x04", kSpreadsheet},
-      {"\xd0\xcf\x11\xe0", kSpreadsheet},
-      {"\x1f\x8b", "compressed; pipe it in: zcat FILE | feedfs ... --labels -"},
-      {"\x28\xb5\x2f\xfd", "compressed; pipe it in: zstdcat FILE | feedfs ... --labels -"},
+      {"\xd0\xcf\x11\xe0", "an old or encrypted spreadsheet; save it as .xlsx or CSV"},
       {"version https://git-lfs", "a Git LFS pointer; fetch the table with: git lfs pull"},
   }};
   for (const Format& format : kFormats) {
@@ -104,6 +101,9 @@ std::optional<Table> Table::Decode(std::string_view bytes) {
 
 Result<std::string> DecodeTable(std::string_view bytes, const std::string& name,
                                 const std::string& encoding) {
+  const Result<std::optional<std::string>> unpacked = UnpackTable(bytes, name);
+  if (!unpacked.ok()) return CannotRead(name, unpacked.status());
+  if (*unpacked) bytes = **unpacked;
   if (const Status format = RefuseOtherFormats(bytes); !format.ok()) return CannotRead(name, format);
   Result<std::string> text = DecodeText(bytes, encoding);
   if (!text.ok()) {

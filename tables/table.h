@@ -59,7 +59,7 @@ struct TableHints {
   };
 };
 
-// As DecodeText, with advice for what is not a table in text. `name` is for messages.
+// As DecodeText, after UnpackTable, with advice for what is not a table in text. `name` is for messages.
 Result<std::string> DecodeTable(std::string_view bytes, const std::string& name, const std::string& encoding);
 
 // Reads CSV, TSV, JSON, JSON Lines or COCO annotations, whichever `text` is.

@@ -76,6 +76,12 @@ std::string SuggestColumns(std::string_view wanted, const std::vector<std::strin
   return text + "?";
 }
 
+std::string QuoteCell(std::string_view text) {
+  std::string cell = "\"";
+  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 200;
   return fmt::format("'{}{}'", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");

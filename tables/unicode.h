@@ -18,6 +18,9 @@ std::string_view TrimCell(std::string_view text);
 // The end of a message about the unknown column `wanted`: the nearest of `names`, or else all of them.
 std::string SuggestColumns(std::string_view wanted, const std::vector<std::string>& names);
 
+// As a cell of CSV, in quotes.
+std::string QuoteCell(std::string_view text);
+
 // `text` in quotes, shortened if it is long.
 std::string Quoted(std::string_view text);
 

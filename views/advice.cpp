@@ -60,6 +60,7 @@ Status CheckStacking(const FileSet& files, const Recipe& recipe) {
   for (const Input& input : files.inputs) {
     const Result<ViewDescription> view = ViewDescription::Of(*input.catalog);
     if (!view.ok() || input.top.id != kRootEntry || !input.folder.empty()) continue;
+    if (Has(view->recipe.layout, "{split}") && !view->recipe.layout.starts_with("{split}/")) continue;
     const Result<Splitter> split = Splitter::Parse(view->recipe.split);
     const auto is_named = [&](const std::string& part) {
       return Has(recipe.Expressions(), "'" + part + "'");

@@ -105,7 +105,8 @@ Result<bool> AddInput(uint32_t number, FileSet& set) {
   FEEDFS_TRY(
       input.catalog->ForEachFile(input.top.id, input.top.end, [&](const Entry& file, std::string_view path) {
         set.paths.Add(placed.replace(input.folder.size(), std::string::npos, path.substr(cut)));
-        set.files.push_back({file.id, file.size, file.mtime_ns, number, static_cast<uint32_t>(file.rank)});
+        set.files.push_back(
+            {file.id, file.size, file.mtime_ns, number, static_cast<uint32_t>(file.rank), file.role});
         if (file.group != 0) {
           set.groups.resize(set.size());
           set.groups.back() = file.group;
@@ -153,7 +154,7 @@ Result<FileSet> FileSet::Load(std::vector<Input> inputs) {
   Column* label = set.FindColumn("label");
   for (RowId row = 0; label != nullptr && row < set.rows(); ++row) {
     const FileId file = set.file_of_row[row];
-    if (!labelled[set.files[file].input])
+    if (!labelled[set.files[file].input] && set.files[file].is_sample())
       label->value_of_row[row] = label->AddValue(TopFolderOf(set.paths[file]));
   }
   return set;
@@ -181,6 +182,23 @@ void FileSet::RepeatRows(const std::vector<RowId>& old_rows) {
 
 std::string FileSet::Describe(FileId file) const {
   return fmt::format("'{}'{}", paths[file], inputs.size() > 1 ? " of " + inputs[files[file].input].name : "");
+}
+
+Result<bool> FileSet::AreOneObject(FileId a, FileId b) const {
+  if (a == b) return true;
+  std::vector<std::string> identities;
+  for (const FileId file : {a, b}) {
+    const Input& input = inputs[files[file].input];
+    FEEDFS_ASSIGN(const Entry entry, input.catalog->Get(files[file].entry));
+    FEEDFS_ASSIGN(const ObjectRef object, input.catalog->ObjectOf(entry));
+    identities.push_back(Encoder()
+                             .String(input.origins[entry.origin].address.store)
+                             .String(object.key)
+                             .String(WithoutCommit(object.version))
+                             .String(entry.member)
+                             .Take());
+  }
+  return identities[0] == identities[1];
 }
 
 Status CheckRows(uint64_t rows, size_t columns) {

@@ -19,6 +19,7 @@ namespace feedfs {
 
 using FileId = uint32_t;
 using RowId = uint32_t;
+inline constexpr FileId kNoFileId = UINT32_MAX;
 inline constexpr uint64_t kMaxRows = 1'000'000'000;
 
 // One SOURCE of a recipe, listed.
@@ -71,6 +72,14 @@ struct FileSet {
     int64_t mtime_ns = 0;
     uint32_t input = 0;
     uint32_t rank = 0;  // As Entry::rank.
+    FileRole role = FileRole::kSample;
+
+    bool is_sample() const { return role == FileRole::kSample; }
+  };
+
+  struct StrayRows {
+    std::string table;
+    StringList keys;  // That match no file.
   };
 
   // The files of each input in turn, with the columns of those that are views.
@@ -84,6 +93,8 @@ struct FileSet {
   void RepeatRows(const std::vector<RowId>& old_rows);
   // For messages: its path, and its input if there are several.
   std::string Describe(FileId file) const;
+  // Views that overlap bring the same object twice.
+  Result<bool> AreOneObject(FileId a, FileId b) const;
 
   std::vector<Input> inputs;
   StringList paths;
@@ -94,6 +105,7 @@ struct FileSet {
   std::vector<Column> columns;
   // For each table with rows that match several files, under its name: those rows' keys, one value a row.
   std::vector<Column> shared_keys;
+  std::vector<StrayRows> stray_rows;
 };
 
 // Fails if a set of this size is beyond the limit or the memory.

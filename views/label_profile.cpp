@@ -30,8 +30,8 @@ struct AmountTally {
 }  // namespace
 
 bool IsNamedAsImage(std::string_view path) {
-  constexpr std::array<std::string_view, 10> kExtensions = {".jpg", ".jpeg", ".png",  ".webp", ".bmp",
-                                                            ".gif", ".tif",  ".tiff", ".ppm",  ".pgm"};
+  constexpr std::array<std::string_view, 11> kExtensions = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp",
+                                                            ".gif", ".tif",  ".tiff", ".ppm", ".pgm"};
   return std::ranges::count(kExtensions, ToLower(ExtensionOf(path))) > 0;
 }
 
@@ -42,6 +42,7 @@ LabelProfile LabelProfile::Of(const FileSet& files, const Selection& selection) 
   std::vector<uint32_t> label_of_row(files.rows());
   std::vector<AmountTally> source;
   for (RowId row = 0; row < files.rows(); ++row) {
+    if (!files.files[files.file_of_row[row]].is_sample()) continue;
     label_of_row[row] = numbers.Of(row);
     source.resize(numbers.names().size());
     source[label_of_row[row]].Add(files.file_of_row[row], files.files[files.file_of_row[row]].size);
@@ -52,6 +53,7 @@ LabelProfile LabelProfile::Of(const FileSet& files, const Selection& selection) 
   std::vector<AmountTally> kept(source.size());
   std::vector<std::vector<std::pair<uint64_t, std::string_view>>> examples(source.size());  // By lot.
   for (size_t i = 0; i < selection.files.size(); ++i) {
+    if (selection.files[i].role != FileRole::kSample) continue;
     const std::string_view path = selection.paths[selection.files[i].path];
     const std::pair lot(HashTo64(path), path);
     for (RowId at = selection.first_row[i]; at < selection.first_row[i + 1]; ++at) {

@@ -5,19 +5,22 @@
 #include "catalog/catalog_writer.h"
 #include "tables/unicode.h"
 #include "views/advice.h"
+#include "views/annotations/place_annotations.h"
 #include "views/join/join.h"
 #include "views/select/known_files.h"
 #include "views/sql/query.h"
 #include "views/store/stored_values.h"
+#include "views/store/view_gaps.h"
 #include "views/view.h"
 
 namespace feedfs {
 namespace {
 
-// The view gets a copy of each.
-Status JoinTables(const Recipe& recipe, std::vector<TableInput> inputs, FileSet& files,
-                  CatalogWriter& writer) {
-  if (inputs.empty()) return {};
+// The view gets a copy of each. A data.yaml is not joined, and its names of classes are returned.
+Result<std::optional<ClassNames>> JoinTables(const Recipe& recipe, std::vector<TableInput> inputs,
+                                             FileSet& files, CatalogWriter& writer) {
+  std::optional<ClassNames> class_names;
+  if (inputs.empty()) return class_names;
   const FileNames names(files);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Recipe::Table& given = recipe.tables[i];
@@ -32,9 +35,35 @@ Status JoinTables(const Recipe& recipe, std::vector<TableInput> inputs, FileSet&
     }
     auto& table = std::get<Table>(inputs[i]);
     FEEDFS_TRY(writer.Attach(TableAttachment(i), Compress(table.Encode())));
-    FEEDFS_TRY(JoinTable(files, names, std::move(table), given.name(), given.on));
+    if (IsNamedAsYaml(given.uri)) {
+      class_names = ClassNamesIn(table);
+    } else {
+      FEEDFS_TRY(JoinTable(files, names, std::move(table), given.name(), given.on));
+    }
   }
-  return {};
+  return class_names;
+}
+
+Result<Annotations> FindAnnotations(ViewInputs& view_inputs, const std::optional<ClassNames>& class_names,
+                                    FileSet& files) {
+  const Recipe& recipe = view_inputs.recipe;
+  const bool moves = MovesAnnotations(files, recipe);
+  if (!moves && !recipe.HasSteps() && view_inputs.id == 0 && !view_inputs.is_inspected) return Annotations();
+  FileBytes& bytes = *view_inputs.bytes;
+  FEEDFS_ASSIGN(Annotations annotations,
+                Annotations::Find(files, bytes, {!moves, recipe.encoding, class_names}));
+  const Column* label = files.FindColumn("label");
+  if (class_names && label != nullptr && label->inherited && !annotations.yolo.images.empty())
+    std::erase_if(files.columns, [&](const Column& column) { return FoldCase(column.name) == "label"; });
+  if (files.FindColumn("label") != nullptr) return annotations;
+  if (!annotations.yolo.images.empty()) {
+    FEEDFS_TRY(annotations.yolo.AddLabels(files, bytes));
+  } else if (class_names) {
+    return InvalidError(
+        "the source has no label files for its images, so a data.yaml labels nothing; give their folder to "
+        "--labels, or take the folder above images/ as the source");
+  }
+  return annotations;
 }
 
 Status TakeLabelsFrom(const std::string& source, FileSet& files) {
@@ -73,12 +102,16 @@ std::vector<std::vector<uint32_t>> MergeOrigins(const std::vector<Input>& inputs
 }
 
 // The object of each selected file, encoded. The inputs are read in their own order, which is much quicker
-// than in the view's. `record_of` gets each file's place in the list, and `writer` the seek points.
+// than in the view's. `record_of` gets each file's place in the list, and `writer` their attachments.
 Result<StringList> ReadObjects(const FileSet& files, const Selection& selection,
                                const std::vector<std::vector<uint32_t>>& origins,
                                std::vector<uint32_t>& record_of, CatalogWriter& writer) {
   std::vector<bool> selected(files.size());
-  for (const Selection::Placed& placed : selection.files) selected[placed.file] = true;
+  std::vector<bool> is_shown(files.size());  // Rather than only what was made from it.
+  for (const Selection::Placed& placed : selection.files) {
+    selected[placed.file] = true;
+    if (placed.inline_file == 0) is_shown[placed.file] = true;
+  }
   StringList records;
   Encoder record;
   Status status;
@@ -100,10 +133,11 @@ Result<StringList> ReadObjects(const FileSet& files, const Selection& selection,
                           .Varint(files.files[id].rank)
                           .String(file.member)
                           .Varint(file.content)
+                          .Varint(file.marks())
                           .bytes());
           if (records.size() == 1)
             records.Reserve(selection.files.size(), (record.bytes().size() + 16) * selection.files.size());
-          if (!file.member.empty()) status = writer.KeepSeekPoints(*input.catalog, file);
+          if (is_shown[id]) status = writer.KeepAttachments(*input.catalog, file);
           return status.ok();
         }));
     FEEDFS_TRY(status);
@@ -131,8 +165,21 @@ Status WriteFiles(const FileSet& files, const Selection& selection,
                .rank = in.Varint(),
                .member = in.String(),
                .content = in.Varint()};
-    if (selection.files[i].group != 0) file.group = selection.files[i].group;
-    FEEDFS_TRY(writer.AddFile(selection.paths[selection.files[i].path], file));
+    file.SetMarks(in.Varint());
+    const Selection::Placed& placed = selection.files[i];
+    file.role = placed.role;
+    if (placed.group != 0) file.group = placed.group;
+    if (placed.inline_file != 0) {
+      const auto& [version, size] = selection.inline_files[placed.inline_file - 1];
+      file = {.size = size,
+              .mtime_ns = file.mtime_ns,
+              .version = version,
+              .origin = file.origin,
+              .key = file.key,
+              .role = file.role,
+              .is_inline = true};
+    }
+    FEEDFS_TRY(writer.AddFile(selection.paths[placed.path], file));
   }
   return {};
 }
@@ -147,6 +194,14 @@ Status WriteLeftOut(const FileSet& files, const Selection& selection, CatalogWri
   return {};
 }
 
+std::string EncodeSourcePaths(const FileSet& files, const Selection& selection) {
+  StringList paths;
+  for (const Selection::Placed& placed : selection.files) paths.Add(files.paths[placed.file]);
+  Encoder out;
+  paths.EncodeTo(out);
+  return out.Take();
+}
+
 }  // namespace
 
 Status MakeView(ViewInputs view_inputs, const Fd& file) {
@@ -155,16 +210,24 @@ Status MakeView(ViewInputs view_inputs, const Fd& file) {
   FEEDFS_ASSIGN(const std::vector<uint64_t> split_depths, SplitDepthsOf(view_inputs.inputs));
   FEEDFS_ASSIGN(FileSet files, FileSet::Load(std::move(view_inputs.inputs)));
   FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
-  FEEDFS_TRY(JoinTables(recipe, std::move(view_inputs.tables), files, *writer));
+  FEEDFS_TRY(MarkKept(files, recipe, view_inputs.previous != nullptr));
+  FEEDFS_ASSIGN(const auto class_names, JoinTables(recipe, std::move(view_inputs.tables), files, *writer));
+  FEEDFS_ASSIGN(Annotations annotations, FindAnnotations(view_inputs, class_names, files));
+  view_inputs.bytes.reset();
   FEEDFS_TRY(SpreadLabelLists(files));
   if (view_inputs.scores) FEEDFS_TRY(AddReportedScores(files, recipe, *view_inputs.scores));
   if (!recipe.label_from.empty()) FEEDFS_TRY(TakeLabelsFrom(recipe.label_from, files));
   SelectionInputs aids{.embeddings = std::move(view_inputs.embeddings)};
   FEEDFS_ASSIGN(aids.excluded, FindExcluded(files, view_inputs.excluded));
   FEEDFS_TRY(CheckStacking(files, recipe));
-  FEEDFS_ASSIGN(const Selection selection,
+  FEEDFS_ASSIGN(Selection selection,
                 Select(files, recipe, split_depths, std::move(aids), view_inputs.previous));
   AdviseOnLabels(selection.labels);
+  if (selection.has_only_samples && !std::ranges::all_of(files.files, &FileSet::File::is_sample)) {
+    PlacedFiles placed(files, recipe, selection,
+                       std::bind_front(&CatalogWriter::AddInlineBytes, writer.get()));
+    FEEDFS_TRY(PlaceAnnotations(std::exchange(annotations, {}), placed));
+  }
 
   CatalogInfo info{.source = view_inputs.name, .listed_at = WallNow()};
   for (const Input& input : files.inputs)
@@ -175,13 +238,16 @@ Status MakeView(ViewInputs view_inputs, const Fd& file) {
     FEEDFS_TRY(writer->Attach(kValuesAttachment,
                               StoredValues::Encode(files.columns, selection.rows, selection.first_row)));
   }
+  FEEDFS_TRY(writer->Attach(ViewGaps::kAttachment, ViewGaps::Encode(files, selection)));
+  if (view_inputs.is_inspected) FEEDFS_TRY(writer->Attach(kSourcePaths, EncodeSourcePaths(files, selection)));
   const ViewDescription description{
       recipe,
       view_inputs.id,
       view_inputs.created_at,
       std::ranges::max(split_depths) + (recipe.split.empty() ? 0 : 1),
       selection.labels,
-      view_inputs.id == 0 ? LabelProfile() : LabelProfile::Of(files, selection)};
+      view_inputs.id == 0 && !view_inputs.is_inspected ? LabelProfile() : LabelProfile::Of(files, selection),
+      view_inputs.old_versions};
   FEEDFS_TRY(writer->Attach(ViewDescription::kAttachment, description.Encode()));
   return writer->Finish(std::move(info));
 }

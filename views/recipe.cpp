@@ -74,8 +74,10 @@ Status CheckFolder(std::string_view folder) {
 }
 
 bool Recipe::HasSteps() const {
-  return !tables.empty() || !where.empty() || Summarises() || !(label_from + group + layout + split).empty();
+  return !tables.empty() || !label_from.empty() || !keep.empty() || Reshapes();
 }
+
+bool Recipe::Reshapes() const { return !where.empty() || Summarises() || !(group + layout + split).empty(); }
 
 bool Recipe::IsBalanced() const {
   const Result<Method> method = ParseMethod(select);
@@ -130,6 +132,7 @@ std::vector<std::string> Recipe::Spell() const {
     if (!table.on.empty()) words.back() += " --on " + ShellQuote(table.on);
   }
   add("--label-from", label_from);
+  for (const std::string& glob : keep) add("--keep", glob);
   for (const std::string& condition : where) add("--where", condition);
   add("--group", group);
   for (const std::string& view : exclude) add("--exclude", view);

@@ -35,6 +35,8 @@ struct Recipe {
 
   // Whether it does anything to its sources but list, expand and merge them.
   bool HasSteps() const;
+  // Whether it may leave files out or move them.
+  bool Reshapes() const;
   // Whether it has any of --exclude, --dedup and --sample.
   bool Summarises() const { return !exclude.empty() || !dedup.empty() || !sample.empty(); }
   // Whether --sample keeps the labels' proportions.
@@ -53,7 +55,7 @@ struct Recipe {
   // The members from `exclude` to `balance`, which are stored apart.
   void EncodeSummaryTo(Encoder& out) const;
   void DecodeSummaryFrom(Decoder& in);
-  // Likewise, those from `encoding` on.
+  // Likewise, those from `encoding` to `is_migrated`.
   void EncodeRulesTo(Encoder& out) const;
   void DecodeRulesFrom(Decoder& in);
 
@@ -83,6 +85,8 @@ struct Recipe {
   // It comes from a view of version 1 or 2, which did not record its tables' encodings, and whose parts may
   // differ.
   bool is_migrated = false;
+
+  std::vector<std::string> keep;  // Globs.
 };
 
 // For the FOLDER of FOLDER=SOURCE.

@@ -1,5 +1,7 @@
 #include "views/view.h"
 
+#include <re2/re2.h>
+
 #include "base/compression.h"
 #include "views/store/stored_values.h"
 
@@ -7,7 +9,7 @@ namespace feedfs {
 namespace {
 
 // Version 1 ends before this number.
-constexpr uint64_t kDescriptionVersion = 3;
+constexpr uint64_t kDescriptionVersion = 4;
 
 Status Damaged() {
   return CorruptError("the view's description is damaged or of a newer feedfs; create or import it again");
@@ -23,6 +25,9 @@ std::string ViewDescription::Encode() const {
   recipe.EncodeSummaryTo(out.Varint(kDescriptionVersion));
   profile.EncodeTo(out);
   recipe.EncodeRulesTo(out);
+  out.Varint(recipe.keep.size());
+  for (const std::string& glob : recipe.keep) out.String(glob);
+  out.Varint(static_cast<uint64_t>(old_versions));
   return out.Take();
 }
 
@@ -42,6 +47,15 @@ std::optional<ViewDescription> ViewDescription::Decode(std::string_view bytes) {
   }
   description.recipe.is_migrated = true;
   if (version >= 3) description.recipe.DecodeRulesFrom(in);
+  if (version >= 4) {
+    for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left)
+      description.recipe.keep.emplace_back(in.String());
+    description.old_versions = static_cast<OldVersions>(in.Varint());
+  } else if (!description.recipe.split.empty()) {
+    // It was a table's column then.
+    RE2::GlobalReplace(&description.recipe.layout, R"((?i)((?:^|[^{])(?:\{\{)*)\{\s*split\s*\})",
+                       R"(\1{(split)})");
+  }
   if (!in.ok()) return std::nullopt;
   return description;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tables/table.h"
+#include "views/file_bytes.h"
 #include "views/label_profile.h"
 #include "views/recipe.h"
 #include "views/select/selection.h"
@@ -28,8 +29,11 @@ struct ViewDescription {
   uint64_t split_depth = 0;  // The most splits that any file has been through.
   LabelCounts labels;
   LabelProfile profile;
+  OldVersions old_versions = OldVersions::kUnknown;  // In the worst of its stores.
 };
 
+// For each file, the path that it has in the recipe's sources, as a StringList.
+inline constexpr std::string_view kSourcePaths = "source paths";
 std::string TableAttachment(size_t number);
 // The view's copy of one of its recipe's tables.
 Result<Table> StoredTable(const Catalog& view, size_t number);
@@ -49,6 +53,11 @@ struct ViewInputs {
   uint64_t id = 0;  // 0 for a view that is not stored.
   WallTime created_at = 0;
   const Catalog* previous = nullptr;  // The view that is being refreshed.
+  std::unique_ptr<FileBytes> bytes;
+  OldVersions old_versions = OldVersions::kUnknown;
+  // It is made to be looked into, so it gets YOLO's labels even with no steps, and the attachment
+  // kSourcePaths.
+  bool is_inspected = false;
 };
 
 // Writes the view's catalog into the empty `file`. It may have no files. What the user should know of goes

@@ -6,6 +6,7 @@
 #include "backends/net/dates.h"
 #include "backends/net/json.h"
 #include "backends/net/range_reader.h"
+#include "base/await.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -93,6 +94,17 @@ class GcsSource : public BucketSource {
   }
 
   void Stop() override { transport_.Stop(); }
+
+  OldVersions FateOfOldVersions() override {
+    const Result<Reply> reply = Await<Result<Reply>>([&](auto done) {
+      Send({.url = fmt::format("{}/storage/v1/b/{}?fields=versioning", endpoint_, bucket_),
+            .stall_timeout = 5s},
+           false, CollectReply(std::move(done)));
+    });
+    if (!reply.ok()) return OldVersions::kUnknown;
+    return JsonValue::Parse(reply->body)["versioning"]["enabled"].is_true() ? OldVersions::kKept
+                                                                            : OldVersions::kLost;
+  }
 
  private:
   void FetchPage(const std::string& prefix, const PageRequest& page, bool few, PageCallback done) override {

@@ -90,6 +90,7 @@ class HubSource : public Source {
     hub_.Read(object, range, std::move(sink));
   }
   void Stop() override { hub_.Stop(); }
+  OldVersions FateOfOldVersions() override { return OldVersions::kKept; }
 
  private:
   Result<Commit> Pin() {

@@ -11,6 +11,7 @@ JsonValue JsonValue::Parse(std::string_view text) {
 }
 
 bool JsonValue::is_object() const { return value_ && value_->is_object(); }
+bool JsonValue::is_true() const { return value_ && *value_ == true; }
 bool JsonValue::is_array() const { return value_ && value_->is_array(); }
 
 std::string JsonValue::text() const {

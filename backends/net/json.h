@@ -18,6 +18,7 @@ class JsonValue {
 
   bool is_object() const;
   bool is_array() const;
+  bool is_true() const;
   // A string as it is, a number as it is written, and anything else as "".
   std::string text() const;
   // Whatever is absent is such an empty value.

@@ -5,7 +5,9 @@
 #include "backends/net/range_reader.h"
 #include "backends/s3/s3_bucket.h"
 #include "backends/s3/s3_xml.h"
+#include "base/await.h"
 #include "base/mutex.h"
+#include "base/text.h"
 
 namespace feedfs {
 namespace {
@@ -53,6 +55,14 @@ class S3Source : public BucketSource {
   }
 
   void Stop() override { bucket_.Stop(); }
+
+  OldVersions FateOfOldVersions() override {
+    const Result<Reply> reply = Await<Result<Reply>>([&](auto done) {
+      bucket_.Send({.query = {{"versioning", ""}}, .timeout = 5s}, CollectReply(std::move(done)));
+    });
+    if (!reply.ok() || !Has(reply->body, "VersioningConfiguration")) return OldVersions::kUnknown;
+    return Has(reply->body, ">Enabled</Status>") ? OldVersions::kKept : OldVersions::kLost;
+  }
 
  private:
   // If the object turns out to have changed, looks for the listed one among the versions that the bucket

@@ -37,6 +37,7 @@ Grammar GrammarOf(const CLI::App& app) {
 CommandLine::CommandLine(mode_t users_umask, std::vector<std::string> job)
     : job_{.job = std::move(job), .umask = users_umask},
       view_{.umask = users_umask},
+      check_{.umask = users_umask},
       embed_{.umask = users_umask} {
   app_.set_version_flag("--version", "feedfs " FEEDFS_VERSION);
   app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
@@ -57,6 +58,7 @@ CommandLine::CommandLine(mode_t users_umask, std::vector<std::string> job)
   AddList();
   AddWarm();
   AddView();
+  AddCheck();
   AddEmbed();
   AddTrain();
   AddScores();

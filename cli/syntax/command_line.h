@@ -68,6 +68,7 @@ class CommandLine {
   // In datasets.cpp.
   void AddList();
   void AddView();
+  void AddCheck();
   void AddEmbed();
   void AddTrain();
   void AddScores();
@@ -83,6 +84,7 @@ class CommandLine {
   ListArguments list_;
   WarmArguments warm_;
   ViewArguments view_;
+  CheckArguments check_;
   EmbedArguments embed_;
   TrainArguments train_;
   ScoresArguments scores_;

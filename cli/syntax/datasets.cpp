@@ -15,8 +15,9 @@ void CommandLine::AddList() {
   feedfs ls s3://bucket/imagenet/train --where 'size > 1000000')");
   AddSourceFlags(command, list_.dataset);
   AddRecipe(command, list_.dataset);
-  CLI::Option* json =
-      command.add_flag("--json", list_.json, "A JSON object a line, with size, mtime and version");
+  CLI::Option* json = command.add_flag(
+      "--json", list_.json,
+      "A JSON object a line, with size, mtime, version, label, part and the tables' columns");
   command.add_flag("-0,--null", list_.null, "End each path with a NUL byte, for xargs -0")->excludes(json);
   command.add_flag("--left-out", list_.left_out, "Print what a mount would leave out instead");
 }
@@ -46,9 +47,23 @@ void CommandLine::AddView() {
   CLI::App& list = add("list", "Name the stored views", RunViewList, "  feedfs view list");
   list.alias("ls");
   CLI::App& show = add(
-      "show", "Print a view's recipe, totals and labels",
+      "show", "Print the recipe, totals and labels of a view or of any source",
       [](const ViewArguments& given) { return given.html.empty() ? RunViewShow(given) : RunViewHtml(given); },
-      "  feedfs view show dogs\n  feedfs view show dogs --html dogs.html");
+      "  feedfs view show dogs\n  feedfs view show dogs --html dogs.html\n  feedfs view show "
+      "s3://bucket/imagenet");
+  AddRecipe(show, view_.dataset);
+  show.get_option("SOURCE")->description("A view's name, or any source, as for 'feedfs ls'");
+  CLI::App& log = add("log", "List a view's versions; view://NAME@N is version N", RunViewLog,
+                      "  feedfs view log dogs\n  feedfs mount view://dogs@1 ~/last-week");
+  CLI::App& diff = add("diff", "Name the files that differ between two views or sources", RunViewDiff,
+                       "  feedfs view diff dogs@1 dogs\n  feedfs view diff s3://bucket/dogs ~/dogs --json");
+  diff.add_option("A", view_.name, "A view's name, or any source")->required()->type_name("");
+  diff.add_option("B", view_.other, "Likewise")->required()->type_name("");
+  CLI::App& prune = add("prune", "Remove a view's earlier versions", RunViewPrune,
+                        "  feedfs view prune dogs\n  feedfs view prune dogs --last 3");
+  prune.add_option("--last", view_.last, "How many versions stay, the current one among them [1]")
+      ->type_name("N")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
   CLI::App& refresh = add("refresh", "Run a view's recipe again, and report what changed", RunViewRefresh,
                           "  feedfs view refresh dogs");
   AddEncoding(refresh, view_.dataset.recipe.encoding);
@@ -56,26 +71,29 @@ void CommandLine::AddView() {
   refresh.add_option("--group", view_.dataset.recipe.group, "In place of the recipe's")
       ->type_name("TEMPLATE");
   CLI::App& remove =
-      add("rm", "Remove a view; its source is not touched", RunViewRemove, "  feedfs view rm dogs");
+      add("rm", "Remove a view with all its versions, or one version; its source is not touched",
+          RunViewRemove, "  feedfs view rm dogs\n  feedfs view rm dogs@1");
   CLI::App& save = add("export", "Write a view as one file, with no secrets", RunViewExport,
                        "  feedfs view export dogs dogs.feedfs\n  feedfs view export dogs "
                        "s3://bucket/views/dogs.feedfs     which can be mounted as it is");
   CLI::App& load =
       add("import", "Add a view from an exported file", RunViewImport, "  feedfs view import dogs.feedfs");
-  for (CLI::App* command : {&show, &refresh, &remove, &save}) add_name(*command);
+  for (CLI::App* command : {&log, &prune, &refresh, &remove, &save}) add_name(*command);
   for (CLI::App* command : {&save, &load})
     command->add_option("FILE", view_.file, "A path, a URL or -")->required()->type_name("");
   load.add_option("NAME", view_.name, "Its name here [the exporter's]")->type_name("");
   for (CLI::App* command : {&create, &load})
-    command->add_flag("--force", view_.force, "Replace a view of that name");
+    command->add_flag("--force", view_.force,
+                      "Replace a view of that name, which is kept as an earlier version");
   save.add_flag("--force", view_.force, "Replace a file that is no export");
   show.add_flag("--force", view_.force, "With --html, replace a file that is no such page");
-  for (CLI::App* command : {&list, &show}) command->add_flag("--json", view_.json, "Print JSON");
+  for (CLI::App* command : {&list, &show, &log, &diff}) command->add_flag("--json", view_.json, "Print JSON");
   AddParsed(show, "--html", view_.html, NonEmpty,
             "Write a web page instead, with the source's counts and thumbnails")
       ->type_name("FILE")
       ->excludes("--json");
-  for (CLI::App* command : {&create, &refresh, &show, &save, &load}) AddSourceFlags(*command, view_.dataset);
+  for (CLI::App* command : {&create, &refresh, &show, &diff, &save, &load})
+    AddSourceFlags(*command, view_.dataset);
   for (CLI::App* command : {&save, &load}) {
     for (CLI::Option* option : command->get_options()) {
       const bool of_no_use =
@@ -91,10 +109,29 @@ void CommandLine::AddView() {
     snapshot_ = &view_.dataset;
     snapshot_->source_options.retry_for = 10s;
   });
-  for (CLI::App* command : {&list, &remove}) {
+  for (CLI::App* command : {&list, &log, &prune, &remove}) {
     AddPlaces(*command, nullptr, &view_.dataset.data_dir);
     IgnoreSourceFlags(*command);
   }
+}
+
+void CommandLine::AddCheck() {
+  CLI::App& command = AddCommand(
+      app_, "check", "Find what would spoil a run: changed, damaged, identical and unlabelled files",
+      [this] { return RunCheck(check_); },
+      R"(  feedfs check view://dogs -o problems.csv
+  feedfs view create clean view://dogs --labels problems.csv --where 'problem IS NULL')");
+  AddParsed(command, "-o,--output", check_.output, NonEmpty,
+            "Write a table for --labels, with each file's problem; - for standard output")
+      ->type_name("FILE");
+  command.add_flag("--force", check_.force, "With -o, replace a file that is no such table");
+  command.add_flag("--quick", check_.quick,
+                   "Read only the annotations, and so find no damaged or identical file");
+  command.add_flag("--json", check_.json, "Print JSON");
+  AddSourceFlags(command, check_.dataset);
+  // A class that a part lacks is a finding.
+  check_.dataset.recipe.uneven_classes = Recipe::UnevenClasses::kKeep;
+  AddRecipe(command, check_.dataset);
 }
 
 void CommandLine::AddEmbed() {

@@ -89,6 +89,9 @@ void CommandLine::AddRecipe(CLI::App& command, DatasetConfig& snapshot) {
            });
   add_text("--label-from", recipe.label_from, "COLUMN",
            "Take label from this column or SQL [label, else the top folder]");
+  add_each("--keep", "GLOB",
+           "Files that describe the dataset: never left out, and shown in every part. Repeatable",
+           [&recipe](const std::string& glob) { recipe.keep.push_back(glob); });
   add_each("--where", "SQL",
            "Keep the files for which this SQLite expression holds. Columns: path dir name stem ext size "
            "mtime label, and the tables'",
@@ -114,7 +117,8 @@ void CommandLine::AddRecipe(CLI::App& command, DatasetConfig& snapshot) {
       ->type_name("N")
       ->group(group);
   add_text("--layout", recipe.layout, "TEMPLATE", "Rename, as in '{label}/{name}' [{path}]");
-  add_text("--split", recipe.split, "PARTS", "Put each sample under a top folder, as in train=80,val=20");
+  add_text("--split", recipe.split, "PARTS",
+           "Put each sample under a top folder, or at the layout's {split}, as in train=80,val=20");
   AddUnevenClasses(command, recipe).group(group);
 }
 

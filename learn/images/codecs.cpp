@@ -1,28 +1,15 @@
-#include <jpeglib.h>
 #include <stb/stb_image.h>
-#include <tiffio.h>
 #include <turbojpeg.h>
 #include <webp/decode.h>
 
 #include <algorithm>
 #include <array>
-#include <csetjmp>
 #include <memory>
 
-#include "learn/images/image.h"
-
-// It has to follow jpeglib.h.
-#include <jerror.h>
+#include "learn/images/readers.h"
 
 namespace feedfs {
 namespace {
-
-const uint8_t* Unsigned(std::string_view bytes) { return reinterpret_cast<const uint8_t*>(bytes.data()); }
-
-Status DamagedImage(std::string_view format, std::string_view cause = "") {
-  return InvalidError("it is a damaged or unsupported {}{}", format,
-                      cause.empty() ? "" : fmt::format(" ({})", cause));
-}
 
 Result<Image> Blank(int64_t width, int64_t height, std::string_view format) {
   if (width <= 0 || height <= 0) return DamagedImage(format);
@@ -30,37 +17,6 @@ Result<Image> Blank(int64_t width, int64_t height, std::string_view format) {
     return InvalidError("it has more than the limit of " + FormatCount(kMostPixels, "pixel"));
   return Image{static_cast<int>(width), static_cast<int>(height), std::vector<uint8_t>(3 * width * height)};
 }
-
-struct JpegReader : jpeg_decompress_struct {
-  // libjpeg reports a failure only by not returning, so `step` may hold nothing that has a destructor.
-  Status Try(const auto& step) {
-    if (setjmp(failed) != 0) return DamagedImage("JPEG", cause.data());
-    step();
-    return {};
-  }
-  static void Fail(j_common_ptr jpeg) {
-    auto& reader = *static_cast<JpegReader*>(reinterpret_cast<j_decompress_ptr>(jpeg));
-    jpeg->err->format_message(jpeg, reader.cause.data());
-    std::longjmp(reader.failed, 1);
-  }
-  // Stray bytes do no harm, but what is cut short would be filled with grey, and endless scans take hours.
-  static void Notice(j_common_ptr jpeg, int /*level*/) {
-    const int code = jpeg->err->msg_code;
-    if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
-        reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > 500)
-      Fail(jpeg);
-  }
-  JpegReader() : jpeg_decompress_struct{} {
-    err = jpeg_std_error(&errors);
-    errors.error_exit = Fail;
-    errors.emit_message = Notice;
-  }
-  ~JpegReader() { jpeg_destroy_decompress(this); }
-
-  jpeg_error_mgr errors;
-  std::jmp_buf failed;
-  std::array<char, JMSG_LENGTH_MAX> cause;
-};
 
 Result<Image> DecodeJpeg(std::string_view bytes) {
   JpegReader jpeg;
@@ -96,39 +52,9 @@ Result<Image> DecodeWebp(std::string_view bytes) {
   return image;
 }
 
-struct TiffBytes {
-  static TiffBytes& Of(thandle_t handle) { return *static_cast<TiffBytes*>(handle); }
-  static tmsize_t Read(thandle_t handle, void* buffer, tmsize_t size) {
-    TiffBytes& file = Of(handle);
-    const size_t count =
-        file.bytes.copy(static_cast<char*>(buffer), size, std::min(file.place, file.bytes.size()));
-    file.place += count;
-    return static_cast<tmsize_t>(count);
-  }
-  static toff_t Seek(thandle_t handle, toff_t offset, int whence) {
-    TiffBytes& file = Of(handle);
-    return file.place = offset + (whence == SEEK_CUR   ? file.place
-                                  : whence == SEEK_END ? file.bytes.size()
-                                                       : 0);
-  }
-
-  std::string_view bytes;
-  size_t place = 0;
-};
-
 Result<Image> DecodeTiff(std::string_view bytes) {
-  static std::once_flag silenced;
-  std::call_once(silenced, [] {
-    TIFFSetErrorHandler(nullptr);
-    TIFFSetWarningHandler(nullptr);
-  });
   TiffBytes file{bytes};
-  const std::unique_ptr<TIFF, void (*)(TIFF*)> tiff(
-      TIFFClientOpen(
-          "", "rm", &file, TiffBytes::Read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; },
-          TiffBytes::Seek, [](thandle_t) { return 0; },
-          [](thandle_t handle) -> toff_t { return TiffBytes::Of(handle).bytes.size(); }, nullptr, nullptr),
-      TIFFClose);
+  const TiffBytes::Handle tiff = file.Open();
   if (!tiff) return DamagedImage("TIFF");
   uint32_t width = 0;
   uint32_t height = 0;
@@ -170,8 +96,9 @@ Result<Image> DecodeWithStb(std::string_view bytes, std::string_view format) {
   return image;
 }
 
-// Empty if it is none.
-std::string_view FormatOf(std::string_view bytes) {
+}  // namespace
+
+std::string_view ImageFormatOf(std::string_view bytes) {
   using namespace std::string_view_literals;
   constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kMagics = {
       {{"\xff\xd8\xff", "JPEG"},
@@ -190,12 +117,10 @@ std::string_view FormatOf(std::string_view bytes) {
   return found == kMagics.end() ? "" : found->second;
 }
 
-}  // namespace
-
-bool IsImage(std::string_view bytes) { return !FormatOf(bytes).empty(); }
+bool IsImage(std::string_view bytes) { return !ImageFormatOf(bytes).empty(); }
 
 Result<Image> DecodeImage(std::string_view bytes) {
-  const std::string_view format = FormatOf(bytes);
+  const std::string_view format = ImageFormatOf(bytes);
   if (format.empty())
     return InvalidError(bytes.empty() ? "it is empty"
                                       : "it is no JPEG, PNG, WebP, TIFF, BMP, GIF, PPM or PGM");

@@ -25,6 +25,8 @@ struct Image {
 bool IsImage(std::string_view bytes);
 // The first frame. A failure is kInvalid, and says what is wrong with "it".
 Result<Image> DecodeImage(std::string_view bytes);
+// Fails if it is cut short or damaged, or no image at all.
+Status CheckImage(std::string_view bytes);
 Result<std::string> EncodeJpeg(const Image& image, int quality);
 
 enum class Interpolation { kBilinear, kBicubic };

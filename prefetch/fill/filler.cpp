@@ -225,6 +225,7 @@ void Filler::Measure(Task& task) {
   const Status status = catalog_.ForEachFile(task.next, end, [&](const Entry& file, std::string_view path) {
     if (!scope.Covers(file)) return true;
     ++found.files;
+    if (file.is_inline) return true;
     const Location at = catalog_.Locate(file, path);
     if (file.member.empty()) {
       count_missing(at.object, at.Holding());
@@ -255,7 +256,7 @@ void Filler::ListStretches(Task& task) {
     const Result<Entry> file = catalog_.Get(number);
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
     if (!at.ok()) return task.Finish(State::kFailed, at.status().message());
-    if (file->size > 0)
+    if (file->size > 0 && !file->is_inline)
       task.stretches.emplace_back(std::make_shared<const ObjectRef>(at->object), at->Holding());
   }
   task.fill->Update([](FillProgress& progress) { progress.state = State::kRunning; });
@@ -305,7 +306,7 @@ void Filler::Request(Task& task) {
   EntryId end = std::min(range.end, range.next + std::min(range.left, kEntriesPerRequestingTurn));
   Fetcher::Batch batch(fetcher_);
   const Status status = catalog_.ForEachFile(range.next, end, [&](const Entry& file, std::string_view path) {
-    if (!request.scope.Covers(file) || !file.member.empty()) return true;
+    if (!request.scope.Covers(file) || !file.member.empty() || file.is_inline) return true;
     const ObjectRef object = catalog_.ObjectOf(file, path);
     for (; range.next_offset < file.size; range.next_offset += kRequestSize) {
       if (backlog_->IsFull()) {

@@ -189,7 +189,7 @@ uint64_t PredictorThread::Fetch(const Entry& file, const WindowItem& item) {
   const ByteRange range =
       part.is_range() ? widened.Intersect({0, file.size}) : read_ahead_.FirstPart(file, item.most_bytes);
   const Result<Location> location = catalog_.Locate(file);
-  if (!location.ok() || range.empty()) return 0;
+  if (!location.ok() || range.empty() || file.is_inline) return 0;
   if (part.is_range() && !read_ahead_.TreeFits()) reused_.NoteFetch(part, item.is_needed_again, Clock::now());
   if (ask_page_cache_ && served_.Contains(file.id)) {
     // A range may share the pages at its ends with its neighbours.

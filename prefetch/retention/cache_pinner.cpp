@@ -111,7 +111,7 @@ Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std
   std::vector<Presence> found;
   for (const Entry& file : files) {
     Presence& presence = found.emplace_back(Presence{0, true});
-    if (file.size == 0) continue;
+    if (file.size == 0 || file.is_inline) continue;
     FEEDFS_ASSIGN(const Location at, catalog_.Locate(file));
     presence.footprint = fits ? 0 : CacheFootprint(at.object.Widen(at.Holding()).size(), 1);
     presence.cached = !unprotected.contains(file.id) && fetcher_.MissingBytes(at.object, at.Holding()) == 0;
@@ -191,7 +191,7 @@ void CachePinner::Pin(std::vector<FileNumber> held, const std::vector<float>& sc
   for (size_t i = 0; i < files.size() && bytes < (i < held_count ? budget + budget / 16 : budget); ++i) {
     const Result<Entry> file = catalog_.Get(files[i]);
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
-    if (!at.ok() || file->size == 0) continue;
+    if (!at.ok() || file->size == 0 || file->is_inline) continue;
     const PinnedRanges::Part part{fetcher_.Identify(at->object), at->object.Widen(at->Holding())};
     if (!taken.insert(part.object.low + part.range.begin * 0x9e3779b97f4a7c15 + part.range.end).second)
       continue;

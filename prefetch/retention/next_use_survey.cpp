@@ -52,7 +52,7 @@ void NextUseSurvey::Survey(const NextUses& uses) {
     files.push_back(*first);
     for (const Entry& file : files) {
       const Result<Location> at = catalog_.Locate(file);
-      if (!at.ok()) continue;
+      if (!at.ok() || file.is_inline) continue;
       for (const Extent& extent : fetcher_.cache().Find(fetcher_.Identify(at->object), at->Holding())) {
         if (const auto segment = due.find(extent.segment); segment != due.end())
           segment->second += CacheFootprint(at->Holding().Intersect(extent.range).size(), 1);

@@ -70,7 +70,7 @@ bool ReusedRanges::Publish(TimePoint now) {
   for (const auto& [number, ranges] : by_file) {
     const Result<Entry> file = catalog_.Get(number);
     const Result<Location> at = file.ok() ? catalog_.Locate(*file) : file.status();
-    if (!at.ok()) continue;
+    if (!at.ok() || file->is_inline) continue;
     const ObjectId object = fetcher_.Identify(at->object);
     for (const ByteRange range : ranges)
       parts.push_back({object, at->Holding(range.Intersect({0, file->size}))});

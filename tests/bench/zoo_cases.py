@@ -24,7 +24,7 @@ PACKAGES = [
         "accelerate",
     ),
     *("transformers", "datasets", "torchdata", "monai", "nibabel", "pysoundfile", "py-opencv=*=headless*"),
-    *("ultralytics", "h5py", "zarr>=3", "python-lmdb", "av", "torchcodec"),
+    *("ultralytics", "h5py", "zarr>=3", "python-lmdb", "av", "torchcodec", "pycocotools"),
 ]
 OFFLINE = {"HF_HUB_OFFLINE": "1", "YOLO_OFFLINE": "true", "NO_ALBUMENTATIONS_UPDATE": "1"}
 

@@ -105,6 +105,8 @@ class FakeS3(WebServer):
 
     def serve(self, sent):
         bucket, _, key = sent.path[1:].partition("/")
+        if "versioning" in sent.query:
+            return Reply(200, b"<VersioningConfiguration/>")
         request = Request(
             key, {name: value for name, value in sent.query.items() if value}, sent.headers, sent.method
         )

@@ -14,8 +14,6 @@ namespace feedfs {
 namespace {
 
 constexpr uint64_t kSeveral = UINT64_MAX;
-// Among more siblings, bullet_train and test_tube are classes.
-constexpr size_t kMostSiblingsOfParts = 12;
 // Class folders lie near the top. Bounds the recursion.
 constexpr ptrdiff_t kDeepest = 32;
 // More parts times classes than this are a hierarchy of something else.

@@ -79,8 +79,8 @@ ClassRules::ClassRules(const FileSet& files, const Recipe& recipe, Template& lay
   std::string path;
   std::string scratch;
   for (RowId row = 0; row < files.rows(); ++row) {
-    if (!layout.RenderPath(row, path)) continue;
     const FileId file = files.file_of_row[row];
+    if (!files.files[file].is_sample() || !layout.RenderPath(row, path)) continue;
     const bool counts = choice.groups.lead[file] == file && main_kind != kChunkKind &&
                         KindOfFile(files.paths[file]) == main_kind;
     const uint64_t sample = choice.wanted[file] ? choice.keys[file].low : recipe.group.empty() ? file + 1 : 0;

@@ -10,6 +10,7 @@
 #include "tables/json_table.h"
 #include "tables/numbers.h"
 #include "tables/unicode.h"
+#include "views/join/folder_keys.h"
 #include "views/join/join_report.h"
 
 namespace feedfs {
@@ -18,6 +19,8 @@ namespace {
 struct Key {
   size_t column = 0;
   KeyMatches matches;
+
+  bool names_folders() const { return matches.by == "folder"; }
 };
 
 void NameNamelessColumns(Table& table) {
@@ -53,6 +56,12 @@ Result<Key> FindKey(const FileSet& files, const FileNames& file_names, Table& ta
     FEEDFS_ASSIGN(KeyMatches matches, MatchKeys(files, table.columns[column].values, part));
     if (!matches.pairs.empty()) return Key{column, std::move(matches)};
     tried = column;
+  }
+  FEEDFS_ASSIGN(std::optional<FolderKey> folders,
+                FindFolderKey(files, table, wanted.empty() ? std::nullopt : tried));
+  if (folders) {
+    NameNamelessColumns(table);
+    return Key{folders->column, std::move(folders->matches)};
   }
   return InvalidError(ExplainNoMatch(files, table, tried));
 }
@@ -222,7 +231,10 @@ Status Join(FileSet& files, const FileNames& file_names, Table& table, const std
   MakeNamesUnique(table, key.column, name);
   std::erase_if(files.columns,
                 [&](const Column& column) { return column.inherited && table.Find(column.name); });
-  std::optional<Column> shared = FindSharedKeys(table.columns[key.column].values, key.matches, name);
+  std::optional<Column> shared = key.names_folders()
+                                     ? std::nullopt
+                                     : FindSharedKeys(table.columns[key.column].values, key.matches, name);
+  if (key.names_folders()) GroupByFolderKey(files, table, key.column, key.matches, name);
   std::vector<Column> columns = TakeColumns(table, key);
   FEEDFS_ASSIGN(const Combination rows, Combine(files, columns, key.matches.pairs));
   files.RepeatRows(rows.old_rows);

@@ -23,13 +23,21 @@ std::string Unmatched(const std::vector<bool>& matched, const char* noun, const 
 
 }  // namespace
 
-void ReportJoin(const FileSet& files, const Table::Column& key, const KeyMatches& matches,
+void ReportJoin(FileSet& files, const Table::Column& key, const KeyMatches& matches,
                 const std::string& name) {
   std::vector<bool> file_matched(files.size());
   std::vector<bool> row_matched(key.values.size());
   for (const auto& [file, row] : matches.pairs) file_matched[file] = row_matched[row] = true;
-  LogInfo("{}: column {} matches {} by {}{}; {}, {}", name, Quoted(key.name),
-          FormatCount(std::ranges::count(file_matched, true), "file"), matches.by,
+  StringList& strays = files.stray_rows.emplace_back(FileSet::StrayRows{name}).keys;
+  for (size_t row = 0; row < key.values.size(); ++row) {
+    if (!row_matched[row] && !key.values[row].empty()) strays.Add(key.values[row]);
+  }
+  const uint64_t matched = std::ranges::count(file_matched, true);
+  for (FileId file = 0; file < files.size(); ++file) {
+    if (!files.files[file].is_sample()) file_matched[file] = true;
+  }
+  LogInfo("{}: column {} matches {} by {}{}; {}, {}", name, Quoted(key.name), FormatCount(matched, "file"),
+          matches.by,
           matches.ignored_prefix.empty() ? "" : ", ignoring its leading " + Quoted(matches.ignored_prefix),
           Unmatched(file_matched, "file", "row", [&](FileId file) { return files.Describe(file); }),
           Unmatched(row_matched, "row", "file", [&](size_t row) { return Quoted(key.values[row]); }));

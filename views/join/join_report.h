@@ -8,8 +8,8 @@
 
 namespace feedfs {
 
-void ReportJoin(const FileSet& files, const Table::Column& key, const KeyMatches& matches,
-                const std::string& name);
+// It also adds to their stray_rows.
+void ReportJoin(FileSet& files, const Table::Column& key, const KeyMatches& matches, const std::string& name);
 // Why nothing matched. `key` is the column that was tried, if there was one.
 std::string ExplainNoMatch(const FileSet& files, const Table& table, std::optional<size_t> key);
 

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "tables/file_names.h"
 #include "tables/unicode.h"
 #include "views/join/key_match.h"
 
@@ -29,6 +30,8 @@ HashChains IndexNames(const FileSet& files) {
     const std::string_view name = NameOf(files.paths[file]);
     hashes[file] = HashOfAnyCase(name);
     hashes[files.size() + file] = HashOfAnyCase(WithoutExtension(name));
+    if (const std::string_view bare = WithoutFormats(name); bare != WithoutExtension(name))
+      hashes.push_back(HashOfAnyCase(bare));
   }
   return HashChains(hashes);
 }
@@ -59,7 +62,7 @@ Score ScoreColumn(const FileSet& files, const HashChains& names, const Table& ta
   constexpr uint64_t kPerStem = 4;
   const StringList& values = table.columns[column].values;
   Score score{column};
-  std::vector<bool> seen(2 * size_t{files.size()});
+  std::vector<bool> seen(3 * size_t{files.size()});
   std::vector<uint64_t> hashes(values.size());
   for (size_t row = 0; row < values.size(); ++row) hashes[row] = HashOfName(values[row]);
   const std::vector<uint32_t> items = names.FirstOfEach(hashes);

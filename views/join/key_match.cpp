@@ -26,7 +26,7 @@ struct Candidate {
 
 uint64_t DepthBit(size_t slashes) { return uint64_t{1} << std::min<size_t>(slashes, 63); }
 
-std::string_view CommonFolder(const StringList& keys) {
+std::string_view FolderOfAll(const StringList& keys) {
   std::optional<std::string_view> common;
   for (size_t row = 0; row < keys.size(); ++row) {
     if (keys[row].empty()) continue;
@@ -86,6 +86,8 @@ class Matcher {
       const uint8_t merit = whole && depths_ > 1 ? kWholePath : 0;
       Try(file, ending, merit | kWithExtension);
       if (const std::string_view stem = WithoutExtension(ending); stem != ending) Try(file, stem, merit);
+      if (const std::string_view bare = WithoutFormats(ending); bare != WithoutExtension(ending))
+        Try(file, bare, merit);
     }
   }
 
@@ -118,7 +120,7 @@ class Matcher {
   // The part of the file's path that the key matched.
   std::string_view Ending(const Candidate& candidate) const {
     std::string_view path = files_.paths[candidate.pair.file];
-    if ((candidate.merit & kWithExtension) == 0) path = WithoutExtension(path);
+    if ((candidate.merit & kWithExtension) == 0) path = WithoutFormats(path);
     return !Has(Key(candidate.pair.row), '/') ? NameOf(path) : path;
   }
 
@@ -212,9 +214,7 @@ std::string CsvKeyOf(std::string_view path) {
       RE2::PartialMatch({path.data(), path.size()}, awkward))
     return std::string(kFileUrl) + EncodePath(path);
   if (!HasAnyOf(path, ",;|\"")) return std::string(path);
-  std::string cell = "\"";
-  for (const char c : path) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
+  return QuoteCell(path);
 }
 
 uint64_t HashOfAnyCase(std::string_view text) {
@@ -233,7 +233,7 @@ Result<KeyMatches> MatchKeys(const FileSet& files, const StringList& keys, KeyPa
     absolute |= keys[row].starts_with('/') || keys[row].starts_with('\\') ||
                 keys[row].starts_with("file:/") || TopFolderOf(key).ends_with(':');
   }
-  const std::string_view common = CommonFolder(plain);
+  const std::string_view common = FolderOfAll(plain);
   for (size_t cut = 0;; cut = common.find('/', cut) + 1) {
     // What is left of train/1.jpg must not match val/1.jpg.
     FEEDFS_ASSIGN(KeyMatches matches, Matcher(files, plain, cut, cut > 0 && !absolute).Run());

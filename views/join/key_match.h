@@ -22,7 +22,7 @@ struct KeyMatches {
   };
 
   std::vector<Pair> pairs;  // Ascending.
-  std::string by;           // "path", "name" or "stem".
+  std::string by;           // "path", "name", "stem" or "folder".
   std::string ignored_prefix;
   uint64_t in_other_case = 0;  // Pairs.
 };

@@ -12,14 +12,13 @@ Status CheckSharedKeys(const FileSet& files, const Recipe& recipe, const ClassRu
   const bool by_key = std::ranges::none_of(files.columns, [&](const Column& column) {
     return !column.inherited && group_alone.Mentions(column.name);
   });
-  constexpr FileId kNoFile = UINT32_MAX;
   for (const Column& keys : files.shared_keys) {
-    std::vector<FileId> first_file(keys.values.size(), kNoFile);
+    std::vector<FileId> first_file(keys.values.size(), kNoFileId);
     for (RowId row = 0; row < files.rows(); ++row) {
       if (!choice.passing[row] || keys.value_of_row[row] == Column::kNull) continue;
       const FileId file = files.file_of_row[row];
       FileId& first = first_file[keys.value_of_row[row]];
-      if (first == kNoFile) first = file;
+      if (first == kNoFileId) first = file;
       const bool inherited =
           !files.groups.empty() && files.groups[file] != 0 && files.groups[file] == files.groups[first];
       if (inherited || choice.groups.lead[first] == choice.groups.lead[file] ||

@@ -1,6 +1,7 @@
 #include "views/select/selection.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -24,6 +25,7 @@ struct Placement {
   FileId file;
   uint32_t label : 31;
   uint32_t passes : 1;
+  uint16_t part_end;
 };
 
 uint64_t PrefixOf(std::string_view path) {
@@ -66,12 +68,12 @@ class Selector {
   Result<Selection> Run(std::span<const uint64_t> split_depths, SelectionInputs aids,
                         const Catalog* previous) {
     FEEDFS_TRY(Filter());
-    FEEDFS_ASSIGN(layout_, Template::Bind(files_, "--layout",
-                                          recipe_.layout.empty() ? "{path}" : recipe_.layout, wanted_));
+    if (MovesAnnotations(files_, recipe_)) PassOverAnnotations();
+    FEEDFS_ASSIGN(layout_,
+                  Template::Bind(files_, "--layout", recipe_.layout.empty() ? "{path}" : recipe_.layout,
+                                 wanted_, !recipe_.split.empty()));
     // A source that is shown as it is has the classes that it has.
-    const bool reshapes = recipe_.Summarises() || !recipe_.where.empty() ||
-                          !(recipe_.group + recipe_.split + recipe_.layout).empty() ||
-                          files_.inputs.size() > 1;
+    const bool reshapes = recipe_.Reshapes() || files_.inputs.size() > 1;
     if (reshapes || !files_.shared_keys.empty()) {
       FEEDFS_TRY(Group());
       FEEDFS_TRY(CheckSharedKeys(files_, recipe_, choice_));
@@ -101,6 +103,17 @@ class Selector {
       if (passing_[row]) wanted_[files_.file_of_row[row]] = true;
     }
     return {};
+  }
+
+  // A filter that takes no sample at all is after those very files.
+  void PassOverAnnotations() {
+    const auto is_sample = [&](FileId file) { return files_.files[file].is_sample(); };
+    for (FileId file = 0; file < files_.size() && !selection_.has_only_samples; ++file)
+      selection_.has_only_samples = wanted_[file] && is_sample(file);
+    for (RowId row = 0; row < files_.rows() && selection_.has_only_samples; ++row) {
+      if (const FileId file = files_.file_of_row[row]; !is_sample(file))
+        wanted_[file] = passing_[row] = false;
+    }
   }
 
   // Also drops the rows that a template cannot use, so that the sample's counts hold in the end.
@@ -161,9 +174,11 @@ class Selector {
       FEEDFS_ASSIGN(choice_.parts, SplitFiles(files_, wanted_, keys_, choice_.groups, splitter, depths));
       parts_ = splitter.names();
     }
-    const bool has_groups =
-        !recipe_.group.empty() || (!files_.groups.empty() && std::ranges::count(files_.groups, 0) == 0);
-    if (has_groups || choice_.groups.doubt.empty() || (parts_.size() < 2 && recipe_.sample.empty()))
+    bool all_have_groups = !files_.groups.empty();
+    for (FileId file = 0; file < files_.size() && all_have_groups; ++file)
+      all_have_groups = files_.groups[file] != 0 || !files_.files[file].is_sample();
+    if (all_have_groups || !recipe_.group.empty() || choice_.groups.doubt.empty() ||
+        (parts_.size() < 2 && recipe_.sample.empty()))
       return {};
     return InvalidError(choice_.groups.doubt);
   }
@@ -186,10 +201,13 @@ class Selector {
     std::vector<bool> kept_rows(files_.rows());
     std::vector<bool> used_parts(std::max<size_t>(1, parts_.size()));
     StringList& paths = selection_.paths;
+    const bool has_split = layout_.has_split();
     std::string path;
     for (RowId row = 0; row < files_.rows(); ++row) {
       const FileId file = files_.file_of_row[row];
-      if (!wanted_[file] || !layout_.RenderPath(row, path)) continue;
+      if (!wanted_[file]) continue;
+      if (has_split) layout_.SetSplit(parts_[choice_.parts[file]]);
+      if (!layout_.RenderPath(row, path)) continue;
       const bool kept = kept_rows[row] = passing_[row];
       used_parts[choice_.parts[file]] = true;
       if (!IsSpellablePath(path)) {
@@ -199,9 +217,14 @@ class Selector {
             "mend that value, or leave the file out with --where",
             files_.Describe(file), Quoted(path));
       }
-      if (!parts_.empty()) path.insert(0, 1, '/').insert(0, parts_[choice_.parts[file]]);
+      size_t part_end = has_split ? layout_.split_end() : 0;
+      if (!parts_.empty() && !has_split) {
+        path.insert(0, 1, '/').insert(0, parts_[choice_.parts[file]]);
+        part_end = parts_[choice_.parts[file]].size() + 1;
+      }
       if (paths.size() == 0 || paths[paths.size() - 1] != path) paths.Add(path);
-      placements.push_back({0, static_cast<uint32_t>(paths.size() - 1), row, file, labels_.Of(row), kept});
+      placements.push_back({0, static_cast<uint32_t>(paths.size() - 1), row, file, labels_.Of(row), kept,
+                            static_cast<uint16_t>(part_end)});
     }
     FEEDFS_TRY(layout_.CheckSlashes(kept_rows));
     for (size_t part = 0; part < parts_.size() && !placements.empty(); ++part) {
@@ -210,24 +233,6 @@ class Selector {
                  Quoted(parts_[part]));
     }
     return placements;
-  }
-
-  // Views that overlap bring the same object twice.
-  Result<bool> AreOneObject(FileId a, FileId b) const {
-    if (a == b) return true;
-    std::vector<std::string> identities;
-    for (const FileId file : {a, b}) {
-      const Input& input = files_.inputs[files_.files[file].input];
-      FEEDFS_ASSIGN(const Entry entry, input.catalog->Get(files_.files[file].entry));
-      FEEDFS_ASSIGN(const ObjectRef object, input.catalog->ObjectOf(entry));
-      identities.push_back(Encoder()
-                               .String(input.origins[entry.origin].address.store)
-                               .String(object.key)
-                               .String(WithoutCommit(object.version))
-                               .String(entry.member)
-                               .Take());
-    }
-    return identities[0] == identities[1];
   }
 
   Status Collision(FileId a, FileId b, const std::string& how) const {
@@ -254,7 +259,7 @@ class Selector {
       const FileId file = kept->file;
       for (const Placement& placement : same) {
         const FileId other = placement.file;
-        FEEDFS_ASSIGN(const bool one, AreOneObject(file, other));
+        FEEDFS_ASSIGN(const bool one, files_.AreOneObject(file, other));
         if (one) AddRow(placement);
         if (!one && placement.passes) return Collision(file, other, "would both be at " + Quoted(path));
       }
@@ -263,7 +268,11 @@ class Selector {
         return Collision(other.file, file,
                          fmt::format("would make {} both a file and a folder", Quoted(paths[other.path])));
       }
-      selection_.files.push_back({file, kept->path, recipe_.group.empty() ? 0 : keys_[file].low | 1});
+      selection_.files.push_back({file, kept->path,
+                                  !recipe_.group.empty()  ? keys_[file].low | 1
+                                  : files_.groups.empty() ? 0
+                                                          : files_.groups[file],
+                                  choice_.parts[file], kept->part_end, files_.files[file].role});
       selection_.first_row.push_back(selection_.rows.size());
     }
     return {};
@@ -286,6 +295,7 @@ class Selector {
   // To the file that is about to be added.
   void AddRow(const Placement& placement) {
     selection_.rows.push_back(placement.row);
+    if (!files_.files[placement.file].is_sample()) return;
     LabelTally& tally = tallies_[placement.label];
     tally.files +=
         std::exchange(tally.latest_file, selection_.files.size()) != selection_.files.size() ? 1 : 0;
@@ -307,14 +317,21 @@ class Selector {
   std::vector<bool>& passing_ = choice_.passing;
   std::vector<bool>& wanted_ = choice_.wanted;
   std::vector<Hash128>& keys_ = choice_.keys;
-  std::vector<std::string> parts_;  // Of --split.
   Template layout_;
   LabelNumbers labels_{files_};
   std::vector<LabelTally> tallies_;
   Selection selection_;
+  std::vector<std::string>& parts_ = selection_.parts;
 };
 
 }  // namespace
+
+bool MovesAnnotations(const FileSet& files, const Recipe& recipe) {
+  // Sources that merge may each have a file of one name.
+  std::set<std::string_view> folders;
+  for (const Input& input : files.inputs) folders.insert(input.folder);
+  return recipe.Reshapes() || folders.size() < files.inputs.size();
+}
 
 Result<Selection> Select(const FileSet& files, const Recipe& recipe, std::span<const uint64_t> split_depths,
                          SelectionInputs aids, const Catalog* previous) {

@@ -23,6 +23,12 @@ size_t ClosingBrace(std::string_view text) {
   return std::string_view::npos;
 }
 
+void DropEmptyNames(std::string& path) {
+  path.erase(std::ranges::unique(path, [](char a, char b) { return a == '/' && b == '/'; }).begin(),
+             path.end());
+  if (path.starts_with('/')) path.erase(0, 1);
+}
+
 }  // namespace
 
 Result<std::vector<Template::Piece>> Template::Parse(const std::string& flag, std::string_view text) {
@@ -52,13 +58,22 @@ Result<std::vector<Template::Piece>> Template::Parse(const std::string& flag, st
 }
 
 Result<Template> Template::Bind(const FileSet& files, const std::string& flag, std::string_view text,
-                                const std::vector<bool>& wanted) {
+                                const std::vector<bool>& wanted, bool splits) {
   FEEDFS_ASSIGN(const std::vector<Piece> pieces, Parse(flag, text));
   Template bound;
   for (const Piece& piece : pieces) {
     Part& part = bound.parts_.emplace_back(Part{piece.text});
+    const bool is_split = piece.in_braces && FoldCase(Trim(piece.text)) == "split";
+    if (is_split && splits) {
+      part = {.is_split = true};
+      continue;
+    }
     if (piece.in_braces) part.field = Field::Find(files, piece.text);
     if (!piece.in_braces || part.field) continue;
+    if (is_split && flag == "--layout")
+      return InvalidError(
+          "--layout has {split}, and there is no part to put there; give --split too, as in --split "
+          "train=80,val=20");
     FEEDFS_ASSIGN(Column values, EvaluateRows(files, flag, piece.text, wanted));
     part.computed = std::make_unique<Column>(std::move(values));
     part.field.emplace(files, *part.computed);
@@ -66,9 +81,19 @@ Result<Template> Template::Bind(const FileSet& files, const std::string& flag, s
   return bound;
 }
 
+bool Template::has_split() const { return std::ranges::any_of(parts_, &Part::is_split); }
+
+void Template::SetSplit(std::string_view part) {
+  for (Part& each : parts_) {
+    if (each.is_split) each.text = part;
+  }
+}
+
 bool Template::Render(RowId row, bool as_path, std::string& out) {
   out.clear();
+  split_end_ = std::string::npos;
   for (const Part& part : parts_) {
+    if (part.is_split) split_end_ = std::min(split_end_, out.size());
     const std::optional<std::string_view> value = part.field ? part.field->Get(row, scratch_) : part.text;
     if (!value) {
       missing_ = &part - parts_.data();
@@ -112,8 +137,13 @@ bool Template::Render(RowId row, std::string& out) { return Render(row, false, o
 
 bool Template::RenderPath(RowId row, std::string& out) {
   if (!Render(row, true, out)) return false;
-  out.erase(std::ranges::unique(out, [](char a, char b) { return a == '/' && b == '/'; }).begin(), out.end());
-  if (out.starts_with('/')) out.erase(0, 1);
+  if (split_end_ != std::string::npos) {
+    const size_t slash = out.find('/', split_end_);
+    std::string folders(slash == std::string::npos ? FolderOf(out) : out.substr(0, slash + 1));
+    DropEmptyNames(folders);
+    split_end_ = folders.size();
+  }
+  DropEmptyNames(out);
   return true;
 }
 

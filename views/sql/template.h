@@ -21,14 +21,20 @@ class Template {
   static Result<std::vector<Piece>> Parse(const std::string& flag, std::string_view text);
 
   // Expressions are evaluated for the `wanted` files, and are NULL for the others. `files` must outlive it.
+  // If `splits`, {split} is no column but what SetSplit gives, which is nothing at first.
   static Result<Template> Bind(const FileSet& files, const std::string& flag, std::string_view text,
-                               const std::vector<bool>& wanted);
+                               const std::vector<bool>& wanted, bool splits = false);
+
+  bool has_split() const;
+  void SetSplit(std::string_view part);
 
   // Both return false if a value is NULL.
   bool Render(RowId row, std::string& out);
   // A table's value stays one name, with _ for a slash, and empty parts are dropped. The rest is not checked.
   bool RenderPath(RowId row, std::string& out);
 
+  // In the path that RenderPath gave last, the size of the folders down to that of the first {split}.
+  size_t split_end() const { return split_end_; }
   // The piece that was NULL most recently.
   const std::string& missing() const { return parts_[missing_].text; }
   // Fails if RenderPath would give two values in `rows` one name, as AC/DC and AC_DC. Says so if it changes
@@ -40,6 +46,7 @@ class Template {
     std::string text;
     std::optional<Field> field;
     std::unique_ptr<Column> computed;
+    bool is_split = false;
 
     bool is_one_name() const { return field && field->column() != nullptr && !computed; }
   };
@@ -48,6 +55,7 @@ class Template {
   std::vector<Part> parts_;
   std::string scratch_;
   size_t missing_ = 0;
+  size_t split_end_ = 0;
 };
 
 }  // namespace feedfs

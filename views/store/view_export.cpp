@@ -1,11 +1,14 @@
 #include "views/store/view_export.h"
 
+#include <map>
 #include <set>
 
 #include "base/compression.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "catalog/catalog_writer.h"
+#include "catalog/inline_file.h"
+#include "views/annotations/data_yaml.h"
 #include "views/join/own_rows.h"
 #include "views/path_checker.h"
 #include "views/store/stored_values.h"
@@ -14,9 +17,10 @@
 namespace feedfs {
 namespace {
 
-// Earlier versions have no kWholeFiles, and each part that has changed tells its own version.
-constexpr std::string_view kFirstLine = "feedfs view export 3\n";
-constexpr uint64_t kExportVersion = 3;
+// Earlier versions have their files in earlier kinds of block, and each part that has changed tells its own
+// version.
+constexpr std::string_view kFirstLine = "feedfs view export 4\n";
+constexpr uint64_t kExportVersion = 4;
 constexpr size_t kChecksumSize = 16;
 constexpr size_t kBatchSize = 4 * kMiB;
 constexpr uint64_t kLargestBlock = kGiB;
@@ -32,7 +36,9 @@ enum Block : uint64_t {
   kLeftOut,
   kFilesWithMembers,
   kSeekPoints,
-  kWholeFiles
+  kFilesWithContent,
+  kFilesWithMarks,
+  kInlineBytes
 };
 
 Status DamagedExport() { return CorruptError("it is damaged or cut short; copy or export it again"); }
@@ -73,7 +79,9 @@ Result<Decoder> BlocksOf(std::string_view bytes) {
 
 std::optional<std::string> TakeBlock(Decoder& blocks, Block kind) {
   if (blocks.Varint() != kind) return std::nullopt;
-  return Decompress(blocks.String(), kind == kSeekPoints ? kMaxAttachmentSize : kLargestBlock);
+  return Decompress(blocks.String(), kind == kSeekPoints    ? kMaxAttachmentSize
+                                     : kind == kInlineBytes ? inline_file::kLargest
+                                                            : kLargestBlock);
 }
 
 class Importer {
@@ -81,8 +89,13 @@ class Importer {
   Importer(CatalogWriter& writer, size_t origins) : writer_(writer), origins_(origins) {}
 
   Status Add(Block kind, const std::string& block) {
-    if (kind == kFiles || kind == kFilesWithMembers || kind == kWholeFiles)
+    if (kind == kFiles || kind == kFilesWithMembers || kind == kFilesWithContent || kind == kFilesWithMarks)
       return AddFiles(Decoder(block), kind);
+    if (kind == kInlineBytes) {
+      FEEDFS_ASSIGN(std::string version, writer_.AddInlineBytes(block));
+      inline_files_.emplace(std::move(version), block.size());
+      return {};
+    }
     if (kind == kLeftOut) return AddLeftOut(Decoder(block));
     const SeekPoints points(block);
     return kind == kSeekPoints && points.IsSound() ? writer_.AddSeekPoints(points) : DamagedExport();
@@ -99,7 +112,11 @@ class Importer {
       file.group = in.Varint();
       file.rank = in.Varint();
       if (kind != kFiles) file.member = in.String();
-      if (kind == kWholeFiles) file.content = in.Varint();
+      if (kind >= kFilesWithContent) file.content = in.Varint();
+      if (kind >= kFilesWithMarks && !file.SetMarks(in.Varint())) return DamagedExport();
+      if (file.is_inline &&
+          (!file.member.empty() || !inline_files_.contains({std::string(file.version), file.size})))
+        return DamagedExport();
       const bool sound = in.ok() && origin < origins_ && IsSpellablePath(path) && path > paths_.last() &&
                          (file.key.empty() || IsSpellablePath(file.key)) && IsPlainVersion(file.version) &&
                          file.size <= kLargestTotal - bytes_ && !paths_.Add(path);
@@ -123,6 +140,7 @@ class Importer {
   CatalogWriter& writer_;
   const size_t origins_;
   PathChecker paths_;
+  std::set<std::pair<std::string, uint64_t>> inline_files_;  // Their versions and sizes.
   uint64_t bytes_ = 0;
 };
 
@@ -147,8 +165,18 @@ Result<std::string> ExportView(const Catalog& view, const std::string& name) {
   FEEDFS_ASSIGN(const StoredValues values, StoredValues::Of(view));
   for (size_t i = 0; i < description.recipe.tables.size(); ++i) {
     FEEDFS_ASSIGN(Table table, StoredTable(view, i));
-    KeepOwnRows(table, values);
+    if (!IsNamedAsYaml(description.recipe.tables[i].uri)) KeepOwnRows(table, values);
     add(kAttachment, table.Encode());
+  }
+
+  std::map<std::string_view, Entry> inline_files;
+  FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view) {
+    if (file.is_inline) inline_files.emplace(file.version, file);
+    return true;
+  }));
+  for (const auto& [version, file] : inline_files) {
+    FEEDFS_ASSIGN(const std::string bytes, inline_file::Read(view, file, {0, file.size}));
+    add(kInlineBytes, bytes);
   }
 
   Encoder batch;
@@ -160,11 +188,11 @@ Result<std::string> ExportView(const Catalog& view, const std::string& name) {
   FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view path) {
     batch.String(path).Varint(file.size).Fixed64(file.mtime_ns).String(file.version);
     batch.Varint(file.origin).String(file.key).Varint(file.group).Varint(file.rank);
-    batch.String(file.member).Varint(file.content);
+    batch.String(file.member).Varint(file.content).Varint(file.marks());
     for (const uint64_t id : Member::SeekPointsOf(file.member)) seek_points.insert(id);
-    return flush(kWholeFiles, kBatchSize);
+    return flush(kFilesWithMarks, kBatchSize);
   }));
-  flush(kWholeFiles, 1);
+  flush(kFilesWithMarks, 1);
   for (const uint64_t id : seek_points) add(kSeekPoints, view.SeekPointsOf(id).bytes());
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     FEEDFS_TRY(view.ForEachLeftOut(static_cast<LeftOut>(reason), [&](std::string_view path) {

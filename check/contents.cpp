@@ -1,0 +1,109 @@
+// The checks that read every file.
+#include <algorithm>
+
+#include "catalog/file_identity.h"
+#include "check/subject.h"
+#include "dataset/dataset.h"
+#include "dataset/read_files.h"
+#include "learn/images/image.h"
+#include "tables/unicode.h"
+
+namespace feedfs {
+namespace {
+
+// Of identical files, the one to keep has the least: results on a test set should stay comparable.
+int RankOfPart(std::string_view name) {
+  const std::string_view part = PartName::Of(name).part;
+  return part == "test" ? 0 : part == "val" ? 1 : 2;
+}
+
+Result<Hash128> IdentityOf(const Subject& subject, FileId file) {
+  const Catalog& catalog = *subject.tree.catalog;
+  FEEDFS_ASSIGN(const Entry entry, catalog.Get(subject.files.files[file].entry));
+  return IdentifyFile(catalog, subject.tree.origins, entry, subject.files.paths[file]);
+}
+
+Status JudgeCopies(Subject& subject, std::vector<FileId> copies) {
+  std::ranges::stable_sort(copies, {}, [&](FileId file) { return RankOfPart(subject.PartOf(file)); });
+  // A layout shows one file under each of its labels.
+  std::set<std::pair<Hash128, std::string_view>> seen;
+  std::vector<FileId> distinct;
+  for (const FileId file : copies) {
+    FEEDFS_ASSIGN(const Hash128 identity, IdentityOf(subject, file));
+    if (seen.emplace(identity, subject.PartOf(file)).second) distinct.push_back(file);
+  }
+  const FileId kept = distinct.front();
+  const auto problem_of = [&](FileId one, FileId other) {
+    return subject.PartOf(one) == subject.PartOf(other) ? Problem::kDuplicate : Problem::kLeak;
+  };
+  const std::vector<std::string_view> labels = subject.LabelsOf(kept);
+  std::optional<FileId> rival;
+  for (const FileId file : std::span(distinct).subspan(1)) {
+    const std::vector<std::string_view> own = subject.LabelsOf(file);
+    const bool differs = own != labels && !own.empty() && !labels.empty();
+    if (differs && !rival) rival = file;
+    subject.Add(problem_of(file, kept), file,
+                fmt::format("it is identical to '{}'{}", subject.files.paths[kept],
+                            differs ? ", which has another label" : ""));
+  }
+  // Nothing tells which label is right.
+  if (rival)
+    subject.Add(problem_of(kept, *rival), kept,
+                fmt::format("it is identical to '{}', which has another label", subject.files.paths[*rival]));
+  return {};
+}
+
+Status FindCopies(Subject& subject, std::vector<std::pair<Hash128, FileId>> hashes) {
+  // Blank masks and equal label files are no copies of a sample.
+  std::erase_if(hashes, [&](const auto& item) {
+    return item.first == Hash128() || !subject.IsMain(item.second) || subject.groups.main_kind == kChunkKind;
+  });
+  std::ranges::sort(hashes);
+  for (size_t begin = 0, end = 0; begin < hashes.size(); begin = end) {
+    std::vector<FileId> copies;
+    for (; end < hashes.size() && hashes[end].first == hashes[begin].first; ++end)
+      copies.push_back(hashes[end].second);
+    if (copies.size() > 1) FEEDFS_TRY(JudgeCopies(subject, std::move(copies)));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<uint64_t> CheckContents(Subject& subject, const DatasetConfig& config) {
+  std::vector<EntryId> entries;
+  std::vector<std::pair<Hash128, FileId>> hashes;  // Those of files with a fault stay 0.
+  uint64_t total = 0;
+  for (FileId file = 0; file < subject.files.size(); ++file) {
+    if (subject.is_stale[file] || subject.files.files[file].size == 0) continue;
+    entries.push_back(subject.files.files[file].entry);
+    hashes.emplace_back(Hash128(), file);
+    total += subject.files.files[file].size;
+  }
+  FEEDFS_ASSIGN(const auto dataset, Dataset::StartReading(subject.tree, config));
+  Mutex mutex;
+  const auto check = [&](size_t i, const Entry& file) -> Status {
+    const bool is_image = IsNamedAsImage(file.name) && file.size <= kLargestImageFile;
+    std::string bytes;
+    const Result<Hash128> hash = HashFile(*dataset->root(), file, bytes, is_image ? file.size : 0);
+    // An outage says nothing of the file.
+    if (hash.status().transient() || (!hash.ok() && config.source_options.offline))
+      return hash.status().Wrap("cannot read " + subject.files.Describe(hashes[i].second) + ": ");
+    const Status fault = hash.ok() && is_image ? CheckImage(bytes) : hash.status();
+    if (fault.ok()) {
+      hashes[i].first = *hash;
+      return {};
+    }
+    const Lock lock(mutex);
+    subject.Add(hash.ok()                      ? Problem::kBadImage
+                : fault.code() == Code::kStale ? Problem::kChanged
+                                               : Problem::kUnreadable,
+                hashes[i].second, fault.message());
+    return {};
+  };
+  FEEDFS_TRY(ForEachAnnounced(*dataset->root(), entries, UINT64_MAX, "checking", check));
+  FEEDFS_TRY(FindCopies(subject, std::move(hashes)));
+  return total;
+}
+
+}  // namespace feedfs

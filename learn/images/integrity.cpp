@@ -1,0 +1,162 @@
+// Whether an image is whole. This differs from decoding it: what is merely of a kind that DecodeImage lacks
+// passes, and no more pixels are worked out than it takes to meet every byte.
+#include <stb/stb_image.h>
+#include <webp/decode.h>
+
+#include <algorithm>
+
+#include "base/coding.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "learn/images/readers.h"
+
+namespace feedfs {
+namespace {
+
+Status CutShort(std::string_view format) { return InvalidError("it is a {} that is cut short", format); }
+
+uint64_t LittleEndianAt(std::string_view bytes, size_t offset, size_t size) {
+  uint64_t value = 0;
+  for (size_t i = std::min(bytes.size(), offset + size); i-- > offset;)
+    value = value << 8 | static_cast<uint8_t>(bytes[i]);
+  return value;
+}
+
+Status CheckJpeg(std::string_view bytes) {
+  JpegReader jpeg;
+  std::vector<uint8_t> row(JPEG_MAX_DIMENSION / 8 * 4 + 4);
+  const Status status = jpeg.Try([&] {
+    jpeg_create_decompress(&jpeg);
+    jpeg_mem_src(&jpeg, Unsigned(bytes), bytes.size());
+    jpeg_read_header(&jpeg, TRUE);
+    if (uint64_t{jpeg.image_width} * jpeg.image_height > kMostPixels || jpeg.num_components > 4) return;
+    jpeg.scale_denom = 8;
+    jpeg.do_block_smoothing = FALSE;
+    if (jpeg.jpeg_color_space == JCS_YCbCr) jpeg.out_color_space = JCS_GRAYSCALE;
+    jpeg_start_decompress(&jpeg);
+    for (uint8_t* line = row.data(); jpeg.output_scanline < jpeg.output_height;)
+      jpeg_read_scanlines(&jpeg, &line, 1);
+    jpeg_finish_decompress(&jpeg);
+  });
+  const int code = jpeg.errors.msg_code;
+  if (status.ok() || code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED) return {};
+  return code == JWRN_JPEG_EOF ? CutShort("JPEG") : status;
+}
+
+Status CheckWithStb(std::string_view bytes, std::string_view format) {
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  const auto size = static_cast<int>(bytes.size());
+  if (stbi_info_from_memory(Unsigned(bytes), size, &width, &height, &channels) != 0 &&
+      uint64_t{1} * width * height > kMostPixels)
+    return {};
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
+      stbi_load_from_memory(Unsigned(bytes), size, &width, &height, &channels, 0), stbi_image_free);
+  return pixels ? Status() : DamagedImage(format);
+}
+
+Status CheckPng(std::string_view bytes) {
+  constexpr size_t kAroundChunk = 12;
+  for (std::string_view rest = bytes.substr(std::min<size_t>(8, bytes.size()));
+       rest.size() >= kAroundChunk;) {
+    const size_t size = Decoder(rest).Fixed32();
+    if (size > rest.size() - kAroundChunk) break;
+    const std::string_view chunk = rest.substr(4, 4 + size);
+    if (Crc32(0, chunk) != Decoder(rest.substr(8 + size)).Fixed32())
+      return DamagedImage("PNG", "a checksum is wrong");
+    if (chunk.starts_with("IEND")) return CheckWithStb(bytes, "PNG");
+    rest.remove_prefix(kAroundChunk + size);
+  }
+  return CutShort("PNG");
+}
+
+Status CheckWebp(std::string_view bytes) {
+  if (bytes.size() < LittleEndianAt(bytes, 4, 4) + 8) return CutShort("WebP");
+  WebPBitstreamFeatures features;
+  if (WebPGetFeatures(Unsigned(bytes), bytes.size(), &features) != VP8_STATUS_OK) return DamagedImage("WebP");
+  return features.has_animation != 0 || uint64_t{1} * features.width * features.height > kMostPixels
+             ? Status()
+             : DecodeImage(bytes).status();
+}
+
+Status CheckTiff(std::string_view bytes) {
+  TiffBytes file{bytes};
+  const TiffBytes::Handle tiff = file.Open();
+  if (!tiff) return DamagedImage("TIFF");
+  uint16_t compression = 0;
+  TIFFGetFieldDefaulted(tiff.get(), TIFFTAG_COMPRESSION, &compression);
+  const bool is_tiled = TIFFIsTiled(tiff.get()) != 0;
+  const auto size = static_cast<uint64_t>(is_tiled ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get()));
+  const uint32_t pieces = is_tiled ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get());
+  const bool decodes = TIFFIsCODECConfigured(compression) != 0 && size <= kLargestImageFile &&
+                       size * pieces <= 16 * kMostPixels;
+  std::vector<uint8_t> buffer(decodes ? size : 0);
+  for (uint32_t piece = 0; piece < std::min<uint64_t>(pieces, bytes.size()); ++piece) {
+    const uint64_t stored = TIFFGetStrileByteCount(tiff.get(), piece);
+    if (stored > Excess(bytes.size(), TIFFGetStrileOffset(tiff.get(), piece))) return CutShort("TIFF");
+    if (decodes && stored > 0 &&
+        (is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff.get(), piece, buffer.data(), -1) < 0)
+      return DamagedImage("TIFF");
+  }
+  return {};
+}
+
+Status CheckBmp(std::string_view bytes) {
+  const uint64_t header = LittleEndianAt(bytes, 14, 4);
+  if (!IsIn(header, std::array<uint64_t, 7>{12, 40, 52, 56, 64, 108, 124})) return DamagedImage("BMP");
+  uint64_t size = LittleEndianAt(bytes, 2, 4);
+  if (header > 12 && LittleEndianAt(bytes, 30, 4) == 0) {
+    const uint64_t rows = std::abs(int64_t{static_cast<int32_t>(LittleEndianAt(bytes, 22, 4))});
+    size = LittleEndianAt(bytes, 10, 4) +
+           (LittleEndianAt(bytes, 18, 4) * LittleEndianAt(bytes, 28, 2) + 31) / 32 * 4 * rows;
+  }
+  return bytes.size() < std::max(size, 14 + header) ? CutShort("BMP") : Status();
+}
+
+Status CheckNetpbm(std::string_view bytes, std::string_view format) {
+  const uint64_t channels = format == "PPM" ? 3 : 1;
+  std::array<uint64_t, 3> numbers{};  // The width, the height and the greatest value.
+  bytes.remove_prefix(2);
+  for (uint64_t& number : numbers) {
+    while (
+        (bytes = bytes.substr(std::min(bytes.size(), bytes.find_first_not_of(" \t\r\n")))).starts_with('#'))
+      bytes = SplitAt(bytes, '\n').second;
+    const std::string_view digits = bytes.substr(0, bytes.find_first_not_of("0123456789"));
+    number = ParseUnsigned(digits).value_or(0);
+    if (number == 0 || number > INT32_MAX) return DamagedImage(format);
+    bytes.remove_prefix(digits.size());
+  }
+  return (Excess(bytes.size(), 1) / channels / (numbers[2] > 255 ? 2 : 1)) < numbers[0] * numbers[1]
+             ? CutShort(format)
+             : Status();
+}
+
+// Loaders go by the bytes and not by the name, and some read these: AVIF, HEIC, JPEG 2000, JPEG XL, and
+// Netpbm's others.
+bool IsOtherImage(std::string_view bytes) {
+  const std::string_view box = bytes.substr(std::min<size_t>(4, bytes.size()), 4);
+  return box == "ftyp" || box == "jP  " || box == "JXL " || bytes.starts_with("\xff\x0a") ||
+         bytes.starts_with("\xff\x4f\xff\x51") ||
+         (bytes.size() > 2 && bytes[0] == 'P' && Has("1234f", bytes[1]) && Has(" \t\r\n", bytes[2]));
+}
+
+}  // namespace
+
+Status CheckImage(std::string_view bytes) {
+  const std::string_view format = ImageFormatOf(bytes);
+  if (format == "JPEG") return CheckJpeg(bytes);
+  if (format == "PNG") return CheckPng(bytes);
+  if (format == "WebP") return CheckWebp(bytes);
+  if (format == "TIFF") return CheckTiff(bytes);
+  if (format == "BMP") return CheckBmp(bytes);
+  if (format == "GIF")
+    return bytes.rfind(std::string_view("\0;", 2)) + 64 < bytes.size() ||
+                   !Has(bytes, std::string_view("\0;", 2))
+               ? CutShort(format)
+               : CheckWithStb(bytes, format);
+  if (!format.empty()) return CheckNetpbm(bytes, format);
+  return IsOtherImage(bytes) ? Status() : InvalidError("it is named as an image, and is none");
+}
+
+}  // namespace feedfs
