@@ -99,8 +99,11 @@ void CheckTablesOrFolders(Subject& subject) {
       ReportUnlabelled(subject, 0, by_sample(has_label), "the table has no label for it");
   } else {
     ReportUnlabelled(subject, 0.5, by_sample(has_row), "the table has no row for it");
-    if (subject.annotations.files.empty() && !std::ranges::any_of(files.files, &FileSet::File::rank))
-      ReportUnlabelled(subject, 0.5, by_sample(has_label), "it is in no class folder");
+    const auto is_in_folder = [&](FileId file) {
+      return !subject.labels.parts().ClassOf(files.paths[file]).empty();
+    };
+    if (subject.annotations.files.empty() && files.columns.empty())
+      ReportUnlabelled(subject, 0.5, is_in_folder, "it is in no class folder");
   }
 }
 

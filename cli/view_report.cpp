@@ -115,13 +115,14 @@ Json DescribeInJson(const ShownView& view) {
   report["parts"] = Json::object();
   for (const auto& [part, files] : view.counts.parts) report["parts"][part] = files;
   report["labels"] = Json::array();
-  for (const auto& [label, files] : view.description.labels) {
+  for (const auto& [label, files] : view.description.labels)
     report["labels"].push_back({{"label", label.empty() ? Json() : Json(label)}, {"files", files}});
-    const auto in_parts = view.counts.by_label.find(label);
-    if (in_parts == view.counts.by_label.end()) continue;
-    for (const auto& [part, all] : view.counts.parts)
-      report["labels"].back()["parts"][part] =
-          in_parts->second.contains(part) ? in_parts->second.at(part) : 0;
+  report["labels_by_part"] = Json::object();
+  for (const auto& [part, all] : view.counts.parts) {
+    nlohmann::json counts = nlohmann::json::object();
+    for (const auto& [label, in_parts] : view.counts.by_label)
+      counts[label] = in_parts.contains(part) ? in_parts.at(part) : 0;
+    report["labels_by_part"][part] = counts;
   }
   for (size_t reason = 0; reason < kLeftOutTexts.size(); ++reason) {
     report["left_out"][std::string(kLeftOutTexts[reason].key)] = view.catalog().info().left_out[reason];

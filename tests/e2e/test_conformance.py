@@ -116,6 +116,16 @@ def test_an_overwrite_never_shows(feedfs, store):
     assert contents(feedfs.mount(source=store.source)) == old | new
 
 
+@each([*KINDS, "s3-versioned"])
+def test_a_view_says_if_the_store_cannot_keep_old_versions(feedfs, store):
+    store.put({"a": b"1"})
+    results = [feedfs.create("v", store.source), feedfs.create("w", "view://v")]
+    results.append(feedfs.run("view", "export", "w", feedfs.home / "export"))
+    for result in results:
+        assert ("cannot keep old versions" in result.stderr) != store.keeps_old_versions
+        assert "cannot tell" not in result.stderr
+
+
 @each(KINDS)
 @pytest.mark.parametrize("fault", ["429", "503", "cut body"])
 def test_faults_are_outlasted(feedfs, store, fault):

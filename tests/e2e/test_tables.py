@@ -1,10 +1,18 @@
 """Tables of labels as people save them give the clean table's result, or say why they cannot."""
 
+import bz2
 import datetime
+import gzip
+import io
+import json
+import lzma
 import random
+import zipfile
 
+import openpyxl
 import pytest
-from helpers import contents
+import zstandard
+from helpers import contents, left_out
 
 BY_LABEL = ["--layout", "{label}/{name}"]
 NAMES = [f"{letter}.jpg" for letter in "abcd"]
@@ -215,3 +223,141 @@ def test_a_table_may_come_from_a_process_substitution(feedfs, table, tmp_path, c
     rest = ["--", "cat", point / "cat/a.jpg"] if command == "run" else []
     output = feedfs.shell(script, command, point, tmp_path / "t.csv", *rest).stdout
     assert output == "a.jpg" if rest else contents(point) == {"cat/a.jpg": b"a.jpg"}
+
+
+def records(feedfs, *arguments):
+    return {record.pop("path"): record for record in map(json.loads, feedfs.ls(*arguments, "--json"))}
+
+
+def labels_of(feedfs, *arguments, column="label"):
+    return {
+        path: each[column] for path, each in records(feedfs, *arguments).items() if each[column] is not None
+    }
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("header", [[], ["image label"]])
+@pytest.mark.parametrize("extension", [".jpg", ""])
+def test_a_list_whose_names_have_spaces(feedfs, s3, table, end, header, extension):
+    stems = ["a1", *(f"x/{i}" for i in range(250)), "c (1)", "my dir/two  spaces 2"]
+    s3.put({f"{stem}.jpg": b"" for stem in stems})
+    lines = [*header, *(f"{stem}{extension} {len(stem)}" for stem in [*stems, "gone too"])]
+    assert labels_of(feedfs, *table(end.join(lines))) == {f"{stem}.jpg": str(len(stem)) for stem in stems}
+
+
+@pytest.mark.parametrize("cells", [[" 1 -1", "-1  1"], ["1 2", "3 4"]])
+def test_celeba_s_attributes(feedfs, table, cells):
+    arguments = table(f"2\r\n5_o_Clock_Shadow Smiling \r\na.jpg {cells[0]}\r\nb.jpg {cells[1]}\r\n")
+    assert labels_of(feedfs, *arguments, column="Smiling") == {
+        "a.jpg": cells[0].split()[1],
+        "b.jpg": cells[1].split()[1],
+    }
+
+
+def test_keys_without_any_of_several_extensions_and_keys_of_folders(feedfs, s3, tmp_path):
+    s3.put({f"nii/p{i:02}.nii.gz": b"" for i in range(30)})
+    s3.put({f"dcm/s{i:02}/t1/{k}.dcm": b"" for i in range(30) for k in range(3)})
+    for source, letter, header in (("nii", "p", "id,label\n"), ("dcm", "s", "id,label\n"), ("dcm", "s", "")):
+        (tmp_path / "t.csv").write_text(
+            header + "".join(f"{letter}{i:02},{'xy'[i % 2]}\n" for i in range(30))
+        )
+        arguments = [f"s3://data/{source}", "--labels", tmp_path / "t.csv"]
+        paths = feedfs.ls(arguments[0])
+        assert labels_of(feedfs, *arguments) == {path: "xy"[int(path[1:3]) % 2] for path in paths}
+    feedfs.create("scans", *arguments)
+    assert len({path[:5] for path in feedfs.ls("view://scans", "--split", "a=1,b=1")}) == 30
+    s3.put({"dcm/again/s01/0.dcm": b""})
+    assert "both the folders" in feedfs.refusal("ls", "s3://data", *arguments[1:])
+
+
+def test_labels_that_name_class_folders_are_no_keys(feedfs, s3, table):
+    s3.put({"cat/1.png": b"", "dog/2.png": b""})
+    assert "no column holds" in feedfs.refusal("ls", *table("id,kind\n7,cat\n8,cat\n9,dog\n"))
+    assert labels_of(feedfs, *table("wnid,label\ncat,feline\ndog,canine\n")) == {
+        "cat/1.png": "feline",
+        "dog/2.png": "canine",
+    }
+
+
+def zipped(data):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as writer:
+        writer.writestr("labels.csv", data)
+        writer.writestr("__MACOSX/._labels.csv", b"\0")
+    return archive.getvalue()
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstandard.compress, zipped])
+def test_a_compressed_table(feedfs, table, pack):
+    packed = pack(b"file,label\na.jpg,cat\n" + b"".join(b"%d.jpg,dog\n" % i for i in range(30000)))
+    assert labels_of(feedfs, *table(packed)) == {"a.jpg": "cat"}
+    assert "damaged or cut short" in feedfs.refusal("ls", *table(packed[: len(packed) * 3 // 4]))
+
+
+def test_a_workbook(feedfs, s3, table):
+    s3.put({"007.jpg": b""})
+    book = openpyxl.Workbook()
+    book.active.sheet_state = "hidden"
+    book.active.append(["a.jpg", "old"])
+    sheet = book.create_sheet("Labels")
+    book.active = sheet
+    for row in (
+        ["Labels, second round"],
+        [],
+        ["file", "label", "score", "seen", "good"],
+        ["a", 'caf\u00e9, "noir"', 0.1 + 0.2, datetime.date(2024, 2, 1), True],
+        ["b", None, 3, datetime.datetime(2024, 2, 1, 13, 5), False],
+        [7, "007"],
+    ):
+        sheet.append(row)
+    sheet["A6"].number_format = "000"
+    book.save(file := io.BytesIO())
+    found = records(feedfs, *table(file.getvalue()))
+    assert [
+        [found[path][key] for key in ("label", "score", "seen", "good")]
+        for path in ("a.jpg", "b.jpg", "007.jpg")
+    ] == [
+        ['caf\u00e9, "noir"', "0.3", "2024-02-01", "true"],
+        [None, "3", "2024-02-01 13:05:00", "false"],
+        ["007", None, None, None],
+    ]
+    sheet["B5"] = "=B4"
+    book.save(file := io.BytesIO())
+    assert "the formula in 'B5'" in feedfs.refusal("ls", *table(file.getvalue()))
+
+
+def test_the_records_of_other_tools_are_junk(feedfs, s3, tmp_path):
+    junk = [".cache/huggingface/download/cat/1.jpg.metadata", "cat_$folder$"]
+    s3.put(dict.fromkeys([*junk, "cat/1.jpg"], b""))
+    assert left_out(feedfs) == dict.fromkeys(junk, "junk")
+    for path in s3.objects:
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).touch()
+    assert [path.name for path in feedfs.mount(source=tmp_path).iterdir()] == ["cat"]
+
+
+def test_ls_and_show_give_labels_columns_and_parts(feedfs, s3, table):
+    found = records(feedfs, *table("file,label,version,size\na.jpg,cat,007,1\na.jpg,dog,007,2\nb.jpg,,x,3\n"))
+    assert [[found[path][key] for key in ("label", "version_2", "size_2", "size")] for path in NAMES[:3]] == [
+        [["cat", "dog"], "007", ["1", "2"], 5],
+        [None, "x", "3", 5],
+        [None, None, None, 5],
+    ]
+    s3.put({f"pets/{kind}/{i}.jpg": f"{kind}{i}".encode() for kind in ("cat", "train") for i in range(20)})
+    feedfs.create("v", "s3://data/pets", "--split", "a=1,b=1", "--layout", "images/{split}/{path}")
+    s3.put({f"set/{path}": b"" for path in ("train/cat/1", "train/dog/1", "train/dog/2", "val/cat/1")})
+    found = records(feedfs, "view://v")
+    assert all(path.startswith(f"images/{each['part']}/{each['label']}/") for path, each in found.items())
+
+    def by_part(*source):
+        return json.loads(feedfs.run("view", "show", *source, "--json").stdout)["labels_by_part"]
+
+    assert by_part("v") == {
+        p: {k: len(feedfs.ls(f"view://v/images/{p}/{k}")) for k in ("cat", "train")} for p in "ab"
+    }
+    assert by_part("s3://data/pets") == {}
+    assert by_part("s3://data/set") == {"train": {"cat": 1, "dog": 2}, "val": {"cat": 1, "dog": 0}}
+    assert feedfs.run("view", "show", "s3://data/set").stdout.split("by part")[1].split() == [
+        *("train", "val"),
+        *("cat", "1", "1"),
+        *("dog", "2", "0"),
+    ]

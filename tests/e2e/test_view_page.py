@@ -71,3 +71,31 @@ def test_a_view_of_version_1_has_a_page_even_with_its_store_gone(feedfs):
     result = feedfs.run("view", "show", "pets", "--html", "-", "--offline")
     assert "no thumbnail" in result.stderr
     assert "<bdi>dog</bdi>" in result.stdout and "adds the source's counts" in result.stdout
+
+
+def test_the_page_has_the_findings_of_the_check_of_those_very_files(feedfs, s3, tmp_path):
+    s3.put(
+        {
+            f"{part}/{kind}/{i}.png": picture([i, len(part), len(kind)])
+            for part in ("train", "val")
+            for kind in ("ox", "cat")
+            for i in range(3)
+        }
+    )
+    s3.put({f"train/yak/{ODD}.png": b"<script>"})
+    feedfs.create("v", "s3://data")
+    assert "feedfs check view://v" in feedfs.run("view", "show", "v", "--html", "-").stdout
+    feedfs.run("check", "view://v", code=1)
+    feedfs.run("view", "show", "v", "--html", tmp_path / "page.html")
+
+    page = parsed_by_browser(tmp_path / "page.html")
+    found = {
+        kind: html.unescape(path)
+        for kind, path in re.findall(r'<details id="(\w+)".*?<bdi>(.*?)</bdi>', page, re.S)
+    }
+    assert found == {"bad_image": f"train/yak/{ODD}.png", "missing_class": "val/yak"}
+    assert '<bdi>yak</bdi></td><td>1</td><td class="bad">0' in page
+    s3.put({f"train/yak/{ODD}.png": picture(0)})
+    feedfs.run("view", "refresh", "v")
+    assert "not been checked" in feedfs.run("view", "show", "v", "--html", "-").stdout
+    assert "2 problems" in feedfs.run("view", "show", "v@1", "--html", "-").stdout

@@ -3,7 +3,6 @@
 
 #include <map>
 
-#include "catalog/inline_file.h"
 #include "tests/support/support.h"
 #include "views/view.h"
 
@@ -23,45 +22,21 @@ inline Input InputOf(const Paths& paths) {
   return InputOf(CatalogOf(objects));
 }
 
-// By their paths in the listing.
-using Texts = std::map<std::string, std::string>;
-
-// A file that has no text has its path for one.
-inline std::string TextOf(const Catalog& catalog, const Entry& file, const Texts& texts) {
-  if (file.is_inline) return Must(inline_file::Read(catalog, file, {0, file.size}));
-  const std::string path = Must(catalog.ObjectOf(file)).key.substr(std::string_view("root/").size());
-  return texts.contains(path) ? texts.at(path) : path;
-}
-
-class FakeBytes : public FileBytes {
+// A file's bytes are its path.
+class PathsAsBytes : public FileBytes {
  public:
-  explicit FakeBytes(Texts texts) : texts_(std::move(texts)) {}
   Status Read(const FileSet& files, std::span<const FileId> wanted, uint64_t most,
               const Take& take) override {
-    for (size_t i = wanted.size(); i-- > 0;) {
-      const Catalog& catalog = *files.inputs[files.files[wanted[i]].input].catalog;
-      FEEDFS_TRY(
-          take(i, TextOf(catalog, Must(catalog.Get(files.files[wanted[i]].entry)), texts_).substr(0, most)));
-    }
+    for (size_t i = 0; i < wanted.size(); ++i)
+      FEEDFS_TRY(take(i, std::string(files.paths[wanted[i]].substr(0, most))));
     return {};
   }
-
- private:
-  Texts texts_;
 };
 
-inline Input InputOfTexts(const Texts& texts) {
-  std::vector<ListedObject> objects;
-  for (const auto& [path, text] : texts)
-    objects.push_back({path, "v1", text.size(), 1'700'000'000'000'000'000});
-  return InputOf(CatalogOf(objects));
-}
-
 inline Result<std::shared_ptr<Catalog>> Cook(std::vector<Input> inputs, Recipe recipe,
-                                             const std::vector<std::string>& tables = {}, Texts texts = {}) {
-  ViewInputs view_inputs{.name = "view://test",
-                         .inputs = std::move(inputs),
-                         .bytes = std::make_unique<FakeBytes>(std::move(texts))};
+                                             const std::vector<std::string>& tables = {}) {
+  ViewInputs view_inputs{
+      .name = "view://test", .inputs = std::move(inputs), .bytes = std::make_unique<PathsAsBytes>()};
   recipe.sources.resize(view_inputs.inputs.size());
   recipe.tables.resize(tables.size(), {"table"});
   view_inputs.tables.assign(tables.begin(), tables.end());

@@ -214,7 +214,8 @@ Status FindYoloParts(FileSet& files, const PathIndex& index, FileBytes& bytes, u
     FEEDFS_ASSIGN(const std::string text, DecodeText(listed).Wrap(cause));
     files.files[list].role = FileRole::kAnnotation;
     for (const std::string_view line : Split(text, '\n')) {
-      ForEachReading(FolderOf(files.paths[list]), std::string(Trim(line)),
+      const bool is_own = line.starts_with("./");  // Ultralytics takes any other as it stands.
+      ForEachReading(FolderOf(files.paths[is_own ? list : own]), std::string(Trim(line)),
                      [&, in = part](const std::string& path) {
                        const std::optional<FileId> image = index.Find(path, own);
                        return image && add(*image, in);
