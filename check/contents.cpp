@@ -3,8 +3,7 @@
 
 #include "catalog/file_identity.h"
 #include "check/subject.h"
-#include "dataset/dataset.h"
-#include "dataset/read_files.h"
+#include "dataset/bulk_reader.h"
 #include "learn/images/image.h"
 #include "tables/unicode.h"
 
@@ -80,12 +79,12 @@ Result<uint64_t> CheckContents(Subject& subject, const DatasetConfig& config) {
     hashes.emplace_back(Hash128(), file);
     total += subject.files.files[file].size;
   }
-  FEEDFS_ASSIGN(const auto dataset, Dataset::StartReading(subject.tree, config));
+  FEEDFS_ASSIGN(const auto reader, BulkReader::Start(subject.tree, config));
   Mutex mutex;
   const auto check = [&](size_t i, const Entry& file) -> Status {
     const bool is_image = IsNamedAsImage(file.name) && file.size <= kLargestImageFile;
     std::string bytes;
-    const Result<Hash128> hash = HashFile(*dataset->root(), file, bytes, is_image ? file.size : 0);
+    const Result<Hash128> hash = reader->Hash(file, is_image ? &bytes : nullptr);
     // An outage says nothing of the file.
     if (hash.status().transient() || (!hash.ok() && config.source_options.offline))
       return hash.status().Wrap("cannot read " + subject.files.Describe(hashes[i].second) + ": ");
@@ -101,7 +100,7 @@ Result<uint64_t> CheckContents(Subject& subject, const DatasetConfig& config) {
                 hashes[i].second, fault.message());
     return {};
   };
-  FEEDFS_TRY(ForEachAnnounced(*dataset->root(), entries, UINT64_MAX, "checking", check));
+  FEEDFS_TRY(reader->ForEach(entries, UINT64_MAX, "checking", check));
   FEEDFS_TRY(FindCopies(subject, std::move(hashes)));
   return total;
 }

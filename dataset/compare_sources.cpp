@@ -1,7 +1,7 @@
 #include "dataset/compare_sources.h"
 
+#include "dataset/bulk_reader.h"
 #include "dataset/dataset.h"
-#include "dataset/read_files.h"
 #include "dataset/stored_views.h"
 
 namespace feedfs {
@@ -9,14 +9,13 @@ namespace {
 
 Result<std::vector<Hash128>> HashFiles(const LoadedTree& loaded, const DatasetConfig& config,
                                        const std::vector<EntryId>& files) {
-  FEEDFS_ASSIGN(const auto dataset, Dataset::StartReading(loaded, config));
+  FEEDFS_ASSIGN(const auto reader, BulkReader::Start(loaded, config));
   std::vector<Hash128> hashes(files.size());
   const auto hash = [&](size_t i, const Entry& file) -> Status {
-    std::string bytes;
-    FEEDFS_ASSIGN(hashes[i], HashFile(*dataset->root(), file, bytes));
+    FEEDFS_ASSIGN(hashes[i], reader->Hash(file));
     return {};
   };
-  FEEDFS_TRY(ForEachAnnounced(*dataset->root(), files, UINT64_MAX, "comparing", hash));
+  FEEDFS_TRY(reader->ForEach(files, UINT64_MAX, "comparing", hash));
   return hashes;
 }
 

@@ -68,14 +68,6 @@ Result<std::unique_ptr<Dataset>> Dataset::Inherit(DatasetConfig config, Handover
   return dataset;
 }
 
-Result<std::unique_ptr<Dataset>> Dataset::StartReading(LoadedTree tree, const DatasetConfig& config) {
-  std::unique_ptr<Dataset> dataset(new Dataset(config));
-  dataset->loaded_ = std::move(tree);
-  FEEDFS_TRY(dataset->Start());
-  dataset->root_->prefetcher.ForgoFills();
-  return dataset;
-}
-
 Status Dataset::Start(ClusterNode node, Handover& handover) {
   FEEDFS_ASSIGN(const std::vector<uint32_t> numbers,
                 OpenOrigins(loaded_.origins, config_.source_options, sources_));

@@ -19,9 +19,6 @@ class Dataset {
   // Or takes it from a predecessor, with no listing. Start then waits for the cache only so long.
   static Result<std::unique_ptr<Dataset>> Inherit(DatasetConfig config, Handover& handover,
                                                   Duration time_for_cache);
-  // For a command that reads some files of a tree that it has: one that has started, and fills nothing
-  // unasked.
-  static Result<std::unique_ptr<Dataset>> StartReading(LoadedTree tree, const DatasetConfig& config);
   // Opens the caches, and starts the threads. `handover` is given the trees, and must outlive it.
   Status Start(ClusterNode node = {}, Handover& handover = Handover::None());
   // Answers the reads that are still waiting.

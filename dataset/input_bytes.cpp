@@ -1,7 +1,6 @@
 #include "dataset/input_bytes.h"
 
-#include "dataset/dataset.h"
-#include "dataset/read_files.h"
+#include "dataset/bulk_reader.h"
 
 namespace feedfs {
 namespace {
@@ -22,29 +21,26 @@ class InputBytes : public FileBytes {
       }
       if (entries.empty()) continue;
       FEEDFS_TRY(Open(files.inputs[input]));
-      Tree& tree = *dataset_->root();
       Mutex mutex;
-      FEEDFS_TRY(
-          ForEachAnnounced(tree, entries, most, "reading annotations", [&](size_t i, const Entry& file) {
-            std::string bytes;
-            const Status read = AppendRange(tree, file, {0, std::min(most, file.size)}, bytes);
-            const Lock lock(mutex);
-            return take(indexes[i], read.ok() ? Result<std::string>(std::move(bytes)) : read);
-          }));
+      FEEDFS_TRY(reader_->ForEach(entries, most, "reading annotations", [&](size_t i, const Entry& file) {
+        Result<std::string> bytes = reader_->Read(file, most);
+        const Lock lock(mutex);
+        return take(indexes[i], std::move(bytes));
+      }));
     }
     return {};
   }
 
  private:
   Status Open(const Input& input) {
-    if (dataset_ && dataset_->loaded().catalog == input.catalog) return {};
-    dataset_.reset();
-    FEEDFS_ASSIGN(dataset_, Dataset::StartReading({input.catalog, input.origins}, config_));
+    if (reader_ && reader_->catalog() == input.catalog) return {};
+    reader_.reset();
+    FEEDFS_ASSIGN(reader_, BulkReader::Start({input.catalog, input.origins}, config_));
     return {};
   }
 
   const DatasetConfig config_;
-  std::unique_ptr<Dataset> dataset_;
+  std::unique_ptr<BulkReader> reader_;
 };
 
 }  // namespace

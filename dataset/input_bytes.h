@@ -6,8 +6,7 @@
 
 namespace feedfs {
 
-// It opens the cache when it is first asked, and has it until it ends. Meanwhile the process can start no
-// Dataset.
+// From when it is first asked until it ends, it has a BulkReader.
 std::unique_ptr<FileBytes> NewInputBytes(const DatasetConfig& config);
 
 }  // namespace feedfs

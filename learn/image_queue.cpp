@@ -1,7 +1,8 @@
 #include "learn/image_queue.h"
 
+#include <unistd.h>
+
 #include "base/cores.h"
-#include "dataset/read_files.h"
 
 namespace feedfs {
 
@@ -36,9 +37,12 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
   while (bytes.size() < file->size &&
          (bytes.empty() || (IsImage(bytes) && file->size <= kLargestImageFile))) {
     const uint64_t step = bytes.empty() && file->size > kSmallFile ? kTouchSize : kSmallFile;
-    const Status status =
-        AppendRange(tree_, *file, {bytes.size(), std::min(file->size, bytes.size() + step)}, bytes);
-    if (!status.ok()) return {status.code() == Code::kBadArchive ? Status() : status, status};
+    const Status status = AwaitBytes(bytes, [&](ReadCallback done) {
+      tree_.reader.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
+                        std::move(done));
+    });
+    if (!status.ok())
+      return {status.code() == Code::kBadArchive ? Status() : tree_.catalog.WithRemedy(status), status};
   }
   if (IsImage(bytes) && bytes.size() < file->size)
     return {{}, InvalidError("it is larger than the limit of " + FormatSize(kLargestImageFile))};

@@ -97,6 +97,18 @@ def feedfs(*arguments: str | Path, program: Path = BIN / "feedfs") -> str:
     ).stdout
 
 
+def measure(arguments: Sequence[str], folder: Path, codes: Sequence[int] = (0,)) -> tuple[float, float]:
+    """Returns the command's seconds and its peak of resident memory in MB, which includes mapped catalogs."""
+    start = time.monotonic()
+    command = [str(BIN / "feedfs"), *arguments]
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet, env=without_proxies())
+    _, status, usage = os.wait4(process.pid, 0)
+    if (code := os.waitstatus_to_exitcode(status)) not in codes:
+        raise subprocess.CalledProcessError(code, command)
+    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
+
+
 def feedfs_flags(origin: Origin, scratch: Path) -> list[str]:
     places = ["--cache-dir", str(scratch / "cache"), "--data-dir", str(scratch / "data")]
     access = ["--ca-bundle", str(origin.pem)] if origin.pem else ["--no-sign-request"]

@@ -6,13 +6,10 @@ The listings are of a made-up bucket with 1,000 classes, whose objects are never
 import argparse
 import bisect
 import json
-import os
 import random
 import statistics
-import subprocess
 import tempfile
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -82,17 +79,6 @@ def write_table(count: int, path: Path) -> None:
             )
 
 
-def create(arguments: list[str], folder: Path) -> tuple[float, float]:
-    """Returns the seconds taken and the peak of resident memory in MB, which includes mapped catalogs."""
-    start = time.monotonic()
-    command = [str(harness.BIN / "feedfs"), "view", "create", "v", "s3://data", "--force", *arguments]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", type=int, nargs="*", default=[128_117, 1_281_167, 12_811_670])
@@ -106,7 +92,13 @@ def main() -> None:
             write_table(count, Path(folder) / "labels.csv")
             for name, recipe in RECIPES.items():
                 seconds, memory = zip(
-                    *(create(flags + recipe, Path(folder)) for _ in range(args.runs)), strict=True
+                    *(
+                        harness.measure(
+                            ["view", "create", "v", "s3://data", "--force", *flags, *recipe], Path(folder)
+                        )
+                        for _ in range(args.runs)
+                    ),
+                    strict=True,
                 )
                 figures = {"s": round(statistics.median(seconds), 2), "slowest_s": round(max(seconds), 2)}
                 print(
