@@ -93,6 +93,22 @@ SEEDS = {
         b'"categories": [{"id": 2, "name": "dog"}]}',
         b"url,path,size\nhttp://127.0.0.1/a?x=1,b,3\n",
     ],
+    "annotations": [
+        b'{"info": {}, "images": [{"id": 1, "file_name": "a"}, {"id": "2", "coco_url": "http://h/x/b.jpg"}],'
+        b'"annotations": [{"id": 5, "image_id": 1.0, "area": NaN}], "categories": [{"id": 2}]}',
+        b'{"file_name": "a.jpg", "mask_file_name": "m\\u00e9"}\r\n\n{"file_names": ["b", "c"], "n": 1e9}\n',
+        b'file_name,text\r\na.jpg,"x\ny"\r\n"b.jpg",z\r\n',
+        b"1|a b|c\n2|d|e\n",
+        b"path: ../d # c\ntrain: &a [x, y]\nval: *a\nnames:\n  0: cat\n  1: 'dog'\nkpt_shape: [17, 3]\n",
+    ],
+    "workbook": [
+        b'<w><workbookPr date1904="1"/><sheets><sheet name="a" r:id="1"/></sheets></w>|'
+        b'<r><r Id="1" Target="s"/></r>|<s><si><t>a</t></si><si><r><t>b</t></r></si></s>|'
+        b'<s><numFmts><n numFmtId="164" formatCode="[x]000"/></numFmts>'
+        b'<cellXfs><xf numFmtId="14"/><xf numFmtId="164"/></cellXfs></s>|'
+        b'<w><sheetData><row><c r="B1" t="s"><v>1</v></c><c s="0"><v>45000.5</v></c><c s="1"><v>7</v></c>'
+        b'<c t="inlineStr"><is><t>c</t></is></c><c t="b"><f>1</f><v>1</v></c></row></sheetData></w>'
+    ],
     "recipe": [
         b"{label}/{{x}}{upper(name)}",
         b"train=80,val=20.5%",

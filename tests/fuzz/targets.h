@@ -18,6 +18,8 @@ void Address(const std::string& input);
 void Settings(const std::string& input);
 void Listing(const std::string& input);
 void Labels(const std::string& input);
+void AnnotationFiles(const std::string& input);
+void Workbook(const std::string& input);
 void RecipeFlags(const std::string& input);
 void Zip(const std::string& input);
 void Tar(const std::string& input);

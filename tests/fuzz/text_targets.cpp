@@ -17,15 +17,48 @@
 #include "fs/dying_process.h"
 #include "tables/dates.h"
 #include "tables/numbers.h"
+#include "tables/packed_table.h"
 #include "tables/table.h"
 #include "tables/unicode.h"
 #include "tests/fuzz/targets.h"
+#include "views/annotations/annotation_file.h"
+#include "views/annotations/data_yaml.h"
 #include "views/select/sampling.h"
 #include "views/sql/sql_pitfalls.h"
 #include "views/sql/sql_uses.h"
 #include "views/sql/template.h"
 
 namespace feedfs::fuzz {
+namespace {
+
+TableHints::Naming NamingOf(std::string_view cell) {
+  return cell.ends_with(".jpg") ? TableHints::Naming::kName
+         : ParseUnsigned(cell)  ? TableHints::Naming::kStem
+                                : TableHints::Naming::kNone;
+}
+
+// Cuts every other row out of `text`, and moves the files of the rest.
+void CutAndParseAgain(const std::string& text, const auto& parse) {
+  const Result<std::optional<AnnotationFile>> whole = parse(text);
+  if (!whole.ok() || !*whole) return;
+  const AnnotationFile& from = **whole;
+  Excerpt excerpt{&from};
+  for (uint32_t row = 0; row < from.rows.size(); row += 2) {
+    if (from.rows[row].first_name < from.EndOfNames(row)) excerpt.rows.push_back(row);
+    for (uint32_t name = from.rows[row].first_name; name < from.EndOfNames(row); ++name)
+      excerpt.names.Add(from.name_spans[name].empty() ? from.names[name]
+                                                      : fmt::format("a \"b,/{}.jpg", name));
+  }
+  const Result<CutText> cut = JoinExcerpts({&excerpt, 1});
+  // A CSV file's dialect is guessed, and fewer rows may not show it.
+  if (!cut.ok() || excerpt.rows.empty() || from.format == AnnotationFile::Format::kCsv) return;
+  const Result<std::optional<AnnotationFile>> again = parse(cut->text);
+  Require(again.ok() && *again && (*again)->rows.size() == excerpt.rows.size(), "a cut has its rows");
+  for (size_t name = 0; name < excerpt.names.size(); ++name)
+    Require((*again)->names[name] == excerpt.names[name], "a cut has its names");
+}
+
+}  // namespace
 
 void Address(const std::string& input) {
   if (const std::optional<Url> url = Url::Parse(input)) {
@@ -83,12 +116,7 @@ void Labels(const std::string& input) {
   if (Result<std::vector<UrlRow>> rows = ParseUrlRows(input, "urls"); rows.ok())
     (void)UrlList::Of(*std::move(rows));
   const Result<std::string> text = DecodeTable(input, "labels", "cp1252");
-  const auto names_file = [](std::string_view cell) {
-    return cell.ends_with(".jpg") ? TableHints::Naming::kName
-           : ParseUnsigned(cell)  ? TableHints::Naming::kStem
-                                  : TableHints::Naming::kNone;
-  };
-  const Result<Table> table = text.ok() ? ParseTable(*text, {"labels", names_file}) : text.status();
+  const Result<Table> table = text.ok() ? ParseTable(*text, {"labels", NamingOf}) : text.status();
   if (!table.ok()) return;
   const std::optional<Table> stored = Table::Decode(table->Encode());
   Require(stored && stored->rows() == table->rows(), "a table can be stored");
@@ -101,6 +129,34 @@ void Labels(const std::string& input) {
       (void)ReadDate(column.values[row], order);
     }
   }
+}
+
+void AnnotationFiles(const std::string& input) {
+  if (!IsUtf8(input)) return;
+  CutAndParseAgain(input, ParseCoco);
+  CutAndParseAgain(input, ParseMetadataLines);
+  CutAndParseAgain(input, [](const std::string& text) {
+    return ParseMetadataCsv(text, {"metadata.csv", NamingOf, IsFileNameColumn});
+  });
+  const Result<std::optional<DataYaml>> yaml = DataYaml::Parse(input);
+  const DataYaml::Places places = {{{"a: b"}, {"c", "1"}, {}}};
+  const Result<std::string> moved = yaml.ok() && *yaml ? (*yaml)->WithPlaces(places) : NotFoundError("");
+  if (!moved.ok()) return;
+  const Result<std::optional<DataYaml>> again = DataYaml::Parse(*moved);
+  Require(again.ok() && *again && (*again)->names == (*yaml)->names && (*again)->places == places,
+          "a data.yaml keeps its classes, and has its new places");
+}
+
+void Workbook(const std::string& input) {
+  std::map<std::string, std::string> members;
+  std::string_view rest = input;
+  for (const char* name :
+       {"workbook.xml", "_rels/workbook.xml.rels", "sharedStrings.xml", "styles.xml", "s"}) {
+    const auto [member, others] = SplitAt(rest, '|');
+    members[std::string("xl/") + name] = member;
+    rest = others;
+  }
+  (void)WorkbookAsCsv(members, "labels.xlsx");
 }
 
 void RecipeFlags(const std::string& input) {
