@@ -56,4 +56,15 @@ Result<std::string> DecodeText(std::string_view bytes, const std::string& encodi
   return text;
 }
 
+std::vector<std::string_view> SplitLines(std::string_view text) {
+  std::vector<std::string_view> lines;
+  while (true) {
+    const std::string_view line(text.begin(), std::ranges::find_first_of(text, std::string_view("\r\n")));
+    lines.push_back(line);
+    text.remove_prefix(line.size());
+    if (text.empty()) return lines;
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+  }
+}
+
 }  // namespace feedfs

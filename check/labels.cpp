@@ -28,11 +28,12 @@ void ReportUnlabelled(Subject& subject, double share, const auto& has_label, std
 
 Status CheckYolo(Subject& subject, FileBytes& bytes) {
   const YoloData& yolo = subject.annotations.yolo;
-  FEEDFS_ASSIGN(const std::vector<YoloData::Labels> parsed, yolo.ReadLabels(subject.files, bytes));
-  for (const YoloData::Labels& labels : parsed) {
-    if (!labels.fault.empty())
-      subject.findings.push_back({Problem::kBadLabels, YoloLabelPathOf(subject.files.paths[labels.image]),
-                                  labels.fault, labels.image});
+  FEEDFS_ASSIGN(const std::vector<YoloLabels> parsed, yolo.ReadLabels(subject.files, bytes));
+  for (size_t i = 0; i < parsed.size(); ++i) {
+    const YoloData::Image& image = yolo.images[i];
+    if (!parsed[i].fault.empty())
+      subject.findings.push_back(
+          {Problem::kBadLabels, std::string(subject.files.paths[image.labels]), parsed[i].fault, image.file});
   }
   for (const FileId file : yolo.without_image)
     subject.Add(Problem::kNoPartner, file, "it is the label file of no image");

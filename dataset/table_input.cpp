@@ -55,23 +55,31 @@ Result<std::string> ReadBytes(Recipe::Table& table, const SourceOptions& options
   return ReadDescriptor(file.get(), path);
 }
 
-// From a data.yaml that is another of the recipe's tables, or lies up to two folders above `folder`.
+// From a data.yaml that is another of the recipe's tables, or from one or a classes.txt up to two folders
+// above `folder`.
 std::optional<ClassNames> FindClassNames(const Recipe::Table& folder, const Recipe& recipe,
                                          const SourceOptions& options) {
   std::vector<Recipe::Table> places;
   std::ranges::copy_if(recipe.tables, std::back_inserter(places),
                        [](const Recipe::Table& table) { return IsNamedAsYaml(table.uri); });
-  for (const std::string_view above : {DirOf(folder.uri), DirOf(DirOf(folder.uri))}) {
-    if (!above.ends_with('/'))
-      places.push_back({.uri = fmt::format("{}/data.yaml", above), .settings = folder.settings});
+  for (const char* name : {"data.yaml", "classes.txt"}) {
+    for (const std::string_view above : {DirOf(folder.uri), DirOf(DirOf(folder.uri))}) {
+      if (!above.ends_with('/'))
+        places.push_back({.uri = fmt::format("{}/{}", above, name), .settings = folder.settings});
+    }
   }
+  const auto names_in = [&](Recipe::Table& place) -> Result<ClassNames> {
+    FEEDFS_ASSIGN(const std::string bytes, ReadBytes(place, options));
+    if (!IsNamedAsYaml(place.uri)) return ParseClassList(bytes, recipe.encoding);
+    FEEDFS_ASSIGN(std::string text, DecodeText(bytes, recipe.encoding));
+    FEEDFS_ASSIGN(const Table table, TableOfClassNames(std::move(text)));
+    return ClassNamesIn(table);
+  };
   for (Recipe::Table& place : places) {
-    Result<std::string> text = ReadBytes(place, options);
-    if (text.ok()) text = DecodeText(*text, recipe.encoding);
-    const Result<Table> names = text.ok() ? TableOfClassNames(*std::move(text)) : text.status();
+    const Result<ClassNames> names = names_in(place);
     if (!names.ok()) continue;
     LogInfo("{}: the classes are named by {}", folder.name(), place.name());
-    return ClassNamesIn(*names);
+    return *names;
   }
   return std::nullopt;
 }

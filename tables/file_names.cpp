@@ -92,6 +92,10 @@ std::string LettersOf(std::string_view name) {
   return letters;
 }
 
+std::string_view CommonFolder(std::string_view one, std::string_view other) {
+  return FolderOf({one.begin(), std::ranges::mismatch(one, other).in1});
+}
+
 bool AreInDifferentParts(std::string_view one, std::string_view other) {
   one = PartName::Of(one).part;
   other = PartName::Of(other).part;

@@ -33,6 +33,8 @@ struct PartName {
   std::string rest;       // Its other words, less the numbers.
 };
 
+// The deepest that both paths lie in, with its slash.
+std::string_view CommonFolder(std::string_view one, std::string_view other);
 // Of two folders' paths.
 bool AreInDifferentParts(std::string_view one, std::string_view other);
 // Whether a folder's name is that of a piece of a dataset, and so of no class: shard-003, patient7,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "tables/file_names.h"
 #include "tables/numbers.h"
@@ -42,7 +43,7 @@ std::optional<std::string> SpacedTableWithTabs(std::string_view text, const Tabl
   size_t header_at = 0;
   std::optional<size_t> width;
   bool needs_it = false;
-  for (std::string_view line : Split(text, Has(text, '\n') ? '\n' : '\r')) {
+  for (std::string_view line : SplitLines(text)) {
     line = Trim(line);
     std::string_view name = line.empty() ? line : LeadingName(line, hints);
     if (!width && name.empty()) {

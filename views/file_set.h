@@ -73,6 +73,7 @@ struct FileSet {
     uint32_t input = 0;
     uint32_t rank = 0;  // As Entry::rank.
     FileRole role = FileRole::kSample;
+    bool is_annotated = false;
 
     bool is_sample() const { return role == FileRole::kSample; }
   };

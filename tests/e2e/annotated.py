@@ -5,8 +5,11 @@ import io
 import json
 import random
 
+import yaml
+from helpers import contents
 from pictures import picture
 
+SPLIT = ("--split", "train=70,val=30")
 CLASSES = ["cat", "dog", "no"]  # YAML takes the last for false, unless it is quoted.
 
 
@@ -83,3 +86,24 @@ def yolo_dataset(
         files[f"{folder(i).format('images')}/{i}.jpg"] = jpeg(str(i))
         files[f"{folder(i).format('labels')}/{i}.txt"] = yolo_labels(i)
     return files
+
+
+def view_of(feedfs, *recipe, source="s3://data"):
+    feedfs.create("v", source, *recipe, "--force")
+    return contents(feedfs.mount(source="view://v"))
+
+
+def images_by_part(shown):
+    """As Ultralytics finds them."""
+    data = yaml.safe_load(shown["data.yaml"])
+    assert "path" not in data
+    parts = {}
+    for part in {"train", "val", "test"} & data.keys():
+        parts[part] = []
+        for place in data[part] if isinstance(data[part], list) else [data[part]]:
+            folder = "" if place == "." else place.removeprefix("../") + "/"
+            listed = [line[2:] for line in shown.get(place, b"").decode().splitlines()]
+            parts[part] += listed or [
+                p for p in shown if p.startswith(folder) and p.endswith((".jpg", ".jpeg"))
+            ]
+    return parts

@@ -7,30 +7,24 @@ import posixpath
 import random
 import shutil
 from operator import itemgetter
-from pathlib import Path
 
 import pytest
 import yaml
 from annotated import (
     CLASSES,
+    SPLIT,
     as_csv,
     as_lines,
     coco_dataset,
     coco_of,
+    images_by_part,
     jpeg,
-    yolo_classes,
-    yolo_dataset,
+    view_of,
     yolo_labels,
 )
 from helpers import ROOT, contents
 
-SPLIT = ("--split", "train=70,val=30")
 INSTANCES = "annotations/instances_train2017.json"
-
-
-def view_of(feedfs, *recipe, source="s3://data"):
-    feedfs.create("v", source, *recipe, "--force")
-    return contents(feedfs.mount(source="view://v"))
 
 
 def rows_of(path, data):
@@ -158,22 +152,6 @@ def test_annotations_and_files_always_agree(feedfs, s3):
                 cut | {"images": 0, "annotations": 0} == coco | {"images": 0, "annotations": 0}
                 for cut in cuts.values()
             )
-
-
-def images_by_part(shown):
-    """As Ultralytics finds them."""
-    data = yaml.safe_load(shown["data.yaml"])
-    assert "path" not in data
-    parts = {}
-    for part in {"train", "val", "test"} & data.keys():
-        parts[part] = []
-        for place in data[part] if isinstance(data[part], list) else [data[part]]:
-            folder = "" if place == "." else place.removeprefix("../") + "/"
-            listed = [line[2:] for line in shown.get(place, b"").decode().splitlines()]
-            parts[part] += listed or [
-                p for p in shown if p.startswith(folder) and p.endswith((".jpg", ".jpeg"))
-            ]
-    return parts
 
 
 def label_path(path):
@@ -338,13 +316,14 @@ def test_other_files_are_left_alone_and_hardly_read(feedfs, s3):
             "the id '1'",
         ),
         ("a.json", b'{"images": [{"id": 1, "file_name": "1.jpg"}], "x": ' + b"[" * 99999, "limit of 500"),
+        ("a.json", b'```json\n{"images": [{"id": 1, "file_name": "1.jpg"}]}', "line 1"),
         ("metadata.jsonl", b'{"file_name": "1.jpg"}\n{oops}\n', "line 2"),
         ("metadata.csv", b'file_name,text\n1.jpg,"one\n2.jpg,two\n', "quote on line 2"),
         ("metadata.csv", b"file_name,text\n1.jpg,caf\xe9\n", "--encoding"),
         ("data.yaml", b"names: [a\n", "line 2"),
         ("data.yaml", b"names: " + b"[" * 99999, "limit of 500"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_one_that_makes_no_sense_is_refused_unless_kept(feedfs, s3, name, text, cause):
     s3.put({"1.jpg": b"1", "1.txt": b"", "2.jpg": b"2", name: text})
@@ -387,66 +366,152 @@ def test_split_in_a_layout_takes_the_place_of_the_top_folder(feedfs, s3):
     assert "give --split too" in feedfs.refusal("ls", "s3://data", "--layout", "{split}/{path}")
 
 
-@pytest.mark.parametrize(
-    ("source", "table"),
-    [
-        ("", None),
-        ("", "data.yaml"),
-        ("", "labels"),
-        ("images", "labels"),
-        ("images/val", "labels/val"),
-        ("images", ""),
-    ],
-)
-def test_yolo_s_label_files_are_labels(feedfs, s3, source, table):
-    s3.put(yolo_dataset(18, lambda i: "{}/val", "train: images/val\nval: images/val\n"))
-    flags = [] if table is None else ["--labels", f"s3://data/{table}"]
-    records = map(json.loads, feedfs.ls(f"s3://data/{source}", *flags, "--where", "label = 'no'", "--json"))
-    labels = {Path(record["path"]).name: record["label"] for record in records}
-    expected = {f"{i}.jpg": "no" if i % 6 == 5 else ["cat", "no"] for i in range(18) if 2 in yolo_classes(i)}
-    others = dict.fromkeys(["data.yaml", *(name.replace("jpg", "txt") for name in expected)] * (source == ""))
-    assert labels == expected | others
+FEW = [f"{i}.jpg" for i in range(9)]
+
+
+def pictures_in(*folders, names=FEW):
+    return {f"{folder}/{name}": jpeg(folder + name) for folder in folders for name in names}
+
+
+def as_coco(names=FEW, seed=0):
+    return json.dumps(coco_of(names, seed)).encode()
+
+
+def names_in(data):
+    return [image["file_name"] for image in json.loads(data)["images"]]
 
 
 @pytest.mark.parametrize(
-    ("folder", "head"),
+    ("own", "folder"),
     [
-        (
-            lambda i: ["train/{}", "valid/{}"][i % 2],
-            "train: ../train/images\nval: ../valid/images\ntest: ../test/images\n",
-        ),
-        (
-            lambda i: ["{}/x", "{}/y"][i % 2],
-            "path: C:\\data\ntrain: /home/me/pets/images/x\nval: [images/y]\n",
-        ),
-        (lambda i: "{}", "train: a.txt\nvalidation: lists/b.txt\n"),
+        ("annotations/instances_val.json", "valid"),
+        ("test.json", "images/test"),
+        ("meta/by_night.json", "night"),
     ],
 )
-def test_a_data_yaml_keeps_its_parts(feedfs, s3, folder, head):
-    s3.put(yolo_dataset(24, folder, head))
-    if "a.txt" in head:
-        s3.put({"a.txt": "".join(f"./images/{i}.jpg\r\n" for i in range(0, 24, 2)).encode()})
-        s3.put({"lists/b.txt": "".join(f"/data/images/{i}.jpg\n" for i in range(1, 24, 2)).encode()})
-    shown = view_of(feedfs, "--where", "label != 'cat'")
-    parts = {
-        part: sorted(int(Path(path).stem) for path in paths)
-        for part, paths in images_by_part(shown).items()
-        if paths
-    }
-    kept = [i for i in range(24) if set(yolo_classes(i)) - {0}]
-    assert parts == {"train": [i for i in kept if i % 2 == 0], "val": [i for i in kept if i % 2]}
-    data = yaml.safe_load(shown["data.yaml"])
-    assert (data["names"], data["channels"]) == (dict(enumerate(CLASSES)), 3)
-    assert (shown["data.yaml"] == s3.objects["data.yaml"]) == ("valid/" in head)
+def test_a_coco_file_is_about_the_folder_that_it_is_named_for(feedfs, s3, own, folder):
+    s3.put(pictures_in("images", folder) | {own: as_coco()})
+    shown = view_of(feedfs, "--where", f"path IN ('images/1.jpg', '{folder}/2.jpg')")
+    assert names_in(shown[own]) == ["2.jpg"]
 
 
-def test_yolo_datasets_that_number_their_classes_differently_are_not_mixed(feedfs, s3):
-    for name, names in (("a", b"[cat, dog]"), ("b", b"[dog, cat]")):
-        s3.put({f"{name}/images/{name}.jpg": jpeg(name), f"{name}/labels/{name}.txt": yolo_labels(0)})
-        s3.put({f"{name}/data.yaml": b"train: images\nval: images\nnames: " + names})
-    assert feedfs.ls("s3://data", "--where", "label = 'dog'") == [
-        "b/data.yaml",
-        "b/images/b.jpg",
-        "b/labels/b.txt",
+@pytest.mark.parametrize(
+    ("folder", "own", "other"),
+    [
+        ("train", "annotations/train.json", "annotations/val.json"),
+        ("a", "a/coco.json", "b/coco.json"),
+        ("seq1", "gt/seq1.json", "gt/seq3.json"),
+    ],
+)
+def test_a_file_whose_images_are_absent_takes_no_others(feedfs, s3, folder, own, other):
+    s3.put(pictures_in(folder) | {own: as_coco(), other: as_coco(seed=1)})
+    refusal = feedfs.refusal("ls", "s3://data", "--sample", "2")
+    assert own in refusal and f"--keep {other}" in refusal
+    assert view_of(feedfs, "--sample", "2", "--keep", other)[other] == as_coco(seed=1)
+    # A fold of the same annotations, or of other images in that folder, is no such file.
+    s3.put(pictures_in(folder, names=["x.jpg", "y.jpg"]))
+    for names in (FEW[:3], ["x.jpg", "y.jpg"]):
+        whole = coco_of(FEW)
+        fold = whole | {"images": whole["images"][:3]} if names == FEW[:3] else coco_of(names)
+        s3.put({other: json.dumps(fold, indent=2).encode()})
+        assert names_in(view_of(feedfs, "--where", "stem IN ('1', 'y')")[other]) == names[1:2]
+
+
+@pytest.mark.parametrize("write", [as_csv, as_lines])
+def test_a_column_that_names_no_sample_is_data(feedfs, s3, write):
+    rows = [{"file_name": n, "original_file_name": f"IMG_{n}", "guide_file_name": "guide.png"} for n in FEW]
+    own = "metadata.csv" if write is as_csv else "metadata.jsonl"
+    s3.put({name: jpeg(name) for name in [*FEW, "guide.png"]} | {own: write(rows)})
+    assert rows_of(own, view_of(feedfs, "--where", "stem < '3'", "--keep", "guide.png")[own]) == rows[:3]
+
+
+def test_rows_as_people_write_them(feedfs, s3):
+    s3.put({name: jpeg(name) for name in ("0.jpg", "1.JPG", "2.jpg", "a b.jpg")})
+    s3.put({"metadata.csv": b'"file_name"\t"n"\r"0.jpg"\t0\r"1.jpg"\t1\r"2.jpg"\t2\r"a b.jpg"\t"x\ty"\r'})
+    s3.put({"metadata.jsonl": b'{"file_name": "0.jpg"}\r{"file_name": "2.jpg"}\r'})
+    shown = view_of(feedfs, "--where", "stem != '2'")
+    assert shown["metadata.csv"].splitlines()[1:] == [b'"0.jpg"\t0', b"1.JPG\t1", b'"a b.jpg"\t"x\ty"']
+    assert shown["metadata.jsonl"] == b'{"file_name": "0.jpg"}\n'
+
+
+def test_a_row_s_labels_are_those_of_all_its_files(feedfs, s3):
+    rows = [
+        {"file_name": f"a/{n}", "target_file_name": f"b/x{n}", "label": "xy"[i % 2]}
+        for i, n in enumerate(FEW)
     ]
-    assert "number their classes differently" in feedfs.refusal("ls", "s3://data/a", "s3://data/b")
+    s3.put(pictures_in("a") | pictures_in("b", names=[f"x{n}" for n in FEW]) | {"metadata.csv": as_csv(rows)})
+    shown = view_of(
+        feedfs, "--labels", "s3://data/metadata.csv", "--on", "file_name", "--where", "label = 'y'"
+    )
+    assert rows_of(".csv", shown["metadata.csv"]) == rows[1::2]
+
+
+def test_panoptic_masks_follow_their_images(feedfs, s3):
+    coco = coco_of(FEW)
+    coco["annotations"] = [
+        {"segments_info": [], "file_name": f"{i}.png", "image_id": i + 1} for i in reversed(range(9))
+    ]
+    s3.put(pictures_in("val2017") | {"annotations/panoptic_val2017.json": json.dumps(coco).encode()})
+    masks = pictures_in("annotations/panoptic_val2017", "stuff", names=[f"{i}.png" for i in range(9)])
+    s3.put(masks)
+    (feedfs.home / "t.csv").write_text("file,label\n1.jpg,dog\n2.jpg,cat\n3.jpg,dog\n")
+    shown = view_of(
+        feedfs, "--labels", feedfs.home / "t.csv", "--where", "label = 'dog'", "--layout", "{dir}/x{name}"
+    )
+    cut = json.loads(shown.pop("annotations/panoptic_val2017.json"))
+    assert [image["file_name"] for image in cut["images"]] == ["x1.jpg", "x3.jpg"]
+    assert [(each["image_id"], each["file_name"]) for each in cut["annotations"]] == [
+        (4, "x3.png"),
+        (2, "x1.png"),
+    ]
+    assert shown.keys() == {
+        path for i in (1, 3) for path in (f"val2017/x{i}.jpg", f"annotations/panoptic_val2017/x{i}.png")
+    }
+
+
+def test_lvis_names_its_images_by_their_addresses(feedfs, s3):
+    images = [{"id": i, "coco_url": f"http://example.org/val2017/{name}"} for i, name in enumerate(FEW)]
+    s3.put(pictures_in("val2017") | {"lvis.json": json.dumps({"images": images}).encode()})
+    cut = json.loads(view_of(feedfs, "--where", "stem = '2'", "--layout", "{dir}/x{name}")["lvis.json"])
+    assert cut["images"] == [{"id": 2, "coco_url": "http://example.org/val2017/x2.jpg"}]
+
+
+@pytest.mark.parametrize("prefix", ["images/{}/", "../../media/upload/{}/", "C:\\upload\\{}\\"])
+def test_names_with_the_folders_of_a_labelling_tool(feedfs, s3, prefix):
+    names = [prefix.format(i % 2) + name for i, name in enumerate(FEW)]
+    s3.put(pictures_in("images") | {"result.json": as_coco(names)})
+    assert names_in(view_of(feedfs, "--where", "stem = '2'")["result.json"]) == ["2.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("own", "extension", "save"),
+    [
+        ("0.json", "jpg", bytes),
+        ("a.json", "npy", bytes),
+        ("a.json", "jpg", lambda data: data.decode().encode("utf-16")),
+        ("a.json", "jpg", lambda data: b"\r\n" * 20 + data),
+    ],
+)
+def test_a_coco_file_is_known_however_it_is_named_and_saved(feedfs, s3, own, extension, save):
+    names = [f"{i}.{extension}" for i in range(9)]
+    s3.put(pictures_in("0", names=names) | {own: save(as_coco(names))})
+    assert names_in(view_of(feedfs, "--where", "stem = '2'")[own]) == [names[2]]
+
+
+def test_a_filter_may_be_after_annotations_and_a_stray_sample(feedfs, s3):
+    s3.put(coco_dataset(9)[0] | {"annotations/README": b"read me"})
+    assert feedfs.ls("s3://data", "--where", "path LIKE 'annotations/%'") == ["annotations/README", INSTANCES]
+
+
+def test_joined_files_agree_on_their_new_ids(feedfs, s3):
+    for part in "ab":
+        names = [part + name for name in FEW]
+        coco = coco_of(names)
+        s3.put(pictures_in(part, names=names) | {f"{part}/instances.json": json.dumps(coco).encode()})
+        s3.put({f"{part}/captions.json": json.dumps(coco | {"images": coco["images"][:1:-1]}).encode()})
+    shown = view_of(feedfs, "--layout", "{name}")
+    instances, captions = (
+        {(image["id"], image["file_name"]) for image in json.loads(shown[f"{name}.json"])["images"]}
+        for name in ("instances", "captions")
+    )
+    assert len(captions) == 14 and captions < instances

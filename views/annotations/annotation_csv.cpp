@@ -39,6 +39,7 @@ class RowScanner {
   }
 
   bool has_open_quote() const { return has_open_quote_; }
+  bool has_text_after_quote() const { return has_text_after_quote_; }
 
  private:
   Span TakeCell() {
@@ -52,6 +53,7 @@ class RowScanner {
       may_reopen &= inside || c == '"';
     }
     has_open_quote_ |= inside;
+    has_text_after_quote_ |= is_quoted && text_[at_ - 1] != '"';
     return {static_cast<uint32_t>(begin), static_cast<uint32_t>(at_)};
   }
 
@@ -60,13 +62,26 @@ class RowScanner {
   const bool has_quoting_;
   size_t at_ = 0;
   bool has_open_quote_ = false;
+  bool has_text_after_quote_ = false;
 };
 
 Span Whole(const std::vector<Span>& cells) { return {cells.front().begin, cells.back().end}; }
 
+// Transcripts with bars or tabs between their cells begin with a quote whenever the speaker did.
+bool HasQuoting(std::string_view text, char delimiter) {
+  if (delimiter != '|' && delimiter != '\t') return true;
+  RowScanner scanner(text, delimiter, true);
+  if (const std::vector<Span> first = scanner.Next(); first.empty() || text[first[0].begin] != '"') {
+    // Only a quoted name or header shows that a cell may have several lines.
+    if (!Has(text, "\n\"")) return false;
+  }
+  while (!scanner.Next().empty()) continue;
+  return !scanner.has_open_quote() && !scanner.has_text_after_quote();
+}
+
 // False if a quote is not closed.
-bool FindRows(AnnotationFile& csv, const CsvDialect& dialect, bool has_quoting) {
-  RowScanner scanner(csv.text, dialect.delimiter, has_quoting);
+bool FindRows(AnnotationFile& csv, const CsvDialect& dialect) {
+  RowScanner scanner(csv.text, dialect.delimiter, HasQuoting(csv.text, dialect.delimiter));
   std::vector<size_t> columns;
   std::vector<Span> cells = scanner.Next();
   for (size_t row = 0; !cells.empty() && row < dialect.top + (dialect.top_is_data ? 0 : 1);
@@ -82,9 +97,7 @@ bool FindRows(AnnotationFile& csv, const CsvDialect& dialect, bool has_quoting) 
     csv.rows.push_back({Whole(cells), static_cast<uint32_t>(csv.names.size())});
     for (const size_t column : columns) {
       const std::string name = column < cells.size() ? scanner.Value(cells[column]) : "";
-      if (name.empty()) continue;
-      csv.names.Add(name);
-      csv.name_spans.push_back(cells[column]);
+      if (!name.empty()) csv.AddName(std::to_string(column), name, cells[column]);
     }
   }
   return !scanner.has_open_quote();
@@ -103,8 +116,7 @@ Result<std::optional<AnnotationFile>> ParseMetadataCsv(std::string text, const T
                      .delimiter = dialect.delimiter == kNoDelimiter ? ',' : dialect.delimiter};
   if (csv.text.substr(std::min(csv.text.size(), csv.text.find_first_of("\r\n")), 2) == "\r\n")
     csv.line_end = "\r\n";
-  // Transcripts with bars or tabs between their cells begin with a quote whenever the speaker did.
-  const bool is_closed = FindRows(csv, dialect, dialect.delimiter != '|' && dialect.delimiter != '\t');
+  const bool is_closed = FindRows(csv, dialect);
   if (csv.names.size() == 0) return std::optional<AnnotationFile>();
   if (!is_closed) {
     return InvalidError("a quote on line {} is not closed",

@@ -13,6 +13,7 @@
 namespace feedfs {
 
 inline constexpr uint64_t kLargestAnnotationFile = 4 * kGiB - 1;
+inline constexpr size_t kMostNameColumns = 255;
 
 struct AnnotationFile {
   enum class Format { kCoco, kJsonLines, kCsv };
@@ -34,6 +35,13 @@ struct AnnotationFile {
     Span image_id;
     uint32_t row = UINT32_MAX;
   };
+  // Where a row has names, such as file_name and mask_file_name.
+  struct NameColumn {
+    std::string title;
+    // Once the names are resolved.
+    std::string base;  // The folder that they start from, with its slash.
+    bool omits_extensions = false;
+  };
 
   std::string_view operator[](Span span) const {
     return std::string_view(text).substr(span.begin, span.end - span.begin);
@@ -41,19 +49,29 @@ struct AnnotationFile {
   uint32_t EndOfNames(uint32_t row) const {
     return row + 1 < rows.size() ? rows[row + 1].first_name : names.size();
   }
+  std::span<const FileId> NamedBy(uint32_t row) const {
+    return std::span(named).first(EndOfNames(row)).subspan(rows[row].first_name);
+  }
+  // To the latest row. Those of columns beyond the limit are plain data.
+  void AddName(std::string_view column, std::string_view name, Span span);
+  // Their names become plain data.
+  void DropColumns(const std::vector<bool>& is_dropped);
 
   Format format = Format::kCsv;
   std::string text;
   std::vector<Row> rows;
-  StringList names;              // Of files, row by row.
-  std::vector<Span> name_spans;  // With their quotes. Empty for one that cannot be changed.
+  std::vector<NameColumn> columns;
+  // These three are by name, row by row.
+  StringList names;
+  std::vector<Span> name_spans;  // With their quotes. In JSON, a name may be only the end of its string.
+  std::vector<uint8_t> column_of_name;
   // As Hugging Face has it: the names are paths from the file's own folder.
   bool is_beside_files = false;
+  std::string_view line_end = "\n";
 
   // CSV only.
   Span header;
   char delimiter = ',';
-  std::string_view line_end = "\n";
   // COCO only: the values of its members.
   Span images;
   Span annotations;
@@ -64,14 +82,14 @@ struct AnnotationFile {
   // Once its names are resolved.
   FileId file = 0;
   std::vector<FileId> named;  // For each name, or kNoFileId.
-  std::string base;           // The folder that the names start from, with its slash.
-  bool omits_extensions = false;
 };
 
 // These give none if the text is of another kind.
 Result<std::optional<AnnotationFile>> ParseCoco(std::string text);
 Result<std::optional<AnnotationFile>> ParseMetadataLines(std::string text);
 Result<std::optional<AnnotationFile>> ParseMetadataCsv(std::string text, const TableHints& hints);
+// Of an id as JSON spells it: the same for 7, 7.0 and "7".
+std::string_view PlainId(std::string_view id);
 // By its first bytes.
 bool MayBeCoco(std::string_view head);
 // As file_name and mask_file_name do.

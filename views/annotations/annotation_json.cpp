@@ -1,5 +1,6 @@
 // Finds the rows and names of a COCO file and of a metadata.jsonl. RapidJSON is used here because it tells
 // where in the text each value lies.
+#include <fmt/format.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "tables/json_table.h"
 #include "tables/unicode.h"
@@ -89,6 +91,12 @@ class Walker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Walker<Vis
 
 class CocoVisitor {
  public:
+  struct Name {
+    uint32_t owner;  // A row, or an object.
+    std::string text;
+    Span span;
+  };
+
   explicit CocoVisitor(AnnotationFile& coco) : coco_(coco) {}
 
   void Value(std::span<const std::string> keys, Span span, const std::string_view* string) {
@@ -100,13 +108,14 @@ class CocoVisitor {
     if (keys[0] != "annotations") return;
     if (field == "id") object_.id = span;
     if (field == "image_id") object_.image_id = span;
-    if (keys.size() == 3) return;
-    object_.span = span;
-    if (!object_.image_id.empty()) coco_.objects.push_back(object_);
-    object_ = {};
+    if (field == "file_name" && string != nullptr) name_ = {0, std::string(*string), span};
+    is_panoptic_ |= field == "segments_info";
+    if (keys.size() == 2) EndObject(span);
   }
 
   uint64_t nameless = 0;
+  std::vector<Name> images;
+  std::vector<Name> masks;
 
  private:
   void Member(std::string_view name, Span span) {
@@ -118,60 +127,73 @@ class CocoVisitor {
   }
   void ImageField(std::string_view name, Span span, const std::string_view* string) {
     if (name == "id") id_ = span;
-    if (string != nullptr && name == "file_name") std::tie(name_, name_span_) = std::pair(*string, span);
+    if (string != nullptr && name == "file_name") name_ = {0, std::string(*string), span};
     // LVIS has nothing else.
-    if (string != nullptr && name == "coco_url" && name_span_.empty())
-      name_ = string->substr(FolderOf(DirOf(*string)).size());
+    if (string != nullptr && name == "coco_url" && name_.text.empty())
+      name_ = {0, std::string(string->substr(FolderOf(DirOf(*string)).size())), span};
   }
   void EndImage(Span span) {
-    if (id_.empty() || name_.empty()) {
+    if (id_.empty() || name_.text.empty()) {
       ++nameless;
     } else {
-      coco_.rows.push_back({span, static_cast<uint32_t>(coco_.names.size()), id_});
-      coco_.names.Add(name_);
-      coco_.name_spans.push_back(name_span_);
+      name_.owner = coco_.rows.size();
+      images.push_back(name_);
+      coco_.rows.push_back({span, 0, id_});
     }
-    name_.clear();
-    id_ = name_span_ = {};
+    name_ = {};
+    id_ = {};
+  }
+  void EndObject(Span span) {
+    object_.span = span;
+    name_.owner = coco_.objects.size();
+    if (!object_.image_id.empty()) {
+      if (is_panoptic_ && !name_.text.empty()) masks.push_back(name_);
+      coco_.objects.push_back(object_);
+    }
+    name_ = {};
+    object_ = {};
   }
 
   AnnotationFile& coco_;
   AnnotationFile::Object object_;
   Span id_;
-  std::string name_;
-  Span name_span_;
+  Name name_{};
+  bool is_panoptic_ = false;
 };
 
 struct LineVisitor {
   void Value(std::span<const std::string> keys, Span span, const std::string_view* string) const {
     while (!keys.empty() && keys.back().empty()) keys = keys.first(keys.size() - 1);
     if (string == nullptr || string->empty() || keys.empty() || !IsFileNameColumn(keys.back())) return;
-    lines.names.Add(*string);
-    lines.name_spans.push_back(span);
+    lines.AddName(fmt::format("{}", fmt::join(keys, ".")), *string, span);
   }
 
   AnnotationFile& lines;
 };
 
-// The same for 7, 7.0 and "7".
+}  // namespace
+
 std::string_view PlainId(std::string_view id) {
   if (id.starts_with('"')) return id.substr(1, id.size() - 2);
   return id.ends_with(".0") ? id.substr(0, id.size() - 2) : id;
 }
 
-}  // namespace
-
 bool MayBeCoco(std::string_view head) {
-  return Has(head.substr(0, 16), '{') &&
+  std::string narrow(head);
+  std::erase(narrow, '\0');
+  return narrow.find('{') < narrow.find('[') &&
          std::ranges::any_of(std::array{"\"images\"", "\"annotations\"", "\"categories\""},
-                             [&](std::string_view member) { return Has(head, member); });
+                             [&](std::string_view member) { return Has(narrow, member); });
 }
 
 Result<std::optional<AnnotationFile>> ParseCoco(std::string text) {
   AnnotationFile coco{.format = AnnotationFile::Format::kCoco, .text = std::move(text)};
   CocoVisitor visitor(coco);
-  const Status parsed = Walker(coco.text, {0, static_cast<uint32_t>(coco.text.size())}, visitor).Run();
+  const auto end = static_cast<uint32_t>(coco.text.size());
+  const auto begin = static_cast<uint32_t>(std::min<size_t>(end, coco.text.find('{')));
+  const Status parsed = Walker(coco.text, {begin, end}, visitor).Run();
   if (coco.rows.empty() && (parsed.ok() || coco.objects.empty())) return std::optional<AnnotationFile>();
+  if (!Trim(coco[{0, begin}]).empty()) return InvalidError("line 1: there is other text before the JSON");
   FEEDFS_TRY(parsed);
   if (visitor.nameless > 0)
     return InvalidError("there is no id or no file_name for {}", FormatCount(visitor.nameless, "image"));
@@ -184,6 +206,15 @@ Result<std::optional<AnnotationFile>> ParseCoco(std::string text) {
     if (const auto image = row_of_id.find(PlainId(coco[object.image_id])); image != row_of_id.end())
       object.row = image->second;
   }
+  for (CocoVisitor::Name& mask : visitor.masks) mask.owner = coco.objects[mask.owner].row;
+  std::ranges::stable_sort(visitor.masks, {}, &CocoVisitor::Name::owner);
+  auto mask = visitor.masks.begin();
+  for (const auto& [row, name, span] : visitor.images) {
+    coco.rows[row].first_name = coco.names.size();
+    coco.AddName("image", name, span);
+    for (; mask != visitor.masks.end() && mask->owner == row; ++mask)
+      coco.AddName("mask", mask->text, mask->span);
+  }
   return std::optional(std::move(coco));
 }
 
@@ -192,10 +223,11 @@ Result<std::optional<AnnotationFile>> ParseMetadataLines(std::string text) {
       .format = AnnotationFile::Format::kJsonLines, .text = std::move(text), .is_beside_files = true};
   if (!Has(lines.text, "file_name")) return std::optional<AnnotationFile>();
   const LineVisitor visitor{lines};
-  for (size_t begin = 0, end = 0; begin < lines.text.size(); begin = end + 1) {
-    end = std::min(lines.text.find('\n', begin), lines.text.size());
-    const Span span{static_cast<uint32_t>(begin), static_cast<uint32_t>(end)};
-    if (Trim(lines[span]).empty()) continue;
+  if (Has(lines.text, "\r\n")) lines.line_end = "\r\n";
+  for (const std::string_view line : SplitLines(lines.text)) {
+    if (Trim(line).empty()) continue;
+    const auto begin = static_cast<uint32_t>(line.data() - lines.text.data());
+    const Span span{begin, static_cast<uint32_t>(begin + line.size())};
     lines.rows.push_back({span, static_cast<uint32_t>(lines.names.size())});
     FEEDFS_TRY(Walker(lines.text, span, visitor).Run());
   }

@@ -3,12 +3,13 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/encoding.h"
 #include "base/log.h"
 #include "tables/file_names.h"
+#include "tables/unicode.h"
 #include "views/annotations/resolve_names.h"
+#include "views/annotations/row_samples.h"
 #include "views/join/key_column.h"
 
 namespace feedfs {
@@ -34,7 +35,7 @@ bool MatchesGlob(std::string_view glob, std::string_view path) {
   return false;
 }
 
-// Those that are no picture's own, largest first.
+// Those that are no sample's own, largest first.
 std::vector<FileId> FindJsonFiles(const FileSet& files) {
   std::vector<FileId> jsons;
   for (FileId file = 0; file < files.size(); ++file) {
@@ -44,16 +45,19 @@ std::vector<FileId> FindJsonFiles(const FileSet& files) {
   if (jsons.empty()) return jsons;
   std::vector<uint64_t> stems;
   for (FileId file = 0; file < files.size(); ++file) {
-    if (KindOfFile(files.paths[file]) == kPictureKind)
+    if (KindOfFile(files.paths[file]) < kTextKind)
       stems.push_back(HashTo64(NameOf(WithoutFormats(files.paths[file]))) | 1);
   }
   if (stems.empty()) return {};
-  const HashChains pictures(stems);
-  std::erase_if(jsons, [&](FileId file) {
+  const HashChains samples(stems);
+  const auto is_sidecar = [&](FileId file) {
     const std::string_view stem = NameOf(WithoutFormats(files.paths[file]));
-    return pictures.First(HashTo64(stem) | 1) != HashChains::kEnd &&
+    return samples.First(HashTo64(stem) | 1) != HashChains::kEnd &&
            (HasDigit(stem) || jsons.size() > kJsonsInRound);
-  });
+  };
+  // A few, such as one for each sequence, share a frame's name by chance.
+  if (4 * static_cast<size_t>(std::ranges::count_if(jsons, is_sidecar)) >= stems.size())
+    std::erase_if(jsons, is_sidecar);
   std::ranges::stable_sort(jsons, std::greater(), [&](FileId file) { return files.files[file].size; });
   return jsons;
 }
@@ -78,8 +82,13 @@ class Finder {
       rest = rest.subspan(found_.size() > before ? round.size() : rest.size());
     }
     std::ranges::sort(found_, {}, &AnnotationFile::file);
-    for (const AnnotationFile& annotations : found_) JoinFilesOfRows(annotations);
-    return std::move(found_);
+    const std::map<size_t, Status> misplaced = FindMisplaced(files_, found_);
+    std::vector<AnnotationFile> sound;
+    for (size_t i = 0; i < found_.size(); ++i) {
+      FEEDFS_TRY(misplaced.contains(i) ? Excuse(found_[i].file, misplaced.at(i))
+                                       : Adopt(sound.emplace_back(std::move(found_[i]))));
+    }
+    return sound;
   }
 
  private:
@@ -133,8 +142,8 @@ class Finder {
     FEEDFS_ASSIGN(std::optional<AnnotationFile> annotations, Parse(file, *std::move(bytes)));
     if (!annotations) return {};
     annotations->file = file;
-    if (!index_) index_.emplace(files_);
-    FEEDFS_TRY(ResolveNames(files_, *index_, *annotations));
+    if (!resolver_) resolver_.emplace(files_);
+    FEEDFS_TRY(resolver_->Resolve(*annotations));
     const auto lost = static_cast<size_t>(std::ranges::count(annotations->named, kNoFileId));
     const bool is_known =
         annotations->is_beside_files || annotations->format == AnnotationFile::Format::kCoco;
@@ -145,37 +154,27 @@ class Finder {
       files_.files[file].role = FileRole::kKept;
       return {};
     }
-    files_.files[file].role = FileRole::kAnnotation;
     found_.push_back(*std::move(annotations));
     return {};
   }
 
-  void JoinFilesOfRows(const AnnotationFile& annotations) {
-    std::map<FileId, FileId> leaders;
-    const auto leader_of = [&](FileId file) {
-      FileId leader = file;
-      while (leaders.try_emplace(leader, leader).first->second != leader) leader = leaders[leader];
-      return leaders[file] = leader;
-    };
+  Status Adopt(const AnnotationFile& annotations) {
+    files_.files[annotations.file].role = FileRole::kAnnotation;
     for (uint32_t row = 0; row < annotations.rows.size(); ++row) {
-      for (uint32_t name = annotations.rows[row].first_name + 1; name < annotations.EndOfNames(row); ++name) {
-        const auto [one, other] = std::minmax(annotations.named[name - 1], annotations.named[name]);
-        if (other == kNoFileId) continue;
-        const auto [first, second] = std::minmax({leader_of(one), leader_of(other)});
-        leaders[second] = first;
-      }
+      if (const auto named = annotations.NamedBy(row); !named.empty() && named.front() != kNoFileId)
+        files_.files[named.front()].is_annotated = true;
     }
-    if (!leaders.empty()) files_.groups.resize(files_.size());
-    for (const auto& [file, any] : leaders) {
-      if (files_.groups[file] == 0) files_.groups[file] = HashTo64(files_.paths[leader_of(file)]) | 1;
-    }
+    if (const std::string& base = annotations.columns.front().base;
+        AreInDifferentParts(base, files_.paths[annotations.file]))
+      LogInfo("{} is taken to be about the files of {}", files_.Describe(annotations.file), Quoted(base));
+    return JoinFilesOfRows(annotations, files_);
   }
 
   FileSet& files_;
   FileBytes& bytes_;
   const Annotations::Options& options_;
   std::optional<FileNames> names_;
-  std::optional<PathIndex> index_;
+  std::optional<NameResolver> resolver_;
   std::vector<AnnotationFile> found_;
 };
 

@@ -6,9 +6,11 @@
 #include <memory>
 #include <span>
 
+#include "base/encoding.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tables/file_names.h"
+#include "tables/unicode.h"
 
 namespace feedfs {
 namespace {
@@ -115,6 +117,13 @@ ClassNames ClassNamesIn(const Table& table) {
   return names;
 }
 
+Result<ClassNames> ParseClassList(std::string_view bytes, const std::string& encoding) {
+  FEEDFS_ASSIGN(const std::string text, DecodeText(bytes, encoding));
+  ClassNames names;
+  for (const std::string_view line : SplitLines(Trim(text))) names.emplace(names.size(), TrimCell(line));
+  return Trim(text).empty() ? ClassNames() : names;
+}
+
 Result<std::optional<DataYaml>> DataYaml::Parse(std::string text) {
   if (!Has(text, "names")) return std::optional<DataYaml>();
   YamlDocument document;
@@ -141,25 +150,35 @@ Result<std::string> DataYaml::WithPlaces(const Places& other) const {
   YamlDocument document;
   FEEDFS_TRY(document.Load(text));
   const std::span<yaml_node_pair_t> pairs = document.Pairs(1);
-  const auto is_place = [&](yaml_node_pair_t pair) {
-    return document.Scalar(pair.key) == "path" || PartOfKey(document.Scalar(pair.key));
+  const auto is_replaced = [&](yaml_node_pair_t pair) {
+    const std::string_view key = document.Scalar(pair.key);
+    return key == "path" || PartOfKey(key) || (has_new_names && (key == "names" || key == "nc"));
   };
   document.Node(1, YAML_MAPPING_NODE)->data.mapping.pairs.top -=
-      std::ranges::remove_if(pairs, is_place).size();
+      std::ranges::remove_if(pairs, is_replaced).size();
+  document.Node(1, YAML_MAPPING_NODE)->data.mapping.style = YAML_BLOCK_MAPPING_STYLE;
   bool is_sound = true;
+  const auto add = [&](const std::string& string) {
+    return document.AddScalar(string, YAML_DOUBLE_QUOTED_SCALAR_STYLE);
+  };
+  const auto set = [&](int mapping, std::string_view key, int value) {
+    is_sound &= yaml_document_append_mapping_pair(
+                    &document, mapping, document.AddScalar(key, YAML_PLAIN_SCALAR_STYLE), value) != 0;
+  };
   for (size_t part = 0; part < kParts.size(); ++part) {
     if (other[part].empty()) continue;
-    const auto add = [&](const std::string& place) {
-      return document.AddScalar(place, YAML_DOUBLE_QUOTED_SCALAR_STYLE);
-    };
     if (!std::ranges::all_of(other[part], IsUtf8)) return InvalidError("a folder's name is not UTF-8");
     const int value = other[part].size() == 1
                           ? add(other[part][0])
                           : yaml_document_add_sequence(&document, nullptr, YAML_BLOCK_SEQUENCE_STYLE);
     for (size_t i = 0; other[part].size() > 1 && i < other[part].size(); ++i)
       is_sound &= yaml_document_append_sequence_item(&document, value, add(other[part][i])) != 0;
-    is_sound &= yaml_document_append_mapping_pair(
-                    &document, 1, document.AddScalar(kParts[part], YAML_PLAIN_SCALAR_STYLE), value) != 0;
+    set(1, kParts[part], value);
+  }
+  if (has_new_names) {
+    const int mapping = yaml_document_add_mapping(&document, nullptr, YAML_BLOCK_MAPPING_STYLE);
+    for (const auto& [number, name] : names) set(mapping, std::to_string(number), add(name));
+    set(1, "names", mapping);
   }
   std::string written;
   yaml_emitter_t emitter;

@@ -24,8 +24,9 @@ struct DataYaml {
   // With these places and no `path`, so that they start from its own folder. Comments are lost.
   Result<std::string> WithPlaces(const Places& other) const;
 
-  std::string text;
+  std::string text = "{}";
   ClassNames names;
+  bool has_new_names = false;  // Which the text lacks.
   std::string path;
   Places places;
 };
@@ -34,5 +35,7 @@ bool IsNamedAsYaml(std::string_view path);
 // As --labels takes and stores a data.yaml.
 Result<Table> TableOfClassNames(std::string text);
 ClassNames ClassNamesIn(const Table& table);
+// Of a classes.txt, which has a name on each line.
+Result<ClassNames> ParseClassList(std::string_view bytes, const std::string& encoding = "");
 
 }  // namespace feedfs

@@ -1,5 +1,6 @@
 // Writes annotation files that have been cut down.
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
@@ -29,9 +30,15 @@ void AppendEdited(const AnnotationFile& from, Span span, std::vector<Edit>& edit
   edits.clear();
 }
 
-Result<std::string> SpellName(const AnnotationFile& file, std::string_view name) {
+// In place of the file's name with that `number`.
+Result<std::string> SpellName(const AnnotationFile& file, uint32_t number, std::string_view name) {
   if (!IsUtf8(name)) return InvalidError("the path {} is not UTF-8", Quoted(name));
-  if (file.format != Format::kCsv) return nlohmann::json(name).dump();
+  if (file.format != Format::kCsv) {
+    const auto parsed = nlohmann::json::parse(file[file.name_spans[number]], nullptr, false);
+    std::string string = parsed.is_string() ? parsed.get<std::string>() : "";
+    string.resize(Excess(string.size(), file.names[number].size()));
+    return nlohmann::json(string.append(name)).dump();
+  }
   if (!Has(name, file.delimiter) && !HasAnyOf(name, "\"\r\n") && TrimCell(name) == name)
     return std::string(name);
   return QuoteCell(name);
@@ -45,8 +52,8 @@ Status ForEachRow(const Excerpt& excerpt, const auto& visit) {
   for (const uint32_t row : excerpt.rows) {
     for (uint32_t name = from.rows[row].first_name; name < from.EndOfNames(row); ++name) {
       const std::string_view path = excerpt.names[next++];
-      if (path == from.names[name] || from.name_spans[name].empty()) continue;
-      FEEDFS_ASSIGN(std::string spelt, SpellName(from, path));
+      if (path == from.names[name]) continue;
+      FEEDFS_ASSIGN(std::string spelt, SpellName(from, name, path));
       edits.push_back({from.name_spans[name], std::move(spelt)});
     }
     visit(row, edits);
@@ -70,7 +77,35 @@ Result<CutText> JoinLines(std::span<const Excerpt> excerpts) {
   return cut;
 }
 
-// An excerpt keeps its ids unless an earlier one has some of them. Then it gets numbers that none has.
+// An excerpt keeps its ids unless an earlier one has some of them. Then each gets the excerpt's number in
+// front, so that the files of instances and of captions still agree.
+class NewIds {
+ public:
+  NewIds() = default;
+  // Those of each excerpt.
+  explicit NewIds(const std::vector<std::vector<std::string_view>>& ids) : is_renewed_(ids.size()) {
+    std::unordered_set<std::string_view> taken;
+    for (size_t i = 0; i < ids.size() && ids.size() > 1; ++i) {
+      is_renewed_[i] = std::ranges::any_of(ids[i], [&](std::string_view id) { return taken.contains(id); });
+      if (!is_renewed_[i]) taken.insert(ids[i].begin(), ids[i].end());
+      for (const std::string_view id : ids[i]) width_ = std::max(width_, id.size());
+    }
+  }
+
+  bool any() const { return IsIn(true, is_renewed_); }
+  void Renew(size_t excerpt, const AnnotationFile& from, Span id, std::vector<Edit>& edits) const {
+    if (!is_renewed_[excerpt] || id.empty()) return;
+    const std::string_view plain = PlainId(from[id]);
+    const char* quote = from[id].starts_with('"') || !HasOnly(plain, "0123456789") ? "\"" : "";
+    edits.push_back(
+        {id, fmt::format("{0}{1}{2}{3}{0}", quote, excerpt, std::string(width_ - plain.size(), '0'), plain)});
+  }
+
+ private:
+  std::vector<bool> is_renewed_;
+  size_t width_ = 7;  // Enough for most, so that it seldom depends on which images a file has.
+};
+
 class CocoWriter {
  public:
   explicit CocoWriter(std::span<const Excerpt> excerpts) : excerpts_(excerpts), objects_(excerpts.size()) {
@@ -78,20 +113,21 @@ class CocoWriter {
     std::vector<std::vector<std::string_view>> object_ids(excerpts.size());
     for (size_t i = 0; i < excerpts.size(); ++i) {
       const AnnotationFile& from = *excerpts[i].from;
-      std::vector<uint32_t> place_of_row(from.rows.size(), UINT32_MAX);
+      std::vector<bool> is_kept(from.rows.size());
       for (const uint32_t row : excerpts[i].rows) {
-        place_of_row[row] = image_ids[i].size();
-        image_ids[i].push_back(from[from.rows[row].id]);
+        is_kept[row] = true;
+        image_ids[i].push_back(PlainId(from[from.rows[row].id]));
       }
       for (const AnnotationFile::Object& object : from.objects) {
-        if (object.row == UINT32_MAX || place_of_row[object.row] == UINT32_MAX) continue;
-        objects_[i].push_back({&object, place_of_row[object.row]});
-        if (!object.id.empty()) object_ids[i].push_back(from[object.id]);
+        if (object.row == UINT32_MAX || !is_kept[object.row]) continue;
+        objects_[i].push_back(&object);
+        if (!object.id.empty()) object_ids[i].push_back(PlainId(from[object.id]));
         size_ += object.span.end - object.span.begin + 1;
       }
     }
-    first_image_ids_ = FirstNewIds(image_ids);
-    first_object_ids_ = FirstNewIds(object_ids);
+    image_ids_ = NewIds(image_ids);
+    object_ids_ = NewIds(object_ids);
+    cut_.has_new_ids = image_ids_.any() || object_ids_.any();
   }
 
   Result<CutText> Write() {
@@ -106,6 +142,8 @@ class CocoWriter {
       size_ += from.text.size() - from[from.annotations].size() + excerpt.names.bytes();
     }
     cut_.text.reserve(size_);
+    std::vector<std::string> images(excerpts_.size());
+    for (size_t i = 0; i < excerpts_.size(); ++i) FEEDFS_TRY(WriteImages(i, images[i]));
     std::array lists = {frame.images, frame.annotations};
     std::ranges::sort(lists, {}, &Span::begin);
     uint32_t done = 0;
@@ -114,7 +152,7 @@ class CocoWriter {
       cut_.text += frame[{std::exchange(done, list.end - 1), list.begin + 1}];
       for (size_t i = 0; i < excerpts_.size(); ++i) {
         if (list.begin == frame.images.begin) {
-          FEEDFS_TRY(WriteImages(i));
+          Separate(cut_.text).append(images[i]);
         } else {
           WriteObjects(i);
         }
@@ -125,67 +163,46 @@ class CocoWriter {
   }
 
  private:
-  struct KeptObject {
-    const AnnotationFile::Object* object;
-    uint32_t image;  // Among the excerpt's rows.
-  };
-
   static bool AreSame(std::string_view one, std::string_view other) {
     const auto parse = [](std::string_view text) { return nlohmann::json::parse(text, nullptr, false); };
     return one == other || parse(one) == parse(other);
   }
 
-  // For each excerpt; 0 if it keeps its own.
-  std::vector<uint64_t> FirstNewIds(const std::vector<std::vector<std::string_view>>& ids) {
-    std::vector<uint64_t> firsts(ids.size());
-    if (ids.size() == 1) return firsts;
-    uint64_t next = 1;
-    for (const std::vector<std::string_view>& own : ids) {
-      for (const std::string_view id : own)
-        next = std::max(next, ParseUnsigned(SplitAt(id, '.').first).value_or(0) + 1);
-    }
-    std::unordered_set<std::string_view> taken;
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (std::ranges::none_of(ids[i], [&](std::string_view id) { return taken.contains(id); })) {
-        taken.insert(ids[i].begin(), ids[i].end());
-      } else {
-        firsts[i] = std::exchange(next, next + ids[i].size());
-        cut_.has_new_ids = true;
-      }
-    }
-    return firsts;
+  static std::string& Separate(std::string& list) {
+    return list.empty() || list.back() == '[' ? list : list += ',';
   }
 
-  void Append(const AnnotationFile& from, Span element, std::vector<Edit>& edits) {
-    if (cut_.text.back() != '[') cut_.text += ',';
-    AppendEdited(from, element, edits, cut_.text);
-  }
-
-  Status WriteImages(size_t i) {
+  Status WriteImages(size_t i, std::string& out) {
     const AnnotationFile& from = *excerpts_[i].from;
-    uint64_t id = first_image_ids_[i];
     return ForEachRow(excerpts_[i], [&](uint32_t row, std::vector<Edit>& edits) {
-      if (id != 0) edits.push_back({from.rows[row].id, std::to_string(id++)});
-      Append(from, from.rows[row].span, edits);
+      const Span span = from.rows[row].span;
+      std::erase_if(edits, [&](const Edit& edit) {
+        return (edit.span.begin < span.begin || edit.span.begin >= span.end) &&
+               mask_edits_.emplace(std::pair(i, edit.span.begin), edit).second;
+      });
+      image_ids_.Renew(i, from, from.rows[row].id, edits);
+      AppendEdited(from, span, edits, Separate(out));
     });
   }
 
   void WriteObjects(size_t i) {
-    uint64_t id = first_object_ids_[i];
+    const AnnotationFile& from = *excerpts_[i].from;
     std::vector<Edit> edits;
-    for (const auto& [object, image] : objects_[i]) {
-      if (first_image_ids_[i] != 0)
-        edits.push_back({object->image_id, std::to_string(first_image_ids_[i] + image)});
-      if (id != 0 && !object->id.empty()) edits.push_back({object->id, std::to_string(id++)});
-      Append(*excerpts_[i].from, object->span, edits);
+    for (const AnnotationFile::Object* object : objects_[i]) {
+      image_ids_.Renew(i, from, object->image_id, edits);
+      object_ids_.Renew(i, from, object->id, edits);
+      const auto mask = mask_edits_.lower_bound({i, object->span.begin});
+      if (mask != mask_edits_.end() && mask->first < std::pair(i, object->span.end))
+        edits.push_back(mask->second);
+      AppendEdited(from, object->span, edits, Separate(cut_.text));
     }
   }
 
   const std::span<const Excerpt> excerpts_;
-  // These three are by excerpt.
-  std::vector<uint64_t> first_image_ids_;
-  std::vector<std::vector<KeptObject>> objects_;
-  std::vector<uint64_t> first_object_ids_;
+  std::vector<std::vector<const AnnotationFile::Object*>> objects_;  // By excerpt.
+  NewIds image_ids_;
+  NewIds object_ids_;
+  std::map<std::pair<size_t, uint32_t>, Edit> mask_edits_;  // By excerpt and place.
   size_t size_ = 0;
   CutText cut_;
 };

@@ -4,8 +4,9 @@
 #include <map>
 
 #include "base/log.h"
+#include "tables/file_names.h"
 #include "tables/unicode.h"
-#include "views/annotations/yolo_parts.h"
+#include "views/annotations/place_yolo.h"
 
 namespace feedfs {
 namespace {
@@ -20,7 +21,7 @@ class Cutter {
     uint64_t lost = 0;
     uint64_t torn = 0;
     for (uint32_t row = 0; row < from.rows.size(); ++row) {
-      const auto named = std::span(from.named).first(from.EndOfNames(row)).subspan(from.rows[row].first_name);
+      const std::span<const FileId> named = from.NamedBy(row);
       if (const auto absent = std::ranges::find(named, kNoFileId); absent != named.end()) {
         if (lost++ == 0) first_lost = &*absent - from.named.data();
       } else if (!named.empty() && !AddRow(from, row, named, has_parts)) {
@@ -49,8 +50,9 @@ class Cutter {
   };
   // A file of the view.
   struct Target {
-    std::string_view root;    // Of its part.
-    std::string_view common;  // The folder that all its samples are in.
+    std::string_view root;  // Of its part.
+    std::map<uint8_t, std::string_view>
+        common;  // For each column of names, the folder that all its samples are in.
     std::vector<Rows> sources;
   };
 
@@ -59,8 +61,9 @@ class Cutter {
     if (!placed_.split_parts().empty() || !placed_.has_layout() || from.is_beside_files)
       return !placed_.split_parts().empty() || placed_.has_layout();
     std::set<std::string_view> parts;
-    for (const FileId file : from.named) {
-      if (file == kNoFileId) continue;
+    for (size_t name = 0; name < from.named.size(); ++name) {
+      const FileId file = from.named[name];
+      if (file == kNoFileId || from.column_of_name[name] != 0) continue;
       for (const uint32_t sample : placed_.Of(file)) parts.insert(placed_.PartOf(sample).name);
     }
     return parts.size() > 1;
@@ -76,7 +79,7 @@ class Cutter {
   std::string PathFor(const AnnotationFile& from, const PlacedFiles::Part& part,
                       std::string_view common) const {
     const std::string_view own = files_.paths[from.file];
-    if (from.is_beside_files || from.base.starts_with(FolderOf(own)))
+    if (from.is_beside_files || from.columns.front().base.starts_with(FolderOf(own)))
       return Follow(FolderOf(own), part.root, common).append(NameOf(own));
     const bool is_on_top =
         placed_.split_parts().empty() ? std::ranges::count(part.root, '/') <= 1 : placed_.has_parts_on_top();
@@ -96,14 +99,15 @@ class Cutter {
         const std::span<const uint32_t> copies = placed_.Of(file);
         const auto nearest = std::ranges::max_element(
             copies, {}, [&](uint32_t copy) { return CommonFolder(common, placed_.PathOf(copy)).size(); });
-        if (nearest == copies.end() || (has_parts && placed_.PartOf(*nearest).name != part.name)) break;
+        if (nearest == copies.end() ||
+            (!placed_.split_parts().empty() && placed_.PartOf(*nearest).name != part.name))
+          break;
         samples.push_back(*nearest);
         common = CommonFolder(common, placed_.PathOf(*nearest));
       }
       if (samples.size() < named.size()) continue;
       is_shown = true;
-      Target& target =
-          targets_.try_emplace(PathFor(from, part, common), Target{part.root, common}).first->second;
+      Target& target = targets_.try_emplace(PathFor(from, part, common), Target{part.root}).first->second;
       if (target.sources.empty() || target.sources.back().from != &from) target.sources.push_back({&from});
       Rows& rows = target.sources.back();
       // An image has one id, and so one entry.
@@ -111,7 +115,12 @@ class Cutter {
         continue;
       rows.rows.push_back(row);
       rows.samples.insert(rows.samples.end(), samples.begin(), samples.end());
-      target.common = CommonFolder(target.common, common);
+      for (size_t i = 0; i < samples.size(); ++i) {
+        const std::string_view path = placed_.PathOf(samples[i]);
+        std::string_view& folder =
+            target.common.try_emplace(from.column_of_name[from.rows[row].first_name + i], path).first->second;
+        folder = CommonFolder(folder, path);
+      }
     }
     return is_shown;
   }
@@ -122,20 +131,29 @@ class Cutter {
                     std::ranges::adjacent_find(excerpt.rows) == excerpt.rows.end() &&
                     std::ranges::count(from.objects, UINT32_MAX, &AnnotationFile::Object::row) == 0;
     for (size_t name = 0; name < from.names.size() && is_whole; ++name)
-      is_whole = excerpt.names[name] == from.names[name] || from.name_spans[name].empty();
+      is_whole = excerpt.names[name] == from.names[name];
     return is_whole;
   }
 
   Status Write(const std::string& path, const Target& target) {
     const AnnotationFile& first = *target.sources.front().from;
-    const std::string base =
-        first.is_beside_files ? std::string(FolderOf(path)) : Follow(first.base, target.root, target.common);
+    std::map<uint8_t, std::string> bases;
+    for (const auto& [column, common] : target.common) {
+      const std::string_view old =
+          column < first.columns.size() ? std::string_view(first.columns[column].base) : "";
+      bases[column] =
+          first.is_beside_files ? std::string(CommonFolder(path, common)) : Follow(old, target.root, common);
+    }
     std::vector<Excerpt> excerpts;
-    for (const Rows& rows : target.sources) {
-      Excerpt& excerpt = excerpts.emplace_back(Excerpt{rows.from, rows.rows});
-      for (const uint32_t sample : rows.samples) {
-        const std::string_view name = placed_.PathOf(sample).substr(base.size());
-        excerpt.names.Add(rows.from->omits_extensions ? WithoutExtension(name) : name);
+    for (const auto& [from, rows, samples] : target.sources) {
+      Excerpt& excerpt = excerpts.emplace_back(Excerpt{from, rows});
+      for (const uint32_t row : rows) {
+        for (uint32_t number = from->rows[row].first_name; number < from->EndOfNames(row); ++number) {
+          const uint8_t column = from->column_of_name[number];
+          const std::string_view name =
+              placed_.PathOf(samples[excerpt.names.size()]).substr(bases[column].size());
+          excerpt.names.Add(from->columns[column].omits_extensions ? WithoutExtension(name) : name);
+        }
       }
     }
     if (excerpts.size() == 1 && IsWhole(excerpts.front()))
@@ -151,7 +169,7 @@ class Cutter {
       LogWarning("{} joins {}, whose ids overlap; those of the later ones are new", Quoted(path), both);
     if (first.format == AnnotationFile::Format::kCoco)
       LogInfo("{} has {}, named from {}", Quoted(path), FormatCount(CountRows(excerpts), "image"),
-              base.empty() ? "the top" : Quoted(base));
+              bases[0].empty() ? "the top" : Quoted(bases[0]));
     return placed_.AddInline(path, first.file, cut->text);
   }
 
@@ -171,7 +189,7 @@ Status PlaceKeptFiles(PlacedFiles& placed) {
   const std::set<std::string> folders =
       placed.has_parts_on_top() ? placed.top_folders() : std::set<std::string>{""};
   for (FileId file = 0; file < files.size(); ++file) {
-    if (files.files[file].role != FileRole::kKept) continue;
+    if (files.files[file].role != FileRole::kKept && !placed.IsWantedAsItIs(file)) continue;
     for (const std::string& folder : folders)
       FEEDFS_TRY(placed.Add(folder + std::string(files.paths[file]), file, FileRole::kKept));
   }

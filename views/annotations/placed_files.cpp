@@ -9,10 +9,6 @@
 
 namespace feedfs {
 
-std::string_view CommonFolder(std::string_view one, std::string_view other) {
-  return FolderOf({one.begin(), std::ranges::mismatch(one, other).in1});
-}
-
 PlacedFiles::PlacedFiles(const FileSet& files, const Recipe& recipe, Selection& selection, Store store)
     : files_(files),
       selection_(selection),

@@ -2,6 +2,7 @@
 // it.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 
@@ -9,9 +10,6 @@
 #include "views/select/selection.h"
 
 namespace feedfs {
-
-// The deepest that both paths lie in, with its slash.
-std::string_view CommonFolder(std::string_view one, std::string_view other);
 
 // A sample is known here by its place in the selection.
 class PlacedFiles {
@@ -36,6 +34,7 @@ class PlacedFiles {
   // By --split, or else by the names of its folders.
   Part PartOf(uint32_t sample) const;
   const std::vector<std::string>& split_parts() const { return selection_.parts; }
+  bool IsWantedAsItIs(FileId file) const { return std::ranges::binary_search(selection_.uncut, file); }
   bool has_layout() const { return has_layout_; }
   // Each part of the --split is one top folder.
   bool has_parts_on_top() const { return !top_folders_.empty(); }

@@ -13,58 +13,9 @@
 namespace feedfs {
 namespace {
 
-constexpr uint64_t kLargestLabelFile = 64 * kMiB;
+constexpr size_t kLabelFilesLookedInto = 16;
 constexpr size_t kMostYamls = 256;
 constexpr std::string_view kKeyColumn = "yolo_image";
-
-// With the last folder that is called `from` called `to`.
-std::string WithFolder(std::string_view path, std::string_view from, std::string_view to) {
-  std::string changed = fmt::format("/{}", path);
-  if (const size_t at = changed.rfind(fmt::format("/{}/", from)); at != std::string::npos)
-    changed.replace(at + 1, from.size(), to);
-  return changed.substr(1);
-}
-
-// `names` may be empty.
-YoloData::Labels ParseLabelFile(std::string_view bytes, const ClassNames& names) {
-  const Result<std::string> text = DecodeText(bytes);
-  if (!text.ok()) return {.fault = text.status().message()};
-  YoloData::Labels parsed;
-  std::set<uint64_t> classes;
-  size_t number = 0;
-  for (std::string_view line : Split(*text, '\n')) {
-    ++number;
-    if ((line = Trim(line)).empty()) continue;
-    const std::string_view first = line.substr(0, line.find_first_of(" \t"));
-    const auto [whole, fraction] = SplitAt(first, '.');
-    const std::optional<uint64_t> id = HasOnly(fraction, "0") ? ParseUnsigned(whole) : std::nullopt;
-    const bool is_sound = id && first != line && HasOnly(line, "0123456789.eE+- \t");
-    if (is_sound) classes.insert(*id);
-    if (!parsed.fault.empty() || (is_sound && (names.empty() || names.contains(*id)))) continue;
-    parsed.fault = is_sound ? fmt::format("line {} has the class {}, which has no name", number, *id)
-                            : fmt::format("line {} is not the number of a class and then its place", number);
-  }
-  for (const uint64_t id : classes)
-    parsed.labels.push_back(names.contains(id) ? names.at(id) : std::to_string(id));
-  return parsed;
-}
-
-Result<std::vector<YoloData::Labels>> ReadLabelFiles(const FileSet& files, FileBytes& bytes,
-                                                     const std::vector<FileId>& wanted,
-                                                     const auto& names_for) {
-  std::vector<YoloData::Labels> parsed(wanted.size());
-  FEEDFS_TRY(bytes.Read(files, wanted, kLargestLabelFile, [&](size_t i, const Result<std::string>& text) {
-    if (text.ok()) parsed[i] = ParseLabelFile(*text, names_for(i));
-    return text.status().Wrap("cannot read " + files.Describe(wanted[i]) + ": ");
-  }));
-  const auto is_faulty = [](const YoloData::Labels& file) { return !file.fault.empty(); };
-  if (const auto first = std::ranges::find_if(parsed, is_faulty); first != parsed.end()) {
-    LogWarning("there are faults in {}, such as {}: {}",
-               FormatCount(std::ranges::count_if(parsed, is_faulty), "label file"),
-               files.Describe(wanted[first - parsed.begin()]), first->fault);
-  }
-  return parsed;
-}
 
 // Those that name classes, the likeliest first.
 Result<std::vector<YoloData::Dataset>> ReadYamls(const FileSet& files, FileBytes& bytes,
@@ -101,56 +52,114 @@ std::vector<FileId> YamlsOf(const FileSet& files) {
   return yamls;
 }
 
-// The nearest above the image, in its own source if that has one. A copy that --keep has left in a part comes
-// last.
-std::optional<uint32_t> DatasetOf(const FileSet& files, const std::vector<YoloData::Dataset>& datasets,
-                                  FileId image) {
-  const auto fit = [&](const YoloData::Dataset& dataset) {
-    const std::string_view folder = FolderOf(files.paths[dataset.file]);
-    return std::tuple(files.paths[image].starts_with(folder),
-                      files.files[dataset.file].input == files.files[image].input, !dataset.is_kept,
-                      folder.size());
-  };
-  const auto best = std::ranges::max_element(datasets, {}, fit);
-  if (!std::get<0>(fit(*best)) && datasets.size() > 1) return std::nullopt;
-  return best - datasets.begin();
+Result<ClassNames> ReadClassList(const FileSet& files, FileBytes& bytes, FileId file) {
+  const std::string cause = "cannot read " + files.Describe(file) + ": ";
+  FEEDFS_ASSIGN(const std::string listed, bytes.ReadWhole(files, file, DataYaml::kLargest).Wrap(cause));
+  return ParseClassList(listed).Wrap(cause);
 }
 
-}  // namespace
+bool IsLabelled(const YoloData::Image& image) { return image.labels != kNoFileId; }
 
-std::string YoloLabelPathOf(std::string_view path) {
-  return WithFolder(WithoutExtension(path), "images", "labels") + ".txt";
-}
-
-Result<YoloData> YoloData::Find(FileSet& files, FileBytes& bytes, bool is_known,
-                                const std::optional<ClassNames>& given) {
-  const std::vector<FileId> yamls = YamlsOf(files);
-  is_known |= given || files.FindColumn(kKeyColumn) != nullptr;
-  if (yamls.empty() && !is_known) return YoloData();
-
-  YoloData data;
-  const PathIndex index(files);
-  for (FileId file = 0; file < files.size(); ++file) {
-    if (files.files[file].is_sample() && KindOfFile(files.paths[file]) == kPictureKind)
-      data.images.push_back({file, index.Find(YoloLabelPathOf(files.paths[file]), file).value_or(kNoFileId)});
+// As those of captions are not.
+Result<bool> AreLabelFiles(const FileSet& files, FileBytes& bytes,
+                           const std::vector<YoloData::Image>& images) {
+  std::vector<FileId> wanted;
+  for (const YoloData::Image& image : images) {
+    if (wanted.size() < kLabelFilesLookedInto && IsLabelled(image) && files.files[image.labels].size > 0 &&
+        FolderOf(files.paths[image.labels]) != FolderOf(files.paths[image.file]))
+      wanted.push_back(image.labels);
   }
-  const auto is_labelled = [](const Image& image) { return image.labels != kNoFileId; };
-  if (std::ranges::none_of(data.images, is_labelled)) return YoloData();
-  FEEDFS_ASSIGN(data.datasets, ReadYamls(files, bytes, yamls));
-  if (data.datasets.empty() && !is_known) return YoloData();
-  const bool has_yaml = !data.datasets.empty();
-  if (!has_yaml) data.datasets.emplace_back();
-  for (Dataset& dataset : data.datasets) dataset.yaml.names = given.value_or(dataset.yaml.names);
-  std::erase_if(data.images, [&](Image& image) {
-    const std::optional<uint32_t> dataset = has_yaml ? DatasetOf(files, data.datasets, image.file) : 0;
-    image.dataset = dataset.value_or(0);
-    return !dataset;
-  });
+  const ClassNames none;
+  FEEDFS_ASSIGN(const std::vector<YoloLabels> parsed,
+                ReadYoloLabels(files, bytes, wanted, [&](size_t) -> const ClassNames& { return none; }));
+  return 2 * static_cast<size_t>(std::ranges::count(parsed, "", &YoloLabels::fault)) > parsed.size();
+}
 
+constexpr uint32_t kNoDataset = UINT32_MAX;
+
+// Gives each image to a data.yaml that lists it or lies above it, or to one that is alone and about no other.
+Status ChooseYamls(FileSet& files, const PathIndex& index, FileBytes& bytes,
+                   const std::optional<ClassNames>& given, YoloData& data) {
+  std::set<uint32_t> inputs_with_images;
+  for (const YoloData::Image& image : data.images) inputs_with_images.insert(files.files[image.file].input);
+  using Claim = std::tuple<bool, bool, bool, bool, size_t, size_t>;
+  std::vector<Claim> fits(data.images.size());
+  for (uint32_t number = 0; number < data.datasets.size(); ++number) {
+    const YoloData::Dataset& dataset = data.datasets[number];
+    FEEDFS_ASSIGN(const std::vector<uint8_t> parts, FindYoloParts(files, index, bytes, dataset, data.images));
+    const std::string_view folder = FolderOf(files.paths[dataset.file]);
+    const uint32_t input = files.files[dataset.file].input;
+    const auto is_own = [&](const YoloData::Image& image) {
+      return files.files[image.file].input == input || !inputs_with_images.contains(input);
+    };
+    const auto is_below = [&](const YoloData::Image& image) {
+      return is_own(image) && files.paths[image.file].starts_with(folder);
+    };
+    const size_t listed = std::ranges::find_if(parts, std::identity()) - parts.begin();
+    const bool is_free =
+        data.datasets.size() == 1 && listed == parts.size() && std::ranges::none_of(data.images, is_below);
+    const bool is_given = dataset.yaml.names == given;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      YoloData::Image& image = data.images[i];
+      if (parts[i] == 0 && !is_below(image) && !(is_free && is_own(image))) continue;
+      // A copy that --keep has left in a part comes last.
+      const Claim fit(
+          is_own(image), parts[i] != 0, is_given, !dataset.is_kept, is_below(image) ? folder.size() : 0,
+          listed == parts.size() || parts[i] != 0
+              ? 0
+              : CommonFolder(files.paths[image.file], files.paths[data.images[listed].file]).size());
+      if (image.dataset == kNoDataset || fit > fits[i])
+        std::tie(fits[i], image.dataset, image.parts) = std::tuple(fit, number, parts[i]);
+    }
+  }
+  return {};
+}
+
+// Such as masks, and the plots of an earlier run.
+void DropStrayPictures(const FileSet& files, YoloData& data) {
+  std::set<std::string_view> labelled_folders;
+  std::set<uint32_t> with_parts;
+  for (const YoloData::Image& image : data.images) {
+    if (IsLabelled(image)) labelled_folders.insert(FolderOf(files.paths[image.file]));
+    if (image.parts != 0) with_parts.insert(image.dataset);
+  }
+  std::erase_if(data.images, [&](const YoloData::Image& image) {
+    const std::string_view path = files.paths[image.file];
+    return image.parts == 0 && !labelled_folders.contains(FolderOf(path)) &&
+           (with_parts.contains(image.dataset) || WithFolder(path, "images", "labels") == path);
+  });
+}
+
+// The images that have no data.yaml make a dataset for each classes.txt above their label files, and one for
+// none.
+Status GroupByClassList(FileSet& files, const PathIndex& index, FileBytes& bytes, YoloData& data) {
+  std::map<std::optional<FileId>, uint32_t> by_list;
+  for (YoloData::Image& image : data.images) {
+    if (image.dataset != kNoDataset) continue;
+    std::optional<FileId> list;
+    const std::string path = YoloLabelPathOf(files.paths[image.file]);
+    for (std::string_view folder = path; !list && !folder.empty();) {
+      list = index.Find(fmt::format("{}classes.txt", FolderOf(folder)), image.file);
+      folder = DirOf(folder);
+    }
+    const auto [known, is_new] = by_list.try_emplace(list, data.datasets.size());
+    image.dataset = known->second;
+    if (is_new) data.datasets.emplace_back();
+    if (!is_new || !list) continue;
+    files.files[*list].role = FileRole::kKept;
+    FEEDFS_ASSIGN(data.datasets.back().yaml.names, ReadClassList(files, bytes, *list));
+  }
+  return {};
+}
+
+void SetRoles(FileSet& files, YoloData& data) {
   std::set<std::string_view> label_folders;
   std::vector<bool> is_used(files.size());
-  for (const Image& image : data.images) {
-    if (!is_labelled(image)) continue;
+  std::vector<bool> has_images(data.datasets.size());
+  for (const YoloData::Image& image : data.images) {
+    has_images[image.dataset] = true;
+    files.files[image.file].is_annotated = true;
+    if (!IsLabelled(image)) continue;
     is_used[image.labels] = true;
     files.files[image.labels].role = FileRole::kAnnotation;
     if (FolderOf(files.paths[image.labels]) != FolderOf(files.paths[image.file]))
@@ -164,40 +173,73 @@ Result<YoloData> YoloData::Find(FileSet& files, FileBytes& bytes, bool is_known,
     files.files[file].role = NameOf(path) == "classes.txt" ? FileRole::kKept : FileRole::kAnnotation;
     if (files.files[file].role == FileRole::kAnnotation) data.without_image.push_back(file);
   }
-  for (uint32_t number = 0; has_yaml && number < data.datasets.size(); ++number) {
-    const bool has_images =
-        std::ranges::any_of(data.images, [&](const Image& image) { return image.dataset == number; });
-    files.files[data.datasets[number].file].role =
-        has_images && !data.datasets[number].is_kept ? FileRole::kAnnotation : FileRole::kKept;
-    if (has_images) FEEDFS_TRY(FindYoloParts(files, index, bytes, number, data));
+  for (uint32_t number = 0; number < data.datasets.size(); ++number) {
+    if (const YoloData::Dataset& dataset = data.datasets[number]; dataset.file != kNoFileId)
+      files.files[dataset.file].role =
+          has_images[number] && !dataset.is_kept ? FileRole::kAnnotation : FileRole::kKept;
   }
+}
+
+}  // namespace
+
+Result<YoloData> YoloData::Find(FileSet& files, FileBytes& bytes, bool is_known,
+                                const std::optional<ClassNames>& given) {
+  const std::vector<FileId> yamls = YamlsOf(files);
+  is_known |= given || files.FindColumn(kKeyColumn) != nullptr;
+  bool may_be = is_known || !yamls.empty();
+  for (FileId file = 0; file < files.size() && !may_be; ++file)
+    may_be = files.paths[file].ends_with(".txt") && Has(files.paths[file], "labels/");
+  if (!may_be) return YoloData();
+
+  YoloData data;
+  const PathIndex index(files);
+  for (FileId file = 0; file < files.size(); ++file) {
+    if (files.files[file].is_sample() && KindOfFile(files.paths[file]) == kPictureKind)
+      data.images.push_back(
+          {file, index.Find(YoloLabelPathOf(files.paths[file]), file).value_or(kNoFileId), kNoDataset});
+  }
+  if (std::ranges::none_of(data.images, IsLabelled)) return YoloData();
+  FEEDFS_ASSIGN(data.datasets, ReadYamls(files, bytes, yamls));
+  FEEDFS_ASSIGN(is_known,
+                is_known || !data.datasets.empty() ? true : AreLabelFiles(files, bytes, data.images));
+  if (!is_known) return YoloData();
+  FEEDFS_TRY(ChooseYamls(files, index, bytes, given, data));
+  DropStrayPictures(files, data);
+  FEEDFS_TRY(GroupByClassList(files, index, bytes, data));
+  for (Dataset& dataset : data.datasets) {
+    dataset.yaml.has_new_names = given && (dataset.yaml.names != given || dataset.file == kNoFileId);
+    if (given) dataset.yaml.names = *given;
+  }
+  SetRoles(files, data);
   return data;
 }
 
-Result<std::vector<YoloData::Labels>> YoloData::ReadLabels(const FileSet& files, FileBytes& bytes) const {
-  std::vector<const Image*> labelled;
+Result<std::vector<YoloLabels>> YoloData::ReadLabels(const FileSet& files, FileBytes& bytes) const {
+  std::vector<size_t> labelled;
   std::vector<FileId> wanted;
-  for (const Image& image : images) {
-    if (image.labels == kNoFileId) continue;
-    labelled.push_back(&image);
-    wanted.push_back(image.labels);
+  for (size_t i = 0; i < images.size(); ++i) {
+    if (!IsLabelled(images[i])) continue;
+    labelled.push_back(i);
+    wanted.push_back(images[i].labels);
   }
-  FEEDFS_ASSIGN(std::vector<Labels> parsed,
-                ReadLabelFiles(files, bytes, wanted, [&](size_t i) -> const ClassNames& {
-                  return datasets[labelled[i]->dataset].yaml.names;
+  FEEDFS_ASSIGN(std::vector<YoloLabels> parsed,
+                ReadYoloLabels(files, bytes, wanted, [&](size_t i) -> const ClassNames& {
+                  return datasets[images[labelled[i]].dataset].yaml.names;
                 }));
-  for (size_t i = 0; i < parsed.size(); ++i) parsed[i].image = labelled[i]->file;
-  return parsed;
+  WarnOfFaults(files, wanted, parsed);
+  std::vector<YoloLabels> by_image(images.size());
+  for (size_t i = 0; i < parsed.size(); ++i) by_image[labelled[i]] = std::move(parsed[i]);
+  return by_image;
 }
 
 Status YoloData::AddLabels(FileSet& files, FileBytes& bytes) const {
-  FEEDFS_ASSIGN(const std::vector<Labels> parsed, ReadLabels(files, bytes));
+  FEEDFS_ASSIGN(const std::vector<YoloLabels> parsed, ReadLabels(files, bytes));
   Column column("label");
   std::vector<RowId> old_rows;
   const std::vector<std::string> none = {""};
   size_t next = 0;
   for (FileId file = 0; file < files.size(); ++file) {
-    const Labels* own = next < parsed.size() && parsed[next].image == file ? &parsed[next++] : nullptr;
+    const YoloLabels* own = next < images.size() && images[next].file == file ? &parsed[next++] : nullptr;
     for (RowId row = files.first_row[file]; row < files.first_row[file + 1]; ++row) {
       for (const std::string& label : own == nullptr || own->labels.empty() ? none : own->labels) {
         old_rows.push_back(row);
@@ -230,17 +272,15 @@ Result<Table> YoloTableOf(const FileSet& folder, FileBytes& bytes,
   std::optional<ClassNames> names;
   if (!yamls.empty()) names = yamls.front().yaml.names;
   if (!names && list) {
-    FEEDFS_ASSIGN(const std::string listed, bytes.ReadWhole(folder, *list, DataYaml::kLargest));
-    FEEDFS_ASSIGN(const std::string text, DecodeText(listed).Wrap("cannot read its classes.txt: "));
-    names.emplace();
-    for (const std::string_view line : Split(Trim(text), '\n')) names->emplace(names->size(), TrimCell(line));
+    FEEDFS_ASSIGN(names, ReadClassList(folder, bytes, *list));
   }
   if (!names && !wanted.empty()) names = find_names();
   const ClassNames known = names.value_or(ClassNames());
-  FEEDFS_ASSIGN(const std::vector<YoloData::Labels> parsed,
-                ReadLabelFiles(folder, bytes, wanted, [&](size_t) -> const ClassNames& { return known; }));
-  if (std::ranges::all_of(parsed, [](const YoloData::Labels& file) { return file.labels.empty(); }))
+  FEEDFS_ASSIGN(const std::vector<YoloLabels> parsed,
+                ReadYoloLabels(folder, bytes, wanted, [&](size_t) -> const ClassNames& { return known; }));
+  if (std::ranges::all_of(parsed, [](const YoloLabels& file) { return file.labels.empty(); }))
     return InvalidError("it is a folder, and has no label files of YOLO's; name the table in it");
+  WarnOfFaults(folder, wanted, parsed);
   if (!names) LogInfo("no data.yaml or classes.txt names the classes, so the labels are their numbers");
   Table table{.columns = {{std::string(kKeyColumn)}, {"label"}}, .key = std::string(kKeyColumn)};
   for (size_t i = 0; i < wanted.size(); ++i) {

@@ -6,18 +6,14 @@
 #include <vector>
 
 #include "tables/table.h"
-#include "views/annotations/data_yaml.h"
-#include "views/file_bytes.h"
+#include "views/annotations/yolo_labels.h"
 
 namespace feedfs {
 
-// Where Ultralytics looks for the labels of the image at `path`.
-std::string YoloLabelPathOf(std::string_view path);
-
 struct YoloData {
-  // A data.yaml, and the images below it.
+  // Images whose classes are numbered alike.
   struct Dataset {
-    FileId file = kNoFileId;
+    FileId file = kNoFileId;  // Its data.yaml, if it has one.
     DataYaml yaml;
     bool is_kept = false;  // By --keep too.
   };
@@ -27,22 +23,16 @@ struct YoloData {
     uint32_t dataset = 0;
     uint8_t parts = 0;  // A bit for each of DataYaml::kParts that has it.
   };
-  // What a label file says.
-  struct Labels {
-    FileId image = 0;
-    std::vector<std::string> labels;
-    std::string fault;  // For which training would pass it over or fail.
-  };
 
-  // Finds the label files, the data.yaml and its lists of images, and gives them their role. The source needs
-  // no data.yaml if it `is_known` to be YOLO's, `given` names the classes, or a table of YoloTableOf has been
-  // joined.
+  // Finds the label files, the data.yaml and its lists of images, and gives them their role. With no
+  // data.yaml, some label files are looked into, unless the source `is_known` to be YOLO's, `given` names the
+  // classes, or a table of YoloTableOf has been joined.
   static Result<YoloData> Find(FileSet& files, FileBytes& bytes, bool is_known,
                                const std::optional<ClassNames>& given);
   // Gives each image a row for each of its classes, in a new column `label`.
   Status AddLabels(FileSet& files, FileBytes& bytes) const;
-  // Of the images that have a label file.
-  Result<std::vector<Labels>> ReadLabels(const FileSet& files, FileBytes& bytes) const;
+  // For each of `images`.
+  Result<std::vector<YoloLabels>> ReadLabels(const FileSet& files, FileBytes& bytes) const;
 
   std::vector<Dataset> datasets;
   std::vector<Image> images;          // Ascending.

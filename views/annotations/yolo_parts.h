@@ -1,19 +1,18 @@
-// Which images a data.yaml gives to train, val and test: in the source, and then in a view.
+// Which images of the source a data.yaml gives to train, val and test.
 #pragma once
 
-#include "views/annotations/placed_files.h"
 #include "views/annotations/yolo.h"
 #include "views/path_index.h"
 
 namespace feedfs {
 
-// Sets the `parts` of one dataset's images, and gives its lists their role. A place may be a path of the
-// machine that the dataset was made on, so any ending of it will do.
-Status FindYoloParts(FileSet& files, const PathIndex& index, FileBytes& bytes, uint32_t dataset,
-                     YoloData& data);
+// With no "." or "..", and no slash at either end.
+std::string JoinedPath(std::string_view folder, std::string_view relative);
 
-// Puts each label file where Ultralytics looks for it, and each data.yaml above its images. That is rewritten
-// unless it names the view's parts already.
-Status PlaceYoloFiles(const YoloData& data, PlacedFiles& placed);
+// As YoloData::Image::parts, for each of `images`. Gives its lists their role. A place may be a path of the
+// machine that the dataset was made on, so an ending of it will do.
+Result<std::vector<uint8_t>> FindYoloParts(FileSet& files, const PathIndex& index, FileBytes& bytes,
+                                           const YoloData::Dataset& dataset,
+                                           const std::vector<YoloData::Image>& images);
 
 }  // namespace feedfs

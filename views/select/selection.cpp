@@ -95,21 +95,38 @@ class Selector {
     size_t latest_file = SIZE_MAX;
   };
 
-  Status Filter() {
-    for (const std::string& condition : recipe_.where) {
-      FEEDFS_ASSIGN(passing_, TestRows(files_, "--where", condition, passing_));
+  Result<std::vector<bool>> RowsThatPass(bool of_samples) const {
+    std::vector<bool> rows(files_.rows());
+    for (RowId row = 0; row < files_.rows(); ++row)
+      rows[row] = files_.files[files_.file_of_row[row]].is_sample() == of_samples;
+    for (size_t i = 0; i < recipe_.where.size() && (of_samples || IsIn(true, rows)); ++i) {
+      FEEDFS_ASSIGN(rows, TestRows(files_, "--where", recipe_.where[i], rows));
     }
+    return rows;
+  }
+
+  Status Filter() {
+    FEEDFS_ASSIGN(passing_, RowsThatPass(true));
+    // One that makes no sense for data.yaml, as "stem < 100" does, is about the samples.
+    const Result<std::vector<bool>> others = RowsThatPass(false);
     for (RowId row = 0; row < files_.rows(); ++row) {
+      if (others.ok() && (*others)[row]) passing_[row] = true;
       if (passing_[row]) wanted_[files_.file_of_row[row]] = true;
     }
     return {};
   }
 
-  // A filter that takes no sample at all is after those very files.
+  // A filter that takes no annotated sample is after those very files.
   void PassOverAnnotations() {
     const auto is_sample = [&](FileId file) { return files_.files[file].is_sample(); };
-    for (FileId file = 0; file < files_.size() && !selection_.has_only_samples; ++file)
-      selection_.has_only_samples = wanted_[file] && is_sample(file);
+    bool has_annotated = false;
+    for (FileId file = 0; file < files_.size(); ++file) {
+      if (!wanted_[file]) continue;
+      selection_.has_only_samples |= is_sample(file);
+      has_annotated |= files_.files[file].is_annotated;
+      if (files_.files[file].role == FileRole::kAnnotation) selection_.uncut.push_back(file);
+    }
+    if (has_annotated) selection_.uncut.clear();
     for (RowId row = 0; row < files_.rows() && selection_.has_only_samples; ++row) {
       if (const FileId file = files_.file_of_row[row]; !is_sample(file))
         wanted_[file] = passing_[row] = false;

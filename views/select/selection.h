@@ -45,6 +45,7 @@ struct Selection {
   std::vector<std::string> parts;  // Of --split.
   // The files that are no samples have been passed over, for PlaceAnnotations.
   bool has_only_samples = false;
+  std::vector<FileId> uncut;  // Annotations that the filter takes, and none of whose samples. Ascending.
 };
 
 // Whether the files that are no samples have to be placed anew. If not, all files stay where they are.
