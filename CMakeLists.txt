@@ -68,7 +68,7 @@ endfunction()
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::lmdb PkgConfig::xxhash PkgConfig::zstd
              PkgConfig::deflate PkgConfig::uring PkgConfig::utf8proc spdlog::spdlog)
 feedfs_layer(tables PUBLIC feedfs_base PRIVATE ${CSV_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::archive
-             PkgConfig::pugixml PkgConfig::utf8proc)
+             PkgConfig::pugixml PkgConfig::utf8proc PkgConfig::zlib)
 feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
              PkgConfig::xml ${HTTP_PARSER_LIBRARY} nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)

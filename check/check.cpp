@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "base/log.h"
 #include "check/subject.h"
 #include "dataset/dataset.h"
@@ -68,8 +69,21 @@ Status CheckStructure(Subject& subject, const DatasetConfig& config) {
   return CheckLabels(subject, bytes);
 }
 
+// By their keys, as those are spelt. No row has more than one line.
+std::map<std::string, std::string_view> RowsWithProblems(std::string_view table) {
+  std::map<std::string, std::string_view> rows;
+  for (const std::string_view row : SplitLines(table)) {
+    if (row.empty() || row == kCheckTableHeader || row.ends_with(",,")) continue;
+    size_t end = 0;
+    for (bool is_quoted = false; end < row.size() && (is_quoted || row[end] != ','); ++end)
+      is_quoted ^= row[end] == '"';
+    rows.emplace(row.substr(0, end), row);
+  }
+  return rows;
+}
+
 // A sample goes whole, or a mask would be left without its picture. `findings` are sorted.
-Result<std::string> TableOf(const Subject& subject) {
+Result<std::string> TableOf(const Subject& subject, std::string_view earlier) {
   const FileSet& files = subject.files;
   std::vector<FileId> lead = subject.groups.lead;
   for (const YoloData::Image& image : subject.annotations.yolo.images) {
@@ -80,7 +94,7 @@ Result<std::string> TableOf(const Subject& subject) {
   for (const Finding& finding : subject.findings) {
     if (finding.file == kNoFileId) continue;
     by_file.emplace(finding.file, &finding);
-    by_sample.emplace(lead[finding.file], &finding);
+    if (finding.spoils_sample) by_sample.emplace(lead[finding.file], &finding);
   }
   FEEDFS_ASSIGN(const std::string_view attachment, subject.tree.catalog->Attachment(kSourcePaths));
   Decoder in(attachment);
@@ -90,14 +104,19 @@ Result<std::string> TableOf(const Subject& subject) {
   // A file may have several paths in the tree, and one with a problem counts.
   std::vector<std::tuple<std::string_view, bool, FileId>> rows;
   for (FileId file = 0; file < files.size(); ++file) {
-    if (files.files[file].is_sample()) rows.emplace_back(paths[file], !by_sample.contains(lead[file]), file);
+    if (files.files[file].is_sample())
+      rows.emplace_back(paths[file], !by_file.contains(file) && !by_sample.contains(lead[file]), file);
   }
   std::ranges::sort(rows);
   std::string table = fmt::format("{}\n", kCheckTableHeader);
+  // What an earlier table has kept out of this tree stays out.
+  std::map<std::string, std::string_view> left_out;
+  if (Field::Find(files, SplitAt(kCheckTableHeader, ',').first)) left_out = RowsWithProblems(earlier);
   std::string_view latest;
   for (const auto& [path, is_clean, file] : rows) {
     if (std::exchange(latest, path) == path) continue;
     table += CsvKeyOf(path);
+    left_out.erase(CsvKeyOf(path));
     if (is_clean) {
       table += ",,\n";
       continue;
@@ -108,6 +127,7 @@ Result<std::string> TableOf(const Subject& subject) {
                                    : fmt::format("in its sample, '{}': {}", finding.path, finding.detail);
     table += fmt::format(",{},{}\n", TextOf(finding.problem).key, QuoteCell(Printable(detail)));
   }
+  for (const auto& [key, row] : left_out) table.append(row).append("\n");
   return table;
 }
 
@@ -117,6 +137,11 @@ Result<Checked> CheckDataset(DatasetConfig config, const CheckOptions& options) 
   const WallTime began = WallNow();
   config.is_inspected = true;
   FEEDFS_ASSIGN(Recipe recipe, RecipeOf(config));
+  if (options.wants_table && recipe.Summarises()) {
+    return InvalidError(
+        "a filter by the table would change which samples this recipe chooses; store them with 'feedfs view "
+        "create', and check that view");
+  }
   FEEDFS_ASSIGN(const auto dataset, Dataset::Load(std::move(recipe), config));
   const LoadedTree& tree = dataset->loaded();
   const Catalog& catalog = *tree.catalog;
@@ -142,7 +167,7 @@ Result<Checked> CheckDataset(DatasetConfig config, const CheckOptions& options) 
   std::ranges::sort(subject.findings, {}, key);
   subject.findings.erase(std::ranges::unique(subject.findings, {}, key).begin(), subject.findings.end());
   if (options.wants_table) {
-    FEEDFS_ASSIGN(checked.table, TableOf(subject));
+    FEEDFS_ASSIGN(checked.table, TableOf(subject, options.earlier_table));
   }
   for (const Finding& finding : subject.findings)
     ++checked.report.counts.at(static_cast<size_t>(finding.problem));

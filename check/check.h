@@ -11,6 +11,7 @@ inline constexpr std::string_view kCheckTableHeader = "checked_file,problem,prob
 struct CheckOptions {
   bool is_quick = false;  // It reads only annotations.
   bool wants_table = false;
+  std::string earlier_table;  // The one that it will replace.
 };
 
 struct Checked {

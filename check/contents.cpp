@@ -10,6 +10,11 @@
 namespace feedfs {
 namespace {
 
+bool IsCheckedAsImage(std::string_view name) {
+  static const std::vector<std::string_view> undecoded = Split(".avif .heic .jp2 .jxl .pbm", ' ');
+  return IsNamedAsImage(name) || IsIn(ToLower(ExtensionOf(name)), undecoded);
+}
+
 // Of identical files, the one to keep has the least: results on a test set should stay comparable.
 int RankOfPart(std::string_view name) {
   const std::string_view part = PartName::Of(name).part;
@@ -23,7 +28,11 @@ Result<Hash128> IdentityOf(const Subject& subject, FileId file) {
 }
 
 Status JudgeCopies(Subject& subject, std::vector<FileId> copies) {
-  std::ranges::stable_sort(copies, {}, [&](FileId file) { return RankOfPart(subject.PartOf(file)); });
+  std::ranges::stable_sort(copies, {}, [&](FileId file) {
+    return std::pair(!subject.IsMain(file), RankOfPart(subject.PartOf(file)));
+  });
+  // Files that only accompany samples may be alike.
+  if (!subject.IsMain(copies.front())) return {};
   // A layout shows one file under each of its labels.
   std::set<std::pair<Hash128, std::string_view>> seen;
   std::vector<FileId> distinct;
@@ -44,6 +53,7 @@ Status JudgeCopies(Subject& subject, std::vector<FileId> copies) {
     subject.Add(problem_of(file, kept), file,
                 fmt::format("it is identical to '{}'{}", subject.files.paths[kept],
                             differs ? ", which has another label" : ""));
+    subject.findings.back().spoils_sample = subject.groups.lead[file] != kept;
   }
   // Nothing tells which label is right.
   if (rival)
@@ -53,15 +63,22 @@ Status JudgeCopies(Subject& subject, std::vector<FileId> copies) {
 }
 
 Status FindCopies(Subject& subject, std::vector<std::pair<Hash128, FileId>> hashes) {
-  // Blank masks and equal label files are no copies of a sample.
+  const DefaultGroups& groups = subject.groups;
   std::erase_if(hashes, [&](const auto& item) {
-    return item.first == Hash128() || !subject.IsMain(item.second) || subject.groups.main_kind == kChunkKind;
+    return item.first == Hash128() || !subject.files.files[item.second].is_sample() ||
+           KindOfFile(subject.files.paths[item.second]) != groups.main_kind || groups.main_kind == kChunkKind;
   });
+  // Blank masks are no copies of a sample. A whole dataset may lie in a folder called masks.
+  int fewest = INT_MAX;
+  for (size_t i = 0; i < hashes.size() && fewest > 0; ++i)
+    fewest = std::min(fewest, subject.AnnotationWordsOf(hashes[i].second));
   std::ranges::sort(hashes);
   for (size_t begin = 0, end = 0; begin < hashes.size(); begin = end) {
     std::vector<FileId> copies;
     for (; end < hashes.size() && hashes[end].first == hashes[begin].first; ++end)
       copies.push_back(hashes[end].second);
+    if (copies.size() > 1)
+      std::erase_if(copies, [&](FileId file) { return subject.AnnotationWordsOf(file) > fewest; });
     if (copies.size() > 1) FEEDFS_TRY(JudgeCopies(subject, std::move(copies)));
   }
   return {};
@@ -82,7 +99,7 @@ Result<uint64_t> CheckContents(Subject& subject, const DatasetConfig& config) {
   FEEDFS_ASSIGN(const auto reader, BulkReader::Start(subject.tree, config));
   Mutex mutex;
   const auto check = [&](size_t i, const Entry& file) -> Status {
-    const bool is_image = IsNamedAsImage(file.name) && file.size <= kLargestImageFile;
+    const bool is_image = IsCheckedAsImage(file.name) && file.size <= kLargestImageFile;
     std::string bytes;
     const Result<Hash128> hash = reader->Hash(file, is_image ? &bytes : nullptr);
     // An outage says nothing of the file.

@@ -51,7 +51,8 @@ struct Finding {
   Problem problem;
   std::string path;  // Or the key of a row, or PART/CLASS.
   std::string detail;
-  FileId file = kNoFileId;  // The one to leave out, if that mends it.
+  FileId file = kNoFileId;    // The one to leave out, if that mends it.
+  bool spoils_sample = true;  // Else the file goes alone.
 };
 
 struct CheckReport {

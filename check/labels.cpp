@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "check/check.h"
 #include "check/subject.h"
 #include "tables/unicode.h"
 #include "views/store/view_gaps.h"
@@ -90,7 +91,14 @@ void CheckTablesOrFolders(Subject& subject) {
     }
     return [having = std::move(having)](FileId file) { return having[file]; };
   };
-  const auto has_row = [&](FileId file) { return files.files[file].rank != 0; };
+  std::vector<const Column*> columns;
+  for (const Column& column : files.columns) {
+    if (!IsIn(column.name, Split(kCheckTableHeader, ','))) columns.push_back(&column);
+  }
+  const auto has_row = [&](FileId file) {
+    return std::ranges::any_of(
+        columns, [&](const Column* column) { return !(*column)[files.first_row[file]].empty(); });
+  };
   const auto has_label = [&](FileId file) { return !subject.LabelsOf(file).empty(); };
   if (files.FindColumn("annotation_id") != nullptr || files.FindColumn("yolo_image") != nullptr) {
     // A picture may show none of the objects.
@@ -99,13 +107,28 @@ void CheckTablesOrFolders(Subject& subject) {
     if (subject.annotations.yolo.images.empty())
       ReportUnlabelled(subject, 0, by_sample(has_label), "the table has no label for it");
   } else {
-    ReportUnlabelled(subject, 0.5, by_sample(has_row), "the table has no row for it");
+    ReportUnlabelled(subject, kShareThatSetsTheRule, by_sample(has_row), "the table has no row for it");
     const auto is_in_folder = [&](FileId file) {
-      return !subject.labels.parts().ClassOf(files.paths[file]).empty();
+      return !subject.labels.ClassFolderOf(files.paths[file]).empty();
     };
-    if (subject.annotations.files.empty() && files.columns.empty())
+    if (subject.annotations.files.empty() && columns.empty())
       ReportUnlabelled(subject, 0.5, is_in_folder, "it is in no class folder");
   }
+}
+
+// Parts may each have folders of their own: of patients, or of the classes of few-shot learning. Cat and cats
+// are rather one class.
+bool AreApart(const std::set<std::string_view>& one, const std::set<std::string_view>& other) {
+  const auto gist = [](std::string_view name) {
+    std::string plain = FoldCase(name);
+    std::erase_if(plain, [](char c) { return Has(" _-", c); });
+    return plain.substr(0, plain.size() - (plain.ends_with('s') ? 1 : 0));
+  };
+  std::set<std::string> gists;
+  for (const std::string_view name : one) gists.insert(gist(name));
+  const auto shared =
+      std::ranges::count_if(other, [&](std::string_view name) { return gists.contains(gist(name)); });
+  return 2 * static_cast<size_t>(shared) < std::min(one.size(), other.size());
 }
 
 }  // namespace
@@ -156,9 +179,7 @@ void FindMissingClasses(Subject& subject) {
     for (const auto& [other, theirs] : by_part) {
       std::vector<std::string_view> lacking;
       std::ranges::set_difference(theirs, own, std::back_inserter(lacking));
-      // Parts may each have folders of their own: of patients, or of the classes of few-shot learning.
-      const bool are_apart = subject.labels.label_column() == nullptr &&
-                             2 * (theirs.size() - lacking.size()) < std::min(own.size(), theirs.size());
+      const bool are_apart = subject.labels.label_column() == nullptr && AreApart(own, theirs);
       for (size_t i = 0; i < lacking.size() && !are_apart; ++i)
         subject.findings.push_back({Problem::kMissingClass, fmt::format("{}/{}", part, lacking[i]),
                                     fmt::format("'{}' has no sample of the class '{}'", part, lacking[i])});

@@ -1,4 +1,4 @@
-// Finds the samples that lack a file which most have, such as a mask or a caption.
+// Finds the samples that lack a file which many have, such as a mask or a caption.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -23,7 +23,10 @@ bool IsAboutDataset(std::string_view path) {
   std::string_view name = NameOf(path);
   const std::string word = ToLower(TakeWord(name));
   return KindOfFile(path) >= kTextKind &&
-         IsIn(word, Split("readme license licence classes labels notes metadata info dataset", ' ')) &&
+         IsIn(
+             word,
+             Split("readme license licence class classes categories label labels notes metadata info dataset",
+                   ' ')) &&
          !HasDigit(name);
 }
 
@@ -56,8 +59,18 @@ void FindMissingPartners(Subject& subject) {
     examples.emplace(SortOf(files.paths[lead]), lead);
     by_shape[shape].push_back(lead);
   }
-  const auto usual =
-      std::ranges::find_if(by_shape, [&](const auto& item) { return 2 * item.second.size() > samples; });
+  // The fullest that is common. Only nearly all samples can make it a rule to have several files of one sort,
+  // since some may have been augmented.
+  auto usual = by_shape.end();
+  for (auto each = by_shape.begin(); each != by_shape.end(); ++each) {
+    const double share = static_cast<double>(each->second.size()) / static_cast<double>(samples);
+    const bool repeats = std::ranges::any_of(
+        each->first, [](const auto& item) { return item.second > 1 && !item.first.second; });
+    const auto rank = [](auto shape) { return std::pair(shape->first.size(), shape->second.size()); };
+    if (share >= (repeats ? 0.8 : kShareThatSetsTheRule) &&
+        (usual == by_shape.end() || rank(each) > rank(usual)))
+      usual = each;
+  }
   if (usual == by_shape.end()) return;
   for (const auto& [shape, leads] : by_shape) {
     const auto count = [&, &own = shape](Sort sort) { return own.contains(sort) ? own.at(sort) : 0; };
@@ -69,7 +82,7 @@ void FindMissingPartners(Subject& subject) {
     for (const FileId lead : leads) {
       if (!IsAboutDataset(files.paths[lead]))
         subject.Add(Problem::kNoPartner, lead,
-                    fmt::format("most samples have a file such as '{}', and it has none",
+                    fmt::format("other samples have a file such as '{}', and it has none",
                                 files.paths[examples.at(lacked->first)]));
     }
   }

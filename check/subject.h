@@ -7,6 +7,7 @@
 #include "views/annotations/annotations.h"
 #include "views/catalog_labels.h"
 #include "views/groups/default_groups.h"
+#include "views/groups/file_roles.h"
 #include "views/view.h"
 
 namespace feedfs {
@@ -20,6 +21,10 @@ struct Subject {
     return files.files[file].is_sample() && groups.lead[file] == file &&
            KindOfFile(files.paths[file]) == groups.main_kind;
   }
+  // How many words of its path, such as "mask", name an annotation.
+  int AnnotationWordsOf(FileId file) const {
+    return Roles::Of(WithoutFormats(files.paths[file]), groups.masks_are_class).annotations;
+  }
   std::string_view PartOf(FileId file) const { return labels.parts().Of(files.paths[file]); }
   // Each once, in order; none is "".
   std::vector<std::string_view> LabelsOf(FileId file) const;
@@ -32,6 +37,9 @@ struct Subject {
   DefaultGroups groups;
   std::vector<Finding> findings;
 };
+
+// What so many of the samples have, the others lack.
+inline constexpr double kShareThatSetsTheRule = 1.0 / 3;
 
 // Lists the tree's sources again, and sets `is_stale`.
 Status FindStaleFiles(Subject& subject, const DatasetConfig& config);

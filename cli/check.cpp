@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
+#include "tables/table.h"
 
 namespace feedfs {
 
@@ -15,7 +16,11 @@ Status RunCheck(const CheckArguments& arguments) {
                         " exists and is no table of a check; choose another name, or give --force");
   if (arguments.json && output == kStandardInput)
     return InvalidError("--json and the table cannot both be printed; give -o a file");
-  FEEDFS_ASSIGN(const Checked checked, CheckDataset(arguments.dataset, {arguments.quick, !output.empty()}));
+  CheckOptions options{arguments.quick, !output.empty()};
+  if (HasContents(output) && FileBeginsWith(output, kCheckTableHeader)) {
+    FEEDFS_ASSIGN(options.earlier_table, ReadFile(output, kMaxTableSize));
+  }
+  FEEDFS_ASSIGN(const Checked checked, CheckDataset(arguments.dataset, options));
   const CheckReport& report = checked.report;
   if (arguments.json) {
     PrintJson(report.ToJson());

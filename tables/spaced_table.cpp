@@ -57,6 +57,13 @@ std::optional<std::string> SpacedTableWithTabs(std::string_view text, const Tabl
         name = {line.begin(), cells[cells.size() - *width].end()};
         cells.erase(cells.begin(), cells.end() - static_cast<ptrdiff_t>(*width - 1));
       }
+      if (header.size() > 1 && cells.size() >= header.size() &&
+          !std::ranges::all_of(cells, [](std::string_view cell) { return ParseNumber(cell).has_value(); })) {
+        // With more columns, nothing tells which has the spaces.
+        if (header.size() > 2) return std::nullopt;
+        cells = {{cells.front().begin(), cells.back().end()}};
+        needs_it = true;
+      }
       if (cells.empty() || cells.size() + 1 != width.value_or(cells.size() + 1)) return std::nullopt;
       width = cells.size() + 1;
       needs_it |= Has(name, ' ') || Has(line, "  ");

@@ -17,12 +17,21 @@ auto& ValueAt(auto& map, std::string_view key) {
   return found != map.end() ? found->second : map[std::string(key)];
 }
 
+// Of the folder that its layout names by the label, if that is the same for all files.
+std::optional<size_t> DepthOfLabel(const Recipe& recipe) {
+  const size_t at = ("/" + recipe.layout).find("/{label}/");
+  const std::string_view before = std::string_view(recipe.layout).substr(0, at);
+  if (at == std::string::npos || Has(before, "{dir") || Has(before, "{path")) return std::nullopt;
+  return std::ranges::count(before, '/') + (recipe.split.empty() || Has(recipe.layout, "{split}") ? 0 : 1);
+}
+
 }  // namespace
 
 Result<CatalogLabels> CatalogLabels::Of(const Catalog& catalog) {
   CatalogLabels labels;
-  if (const Result<ViewDescription> view = ViewDescription::Of(catalog);
-      view.ok() && !view->recipe.split.empty()) {
+  const Result<ViewDescription> view = ViewDescription::Of(catalog);
+  if (view.ok()) labels.label_depth_ = DepthOfLabel(view->recipe);
+  if (view.ok() && !view->recipe.split.empty()) {
     FEEDFS_ASSIGN(const Splitter splitter, Splitter::Parse(view->recipe.split));
     labels.parts_ = Parts(splitter.names());
   }
@@ -39,10 +48,16 @@ Result<CatalogLabels> CatalogLabels::Of(const Catalog& catalog) {
   return labels;
 }
 
+std::string_view CatalogLabels::ClassFolderOf(std::string_view path) const {
+  if (!label_depth_) return parts_.ClassOf(path);
+  for (size_t depth = 0; depth < *label_depth_; ++depth) path = SplitAt(path, '/').second;
+  return TopFolderOf(path);
+}
+
 std::vector<std::string_view> CatalogLabels::LabelsOf(uint64_t number, const Entry& file,
                                                       std::string_view path) const {
   if (file.role != FileRole::kSample) return {};
-  if (!label_) return {parts_.ClassOf(path)};
+  if (!label_) return {ClassFolderOf(path)};
   std::vector<std::string_view> labels;
   for (RowId row = values_.first_row[number]; row < values_.first_row[number + 1]; ++row)
     labels.push_back((*label_column())[row]);
@@ -76,8 +91,9 @@ LabelCounts LabelsByPart::Totals() const {
 }
 
 bool MayBeClassFolder(std::string_view name) {
-  return !name.empty() && !IsGenericFolder(name) && !NamesAPiece(name) &&
-         (!IsAnnotationFolder(name) || !name.ends_with('s'));
+  // As KITTI's image_2 is, it may be numbered. label_2 could be a class.
+  return !name.empty() && !IsGenericFolder(name.substr(0, name.find_last_not_of("0123456789") + 1)) &&
+         !NamesAPiece(name) && (!IsAnnotationFolder(name) || !name.ends_with('s'));
 }
 
 }  // namespace feedfs

@@ -18,6 +18,8 @@ class CatalogLabels {
   const StoredValues& values() const { return values_; }
   // Null if they come from the folders.
   const Column* label_column() const { return label_ ? &values_.columns[*label_] : nullptr; }
+  // May be empty.
+  std::string_view ClassFolderOf(std::string_view path) const;
   // One for each of its rows; NULL is "". None if it is no sample.
   std::vector<std::string_view> LabelsOf(uint64_t number, const Entry& file, std::string_view path) const;
 
@@ -25,6 +27,7 @@ class CatalogLabels {
   Parts parts_;
   StoredValues values_;
   std::optional<size_t> label_;
+  std::optional<size_t> label_depth_;
 };
 
 // How many files each part has, and how many samples' files each label has in each.

@@ -13,6 +13,8 @@
 namespace feedfs {
 namespace {
 
+constexpr int kMostPagesChecked = 10'000;
+
 Status CutShort(std::string_view format) { return InvalidError("it is a {} that is cut short", format); }
 
 uint64_t LittleEndianAt(std::string_view bytes, size_t offset, size_t size) {
@@ -80,24 +82,63 @@ Status CheckWebp(std::string_view bytes) {
              : DecodeImage(bytes).status();
 }
 
+Status CheckTiffPage(TIFF* tiff, std::string_view bytes, bool may_decode) {
+  uint16_t compression = 0;
+  TIFFGetFieldDefaulted(tiff, TIFFTAG_COMPRESSION, &compression);
+  const bool is_tiled = TIFFIsTiled(tiff) != 0;
+  const auto size = static_cast<uint64_t>(is_tiled ? TIFFTileSize(tiff) : TIFFStripSize(tiff));
+  const uint32_t pieces = is_tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+  const bool decodes = may_decode && TIFFIsCODECConfigured(compression) != 0 && size <= kLargestImageFile &&
+                       size * pieces <= 16 * kMostPixels;
+  std::vector<uint8_t> buffer(decodes ? size : 0);
+  for (uint32_t piece = 0; piece < std::min<uint64_t>(pieces, bytes.size()); ++piece) {
+    const uint64_t stored = TIFFGetStrileByteCount(tiff, piece);
+    if (stored > Excess(bytes.size(), TIFFGetStrileOffset(tiff, piece))) return CutShort("TIFF");
+    if (decodes && stored > 0 &&
+        (is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, piece, buffer.data(), -1) < 0)
+      return DamagedImage("TIFF");
+  }
+  return {};
+}
+
+// Only the first page is decoded.
 Status CheckTiff(std::string_view bytes) {
   TiffBytes file{bytes};
   const TiffBytes::Handle tiff = file.Open();
   if (!tiff) return DamagedImage("TIFF");
-  uint16_t compression = 0;
-  TIFFGetFieldDefaulted(tiff.get(), TIFFTAG_COMPRESSION, &compression);
-  const bool is_tiled = TIFFIsTiled(tiff.get()) != 0;
-  const auto size = static_cast<uint64_t>(is_tiled ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get()));
-  const uint32_t pieces = is_tiled ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get());
-  const bool decodes = TIFFIsCODECConfigured(compression) != 0 && size <= kLargestImageFile &&
-                       size * pieces <= 16 * kMostPixels;
-  std::vector<uint8_t> buffer(decodes ? size : 0);
-  for (uint32_t piece = 0; piece < std::min<uint64_t>(pieces, bytes.size()); ++piece) {
-    const uint64_t stored = TIFFGetStrileByteCount(tiff.get(), piece);
-    if (stored > Excess(bytes.size(), TIFFGetStrileOffset(tiff.get(), piece))) return CutShort("TIFF");
-    if (decodes && stored > 0 &&
-        (is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff.get(), piece, buffer.data(), -1) < 0)
-      return DamagedImage("TIFF");
+  FEEDFS_TRY(CheckTiffPage(tiff.get(), bytes, true));
+  for (int page = 1; page < kMostPagesChecked && TIFFReadDirectory(tiff.get()) != 0; ++page)
+    FEEDFS_TRY(CheckTiffPage(tiff.get(), bytes, false));
+  return file.is_cut ? CutShort("TIFF") : Status();
+}
+
+// It may lack its trailer, or have anything after that.
+Status CheckGif(std::string_view bytes) {
+  const auto palette = [&](size_t flags_at) {
+    const uint64_t flags = LittleEndianAt(bytes, flags_at, 1);
+    return (flags & 0x80) != 0 ? size_t{6} << (flags & 7) : 0;
+  };
+  size_t at = 13 + palette(10);
+  while (at < bytes.size() && (bytes[at] == ',' || bytes[at] == '!')) {
+    at += bytes[at] == ',' ? 11 + palette(at + 9) : 2;
+    while (at < bytes.size() && bytes[at] != 0) at += 1 + static_cast<uint8_t>(bytes[at]);
+    ++at;
+  }
+  return at > bytes.size() ? CutShort("GIF") : CheckWithStb(bytes, "GIF");
+}
+
+// AVIF, HEIC, JPEG 2000 and JPEG XL, which are not decoded.
+Status CheckBoxes(std::string_view bytes) {
+  while (bytes.size() >= 8) {
+    Decoder in(bytes);
+    uint64_t size = in.Fixed32();
+    if (size == 1 && bytes.size() >= 16)
+      size = uint64_t{Decoder(bytes.substr(8)).Fixed32()} << 32 | Decoder(bytes.substr(12)).Fixed32();
+    const bool has_type =
+        std::ranges::all_of(bytes.substr(4, 4), [](char c) { return c >= ' ' && c <= '~'; });
+    if (size < 8 || !has_type) break;
+    if (size > bytes.size()) return CutShort("picture");
+    bytes.remove_prefix(size);
   }
   return {};
 }
@@ -116,7 +157,7 @@ Status CheckBmp(std::string_view bytes) {
 
 Status CheckNetpbm(std::string_view bytes, std::string_view format) {
   const uint64_t channels = format == "PPM" ? 3 : 1;
-  std::array<uint64_t, 3> numbers{};  // The width, the height and the greatest value.
+  std::vector<uint64_t> numbers(format == "PBM" ? 2 : 3);  // The width, the height and the greatest value.
   bytes.remove_prefix(2);
   for (uint64_t& number : numbers) {
     while (
@@ -127,18 +168,20 @@ Status CheckNetpbm(std::string_view bytes, std::string_view format) {
     if (number == 0 || number > INT32_MAX) return DamagedImage(format);
     bytes.remove_prefix(digits.size());
   }
-  return (Excess(bytes.size(), 1) / channels / (numbers[2] > 255 ? 2 : 1)) < numbers[0] * numbers[1]
-             ? CutShort(format)
-             : Status();
+  const uint64_t row =
+      format == "PBM" ? (numbers[0] + 7) / 8 : numbers[0] * channels * (numbers[2] > 255 ? 2 : 1);
+  return Excess(bytes.size(), 1) / row < numbers[1] ? CutShort(format) : Status();
 }
 
-// Loaders go by the bytes and not by the name, and some read these: AVIF, HEIC, JPEG 2000, JPEG XL, and
-// Netpbm's others.
-bool IsOtherImage(std::string_view bytes) {
+// Loaders go by the bytes and not by the name, and some read these.
+Status CheckOtherImage(std::string_view bytes) {
   const std::string_view box = bytes.substr(std::min<size_t>(4, bytes.size()), 4);
-  return box == "ftyp" || box == "jP  " || box == "JXL " || bytes.starts_with("\xff\x0a") ||
-         bytes.starts_with("\xff\x4f\xff\x51") ||
-         (bytes.size() > 2 && bytes[0] == 'P' && Has("1234f", bytes[1]) && Has(" \t\r\n", bytes[2]));
+  if (box == "ftyp" || box == "jP  " || box == "JXL ") return CheckBoxes(bytes);
+  const bool is_netpbm =
+      bytes.size() > 2 && bytes[0] == 'P' && Has("1234f", bytes[1]) && Has(" \t\r\n", bytes[2]);
+  if (is_netpbm && bytes[1] == '4') return CheckNetpbm(bytes, "PBM");
+  const bool is_bare_stream = bytes.starts_with("\xff\x0a") || bytes.starts_with("\xff\x4f\xff\x51");
+  return is_netpbm || is_bare_stream ? Status() : InvalidError("it is named as an image, and is none");
 }
 
 }  // namespace
@@ -150,13 +193,8 @@ Status CheckImage(std::string_view bytes) {
   if (format == "WebP") return CheckWebp(bytes);
   if (format == "TIFF") return CheckTiff(bytes);
   if (format == "BMP") return CheckBmp(bytes);
-  if (format == "GIF")
-    return bytes.rfind(std::string_view("\0;", 2)) + 64 < bytes.size() ||
-                   !Has(bytes, std::string_view("\0;", 2))
-               ? CutShort(format)
-               : CheckWithStb(bytes, format);
-  if (!format.empty()) return CheckNetpbm(bytes, format);
-  return IsOtherImage(bytes) ? Status() : InvalidError("it is named as an image, and is none");
+  if (format == "GIF") return CheckGif(bytes);
+  return format.empty() ? CheckOtherImage(bytes) : CheckNetpbm(bytes, format);
 }
 
 }  // namespace feedfs

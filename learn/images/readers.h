@@ -68,6 +68,7 @@ struct TiffBytes {
     const size_t count =
         file.bytes.copy(static_cast<char*>(buffer), size, std::min(file.place, file.bytes.size()));
     file.place += count;
+    file.is_cut |= count < static_cast<size_t>(size);
     return static_cast<tmsize_t>(count);
   }
   static toff_t Seek(thandle_t handle, toff_t offset, int whence) {
@@ -94,6 +95,7 @@ struct TiffBytes {
 
   std::string_view bytes;
   size_t place = 0;
+  bool is_cut = false;  // A read has gone past its end.
 };
 
 }  // namespace feedfs

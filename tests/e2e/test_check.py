@@ -49,22 +49,39 @@ def captioned():
     return files | {"metadata.csv": as_csv([{"file_name": path, "text": "a picture"} for path in files])}
 
 
+def rarer_formats():
+    pages = [Image.open(io.BytesIO(picture(i))) for i in (20, 21)]
+    pages[0].save(stack := io.BytesIO(), "TIFF", save_all=True, append_images=pages[1:])
+    return {
+        "pages.tif": stack.getvalue(),
+        "palette.tif": picture(22, "TIFF", "P", compression="tiff_lzw"),
+        "bits.pbm": picture(23, "PPM", "1"),
+        "wavelets.jp2": picture(24, "JPEG2000"),
+    }
+
+
 def unusual_images():
     frames = [Image.new("RGB", (9, 9), colour) for colour in ("red", "blue")]
     frames[0].save(animated := io.BytesIO(), "WEBP", save_all=True, append_images=frames[1:])
     files = {f"a{i}.{ext}": picture(i, kind) for i, (ext, kind) in enumerate(FORMATS.items())}
-    return files | {
-        "animated.webp": animated.getvalue(),
-        "cmyk.jpg": picture(10, "JPEG", "CMYK"),
-        "progressive.jpg": picture(11, "JPEG", "L", progressive=True),
-        "trailer.jpg": picture(12, "JPEG") + b"a camera's own data",
-        "really-png.JPEG": picture(13),
-        "deep.png": picture(14, mode="I"),
-        "bits.png": picture(15, mode="1"),
-        "float.tif": picture(16, "TIFF", "F", compression="tiff_lzw"),
-        "palette.bmp": picture(17, "BMP", "P"),
-        "deep.pgm": b"P5 # comment\n2 1 65535\n\0\1\0\2",
-    }
+    return (
+        files
+        | rarer_formats()
+        | {
+            "animated.webp": animated.getvalue(),
+            "cmyk.jpg": picture(10, "JPEG", "CMYK"),
+            "progressive.jpg": picture(11, "JPEG", "L", progressive=True),
+            "trailer.jpg": picture(12, "JPEG") + b"a camera's own data",
+            "really-png.JPEG": picture(13),
+            "deep.png": picture(14, mode="I"),
+            "bits.png": picture(15, mode="1"),
+            "float.tif": picture(16, "TIFF", "F", compression="tiff_lzw"),
+            "palette.bmp": picture(17, "BMP", "P"),
+            "padded.gif": picture(18, "GIF") + bytes(500),
+            "no-trailer.gif": picture(19, "GIF")[:-1],
+            "deep.pgm": b"P5 # comment\n2 1 65535\n\0\1\0\2",
+        }
+    )
 
 
 CLEAN_DATA = {
@@ -77,6 +94,13 @@ CLEAN_DATA = {
     "coco": lambda: coco_dataset()[0] | pictures_at("test2017/{}.jpg"),
     "yolo": yolo_dataset,
     "unusual": unusual_images,
+    "unpaired masks": lambda: pictures_at("A/a{}.jpg", "B/b{}.jpg")
+    | {f"label/m{i}.png": picture(0) for i in range(12)},
+    "augmented": lambda: pictures_at("cat/{}.jpg") | pictures_at("cat/{}_aug.jpg", count=8),
+    "labelme": lambda: pictures_at("{}.jpg") | {f"{name}.txt": b"x" for name in [*range(12), "class_names"]},
+    "kitti": lambda: pictures_at(
+        "training/image_2/{}.jpg", "training/image_3/r{}.jpg", "testing/image_2/{}.jpg"
+    ),
 }
 
 
@@ -85,9 +109,10 @@ def test_clean_data_has_no_problem(feedfs, s3, name):
     s3.put(CLEAN_DATA[name]())
     assert problems(feedfs, "s3://data") == []
     recipe = ["--labels", "s3://data/annotations/instances_train2017.json"] * (name == "coco")
-    feedfs.create("v", "s3://data", "--where", "size != 1", *recipe)
+    keep = ["--uneven-classes=keep"] * (name == "kitti")
+    feedfs.create("v", "s3://data", "--where", "size != 1", *recipe, *keep)
     assert "found no problem" in feedfs.run("check", "view://v", "-o", feedfs.home / "t.csv").stdout
-    assert feedfs.ls("view://v", "--labels", feedfs.home / "t.csv", *CLEAN) == feedfs.ls("view://v")
+    assert feedfs.ls("view://v", "--labels", feedfs.home / "t.csv", *CLEAN, *keep) == feedfs.ls("view://v")
 
 
 def test_damaged_images_of_every_format(feedfs, s3):
@@ -96,6 +121,7 @@ def test_damaged_images_of_every_format(feedfs, s3):
         for ext, kind in FORMATS.items()
         for share in (1, 50, 98)
     }
+    bad |= {f"cut-{name}": data[: len(data) * 9 // 10] for name, data in rarer_formats().items()}
     png = picture(2)
     begin = png.index(b"IDAT")
     garbage = b"IDAT" + bytes(len(png) - begin - 20)
@@ -177,6 +203,26 @@ FAULTY_DATA = {
         ],
         {"images/2.jpg", "images/3.jpg", "masks/1_mask.png", "masks/3_mask.png"},
     ),
+    "half the masks": (
+        planted(with_masks(), [f"masks/{i}_mask.png" for i in range(6)]),
+        [("no_partner", f"images/{i}.jpg") for i in range(6)],
+        {f"images/{i}.jpg" for i in range(6)},
+    ),
+    "copies": (
+        pictures_at("img{}.jpg") | {f"img{i} copy.jpg": jpeg(f"img{i}.jpg") for i in range(4)},
+        [("duplicate", f"img{i} copy.jpg") for i in range(4)],
+        {f"img{i} copy.jpg" for i in range(4)},
+    ),
+    "boxes": (
+        yolo_dataset()
+        | {
+            "labels/1.txt": b"0 12 30 8 8",
+            "labels/2.txt": b"0 .5 .5 .1",
+            "labels/4.txt": b"0 .5 .5 .1 .1 .2 .2 2",
+        },
+        [("bad_labels", "labels/1.txt"), ("bad_labels", "labels/2.txt")],
+        {"images/1.jpg", "labels/1.txt", "images/2.jpg", "labels/2.txt"},
+    ),
     "captions": (
         planted(captioned(), ["1.jpg"], **{"new.jpg": jpeg("new")}),
         [("no_file", "1.jpg"), ("no_label", "new.jpg")],
@@ -212,6 +258,42 @@ def test_files_and_annotations_that_lack_each_other(feedfs, s3, name):
     feedfs.create("clean", "s3://data", "--labels", feedfs.home / "p.csv", *CLEAN)
     assert files.keys() - feedfs.ls("view://clean") == dropped
     assert problems(feedfs, "view://clean") == []
+
+
+def test_parts_that_spell_their_classes_differently(feedfs, s3):
+    s3.put(pictures_at("train/cat/{}.jpg", "train/dog/{}.jpg", "val/Cat/{}.jpg", "val/dogs/{}.jpg"))
+    assert [path for _, path in problems(feedfs, "s3://data")] == [
+        "train/Cat",
+        "train/dogs",
+        "val/cat",
+        "val/dog",
+    ]
+
+
+def test_a_table_with_half_its_rows(feedfs, s3):
+    s3.put(pictures_at("{}.jpg") | {"t.csv": as_csv([{"id": i, "age": 40} for i in range(6, 12)])})
+    assert problems(feedfs, "s3://data", "--labels", "s3://data/t.csv") == [
+        ("no_label", f"{i}.jpg") for i in range(6)
+    ]
+
+
+def test_a_second_round_undoes_nothing(feedfs, s3):
+    s3.put(classes() | {"train/cat/1.jpg": b""})
+    table = feedfs.home / "p.csv"
+    assert problems(feedfs, "s3://data", "-o", table) == [("empty", "train/cat/1.jpg")]
+    s3.put({"train/cat/new.jpg": jpeg("new"), "train/cat/2.jpg": b""})
+    clean = ["s3://data", "--labels", table, *CLEAN]
+    assert problems(feedfs, *clean, "-o", table) == [("empty", "train/cat/2.jpg")]
+    assert s3.objects.keys() - feedfs.ls(*clean) == {"train/cat/1.jpg", "train/cat/2.jpg"}
+    assert "view create" in feedfs.refusal("check", "s3://data", "--sample", "50%", "-o", table)
+
+
+def test_annotations_that_have_changed_call_for_a_refresh(feedfs, s3):
+    s3.put(captioned())
+    feedfs.create("v", "s3://data", "--cache-size", "0")
+    s3.put({"metadata.csv": b"file_name\n1.jpg\n"})
+    refusal = feedfs.refusal("view", "create", "w", "view://v", "--sample", "3")
+    assert "refresh" in refusal and "make room" not in refusal
 
 
 def test_members_of_archives(feedfs, s3):

@@ -124,3 +124,11 @@ def test_a_refresh_that_renumbers_the_classes_says_so(feedfs, s3, recipe):
         and "'dog' was 1 and is now 2" in result.stderr
     )
     assert "'dog' was 1 and is now 2" in feedfs.run("refresh", point).stderr
+
+
+def test_the_loss_of_all_labels_is_a_difference(feedfs, s3):
+    s3.put({"a.jpg": b"a"})
+    feedfs.create("v", "s3://data", "--labels", "-", input="file,label\na.jpg,cat\n")
+    feedfs.create("v", "s3://data", "--force")
+    assert "a.jpg" in feedfs.attempt("view", "diff", "view://v@1", "view://v").stdout
+    assert "a.jpg" not in feedfs.attempt("view", "diff", "view://v@1", "s3://data").stdout

@@ -279,6 +279,38 @@ def test_labels_that_name_class_folders_are_no_keys(feedfs, s3, table):
     }
 
 
+@pytest.mark.parametrize(("prefix", "flags"), [("s", []), ("", []), ("", ["--on", "id"])])
+def test_numbers_that_match_slices_by_chance_lose_to_keys_of_folders(feedfs, s3, prefix, flags):
+    s3.put({f"{prefix}{i}/{k}.dcm": b"" for i in range(8) for k in range(8)})
+    rows = "id,visits,label\n" + "".join(f"{prefix}{i},{i % 2},{'xy'[i // 4]}\n" for i in range(8))
+    found = map(json.loads, feedfs.ls("s3://data", "--labels", "-", *flags, "--json", input=rows))
+    assert {each["path"]: each["label"] for each in found} == {
+        path: "xy"[int(path[-7]) // 4] for path in s3.objects
+    }
+
+
+def test_the_numbers_of_rows_are_no_keys_of_class_folders(feedfs, s3):
+    s3.put({f"{i % 3}/img{i}.png": b"" for i in range(30)})
+    rows = "id,label\n" + "".join(f"{i},{'xy'[i % 2]}\n" for i in range(30))
+    assert "--on id" in feedfs.refusal("ls", "s3://data", "--labels", "-", input=rows)
+    assert (
+        len(feedfs.ls("s3://data", "--labels", "-", "--on", "id", "--where", "label = 'y'", input=rows)) == 10
+    )
+
+
+@pytest.mark.parametrize(("title", "name"), [("folder", "n0144076{}"), ("class_id", "c{}")])
+def test_a_table_of_classes_makes_no_class_one_sample(feedfs, s3, title, name):
+    s3.put({f"{name.format(i)}/{k}.jpg": b"" for i in range(4) for k in range(20)})
+    rows = f"{title},kind\n" + "".join(f"{name.format(i)},{'xy'[i % 2]}\n" for i in range(4))
+    assert len(feedfs.ls("s3://data", "--labels", "-", "--sample", "8", input=rows)) == 8
+
+
+def test_the_last_cell_of_a_list_may_have_spaces(feedfs, table):
+    for other in ("tabby cat", "cat"):
+        rows = f"file label\na.jpg golden retriever\nb.jpg {other}\n"
+        assert labels_of(feedfs, *table(rows)) == {"a.jpg": "golden retriever", "b.jpg": other}
+
+
 def zipped(data):
     with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as writer:
         writer.writestr("labels.csv", data)
@@ -291,6 +323,13 @@ def test_a_compressed_table(feedfs, table, pack):
     packed = pack(b"file,label\na.jpg,cat\n" + b"".join(b"%d.jpg,dog\n" % i for i in range(30000)))
     assert labels_of(feedfs, *table(packed)) == {"a.jpg": "cat"}
     assert "damaged or cut short" in feedfs.refusal("ls", *table(packed[: len(packed) * 3 // 4]))
+
+
+def test_a_gzip_s_checksums_count(feedfs, table):
+    members = gzip.compress(b"file,label\na.jpg,cat\n", 0) + gzip.compress(b"b.jpg,dog\n", 0)
+    assert labels_of(feedfs, *table(members + bytes(9))) == {"a.jpg": "cat", "b.jpg": "dog"}
+    for word in (b"cat", b"dog"):
+        assert "damaged or cut short" in feedfs.refusal("ls", *table(members.replace(word, b"cow")))
 
 
 def test_a_workbook(feedfs, s3, table):
@@ -347,6 +386,13 @@ def test_ls_and_show_give_labels_columns_and_parts(feedfs, s3, table):
     s3.put({f"set/{path}": b"" for path in ("train/cat/1", "train/dog/1", "train/dog/2", "val/cat/1")})
     found = records(feedfs, "view://v")
     assert all(path.startswith(f"images/{each['part']}/{each['label']}/") for path, each in found.items())
+
+    for split in ([], ["--split", "a=1,b=1"]):
+        moved = records(feedfs, "s3://data/pets", "--layout", "data/{label}/{name}", *split)
+        assert {(path.split("/")[-2], each["label"]) for path, each in moved.items()} == {
+            ("cat", "cat"),
+            ("train", "train"),
+        }
 
     def by_part(*source):
         return json.loads(feedfs.run("view", "show", *source, "--json").stdout)["labels_by_part"]

@@ -124,16 +124,16 @@ class Linker {
       }
       facts_[file].folder = latest;
     }
-    masks_are_class_ = std::ranges::any_of(folders_, NegatesMask, &Folder::path);
+    groups_.masks_are_class = std::ranges::any_of(folders_, NegatesMask, &Folder::path);
     for (Folder& folder : folders_) {
-      folder.roles = Roles::Of(folder.path, masks_are_class_);
+      folder.roles = Roles::Of(folder.path, groups_.masks_are_class);
       folder.is_generic = std::ranges::any_of(Split(folder.path, '/'), IsGenericFolder);
     }
     for (const FileId file : wanted_) {
       Facts& facts = facts_[file];
       facts.base_size = NameOf(WithoutFormats(files_.paths[file])).size();
       facts.kind = KindOfFile(files_.paths[file]);
-      facts.name = Roles::Of(Base(file), masks_are_class_);
+      facts.name = Roles::Of(Base(file), groups_.masks_are_class);
       facts.name.side += FolderOf(file).roles.side;
       facts.annotations = facts.name.annotations + FolderOf(file).roles.annotations;
       const FileId first = wanted_.front();
@@ -256,7 +256,7 @@ class Linker {
     };
     must_be_one = false;
     if (!IsMain(file)) {
-      const uint64_t start = Roles::Of(WithoutSuffix(Base(file)), masks_are_class_).rest;
+      const uint64_t start = Roles::Of(WithoutSuffix(Base(file)), groups_.masks_are_class).rest;
       for (const uint64_t name : {facts.name.before_annotation, start}) {
         if (name != 0 && look(main.by_place, Place(file, name), kMostFilesOfSample)) return found;
       }
@@ -303,7 +303,7 @@ class Linker {
     const Indexes main{
         HashChains(of_partners([&](FileId file) { return Place(file, facts_[file].name.rest); })),
         HashChains(of_partners([&](FileId file) {
-          return Place(file, Roles::Of(WithoutSuffix(Base(file)), masks_are_class_).rest);
+          return Place(file, Roles::Of(WithoutSuffix(Base(file)), groups_.masks_are_class).rest);
         })),
         HashChains(of_partners([&](FileId file) { return Mix(facts_[file].folder, 0); })), HashChains(names)};
 
@@ -368,7 +368,7 @@ class Linker {
         if (suffix.empty() || (!is_apart && (suffix != "x" || !HasDigit(base.substr(start.size())))))
           continue;
         if (!by_name) by_name.emplace(HashEach([&](FileId each) { return facts_[each].name.rest; }));
-        const FileId origin = OriginOf(file, Roles::Of(start, masks_are_class_).rest, *by_name);
+        const FileId origin = OriginOf(file, Roles::Of(start, groups_.masks_are_class).rest, *by_name);
         if (origin == kEnd) continue;
         by_suffix[std::move(suffix)].emplace_back(file, origin);
         break;
@@ -415,8 +415,7 @@ class Linker {
   const FileSet& files_;
   std::vector<FileId> wanted_;
   std::vector<Folder> folders_;
-  std::vector<Facts> facts_;  // By file.
-  bool masks_are_class_ = false;
+  std::vector<Facts> facts_;                // By file.
   bool has_roles_ = false;                  // Whether the files differ in anything that a role could show in.
   uint8_t fewest_annotations_ = UINT8_MAX;  // Of a file of the main kind: a whole dataset may lie in seg/.
   DefaultGroups groups_;

@@ -25,6 +25,7 @@ struct DefaultGroups {
   // its identity when annotations are added.
   std::vector<FileId> lead;
   FileKind main_kind = 0;  // That most samples are of.
+  bool masks_are_class = false;
   // If not empty, the names leave it open which files belong together. It names the --group to give.
   std::string doubt;
 };

@@ -35,26 +35,53 @@ size_t CountDistinct(const StringList& values) {
   return distinct.size();
 }
 
+size_t CountFolderRows(const FoldersByKey& folders, const StringList& values) {
+  size_t matched = 0;
+  for (size_t row = 0; row < values.size(); ++row) matched += folders.count(NormaliseKey(values[row]));
+  return matched;
+}
+
+bool NamesClasses(const Table::Column& keys) {
+  static const std::vector<std::string_view> words =
+      Split("class classes label category wnid synset species breed", ' ');
+  for (std::string_view rest = keys.name, word; !(word = TakeWord(rest)).empty();) {
+    if (IsIn(ToLower(word), words)) return true;
+  }
+  // As ImageNet's are.
+  const std::string_view first = keys.values[0];
+  return first.size() == 9 && first.starts_with('n') && ParseUnsigned(first.substr(1));
+}
+
 }  // namespace
 
 Result<std::optional<FolderKey>> FindFolderKey(const FileSet& files, Table& table,
-                                               std::optional<size_t> column) {
+                                               std::optional<size_t> column, size_t rows_to_beat) {
   const FoldersByKey folders = IndexFolders(files);
-  size_t most = 0;
-  for (size_t number = 0; number < table.columns.size() && (most > 0 || !column); ++number) {
+  if (folders.size() <= rows_to_beat) return std::optional<FolderKey>();
+  const bool is_given = column.has_value();
+  size_t most = is_given ? CountFolderRows(folders, table.columns[*column].values) : 0;
+  for (size_t number = 0; number < table.columns.size() && !is_given; ++number) {
     const StringList& values = table.columns[number].values;
-    size_t matched = 0;
-    for (size_t row = 0; row < values.size(); ++row) matched += folders.count(NormaliseKey(values[row]));
-    if (matched == 0 || matched < most || table.columns.size() == 1 || CountDistinct(values) < values.size())
+    const size_t matched = CountFolderRows(folders, values);
+    if (matched <= rows_to_beat || matched < most || table.columns.size() == 1 ||
+        CountDistinct(values) < values.size())
       continue;
     if (std::exchange(most, matched) == matched)
       return InvalidError("both {} and {} name folders; choose one with --on",
                           Quoted(table.columns[*column].name), Quoted(table.columns[number].name));
     column = number;
   }
-  if (!column) return std::optional<FolderKey>();
+  if (!column || most <= rows_to_beat) return std::optional<FolderKey>();
+  if (const auto& [name, values] = table.columns[*column];
+      !is_given && 2 * most < values.size() && ParseUnsigned(values[values.size() - 1])) {
+    if (rows_to_beat > 0) return std::optional<FolderKey>();
+    return InvalidError(
+        "no column holds the files' names; {} has those of folders, but in only {} of {}, and may just "
+        "number them; if it means the folders, give --on {}",
+        Quoted(name), FormatCount(most), FormatCount(values.size(), "row"), ShellQuote(name));
+  }
   if (table.header == Table::Header::kFirstRow &&
-      folders.contains(NormaliseKey(table.columns[*column].name)) && most > 0)
+      folders.contains(NormaliseKey(table.columns[*column].name)) && !is_given)
     TurnHeaderIntoRow(table);
 
   const StringList& keys = table.columns[*column].values;
@@ -89,9 +116,9 @@ void GroupByFolderKey(FileSet& files, const Table& table, size_t column, const K
   const size_t folders = CountDistinct(keys);
   const bool share_values = std::ranges::any_of(
       table.columns, [&](const Table::Column& other) { return CountDistinct(other.values) < folders; });
-  if (!share_values || !std::ranges::all_of(matches.pairs, [&](const KeyMatches::Pair& pair) {
-        return HasDigit(keys[pair.row]);
-      }))
+  if (!share_values || NamesClasses(table.columns[column]) ||
+      !std::ranges::all_of(matches.pairs,
+                           [&](const KeyMatches::Pair& pair) { return HasDigit(keys[pair.row]); }))
     return;
   files.groups.resize(files.size());
   for (const auto& [file, row] : matches.pairs) {

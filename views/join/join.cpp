@@ -52,17 +52,23 @@ Result<Key> FindKey(const FileSet& files, const FileNames& file_names, Table& ta
   if (!wanted.empty()) candidates = ColumnNamed(table, wanted, part);
   FEEDFS_TRY(candidates.status());
   std::optional<size_t> tried;
-  for (const size_t column : *candidates) {
-    FEEDFS_ASSIGN(KeyMatches matches, MatchKeys(files, table.columns[column].values, part));
-    if (!matches.pairs.empty()) return Key{column, std::move(matches)};
-    tried = column;
+  Key key;
+  for (size_t i = 0; i < candidates->size() && key.matches.pairs.empty(); ++i) {
+    tried = key.column = (*candidates)[i];
+    FEEDFS_ASSIGN(key.matches, MatchKeys(files, table.columns[key.column].values, part));
   }
+  if (!key.matches.pairs.empty() && key.matches.by != "stem") return key;
+  // A number matches the slices of every scan by chance, and so loses a draw.
+  std::vector<bool> has_file(table.rows());
+  for (const auto& [file, row] : key.matches.pairs) has_file[row] = true;
+  const auto rows = static_cast<size_t>(std::ranges::count(has_file, true));
+  const size_t to_beat = key.matches.pairs.size() > rows ? rows - 1 : rows;
+  if (to_beat >= table.rows() && rows > 0) return key;
   FEEDFS_ASSIGN(std::optional<FolderKey> folders,
-                FindFolderKey(files, table, wanted.empty() ? std::nullopt : tried));
-  if (folders) {
-    NameNamelessColumns(table);
-    return Key{folders->column, std::move(folders->matches)};
-  }
+                FindFolderKey(files, table, wanted.empty() ? std::nullopt : tried, to_beat));
+  NameNamelessColumns(table);
+  if (folders) return Key{folders->column, std::move(folders->matches)};
+  if (rows > 0) return key;
   return InvalidError(ExplainNoMatch(files, table, tried));
 }
 

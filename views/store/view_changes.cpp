@@ -6,6 +6,7 @@
 #include "catalog/file_identity.h"
 #include "tables/unicode.h"
 #include "views/catalog_labels.h"
+#include "views/view.h"
 
 namespace feedfs {
 namespace {
@@ -21,13 +22,14 @@ struct Digested {
   StringList paths;
   std::vector<Digest> files;
   bool has_values = false;
+  bool is_view = false;
   std::set<std::string, std::less<>> class_folders;
 };
 
 Result<Digested> DigestView(const Catalog& view) {
   FEEDFS_ASSIGN(const CatalogLabels labels, CatalogLabels::Of(view));
   const StoredValues& values = labels.values();
-  Digested digested{.has_values = !values.columns.empty()};
+  Digested digested{.has_values = !values.columns.empty(), .is_view = ViewDescription::Of(view).ok()};
   FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view path) {
     const ObjectRef object = view.ObjectOf(file, path);
     const size_t number = digested.files.size();
@@ -42,7 +44,7 @@ Result<Digested> DigestView(const Catalog& view) {
         sum += column[row].empty() ? 0 : HashTo64(column[row], HashTo64(column.name));
       digested.files.back().values += sum == 0 ? 0 : HashTo64("", sum);
     }
-    if (const std::string_view folder = labels.parts().ClassOf(path);
+    if (const std::string_view folder = labels.ClassFolderOf(path);
         !folder.empty() && !digested.class_folders.contains(folder))
       digested.class_folders.emplace(folder);
     return true;
@@ -95,7 +97,7 @@ Result<ViewChanges> CompareViews(const std::shared_ptr<Catalog>& before,
   };
   const auto judge = [&](size_t i, size_t j, bool is_equal) {
     if (!is_equal) return count(changes.changed, now.paths[j]);
-    if (old.files[i].values != now.files[j].values && (!how.are_equal || (old.has_values && now.has_values)))
+    if (old.files[i].values != now.files[j].values && (!how.are_equal || (old.is_view && now.is_view)))
       count(changes.relabelled, now.paths[j]);
   };
   std::vector<std::pair<size_t, size_t>> open;

@@ -31,7 +31,7 @@ struct Comparison {
 
   size_t examples = 5;
   // For trees that need not be of one source. It is asked about different objects of one size, and tells of
-  // each pair whether their bytes are equal. Values then count only if both trees have some.
+  // each pair whether their bytes are equal. Values then count only if both trees are views.
   std::function<Result<std::vector<bool>>(const std::vector<Pair>&)> are_equal;
 };
 

@@ -151,7 +151,7 @@ Result<std::vector<ViewStore::Version>> ViewStore::VersionsOf(const std::string&
 Result<std::shared_ptr<Catalog>> ViewStore::Save(const std::string& name, bool replace, const Writer& write,
                                                  const Checker& check) const {
   const auto explained = [&](const Status& status) {
-    if (status.code() == Code::kInvalid || status.code() == Code::kCorrupt) return status;
+    if (status.code() != Code::kNoSpace && status.cause().second == 0) return status;
     return status.Wrap("cannot store the view in " + directory_ + ": ",
                        "; make room, or choose another --data-dir");
   };
