@@ -27,7 +27,9 @@ std::vector<std::string> ChoicesFor(const Grammar& command, size_t given, const 
   if (command.positionals.empty()) return choices;
   const std::string& first = command.positionals.front().names.front();
   if (word.starts_with("view:")) AddViewNames("view://", choices);
-  if (given == 0 && first == "NAME" && command.name != "create") AddViewNames("", choices);
+  const bool takes_view =
+      first == "NAME" ? command.name != "create" : first == "SOURCE" && command.name == "show";
+  if (given == 0 && takes_view) AddViewNames("", choices);
   if (given == 0 && first == "MOUNTPOINT") {
     for (const MountEntry& mount : ReadMountTable()) {
       if (mount.is_feedfs()) choices.push_back(mount.point);
