@@ -8,11 +8,13 @@
 #include "base/coding.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "learn/images/readers.h"
+#include "learn/images/jpeg_blocks.h"
 
 namespace feedfs {
 namespace {
 
+// A smaller JPEG is decoded sooner than the tables for that are made.
+constexpr size_t kLeastToStepOver = 8 * kKiB;
 constexpr int kMostPagesChecked = 10'000;
 
 Status CutShort(std::string_view format) { return InvalidError("it is a {} that is cut short", format); }
@@ -36,6 +38,7 @@ Status CheckJpeg(std::string_view bytes) {
     jpeg.do_block_smoothing = FALSE;
     if (jpeg.jpeg_color_space == JCS_YCbCr) jpeg.out_color_space = JCS_GRAYSCALE;
     jpeg_start_decompress(&jpeg);
+    if (bytes.size() >= kLeastToStepOver && HasAllBlocks(jpeg)) return;
     for (uint8_t* line = row.data(); jpeg.output_scanline < jpeg.output_height;)
       jpeg_read_scanlines(&jpeg, &line, 1);
     jpeg_finish_decompress(&jpeg);

@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import zipfile
 import zlib
 
@@ -134,6 +135,20 @@ def test_damaged_images_of_every_format(feedfs, s3):
     s3.requests.clear()
     assert problems(feedfs, "s3://data", "--quick", "--cache-size", "0") == empty
     assert not s3.gets()
+
+
+def test_a_jpeg_that_lacks_blocks_is_cut_however_it_ends(feedfs, s3):
+    generator, bad = random.Random(0), []
+    for i in range(60):
+        options = {"quality": generator.choice([70, 90, 100]), "subsampling": i % 3, "optimize": i % 2 == 0}
+        data = picture(
+            i, "JPEG", ["RGB", "L", "CMYK", "RGB"][i % 4], (250 + i, 250), progressive=i % 7 == 0, **options
+        )
+        s3.put({f"{i}.jpg": data})
+        if i % 7:
+            bad.append(f"cut{i}.jpg")
+            s3.put({bad[-1]: data[: -generator.choice([5, 50, 5000])] + data[-2:]})
+    assert problems(feedfs, "s3://data") == sorted(("bad_image", path) for path in bad)
 
 
 def test_each_fault_of_a_view_and_one_more_flag_for_a_clean_one(feedfs, s3):
