@@ -7,6 +7,7 @@ import argparse
 import bisect
 import json
 import random
+import shutil
 import statistics
 import tempfile
 import threading
@@ -79,6 +80,11 @@ def write_table(count: int, path: Path) -> None:
             )
 
 
+def create(folder: Path, arguments: list[str]) -> tuple[float, float]:
+    shutil.rmtree(folder / "data", ignore_errors=True)
+    return harness.measure(["view", "create", "v", "s3://data", *arguments], folder)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", type=int, nargs="*", default=[128_117, 1_281_167, 12_811_670])
@@ -92,13 +98,7 @@ def main() -> None:
             write_table(count, Path(folder) / "labels.csv")
             for name, recipe in RECIPES.items():
                 seconds, memory = zip(
-                    *(
-                        harness.measure(
-                            ["view", "create", "v", "s3://data", "--force", *flags, *recipe], Path(folder)
-                        )
-                        for _ in range(args.runs)
-                    ),
-                    strict=True,
+                    *(create(Path(folder), [*flags, *recipe]) for _ in range(args.runs)), strict=True
                 )
                 figures = {"s": round(statistics.median(seconds), 2), "slowest_s": round(max(seconds), 2)}
                 print(
