@@ -6,6 +6,7 @@
 #include "dataset/bulk_reader.h"
 #include "learn/images/image.h"
 #include "tables/unicode.h"
+#include "views/groups/file_roles.h"
 
 namespace feedfs {
 namespace {
@@ -62,6 +63,15 @@ Status JudgeCopies(Subject& subject, std::vector<FileId> copies) {
   return {};
 }
 
+// How many words of its path name an annotation. Of a photograph that stands alone, "mask" is rather its
+// class.
+int AnnotationWordsOf(const Subject& subject, FileId file) {
+  const std::string_view path = subject.files.paths[file];
+  const Roles roles = Roles::Of(WithoutFormats(path), subject.groups.masks_are_class);
+  const bool is_photograph = IsWord(ExtensionOf(path), ".jpg") || IsWord(ExtensionOf(path), ".jpeg");
+  return roles.annotations - (is_photograph && subject.IsMain(file) ? roles.plain : 0);
+}
+
 Status FindCopies(Subject& subject, std::vector<std::pair<Hash128, FileId>> hashes) {
   const DefaultGroups& groups = subject.groups;
   std::erase_if(hashes, [&](const auto& item) {
@@ -71,14 +81,14 @@ Status FindCopies(Subject& subject, std::vector<std::pair<Hash128, FileId>> hash
   // Blank masks are no copies of a sample. A whole dataset may lie in a folder called masks.
   int fewest = INT_MAX;
   for (size_t i = 0; i < hashes.size() && fewest > 0; ++i)
-    fewest = std::min(fewest, subject.AnnotationWordsOf(hashes[i].second));
+    fewest = std::min(fewest, AnnotationWordsOf(subject, hashes[i].second));
   std::ranges::sort(hashes);
   for (size_t begin = 0, end = 0; begin < hashes.size(); begin = end) {
     std::vector<FileId> copies;
     for (; end < hashes.size() && hashes[end].first == hashes[begin].first; ++end)
       copies.push_back(hashes[end].second);
     if (copies.size() > 1)
-      std::erase_if(copies, [&](FileId file) { return subject.AnnotationWordsOf(file) > fewest; });
+      std::erase_if(copies, [&](FileId file) { return AnnotationWordsOf(subject, file) > fewest; });
     if (copies.size() > 1) FEEDFS_TRY(JudgeCopies(subject, std::move(copies)));
   }
   return {};

@@ -7,7 +7,6 @@
 #include "views/annotations/annotations.h"
 #include "views/catalog_labels.h"
 #include "views/groups/default_groups.h"
-#include "views/groups/file_roles.h"
 #include "views/view.h"
 
 namespace feedfs {
@@ -20,10 +19,6 @@ struct Subject {
   bool IsMain(FileId file) const {
     return files.files[file].is_sample() && groups.lead[file] == file &&
            KindOfFile(files.paths[file]) == groups.main_kind;
-  }
-  // How many words of its path, such as "mask", name an annotation.
-  int AnnotationWordsOf(FileId file) const {
-    return Roles::Of(WithoutFormats(files.paths[file]), groups.masks_are_class).annotations;
   }
   std::string_view PartOf(FileId file) const { return labels.parts().Of(files.paths[file]); }
   // Each once, in order; none is "".

@@ -185,8 +185,10 @@ Result<std::string> RenderViewPage(const ShownView& shown, const std::optional<C
                         FormatSize(profile.source.bytes));
   html += ".</p>\n<pre>feedfs view create " + (shown.is_stored ? AsHtml(ShellQuote(name)) : "NAME");
   for (const std::string& word : description.recipe.Spell()) html += " \\\n    " + AsHtml(word);
-  html += "</pre>\n<h2>Check</h2>\n" + CheckSection(shown, check) + "<h2>Labels</h2>\n";
-  html += profile.source.files > 0 ? LabelTable(root, profile) : CountTable("Label", description.labels);
+  html += "</pre>\n<h2>Check</h2>\n" + CheckSection(shown, check);
+  if (description.labels.size() != 1 || !description.labels.front().first.empty())
+    html += "<h2>Labels</h2>\n" +
+            (profile.source.files > 0 ? LabelTable(root, profile) : CountTable("Label", description.labels));
   if (profile.source.files == 0 && shown.is_stored)
     html += "<p>'feedfs view refresh' adds the source's counts.</p>\n";
   if (shown.counts.parts.size() > 1 && !shown.counts.by_label.empty())

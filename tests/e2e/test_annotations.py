@@ -515,3 +515,31 @@ def test_joined_files_agree_on_their_new_ids(feedfs, s3):
         for name in ("instances", "captions")
     )
     assert len(captions) == 14 and captions < instances
+
+
+@pytest.mark.parametrize("masks", ["annotations/panoptic_default", "panoptic_default", None])
+def test_panoptic_images_may_have_their_masks_names(feedfs, s3, masks):
+    names = [f"{i}.png" for i in range(9)]
+    objects = [{"segments_info": [], "file_name": name, "image_id": i + 1} for i, name in enumerate(names)]
+    s3.put(pictures_in("images/default", *[masks] * bool(masks), names=names))
+    s3.put(
+        {"annotations/panoptic_default.json": json.dumps(coco_of(names) | {"annotations": objects}).encode()}
+    )
+    shown = view_of(feedfs, *SPLIT, "--uneven-classes=keep")
+    for part in ("train", "val"):
+        for folder in filter(None, ["images/default", masks]):
+            there = [posixpath.basename(path) for path in shown if path.startswith(f"{part}/{folder}/")]
+            assert sorted(there) == names_in(shown[f"{part}/annotations/panoptic_default.json"])
+
+
+@pytest.mark.parametrize("own", ["train/coco.json", "annotations/train.json"])
+def test_a_file_keeps_to_its_part_though_another_has_more_of_its_names(feedfs, s3, own):
+    s3.put(pictures_in("train", names=FEW[:3]) | pictures_in("test") | {own: as_coco()})
+    assert names_in(view_of(feedfs, "--where", "size > 0")[own]) == FEW[:3]
+
+
+def test_images_may_have_several_sets_of_annotations(feedfs, s3):
+    sets = ["annotations/train.json", "annotations/one_class/train.json"]
+    s3.put(pictures_in("images") | {path: as_coco(seed=i) for i, path in enumerate(sets)})
+    shown = view_of(feedfs, "--where", "stem = '2'")
+    assert [names_in(shown[path]) for path in sets] == [["2.jpg"]] * 2

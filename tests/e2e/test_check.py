@@ -326,3 +326,8 @@ def test_an_outage_is_no_finding(feedfs, s3):
     s3.put(classes())
     s3.tamper = lambda request, reply: None if request.key == "val/cat/3.jpg" else reply
     assert "cannot read 'val/cat/3.jpg'" in feedfs.refusal("check", "s3://data", "--retry-for", "1s")
+
+
+def test_a_class_may_be_called_mask(feedfs, s3):
+    s3.put(pictures_at("Face/f{}.jpg", "Hat/h{}.jpg", "Mask/m{}.jpg") | {"Mask/x.jpg": jpeg("Mask/m1.jpg")})
+    assert problems(feedfs, "s3://data") == [("duplicate", "Mask/x.jpg")]

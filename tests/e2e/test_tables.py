@@ -281,8 +281,8 @@ def test_labels_that_name_class_folders_are_no_keys(feedfs, s3, table):
 
 @pytest.mark.parametrize(("prefix", "flags"), [("s", []), ("", []), ("", ["--on", "id"])])
 def test_numbers_that_match_slices_by_chance_lose_to_keys_of_folders(feedfs, s3, prefix, flags):
-    s3.put({f"{prefix}{i}/{k}.dcm": b"" for i in range(8) for k in range(8)})
-    rows = "id,visits,label\n" + "".join(f"{prefix}{i},{i % 2},{'xy'[i // 4]}\n" for i in range(8))
+    s3.put({f"{prefix}{i}/{k}.dcm": b"" for i in range(8) for k in range(9)})
+    rows = "id,visits,label\n" + "".join(f"{prefix}{i},{i % 2},{'xy'[i % 8 // 4]}\n" for i in range(9))
     found = map(json.loads, feedfs.ls("s3://data", "--labels", "-", *flags, "--json", input=rows))
     assert {each["path"]: each["label"] for each in found} == {
         path: "xy"[int(path[-7]) // 4] for path in s3.objects

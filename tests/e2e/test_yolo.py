@@ -169,3 +169,20 @@ def test_a_background_image_gets_no_other_s_label_file(feedfs, s3):
 def test_exports_with_the_same_classes_are_split_as_one(feedfs, s3):
     s3.put(below("a", yolo_dataset(12)) | below("b", yolo_dataset(12)))
     assert sum(map(len, images_by_part(view_of(feedfs, *SPLIT)).values())) == 24
+
+
+def test_a_part_without_label_files_does_not_become_background(feedfs, s3):
+    s3.put(yolo_dataset(24, in_parts, PARTS + "test: images/test\n"))
+    s3.put({f"images/test/{i}.jpg": jpeg(str(i)) for i in range(90, 99)})
+    parts = numbers_by_part(view_of(feedfs, *SPLIT, "--layout", "images/{split}/{name}"))
+    assert sorted(parts["train"] + parts["val"]) == list(range(24))
+
+
+def test_exports_with_other_classes_each_keep_a_yaml(feedfs, s3):
+    s3.put(below("a", yolo_dataset(12)) | below("b", yolo_dataset(12)))
+    s3.put({"b/data.yaml": b"train: images\nnames: [x, y, z]"})
+    shown = view_of(feedfs, *SPLIT)
+    assert [yaml.safe_load(shown[f"{x}-data.yaml"])["train"] for x in "ab"] == [
+        "train/a/images",
+        "train/b/images",
+    ]

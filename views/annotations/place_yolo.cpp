@@ -24,16 +24,22 @@ class YamlPlacer {
       : dataset_(data.datasets[number]), placed_(placed), origin_(dataset_.file) {
     const std::string_view own = origin_ == kNoFileId ? "data.yaml" : placed.files().paths[origin_];
     std::string_view common = FolderOf(own);
+    uint8_t labelled_parts = 0;
+    for (const YoloData::Image& image : data.images)
+      labelled_parts |= image.dataset == number && image.labels != kNoFileId ? image.parts : 0;
     for (const YoloData::Image& image : data.images) {
       if (image.dataset != number) continue;
       if (origin_ == kNoFileId) origin_ = image.file;
       for (const uint32_t index : placed.Of(image.file)) {
-        images_.push_back({index, image.parts, image.file});
+        images_.push_back(
+            {index, image.parts, image.file, image.parts != 0 && (image.parts & labelled_parts) == 0});
         common = CommonFolder(common, placed.PathOf(index));
       }
     }
     folder_ = common;
     path_ = folder_ + std::string(NameOf(own));
+    long_name_ = own;
+    std::ranges::replace(long_name_, '/', '-');
   }
 
   bool empty() const { return images_.empty(); }
@@ -43,6 +49,9 @@ class YamlPlacer {
     images_.insert(images_.end(), other.images_.begin(), other.images_.end());
     return true;
   }
+
+  const std::string& path() const { return path_; }
+  void NameAfterItsFolder() { path_ = folder_ + long_name_; }
 
   Status Run() {
     FollowParts();
@@ -72,6 +81,7 @@ class YamlPlacer {
     uint32_t placed;
     uint8_t parts;
     FileId file;
+    bool is_unannotated;  // Its part has no label file, so it is no background.
 
     bool IsIn(size_t part) const { return (parts >> part & 1) != 0; }
   };
@@ -100,7 +110,11 @@ class YamlPlacer {
     for (Image& image : images_) {
       image.parts = bits[placed_.PartOf(image.placed).name];
       if ((taken >> kVal & 1) == 0 && image.IsIn(kTest)) image.parts |= 1 << kVal;
+      if (image.is_unannotated) image.parts &= 1 << kTest;
     }
+    if (const auto count = std::ranges::count_if(images_, &Image::is_unannotated); count > 0)
+      LogInfo("{} keeps {} out of train and val, since their part has no label files", Quoted(path_),
+              FormatCount(count, "image"));
   }
 
   // As Ultralytics reads it.
@@ -161,6 +175,7 @@ class YamlPlacer {
   // In the view.
   std::string folder_;
   std::string path_;
+  std::string long_name_;
 };
 
 // No image may get the label file of another, or share a folder with those whose classes are numbered
@@ -207,7 +222,12 @@ Status PlaceYoloFiles(const YoloData& data, PlacedFiles& placed) {
         std::ranges::none_of(placers, [&](YamlPlacer& earlier) { return earlier.Absorb(placer); }))
       placers.push_back(placer);
   }
-  for (YamlPlacer& placer : placers) FEEDFS_TRY(placer.Run());
+  std::multiset<std::string> paths;
+  for (const YamlPlacer& placer : placers) paths.insert(placer.path());
+  for (YamlPlacer& placer : placers) {
+    if (paths.count(placer.path()) > 1) placer.NameAfterItsFolder();
+    FEEDFS_TRY(placer.Run());
+  }
   return {};
 }
 

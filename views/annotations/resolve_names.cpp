@@ -27,9 +27,10 @@ struct Fit {
     const std::string_view shared = CommonFolder(own, base);
     const std::string_view own_part = PartName::Of(own).part;
     const std::string own_words = WordsOf(own.substr(shared.size()));
-    Fit fit{.is_in_no_other_part = !AreInDifferentParts(base, own),
-            .is_in_its_part = !own_part.empty() && PartName::Of(base).part == own_part,
-            .shared_depth = std::ranges::count(shared, '/')};
+    Fit fit{
+        .is_in_no_other_part = !AreInDifferentParts(base.substr(shared.size()), own.substr(shared.size())),
+        .is_in_its_part = !own_part.empty() && PartName::Of(base).part == own_part,
+        .shared_depth = std::ranges::count(shared, '/')};
     bool has_annotations = false;
     for (const std::string_view folder : Split(base.substr(shared.size()), '/')) {
       has_annotations |= IsAnnotationFolder(folder);
@@ -37,7 +38,8 @@ struct Fit {
       const PartName name = PartName::Of(folder);
       const bool is_its_part =
           !own_part.empty() && name.part == own_part && (name.rest.empty() || IsGenericFolder(name.rest));
-      fit.likeness += Has(own_words, WordsOf(folder)) ? 2 : is_its_part ? 1 : 0;
+      const std::string words = WordsOf(folder);
+      fit.likeness += Has(own_words, words) ? std::ranges::count(words, ' ') : is_its_part ? 1 : 0;
     }
     fit.has_right_role = has_annotations == is_for_masks;
     const std::string here(FolderOf(own));
@@ -47,10 +49,15 @@ struct Fit {
     return fit;
   }
   auto operator<=>(const Fit&) const = default;
+  // As val.json is beside train.json, seq3.json beside seq1.json, and b/coco.json beside a/coco.json.
+  bool IsStrangerBeside(const Fit& other) const {
+    return *this < other && (is_in_no_other_part != other.is_in_no_other_part || likeness < other.likeness ||
+                             shared_depth < other.shared_depth);
+  }
 
   bool is_in_no_other_part = false;
   bool has_right_role = false;
-  int likeness = 0;  // Of its folders to the file's name: seq1/ and seq1.json.
+  int64_t likeness = 0;  // Of its folders to the file's name: seq1/ and seq1.json.
   int64_t nearness = 0;
   bool is_in_its_part = false;
   int64_t shared_depth = 0;
@@ -123,6 +130,7 @@ class NameResolver::ColumnResolver {
           ++counts[folder];
       }
     }
+    DropUnlikely(counts);
     std::erase_if(counts, [&](const auto& item) { return 2 * item.second * step <= names.size(); });
     named.assign(names.size(), kNoFileId);
     if (counts.empty()) return MatchAsKeys(false);
@@ -170,6 +178,7 @@ class NameResolver::ColumnResolver {
   std::vector<FileId> named;
   std::string base;
   bool omits_extensions = false;
+  std::optional<std::string> masks_base;  // Those may have the names of their images.
 
  private:
   using Counts = std::map<std::string_view, uint64_t>;  // Of the names in each base.
@@ -197,7 +206,18 @@ class NameResolver::ColumnResolver {
     return sound;
   }
 
-  Result<std::string_view> ChooseBase(const Counts& counts) const {
+  // However many of the names they have.
+  void DropUnlikely(Counts& counts) const {
+    if (counts.size() > 1 && masks_base) counts.erase(*masks_base);
+    const auto fit = [&](const auto& item) { return Fit::Of(item.first, files_.paths[own_]); };
+    if (std::ranges::any_of(counts, [&](const auto& item) {
+          return fit(item).is_in_its_part && fit(item).is_in_no_other_part;
+        }))
+      std::erase_if(counts, [&](const auto& item) { return !fit(item).is_in_no_other_part; });
+  }
+
+  Result<std::string_view> ChooseBase(Counts counts) const {
+    DropUnlikely(counts);
     uint64_t most = 0;
     for (const auto& [folder, count] : counts) most = std::max(most, count);
     std::vector<std::pair<std::pair<Fit, uint64_t>, std::string_view>> bases;
@@ -231,12 +251,15 @@ Status NameResolver::Resolve(AnnotationFile& annotations) const {
     columns[annotations.column_of_name[name]].names.Add(annotations.names[name]);
   for (ColumnResolver& column : columns) column.LookIn(FolderOf(own));
   const bool is_beside = annotations.is_beside_files && std::ranges::any_of(columns, &ColumnResolver::found);
-  for (ColumnResolver& column : columns) {
-    if (!is_beside || column.found() > 0)
-      FEEDFS_TRY(is_beside ? column.MatchAsKeys(true) : column.LookAnywhere());
-    if (annotations.is_beside_files && AreInDifferentParts(column.base, own))
-      std::ranges::fill(column.named, kNoFileId);
+  const bool has_masks = annotations.format == AnnotationFile::Format::kCoco && columns.size() > 1;
+  for (auto column = columns.rbegin(); column != columns.rend(); ++column) {
+    if (!is_beside || column->found() > 0)
+      FEEDFS_TRY(is_beside ? column->MatchAsKeys(true) : column->LookAnywhere());
+    if (annotations.is_beside_files && AreInDifferentParts(column->base, own))
+      std::ranges::fill(column->named, kNoFileId);
+    if (has_masks && columns[1].found() > 0) columns[0].masks_base = columns[1].base;
   }
+  if (has_masks && columns[0].named == columns[1].named) std::ranges::fill(columns[1].named, kNoFileId);
 
   std::vector<size_t> next(columns.size());
   for (const uint8_t column : annotations.column_of_name)
@@ -272,7 +295,7 @@ std::map<size_t, Status> FindMisplaced(const FileSet& files, std::span<const Ann
       return said.contains(item.first) && said.at(item.first) != item.second;
     };
     for (const auto& [fit, i] : rivals) {
-      if (fit < best_fit && std::ranges::any_of(Statements(found[i]), differs))
+      if (fit.IsStrangerBeside(best_fit) && std::ranges::any_of(Statements(found[i]), differs))
         misplaced[i] = InvalidError(
             "the source seems to lack its own files, since those with their names are annotated otherwise by "
             "{}",

@@ -58,11 +58,13 @@ Result<Key> FindKey(const FileSet& files, const FileNames& file_names, Table& ta
     FEEDFS_ASSIGN(key.matches, MatchKeys(files, table.columns[key.column].values, part));
   }
   if (!key.matches.pairs.empty() && key.matches.by != "stem") return key;
-  // A number matches the slices of every scan by chance, and so loses a draw.
+  // A number matches the slices of every scan by chance, so a stem with many files counts for less.
   std::vector<bool> has_file(table.rows());
   for (const auto& [file, row] : key.matches.pairs) has_file[row] = true;
   const auto rows = static_cast<size_t>(std::ranges::count(has_file, true));
-  const size_t to_beat = key.matches.pairs.size() > rows ? rows - 1 : rows;
+  const size_t to_beat = key.matches.pairs.size() > 2 * rows ? rows / 2
+                         : key.matches.pairs.size() > rows   ? rows - 1
+                                                             : rows;
   if (to_beat >= table.rows() && rows > 0) return key;
   FEEDFS_ASSIGN(std::optional<FolderKey> folders,
                 FindFolderKey(files, table, wanted.empty() ? std::nullopt : tried, to_beat));
