@@ -79,6 +79,11 @@ feedfs_layer(archives PUBLIC feedfs_cache feedfs_catalog PRIVATE BZip2::BZip2 Pk
 set_source_files_properties(archives/codecs/inflater.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE nlohmann_json::nlohmann_json PkgConfig::rapidjson
              PkgConfig::re2 PkgConfig::sqlite PkgConfig::utf8proc PkgConfig::yaml)
+if(FEEDFS_SANITIZE MATCHES "undefined")
+  # RapidJSON 1.1 adds to a null pointer to learn that its stack is not allocated yet.
+  set_source_files_properties(views/annotations/annotation_json.cpp
+                              PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()
 # Embeddings have to give the same distances on every processor.
 target_compile_options(feedfs_views PRIVATE -ffp-contract=off)
 feedfs_layer(prefetch PUBLIC feedfs_archives)

@@ -96,6 +96,8 @@ SEEDS = {
     "annotations": [
         b'{"info": {}, "images": [{"id": 1, "file_name": "a"}, {"id": "2", "coco_url": "http://h/x/b.jpg"}],'
         b'"annotations": [{"id": 5, "image_id": 1.0, "area": NaN}], "categories": [{"id": 2}]}',
+        b'{"annotations": [{"image_id": 1, "file_name": "m", "segments_info": []}],'
+        b'"images": [{"id": 1, "file_name": "a"}]}',
         b'{"file_name": "a.jpg", "mask_file_name": "m\\u00e9"}\r\n\n{"file_names": ["b", "c"], "n": 1e9}\n',
         b'file_name,text\r\na.jpg,"x\ny"\r\n"b.jpg",z\r\n',
         b"1|a b|c\n2|d|e\n",

@@ -46,8 +46,7 @@ void CutAndParseAgain(const std::string& text, const auto& parse) {
   for (uint32_t row = 0; row < from.rows.size(); row += 2) {
     if (from.rows[row].first_name < from.EndOfNames(row)) excerpt.rows.push_back(row);
     for (uint32_t name = from.rows[row].first_name; name < from.EndOfNames(row); ++name)
-      excerpt.names.Add(from.name_spans[name].empty() ? from.names[name]
-                                                      : fmt::format("a \"b,/{}.jpg", name));
+      excerpt.names.Add(fmt::format("a \"b,/{}.jpg", name));
   }
   const Result<CutText> cut = JoinExcerpts({&excerpt, 1});
   // A CSV file's dialect is guessed, and fewer rows may not show it.

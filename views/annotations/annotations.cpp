@@ -164,8 +164,10 @@ class Finder {
       if (const auto named = annotations.NamedBy(row); !named.empty() && named.front() != kNoFileId)
         files_.files[named.front()].is_annotated = true;
     }
-    if (const std::string& base = annotations.columns.front().base;
-        AreInDifferentParts(base, files_.paths[annotations.file]))
+    const std::string_view base = annotations.columns.front().base;
+    const std::string_view own = files_.paths[annotations.file];
+    if (const size_t shared = CommonFolder(base, own).size();
+        AreInDifferentParts(base.substr(shared), own.substr(shared)))
       LogInfo("{} is taken to be about the files of {}", files_.Describe(annotations.file), Quoted(base));
     return JoinFilesOfRows(annotations, files_);
   }
