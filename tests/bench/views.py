@@ -80,7 +80,7 @@ def write_table(count: int, path: Path) -> None:
             )
 
 
-def create(folder: Path, arguments: list[str]) -> tuple[float, float]:
+def create(arguments: list[str], folder: Path) -> tuple[float, float]:
     shutil.rmtree(folder / "data", ignore_errors=True)
     return harness.measure(["view", "create", "v", "s3://data", *arguments], folder)
 
@@ -98,7 +98,7 @@ def main() -> None:
             write_table(count, Path(folder) / "labels.csv")
             for name, recipe in RECIPES.items():
                 seconds, memory = zip(
-                    *(create(Path(folder), [*flags, *recipe]) for _ in range(args.runs)), strict=True
+                    *(create([*flags, *recipe], Path(folder)) for _ in range(args.runs)), strict=True
                 )
                 figures = {"s": round(statistics.median(seconds), 2), "slowest_s": round(max(seconds), 2)}
                 print(

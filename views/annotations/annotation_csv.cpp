@@ -21,9 +21,10 @@ class RowScanner {
   std::vector<Span> Next() {
     std::vector<Span> cells;
     while (cells.empty() && at_ < text_.size()) {
-      do {
+      for (bool has_more = true; has_more; ++at_) {
         cells.push_back(TakeCell());
-      } while (at_++ < text_.size() && text_[at_ - 1] == delimiter_);
+        has_more = text_.substr(at_).starts_with(delimiter_);
+      }
       if (std::ranges::all_of(cells, [&](Span cell) { return Value(cell).empty(); })) cells.clear();
     }
     return cells;

@@ -32,9 +32,10 @@ Result<std::vector<YoloData::Dataset>> ReadYamls(const FileSet& files, FileBytes
     if (!text.ok()) return text.status().Wrap(cause);
     if (!Has(*text, "names") && !Has(*text, '\0')) return Status();
     text = DecodeText(*text);
-    Result<std::optional<DataYaml>> yaml = text.ok() ? DataYaml::Parse(*std::move(text)) : text.status();
+    const Result<std::optional<DataYaml>> yaml =
+        text.ok() ? DataYaml::Parse(*std::move(text)) : text.status();
     const bool is_kept = files.files[yamls[i]].role == FileRole::kKept;
-    if (yaml.ok() && *yaml) found[i] = {yamls[i], **std::move(yaml), is_kept};
+    if (yaml.ok() && *yaml) found[i] = {yamls[i], **yaml, is_kept};
     return is_kept ? Status()
                    : yaml.status().Wrap(cause, "; mend that, or show the file as it is with --keep " +
                                                    ShellQuote(files.paths[yamls[i]]));
