@@ -115,8 +115,9 @@ Result<std::string> TableOf(const Subject& subject, std::string_view earlier) {
   std::string_view latest;
   for (const auto& [path, is_clean, file] : rows) {
     if (std::exchange(latest, path) == path) continue;
-    table += CsvKeyOf(path);
-    left_out.erase(CsvKeyOf(path));
+    const std::string key = CsvKeyOf(path);
+    table += key;
+    left_out.erase(key);
     if (is_clean) {
       table += ",,\n";
       continue;

@@ -11,13 +11,15 @@ namespace feedfs {
 
 Status RunCheck(const CheckArguments& arguments) {
   const std::string output = ExpandTilde(arguments.output);
-  if (!arguments.force && HasContents(output) && !FileBeginsWith(output, kCheckTableHeader))
+  const bool exists = HasContents(output);
+  const bool is_earlier_table = exists && FileBeginsWith(output, kCheckTableHeader);
+  if (exists && !is_earlier_table && !arguments.force)
     return InvalidError(arguments.output +
                         " exists and is no table of a check; choose another name, or give --force");
   if (arguments.json && output == kStandardInput)
     return InvalidError("--json and the table cannot both be printed; give -o a file");
   CheckOptions options{arguments.quick, !output.empty()};
-  if (HasContents(output) && FileBeginsWith(output, kCheckTableHeader)) {
+  if (is_earlier_table) {
     FEEDFS_ASSIGN(options.earlier_table, ReadFile(output, kMaxTableSize));
   }
   FEEDFS_ASSIGN(const Checked checked, CheckDataset(arguments.dataset, options));

@@ -9,6 +9,7 @@
 #include "backends/web/web_version.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "tables/file_names.h"
 
 namespace feedfs {
 namespace {
@@ -69,10 +70,10 @@ Result<Link> LinkOf(const UrlRow& row, bool by_path) {
   return link;
 }
 
-std::string CommonFolder(const std::vector<Link>& links) {
+std::string FolderOfLinks(const std::vector<Link>& links) {
   std::string_view common = links.front().key;
-  for (const Link& link : links) common = {common.begin(), std::ranges::mismatch(common, link.key).in1};
-  return std::string(FolderOf(common));
+  for (const Link& link : links) common = CommonFolder(common, link.key);
+  return std::string(common);
 }
 
 }  // namespace
@@ -89,7 +90,7 @@ Result<UrlList> UrlList::Of(std::vector<UrlRow> rows) {
     FEEDFS_ASSIGN(list.links.emplace_back(), LinkOf(row, by_path));
     row.url = std::string();
   }
-  list.root = CommonFolder(list.links);
+  list.root = FolderOfLinks(list.links);
   for (size_t i = 0; i < rows.size(); ++i) {
     Link& link = list.links[i];
     if (by_path)

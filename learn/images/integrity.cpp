@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "archives/codecs/byte_stream.h"
 #include "base/coding.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -18,13 +19,6 @@ constexpr size_t kLeastToStepOver = 8 * kKiB;
 constexpr int kMostPagesChecked = 10'000;
 
 Status CutShort(std::string_view format) { return InvalidError("it is a {} that is cut short", format); }
-
-uint64_t LittleEndianAt(std::string_view bytes, size_t offset, size_t size) {
-  uint64_t value = 0;
-  for (size_t i = std::min(bytes.size(), offset + size); i-- > offset;)
-    value = value << 8 | static_cast<uint8_t>(bytes[i]);
-  return value;
-}
 
 Status CheckJpeg(std::string_view bytes) {
   JpegReader jpeg;
@@ -77,7 +71,7 @@ Status CheckPng(std::string_view bytes) {
 }
 
 Status CheckWebp(std::string_view bytes) {
-  if (bytes.size() < LittleEndianAt(bytes, 4, 4) + 8) return CutShort("WebP");
+  if (bytes.size() < LittleEndian(bytes, 4, 4) + 8) return CutShort("WebP");
   WebPBitstreamFeatures features;
   if (WebPGetFeatures(Unsigned(bytes), bytes.size(), &features) != VP8_STATUS_OK) return DamagedImage("WebP");
   return features.has_animation != 0 || uint64_t{1} * features.width * features.height > kMostPixels
@@ -118,7 +112,7 @@ Status CheckTiff(std::string_view bytes) {
 // It may lack its trailer, or have anything after that.
 Status CheckGif(std::string_view bytes) {
   const auto palette = [&](size_t flags_at) {
-    const uint64_t flags = LittleEndianAt(bytes, flags_at, 1);
+    const uint64_t flags = LittleEndian(bytes, flags_at, 1);
     return (flags & 0x80) != 0 ? size_t{6} << (flags & 7) : 0;
   };
   size_t at = 13 + palette(10);
@@ -133,10 +127,8 @@ Status CheckGif(std::string_view bytes) {
 // AVIF, HEIC, JPEG 2000 and JPEG XL, which are not decoded.
 Status CheckBoxes(std::string_view bytes) {
   while (bytes.size() >= 8) {
-    Decoder in(bytes);
-    uint64_t size = in.Fixed32();
-    if (size == 1 && bytes.size() >= 16)
-      size = uint64_t{Decoder(bytes.substr(8)).Fixed32()} << 32 | Decoder(bytes.substr(12)).Fixed32();
+    uint64_t size = Decoder(bytes).Fixed32();
+    if (size == 1 && bytes.size() >= 16) size = Decoder(bytes.substr(8)).Fixed64();
     const bool has_type =
         std::ranges::all_of(bytes.substr(4, 4), [](char c) { return c >= ' ' && c <= '~'; });
     if (size < 8 || !has_type) break;
@@ -147,13 +139,13 @@ Status CheckBoxes(std::string_view bytes) {
 }
 
 Status CheckBmp(std::string_view bytes) {
-  const uint64_t header = LittleEndianAt(bytes, 14, 4);
+  const uint64_t header = LittleEndian(bytes, 14, 4);
   if (!IsIn(header, std::array<uint64_t, 7>{12, 40, 52, 56, 64, 108, 124})) return DamagedImage("BMP");
-  uint64_t size = LittleEndianAt(bytes, 2, 4);
-  if (header > 12 && LittleEndianAt(bytes, 30, 4) == 0) {
-    const uint64_t rows = std::abs(int64_t{static_cast<int32_t>(LittleEndianAt(bytes, 22, 4))});
-    size = LittleEndianAt(bytes, 10, 4) +
-           (LittleEndianAt(bytes, 18, 4) * LittleEndianAt(bytes, 28, 2) + 31) / 32 * 4 * rows;
+  uint64_t size = LittleEndian(bytes, 2, 4);
+  if (header > 12 && LittleEndian(bytes, 30, 4) == 0) {
+    const uint64_t rows = std::abs(int64_t{static_cast<int32_t>(LittleEndian(bytes, 22, 4))});
+    size = LittleEndian(bytes, 10, 4) +
+           (LittleEndian(bytes, 18, 4) * LittleEndian(bytes, 28, 2) + 31) / 32 * 4 * rows;
   }
   return bytes.size() < std::max(size, 14 + header) ? CutShort("BMP") : Status();
 }

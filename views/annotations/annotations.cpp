@@ -165,9 +165,7 @@ class Finder {
         files_.files[named.front()].is_annotated = true;
     }
     const std::string_view base = annotations.columns.front().base;
-    const std::string_view own = files_.paths[annotations.file];
-    if (const size_t shared = CommonFolder(base, own).size();
-        AreInDifferentParts(base.substr(shared), own.substr(shared)))
+    if (IsInOtherPart(base, files_.paths[annotations.file]))
       LogInfo("{} is taken to be about the files of {}", files_.Describe(annotations.file), Quoted(base));
     return JoinFilesOfRows(annotations, files_);
   }

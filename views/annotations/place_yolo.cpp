@@ -89,14 +89,17 @@ class YamlPlacer {
   // Where the view has parts of its own, or the data.yaml named none, the folders decide.
   void FollowParts() {
     std::vector<std::string_view> names(placed_.split_parts().begin(), placed_.split_parts().end());
-    bool any_has_moved = false;
     for (const Image& image : images_) {
       const std::string_view name = placed_.PartOf(image.placed).name;
-      any_has_moved |= !name.empty() &&
-                       !Has(fmt::format("/{}", placed_.files().paths[image.file]), fmt::format("/{}/", name));
       if (!name.empty() && !IsIn(name, names)) names.push_back(name);
     }
-    const bool has_own = !placed_.split_parts().empty() || (any_has_moved && names.size() > 1);
+    const auto has_moved = [&](const Image& image) {
+      const std::string_view name = placed_.PartOf(image.placed).name;
+      return !name.empty() &&
+             !Has(fmt::format("/{}", placed_.files().paths[image.file]), fmt::format("/{}/", name));
+    };
+    const bool has_own =
+        !placed_.split_parts().empty() || (names.size() > 1 && std::ranges::any_of(images_, has_moved));
     if (!has_own && std::ranges::any_of(images_, &Image::parts)) return;
     std::map<std::string_view, uint8_t> bits;
     uint8_t taken = 0;

@@ -27,10 +27,9 @@ struct Fit {
     const std::string_view shared = CommonFolder(own, base);
     const std::string_view own_part = PartName::Of(own).part;
     const std::string own_words = WordsOf(own.substr(shared.size()));
-    Fit fit{
-        .is_in_no_other_part = !AreInDifferentParts(base.substr(shared.size()), own.substr(shared.size())),
-        .is_in_its_part = !own_part.empty() && PartName::Of(base).part == own_part,
-        .shared_depth = std::ranges::count(shared, '/')};
+    Fit fit{.is_in_no_other_part = !IsInOtherPart(base, own),
+            .is_in_its_part = !own_part.empty() && PartName::Of(base).part == own_part,
+            .shared_depth = std::ranges::count(shared, '/')};
     bool has_annotations = false;
     for (const std::string_view folder : Split(base.substr(shared.size()), '/')) {
       has_annotations |= IsAnnotationFolder(folder);
@@ -100,6 +99,11 @@ std::unordered_map<FileId, uint64_t> Statements(const AnnotationFile& annotation
 }
 
 }  // namespace
+
+bool IsInOtherPart(std::string_view base, std::string_view own) {
+  const size_t shared = CommonFolder(base, own).size();
+  return AreInDifferentParts(base.substr(shared), own.substr(shared));
+}
 
 class NameResolver::ColumnResolver {
  public:
@@ -249,8 +253,10 @@ Status NameResolver::Resolve(AnnotationFile& annotations) const {
                          !columns.empty() && annotations.format == AnnotationFile::Format::kCoco);
   for (size_t name = 0; name < annotations.names.size(); ++name)
     columns[annotations.column_of_name[name]].names.Add(annotations.names[name]);
-  for (ColumnResolver& column : columns) column.LookIn(FolderOf(own));
-  const bool is_beside = annotations.is_beside_files && std::ranges::any_of(columns, &ColumnResolver::found);
+  if (annotations.is_beside_files) {
+    for (ColumnResolver& column : columns) column.LookIn(FolderOf(own));
+  }
+  const bool is_beside = std::ranges::any_of(columns, &ColumnResolver::found);
   const bool has_masks = annotations.format == AnnotationFile::Format::kCoco && columns.size() > 1;
   for (auto column = columns.rbegin(); column != columns.rend(); ++column) {
     if (!is_beside || column->found() > 0)

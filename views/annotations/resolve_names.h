@@ -29,6 +29,9 @@ class NameResolver {
   const HashChains by_name_;
 };
 
+// Than the annotation file at `own`, by the folders that they do not share.
+bool IsInOtherPart(std::string_view base, std::string_view own);
+
 // A file whose own images are absent may have found those of another part, if they are numbered alike. That
 // shows where a file of its kind fits them better, and says something else of them. By place in `found`.
 std::map<size_t, Status> FindMisplaced(const FileSet& files, std::span<const AnnotationFile> found);

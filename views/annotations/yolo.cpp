@@ -78,13 +78,24 @@ Result<bool> AreLabelFiles(const FileSet& files, FileBytes& bytes,
 
 constexpr uint32_t kNoDataset = UINT32_MAX;
 
+// A data.yaml's to an image. The weightiest comes first.
+struct Claim {
+  auto operator<=>(const Claim&) const = default;
+
+  bool is_of_its_source = false;
+  bool lists_it = false;
+  bool has_given_names = false;
+  bool is_not_kept = false;  // As a copy is that --keep has left in a part.
+  size_t depth_above = 0;
+  size_t shared_with_listed = 0;  // Of its path, if it is not listed itself.
+};
+
 // Gives each image to a data.yaml that lists it or lies above it, or to one that is alone and about no other.
 Status ChooseYamls(FileSet& files, const PathIndex& index, FileBytes& bytes,
                    const std::optional<ClassNames>& given, YoloData& data) {
   std::set<uint32_t> inputs_with_images;
   for (const YoloData::Image& image : data.images) inputs_with_images.insert(files.files[image.file].input);
-  using Claim = std::tuple<bool, bool, bool, bool, size_t, size_t>;
-  std::vector<Claim> fits(data.images.size());
+  std::vector<Claim> claims(data.images.size());
   for (uint32_t number = 0; number < data.datasets.size(); ++number) {
     const YoloData::Dataset& dataset = data.datasets[number];
     FEEDFS_ASSIGN(const std::vector<uint8_t> parts, FindYoloParts(files, index, bytes, dataset, data.images));
@@ -99,18 +110,19 @@ Status ChooseYamls(FileSet& files, const PathIndex& index, FileBytes& bytes,
     const size_t listed = std::ranges::find_if(parts, std::identity()) - parts.begin();
     const bool is_free =
         data.datasets.size() == 1 && listed == parts.size() && std::ranges::none_of(data.images, is_below);
-    const bool is_given = dataset.yaml.names == given;
+    const bool has_given_names = dataset.yaml.names == given;
     for (size_t i = 0; i < parts.size(); ++i) {
       YoloData::Image& image = data.images[i];
       if (parts[i] == 0 && !is_below(image) && !(is_free && is_own(image))) continue;
-      // A copy that --keep has left in a part comes last.
-      const Claim fit(
-          is_own(image), parts[i] != 0, is_given, !dataset.is_kept, is_below(image) ? folder.size() : 0,
-          listed == parts.size() || parts[i] != 0
-              ? 0
-              : CommonFolder(files.paths[image.file], files.paths[data.images[listed].file]).size());
-      if (image.dataset == kNoDataset || fit > fits[i])
-        std::tie(fits[i], image.dataset, image.parts) = std::tuple(fit, number, parts[i]);
+      Claim claim{is_own(image), parts[i] != 0, has_given_names, !dataset.is_kept,
+                  is_below(image) ? folder.size() : 0};
+      if (!claim.lists_it && listed < parts.size())
+        claim.shared_with_listed =
+            CommonFolder(files.paths[image.file], files.paths[data.images[listed].file]).size();
+      if (image.dataset != kNoDataset && claim <= claims[i]) continue;
+      claims[i] = claim;
+      image.dataset = number;
+      image.parts = parts[i];
     }
   }
   return {};

@@ -29,11 +29,9 @@ uint64_t DepthBit(size_t slashes) { return uint64_t{1} << std::min<size_t>(slash
 std::string_view FolderOfAll(const StringList& keys) {
   std::optional<std::string_view> common;
   for (size_t row = 0; row < keys.size(); ++row) {
-    if (keys[row].empty()) continue;
-    if (!common) common = keys[row];
-    common = common->substr(0, std::ranges::mismatch(*common, keys[row]).in1 - common->begin());
+    if (!keys[row].empty()) common = CommonFolder(common.value_or(keys[row]), keys[row]);
   }
-  return common ? FolderOf(*common) : "";
+  return common.value_or("");
 }
 
 // One attempt, with the first `cut` bytes of every key ignored.

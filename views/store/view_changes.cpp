@@ -21,7 +21,6 @@ struct Digest {
 struct Digested {
   StringList paths;
   std::vector<Digest> files;
-  bool has_values = false;
   bool is_view = false;
   std::set<std::string, std::less<>> class_folders;
 };
@@ -29,7 +28,8 @@ struct Digested {
 Result<Digested> DigestView(const Catalog& view) {
   FEEDFS_ASSIGN(const CatalogLabels labels, CatalogLabels::Of(view));
   const StoredValues& values = labels.values();
-  Digested digested{.has_values = !values.columns.empty(), .is_view = ViewDescription::Of(view).ok()};
+  const bool has_values = !values.columns.empty();
+  Digested digested{.is_view = ViewDescription::Of(view).ok()};
   FEEDFS_TRY(view.ForEachFile(kRootEntry, view.root().end, [&](const Entry& file, std::string_view path) {
     const ObjectRef object = view.ObjectOf(file, path);
     const size_t number = digested.files.size();
@@ -37,8 +37,8 @@ Result<Digested> DigestView(const Catalog& view) {
     digested.files.push_back(
         {file.id, file.size,
          HashTo64(object.key, HashTo64(WithoutCommit(object.version), HashTo64(file.member, object.size)))});
-    for (RowId row = digested.has_values ? values.first_row[number] : 0;
-         digested.has_values && row < values.first_row[number + 1]; ++row) {
+    for (RowId row = has_values ? values.first_row[number] : 0;
+         has_values && row < values.first_row[number + 1]; ++row) {
       uint64_t sum = 0;
       for (const Column& column : values.columns)
         sum += column[row].empty() ? 0 : HashTo64(column[row], HashTo64(column.name));
