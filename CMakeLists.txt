@@ -29,6 +29,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(brotli REQUIRED IMPORTED_TARGET libbrotlidec)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto>=3 libssl)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
@@ -36,6 +37,7 @@ pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3>=3.12)
 pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libtiff-4 libturbojpeg libwebp stb)
 pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc>=5.3)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
+pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
@@ -60,7 +62,7 @@ find_package(spdlog REQUIRED)
 # One library a folder. Each may use only those before it.
 function(feedfs_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/learn/torch/[^/]+$")
+  list(FILTER sources EXCLUDE REGEX "/(learn/torch|tables/arrow)/[^/]+$")
   add_library(feedfs_${folder} STATIC ${sources})
   target_link_libraries(feedfs_${folder} ${ARGN})
 endfunction()
@@ -73,8 +75,8 @@ feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::cr
              PkgConfig::xml ${HTTP_PARSER_LIBRARY} nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)
 feedfs_layer(catalog PUBLIC feedfs_backends)
-feedfs_layer(archives PUBLIC feedfs_cache feedfs_catalog PRIVATE BZip2::BZip2 PkgConfig::archive PkgConfig::deflate
-             PkgConfig::lzma PkgConfig::zlib PkgConfig::zstd)
+feedfs_layer(archives PUBLIC feedfs_cache feedfs_catalog PRIVATE BZip2::BZip2 PkgConfig::archive PkgConfig::brotli
+             PkgConfig::deflate PkgConfig::lz4 PkgConfig::lzma PkgConfig::zlib PkgConfig::zstd)
 # It configures zlib's header, and so has to be the first to include it.
 set_source_files_properties(archives/codecs/inflater.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 feedfs_layer(views PUBLIC feedfs_catalog PRIVATE nlohmann_json::nlohmann_json PkgConfig::rapidjson
@@ -125,6 +127,7 @@ if(NOT FEEDFS_SANITIZE)
 endif()
 
 add_subdirectory(learn/torch)
+add_subdirectory(tables/arrow)
 add_subdirectory(packaging)
 
 enable_testing()

@@ -1,4 +1,4 @@
-// What a kind of archive has to offer: to index its members, and to locate and decode one. tar/ and zip/ do.
+// What a kind of archive has to offer: to index its members, and to locate one. tar/ and zip/ do.
 #pragma once
 
 #include <functional>
@@ -43,8 +43,6 @@ class ArchiveFormat {
   // The offset in `object` at which the data of `member` begins. It may block for a header.
   virtual Result<uint64_t> Locate(Fetcher& fetcher, const ObjectRef& object, const Step& member,
                                   Priority priority) const = 0;
-  // The checked bytes of `member`, from all of member.stored().
-  virtual Result<std::string> Decode(const Step& member, std::string_view stored) const = 0;
 };
 
 const ArchiveFormat& TarFormat();

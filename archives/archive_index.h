@@ -1,6 +1,7 @@
 // What scanning one archive finds: its members as it names them, in its own order.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,8 +38,9 @@ struct ArchiveIndex {
   static constexpr uint64_t kFormat = 4;
 
   void Append(ArchiveIndex later);
-  void EncodeTo(Encoder& out) const;
-  static std::optional<ArchiveIndex> DecodeFrom(Decoder& in);
+  std::string Encode() const;
+  // Of stretches in their order, as far as they are sound.
+  static ArchiveIndex Decode(std::span<const std::string> records);
 
   std::vector<RawMember> members;
   std::vector<SeekPoint> points;

@@ -162,7 +162,7 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
 Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream& stream, const Step& step,
                                        std::optional<uint32_t> crc) {
   const Hash128 key = HashTo128(task.lineage, step.in_zip ? 1 : 0);
-  ArchiveIndex index = job.file.Take(key);
+  ArchiveIndex index = ArchiveIndex::Decode(job.file.Take(key));
   // It counts as its scan did, so that the verdict is the same.
   if (index.complete && !step.in_zip && index.codec != Codec::kStored && !job.Spend(index.position))
     return UnpacksTooFar();
@@ -182,7 +182,7 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
                   .crc = crc,
                   .most_unpacked = Excess(job.most_unpacked, job.unpacked),
                   .spend = [&](uint64_t bytes) { return job.Spend(bytes); },
-                  .save = [&](const ArchiveIndex& more) { job.file.Append(key, more); },
+                  .save = [&](const ArchiveIndex& more) { job.file.Append(key, more.Encode()); },
                   .progress = progress};
   const Status status = step.in_zip ? OpenMember(scan, step, index) : ScanArchive(scan, task.path, index);
   if (IsDamage(status) && index.damage.message() != status.message())
@@ -266,7 +266,7 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
                         task.depth + 1, Encoder().Raw(task.lineage).String(path).Take(), raw->mtime_ns});
     } else {
       contents.files.push_back({task.folder + path, step.size, raw->mtime_ns, member.Encode()});
-      if (step.codec != Codec::kStored && !IsUnzippedWhole(step))
+      if (step.codec != Codec::kStored && !IsDecodedWhole(step))
         contents.unseekable_members.Add({1, step.size, fmt::format("'{}' in {}", path, task.name)});
     }
   }

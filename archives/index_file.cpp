@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/frame.h"
 #include "base/units.h"
 
@@ -43,14 +44,12 @@ Status IndexFile::Load(const std::string& version) {
   Decoder records(bytes);
   std::optional<Decoder> header = TakeFrame(records);
   if (header) header->String();
-  for (bool sound = header && header->String() == version; sound;) {
+  for (const bool is_current = header && header->String() == version; is_current;) {
     size_ = bytes.size() - records.rest().size();
     std::optional<Decoder> record = TakeFrame(records);
     if (!record) break;
     const Hash128 key{record->Fixed64(), record->Fixed64()};
-    std::optional<ArchiveIndex> more = ArchiveIndex::DecodeFrom(*record);
-    sound = more.has_value();
-    if (sound) stored_[key].Append(*std::move(more));
+    stored_[key].emplace_back(record->rest());
   }
   if (size_ < bytes.size() && ftruncate(file_.get(), static_cast<off_t>(size_)) != 0)
     return ErrnoStatus(errno, "an index");
@@ -65,17 +64,16 @@ void IndexFile::Write(std::string_view record) {
   size_ += frame.size();
 }
 
-ArchiveIndex IndexFile::Take(const Hash128& key) {
+std::vector<std::string> IndexFile::Take(const Hash128& key) {
   const Lock lock(mutex_);
   auto node = stored_.extract(key);
-  return node ? std::move(node.mapped()) : ArchiveIndex();
+  return node ? std::move(node.mapped()) : std::vector<std::string>();
 }
 
-void IndexFile::Append(const Hash128& key, const ArchiveIndex& more) {
-  Encoder record;
-  more.EncodeTo(record.Fixed64(key.high).Fixed64(key.low));
+void IndexFile::Append(const Hash128& key, std::string_view record) {
+  const std::string keyed = Encoder().Fixed64(key.high).Fixed64(key.low).Raw(record).Take();
   const Lock lock(mutex_);
-  Write(record.bytes());
+  Write(keyed);
 }
 
 Status IndexFile::failure() {

@@ -1,11 +1,11 @@
-// The stored indexes of one object: of the archive that it is, and of those nested in it. The file is only
+// The stored indexes of one object: of the archive that it is and those nested in it, or of its rows. The file is only
 // appended to, in checksummed records, so a scan that is interrupted leaves what it had found.
 #pragma once
 
 #include <atomic>
 #include <map>
+#include <vector>
 
-#include "archives/archive_index.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/mutex.h"
@@ -24,9 +24,9 @@ class IndexFile {
   // Waits while another process has it open, unless `cancelled` turns true.
   IndexFile(const std::string& directory, const Subject& subject, const std::atomic<bool>& cancelled);
 
-  // What was stored under `key` when the file was opened. It can be taken once.
-  ArchiveIndex Take(const Hash128& key);
-  void Append(const Hash128& key, const ArchiveIndex& more);
+  // The records that were under `key` when the file was opened. They can be taken once.
+  std::vector<std::string> Take(const Hash128& key);
+  void Append(const Hash128& key, std::string_view record);
   // Why something could not be stored.
   Status failure();
 
@@ -37,7 +37,7 @@ class IndexFile {
   Mutex mutex_;
   Fd file_ GUARDED_BY(mutex_);
   uint64_t size_ GUARDED_BY(mutex_) = 0;
-  std::map<Hash128, ArchiveIndex> stored_ GUARDED_BY(mutex_);
+  std::map<Hash128, std::vector<std::string>> stored_ GUARDED_BY(mutex_);
   Status failure_ GUARDED_BY(mutex_);
 };
 

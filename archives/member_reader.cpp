@@ -1,6 +1,7 @@
 #include "archives/member_reader.h"
 
 #include "archives/archive_format.h"
+#include "archives/codecs/snappy.h"
 #include "archives/zip/zip_member.h"
 #include "base/hash.h"
 
@@ -47,7 +48,7 @@ MemberReader::~MemberReader() {
 }
 
 void MemberReader::Read(const Location& file, ByteRange range, ByteRange around, ReadCallback done) {
-  if (IsUnzippedWhole(file.step)) return ReadWhole(file, range, std::move(done));
+  if (IsDecodedWhole(file.step)) return ReadWhole(file, range, std::move(done));
   if (IsLargeZipMember(file)) return ReadLarge(file, range, around, std::move(done));
   fetcher_.Read(file.object, file.Holding(range), file.Holding(around), std::move(done));
 }
@@ -97,7 +98,7 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   Status failure = status;
   std::shared_ptr<const std::string> bytes;
   try {
-    Result<std::string> unzipped = status.ok() ? FormatOf(step).Decode(step, stored) : status;
+    Result<std::string> unzipped = !status.ok() ? status : step.in_zip ? Unzip(step, stored) : Unsnap(step, stored);
     failure = unzipped.status();
     if (unzipped.ok()) bytes = std::make_shared<const std::string>(*std::move(unzipped));
   } catch (const std::bad_alloc&) {

@@ -1,4 +1,5 @@
-// Reads files by their Location, which for the members of a zip means unzipping and checking them.
+// Reads files by their Location, which for the members of a zip means unzipping and checking them, and for
+// values under Snappy decoding them.
 //
 // A member is checked whole before any of it is served. A small one is then held until it has been read. Of a
 // large one only the verdict is kept, and its bytes come from the cache or the store as they are asked for.

@@ -20,7 +20,7 @@ Result<std::string> Catalog::Digest(TimePoint deadline) const {
             .String(object.key)
             .String(WithoutCommit(object.version));
         const Member member = file.member.empty() ? Member() : Member::Decode(file.member).value();
-        for (const Step& step : member.steps) record.Varint(step.offset);
+        for (const Step& step : member.steps) record.Varint(step.offset).Raw(step.state);
         digest_ = HashTo128(record.bytes());
         digested_ = file.id + 1;
         late = Clock::now() > deadline;

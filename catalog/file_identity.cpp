@@ -15,7 +15,7 @@ Hash128 IdentifyFile(const Catalog& catalog, std::span<const Origin> origins, co
   if (!file.member.empty()) {
     out.String(WithoutCommit(file.version));
     const Member member = Member::Decode(file.member).value();
-    for (const Step& step : member.steps) out.Varint(step.offset);
+    for (const Step& step : member.steps) out.Varint(step.offset).Raw(step.state);
   }
   return HashTo128(out.bytes());
 }

@@ -15,29 +15,33 @@ ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points) {
   ObjectRef object{packed.key, {}, step.size, packed.source};
   Encoder version;
   version.String(WithoutCommit(packed.version)).Varint(packed.derivation ? 0 : packed.size);
-  object.version =
-      version.Varint(static_cast<uint64_t>(step.codec)).Varint(step.offset).Varint(step.length).Take();
+  version.Varint(static_cast<uint64_t>(step.codec)).Varint(step.offset).Varint(step.length);
+  object.version = version.Raw(step.state).Take();
   object.derivation = std::make_shared<const Unpacking>(std::move(packed), step, std::move(points));
   return object;
 }
 
-bool IsUnzippedWhole(const Step& step) {
+bool IsDecodedWhole(const Step& step) {
   constexpr uint64_t kLargest = 8 * kMiB;
-  return step.in_zip && step.size <= kLargest && step.length <= 2 * kLargest;
+  return (step.in_zip || step.codec == Codec::kSnappy) && step.size <= kLargest && step.length <= 2 * kLargest;
+}
+
+ObjectRef Derive(ObjectRef object, const Step& step, const FindSeekPoints& find_points) {
+  return Unpacked(std::move(object), step, step.points == 0 ? SeekPoints() : find_points(step.points));
 }
 
 Location Location::Of(ObjectRef object, const Member& member, const FindSeekPoints& find_points) {
   for (const Step& step : member.steps) {
-    if (&step == &member.steps.back() && (step.codec == Codec::kStored || IsUnzippedWhole(step)))
+    if (&step == &member.steps.back() && (step.codec == Codec::kStored || IsDecodedWhole(step)))
       return {std::move(object), step};
-    object = Unpacked(std::move(object), step, step.points == 0 ? SeekPoints() : find_points(step.points));
+    object = Derive(std::move(object), step, find_points);
   }
   return Of(std::move(object));
 }
 
 ByteRange Location::Holding(ByteRange part) const {
   if (part.empty() || step.length == 0) return {};
-  if (IsUnzippedWhole(step)) return Holding();
+  if (IsDecodedWhole(step)) return Holding();
   // How much of what surrounds a zip's data comes before it, only its header tells.
   return {step.offset + part.begin, step.offset + part.end + (step.length - step.size)};
 }

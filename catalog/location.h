@@ -32,12 +32,14 @@ inline const Unpacking& UnpackingOf(const ObjectRef& object) {
 // The object that `step`, which is compressed, makes of `packed`.
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points);
 
-// Whether it is a member of a zip that is small enough to be checked whole before any of it is served. Those
-// are cached as they are stored.
-bool IsUnzippedWhole(const Step& step);
+// Whether it is a member of a zip, or a value under Snappy, that is small enough to be decoded whole before any
+// of it is served. Those are cached as they are stored.
+bool IsDecodedWhole(const Step& step);
 
 // Gets the seek points that have this id.
 using FindSeekPoints = std::function<SeekPoints(uint64_t id)>;
+// The object that a stored `step`, which is not kStored, makes of `object`.
+ObjectRef Derive(ObjectRef object, const Step& step, const FindSeekPoints& find_points);
 
 struct Location {
   static Location Of(ObjectRef object) {
@@ -51,7 +53,7 @@ struct Location {
   ByteRange Holding() const { return step.stored(); }
 
   ObjectRef object;
-  Step step;  // A slice, a stored member of a zip, or one that is unzipped whole.
+  Step step;  // A slice, a stored member of a zip, or one that is decoded whole.
 };
 
 // How many streams have to be unpacked to read `object`.

@@ -7,9 +7,10 @@
 namespace feedfs {
 namespace {
 
-constexpr std::array<std::string_view, 7> kCodecNames = {"stored", "deflate", "gzip", "bzip2",
-                                                         "zstd",   "xz",      "LZMA"};
+constexpr std::array<std::string_view, 14> kCodecNames = {"stored", "deflate", "gzip", "bzip2", "zstd", "xz", "LZMA", "Snappy", "LZ4", "LZ4", "Brotli", "DELTA_BYTE_ARRAY", "sparse", "joined"};
 enum Flag : uint64_t { kInZip = 1, kHasPoints = 2, kFlags = 4 };
+
+bool HasState(Codec codec) { return codec == Codec::kSnappy || codec == Codec::kSparse; }
 
 }  // namespace
 
@@ -22,6 +23,7 @@ void Step::EncodeTo(Encoder& out) const {
   if (!is_slice()) out.Varint(size);
   if (in_zip) out.Fixed32(crc);
   if (points != 0) out.Fixed64(points);
+  if (HasState(codec)) out.String(state);
 }
 
 std::optional<Step> Step::DecodeFrom(Decoder& in) {
@@ -31,9 +33,10 @@ std::optional<Step> Step::DecodeFrom(Decoder& in) {
   step.size = step.is_slice() ? step.length : in.Varint();
   if (step.in_zip) step.crc = in.Fixed32();
   if ((kind & kHasPoints) != 0) step.points = in.Fixed64();
+  if (HasState(step.codec)) step.state = in.String();
   const bool sound = in.ok() && std::max({step.offset, step.length, step.size}) < kUnknownSize &&
                      (step.codec != Codec::kStored || step.size <= step.length);
-  return sound ? std::optional(step) : std::nullopt;
+  return sound ? std::optional(std::move(step)) : std::nullopt;
 }
 
 std::string Member::Encode() const {
@@ -47,12 +50,12 @@ std::optional<Member> Member::Decode(std::string_view bytes) {
   Decoder in(bytes);
   Member member{in.Varint()};
   for (uint64_t size = member.object_size; !in.rest().empty(); size = member.steps.back().size) {
-    const std::optional<Step> step = Step::DecodeFrom(in);
+    std::optional<Step> step = Step::DecodeFrom(in);
     if (!step || step->stored().end > size || member.steps.size() == kMostSteps ||
         (step->codec == Codec::kStored && !in.rest().empty())) {
       return std::nullopt;
     }
-    member.steps.push_back(*step);
+    member.steps.push_back(*std::move(step));
   }
   if (member.steps.empty()) return std::nullopt;
   return member;
@@ -71,7 +74,8 @@ uint64_t Member::CachedSize() const {
   constexpr uint64_t kTarHeaderAndPadding = 768;
   const Step& last = steps.back();
   if (last.is_slice()) return last.size + kTarHeaderAndPadding;
-  return IsUnzippedWhole(last) ? last.length : last.size;
+  // Values under Snappy may share their stored bytes.
+  return last.in_zip && IsDecodedWhole(last) ? last.length : last.size;
 }
 
 }  // namespace feedfs

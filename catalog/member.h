@@ -12,7 +12,22 @@
 namespace feedfs {
 
 // The values are stored.
-enum class Codec { kStored, kDeflate, kGzip, kBzip2, kZstd, kXz, kLzma };
+enum class Codec {
+  kStored,
+  kDeflate,
+  kGzip,
+  kBzip2,
+  kZstd,
+  kXz,
+  kLzma,
+  kSnappy,
+  kLz4,
+  kHadoopLz4,
+  kBrotli,
+  kPrefixed,  // Parquet's DELTA_BYTE_ARRAY: values that begin as the one before does.
+  kSparse,    // A tar's member, without its holes.
+  kJoined,    // The parts of a split archive. Its seek points name those after the first.
+};
 std::string_view NameOf(Codec codec);
 
 inline constexpr uint64_t kUnknownSize = uint64_t{1} << 62;
@@ -36,6 +51,8 @@ struct Step {
   uint64_t size = 0;    // Of the result.
   uint32_t crc = 0;     // Of the result, in a zip.
   uint64_t points = 0;  // The SeekPoints::id() of its seek points, or 0.
+  // What a codec needs besides the stored bytes: where in a Snappy stream they begin, or where the holes are.
+  std::string state;
 };
 
 struct Member {

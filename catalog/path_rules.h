@@ -14,13 +14,13 @@ namespace feedfs {
 inline constexpr size_t kMaxNameSize = 1024;
 
 // The values are stored in catalogs.
-enum class LeftOut { kJunk, kUnspellable, kShadowed, kUnreadable, kNoValue, kDuplicate, kDamaged };
+enum class LeftOut { kJunk, kUnspellable, kShadowed, kUnreadable, kNoValue, kDuplicate, kDamaged, kNoBytes };
 
 struct LeftOutText {
   std::string_view key;  // For JSON.
   std::string_view explanation;
 };
-inline constexpr std::array<LeftOutText, 7> kLeftOutTexts = {{
+inline constexpr std::array<LeftOutText, 8> kLeftOutTexts = {{
     {"junk", "junk such as .DS_Store, which --keep-junk shows"},
     {"unspellable", "no path can spell the key"},
     {"shadowed", "a folder has the same name"},
@@ -28,6 +28,7 @@ inline constexpr std::array<LeftOutText, 7> kLeftOutTexts = {{
     {"no_value", "a template needs a value that it lacks"},
     {"duplicate", "a later or an identical member of an archive has the same path"},
     {"damaged", "damaged or unsupported, and skipped as --skip-damaged asks"},
+    {"no_bytes", "a cell is null, an empty list, or only the path of a file elsewhere"},
 }};
 
 bool IsSpellable(std::string_view name);

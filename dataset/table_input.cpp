@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "dataset/inputs.h"
 #include "dataset/remote_file.h"
+#include "tables/shard_reader.h"
 #include "views/annotations/yolo.h"
 
 namespace feedfs {
@@ -115,6 +116,10 @@ Result<TableInput> LoadTable(Recipe::Table& table, const Recipe& recipe, const D
     FEEDFS_ASSIGN(Table labels,
                   ReadYoloFolder(table, recipe, config).Wrap("cannot read the table " + table.name() + ": "));
     return TableInput(std::move(labels));
+  }
+  if (bytes.ok() && IsShard(*bytes)) {
+    FEEDFS_ASSIGN(Table columns, TableOfShard(*bytes).Wrap("cannot read " + table.name() + ": "));
+    return TableInput(std::move(columns));
   }
   if (bytes.ok() && previous != nullptr && recipe.is_migrated && (recipe.encoding + table.encoding).empty()) {
     FEEDFS_ASSIGN(const Table copy, StoredTable(*previous, number));

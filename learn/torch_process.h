@@ -1,13 +1,10 @@
 // A running feedfs-torch, which is spoken to as wire.h tells.
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
 #include <vector>
 
-#include "base/file.h"
-#include "base/process.h"
+#include "base/helper_process.h"
 #include "learn/preprocessing.h"
 
 namespace feedfs {
@@ -21,9 +18,7 @@ class TorchProcess {
   Result<std::string> Receive();
 
  private:
-  std::string program_;
-  Fd socket_;
-  std::optional<Subprocess> process_;
+  HelperProcess process_;
 };
 
 }  // namespace feedfs

@@ -9,6 +9,7 @@
 #include "tables/csv_table.h"
 #include "tables/json_table.h"
 #include "tables/packed_table.h"
+#include "tables/shard_reader.h"
 #include "tables/unicode.h"
 
 namespace feedfs {
@@ -19,16 +20,12 @@ Status RefuseOtherFormats(std::string_view bytes) {
     std::string_view magic;
     std::string_view advice;
   };
-  constexpr std::array<Format, 3> kFormats = {{
-      {"PAR1\x15",
-       "Parquet; pipe it in as CSV: duckdb -csv -nullvalue '' -c \"FROM 'FILE.parquet'\" | feedfs ... "
-       "--labels -"},
+  constexpr std::array<Format, 2> kFormats = {{
       {"\xd0\xcf\x11\xe0", "an old or encrypted spreadsheet; save it as .xlsx or CSV"},
       {"version https://git-lfs", "a Git LFS pointer; fetch the table with: git lfs pull"},
   }};
   for (const Format& format : kFormats) {
-    const bool parquet = &format == kFormats.data() && bytes.starts_with("PAR1") && bytes.ends_with("PAR1");
-    if (parquet || bytes.starts_with(format.magic)) return InvalidError("it is {}", format.advice);
+    if (bytes.starts_with(format.magic)) return InvalidError("it is {}", format.advice);
   }
   return {};
 }
@@ -104,6 +101,7 @@ Result<std::string> DecodeTable(std::string_view bytes, const std::string& name,
   const Result<std::optional<std::string>> unpacked = UnpackTable(bytes, name);
   if (!unpacked.ok()) return CannotRead(name, unpacked.status());
   if (*unpacked) bytes = **unpacked;
+  if (IsShard(bytes)) return CannotRead(name, InvalidError("it is Parquet or Arrow, packed again; unpack it"));
   if (const Status format = RefuseOtherFormats(bytes); !format.ok()) return CannotRead(name, format);
   Result<std::string> text = DecodeText(bytes, encoding);
   if (!text.ok()) {

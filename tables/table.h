@@ -23,6 +23,7 @@ struct Table {
   struct Column {
     std::string name;  // May be empty, or repeat another's.
     StringList values;
+    bool is_text = false;  // Its file says so, whatever the cells look like. It is not stored.
   };
   // The values are stored.
   enum class Header {

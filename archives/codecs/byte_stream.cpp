@@ -24,6 +24,18 @@ Result<std::string_view> StreamCursor::Take(size_t count) {
   return std::string_view(joined_);
 }
 
+Status StreamCursor::Pass(uint64_t count) {
+  if (Skip(count)) return {};
+  while (count > 0) {
+    FEEDFS_ASSIGN(const std::string_view bytes, Peek());
+    if (bytes.empty()) break;
+    const uint64_t some = std::min<uint64_t>(count, bytes.size());
+    Consume(some);
+    count -= some;
+  }
+  return {};
+}
+
 Result<std::string_view> StreamCursor::Next() {
   FEEDFS_ASSIGN(const std::string_view bytes, Peek());
   Consume(bytes.size());

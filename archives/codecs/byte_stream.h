@@ -41,6 +41,8 @@ class StreamCursor : public ByteStream {
   }
   // Fewer than `count` only at the end. They live until the next call.
   Result<std::string_view> Take(size_t count);
+  // Skips if it can, and else reads. Fewer than `count` only at the end.
+  Status Pass(uint64_t count);
   uint64_t consumed() const { return consumed_; }
 
   Result<std::string_view> Next() override;

@@ -19,7 +19,7 @@ Status Decompressor::Start() {
     FEEDFS_ASSIGN(const uint64_t size, SizeOfLocalHeader(header, step_));
     FEEDFS_TRY(input_.Take(size - kLocalHeaderSize).status());
   }
-  FEEDFS_ASSIGN(frame_, FrameDecoder::Create(step_.codec, from_.state));
+  FEEDFS_ASSIGN(frame_, FrameDecoder::Create(step_, from_.state));
   return {};
 }
 
@@ -45,7 +45,7 @@ Status Decompressor::StartNextFrame() {
     if (foreign) return DamagedAt(packed_position(), "something else follows its gzip data");
   }
   if (IsPointDue()) points_->push_back({position_, packed_position(), crc_});
-  FEEDFS_ASSIGN(frame_, FrameDecoder::Create(step_.codec, ""));
+  FEEDFS_ASSIGN(frame_, FrameDecoder::Create(step_, ""));
   return {};
 }
 

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "archives/codecs/block_decoder.h"
 #include "archives/codecs/byte_stream.h"
 #include "archives/codecs/inflater.h"
 #include "base/units.h"
@@ -124,12 +125,14 @@ class LzmaDecoder : public FrameDecoder {
 
 }  // namespace
 
-Result<std::unique_ptr<FrameDecoder>> FrameDecoder::Create(Codec codec, std::string_view state) {
+Result<std::unique_ptr<FrameDecoder>> FrameDecoder::Create(const Step& step, std::string_view state) {
+  const Codec codec = step.codec;
   using Pointer = std::unique_ptr<FrameDecoder>;
   if (codec == Codec::kDeflate || codec == Codec::kGzip) return CreateInflater(codec == Codec::kGzip, state);
   if (codec == Codec::kZstd) return Pointer(std::make_unique<ZstdDecoder>());
   if (codec == Codec::kBzip2) return Pointer(std::make_unique<Bzip2Decoder>());
-  return Pointer(std::make_unique<LzmaDecoder>(codec == Codec::kXz));
+  if (codec == Codec::kXz || codec == Codec::kLzma) return Pointer(std::make_unique<LzmaDecoder>(codec == Codec::kXz));
+  return CreateBlockDecoder(step);
 }
 
 Codec CodecOfMagic(std::string_view bytes) {

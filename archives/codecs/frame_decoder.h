@@ -15,8 +15,8 @@ class FrameDecoder {
  public:
   enum class Event { kNone, kBlockEnd, kFrameEnd };
 
-  // At the start of a frame, or with a `state` from SaveState. `codec` is not kStored.
-  static Result<std::unique_ptr<FrameDecoder>> Create(Codec codec, std::string_view state);
+  // At the start of a frame, or with a `state` from SaveState. `step` is not kStored.
+  static Result<std::unique_ptr<FrameDecoder>> Create(const Step& step, std::string_view state);
   FrameDecoder() = default;
   FrameDecoder(const FrameDecoder&) = delete;
   virtual ~FrameDecoder() = default;

@@ -51,13 +51,9 @@ Status ScanCompressedTar(const Scan& scan, ArchiveIndex& index) {
   const SeekPoint from = SeekPoints::Of(index.points).Before(index.position);
   UnpackedStream unpacked(scan, step, from);
   StreamCursor cursor(unpacked);
-  for (uint64_t left = index.position - from.unpacked; left > 0;) {
-    FEEDFS_ASSIGN(const std::string_view bytes, cursor.Peek());
-    if (bytes.empty()) return DamagedAt(unpacked.packed_position(), "it ends sooner than it did before");
-    const uint64_t count = std::min<uint64_t>(left, bytes.size());
-    cursor.Consume(count);
-    left -= count;
-  }
+  FEEDFS_TRY(cursor.Pass(index.position - from.unpacked));
+  if (unpacked.position() < index.position)
+    return DamagedAt(unpacked.packed_position(), "it ends sooner than it did before");
   Status status = ScanTar(scan, cursor, &unpacked, index);
   // The codec's own complaints name it, and count packed bytes.
   if (status.code() != Code::kBadArchive || unpacked.has_failed()) return status;
@@ -74,9 +70,6 @@ class Tar : public ArchiveFormat {
   }
   Result<uint64_t> Locate(Fetcher&, const ObjectRef&, const Step& member, Priority) const override {
     return member.offset;
-  }
-  Result<std::string> Decode(const Step&, std::string_view stored) const override {
-    return std::string(stored);
   }
 };
 

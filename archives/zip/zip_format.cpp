@@ -51,10 +51,6 @@ class Zip : public ArchiveFormat {
     FEEDFS_ASSIGN(const uint64_t size, SizeOfLocalHeader(header, member));
     return member.offset + size;
   }
-
-  Result<std::string> Decode(const Step& member, std::string_view stored) const override {
-    return Unzip(member, stored);
-  }
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "backends/source.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "tables/table.h"
+#include "tables/shard_reader.h"
 #include "tables/unicode.h"
 
 namespace feedfs {
@@ -60,12 +60,33 @@ Result<size_t> FindUrlColumn(const Table& table) {
   return InvalidError("it has neither a URL a line, nor a header with a column called url; add one");
 }
 
+Result<std::vector<UrlRow>> UrlRowsOf(const Table& table) {
+  FEEDFS_ASSIGN(const size_t urls, FindUrlColumn(table));
+  std::vector<UrlRow> rows(table.rows());
+  const auto fill = [&](std::optional<size_t> column, std::string UrlRow::*member) {
+    for (size_t i = 0; column && i < rows.size(); ++i)
+      rows[i].*member = TrimCell(table.columns[*column].values[i]);
+  };
+  fill(urls, &UrlRow::url);
+  fill(table.Find("path"), &UrlRow::path);
+  fill(table.Find("size"), &UrlRow::size);
+  fill(table.Find("etag"), &UrlRow::etag);
+  const auto wrong = std::ranges::find_if_not(rows, BeginsAsUrl, &UrlRow::url);
+  if (wrong == rows.end()) return rows;
+  return InvalidError("row {} below the header has no URL; give it one, or remove it",
+                      wrong - rows.begin() + 1);
+}
+
 }  // namespace
 
 Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::string& name,
                                          const std::string& encoding) {
-  if (bytes.starts_with("PAR1") || bytes.starts_with("\x1f\x8b") || bytes.starts_with("PK\x03\x04"))
-    return InvalidError("it is Parquet, a spreadsheet or compressed; save it as text or CSV");
+  if (IsShard(bytes)) {
+    FEEDFS_ASSIGN(const Table columns, TableOfShard(bytes));
+    return UrlRowsOf(columns);
+  }
+  if (bytes.starts_with("\x1f\x8b") || bytes.starts_with("PK\x03\x04"))
+    return InvalidError("it is a spreadsheet or compressed; save it as text, CSV or Parquet");
   FEEDFS_ASSIGN(const std::string text, DecodeTable(bytes, name, encoding));
   FEEDFS_ASSIGN(auto lines, ParseUrlLines(text));
   if (lines || Trim(text).empty()) return std::move(lines).value_or(std::vector<UrlRow>());
@@ -76,20 +97,7 @@ Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::stri
                         },
                         [](std::string_view cell) { return ToLower(cell) == "url"; }});
   if (!table.ok()) return InvalidError(WithSecretsStarred(table.status().message()));
-  FEEDFS_ASSIGN(const size_t urls, FindUrlColumn(*table));
-  std::vector<UrlRow> rows(table->rows());
-  const auto fill = [&](std::optional<size_t> column, std::string UrlRow::*member) {
-    for (size_t i = 0; column && i < rows.size(); ++i)
-      rows[i].*member = TrimCell(table->columns[*column].values[i]);
-  };
-  fill(urls, &UrlRow::url);
-  fill(table->Find("path"), &UrlRow::path);
-  fill(table->Find("size"), &UrlRow::size);
-  fill(table->Find("etag"), &UrlRow::etag);
-  const auto wrong = std::ranges::find_if_not(rows, BeginsAsUrl, &UrlRow::url);
-  if (wrong == rows.end()) return rows;
-  return InvalidError("row {} below the header has no URL; give it one, or remove it",
-                      wrong - rows.begin() + 1);
+  return UrlRowsOf(*table);
 }
 
 Result<std::vector<UrlRow>> ReadUrlRows(const std::string& path, const std::string& encoding) {

@@ -1,7 +1,4 @@
 // Reads from a Parquet file's footer where its columns lie.
-//
-// The footer is a Thrift struct in the compact protocol. Three numbers are needed of it, and only as a hint,
-// which does not justify depending on Thrift and Boost.
 #pragma once
 
 #include <optional>

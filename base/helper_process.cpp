@@ -1,0 +1,46 @@
+#include "base/helper_process.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "base/wire.h"
+
+namespace feedfs {
+
+Status HelperProcess::Spawn(const std::string& name, const char* variable, std::vector<std::string> arguments) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return ErrnoStatus(errno, "cannot make a socket");
+  socket_ = Fd(ends[0]);
+  const Fd theirs(ends[1]);
+  const std::string beside = std::string(FolderOf(ResolvePath("/proc/self/exe"))) + name;
+  program_ = FirstOf({GetEnv(variable), access(beside.c_str(), X_OK) == 0 ? beside : name});
+  arguments.insert(arguments.begin(), program_);
+  Result<Subprocess> started =
+      Subprocess::Start(arguments, {{theirs.get(), STDIN_FILENO}, {STDERR_FILENO, STDOUT_FILENO}});
+  if (!started.ok()) {
+    return IoError("{0}; install the package {1}, or build it with: scripts/build {1}",
+                   started.status().message(), name);
+  }
+  process_.emplace(*std::move(started));
+  return {};
+}
+
+void HelperProcess::Send(std::string_view head, std::string_view body) const {
+  wire::Send(socket_.get(), head, body);
+}
+
+Result<std::string> HelperProcess::Receive(std::string_view if_killed) {
+  if (std::optional<std::string> message = wire::Receive(socket_.get())) return *std::move(message);
+  const int result = process_->Wait().value_or(0);
+  if (WIFSIGNALED(result)) return IoError("{} died ({}); {}", program_, strsignal(WTERMSIG(result)), if_killed);
+  return IoError("{} ended with status {}; check that it runs, and has the --version of feedfs", program_,
+                 WEXITSTATUS(result));
+}
+
+}  // namespace feedfs
