@@ -53,6 +53,10 @@ struct ArchiveIndex {
   Status damage;               // What the latest scan failed on: kBadArchive or kTooLarge.
 };
 
+// Whether --skip-damaged covers it.
+inline bool IsDamage(const Status& status) {
+  return status.code() == Code::kBadArchive || status.code() == Code::kTooLarge;
+}
 Status TooManyMembers();
 Status UnpacksTooFar();
 // How much may be unpacked from an object of this size, with all that is nested in it.

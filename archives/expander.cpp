@@ -24,10 +24,6 @@ bool CanBeSought(const Step& step, const SeekPoints& points) {
   return true;
 }
 
-bool IsDamage(const Status& status) {
-  return status.code() == Code::kBadArchive || status.code() == Code::kTooLarge;
-}
-
 }  // namespace
 
 std::vector<std::string> FoldersFor(std::span<const std::string_view> archives, bool merge,

@@ -4,21 +4,31 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "cache/cache_directory.h"
-#include "dataset/data_path.h"
 #include "views/view.h"
 
 namespace feedfs {
 
-Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const DatasetConfig& config) {
-  // Of its own, since a Fetcher stops its sources.
-  SourceSet sources;
+Result<std::unique_ptr<DataPath>> StartIndexing(std::vector<Input>& inputs, const DatasetConfig& config, SourceSet& sources) {
   std::vector<uint32_t> all_numbers;
-  std::vector<Input*> expanded;
-  std::vector<Expansion> expansions;
   for (Input& input : inputs) {
     FEEDFS_ASSIGN(std::vector<uint32_t> numbers, OpenOrigins(input.origins, config.source_options, sources));
     all_numbers.insert(all_numbers.end(), numbers.begin(), numbers.end());
     input.catalog->NumberSources(std::move(numbers));
+  }
+  return DataPath::Start(config, sources, all_numbers, true);
+}
+
+Status ReplaceCatalog(Input& input, const Fd& file) {
+  if (ViewDescription::Of(*input.catalog).ok()) input.unexpanded = std::make_shared<Input>(input);
+  FEEDFS_ASSIGN(input.catalog, Catalog::Open(file));
+  input.top = input.catalog->root();
+  return {};
+}
+
+Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const DatasetConfig& config) {
+  std::vector<Input*> expanded;
+  std::vector<Expansion> expansions;
+  for (Input& input : inputs) {
     FEEDFS_ASSIGN(const bool has_archives, HasArchives(*input.catalog, input.top));
     if (!has_archives) continue;
     expanded.push_back(&input);
@@ -33,19 +43,15 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Data
   }
 
   FEEDFS_ASSIGN(const CacheDirectory cache, CacheDirectory::Locate(config.cache_dirs));
-  FEEDFS_ASSIGN(const auto data_path, DataPath::Start(config, sources, all_numbers, true));
+  SourceSet sources;
+  FEEDFS_ASSIGN(const auto data_path, StartIndexing(inputs, config, sources));
   Progress progress("indexing archives");
   const ExpansionOptions options{
       {recipe.expand == Recipe::Expand::kMerge, recipe.skip_damaged, cache.indexes(), recipe.encoding},
       recipe.keep_junk,
       [&](uint64_t done, uint64_t total) { progress.Bytes(done, total); }};
   FEEDFS_TRY(ExpandArchives(expansions, *data_path->fetcher, options));
-  for (size_t i = 0; i < expanded.size(); ++i) {
-    if (ViewDescription::Of(*expanded[i]->catalog).ok())
-      expanded[i]->unexpanded = std::make_shared<Input>(*expanded[i]);
-    FEEDFS_ASSIGN(expanded[i]->catalog, Catalog::Open(expansions[i].result));
-    expanded[i]->top = expanded[i]->catalog->root();
-  }
+  for (size_t i = 0; i < expanded.size(); ++i) FEEDFS_TRY(ReplaceCatalog(*expanded[i], expansions[i].result));
   return {};
 }
 

@@ -17,6 +17,7 @@
 #include "dataset/expand.h"
 #include "dataset/exported_source.h"
 #include "dataset/input_bytes.h"
+#include "dataset/rows/show_rows.h"
 #include "dataset/running_mount.h"
 #include "dataset/table_input.h"
 #include "views/store/view_store.h"
@@ -160,7 +161,7 @@ Result<Input> List(Recipe::Source& source, const Recipe& recipe, const DatasetCo
   progress.reset();
   const std::shared_ptr<Catalog> catalog = std::move(snapshot.catalog);
   if (snapshot.reused) LogInfo("using the listing from " + FormatAge(catalog->info().listed_at));
-  if (recipe.expand == Recipe::Expand::kNo) FEEDFS_TRY(SayWhatWasLeftOut(*catalog));
+  if (!recipe.Unpacks()) FEEDFS_TRY(SayWhatWasLeftOut(*catalog));
   return Input{
       store.name(), catalog, catalog->root(), "", {{store.address(), catalog->info().origins.front().root}}};
 }
@@ -244,8 +245,9 @@ Result<ViewInputs> GatherViewInputs(Recipe recipe, const DatasetConfig& config, 
     view_inputs.inputs.push_back(std::move(input));
   }
   if (has_headers) FEEDFS_TRY(LoadTables(recipe, config, view_inputs));
-  if (recipe.expand != Recipe::Expand::kNo) {
-    FEEDFS_TRY(ExpandInputs(view_inputs.inputs, recipe, config));
+  if (recipe.expand != Recipe::Expand::kNo) FEEDFS_TRY(ExpandInputs(view_inputs.inputs, recipe, config));
+  if (recipe.rows) FEEDFS_TRY(ShowRows(view_inputs.inputs, recipe, config));
+  if (recipe.Unpacks()) {
     for (const Input& input : view_inputs.inputs) FEEDFS_TRY(SayWhatWasLeftOut(*input.catalog));
   }
   view_inputs.recipe = std::move(recipe);

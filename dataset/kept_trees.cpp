@@ -1,5 +1,7 @@
 #include "dataset/kept_trees.h"
 
+#include "views/view.h"
+
 namespace feedfs {
 namespace {
 
@@ -31,9 +33,7 @@ std::map<size_t, KeptTree> InheritTrees(Handover& handover) {
 void KeptRoot::Keep(Handover& handover) const {
   Encoder record;
   record.Varint(slot).String(uri);
-  recipe.EncodeTo(record);
-  recipe.EncodeSummaryTo(record);
-  recipe.EncodeRulesTo(record);
+  record.String(ViewDescription{recipe}.Encode());
   record.String(catalog_format::EncodeInfo({.origins = origins})).Varint(earlier_origins.size());
   for (const auto& [reached, stored] : earlier_origins)
     record.String(catalog_format::EncodeInfo({.origins = {reached, stored}}));
@@ -47,9 +47,7 @@ std::optional<KeptRoot> KeptRoot::Inherit(Handover& handover) {
   if (item == nullptr) return std::nullopt;
   Decoder record(item->bytes);
   KeptRoot root{.slot = record.Varint(), .uri = std::string(record.String())};
-  root.recipe = Recipe::DecodeFrom(record);
-  root.recipe.DecodeSummaryFrom(record);
-  root.recipe.DecodeRulesFrom(record);
+  root.recipe = ViewDescription::Decode(record.String()).value().recipe;
   root.origins = catalog_format::DecodeInfo(record.String()).value().origins;
   for (uint64_t left = record.Varint(); left > 0; --left) {
     const std::vector<Origin> both = catalog_format::DecodeInfo(record.String()).value().origins;

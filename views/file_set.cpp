@@ -33,14 +33,13 @@ Result<uint64_t> FilesBefore(const Input& input) {
   return count;
 }
 
-// For each file of `input`, the number of the file that has its values: itself, or in the view that was
+// For each file of `input`, the number of the file that has its values: itself, or in the `view` that was
 // expanded, its archive. Sets the groups of those that come from there.
-Result<std::vector<uint64_t>> FindOriginals(const Input& input, FileId first, FileSet& set) {
-  const Input& view = input.unexpanded ? *input.unexpanded : input;
+Result<std::vector<uint64_t>> FindOriginals(const Input& input, const Input& view, FileId first, FileSet& set) {
   FEEDFS_ASSIGN(uint64_t number, FilesBefore(view));
   std::vector<uint64_t> originals(set.size() - first);
   std::iota(originals.begin(), originals.end(), number);
-  if (!input.unexpanded) return originals;
+  if (&view == &input) return originals;
   const auto place_of = [](const Entry& file, std::string_view path, std::string_view member) {
     return HashTo128(
         Encoder().Varint(file.origin).String(file.key.empty() ? path : file.key).Raw(member).bytes());
@@ -66,8 +65,8 @@ Result<std::vector<uint64_t>> FindOriginals(const Input& input, FileId first, Fi
 }
 
 // Gives the files from `first` on the rows that their view stored.
-Status Inherit(const StoredValues& stored, const Input& input, FileId first, FileSet& set) {
-  FEEDFS_ASSIGN(const std::vector<uint64_t> originals, FindOriginals(input, first, set));
+Status Inherit(const StoredValues& stored, const Input& input, const Input& view, FileId first, FileSet& set) {
+  FEEDFS_ASSIGN(const std::vector<uint64_t> originals, FindOriginals(input, view, first, set));
   const RowId rows_before = set.rows();
   std::vector<RowId> stored_rows;
   for (FileId file = first; file < set.size(); ++file) {
@@ -86,6 +85,8 @@ Status Inherit(const StoredValues& stored, const Input& input, FileId first, Fil
     if (ours == nullptr) (ours = &set.columns.emplace_back(theirs.name))->notation = theirs.notation;
     ours->inherited = true;
     ours->is_key |= theirs.is_key;
+    ours->is_text |= theirs.is_text;
+    ours->is_class |= theirs.is_class;
     ours->notation.Merge(theirs.notation);
     ours->value_of_row.resize(rows_before, Column::kNull);
     for (const RowId row : stored_rows)
@@ -113,12 +114,13 @@ Result<bool> AddInput(uint32_t number, FileSet& set) {
         }
         return true;
       }));
-  FEEDFS_ASSIGN(const StoredValues stored,
-                StoredValues::Of(*(input.unexpanded ? *input.unexpanded : input).catalog));
-  if (stored.columns.empty() && !input.unexpanded) {
+  FEEDFS_ASSIGN(const std::string_view own_values, input.catalog->Attachment(kValuesAttachment));
+  const Input& view = input.unexpanded && own_values.empty() ? *input.unexpanded : input;
+  FEEDFS_ASSIGN(const StoredValues stored, StoredValues::Of(*view.catalog));
+  if (stored.columns.empty() && &view == &input) {
     for (FileId file = first; file < set.size(); ++file) set.file_of_row.push_back(file);
   } else {
-    FEEDFS_TRY(Inherit(stored, input, first, set));
+    FEEDFS_TRY(Inherit(stored, input, view, first, set));
   }
   return std::ranges::any_of(stored.columns,
                              [](const Column& column) { return FoldCase(column.name) == "label"; });
@@ -130,6 +132,12 @@ void IndexRows(FileSet& set) {
 }
 
 }  // namespace
+
+Column Column::WithoutValues() const {
+  Column empty(name);
+  std::tie(empty.is_key, empty.is_text, empty.is_class, empty.notation) = std::tie(is_key, is_text, is_class, notation);
+  return empty;
+}
 
 Result<FileSet> FileSet::Load(std::vector<Input> inputs) {
   FileSet set{.inputs = std::move(inputs)};
@@ -230,6 +238,10 @@ std::optional<Field> Field::Find(const FileSet& files, std::string_view name) {
     if (FoldCase(field.name()) == wanted) return field;
   }
   return std::nullopt;
+}
+
+Field Field::Numbered() const {
+  return column_ != nullptr && column_->is_class ? Find(*files_, column_->name + "_id").value_or(*this) : *this;
 }
 
 bool Field::IsBuiltIn(std::string_view name) { return IsIn(FoldCase(name), kBuiltInNames); }

@@ -29,7 +29,7 @@ struct Input {
   Entry top;                                // The folder or file that is meant.
   std::string folder;                       // Where it is put, with a slash; or empty.
   std::vector<Origin> origins;              // The catalog's, as they are to be reached now.
-  std::shared_ptr<const Input> unexpanded;  // If the catalog is that of its archives expanded.
+  std::shared_ptr<const Input> unexpanded;  // The view, if the catalog is that of its members or rows.
 };
 
 // How the numbers and dates of a column are to be read.
@@ -57,10 +57,14 @@ struct Column {
     return values.size() - 1;
   }
 
+  Column WithoutValues() const;
+
   std::string name;
   StringList values;
   std::vector<uint32_t> value_of_row;
   bool is_key = false;     // It is text, even if it looks like numbers.
+  bool is_text = false;    // A typed file had strings there, so it is not to be written as numbers.
+  bool is_class = false;   // Its names stand for the numbers in NAME_id, and none looks like a number itself.
   bool inherited = false;  // From an input that is a view.
   Notation notation;
 };
@@ -123,6 +127,8 @@ class Field {
   static bool IsBuiltIn(std::string_view name);
   Field(const FileSet& files, const Column& column) : Field(files, Kind::kColumn, column.name, &column) {}
 
+  // What to compare with a number: the classes' numbers, or else itself.
+  Field Numbered() const;
   // None for NULL. The text may lie in `scratch`.
   std::optional<std::string_view> Get(RowId row, std::string& scratch) const;
   // Of kSize and kMtime.

@@ -6,6 +6,7 @@
 #include "tables/unicode.h"
 #include "views/advice.h"
 #include "views/annotations/place_annotations.h"
+#include "views/annotations/write_metadata.h"
 #include "views/join/join.h"
 #include "views/select/known_files.h"
 #include "views/sql/query.h"
@@ -223,10 +224,14 @@ Status MakeView(ViewInputs view_inputs, const Fd& file) {
   FEEDFS_ASSIGN(Selection selection,
                 Select(files, recipe, split_depths, std::move(aids), view_inputs.previous));
   AdviseOnLabels(selection.labels);
+  const PlacedFiles::Store store = std::bind_front(&CatalogWriter::AddInlineBytes, writer.get());
   if (selection.has_only_samples && !std::ranges::all_of(files.files, &FileSet::File::is_sample)) {
-    PlacedFiles placed(files, recipe, selection,
-                       std::bind_front(&CatalogWriter::AddInlineBytes, writer.get()));
+    PlacedFiles placed(files, recipe, selection, store);
     FEEDFS_TRY(PlaceAnnotations(std::exchange(annotations, {}), placed));
+  }
+  if (!recipe.metadata.empty()) {
+    PlacedFiles placed(files, recipe, selection, store);
+    FEEDFS_TRY(WriteMetadata(recipe, placed));
   }
 
   CatalogInfo info{.source = view_inputs.name, .listed_at = WallNow()};

@@ -74,7 +74,7 @@ Status CheckFolder(std::string_view folder) {
 }
 
 bool Recipe::HasSteps() const {
-  return !tables.empty() || !label_from.empty() || !keep.empty() || Reshapes();
+  return rows || !tables.empty() || !(label_from + metadata).empty() || !keep.empty() || Reshapes();
 }
 
 bool Recipe::Reshapes() const { return !where.empty() || Summarises() || !(group + layout + split).empty(); }
@@ -85,7 +85,7 @@ bool Recipe::IsBalanced() const {
 }
 
 std::string Recipe::Expressions() const {
-  return fmt::format("{} {} {} {} {}", fmt::join(where, " "), score, label_from, group, layout);
+  return fmt::format("{} {} {} {} {} {}", fmt::join(where, " "), score, label_from, group, layout, metadata);
 }
 
 bool Recipe::Mentions(std::string_view column) const {
@@ -106,8 +106,8 @@ Status Recipe::Check() const {
   for (const Source& source : sources) {
     if (!source.folder.empty()) FEEDFS_TRY(CheckFolder(source.folder));
   }
-  if (skip_damaged && expand == Expand::kNo)
-    return InvalidError("--skip-damaged is about archives; give --expand too");
+  if (skip_damaged && !Unpacks())
+    return InvalidError("--skip-damaged is about archives and Parquet files; give --expand or --rows too");
   if (!group.empty()) FEEDFS_TRY(Template::Parse("--group", group).status());
   FEEDFS_TRY(CheckSummary(*this));
   if (!layout.empty()) FEEDFS_TRY(CheckLayout(layout));
@@ -123,6 +123,7 @@ std::vector<std::string> Recipe::Spell() const {
   for (const Source& source : sources)
     words.push_back(ShellQuote((source.folder.empty() ? "" : source.folder + "=") + source.uri));
   if (expand != Expand::kNo) words.emplace_back(expand == Expand::kMerge ? "--expand=merge" : "--expand");
+  if (rows) words.emplace_back("--rows");
   if (skip_damaged) words.emplace_back("--skip-damaged");
   if (keep_junk) words.emplace_back("--keep-junk");
   const auto own = std::ranges::find_if(tables, [](const Table& table) { return !table.encoding.empty(); });
@@ -146,6 +147,7 @@ std::vector<std::string> Recipe::Spell() const {
   add("--seed", seed == 0 ? "" : std::to_string(seed));
   add("--layout", layout);
   add("--split", split);
+  if (!metadata.empty()) words.push_back(metadata == kAllColumns ? "--metadata" : "--metadata=" + ShellQuote(metadata));
   if (uneven_classes != UnevenClasses::kFail)
     words.emplace_back(uneven_classes == UnevenClasses::kDrop ? "--uneven-classes=drop"
                                                               : "--uneven-classes=keep");

@@ -11,6 +11,7 @@
 namespace feedfs {
 
 inline constexpr std::string_view kStandardInput = "-";
+inline constexpr std::string_view kAllColumns = "*";
 
 struct Recipe {
   struct Source {
@@ -33,6 +34,8 @@ struct Recipe {
 
   enum class UnevenClasses { kFail, kDrop, kKeep };  // Likewise.
 
+  // Whether it shows what is inside its sources' files.
+  bool Unpacks() const { return expand != Expand::kNo || rows; }
   // Whether it does anything to its sources but list, expand and merge them.
   bool HasSteps() const;
   // Whether it may leave files out or move them.
@@ -87,6 +90,9 @@ struct Recipe {
   bool is_migrated = false;
 
   std::vector<std::string> keep;  // Globs.
+
+  bool rows = false;
+  std::string metadata;  // Columns with commas between, or kAllColumns.
 };
 
 // For the FOLDER of FOLDER=SOURCE.

@@ -9,7 +9,7 @@ namespace feedfs {
 namespace {
 
 // Version 1 ends before this number.
-constexpr uint64_t kDescriptionVersion = 4;
+constexpr uint64_t kDescriptionVersion = 5;
 
 Status Damaged() {
   return CorruptError("the view's description is damaged or of a newer feedfs; create or import it again");
@@ -28,6 +28,7 @@ std::string ViewDescription::Encode() const {
   out.Varint(recipe.keep.size());
   for (const std::string& glob : recipe.keep) out.String(glob);
   out.Varint(static_cast<uint64_t>(old_versions));
+  out.Varint(recipe.rows ? 1 : 0).String(recipe.metadata);
   return out.Take();
 }
 
@@ -55,6 +56,10 @@ std::optional<ViewDescription> ViewDescription::Decode(std::string_view bytes) {
     // It was a table's column then.
     RE2::GlobalReplace(&description.recipe.layout, R"((?i)((?:^|[^{])(?:\{\{)*)\{\s*split\s*\})",
                        R"(\1{(split)})");
+  }
+  if (version >= 5) {
+    description.recipe.rows = in.Varint() != 0;
+    description.recipe.metadata = in.String();
   }
   if (!in.ok()) return std::nullopt;
   return description;

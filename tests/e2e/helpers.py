@@ -28,7 +28,7 @@ def unavailable(reason):
 def notices(result):
     """The lines of stderr, less those of progress, which come whenever something takes two seconds."""
     progress = re.compile(
-        r"feedfs: (listing|warming|indexing archives|verifying|embedding|checking|comparing"
+        r"feedfs: (listing|warming|indexing (archives|rows)|verifying|embedding|checking|comparing"
         r"|reading (the table|the view|annotations)): \d"
     )
     return [line for line in result.stderr.splitlines() if not progress.match(line)]

@@ -78,3 +78,6 @@ def prose(size, seed=0):
     generator = random.Random(seed)
     words = [generator.randbytes(generator.randrange(2, 20)).hex().encode() for _ in range(2000)]
     return b" ".join(generator.choices(words, k=size // 10 + 1))[:size]
+
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 12345\n" % (b"0" * 64)

@@ -1,9 +1,11 @@
 """What the tests install, below the build folder."""
 
 import fcntl
+import importlib
 import os
 import shutil
 import subprocess
+import sys
 from functools import cache
 
 import zoo_cases
@@ -18,7 +20,7 @@ def install(name, installer, command_for, env=None):
     prefix = ROOT / "build" / "tools" / name
     prefix.parent.mkdir(parents=True, exist_ok=True)
     # One at a time, also for the installers' own caches.
-    with open(prefix.parent / f"{installer}.lock", "w") as lock:
+    with open(prefix.parent / f"{os.path.basename(installer)}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         arguments, record = command_for(prefix), prefix / "installed"
         if record.exists() and record.read_text() == repr(arguments):
@@ -53,6 +55,15 @@ def install_with_go(module):
     # Without optimisation it builds much sooner.
     arguments = ["install", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", module]
     return install(name, "go", lambda _: arguments, env) / name.partition("@")[0]
+
+
+@cache
+def module_from_pypi(name, version):
+    """Installs it for this Python, and imports it."""
+    options = ["-m", "pip", "install", "-q", "--no-compile", "--only-binary", ":all:", "--target"]
+    folder = install(name, sys.executable, lambda prefix: [*options, prefix, f"{name}=={version}"])
+    sys.path.append(str(folder))
+    return importlib.import_module(name)
 
 
 @cache

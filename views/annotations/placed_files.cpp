@@ -89,9 +89,7 @@ Status PlacedFiles::Finish() {
   uint32_t sample = 0;
   const auto append_samples = [&](const Added* before) -> Status {
     for (; sample < samples() && (before == nullptr || PathOf(sample) < before->path); ++sample) {
-      const RowId first = selection_.first_row[sample];
-      FEEDFS_TRY(append(selection_.files[sample],
-                        std::span(selection_.rows).subspan(first, selection_.first_row[sample + 1] - first)));
+      FEEDFS_TRY(append(selection_.files[sample], RowsOf(sample)));
     }
     return {};
   };

@@ -26,6 +26,11 @@ class PlacedFiles {
     return std::span(by_file_).subspan(first_[file], first_[file + 1] - first_[file]);
   }
   std::string_view PathOf(uint32_t sample) const { return selection_.paths[selection_.files[sample].path]; }
+  FileId FileOf(uint32_t sample) const { return selection_.files[sample].file; }
+  std::span<const RowId> RowsOf(uint32_t sample) const {
+    const RowId first = selection_.first_row[sample];
+    return std::span(selection_.rows).subspan(first, selection_.first_row[sample + 1] - first);
+  }
 
   struct Part {
     std::string_view name;  // Empty if it is in none.

@@ -120,13 +120,14 @@ std::vector<Column> TakeColumns(Table& table, const Key& key) {
   for (Table::Column& given : table.columns) {
     Column column(given.name);
     column.is_key = columns.size() == key.column;
+    column.is_text = given.is_text;
     column.notation = notations[columns.size()];
     const StringList values = std::exchange(given.values, {}).Gather(rows);
     column.values.Reserve(rows.size() + 1, values.bytes());
     column.value_of_row.reserve(rows.size());
     std::optional<bool> has_numbers;
     for (size_t i = 0; i < rows.size(); ++i) {
-      const bool marked = !column.is_key && !values[i].empty() && IsOnlyAMissingMark(values[i]);
+      const bool marked = !column.is_key && !column.is_text && !values[i].empty() && IsOnlyAMissingMark(values[i]);
       if (marked && !has_numbers) has_numbers = AreNumbersOrBooleans(values);
       column.value_of_row.push_back(marked && *has_numbers ? Column::kNull : column.AddValue(values[i]));
     }
@@ -215,6 +216,7 @@ void AddColumn(FileSet& files, Column column, const Combination& rows) {
   Column* old = files.FindColumn(column.name);
   if (old == nullptr) return files.columns.push_back(std::move(column));
   old->is_key |= column.is_key;
+  old->is_text |= column.is_text;
   old->notation.Merge(column.notation);
   for (RowId row = 0; row < files.rows(); ++row) {
     if (!column[row].empty() && (rows.table_wins[row] || (*old)[row].empty()))
@@ -278,24 +280,26 @@ Status JoinTable(FileSet& files, const FileNames& file_names, Table table, const
 Status SpreadLabelLists(FileSet& files) {
   Column* label = files.FindColumn("label");
   if (label == nullptr) return {};
-  Column spread(label->name);
-  spread.notation = label->notation;
-  std::vector<RowId> old_rows;
   bool any_list = false;
   for (RowId row = 0; row < files.rows() && !any_list; ++row) any_list = (*label)[row].starts_with('[');
   if (!any_list) return {};
+  std::vector<Column*> lists = {label};
+  if (Column* numbers = label->is_class ? files.FindColumn("label_id") : nullptr) lists.push_back(numbers);
+  std::vector<Column> spread;
+  for (const Column* list : lists) spread.push_back(list->WithoutValues());
+  std::vector<RowId> old_rows;
   for (RowId row = 0; row < files.rows(); ++row) {
-    std::vector<std::string> elements =
-        ParseList((*label)[row]).value_or(std::vector{std::string((*label)[row])});
-    if (elements.empty()) elements.emplace_back();
-    for (const std::string& element : elements) {
-      old_rows.push_back(row);
-      spread.value_of_row.push_back(spread.AddValue(element));
+    for (size_t i = 0; i < lists.size(); ++i) {
+      const std::string_view cell = (*lists[i])[row];
+      for (const std::string& element : ParseList(cell).value_or(std::vector{std::string(cell)}))
+        spread[i].value_of_row.push_back(spread[i].AddValue(element));
+      if (i == 0) old_rows.resize(std::max(old_rows.size() + 1, spread[i].value_of_row.size()), row);
+      spread[i].value_of_row.resize(old_rows.size(), Column::kNull);
     }
     FEEDFS_TRY(CheckRows(old_rows.size(), files.columns.size()));
   }
   files.RepeatRows(old_rows);
-  *label = std::move(spread);
+  for (size_t i = 0; i < lists.size(); ++i) *lists[i] = std::move(spread[i]);
   return {};
 }
 

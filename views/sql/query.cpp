@@ -73,7 +73,8 @@ class Query {
         wanted_(std::move(wanted)),
         table_(files),
         typing_(files),
-        label_(*Field::Find(files, "label")) {}
+        label_(*Field::Find(files, "label")),
+ label_number_(label_.Numbered()) {}
 
   // `visit` gets the result for each row in turn, which is NULL for those that are not wanted.
   Status Run(bool is_condition, const std::function<Status(sqlite3_stmt*)>& visit) {
@@ -203,12 +204,13 @@ class Query {
     const double number = sqlite3_value_double(arguments[0]);
     const auto* wanted = reinterpret_cast<const char*>(sqlite3_value_text(arguments[0]));
     const FileId file = query.files_.file_of_row[query.row_];
+    const Field& field = is_number ? query.label_number_ : query.label_;
     std::string scratch;
     bool found = false;
     for (RowId row = query.files_.first_row[file]; row < query.files_.first_row[file + 1] && !found; ++row) {
-      const std::optional<std::string_view> label = query.label_.Get(row, scratch);
+      const std::optional<std::string_view> label = field.Get(row, scratch);
       found = wanted != nullptr && label &&
-              (is_number ? SqlTyping::Equals(query.label_, *label, number)
+              (is_number ? SqlTyping::Equals(field, *label, number)
                          : *label == wanted ||
                                (ParseBoolean(*label) && ParseBoolean(*label) == ParseBoolean(wanted)));
     }
@@ -222,6 +224,7 @@ class Query {
   SqlTable table_;
   SqlTyping typing_;
   const Field label_;
+  const Field label_number_;
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_{nullptr, sqlite3_close};
   std::string refusal_;
   RowId row_ = 0;  // That the outermost query is at.

@@ -199,10 +199,19 @@ Result<std::string> SqlTyping::Rewrite(std::string_view expression, bool is_cond
   std::vector<std::string> before(tokens.size());
   std::vector<std::string> after(tokens.size());
   for (size_t at = 1; at + 1 < tokens.size(); ++at) {
-    const std::optional<Field> field =
+    std::optional<Field> field =
         SqlUse::IsOperand(tokens, at) ? Field::Find(files_, tokens[at].value) : std::nullopt;
     if (!field) continue;
     const SqlUse use = SqlUse::Of(tokens, at, is_condition);
+    const auto is_number = [&](size_t literal) { return tokens[literal].kind == SqlToken::Kind::kNumber; };
+    const bool compares = use.kind == SqlUse::Kind::kEquality || use.kind == SqlUse::Kind::kOrder;
+    if (compares && !use.literals.empty() && std::ranges::all_of(use.literals, is_number) &&
+        field->Numbered().column() != field->column()) {
+      field = field->Numbered();
+      std::string name(field->name());
+      RE2::GlobalReplace(&name, "\"", "\"\"");
+      spellings[at] = fmt::format("\"{}\"", name);
+    }
     FEEDFS_ASSIGN(const std::optional<Reading> reading, Choose(*field, use, tokens, spellings));
     if (!reading) continue;
     before[use.first] += fmt::format("{}(", kConvert);

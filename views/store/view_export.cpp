@@ -19,8 +19,8 @@ namespace {
 
 // Earlier versions have their files in earlier kinds of block, and each part that has changed tells its own
 // version.
-constexpr std::string_view kFirstLine = "feedfs view export 4\n";
-constexpr uint64_t kExportVersion = 4;
+constexpr std::string_view kFirstLine = "feedfs view export 5\n";
+constexpr uint64_t kExportVersion = 5;
 constexpr size_t kChecksumSize = 16;
 constexpr size_t kBatchSize = 4 * kMiB;
 constexpr uint64_t kLargestBlock = kGiB;
