@@ -16,11 +16,14 @@ bool BeginsAsOldCheckpoint(std::string_view start) {
 
 Status ScanArchive(const Scan& scan, std::string_view name, ArchiveIndex& index) {
   constexpr size_t kMagicOffset = 257;
-  if (IsZipName(name)) return ZipFormat().Index(scan, index);
+  constexpr uint64_t kLargestPointer = 1024;
+  if (IsZipName(name) && scan.range.size() > kLargestPointer) return ZipFormat().Index(scan, index);
   if (index.position == 0) {
     std::string start;
     FEEDFS_TRY(ReadInto(start, scan.fetcher, scan.object, scan.range.Intersect({0, scan.range.begin + 512}),
                         {.priority = Priority::kReadAhead}));
+    if (start.starts_with("version https://git-lfs")) return BadArchiveError("it is only a Git LFS pointer ('git lfs pull' fetches the file)");
+    if (IsZipName(name)) return ZipFormat().Index(scan, index);
     const bool plain = start.size() > kMagicOffset && start.substr(kMagicOffset).starts_with("ustar");
     if (!plain && start.starts_with("PK\3\4")) return ZipFormat().Index(scan, index);
     if (!plain && BeginsAsOldCheckpoint(start)) {

@@ -35,7 +35,7 @@ struct RawMember {
 
 // Whole, or as far as a scan has come, or what one stretch of a scan adds.
 struct ArchiveIndex {
-  static constexpr uint64_t kFormat = 4;
+  static constexpr uint64_t kFormat = 5;
 
   void Append(ArchiveIndex later);
   std::string Encode() const;

@@ -1,5 +1,8 @@
 #include "archives/expanded_tree.h"
 
+#include "archives/archive_names.h"
+#include "base/log.h"
+
 namespace feedfs {
 namespace {
 
@@ -32,6 +35,11 @@ Result<std::unique_ptr<ExpandedTree>> ExpandedTree::Create(Fd scratch, const Fd&
   return tree;
 }
 
+Status ExpandedTree::Add(std::string_view path, const Entry& file) {
+  if (LooksLikeOtherArchive(path)) unexpanded_.Add({1, file.size, std::string(path)});
+  return spool_.AddFile(path, file);
+}
+
 Status ExpandedTree::Add(const Entry& archive, const Expander::Contents& contents) {
   for (const SeekPoints& points : contents.points) FEEDFS_TRY(writer_->AddSeekPoints(points));
   for (const auto& [why, path] : contents.omitted) FEEDFS_TRY(writer_->AddLeftOut(ReasonFor(why), path));
@@ -39,7 +47,7 @@ Status ExpandedTree::Add(const Entry& archive, const Expander::Contents& content
     const std::string_view bare =
         std::string_view(file.path).substr(0, file.path.size() - (file.member.empty() ? 1 : 0));
     FEEDFS_TRY(!IsSpellablePath(bare) ? writer_->AddLeftOut(LeftOut::kUnspellable, file.path)
-                                      : spool_.AddFile(file.path, {.size = file.size,
+                                      : Add(file.path, {.size = file.size,
                                                                    .mtime_ns = file.mtime_ns,
                                                                    .version = archive.version,
                                                                    .origin = archive.origin,
@@ -80,6 +88,10 @@ Status ExpandedTree::Finish(const Catalog& from, const std::vector<Origin>& orig
     return InvalidError(clash + "; give --expand=folders, which keeps archives apart");
   };
   FEEDFS_TRY(spool_.WriteTo(*writer_, settle));
+  if (unexpanded_.count > 0) {
+    LogWarning("not expanded: '{}'{}; --expand takes tar and zip files, whole or with all their parts side by side",
+               unexpanded_.example, unexpanded_.count > 1 ? " and " + FormatCount(unexpanded_.count - 1, "other file") : "");
+  }
   return writer_->Finish(
       {.source = from.info().source, .origins = origins, .listed_at = from.info().listed_at});
 }

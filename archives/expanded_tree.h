@@ -14,7 +14,8 @@ class ExpandedTree {
   // `result` is empty, and outlives the tree.
   static Result<std::unique_ptr<ExpandedTree>> Create(Fd scratch, const Fd& result, bool keep_junk);
 
-  Status Add(std::string_view path, const Entry& file) { return spool_.AddFile(path, file); }
+  Status Add(std::string_view path, const Entry& file);
+  Status AddSeekPoints(const SeekPoints& points) { return writer_->AddSeekPoints(points); }
   Status Add(const Entry& archive, const Expander::Contents& contents);
   Status KeepAttachments(const Catalog& from, const Entry& file) {
     return writer_->KeepAttachments(from, file);
@@ -35,6 +36,7 @@ class ExpandedTree {
   ListingSpool spool_;
   std::unique_ptr<CatalogWriter> writer_;
   uint64_t compared_ = 0;
+  Expander::Tally unexpanded_;
 };
 
 }  // namespace feedfs

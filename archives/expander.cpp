@@ -118,7 +118,7 @@ Result<Expander::Contents> Expander::Expand(const Archive& archive) {
       archive.source.name};
   Job job{.file = {options_.index_directory, subject, cancelled_},
           .object_size = object.size,
-          .most_unpacked = MostUnpacked(object.size),
+          .most_unpacked = MostUnpacked(task.stream.object.joining ? task.stream.object.size : object.size),
           .size = task.step.size};
   FEEDFS_ASSIGN(Contents contents, ExpandOrSkip(job, task));
   done_ += Excess(job.size, job.done);
@@ -199,7 +199,9 @@ Status Expander::ExpandInto(Job& job, const Task& task, Contents& contents, std:
     if (!CanBeSought(step, contents.points.back()))
       contents.unseekable_archives.Add({1, step.size, task.name});
   };
-  if (task.step.in_zip) {
+  if (task.step.codec == Codec::kSparse) {
+    unpack(task.step, {});
+  } else if (task.step.in_zip) {
     FEEDFS_ASSIGN(const ArchiveIndex opened, IndexOf(job, task, stream, task.step, {}));
     if (task.step.codec == Codec::kStored) {
       archive = Step::Slice(task.step.offset + opened.position, task.step.size);
@@ -262,7 +264,7 @@ Status Expander::PlaceMembers(Job& job, const Task& task, const Stream& stream, 
                         task.depth + 1, Encoder().Raw(task.lineage).String(path).Take(), raw->mtime_ns});
     } else {
       contents.files.push_back({task.folder + path, step.size, raw->mtime_ns, member.Encode()});
-      if (step.codec != Codec::kStored && !IsDecodedWhole(step))
+      if (step.codec != Codec::kStored && step.size > kLongestSpan)
         contents.unseekable_members.Add({1, step.size, fmt::format("'{}' in {}", path, task.name)});
     }
   }

@@ -2,9 +2,10 @@
 
 #include <future>
 
-#include "archives/archive_names.h"
 #include "archives/expanded_tree.h"
+#include "archives/find_archives.h"
 #include "base/log.h"
+#include "catalog/joined_parts.h"
 
 namespace feedfs {
 namespace {
@@ -17,8 +18,7 @@ constexpr uint64_t kMostWarnings = 10;
 struct Work {
   ExpandedTree* tree;
   const Catalog* from;
-  Entry file;
-  std::string key;
+  std::vector<ArchiveFile> files;  // Its parts, in their order.
   Expander::Archive archive;
   std::future<Result<Expander::Contents>> result;
 };
@@ -30,28 +30,42 @@ Status Sort(const Expansion& expansion, bool merge, ExpandedTree& tree, std::deq
   FEEDFS_ASSIGN(const std::string top_path, catalog.PathOf(top));
   const std::string inside = top.is_folder ? top_path + (top_path.empty() ? "" : "/")
                                            : top_path.substr(0, top_path.size() - top.name.size());
+  FEEDFS_ASSIGN(const std::vector<FoundArchive> archives, FindArchives(catalog, top));
+  std::set<EntryId> taken;
   const size_t first = work.size();
   std::vector<std::string_view> paths;
+  for (const FoundArchive& found : archives) {
+    const ArchiveFile& file = found.files.front();
+    const bool alone = expansion.name.ends_with(fmt::format("/{}", file.entry.name)) && (!top.is_folder || top.files == 1);
+    std::string name = alone ? expansion.name : fmt::format("{}/{}", expansion.name, file.path.substr(inside.size()));
+    if (found.files.size() > 1) name += fmt::format(" to {}", found.files.back().entry.name);
+    Expander::Archive& archive =
+        work.emplace_back(Work{&tree, &catalog, found.files,
+                               {.name = std::move(name),
+                                .path = found.path.substr(inside.size()),
+                                .source = expansion.origins.at(file.entry.origin).address,
+                                .object = catalog.ObjectOf(file.entry, file.path),
+                                .member = std::string(file.entry.member),
+                                .find_points = [&catalog](uint64_t id) { return catalog.SeekPointsOf(id); }}})
+            .archive;
+    if (!alone) paths.emplace_back(archive.path);
+    std::vector<ObjectRef> parts;
+    for (ArchiveFile& part : work.back().files) {
+      taken.insert(part.entry.id);
+      if (part.entry.size > 0) parts.push_back(catalog.ObjectOf(part.entry, part.path));
+      part.path.erase(0, inside.size());
+    }
+    if (parts.size() < 2) continue;
+    const auto [joined, points] = StepThatJoins(parts);
+    archive.member = Member{parts.front().size, {joined, Step::Slice(0, joined.size)}}.Encode();
+    archive.find_points = [kept = points](uint64_t) { return kept; };
+    FEEDFS_TRY(tree.AddSeekPoints(points));
+  }
   Status status;
   FEEDFS_TRY(catalog.ForEachFile(top.id, top.end, [&](Entry file, std::string_view path) {
-    const std::string_view placed = path.substr(inside.size());
     if (file.key.empty()) file.key = path;
     status = tree.KeepAttachments(catalog, file);
-    if (status.ok() && !WithoutArchiveExtension(placed)) status = tree.Add(placed, file);
-    if (!WithoutArchiveExtension(placed)) return status.ok();
-    const bool alone =
-        expansion.name.ends_with(fmt::format("/{}", file.name)) && (!top.is_folder || top.files == 1);
-    work.push_back({&tree,
-                    &catalog,
-                    file,
-                    std::string(file.key),
-                    {.name = alone ? expansion.name : fmt::format("{}/{}", expansion.name, placed),
-                     .path = std::string(placed),
-                     .source = expansion.origins.at(file.origin).address,
-                     .object = catalog.ObjectOf(file, path),
-                     .member = std::string(file.member),
-                     .find_points = [&catalog](uint64_t id) { return catalog.SeekPointsOf(id); }}});
-    if (!alone) paths.emplace_back(work.back().archive.path);
+    if (status.ok() && !taken.contains(file.id)) status = tree.Add(path.substr(inside.size()), file);
     return status.ok();
   }));
   FEEDFS_TRY(status);
@@ -100,9 +114,11 @@ Status ExpandAll(std::deque<Work>& work, uint64_t total, Expander& expander, Thr
     Result<Expander::Contents> expanded = one.result.get();
     if (!expanded.ok()) return one.from->WithRemedy(expanded.status());
     const Expander::Contents& contents = *expanded;
-    one.file.key = one.key;
-    FEEDFS_TRY(contents.stays_a_file ? one.tree->Add(one.archive.path, one.file)
-                                     : one.tree->Add(one.file, contents));
+    for (ArchiveFile& file : one.files) {
+      file.entry.key = file.key;
+      if (contents.stays_a_file) FEEDFS_TRY(one.tree->Add(file.path, file.entry));
+    }
+    FEEDFS_TRY(one.tree->Add(one.files.front().entry, contents));
     for (const std::string& warning : contents.warnings) {
       if (++warnings <= kMostWarnings) LogWarning(warning);
     }
@@ -117,15 +133,6 @@ Status ExpandAll(std::deque<Work>& work, uint64_t total, Expander& expander, Thr
 
 }  // namespace
 
-Result<bool> HasArchives(const Catalog& catalog, const Entry& top) {
-  bool found = false;
-  FEEDFS_TRY(catalog.ForEachFile(top.id, top.end, [&](const Entry& file, std::string_view) {
-    found = WithoutArchiveExtension(file.name).has_value();
-    return !found;
-  }));
-  return found;
-}
-
 Status ExpandArchives(std::vector<Expansion>& expansions, Fetcher& fetcher, const ExpansionOptions& options) {
   MemberReader reader(fetcher);
   std::vector<std::unique_ptr<ExpandedTree>> trees;
@@ -136,7 +143,9 @@ Status ExpandArchives(std::vector<Expansion>& expansions, Fetcher& fetcher, cons
     FEEDFS_TRY(Sort(expansion, options.archives.merge, *trees.back(), work));
   }
   uint64_t total = 0;
-  for (const Work& one : work) total += one.file.size;
+  for (const Work& one : work) {
+ for (const ArchiveFile& file : one.files) total += file.entry.size;
+}
   Expander expander(fetcher, options.archives, total);
   ThreadPool pool("feedfs-scan", Expander::kScansAtOnce);
   Status status = ExpandAll(work, total, expander, pool, fetcher.cache().Usage().capacity, options);

@@ -22,8 +22,6 @@ struct ExpansionOptions {
   std::function<void(uint64_t done, uint64_t total)> progress;
 };
 
-Result<bool> HasArchives(const Catalog& catalog, const Entry& top);
-
 // Works on all at once. What the user should know of goes into notices. `fetcher` has been started, has an
 // Unpacker, and is stopped.
 Status ExpandArchives(std::vector<Expansion>& expansions, Fetcher& fetcher, const ExpansionOptions& options);

@@ -26,6 +26,15 @@ class Derivation {
 };
 
 class Packer;
+struct ObjectRef;
+
+// Objects of one source that are read as one, end to end.
+class Joining {
+ public:
+  virtual ~Joining() = default;
+  // The one that holds `offset`, and where it begins.
+  virtual std::pair<ObjectRef, uint64_t> PartAt(uint64_t offset) const = 0;
+};
 
 // One version of one object.
 struct ObjectRef {
@@ -36,6 +45,7 @@ struct ObjectRef {
   std::shared_ptr<const Derivation> derivation;  // An object that has one never reaches a ByteSource.
   std::shared_ptr<const Packer> packer;          // Null unless there is a shared cache.
   uint64_t number = 0;                           // By which that knows it.
+  std::shared_ptr<const Joining> joining;        // If it has one, only its parts reach a ByteSource.
 
   // All that fetching `range` brings.
   ByteRange Widen(ByteRange range) const {
@@ -80,6 +90,7 @@ struct ListedObject {
   bool readable = true;  // False for what has a name but no bytes, such as a socket or a dangling link.
   // Equal for objects with the same bytes, where the listing shows that and `version` does not; or 0.
   uint64_t content = 0;
+  std::string download_name;  // That a web server gives it, if that is another.
 };
 
 // Receives a listing, in any order. Calls never overlap.

@@ -60,6 +60,7 @@ Status ListingSpool::Add(std::span<const ListedObject> objects) {
             .version = object.version,
             .content = object.content},
            object.readable);
+    if (!object.download_name.empty()) download_names_.String(object.path).String(object.download_name);
   }
   if (progress_) progress_(offsets_.size());
   return buffer_.bytes().size() >= kFlushSize ? Flush() : Status();
@@ -79,6 +80,7 @@ void ListingSpool::Append(std::string_view path, const Entry& file, bool readabl
 }
 
 void ListingSpool::Restart() {
+  download_names_.Clear();
   buffer_.Clear();
   flushed_ = 0;
   offsets_.clear();
@@ -130,7 +132,7 @@ Status ListingSpool::WriteTo(CatalogWriter& writer, const SettleClash& settle) {
     if (is_folder && reason == LeftOut::kJunk) continue;  // What is in it is counted instead.
     FEEDFS_TRY(reason ? writer.AddLeftOut(*reason, object.path) : writer.AddFile(object.path, file));
   }
-  return {};
+  return download_names_.bytes().empty() ? Status() : writer.Attach(kDownloadNames, download_names_.bytes());
 }
 
 }  // namespace feedfs

@@ -12,6 +12,9 @@
 
 namespace feedfs {
 
+// An attachment: the path and ListedObject::download_name of each object that has one.
+inline constexpr std::string_view kDownloadNames = "download names";
+
 class ListingSpool : public ListSink {
  public:
   // `progress` is told how many objects have arrived.
@@ -39,6 +42,7 @@ class ListingSpool : public ListSink {
   const bool keep_junk_;
   const std::function<void(uint64_t)> progress_;
   Encoder buffer_;
+  Encoder download_names_;
   uint64_t flushed_ = 0;
   bool failed_ = false;
   std::vector<uint64_t> offsets_;                // Of the records.

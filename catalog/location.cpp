@@ -1,5 +1,7 @@
 #include "catalog/location.h"
 
+#include "catalog/joined_parts.h"
+
 namespace feedfs {
 
 ByteRange Unpacking::Widen(ByteRange range) const {
@@ -12,6 +14,7 @@ ByteRange Unpacking::Widen(ByteRange range) const {
 }
 
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points) {
+  if (step.codec == Codec::kJoined) return Joined(packed, step, std::move(points));
   ObjectRef object{packed.key, {}, step.size, packed.source};
   Encoder version;
   version.String(WithoutCommit(packed.version)).Varint(packed.derivation ? 0 : packed.size);

@@ -29,7 +29,7 @@ inline const Unpacking& UnpackingOf(const ObjectRef& object) {
   return static_cast<const Unpacking&>(*object.derivation);
 }
 
-// The object that `step`, which is compressed, makes of `packed`.
+// The object that `step`, which is not kStored, makes of `packed`.
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points);
 
 // Whether it is a member of a zip, or a value under Snappy, that is small enough to be decoded whole before any

@@ -1,6 +1,7 @@
 #include "dataset/expand.h"
 
 #include "archives/expansion.h"
+#include "archives/find_archives.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "cache/cache_directory.h"
@@ -29,8 +30,8 @@ Status ExpandInputs(std::vector<Input>& inputs, const Recipe& recipe, const Data
   std::vector<Input*> expanded;
   std::vector<Expansion> expansions;
   for (Input& input : inputs) {
-    FEEDFS_ASSIGN(const bool has_archives, HasArchives(*input.catalog, input.top));
-    if (!has_archives) continue;
+    FEEDFS_ASSIGN(const std::vector<FoundArchive> archives, FindArchives(*input.catalog, input.top));
+    if (archives.empty()) continue;
     expanded.push_back(&input);
     FEEDFS_ASSIGN(Fd scratch, OpenScratch(config));
     FEEDFS_ASSIGN(Fd result, OpenScratch(config));

@@ -33,12 +33,13 @@ bool Decompressor::IsPointDue() const {
 }
 
 Status Decompressor::StartNextFrame() {
-  // No frame begins with a zero, and tapes and xz pad with them.
+  // No frame begins with these. Tapes and xz pad with zeros, and a script that sends a file may end its line.
+  constexpr std::string_view kPadding("\0\r\n", 3);
   for (bool padding = true; padding;) {
     FEEDFS_ASSIGN(const std::string_view next, input_.Peek());
     ended_ = next.empty() || step_.codec == Codec::kDeflate || step_.codec == Codec::kLzma;
     if (ended_) return {};
-    const size_t zeros = std::min(next.find_first_not_of('\0'), next.size());
+    const size_t zeros = std::min(next.find_first_not_of(kPadding), next.size());
     padding = zeros == next.size();
     const bool foreign = !padding && step_.codec == Codec::kGzip && next[zeros] != '\x1f';
     input_.Consume(zeros);

@@ -12,6 +12,7 @@
 #include "archives/codecs/block_decoder.h"
 #include "archives/codecs/byte_stream.h"
 #include "archives/codecs/inflater.h"
+#include "archives/codecs/sparse.h"
 #include "base/units.h"
 
 namespace feedfs {
@@ -132,7 +133,7 @@ Result<std::unique_ptr<FrameDecoder>> FrameDecoder::Create(const Step& step, std
   if (codec == Codec::kZstd) return Pointer(std::make_unique<ZstdDecoder>());
   if (codec == Codec::kBzip2) return Pointer(std::make_unique<Bzip2Decoder>());
   if (codec == Codec::kXz || codec == Codec::kLzma) return Pointer(std::make_unique<LzmaDecoder>(codec == Codec::kXz));
-  return CreateBlockDecoder(step);
+  return codec == Codec::kSparse ? CreateHoleFiller(step) : CreateBlockDecoder(step);
 }
 
 Codec CodecOfMagic(std::string_view bytes) {

@@ -26,7 +26,7 @@ Status ScanTar(const Scan& scan, ByteStream& stream, UnpackedStream* unpacked, A
   const auto take = [&](RawMember member, uint64_t next) {
     if (unpacked == nullptr)
       scan.progress(Excess(next - std::exchange(reported, next),
-                           WithoutArchiveExtension(member.name) ? member.step.size : 0));
+                           WithoutArchiveExtension(member.name) ? member.step.length : 0));
     if (index.members.size() + more.members.size() == kMostMembers) return TooManyMembers();
     more.members.push_back(std::move(member));
     more.position = next;

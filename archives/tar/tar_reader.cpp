@@ -5,6 +5,7 @@
 
 #include <new>
 
+#include "archives/codecs/sparse.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,7 +17,9 @@ using Kind = RawMember::Kind;
 
 constexpr uint64_t kBlockSize = 512;
 // Writers pad to a record, which is 10 KiB unless they are told otherwise.
-constexpr uint64_t kUsualPadding = 10 * kKiB + 2 * kBlockSize;
+constexpr uint64_t kUsualRecord = 10 * kKiB;
+constexpr uint64_t kUsualPadding = kUsualRecord + 2 * kBlockSize;
+constexpr size_t kMostStretches = 1'000'000;
 constexpr uint64_t kMostPadding = 16 * kMiB;
 
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
@@ -42,22 +45,48 @@ RawMember Describe(archive_entry* entry, uint64_t offset) {
   return member;
 }
 
+// Of a member that takes `stored` bytes of the tar.
+void NoteHoles(archive_entry* entry, uint64_t stored, RawMember& member) {
+  std::vector<ByteRange> stretches;
+  uint64_t length = 0;
+  la_int64_t begin = 0;
+  la_int64_t size = 0;
+  for (archive_entry_sparse_reset(entry); archive_entry_sparse_next(entry, &begin, &size) == ARCHIVE_OK; length += size)
+    stretches.push_back({static_cast<uint64_t>(begin), static_cast<uint64_t>(begin + size)});
+  const bool adds_up = RoundUp(length, kBlockSize) == stored && member.step.size < kUnknownSize;
+  if (adds_up && length < member.step.size && stretches.size() <= kMostStretches) {
+    member.step = {.codec = Codec::kSparse, .offset = member.step.offset, .length = length, .size = member.step.size, .state = EncodeStretches(stretches)};
+  } else if (RoundUp(member.step.size, kBlockSize) != stored) {
+    member.kind = Kind::kUnsupported;
+    member.detail = adds_up ? "has more than the limit of a million holes" : "has holes that do not add up";
+  }
+}
+
 class TarReader {
  public:
-  TarReader(ByteStream& stream, const TarBounds& bounds)
-      : stream_(stream), bounds_(bounds), given_(bounds.start) {
-    if (!archive_ || archive_read_support_format_tar(archive_.get()) != ARCHIVE_OK) throw std::bad_alloc();
-  }
+  TarReader(ByteStream& stream, const TarBounds& bounds) : stream_(stream), bounds_(bounds), start_(bounds.start), given_(bounds.start) {}
 
   Result<bool> ReadAll(const TakeMember& take) {
+    while (true) {
+      FEEDFS_ASSIGN(const bool terminated, ReadOne(take));
+      if (unread_.empty()) return terminated;
+    }
+  }
+
+ private:
+  // If another tar follows, its first bytes are left in `unread_`.
+  Result<bool> ReadOne(const TakeMember& take) {
+    archive_.reset(archive_read_new());
+    if (!archive_ || archive_read_support_format_tar(archive_.get()) != ARCHIVE_OK) throw std::bad_alloc();
     if (archive_read_open2(archive_.get(), this, nullptr, OnRead, OnSkip, nullptr) != ARCHIVE_OK) {
       FEEDFS_TRY(failure_);
+      if (start_ > bounds_.start) return DamagedAt(start_, "what follows its end is no tar");
       // A scan may be resumed at the very end.
-      if (given_ == bounds_.start && given_ > 0) return false;
-      if (bounds_.start > 0) return Explain(bounds_.start, ARCHIVE_RETRY);
+      if (given_ == start_ && given_ > 0) return false;
+      if (start_ > 0) return Explain(start_, ARCHIVE_RETRY);
       return DamagedAt(0, given_ == 0 ? "it is empty" : "no tar header is there");
     }
-    for (uint64_t header = bounds_.start;; header = Position()) {
+    for (uint64_t header = start_;; header = Position()) {
       archive_entry* entry = nullptr;
       const int result = archive_read_next_header(archive_.get(), &entry);
       FEEDFS_TRY(failure_);
@@ -69,7 +98,6 @@ class TarReader {
     }
   }
 
- private:
   static la_ssize_t OnRead(archive*, void* self, const void** buffer) noexcept {
     auto& reader = *static_cast<TarReader*>(self);
     try {
@@ -92,7 +120,10 @@ class TarReader {
   }
 
   Result<std::string_view> Next() {
+    if (!unread_.empty()) return std::exchange(unread_, {});
     FEEDFS_ASSIGN(const std::string_view bytes, stream_.Next());
+    latest_ = bytes;
+    earlier_zeros_from_ = zeros_from_;
     if (const size_t last = bytes.find_last_not_of('\0'); last != std::string_view::npos)
       zeros_from_ = given_ + last + 1;
     given_ += bytes.size();
@@ -101,7 +132,7 @@ class TarReader {
     return bytes;
   }
 
-  uint64_t Position() const { return bounds_.start + archive_filter_bytes(archive_.get(), 0); }
+  uint64_t Position() const { return start_ + archive_filter_bytes(archive_.get(), 0); }
   // In the C locale, which feedfs never leaves, libarchive gives up converting a pax header's names and keeps
   // their bytes. That is what is wanted: converting would normalise them.
   bool IsAboutCharacters() const { return archive_errno(archive_.get()) == EILSEQ; }
@@ -117,8 +148,7 @@ class TarReader {
 
   Result<RawMember> PassData(archive_entry* entry) {
     RawMember member = Describe(entry, Position());
-    const bool sparse = archive_entry_sparse_count(entry) > 0;
-    const bool has_data = member.kind == RawMember::Kind::kFile && !sparse;
+    const bool has_data = member.kind == RawMember::Kind::kFile && archive_entry_sparse_count(entry) == 0;
     const uint64_t end =
         has_data ? member.step.offset + RoundUp(std::min(member.step.size, kUnknownSize), kBlockSize) : 0;
     const auto cut_short = [&](uint64_t size) {
@@ -133,11 +163,7 @@ class TarReader {
     // libarchive believes a link's size in a pax archive, and other readers do not.
     if (member.kind == RawMember::Kind::kHardLink && Position() != member.step.offset)
       return DamagedAt(member.step.offset, fmt::format("the link '{}' claims to have data", member.name));
-    // A file that is all hole has no map to tell by.
-    if (member.kind == RawMember::Kind::kFile && (sparse || Position() != end)) {
-      member.kind = RawMember::Kind::kUnsupported;
-      member.detail = "is a sparse file";
-    }
+    if (member.kind == RawMember::Kind::kFile) NoteHoles(entry, Position() - member.step.offset, member);
     return member;
   }
 
@@ -146,21 +172,36 @@ class TarReader {
       if (given_ - mark > kMostPadding) return OnlyZerosFrom(mark);
       FEEDFS_TRY(Next().status());
     }
-    if (zeros_from_ > mark)
-      return DamagedAt(
-          mark, "data follows what looks like its end, so a header is lost or tars were joined with cat");
+    if (zeros_from_ > mark) return FindNextTar(mark);
     // A larger record is a power of two, which then divides the size.
     const uint64_t record = given_ & (0 - given_);
     if (given_ - mark > std::max(kUsualPadding, record + 2 * kBlockSize)) return OnlyZerosFrom(mark);
     return given_ > mark;
   }
 
+  // Tars that were joined with cat have just the zeros between them that a writer ends with.
+  Result<bool> FindNextTar(uint64_t mark) {
+    const uint64_t latest_at = given_ - latest_.size();
+    const size_t at = latest_.find_first_not_of('\0', Excess(mark, latest_at));
+    const uint64_t next = latest_at + at;
+    const uint64_t least = mark + 2 * kBlockSize;
+    const uint64_t first = start_ > bounds_.start ? start_ : 0;
+    if (earlier_zeros_from_ > mark || (next != least && next != first + RoundUp(least - first, kUsualRecord)))
+      return DamagedAt(mark, "data follows what looks like its end, so a header is lost");
+    unread_ = latest_.substr(at);
+    start_ = next;
+    return true;
+  }
+
   ByteStream& stream_;
   const TarBounds bounds_;
-  const std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),
-                                                                        archive_read_free};
+  uint64_t start_;  // Where `archive_` began to read.
+  std::unique_ptr<archive, decltype(&archive_read_free)> archive_{nullptr, archive_read_free};
   uint64_t given_;           // The offset up to which libarchive has been given bytes.
   uint64_t zeros_from_ = 0;  // Those that it was given from here on were zeros.
+  uint64_t earlier_zeros_from_ = 0;  // Likewise, before `latest_`.
+  std::string_view latest_;
+  std::string_view unread_;
   bool ended_ = false;
   Status failure_;  // The stream's.
 };

@@ -23,6 +23,7 @@ constexpr size_t kEntrySize = 46;
 constexpr size_t kLongestField = 0xffff;
 constexpr size_t kLongestDescriptor = 24;
 constexpr uint64_t kIn64 = 0xffffffff;
+constexpr uint64_t kWrap = 4 * kGiB;
 constexpr unsigned kZip64Field = 0x0001;
 constexpr unsigned kTimeField = 0x5455;
 constexpr unsigned kUnix = 3;
@@ -40,6 +41,8 @@ struct Directory {
   uint64_t entries = 0;
   bool zip64 = false;
   uint64_t shift = 0;  // What has been put before the zip, as an unpacker's program is.
+  bool is_split = false;  // Its offsets count from the starts of its parts.
+  bool wraps = false;  // The Finder writes only the low 32 bits of offsets and sizes.
 };
 
 // Whether the zip at `offset` is held by another archive, which it must not pass for.
@@ -58,12 +61,13 @@ Result<bool> IsMemberAt(uint64_t offset, const OpenRange& open) {
 
 // Takes the end record at `at` in `tail`, which begins at `tail_offset`, if it adds up.
 Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_offset, size_t at,
-                                        const OpenRange& open) {
+                                        const OpenRange& open, std::span<const uint64_t> parts) {
   const std::optional<Directory> none;
   const std::string_view end = tail.substr(at);
   if (end.size() < kEndSize + LittleEndian(end, 20, 2)) return none;
   Directory directory{.entries = LittleEndian(end, 10, 2)};
   uint64_t disk = LittleEndian(end, 4, 2);
+  uint64_t directory_disk = LittleEndian(end, 6, 2);
   uint64_t size = LittleEndian(end, 12, 4);
   uint64_t offset = LittleEndian(end, 16, 4);
   uint64_t directory_end = tail_offset + at;
@@ -78,32 +82,37 @@ Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_off
     if (!record.starts_with("PK\6\6")) return none;
     directory = {.entries = LittleEndian(record, 32, 8), .zip64 = true};
     disk = LittleEndian(record, 16, 4);
+    directory_disk = LittleEndian(record, 20, 4);
     size = LittleEndian(record, 40, 8);
     offset = LittleEndian(record, 48, 8);
   }
   const bool is_last =
       end.find_first_not_of('\0', kEndSize + LittleEndian(end, 20, 2)) == std::string_view::npos;
-  if (disk != 0 && is_last)
-    return BadArchiveError("it is one part of a split zip, which 'zip -s 0' can join");
+  if (disk != 0 && (disk + 1 != parts.size() || directory_disk > disk)) {
+    if (!is_last) return none;
+    return BadArchiveError("it is split into {} parts, called .z01 and so on, and only {} of them {} in the source", disk + 1, parts.size(), parts.size() == 1 ? "is" : "are");
+  }
+  directory.is_split = disk != 0;
+  if (directory.is_split) offset += parts[directory_disk];
   // Were zips joined with cat, the first would pass for the whole.
   if (!is_last && end.find("PK\5\6", kEndSize + LittleEndian(end, 20, 2)) != std::string_view::npos)
     return none;
   if (size > directory_end || offset > directory_end - size) return none;
   directory.range = {directory_end - size, directory_end};
   directory.shift = directory.range.begin - offset;
+  directory.wraps = !directory.zip64 && directory.shift > 0 && directory.shift % kWrap == 0;
+  if (directory.wraps) directory.shift = 0;
   if (directory.shift == 0) return std::optional(directory);
-  if (is_last && directory.shift % (4 * kGiB) == 0)
-    return BadArchiveError(
-        "it is over 4 GiB but is no zip64, so its offsets are wrong; 'zip -FF' can mend it");
+  if (directory.is_split) return none;
   FEEDFS_ASSIGN(const bool is_member, IsMemberAt(directory.shift, open));
-  return is_last && !is_member ? directory : none;
+  return is_member ? none : directory;
 }
 
-Result<Directory> FindDirectory(uint64_t size, const OpenRange& open) {
+Result<Directory> FindDirectory(uint64_t size, const OpenRange& open, std::span<const uint64_t> parts) {
   const uint64_t tail_offset = Excess(size, kEnd64Size + kLocatorSize + kEndSize + kLongestField);
   FEEDFS_ASSIGN(const std::string tail, ReadRange(open, {tail_offset, size}));
   for (size_t at = tail.size(); at > 0 && (at = tail.rfind("PK\5\6", at - 1)) != std::string::npos;) {
-    FEEDFS_ASSIGN(const std::optional<Directory> directory, TryEnd(tail, tail_offset, at, open));
+    FEEDFS_ASSIGN(const std::optional<Directory> directory, TryEnd(tail, tail_offset, at, open, parts));
     if (directory) return *directory;
   }
   return BadArchiveError(
@@ -148,7 +157,7 @@ std::optional<Codec> CodecOfMethod(uint64_t method) {
 }
 
 // Its step's length is, for now, that of its data alone.
-RawMember Describe(std::string_view entry, std::string_view name, std::string_view extras) {
+RawMember Describe(std::string_view entry, std::string_view name, std::string_view extras, std::span<const uint64_t> parts) {
   const auto unix_mode =
       LittleEndian(entry, 5, 1) == kUnix ? std::optional<unsigned>(LittleEndian(entry, 40, 2)) : std::nullopt;
   const uint64_t method = LittleEndian(entry, 10, 2);
@@ -165,6 +174,8 @@ RawMember Describe(std::string_view entry, std::string_view name, std::string_vi
     *value = LittleEndian(wide, 0, 8);
     wide.remove_prefix(8);
   }
+  const uint64_t disk = LittleEndian(entry, 34, 2);
+  if (parts.size() > 1) member.step.offset += disk < parts.size() ? parts[disk] : kUnknownSize;
   const uint64_t type = unix_mode.value_or(0) & S_IFMT;
   if (member.step.size == 0 && (member.name.ends_with('/') || type == S_IFDIR)) {
     member.kind = Kind::kFolder;
@@ -179,7 +190,7 @@ RawMember Describe(std::string_view entry, std::string_view name, std::string_vi
   return member;
 }
 
-Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const OpenRange& open) {
+Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const OpenRange& open, std::span<const uint64_t> parts) {
   if (directory.entries > kMostMembers) return TooManyMembers();
   const std::unique_ptr<ByteStream> stream = open(directory.range);
   StreamCursor cursor(*stream);
@@ -196,7 +207,7 @@ Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const Ope
       return DamagedAt(at, "no entry of its directory is there");
     if (members.size() == kMostMembers) return TooManyMembers();
     RawMember& member =
-        members.emplace_back(Describe(entry, rest.substr(0, name_size), rest.substr(name_size, extras_size)));
+        members.emplace_back(Describe(entry, rest.substr(0, name_size), rest.substr(name_size, extras_size), parts));
     const Step& step = member.step;
     if (std::max({step.offset, step.length, step.size}) >= kUnknownSize ||
         (member.kind == Kind::kFile &&
@@ -212,6 +223,35 @@ Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const Ope
                                                       members.size(), directory.entries));
   }
   return members;
+}
+
+Result<bool> HasHeader(const RawMember& member, const OpenRange& open) {
+  FEEDFS_ASSIGN(const std::string magic, ReadRange(open, {member.step.offset, member.step.offset + 4}));
+  return magic.starts_with("PK\3\4");
+}
+
+// Members lie in the directory's order, end to end. If 4 GiB are then left over, they belong to the last member whose
+// header is where it seems to be. Its size is taken to be the nearest, which its CRC will tell.
+Status Unwrap(std::span<RawMember> members, uint64_t end, const OpenRange& open) {
+  for (uint64_t next = 0; !members.empty();) {
+    for (RawMember& member : members) {
+      member.step.offset = next + (member.step.offset - next) % kWrap;
+      next = member.step.offset + kLocalHeaderSize + member.step.length;
+    }
+    if (next + kWrap > end) break;
+    size_t found = 0;
+    for (size_t lost = members.size(); found + 1 < lost;) {
+      const size_t middle = std::midpoint(found, lost);
+      FEEDFS_ASSIGN(const bool is_there, HasHeader(members[middle], open));
+      (is_there ? found : lost) = middle;
+    }
+    Step& large = members[found].step;
+    large.length += kWrap;
+    while (large.size < large.length - large.length / 256) large.size += kWrap;
+    next = large.offset;
+    members = members.subspan(found);
+  }
+  return {};
 }
 
 // A member is taken to reach to the next, so that one request gets its header and data whatever their sizes.
@@ -242,9 +282,10 @@ Status ReadLink(RawMember& link, const OpenRange& open) {
 }  // namespace
 
 Result<std::vector<RawMember>> ReadZipDirectory(uint64_t size, const OpenRange& open,
-                                                const std::function<void(ByteRange)>& prefetch) {
-  FEEDFS_ASSIGN(const Directory directory, FindDirectory(size, open));
-  FEEDFS_ASSIGN(std::vector<RawMember> members, ReadEntries(directory, open));
+                                                const std::function<void(ByteRange)>& prefetch, std::span<const uint64_t> parts) {
+  FEEDFS_ASSIGN(const Directory directory, FindDirectory(size, open, parts));
+  FEEDFS_ASSIGN(std::vector<RawMember> members, ReadEntries(directory, open, directory.is_split ? parts : parts.first(1)));
+  if (directory.wraps) FEEDFS_TRY(Unwrap(members, directory.range.begin, open));
   FEEDFS_TRY(FindExtents(members, directory.range.begin));
   std::vector<RawMember*> links;
   for (RawMember& member : members) {

@@ -32,7 +32,13 @@ class Zip : public ArchiveFormat {
       stream->Expect(range.end);
       return stream;
     };
-    FEEDFS_ASSIGN(std::vector<RawMember> members, ReadZipDirectory(scan.range.size(), open, prefetch));
+    std::vector<uint64_t> parts = {0};
+    while (scan.object.joining && scan.range.size() == scan.object.size) {
+      const uint64_t next = parts.back() + scan.object.joining->PartAt(parts.back()).first.size;
+      if (next <= parts.back() || next >= scan.object.size) break;
+      parts.push_back(next);
+    }
+    FEEDFS_ASSIGN(std::vector<RawMember> members, ReadZipDirectory(scan.range.size(), open, prefetch, parts));
     uint64_t nested = 0;
     for (const RawMember& member : members)
       nested += WithoutArchiveExtension(member.name) ? member.step.length : 0;

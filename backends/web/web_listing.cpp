@@ -62,8 +62,11 @@ Result<Probed> WebListing::Probe(Crawl& crawl, const Url& url) {
 
 Status WebListing::Emit(Crawl& crawl, const std::string& key, const std::string& url_part,
                         const Probed& file) {
-  const ListedObject object{key.substr(root_.size()), url_part + file.version, file.size,
-                            file.modified * kNanosPerSecond};
+  const ListedObject object{.path = key.substr(root_.size()),
+                            .version = url_part + file.version,
+                            .size = file.size,
+                            .mtime_ns = file.modified * kNanosPerSecond,
+                            .download_name = file.name == NameOf(key) ? "" : file.name};
   if (file.copy && file.size > 0) {
     web_.spool().Keep(SpoolId({key, object.version, object.size}), file.copy);
     if (!has_noticed_download_.exchange(true)) {

@@ -25,6 +25,8 @@ arrow::Result<Shard> Describe(const Request& request) {
   if (end.ends_with("PAR1")) return DescribeParquet(file, request, pool);
   if (end.ends_with("ARROW1")) return DescribeArrow(file, request, pool, true);
   if (end.ends_with("PARE")) return arrow::Status::NotImplemented("encryption");
+  if (end.empty()) return arrow::Status::Invalid("at offset 0 (it is empty)");
+  if (end.starts_with("version https://git-lfs")) return arrow::Status::Invalid("at offset 0 (it is only a Git LFS pointer, and 'git lfs pull' fetches the file)");
   ARROW_ASSIGN_OR_RAISE(const auto head, file->ReadAt(0, 8));
   const std::string_view start(*head);
   ARROW_RETURN_NOT_OK(file->Seek(0));

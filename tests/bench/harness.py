@@ -156,15 +156,15 @@ class Mount:
 
 
 @contextlib.contextmanager
-def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = ()) -> Iterator[Mount]:
-    """Mounts SOURCE with an empty cache. `system` is feedfs, a peer, or the path of another feedfs."""
+def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = (), source: str = SOURCE) -> Iterator[Mount]:
+    """Mounts it with an empty cache. `system` is feedfs, a peer, or the path of another feedfs."""
     program = BIN / "feedfs" if system == "feedfs" else Path(system) if "/" in system else None
     with tempfile.TemporaryDirectory(dir=work) as folder:
         scratch, point = Path(folder), Path(folder) / "mount"
         point.mkdir()
         start = time.monotonic()
         if program:
-            summary = feedfs("mount", SOURCE, point, *feedfs_flags(origin, scratch), *flags, program=program)
+            summary = feedfs("mount", source, point, *feedfs_flags(origin, scratch), *flags, program=program)
             print(summary, end="", file=sys.stderr)
         else:
             environment = without_proxies() | {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}

@@ -15,7 +15,7 @@ import pytest
 import zstandard
 from fake_s3 import error
 from helpers import MIB, contents, errno_of, is_mounted, left_out, notices
-from packing import COMPRESSORS, entry, flipped, link, pack, prose, raw_zip, tar_of, zip_of
+from packing import COMPRESSORS, LFS_POINTER, entry, flipped, link, pack, prose, raw_zip, tar_of, zip_of
 
 FILES = {f"f{i}": random.Random(i).randbytes(3584) for i in range(100)}
 # A header is at each multiple of 4,096.
@@ -51,10 +51,12 @@ BAD = {
     "in-header.tar": (TAR[:8300], "cut short at offset 8300, in the header at 8192"),
     "checksum.tar": (flipped(TAR, 8200), "damaged at offset 8192"),
     "wiped.tar": (TAR[:8192] + bytes(4096) + TAR[12288:], "damaged at offset 8192"),
-    "joined.tar": (TAR + TAR, "damaged at offset 409600"),
+    "joined.tar": (TAR + bytes(512) + TAR, "damaged at offset 409600"),
+    "signed.tar": (TAR + b"signature" * 99, f"offset {len(TAR)} (what follows its end is no tar"),
     "empty.tar": (b"", "offset 0 (it is empty"),
     "page.tar": (b"<html>Not found</html>" * 50, "offset 0 (no tar header"),
-    "pointer.tar.gz": (b"version https://git-lfs.github.com/spec/v1\n", "offset 0 (no tar header"),
+    "pointer.tar.gz": (LFS_POINTER, "Git LFS pointer"),
+    "pointer.zip": (LFS_POINTER, "Git LFS pointer"),
     "crc.tar.gz": (flipped(GZIP, 200_000), "damaged at offset"),
     "trailer.tar.gz": (GZIP[:-3], f"cut short at offset {len(GZIP) - 3}"),
     "inside.tar.gz": (gzip.compress(TAR[:10_000]), "once unpacked, it is cut short at offset 10000"),
@@ -98,7 +100,7 @@ BAD = {
         "more than the limit",
     ),
     "zeroed.tar": (TAR[:100_000].ljust(len(TAR), b"\0"), "only zeros follow"),
-    "trailing.tgz": (GZIP + b"\n", "something else follows"),
+    "trailing.tgz": (GZIP + b"\n<html>", "something else follows"),
     "tar.zip": (tar_of({"x": b"x", "inner.zip": ZIP}), "is no zip"),
     "cut-unpacker.zip": (
         b"#!/bin/sh\n" + zip_of({"inner.zip": ZIP}, zipfile.ZIP_STORED).rpartition(b"PK\1\2")[0],
@@ -151,40 +153,20 @@ def test_a_tar_may_end_in_a_large_record(feedfs, s3):
     assert (result.stdout, notices(result)) == ("a/f0\na/f1\n", [])
 
 
-def sparse_tar(folder, *flags, tail=b"tail"):
-    with open(folder / "odd", "wb") as file:
-        file.seek(MIB)
-        file.write(tail)
-        file.truncate()
-    (folder / "fine").write_bytes(b"fine")
-    command = ["tar", "-cS", *flags, "odd", "fine"]
-    return "a.tar", subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
-
-
 def odd_zip(**fields):
     return "a.zip", raw_zip(entry(b"odd", b"raw", **fields), entry(b"fine", b"fine"))
 
 
 @pytest.mark.parametrize(
-    ("make", "named"),
+    ("archive", "named"),
     [
-        (lambda folder: sparse_tar(folder, "--format=gnu"), "is a sparse file"),
-        (lambda folder: sparse_tar(folder, "--format=gnu", tail=b""), "is a sparse file"),
-        (lambda folder: sparse_tar(folder, "--format=pax", tail=b""), "is a sparse file"),
-        *[
-            (
-                lambda folder, v=version: sparse_tar(folder, "--format=pax", f"--sparse-version={v}"),
-                "is a sparse file",
-            )
-            for version in ("0.0", "0.1", "1.0")
-        ],
-        (lambda _: odd_zip(flags=1), "is encrypted"),
-        (lambda _: odd_zip(method=9), "is compressed with Deflate64"),
-        (lambda _: odd_zip(method=98), "is compressed with method 98"),
+        (odd_zip(flags=1), "is encrypted"),
+        (odd_zip(method=9), "is compressed with Deflate64"),
+        (odd_zip(method=98), "is compressed with method 98"),
     ],
 )
-def test_an_unsupported_member_is_refused_by_name(feedfs, s3, tmp_path, make, named):
-    s3.put(dict([make(tmp_path)]))
+def test_an_unsupported_member_is_refused_by_name(feedfs, s3, archive, named):
+    s3.put(dict([archive]))
     assert f"its member 'odd' {named}" in feedfs.fail("ls", "s3://data", "--expand")
     point = feedfs.mount("--expand", "--skip-damaged")
     assert [path.read_bytes() for path in (point / "a").iterdir()] == [b"fine"]

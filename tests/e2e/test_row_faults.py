@@ -23,7 +23,7 @@ DAMAGE = {
     "cut": (PLAIN[:-100], "cut short"),
     "page": (b"<html>Sign in</html>", "neither Parquet nor Arrow"),
     "pointer": (LFS_POINTER, "Git LFS pointer"),
-    "header": (PLAIN[:PAGE] + bytes(20) + PLAIN[PAGE + 20 :], f"{PAGE:,}"),
+    "header": (PLAIN[:PAGE] + bytes(20) + PLAIN[PAGE + 20 :], f"offset {PAGE}"),
     "length": (flipped(PLAIN, VALUE - 4), "in 'image' of row group 1"),
     "checksum": (flipped(parquet(TABLE, write_page_checksum=True), 5000), "CRC"),
     "class": (parquet(with_classes(TABLE, label=["only"])), "row 1 has the label 1"),

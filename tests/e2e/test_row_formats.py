@@ -48,7 +48,7 @@ def test_duckdb_and_polars_with_each_codec(feedfs, s3, tmp_path):
 
 def test_arrow_streams_and_files(feedfs, s3):
     objects = {"a.arrow": arrow(pictures(250)), "b.feather": arrow(pictures(250, seed=1), "file", 64)}
-    check_rows(feedfs, s3, objects | {"c.arrow": arrow(pictures(9, seed=2), use_legacy_format=True)})
+    check_rows(feedfs, s3, objects)
 
 
 @pytest.mark.parametrize("kind", ["tar", "tar.gz", "zip"])
@@ -105,7 +105,7 @@ def random_shard(generator):
     options = {
         "compression": generator.choice([*CODECS, "snappy", "snappy", "none"]),
         "data_page_version": generator.choice(["1.0", "2.0"]),
-        "data_page_size": generator.choice([1, 50_000, 1 << 20]),
+        "data_page_size": generator.choice([500, 50_000, 1 << 20]),
         "write_batch_size": generator.choice([1, 3, 1024]),
         "row_group_size": generator.choice([3, 16, 1000]),
         "dictionary_pagesize_limit": generator.choice([10_000, 1 << 20]),

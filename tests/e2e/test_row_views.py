@@ -136,7 +136,7 @@ def test_a_view_of_version_5_opens(feedfs, s3, fixture):
     found = contents(feedfs.mount("--endpoint-url", s3.url, source="view://rows"))
     assert len(found.pop("metadata.jsonl").splitlines()) == len(images) == 12
     assert found == images
-    assert len(feedfs.ls("view://rows", "--where", "label = 3 AND ext = 'jpg'")) == 3 + 1
+    assert sum(path.endswith(".jpg") for path in feedfs.ls("view://rows", "--where", "label = 3")) == 3
     assert "Nothing changed" in feedfs.run("view", "refresh", "rows", "--endpoint-url", s3.url).stdout
 
 

@@ -1,5 +1,7 @@
 // Others' file formats, and feedfs's own from behind their checksums.
 #include "archives/codecs/decompressor.h"
+#include "archives/codecs/snappy.h"
+#include "archives/rows/parquet_pages.h"
 #include "archives/tar/tar_reader.h"
 #include "archives/zip/zip_directory.h"
 #include "archives/zip/zip_member.h"
@@ -29,9 +31,10 @@ void Zip(const std::string& input) {
     Require(range.begin <= range.end && range.end <= input.size(), "a range lies in the archive");
     return std::string_view(input).substr(range.begin, range.size());
   };
+  const std::array<uint64_t, 2> parts = {0, input.size() / 2};
   const auto members = ReadZipDirectory(
       input.size(), [&](ByteRange range) { return std::make_unique<MemoryStream>(part(range)); },
-      [](ByteRange) {});
+      [](ByteRange) {}, parts);
   if (!members.ok()) return;
   for (const RawMember& member : *members) {
     if (member.kind != RawMember::Kind::kFile || member.step.size > kMiB) continue;
@@ -47,6 +50,7 @@ void Tar(const std::string& input) {
     Require(std::exchange(latest, next) < next, "a scan moves on");
     Require(member.kind != RawMember::Kind::kFile || member.step.stored().end <= input.size(),
             "a member lies in the archive");
+    if (member.kind == RawMember::Kind::kFile && member.step.codec == Codec::kSparse) Unpack(member.step, input.substr(member.step.offset, member.step.length));
     return Status();
   });
 }
@@ -73,6 +77,55 @@ void Parquet(const std::string& input) {
     Require(chunk.range.begin <= chunk.range.end && chunk.range.end <= kGiB, "a chunk lies in the file");
 }
 
+// A chunk of a medium, after a byte each for its codec, its two greatest levels, its slots and its rows.
+void Pages(const std::string& input) {
+  constexpr std::array kCodecs = {"uncompressed", "snappy", "gzip", "zstd", "brotli", "lz4_raw", "lz4_hadoop"};
+  constexpr size_t kStart = 5;
+  if (input.size() < kStart) return;
+  const auto byte = [&](size_t at) -> uint64_t { return static_cast<uint8_t>(input[at]); };
+  const Shard::Medium medium{.definition = byte(1), .repetition = byte(2)};
+  const Shard::Chunk chunk{.range = {kStart, input.size()}, .slots = byte(3), .codec = kCodecs.at(byte(0) % kCodecs.size())};
+  MemoryGate gate(kGiB);
+  MemoryGate::Lease lease(gate, 0);
+  uint64_t spent = 0;
+  MemoryStream stream(std::string_view(input).substr(kStart));
+  StreamCursor cursor(stream);
+  const Result<std::string> cells = ScanChunk({medium, chunk, byte(4), kStart, lease, [&](uint64_t bytes) { return (spent += bytes) < kMiB; },
+                 [](std::span<const Step>, std::string_view) {}, [](uint64_t) {}}, cursor);
+  if (!cells.ok()) return;
+  for (Decoder in(*cells); !in.rest().empty();) {
+    const Cell cell = Cell::DecodeFrom(in);
+    if (!cell.has_bytes()) continue;
+    const std::optional<Member> member = Member::Decode(Encoder().Varint(input.size()).Raw(cell.steps).bytes());
+    Require(member && member->steps.back().size == cell.size, "a value lies in the file");
+    std::string bytes = input;
+    for (const Step& step : member.value_or(Member()).steps) {
+      const std::string stored = std::exchange(bytes, "").substr(step.offset, step.length);
+      MemoryStream packed(stored);
+      bytes = step.is_slice() ? stored : std::string(step.size, '\0');
+      Require(step.is_slice() || Decompressor(step, packed).Read(bytes).ok(), "a value that was found can be read");
+    }
+  }
+}
+
+// A stream, after a byte each for a range's beginning and size. The same bytes also serve as a cut's state.
+void Snappy(const std::string& input) {
+  if (input.size() < 3) return;
+  const std::string_view stored = std::string_view(input).substr(2);
+  const uint64_t size = Decoder(stored).Varint() % kMiB;
+  const uint64_t begin = static_cast<uint8_t>(input[0]);
+  const ByteRange range = ByteRange{begin, begin + static_cast<uint8_t>(input[1])}.Intersect({0, size});
+  Step step{.codec = Codec::kSnappy, .length = stored.size(), .size = size};
+  if (const Result<SnappyMap> map = SnappyMap::Of(step, stored); map.ok() && !range.empty()) {
+    if (const std::optional<Step> cut = map->Cut(range)) {
+      const Result<std::string> bytes = Unsnap(*cut, stored.substr(cut->offset, cut->length));
+      Require(bytes.ok() && *bytes == map->bytes().substr(range.begin, range.size()), "a cut gives its range");
+    }
+  }
+  step.state = stored.substr(stored.size() - std::min<size_t>(stored.size(), begin));
+  (void)Unsnap(step, stored);
+}
+
 void Records(const std::string& input) {
   (void)catalog_format::DecodeEntry(1, input);
   (void)catalog_format::DecodeInfo(input);
@@ -86,8 +139,8 @@ void Records(const std::string& input) {
     Require(path.data() + path.size() <= input.data() + input.size(), "a path lies in the announcement");
     Require(range.begin <= range.end, "a range does not wrap round");
   }
-  Decoder index(input);
-  (void)ArchiveIndex::DecodeFrom(index);
+  (void)ArchiveIndex::Decode({&input, 1});
+  (void)Shard::Decode(input);
   if (const SeekPoints points(input); points.IsSound()) {
     Require(points.Before(kMiB).unpacked <= kMiB, "a seek point comes before its offset");
     (void)points.SpanAt(kMiB, kGiB);

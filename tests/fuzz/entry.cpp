@@ -17,7 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       {"tar", Tar},
       {"stream", Stream},
       {"parquet", Parquet},
-      {"records", Records},
+      {"pages", Pages}, {"snappy", Snappy}, {"records", Records},
       {"export", Export},
       {"arrays", Arrays},
       {"annotations", AnnotationFiles},

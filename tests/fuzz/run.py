@@ -34,6 +34,13 @@ def tar(kind):
     return file.getvalue().rstrip(b"\0") + bytes(1500)
 
 
+def sparse_tar():
+    member = tarfile.TarInfo("holes")
+    member.size = 4
+    member.pax_headers = {"GNU.sparse.size": "900", "GNU.sparse.numblocks": "2", "GNU.sparse.map": "5,1,700,3"}
+    return member.tobuf() + b"abcd".ljust(1536, b"\0")
+
+
 def zip_file(method, zip64=False):
     file = io.BytesIO()
     limit, zipfile.ZIP64_LIMIT = zipfile.ZIP64_LIMIT, 10 if zip64 else zipfile.ZIP64_LIMIT
@@ -54,6 +61,16 @@ def blocks_of(export):
         yield kind, zstandard.ZstdDecompressor().decompressobj().decompress(rest.read(size | byte << shift))
 
 
+def page(kind, slots, encoding, body, unpacked=None):
+    """Of Parquet, with numbers below 64. Kind 0 is data, and 2 a dictionary."""
+    sizes = [0x15, 2 * kind, 0x15, 2 * (unpacked or len(body)), 0x15, 2 * len(body)]
+    fields = [0x15, 2 * slots, 0x15, 2 * encoding] + ([] if kind else [0x15, 6, 0x15, 6])
+    return bytes([*sizes, 0x4C if kind else 0x2C, *fields, 0, 0]) + body
+
+
+VALUES = b"\4\0\0\0abcd\4\0\0\0abcd"
+SNAPPY = b"\x10\x1c\4\0\0\0abcd\x11\x08"  # Of those.
+TWOS = b"\x80\1\4\2\4" + bytes(5)  # Two lengths of 2, as deltas.
 EXPORTS = [list(blocks_of(path)) for path in (Path(__file__).parents[1] / "fixtures").glob("*.export")]
 SEEDS = {
     "address": [
@@ -118,11 +135,23 @@ SEEDS = {
         b"\"label\" = 7 OR ext IN ('a')",
     ],
     "zip": [zip_file(method) for method in (0, 8, 12, 14)] + [zip_file(8, zip64=True)],
-    "tar": [tar(kind) for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)],
+    "tar": [tar(kind) for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)] + [sparse_tar() * 2],
     "stream": [b"\0" + codec.compress(TEXT) * 2 for codec in (gzip, bz2, lzma, zstandard)]
     + [b"\4\3\0ab" + zlib.compress(TEXT)[2:]],
     # One row group of one column, whose chunk is 100 bytes at 4.
     "parquet": [bytes.fromhex("1502 391c 191c 2608 1c 76c801 2608 000000 00")],
+    "pages": [
+        b"\0\0\0\2\2" + page(0, 2, 0, VALUES),
+        b"\0\1\1\2\2" + page(0, 2, 0, b"\2\0\0\0\4\0\2\0\0\0\4\1" + VALUES),
+        b"\1\0\0\3\3" + page(2, 2, 0, SNAPPY, 16) + page(0, 3, 8, b"\3\x08\1\3\5", 3),
+        b"\3\0\0\2\2" + page(0, 2, 0, zstandard.compress(VALUES), 16),
+        b"\5\0\0\2\2" + page(0, 2, 0, b"\xf0\1" + VALUES, 16),
+        b"\0\0\0\2\2" + page(0, 2, 6, TWOS + b"abcd"),
+        b"\0\0\0\2\2" + page(0, 2, 7, b"\x80\1\4\2\0\2" + bytes(4) + TWOS + b"abcd"),
+        # Version 2, with levels of its own.
+        b"\0\1\0\2\2" + bytes.fromhex("1506 1524 1524 5c 1504 1500 1504 1500 1504 1500 0000 0401") + VALUES,
+    ],
+    "snappy": [b"\x0a\5" + SNAPPY],
     "records": [block for export in EXPORTS for _, block in export]
     + [struct.pack("<IQI", 1, 7, 10) + b"a/b.jpg\0c\0"],  # An announcement.
     "arrays": [

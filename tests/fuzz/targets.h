@@ -25,6 +25,8 @@ void Zip(const std::string& input);
 void Tar(const std::string& input);
 void Stream(const std::string& input);
 void Parquet(const std::string& input);
+void Pages(const std::string& input);
+void Snappy(const std::string& input);
 void Records(const std::string& input);
 void Arrays(const std::string& input);
 void Export(const std::string& input);
