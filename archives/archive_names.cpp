@@ -30,7 +30,8 @@ struct PartName {
 
 std::optional<PartName> ParsePartName(std::string_view path) {
   const bool is_number = !path.empty() && path.back() >= '0' && path.back() <= '9';
-  std::string_view rest = path.substr(0, path.find_last_not_of(is_number ? "0123456789" : "abcdefghijklmnopqrstuvwxyz") + 1);
+  std::string_view rest =
+      path.substr(0, path.find_last_not_of(is_number ? "0123456789" : "abcdefghijklmnopqrstuvwxyz") + 1);
   std::string_view counter = path.substr(rest.size());
   if (is_number && counter.size() >= 2 && EndsWith(rest, ".z") && !NameOf(path).starts_with("._"))
     return PartName{std::string(rest) + (rest.ends_with('z') ? "ip" : "IP"), counter, true};
@@ -70,21 +71,25 @@ bool IsZipName(std::string_view path) { return EndsWith(path, ".zip"); }
 
 std::optional<std::string> WholeOfFirstPart(std::string_view path) {
   const std::optional<PartName> name = ParsePartName(path);
-  if (!name || !(HasOnly(name->counter, "a") || ParseUnsigned(name->counter).value_or(2) <= 1)) return std::nullopt;
+  if (!name || !(HasOnly(name->counter, "a") || ParseUnsigned(name->counter).value_or(2) <= 1))
+    return std::nullopt;
   return name->whole;
 }
 
-std::vector<std::string> PartsFrom(std::string_view first, const std::function<bool(const std::string&)>& exists) {
+std::vector<std::string> PartsFrom(std::string_view first,
+                                   const std::function<bool(const std::string&)>& exists) {
   const PartName name = ParsePartName(first).value();
   const std::string stem(first.substr(0, first.size() - name.counter.size()));
-  const bool follows_zero = ParseUnsigned(name.counter) == 1 && exists(stem + std::string(name.counter.size(), '0'));
+  const bool follows_zero =
+      ParseUnsigned(name.counter) == 1 && exists(stem + std::string(name.counter.size(), '0'));
   if (follows_zero || exists(name.whole) != name.is_disk) return {};
   std::vector<std::string> parts;
   for (std::string counter(name.counter); exists(stem + counter);) {
     parts.push_back(stem + counter);
     counter = CounterAfter(counter);
     // GNU split goes on from yz to zaaa, and from 89 to 9000.
-    if (!exists(stem + counter) && HasAnyOf(counter.substr(0, 1), "z9") && HasAnyOf(counter.substr(counter.size() - 1), "a0"))
+    if (!exists(stem + counter) && HasAnyOf(counter.substr(0, 1), "z9") &&
+        HasAnyOf(counter.substr(counter.size() - 1), "a0"))
       counter.append(2, counter.back());
   }
   if (name.is_disk) parts.push_back(name.whole);
@@ -92,7 +97,8 @@ std::vector<std::string> PartsFrom(std::string_view first, const std::function<b
 }
 
 bool LooksLikeOtherArchive(std::string_view path) {
-  constexpr std::array<std::string_view, 7> kOthers = {".7z", ".7z.001", ".rar", ".tar.lz4", ".tar.lz", ".tar.lzma", ".tar.Z"};
+  constexpr std::array<std::string_view, 7> kOthers = {".7z",     ".7z.001",   ".rar",  ".tar.lz4",
+                                                       ".tar.lz", ".tar.lzma", ".tar.Z"};
   if (std::ranges::any_of(kOthers, [&](std::string_view end) { return EndsWith(path, end); })) return true;
   const std::optional<PartName> name = ParsePartName(path);
   return name && (name->counter.front() <= 'b' && name->counter != "asc" && name->counter != "bak");

@@ -17,7 +17,8 @@ bool IsZipName(std::string_view path);
 // set.zip of set.zip.001 or of set.z01.
 std::optional<std::string> WholeOfFirstPart(std::string_view path);
 // The paths of its parts in their order, as far as they exist. None if the whole is there too.
-std::vector<std::string> PartsFrom(std::string_view first, const std::function<bool(const std::string&)>& exists);
+std::vector<std::string> PartsFrom(std::string_view first,
+                                   const std::function<bool(const std::string&)>& exists);
 // Whether it is an archive of another kind, or a part of one.
 bool LooksLikeOtherArchive(std::string_view path);
 

@@ -48,11 +48,11 @@ Status ExpandedTree::Add(const Entry& archive, const Expander::Contents& content
         std::string_view(file.path).substr(0, file.path.size() - (file.member.empty() ? 1 : 0));
     FEEDFS_TRY(!IsSpellablePath(bare) ? writer_->AddLeftOut(LeftOut::kUnspellable, file.path)
                                       : Add(file.path, {.size = file.size,
-                                                                   .mtime_ns = file.mtime_ns,
-                                                                   .version = archive.version,
-                                                                   .origin = archive.origin,
-                                                                   .key = archive.key,
-                                                                   .member = file.member}));
+                                                        .mtime_ns = file.mtime_ns,
+                                                        .version = archive.version,
+                                                        .origin = archive.origin,
+                                                        .key = archive.key,
+                                                        .member = file.member}));
   }
   return {};
 }
@@ -89,8 +89,10 @@ Status ExpandedTree::Finish(const Catalog& from, const std::vector<Origin>& orig
   };
   FEEDFS_TRY(spool_.WriteTo(*writer_, settle));
   if (unexpanded_.count > 0) {
-    LogWarning("not expanded: '{}'{}; --expand takes tar and zip files, whole or with all their parts side by side",
-               unexpanded_.example, unexpanded_.count > 1 ? " and " + FormatCount(unexpanded_.count - 1, "other file") : "");
+    LogWarning(
+        "not expanded: '{}'{}; --expand takes tar and zip files, whole or with all their parts side by side",
+        unexpanded_.example,
+        unexpanded_.count > 1 ? " and " + FormatCount(unexpanded_.count - 1, "other file") : "");
   }
   return writer_->Finish(
       {.source = from.info().source, .origins = origins, .listed_at = from.info().listed_at});

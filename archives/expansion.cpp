@@ -36,11 +36,15 @@ Status Sort(const Expansion& expansion, bool merge, ExpandedTree& tree, std::deq
   std::vector<std::string_view> paths;
   for (const FoundArchive& found : archives) {
     const ArchiveFile& file = found.files.front();
-    const bool alone = expansion.name.ends_with(fmt::format("/{}", file.entry.name)) && (!top.is_folder || top.files == 1);
-    std::string name = alone ? expansion.name : fmt::format("{}/{}", expansion.name, file.path.substr(inside.size()));
+    const bool alone =
+        expansion.name.ends_with(fmt::format("/{}", file.entry.name)) && (!top.is_folder || top.files == 1);
+    std::string name =
+        alone ? expansion.name : fmt::format("{}/{}", expansion.name, file.path.substr(inside.size()));
     if (found.files.size() > 1) name += fmt::format(" to {}", found.files.back().entry.name);
     Expander::Archive& archive =
-        work.emplace_back(Work{&tree, &catalog, found.files,
+        work.emplace_back(Work{&tree,
+                               &catalog,
+                               found.files,
                                {.name = std::move(name),
                                 .path = found.path.substr(inside.size()),
                                 .source = expansion.origins.at(file.entry.origin).address,
@@ -144,8 +148,8 @@ Status ExpandArchives(std::vector<Expansion>& expansions, Fetcher& fetcher, cons
   }
   uint64_t total = 0;
   for (const Work& one : work) {
- for (const ArchiveFile& file : one.files) total += file.entry.size;
-}
+    for (const ArchiveFile& file : one.files) total += file.entry.size;
+  }
   Expander expander(fetcher, options.archives, total);
   ThreadPool pool("feedfs-scan", Expander::kScansAtOnce);
   Status status = ExpandAll(work, total, expander, pool, fetcher.cache().Usage().capacity, options);

@@ -20,7 +20,8 @@ std::vector<ArchiveFile> FindParts(const Catalog& catalog, const Entry& top, con
     const Result<Entry> entry = catalog.Resolve(path);
     if (!entry.ok() || entry->is_folder || !top.Contains(entry->id)) return false;
     const ArchiveFile& part = found[path] = FileAt(*entry, path);
-    return entry->member.empty() && !entry->is_inline && entry->origin == first.entry.origin && FolderOf(part.key) == FolderOf(first.key);
+    return entry->member.empty() && !entry->is_inline && entry->origin == first.entry.origin &&
+           FolderOf(part.key) == FolderOf(first.key);
   };
   std::vector<ArchiveFile> parts;
   for (const std::string& path : PartsFrom(first.path, exists)) parts.push_back(found.at(path));
@@ -34,7 +35,8 @@ Result<std::vector<FoundArchive>> FindArchives(const Catalog& catalog, const Ent
   FEEDFS_ASSIGN(const std::string_view attachment, catalog.Attachment(kDownloadNames));
   for (Decoder in(attachment); in.ok() && !in.rest().empty();) {
     const std::string_view path = in.String();
-    if (const std::string_view name = in.String(); WithoutArchiveExtension(name) && IsSpellable(name)) download_names[path] = name;
+    if (const std::string_view name = in.String(); WithoutArchiveExtension(name) && IsSpellable(name))
+      download_names[path] = name;
   }
   std::vector<FoundArchive> archives;
   std::vector<ArchiveFile> firsts;
@@ -53,7 +55,8 @@ Result<std::vector<FoundArchive>> FindArchives(const Catalog& catalog, const Ent
     if (std::vector<ArchiveFile> parts = FindParts(catalog, top, first); !parts.empty())
       split.emplace(WholeOfFirstPart(first.path).value(), std::move(parts));
   }
-  std::erase_if(archives, [&](const FoundArchive& last_part) { return split.contains(last_part.files.front().path); });
+  std::erase_if(archives,
+                [&](const FoundArchive& last_part) { return split.contains(last_part.files.front().path); });
   for (auto& [path, parts] : split) archives.push_back({path, std::move(parts)});
   return archives;
 }

@@ -1,5 +1,5 @@
-// The stored indexes of one object: of the archive that it is and those nested in it, or of its rows. The file is only
-// appended to, in checksummed records, so a scan that is interrupted leaves what it had found.
+// The stored indexes of one object: of the archive that it is and those nested in it, or of its rows. The
+// file is only appended to, in checksummed records, so a scan that is interrupted leaves what it had found.
 #pragma once
 
 #include <atomic>

@@ -98,7 +98,9 @@ void MemberReader::FinishWhole(const Hash128& key, const Step& step, const Statu
   Status failure = status;
   std::shared_ptr<const std::string> bytes;
   try {
-    Result<std::string> unzipped = !status.ok() ? status : step.in_zip ? Unzip(step, stored) : Unsnap(step, stored);
+    Result<std::string> unzipped = !status.ok()  ? status
+                                   : step.in_zip ? Unzip(step, stored)
+                                                 : Unsnap(step, stored);
     failure = unzipped.status();
     if (unzipped.ok()) bytes = std::make_shared<const std::string>(*std::move(unzipped));
   } catch (const std::bad_alloc&) {

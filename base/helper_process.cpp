@@ -12,7 +12,8 @@
 
 namespace feedfs {
 
-Status HelperProcess::Spawn(const std::string& name, const char* variable, std::vector<std::string> arguments) {
+Status HelperProcess::Spawn(const std::string& name, const char* variable,
+                            std::vector<std::string> arguments) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return ErrnoStatus(errno, "cannot make a socket");
@@ -38,7 +39,8 @@ void HelperProcess::Send(std::string_view head, std::string_view body) const {
 Result<std::string> HelperProcess::Receive(std::string_view if_killed) {
   if (std::optional<std::string> message = wire::Receive(socket_.get())) return *std::move(message);
   const int result = process_->Wait().value_or(0);
-  if (WIFSIGNALED(result)) return IoError("{} died ({}); {}", program_, strsignal(WTERMSIG(result)), if_killed);
+  if (WIFSIGNALED(result))
+    return IoError("{} died ({}); {}", program_, strsignal(WTERMSIG(result)), if_killed);
   return IoError("{} ended with status {}; check that it runs, and has the --version of feedfs", program_,
                  WEXITSTATUS(result));
 }

@@ -1,5 +1,5 @@
-// Reads Thrift's compact protocol, in which Parquet's footer and page headers are. A few numbers are needed of
-// those, which does not justify depending on Thrift and Boost.
+// Reads Thrift's compact protocol, in which Parquet's footer and page headers are. A few numbers are needed
+// of those, which does not justify depending on Thrift and Boost.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,21 @@ inline int64_t Unzigzag(uint64_t zigzag) { return static_cast<int64_t>((zigzag >
 // After a failure, everything reads as empty.
 class Thrift {
  public:
-  enum Type : uint8_t { kTrue = 1, kFalse, kByte, kI16, kI32, kI64, kDouble, kBinary, kList, kSet, kMap, kStruct, kUuid };
+  enum Type : uint8_t {
+    kTrue = 1,
+    kFalse,
+    kByte,
+    kI16,
+    kI32,
+    kI64,
+    kDouble,
+    kBinary,
+    kList,
+    kSet,
+    kMap,
+    kStruct,
+    kUuid
+  };
   // Returns whether it has read the field's value. A boolean's is its type.
   using FieldVisitor = std::function<bool(int64_t id, int type)>;
 

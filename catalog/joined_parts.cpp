@@ -8,7 +8,8 @@ namespace {
 
 class JoinedParts : public Joining {
  public:
-  JoinedParts(ObjectRef first, uint64_t size, SeekPoints points) : first_(std::move(first)), size_(size), points_(std::move(points)) {}
+  JoinedParts(ObjectRef first, uint64_t size, SeekPoints points)
+      : first_(std::move(first)), size_(size), points_(std::move(points)) {}
 
   std::pair<ObjectRef, uint64_t> PartAt(uint64_t offset) const override {
     const ByteRange span = points_.SpanAt(offset, size_);
@@ -37,7 +38,8 @@ std::pair<Step, SeekPoints> StepThatJoins(std::span<const ObjectRef> parts) {
   Step step{.codec = Codec::kJoined, .length = parts.front().size, .size = parts.front().size};
   std::vector<SeekPoint> starts;
   for (const ObjectRef& part : parts.subspan(1)) {
-    starts.push_back({step.size, starts.size() + 1, 0, Encoder().String(NameOf(part.key)).String(WithoutCommit(part.version)).Take()});
+    starts.push_back({step.size, starts.size() + 1, 0,
+                      Encoder().String(NameOf(part.key)).String(WithoutCommit(part.version)).Take()});
     step.size += part.size;
   }
   SeekPoints points = SeekPoints::Of(starts);
@@ -51,7 +53,8 @@ ObjectRef Joined(const ObjectRef& first, const Step& step, SeekPoints points) {
           .version = Encoder().String(WithoutCommit(first.version)).Raw(step.state).Take(),
           .size = step.size,
           .source = first.source,
-          .joining = std::make_shared<const JoinedParts>(ObjectRef{first.key, first.version, first.size, first.source}, step.size, std::move(points))};
+          .joining = std::make_shared<const JoinedParts>(
+              ObjectRef{first.key, first.version, first.size, first.source}, step.size, std::move(points))};
 }
 
 }  // namespace feedfs

@@ -1,5 +1,5 @@
-// The parts of a split archive as one object. A step of Codec::kJoined leads to it from the first part, and has a
-// seek point with the name and version of each later one.
+// The parts of a split archive as one object. A step of Codec::kJoined leads to it from the first part, and
+// has a seek point with the name and version of each later one.
 #pragma once
 
 #include <span>

@@ -26,7 +26,8 @@ ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points) {
 
 bool IsDecodedWhole(const Step& step) {
   constexpr uint64_t kLargest = 8 * kMiB;
-  return (step.in_zip || step.codec == Codec::kSnappy) && step.size <= kLargest && step.length <= 2 * kLargest;
+  return (step.in_zip || step.codec == Codec::kSnappy) && step.size <= kLargest &&
+         step.length <= 2 * kLargest;
 }
 
 ObjectRef Derive(ObjectRef object, const Step& step, const FindSeekPoints& find_points) {

@@ -32,8 +32,8 @@ inline const Unpacking& UnpackingOf(const ObjectRef& object) {
 // The object that `step`, which is not kStored, makes of `packed`.
 ObjectRef Unpacked(ObjectRef packed, const Step& step, SeekPoints points);
 
-// Whether it is a member of a zip, or a value under Snappy, that is small enough to be decoded whole before any
-// of it is served. Those are cached as they are stored.
+// Whether it is a member of a zip, or a value under Snappy, that is small enough to be decoded whole before
+// any of it is served. Those are cached as they are stored.
 bool IsDecodedWhole(const Step& step);
 
 // Gets the seek points that have this id.

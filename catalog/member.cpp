@@ -7,10 +7,14 @@
 namespace feedfs {
 namespace {
 
-constexpr std::array<std::string_view, 14> kCodecNames = {"stored", "deflate", "gzip", "bzip2", "zstd", "xz", "LZMA", "Snappy", "LZ4", "LZ4", "Brotli", "DELTA_BYTE_ARRAY", "sparse", "joined"};
+constexpr std::array<std::string_view, 14> kCodecNames = {
+    "stored", "deflate",          "gzip",   "bzip2", "zstd", "xz", "LZMA", "Snappy", "LZ4", "LZ4",
+    "Brotli", "DELTA_BYTE_ARRAY", "sparse", "joined"};
 enum Flag : uint64_t { kInZip = 1, kHasPoints = 2, kFlags = 4 };
 
-bool HasState(Codec codec) { return codec == Codec::kSnappy || codec == Codec::kSparse || codec == Codec::kJoined; }
+bool HasState(Codec codec) {
+  return codec == Codec::kSnappy || codec == Codec::kSparse || codec == Codec::kJoined;
+}
 
 }  // namespace
 
@@ -52,7 +56,8 @@ std::optional<Member> Member::Decode(std::string_view bytes) {
   for (uint64_t size = member.object_size; !in.rest().empty(); size = member.steps.back().size) {
     std::optional<Step> step = Step::DecodeFrom(in);
     if (!step || step->stored().end > size || member.steps.size() == kMostSteps ||
-        (step->codec == Codec::kStored && !in.rest().empty()) || (step->codec == Codec::kJoined && (!member.steps.empty() || step->in_zip))) {
+        (step->codec == Codec::kStored && !in.rest().empty()) ||
+        (step->codec == Codec::kJoined && (!member.steps.empty() || step->in_zip))) {
       return std::nullopt;
     }
     member.steps.push_back(*std::move(step));

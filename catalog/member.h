@@ -51,7 +51,8 @@ struct Step {
   uint64_t size = 0;    // Of the result.
   uint32_t crc = 0;     // Of the result, in a zip.
   uint64_t points = 0;  // The SeekPoints::id() of its seek points, or 0.
-  // What a codec needs besides the stored bytes: where in a Snappy stream they begin, where the holes are, or a hash of the parts.
+  // What a codec needs besides the stored bytes: where in a Snappy stream they begin, where the holes are, or
+  // a hash of the parts.
   std::string state;
 };
 

@@ -25,9 +25,8 @@ Result<LoadedTree> LoadTree(ViewInputs view_inputs, const DatasetConfig& config)
     const Recipe::Source& source = view_inputs.recipe.sources.front();
     // An export is reached with other settings than its files are.
     const bool is_export = !source.uri.starts_with(kViewScheme) && ViewDescription::Of(*first.catalog).ok();
-    return LoadedTree{
-        first.catalog, first.origins,
-        source.live || is_export || view_inputs.recipe.Unpacks() ? "" : source.uri};
+    return LoadedTree{first.catalog, first.origins,
+                      source.live || is_export || view_inputs.recipe.Unpacks() ? "" : source.uri};
   }
   FEEDFS_ASSIGN(const Fd file, OpenScratch(config));
   FEEDFS_TRY(MakeView(std::move(view_inputs), file));

@@ -9,7 +9,8 @@
 
 namespace feedfs {
 
-Result<std::unique_ptr<DataPath>> StartIndexing(std::vector<Input>& inputs, const DatasetConfig& config, SourceSet& sources) {
+Result<std::unique_ptr<DataPath>> StartIndexing(std::vector<Input>& inputs, const DatasetConfig& config,
+                                                SourceSet& sources) {
   std::vector<uint32_t> all_numbers;
   for (Input& input : inputs) {
     FEEDFS_ASSIGN(std::vector<uint32_t> numbers, OpenOrigins(input.origins, config.source_options, sources));

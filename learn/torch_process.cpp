@@ -25,8 +25,7 @@ void TorchProcess::Send(const Preprocessing& steps, std::string_view images, std
                           static_cast<int32_t>(steps.mean.size())};
   std::ranges::copy(steps.mean, batch.mean.begin());
   std::ranges::copy(steps.deviation, batch.deviation.begin());
-  process_.Send(std::string(reinterpret_cast<const char*>(&batch), sizeof batch).append(labels),
-             images);
+  process_.Send(std::string(reinterpret_cast<const char*>(&batch), sizeof batch).append(labels), images);
 }
 
 }  // namespace feedfs

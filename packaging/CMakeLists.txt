@@ -26,13 +26,16 @@ install(CODE "
        DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${zsh}\")")
 
 set(CPACK_GENERATOR DEB)
-# feedfs-torch is a package of its own, since libtorch brings in hundreds of others.
+# The helpers are packages of their own, since libtorch brings in hundreds of others, and Arrow is large.
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_ALL Unspecified)
 set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME feedfs)
 set(CPACK_DEBIAN_TORCH_PACKAGE_NAME feedfs-torch)
 set(CPACK_DEBIAN_TORCH_PACKAGE_DEPENDS "feedfs (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_TORCH_DESCRIPTION "Runs TorchScript models for 'feedfs embed'.")
+set(CPACK_DEBIAN_ARROW_PACKAGE_NAME feedfs-arrow)
+set(CPACK_DEBIAN_ARROW_PACKAGE_DEPENDS "feedfs (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_ARROW_DESCRIPTION "Reads Parquet and Arrow files for feedfs, with its own copy of Apache Arrow.")
 set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_PACKAGE_CONTACT "The feedfs project")

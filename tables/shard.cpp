@@ -17,8 +17,8 @@ auto DecodeAll(Decoder& in, const auto& decode) {
 }
 
 bool AddsUp(const Shard& shard) {
-  bool sound = std::ranges::all_of(shard.columns,
-                                   [&](const Shard::Column& column) { return column.values.size() == shard.rows; });
+  bool sound = std::ranges::all_of(
+      shard.columns, [&](const Shard::Column& column) { return column.values.size() == shard.rows; });
   for (size_t i = 0; i < shard.media.size(); ++i) {
     const Shard::Medium& medium = shard.media[i];
     uint64_t slots = medium.slots.size();
@@ -64,13 +64,16 @@ std::optional<Shard> Shard::Decode(std::string_view bytes) {
   const auto column = [&] {
     return Column{text(), static_cast<Column::Kind>(in.Varint()), StringList::DecodeFrom(in)};
   };
-  const auto slot = [&] { return Slot{in.Varint() != 0, in.Varint() != 0, {in.Varint(), in.Varint()}, text()}; };
+  const auto slot = [&] {
+    return Slot{in.Varint() != 0, in.Varint() != 0, {in.Varint(), in.Varint()}, text()};
+  };
   const auto medium = [&] {
     return Medium{text(), in.Varint(), in.Varint(), StringList::DecodeFrom(in), DecodeAll(in, slot)};
   };
   const auto chunk = [&] { return Chunk{{in.Varint(), in.Varint()}, in.Varint(), in.Varint(), text()}; };
   const auto group = [&] { return Group{in.Varint(), DecodeAll(in, chunk)}; };
-  Shard shard{in.Varint(), DecodeAll(in, column), DecodeAll(in, text), DecodeAll(in, medium), DecodeAll(in, group)};
+  Shard shard{in.Varint(), DecodeAll(in, column), DecodeAll(in, text), DecodeAll(in, medium),
+              DecodeAll(in, group)};
   return in.ok() && AddsUp(shard) ? std::optional(std::move(shard)) : std::nullopt;
 }
 

@@ -1,5 +1,5 @@
-// What Apache Arrow tells of a Parquet or Arrow file: its rows' values as text, and where to look for its media,
-// which are its binary values. feedfs-arrow compiles this too, so it uses nothing else of feedfs's.
+// What Apache Arrow tells of a Parquet or Arrow file: its rows' values as text, and where to look for its
+// media, which are its binary values. feedfs-arrow compiles this too, so it uses nothing else of feedfs's.
 #pragma once
 
 #include <optional>
@@ -69,9 +69,9 @@ namespace wire {
 
 inline constexpr const char* kDescribe = "__describe-1";  // Its argument.
 // Each is followed by the beginnings and ends of ranges.
-inline constexpr char kExpect = 'E';    // They will be read. There is no answer.
-inline constexpr char kRead = 'R';      // One, whose bytes are the answer.
-inline constexpr char kReadOn = 'O';    // Likewise, and all after it will be read too.
+inline constexpr char kExpect = 'E';  // They will be read. There is no answer.
+inline constexpr char kRead = 'R';    // One, whose bytes are the answer.
+inline constexpr char kReadOn = 'O';  // Likewise, and all after it will be read too.
 
 }  // namespace wire
 }  // namespace feedfs

@@ -26,7 +26,9 @@ Result<std::string> ServeBytes(HelperProcess& helper, ShardBytes& bytes, uint64_
 class BytesInMemory : public ShardBytes {
  public:
   explicit BytesInMemory(std::string_view bytes) : bytes_(bytes) {}
-  Result<std::string_view> Read(ByteRange range, bool) override { return bytes_.substr(range.begin, range.size()); }
+  Result<std::string_view> Read(ByteRange range, bool) override {
+    return bytes_.substr(range.begin, range.size());
+  }
 
  private:
   const std::string_view bytes_;
@@ -60,7 +62,8 @@ Result<Shard> ShardReader::Describe(ShardBytes& bytes, uint64_t size, std::span<
 bool IsShard(std::string_view bytes) {
   using namespace std::string_view_literals;
   // A CSV file may have a column PAR1.
-  const bool is_parquet = bytes.starts_with("PAR1\x15") || (bytes.starts_with("PAR1") && bytes.ends_with("\0PAR1"sv));
+  const bool is_parquet =
+      bytes.starts_with("PAR1\x15") || (bytes.starts_with("PAR1") && bytes.ends_with("\0PAR1"sv));
   return is_parquet || bytes.starts_with("ARROW1\0\0"sv) || bytes.starts_with("\xff\xff\xff\xff");
 }
 
@@ -69,11 +72,13 @@ Result<Table> TableOfShard(std::string_view bytes) {
   ShardReader reader;
   Result<Shard> shard = reader.Describe(file, bytes.size(), {});
   if (shard.ok() && !shard->bulky.empty()) shard = reader.Describe(file, bytes.size(), shard->bulky);
-  if (shard.status().code() == Code::kBadArchive) return InvalidError(shard.status().message() + "; save it again");
+  if (shard.status().code() == Code::kBadArchive)
+    return InvalidError(shard.status().message() + "; save it again");
   FEEDFS_TRY(shard.status());
   Table table;
   for (Shard::Column& column : shard->columns)
-    table.columns.push_back({std::move(column.name), std::move(column.values), column.kind != Shard::Column::Kind::kJson});
+    table.columns.push_back(
+        {std::move(column.name), std::move(column.values), column.kind != Shard::Column::Kind::kJson});
   for (Shard::Medium& medium : shard->media) {
     if (medium.repetition == 0 && medium.stored_paths.size() > 0)
       table.columns.push_back({medium.name + "_path", std::move(medium.stored_paths), true});

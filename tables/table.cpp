@@ -101,7 +101,8 @@ Result<std::string> DecodeTable(std::string_view bytes, const std::string& name,
   const Result<std::optional<std::string>> unpacked = UnpackTable(bytes, name);
   if (!unpacked.ok()) return CannotRead(name, unpacked.status());
   if (*unpacked) bytes = **unpacked;
-  if (IsShard(bytes)) return CannotRead(name, InvalidError("it is Parquet or Arrow, packed again; unpack it"));
+  if (IsShard(bytes))
+    return CannotRead(name, InvalidError("it is Parquet or Arrow, packed again; unpack it"));
   if (const Status format = RefuseOtherFormats(bytes); !format.ok()) return CannotRead(name, format);
   Result<std::string> text = DecodeText(bytes, encoding);
   if (!text.ok()) {

@@ -35,7 +35,8 @@ Result<uint64_t> FilesBefore(const Input& input) {
 
 // For each file of `input`, the number of the file that has its values: itself, or in the `view` that was
 // expanded, its archive. Sets the groups of those that come from there.
-Result<std::vector<uint64_t>> FindOriginals(const Input& input, const Input& view, FileId first, FileSet& set) {
+Result<std::vector<uint64_t>> FindOriginals(const Input& input, const Input& view, FileId first,
+                                            FileSet& set) {
   FEEDFS_ASSIGN(uint64_t number, FilesBefore(view));
   std::vector<uint64_t> originals(set.size() - first);
   std::iota(originals.begin(), originals.end(), number);
@@ -65,7 +66,8 @@ Result<std::vector<uint64_t>> FindOriginals(const Input& input, const Input& vie
 }
 
 // Gives the files from `first` on the rows that their view stored.
-Status Inherit(const StoredValues& stored, const Input& input, const Input& view, FileId first, FileSet& set) {
+Status Inherit(const StoredValues& stored, const Input& input, const Input& view, FileId first,
+               FileSet& set) {
   FEEDFS_ASSIGN(const std::vector<uint64_t> originals, FindOriginals(input, view, first, set));
   const RowId rows_before = set.rows();
   std::vector<RowId> stored_rows;
@@ -135,7 +137,8 @@ void IndexRows(FileSet& set) {
 
 Column Column::WithoutValues() const {
   Column empty(name);
-  std::tie(empty.is_key, empty.is_text, empty.is_class, empty.notation) = std::tie(is_key, is_text, is_class, notation);
+  std::tie(empty.is_key, empty.is_text, empty.is_class, empty.notation) =
+      std::tie(is_key, is_text, is_class, notation);
   return empty;
 }
 
@@ -241,7 +244,8 @@ std::optional<Field> Field::Find(const FileSet& files, std::string_view name) {
 }
 
 Field Field::Numbered() const {
-  return column_ != nullptr && column_->is_class ? Find(*files_, column_->name + "_id").value_or(*this) : *this;
+  return column_ != nullptr && column_->is_class ? Find(*files_, column_->name + "_id").value_or(*this)
+                                                 : *this;
 }
 
 bool Field::IsBuiltIn(std::string_view name) { return IsIn(FoldCase(name), kBuiltInNames); }

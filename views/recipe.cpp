@@ -147,7 +147,8 @@ std::vector<std::string> Recipe::Spell() const {
   add("--seed", seed == 0 ? "" : std::to_string(seed));
   add("--layout", layout);
   add("--split", split);
-  if (!metadata.empty()) words.push_back(metadata == kAllColumns ? "--metadata" : "--metadata=" + ShellQuote(metadata));
+  if (!metadata.empty())
+    words.push_back(metadata == kAllColumns ? "--metadata" : "--metadata=" + ShellQuote(metadata));
   if (uneven_classes != UnevenClasses::kFail)
     words.emplace_back(uneven_classes == UnevenClasses::kDrop ? "--uneven-classes=drop"
                                                               : "--uneven-classes=keep");

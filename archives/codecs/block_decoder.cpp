@@ -38,7 +38,8 @@ Result<std::string> UnpackBlock(const Step& step, std::string_view stored) {
       step.codec == Codec::kBrotli
           ? BrotliDecoderDecompress(stored.size(), reinterpret_cast<const uint8_t*>(stored.data()), &size,
                                     reinterpret_cast<uint8_t*>(out.data())) == BROTLI_DECODER_RESULT_SUCCESS
-          : (step.codec == Codec::kHadoopLz4 && UnpackHadoopLz4(Decoder(stored), out)) || UnpackLz4(stored, out);
+          : (step.codec == Codec::kHadoopLz4 && UnpackHadoopLz4(Decoder(stored), out)) ||
+                UnpackLz4(stored, out);
   return sound && size == out.size() ? Result<std::string>(std::move(out)) : invalid;
 }
 
@@ -73,6 +74,8 @@ class BlockDecoder : public FrameDecoder {
 
 }  // namespace
 
-std::unique_ptr<FrameDecoder> CreateBlockDecoder(const Step& step) { return std::make_unique<BlockDecoder>(step); }
+std::unique_ptr<FrameDecoder> CreateBlockDecoder(const Step& step) {
+  return std::make_unique<BlockDecoder>(step);
+}
 
 }  // namespace feedfs

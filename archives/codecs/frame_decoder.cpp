@@ -132,7 +132,8 @@ Result<std::unique_ptr<FrameDecoder>> FrameDecoder::Create(const Step& step, std
   if (codec == Codec::kDeflate || codec == Codec::kGzip) return CreateInflater(codec == Codec::kGzip, state);
   if (codec == Codec::kZstd) return Pointer(std::make_unique<ZstdDecoder>());
   if (codec == Codec::kBzip2) return Pointer(std::make_unique<Bzip2Decoder>());
-  if (codec == Codec::kXz || codec == Codec::kLzma) return Pointer(std::make_unique<LzmaDecoder>(codec == Codec::kXz));
+  if (codec == Codec::kXz || codec == Codec::kLzma)
+    return Pointer(std::make_unique<LzmaDecoder>(codec == Codec::kXz));
   return codec == Codec::kSparse ? CreateHoleFiller(step) : CreateBlockDecoder(step);
 }
 

@@ -1,5 +1,5 @@
-// A Step's state is how many unpacked bytes to drop, the rest of the first element as its length and distance,
-// and the borrowed bytes in the order of their use.
+// A Step's state is how many unpacked bytes to drop, the rest of the first element as its length and
+// distance, and the borrowed bytes in the order of their use.
 #include "archives/codecs/snappy.h"
 
 #include <algorithm>
@@ -46,7 +46,8 @@ Result<std::string> Unpack(const Step& step, std::string_view stored, std::vecto
   Element element{static_cast<uint32_t>(state.Varint()), static_cast<uint32_t>(state.Varint())};
   std::string_view borrowed = state.rest();
   const uint64_t size = dropped + step.size;
-  if (dropped > kMostDropped || size > kGreatestRatio * (stored.size() + 3) || (is_whole && in.Varint() != size))
+  if (dropped > kMostDropped || size > kGreatestRatio * (stored.size() + 3) ||
+      (is_whole && in.Varint() != size))
     return invalid;
   std::string out;
   out.reserve(size);
@@ -77,7 +78,9 @@ Result<std::string> Unpack(const Step& step, std::string_view stored, std::vecto
 
 }  // namespace
 
-Result<std::string> Unsnap(const Step& step, std::string_view stored) { return Unpack(step, stored, nullptr); }
+Result<std::string> Unsnap(const Step& step, std::string_view stored) {
+  return Unpack(step, stored, nullptr);
+}
 
 Result<SnappyMap> SnappyMap::Of(const Step& step, std::string_view stored) {
   SnappyMap map;
@@ -99,9 +102,11 @@ std::vector<Element>::const_iterator SnappyMap::ElementAt(uint64_t offset) const
 
 std::optional<std::string> SnappyMap::Borrow(ByteRange range, uint64_t most) const {
   std::string borrowed;
-  for (auto element = ElementAt(range.begin); element != elements_.end() && element->unpacked < range.end; ++element) {
-    const ByteRange lent = ByteRange{element->unpacked, element->unpacked + element->length}.Intersect(range).Intersect(
-        {0, range.begin + element->distance});
+  for (auto element = ElementAt(range.begin); element != elements_.end() && element->unpacked < range.end;
+       ++element) {
+    const ByteRange lent =
+        ByteRange{element->unpacked, element->unpacked + element->length}.Intersect(range).Intersect(
+            {0, range.begin + element->distance});
     if (borrowed.size() + lent.size() > most) return std::nullopt;
     borrowed.append(bytes_, lent.begin, lent.size());
   }

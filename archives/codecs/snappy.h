@@ -1,9 +1,9 @@
 // Snappy, from the middle of a stream, which its library cannot do.
 //
-// A stream is literals and copies of earlier bytes. Pictures and sound are nearly all literals, so one value in
-// it is a range of the stream, plus the few bytes that it copies from before its beginning. Those it *borrows*:
-// they are kept in its Step. If they are too many, it begins instead where no copy reaches back, which
-// compressors ensure every 64 KiB.
+// A stream is literals and copies of earlier bytes. Pictures and sound are nearly all literals, so one value
+// in it is a range of the stream, plus the few bytes that it copies from before its beginning. Those it
+// *borrows*: they are kept in its Step. If they are too many, it begins instead where no copy reaches back,
+// which compressors ensure every 64 KiB.
 #pragma once
 
 #include <optional>

@@ -41,10 +41,13 @@ class HoleFiller : public FrameDecoder {
 std::string EncodeStretches(std::span<const ByteRange> stretches) {
   Encoder out;
   uint64_t end = 0;
-  for (const ByteRange stretch : stretches) out.Varint(stretch.begin - std::exchange(end, stretch.end)).Varint(stretch.size());
+  for (const ByteRange stretch : stretches)
+    out.Varint(stretch.begin - std::exchange(end, stretch.end)).Varint(stretch.size());
   return out.Take();
 }
 
-std::unique_ptr<FrameDecoder> CreateHoleFiller(const Step& step) { return std::make_unique<HoleFiller>(step); }
+std::unique_ptr<FrameDecoder> CreateHoleFiller(const Step& step) {
+  return std::make_unique<HoleFiller>(step);
+}
 
 }  // namespace feedfs

@@ -37,10 +37,12 @@ PageHeader ReadHeader(Thrift& in) {
   };
   in.Struct([&](int64_t id, int type) {
     if (type != Thrift::kStruct) {
-      return ReadNumber(in, id, type,
-                        {&page.type, &page.unpacked, &page.packed, id == kCrcField ? &page.crc.emplace() : nullptr});
+      return ReadNumber(
+          in, id, type,
+          {&page.type, &page.unpacked, &page.packed, id == kCrcField ? &page.crc.emplace() : nullptr});
     }
-    if (id == kDataField) return read_details({&page.slots, &page.encoding, &page.definition, &page.repetition});
+    if (id == kDataField)
+      return read_details({&page.slots, &page.encoding, &page.definition, &page.repetition});
     if (id == kDictionaryField) return read_details({&page.slots, &page.encoding});
     return id == kDataV2Field &&
            read_details({&page.slots, nullptr, nullptr, &page.encoding, &page.definition, &page.repetition});

@@ -8,7 +8,14 @@ namespace feedfs {
 struct PageHeader {
   // These are Parquet's numbers.
   enum Type { kData = 0, kIndex = 1, kDictionary = 2, kDataV2 = 3 };
-  enum Encoding { kPlain = 0, kPlainDictionary = 2, kRuns = 3, kLengths = 6, kPrefixes = 7, kRunsDictionary = 8 };
+  enum Encoding {
+    kPlain = 0,
+    kPlainDictionary = 2,
+    kRuns = 3,
+    kLengths = 6,
+    kPrefixes = 7,
+    kRunsDictionary = 8
+  };
 
   // None if there is no sound one.
   static Result<std::optional<PageHeader>> Take(StreamCursor& in);

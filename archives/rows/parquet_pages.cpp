@@ -26,7 +26,8 @@ std::optional<Codec> CodecNamed(std::string_view name) {
 class PageBody {
  public:
   // `stored` is at the step's offset.
-  PageBody(const ChunkScan& scan, Step step, StreamCursor& stored) : scan_(scan), step_(std::move(step)), in_(&stored) {
+  PageBody(const ChunkScan& scan, Step step, StreamCursor& stored)
+      : scan_(scan), step_(std::move(step)), in_(&stored) {
     start_ = stored.consumed();
   }
 
@@ -94,7 +95,8 @@ class ChunkScanner {
       const uint64_t before = position();
       const Status status = ScanPage();
       scan_.lease.Resize(0);
-      if (status.code() == Code::kBadArchive) return DamagedAt(scan_.chunk.range.begin + before, status.message());
+      if (status.code() == Code::kBadArchive)
+        return DamagedAt(scan_.chunk.range.begin + before, status.message());
       FEEDFS_TRY(status);
       scan_.progress(position() - before);
     }
@@ -110,9 +112,11 @@ class ChunkScanner {
 
   Status ScanPage() {
     FEEDFS_ASSIGN(const std::optional<PageHeader> page, PageHeader::Take(in_));
-    if (!page || position() + page->packed > scan_.chunk.range.size()) return BadArchiveError("no page is there");
+    if (!page || position() + page->packed > scan_.chunk.range.size())
+      return BadArchiveError("no page is there");
     if (page->type == PageHeader::kIndex) return in_.Pass(page->packed);
-    if (page->slots > kMostPageValues) return BadArchiveError("a page has more than the limit of 16 million values");
+    if (page->slots > kMostPageValues)
+      return BadArchiveError("a page has more than the limit of 16 million values");
     if (!scan_.spend(page->unpacked)) return UnpacksTooFar();
     const uint64_t offset = scan_.offset + position();
     // Plain values are passed over as they arrive.
@@ -142,7 +146,8 @@ class ChunkScanner {
                   stored);
     FEEDFS_TRY(body.Unpack());
     if (page.type == PageHeader::kDictionary) {
-      if (page.encoding != PageHeader::kPlain && page.encoding != PageHeader::kPlainDictionary) return Unknown(page.encoding);
+      if (page.encoding != PageHeader::kPlain && page.encoding != PageHeader::kPlainDictionary)
+        return Unknown(page.encoding);
       FEEDFS_ASSIGN(dictionary_, PlainValues(body, page.slots));
     } else {
       const std::string_view both = levels_v2;
@@ -150,7 +155,8 @@ class ChunkScanner {
                     is_v2 ? LevelsOf(both.substr(0, page.repetition), scan_.medium.repetition, page.slots)
                           : TakeLevels(body, page.repetition, scan_.medium.repetition, page.slots));
       FEEDFS_ASSIGN(const Levels definitions,
-                    is_v2 ? LevelsOf(both.substr(std::min<size_t>(page.repetition, both.size())), scan_.medium.definition, page.slots)
+                    is_v2 ? LevelsOf(both.substr(std::min<size_t>(page.repetition, both.size())),
+                                     scan_.medium.definition, page.slots)
                           : TakeLevels(body, page.definition, scan_.medium.definition, page.slots));
       FEEDFS_TRY(AddSlots(page, body, repetitions, definitions));
     }
@@ -163,7 +169,8 @@ class ChunkScanner {
 
   Result<Levels> LevelsOf(std::string_view bytes, uint64_t greatest, uint64_t count) const {
     if (count > scan_.chunk.slots - slots_) return BadArchiveError("it has more values than the footer says");
-    std::optional<Levels> levels = greatest == 0 ? Levels(count) : DecodeRuns(bytes, std::bit_width(greatest), count);
+    std::optional<Levels> levels =
+        greatest == 0 ? Levels(count) : DecodeRuns(bytes, std::bit_width(greatest), count);
     if (!levels || std::ranges::any_of(*levels, [&](uint32_t level) { return level > greatest; }))
       return BadArchiveError("a page's levels are invalid");
     return *std::move(levels);
@@ -177,9 +184,11 @@ class ChunkScanner {
     return LevelsOf(bytes, greatest, count);
   }
 
-  Status AddSlots(const PageHeader& page, PageBody& body, const Levels& repetitions, const Levels& definitions) {
+  Status AddSlots(const PageHeader& page, PageBody& body, const Levels& repetitions,
+                  const Levels& definitions) {
     const uint64_t count = std::ranges::count(definitions, scan_.medium.definition);
-    FEEDFS_ASSIGN(std::vector<Cell> values, count == 0 ? std::vector<Cell>() : ValuesOf(page.encoding, body, count));
+    FEEDFS_ASSIGN(std::vector<Cell> values,
+                  count == 0 ? std::vector<Cell>() : ValuesOf(page.encoding, body, count));
     if (values.size() != count) return BadArchiveError("a page's values do not match its levels");
     for (size_t slot = 0, value = 0; slot < page.slots; ++slot, ++slots_) {
       Cell cell = definitions[slot] == scan_.medium.definition ? std::move(values[value++]) : Cell();
@@ -197,7 +206,8 @@ class ChunkScanner {
     FEEDFS_ASSIGN(const std::string_view bytes, body.Take(rest.size()));
     std::vector<Cell> values;
     if (encoding == PageHeader::kPlainDictionary || encoding == PageHeader::kRunsDictionary) {
-      const std::optional<Levels> indexes = bytes.empty() ? std::nullopt : DecodeRuns(bytes.substr(1), static_cast<uint8_t>(bytes[0]), count);
+      const std::optional<Levels> indexes =
+          bytes.empty() ? std::nullopt : DecodeRuns(bytes.substr(1), static_cast<uint8_t>(bytes[0]), count);
       for (const uint32_t index : indexes.value_or(Levels())) {
         if (index >= dictionary_.size()) return BadArchiveError("an index lies beyond the dictionary");
         if (!scan_.spend(dictionary_[index].steps.size())) return UnpacksTooFar();
@@ -229,11 +239,13 @@ class ChunkScanner {
     }
     // So a wrong length shows. fastparquet pads with zeros.
     FEEDFS_ASSIGN(const std::string_view rest, body.Take(body.left()));
-    if (rest.find_first_not_of('\0') != std::string_view::npos) return BadArchiveError("a page's values do not fill it");
+    if (rest.find_first_not_of('\0') != std::string_view::npos)
+      return BadArchiveError("a page's values do not fill it");
     return values;
   }
 
-  Result<std::vector<Cell>> PrefixedCells(const PageBody& body, ByteRange range, std::string_view bytes, uint64_t count) {
+  Result<std::vector<Cell>> PrefixedCells(const PageBody& body, ByteRange range, std::string_view bytes,
+                                          uint64_t count) {
     std::vector<Cell> values;
     const std::optional<PrefixedValues> whole = DecodePrefixed(bytes, kLargestPage);
     if (!whole || whole->ranges.size() != count) return values;

@@ -43,7 +43,12 @@ class RowIndexer::Job : public ShardBytes {
         fetcher_(indexer.fetcher_),
         index_(index),
         file_(indexer.index_directory_,
-              {Encoder().String(index.source.store).String(index.object.key).String(index.member).String("rows").Take(),
+              {Encoder()
+                   .String(index.source.store)
+                   .String(index.object.key)
+                   .String(index.member)
+                   .String("rows")
+                   .Take(),
                Encoder()
                    .String(WithoutCommit(index.object.version))
                    .Varint(index.object.size)
@@ -60,8 +65,8 @@ class RowIndexer::Job : public ShardBytes {
 
   // Finds the object in which the shard's bytes lie as they are.
   Status Open() {
-    const Member member =
-        Member::Decode(index_.member).value_or(Member{index_.object.size, {Step::Slice(0, index_.object.size)}});
+    const Member member = Member::Decode(index_.member)
+                              .value_or(Member{index_.object.size, {Step::Slice(0, index_.object.size)}});
     Member way{member.object_size};
     object_ = index_.object;
     range_ = {0, member.steps.back().size};
@@ -71,7 +76,8 @@ class RowIndexer::Job : public ShardBytes {
         object_ = Derive(object_, step, index_.find_points);
         continue;
       }
-      FEEDFS_ASSIGN(const uint64_t data, FormatOf(step).Locate(fetcher_, object_, step, Priority::kReadAhead));
+      FEEDFS_ASSIGN(const uint64_t data,
+                    FormatOf(step).Locate(fetcher_, object_, step, Priority::kReadAhead));
       range_ = {data, data + step.size};
     }
     index_.way = way.Encode();
@@ -117,7 +123,9 @@ class RowIndexer::Job : public ShardBytes {
     return {};
   }
 
-  void Expect(ByteRange range) override { fetcher_.Prefetch(object_, InObject(range), {.priority = Priority::kReadAhead}); }
+  void Expect(ByteRange range) override {
+    fetcher_.Prefetch(object_, InObject(range), {.priority = Priority::kReadAhead});
+  }
 
   Result<std::string_view> Read(ByteRange range, bool goes_on) override {
     if (goes_on && !cursor_) StartStream({range.begin, range_.size()}, true);
@@ -137,14 +145,18 @@ class RowIndexer::Job : public ShardBytes {
     const Shard::Chunk* chunk;
   };
 
-  static Hash128 KeyOf(const Piece& piece) { return HashTo128(fmt::format("cells {} {}", piece.group, piece.medium)); }
+  static Hash128 KeyOf(const Piece& piece) {
+    return HashTo128(fmt::format("cells {} {}", piece.group, piece.medium));
+  }
   static bool Adjoin(const Shard::Chunk& a, const Shard::Chunk& b) {
     return a.range.end <= b.range.begin && b.range.begin - a.range.end <= kLongestGap &&
            IsReadAsStored(a) == IsReadAsStored(b);
   }
   ByteRange InObject(ByteRange range) const { return {range_.begin + range.begin, range_.begin + range.end}; }
   uint64_t stream_position() const { return stream_begin_ + cursor_->consumed(); }
-  bool Spend(uint64_t bytes) { return (spent_ += std::min(bytes, kUnknownSize / 4)) <= MostUnpacked(range_.size()); }
+  bool Spend(uint64_t bytes) {
+    return (spent_ += std::min(bytes, kUnknownSize / 4)) <= MostUnpacked(range_.size());
+  }
   void Advance(uint64_t bytes) {
     reported_ += bytes;
     indexer_.done_ += bytes;
@@ -152,13 +164,15 @@ class RowIndexer::Job : public ShardBytes {
 
   Status MayScan() const {
     if (indexer_.cancelled_) return Stopping();
-    return fetcher_.config().offline ? NotFoundError("no index of it is stored; run once without --offline") : Status();
+    return fetcher_.config().offline ? NotFoundError("no index of it is stored; run once without --offline")
+                                     : Status();
   }
 
   // A skip costs a round trip, and what is passed over is worth more if it can be kept.
   void StartStream(ByteRange range, bool keep) {
-    stream_.emplace(fetcher_, indexer_.streams_, object_, InObject(range),
-                    ObjectStream::Options{.keep = keep, .shortest_skip = (indexer_.has_room_ ? 16 : 4) * kMiB});
+    stream_.emplace(
+        fetcher_, indexer_.streams_, object_, InObject(range),
+        ObjectStream::Options{.keep = keep, .shortest_skip = (indexer_.has_room_ ? 16 : 4) * kMiB});
     cursor_.emplace(*stream_);
     stream_begin_ = range.begin;
   }
@@ -170,9 +184,11 @@ class RowIndexer::Job : public ShardBytes {
       for (const Shard::Chunk& chunk : index_.shard.groups[group].chunks) {
         const Piece piece{group, index_.groups[group].cells.size(), &chunk};
         const std::vector<std::string> stored = file_.Take(KeyOf(piece));
-        index_.groups[group].cells.push_back(stored.empty() ? "" : Decompress(stored.back(), kLargestRecord).value_or(""));
+        index_.groups[group].cells.push_back(
+            stored.empty() ? "" : Decompress(stored.back(), kLargestRecord).value_or(""));
         if (chunk.slots > kMostMembers || !Spend(kCostOfSlot * chunk.slots)) return UnpacksTooFar();
-        const bool is_left = index_.groups[group].is_wanted && chunk.slots > 0 && index_.groups[group].cells.back().empty();
+        const bool is_left =
+            index_.groups[group].is_wanted && chunk.slots > 0 && index_.groups[group].cells.back().empty();
         is_left ? pieces.push_back(piece) : Advance(chunk.range.size());
       }
     }
@@ -181,7 +197,8 @@ class RowIndexer::Job : public ShardBytes {
   }
 
   Status ScanAdjoining(std::span<const Piece> pieces) {
-    StartStream({pieces.front().chunk->range.begin, pieces.back().chunk->range.end}, IsReadAsStored(*pieces.front().chunk));
+    StartStream({pieces.front().chunk->range.begin, pieces.back().chunk->range.end},
+                IsReadAsStored(*pieces.front().chunk));
     MemoryGate::Lease lease(fetcher_.decoder_memory(), 2 * DepthOf(object_) + 1);
     for (const Piece& piece : pieces) {
       const Shard::Medium& medium = index_.shard.media[piece.medium];
@@ -225,7 +242,9 @@ class RowIndexer::Job : public ShardBytes {
 };
 
 RowIndexer::RowIndexer(Fetcher& fetcher, std::string index_directory, uint64_t total)
-    : fetcher_(fetcher), index_directory_(std::move(index_directory)), has_room_(fetcher.cache().Room() > total) {}
+    : fetcher_(fetcher),
+      index_directory_(std::move(index_directory)),
+      has_room_(fetcher.cache().Room() > total) {}
 
 Status RowIndexer::Describe(ShardIndex& index, const std::function<bool(std::string_view)>& wants) {
   Job job(*this, index);

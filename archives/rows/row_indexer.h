@@ -1,5 +1,5 @@
-// Finds the rows of Parquet and Arrow files and where their media lie, from stored indexes where there are any and
-// otherwise by scanning.
+// Finds the rows of Parquet and Arrow files and where their media lie, from stored indexes where there are
+// any and otherwise by scanning.
 #pragma once
 
 #include "archives/index_file.h"
@@ -39,8 +39,8 @@ class RowIndexer {
   // `fetcher` has an Unpacker. `total` is the size of all that is going to be indexed.
   RowIndexer(Fetcher& fetcher, std::string index_directory, uint64_t total);
 
-  // Sets `shard` and the groups' rows, for which a Parquet file's media are not read. `wants` tells which bulky
-  // columns to read even so.
+  // Sets `shard` and the groups' rows, for which a Parquet file's media are not read. `wants` tells which
+  // bulky columns to read even so.
   Status Describe(ShardIndex& index, const std::function<bool(std::string_view column)>& wants);
   // Sets the rest, for the wanted groups.
   Status Locate(ShardIndex& index);

@@ -51,11 +51,16 @@ void NoteHoles(archive_entry* entry, uint64_t stored, RawMember& member) {
   uint64_t length = 0;
   la_int64_t begin = 0;
   la_int64_t size = 0;
-  for (archive_entry_sparse_reset(entry); archive_entry_sparse_next(entry, &begin, &size) == ARCHIVE_OK; length += size)
+  for (archive_entry_sparse_reset(entry); archive_entry_sparse_next(entry, &begin, &size) == ARCHIVE_OK;
+       length += size)
     stretches.push_back({static_cast<uint64_t>(begin), static_cast<uint64_t>(begin + size)});
   const bool adds_up = RoundUp(length, kBlockSize) == stored && member.step.size < kUnknownSize;
   if (adds_up && length < member.step.size && stretches.size() <= kMostStretches) {
-    member.step = {.codec = Codec::kSparse, .offset = member.step.offset, .length = length, .size = member.step.size, .state = EncodeStretches(stretches)};
+    member.step = {.codec = Codec::kSparse,
+                   .offset = member.step.offset,
+                   .length = length,
+                   .size = member.step.size,
+                   .state = EncodeStretches(stretches)};
   } else if (RoundUp(member.step.size, kBlockSize) != stored) {
     member.kind = Kind::kUnsupported;
     member.detail = adds_up ? "has more than the limit of a million holes" : "has holes that do not add up";
@@ -64,7 +69,8 @@ void NoteHoles(archive_entry* entry, uint64_t stored, RawMember& member) {
 
 class TarReader {
  public:
-  TarReader(ByteStream& stream, const TarBounds& bounds) : stream_(stream), bounds_(bounds), start_(bounds.start), given_(bounds.start) {}
+  TarReader(ByteStream& stream, const TarBounds& bounds)
+      : stream_(stream), bounds_(bounds), start_(bounds.start), given_(bounds.start) {}
 
   Result<bool> ReadAll(const TakeMember& take) {
     while (true) {
@@ -197,8 +203,8 @@ class TarReader {
   const TarBounds bounds_;
   uint64_t start_;  // Where `archive_` began to read.
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{nullptr, archive_read_free};
-  uint64_t given_;           // The offset up to which libarchive has been given bytes.
-  uint64_t zeros_from_ = 0;  // Those that it was given from here on were zeros.
+  uint64_t given_;                   // The offset up to which libarchive has been given bytes.
+  uint64_t zeros_from_ = 0;          // Those that it was given from here on were zeros.
   uint64_t earlier_zeros_from_ = 0;  // Likewise, before `latest_`.
   std::string_view latest_;
   std::string_view unread_;

@@ -18,7 +18,8 @@ struct TarBounds {
 using TakeMember = std::function<Status(RawMember member, uint64_t next)>;
 
 // Reads `stream` to its end, and returns whether the tar ends as usual. Damage is kBadArchive, and that
-// includes anything but zeros or another tar after its end mark, since a header that has been wiped looks just like it.
+// includes anything but zeros or another tar after its end mark, since a header that has been wiped looks
+// just like it.
 Result<bool> ReadTar(ByteStream& stream, const TarBounds& bounds, const TakeMember& take);
 
 }  // namespace feedfs

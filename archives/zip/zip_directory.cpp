@@ -40,9 +40,9 @@ struct Directory {
   ByteRange range;
   uint64_t entries = 0;
   bool zip64 = false;
-  uint64_t shift = 0;  // What has been put before the zip, as an unpacker's program is.
+  uint64_t shift = 0;     // What has been put before the zip, as an unpacker's program is.
   bool is_split = false;  // Its offsets count from the starts of its parts.
-  bool wraps = false;  // The Finder writes only the low 32 bits of offsets and sizes.
+  bool wraps = false;     // The Finder writes only the low 32 bits of offsets and sizes.
 };
 
 // Whether the zip at `offset` is held by another archive, which it must not pass for.
@@ -90,7 +90,9 @@ Result<std::optional<Directory>> TryEnd(std::string_view tail, uint64_t tail_off
       end.find_first_not_of('\0', kEndSize + LittleEndian(end, 20, 2)) == std::string_view::npos;
   if (disk != 0 && (disk + 1 != parts.size() || directory_disk > disk)) {
     if (!is_last) return none;
-    return BadArchiveError("it is split into {} parts, called .z01 and so on, and only {} of them {} in the source", disk + 1, parts.size(), parts.size() == 1 ? "is" : "are");
+    return BadArchiveError(
+        "it is split into {} parts, called .z01 and so on, and only {} of them {} in the source", disk + 1,
+        parts.size(), parts.size() == 1 ? "is" : "are");
   }
   directory.is_split = disk != 0;
   if (directory.is_split) offset += parts[directory_disk];
@@ -157,7 +159,8 @@ std::optional<Codec> CodecOfMethod(uint64_t method) {
 }
 
 // Its step's length is, for now, that of its data alone.
-RawMember Describe(std::string_view entry, std::string_view name, std::string_view extras, std::span<const uint64_t> parts) {
+RawMember Describe(std::string_view entry, std::string_view name, std::string_view extras,
+                   std::span<const uint64_t> parts) {
   const auto unix_mode =
       LittleEndian(entry, 5, 1) == kUnix ? std::optional<unsigned>(LittleEndian(entry, 40, 2)) : std::nullopt;
   const uint64_t method = LittleEndian(entry, 10, 2);
@@ -190,7 +193,8 @@ RawMember Describe(std::string_view entry, std::string_view name, std::string_vi
   return member;
 }
 
-Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const OpenRange& open, std::span<const uint64_t> parts) {
+Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const OpenRange& open,
+                                           std::span<const uint64_t> parts) {
   if (directory.entries > kMostMembers) return TooManyMembers();
   const std::unique_ptr<ByteStream> stream = open(directory.range);
   StreamCursor cursor(*stream);
@@ -206,8 +210,8 @@ Result<std::vector<RawMember>> ReadEntries(const Directory& directory, const Ope
     if (entry.size() < kEntrySize || !entry.starts_with("PK\1\2") || rest.size() < rest_size)
       return DamagedAt(at, "no entry of its directory is there");
     if (members.size() == kMostMembers) return TooManyMembers();
-    RawMember& member =
-        members.emplace_back(Describe(entry, rest.substr(0, name_size), rest.substr(name_size, extras_size), parts));
+    RawMember& member = members.emplace_back(
+        Describe(entry, rest.substr(0, name_size), rest.substr(name_size, extras_size), parts));
     const Step& step = member.step;
     if (std::max({step.offset, step.length, step.size}) >= kUnknownSize ||
         (member.kind == Kind::kFile &&
@@ -230,8 +234,8 @@ Result<bool> HasHeader(const RawMember& member, const OpenRange& open) {
   return magic.starts_with("PK\3\4");
 }
 
-// Members lie in the directory's order, end to end. If 4 GiB are then left over, they belong to the last member whose
-// header is where it seems to be. Its size is taken to be the nearest, which its CRC will tell.
+// Members lie in the directory's order, end to end. If 4 GiB are then left over, they belong to the last
+// member whose header is where it seems to be. Its size is taken to be the nearest, which its CRC will tell.
 Status Unwrap(std::span<RawMember> members, uint64_t end, const OpenRange& open) {
   for (uint64_t next = 0; !members.empty();) {
     for (RawMember& member : members) {
@@ -282,9 +286,11 @@ Status ReadLink(RawMember& link, const OpenRange& open) {
 }  // namespace
 
 Result<std::vector<RawMember>> ReadZipDirectory(uint64_t size, const OpenRange& open,
-                                                const std::function<void(ByteRange)>& prefetch, std::span<const uint64_t> parts) {
+                                                const std::function<void(ByteRange)>& prefetch,
+                                                std::span<const uint64_t> parts) {
   FEEDFS_ASSIGN(const Directory directory, FindDirectory(size, open, parts));
-  FEEDFS_ASSIGN(std::vector<RawMember> members, ReadEntries(directory, open, directory.is_split ? parts : parts.first(1)));
+  FEEDFS_ASSIGN(std::vector<RawMember> members,
+                ReadEntries(directory, open, directory.is_split ? parts : parts.first(1)));
   if (directory.wraps) FEEDFS_TRY(Unwrap(members, directory.range.begin, open));
   FEEDFS_TRY(FindExtents(members, directory.range.begin));
   std::vector<RawMember*> links;

@@ -13,8 +13,10 @@ namespace feedfs {
 // Opens a range of the zip.
 using OpenRange = std::function<std::unique_ptr<ByteStream>(ByteRange range)>;
 
-// Nothing else is read, but for the targets of symbolic links. `parts` are where the files begin that it was joined from, or just 0. Damage is kBadArchive.
+// Nothing else is read, but for the targets of symbolic links. `parts` are where the files begin that it was
+// joined from, or just 0. Damage is kBadArchive.
 Result<std::vector<RawMember>> ReadZipDirectory(uint64_t size, const OpenRange& open,
-                                                const std::function<void(ByteRange)>& prefetch, std::span<const uint64_t> parts);
+                                                const std::function<void(ByteRange)>& prefetch,
+                                                std::span<const uint64_t> parts);
 
 }  // namespace feedfs

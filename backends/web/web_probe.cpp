@@ -44,7 +44,8 @@ std::string DownloadNameOf(const HttpHead& head) {
     if (at == std::string::npos) continue;
     std::string_view name = Trim(value.substr(at + key.size()));
     name = name.starts_with('"') ? SplitAt(name.substr(1), '"').first : Trim(SplitAt(name, ';').first);
-    return std::string(NameOf(Has(key, '*') ? DecodePath(name.substr(name.rfind('\'') + 1)) : std::string(name)));
+    return std::string(
+        NameOf(Has(key, '*') ? DecodePath(name.substr(name.rfind('\'') + 1)) : std::string(name)));
   }
   return "";
 }
@@ -163,7 +164,8 @@ Result<Probed> Prober::Probe(const Url& url) {
   }
   if (!answer.copy) {
     if (!answer.is_complete()) return UnavailableError("the server sent a part when the whole was asked for");
-    return Probed{answer.size.value_or(0), VersionOf(answer.head), answer.modified(), DownloadNameOf(answer.head)};
+    return Probed{answer.size.value_or(0), VersionOf(answer.head), answer.modified(),
+                  DownloadNameOf(answer.head)};
   }
   const auto summarise = [](const Answer& whole) -> Result<std::pair<uint64_t, std::string>> {
     FEEDFS_ASSIGN(std::string hash, whole.copy->Fingerprint());
@@ -177,7 +179,12 @@ Result<Probed> Prober::Probe(const Url& url) {
   };
   FEEDFS_ASSIGN(answer, Confirm(std::move(answer), fetch_again, summarise));
   FEEDFS_ASSIGN(const std::string hash, answer.copy->Fingerprint());
-  return Probed{answer.copy->size(), std::string(kHashMark) + hash, answer.modified(), DownloadNameOf(answer.head), false, answer.copy};
+  return Probed{answer.copy->size(),
+                std::string(kHashMark) + hash,
+                answer.modified(),
+                DownloadNameOf(answer.head),
+                false,
+                answer.copy};
 }
 
 }  // namespace feedfs

@@ -13,7 +13,7 @@ struct Probed {
   uint64_t size = 0;
   std::string version;
   int64_t modified = 0;
-  std::string name;  // From Content-Disposition, or empty.
+  std::string name;                   // From Content-Disposition, or empty.
   bool is_folder = false;             // Then nothing else is set.
   std::shared_ptr<Spool::Copy> copy;  // If it had to be downloaded.
 };

@@ -264,14 +264,16 @@ void Fetcher::StartDownloads(const Subject& of, const Ranges& ranges, const Fetc
         continue;
       }
       while (!rest.empty()) {
-        const auto [part, base] = of.object.joining ? of.object.joining->PartAt(rest.begin) : std::pair(ObjectRef(), uint64_t{0});
+        const auto [part, base] =
+            of.object.joining ? of.object.joining->PartAt(rest.begin) : std::pair(ObjectRef(), uint64_t{0});
         const ObjectRef& stored = of.object.joining ? part : of.object;
         ByteRange request = rest.Intersect(
             {rest.begin, RoundUp(rest.begin + 1, std::min(how.request_size, config_.largest_request))});
         if (base + part.size > request.begin) request.end = std::min(request.end, base + part.size);
         rest.begin = request.end;
         const std::vector<std::shared_ptr<Chunk>> chunks = AddChunks(of, request, how);
-        started.push_back(Scheduler::NewDownload(stored, {request.begin - base, request.end - base}, how.priority,
+        started.push_back(Scheduler::NewDownload(stored, {request.begin - base, request.end - base},
+                                                 how.priority,
                                                  std::make_shared<Receiver>(*this, stored.key, chunks)));
         for (const std::shared_ptr<Chunk>& chunk : chunks) chunk->download = started.back();
       }

@@ -74,7 +74,11 @@ void CommandLine::AddRecipe(CLI::App& command, DatasetConfig& snapshot) {
         recipe.expand = how == "merge" ? Recipe::Expand::kMerge : Recipe::Expand::kFolders;
       })
       ->group(group);
-  command.add_flag("--rows", recipe.rows, "Show each picture, sound or other binary cell of Parquet and Arrow files as a file, with its row's columns")->group(group);
+  command
+      .add_flag("--rows", recipe.rows,
+                "Show each picture, sound or other binary cell of Parquet and Arrow files as a file, with "
+                "its row's columns")
+      ->group(group);
   command
       .add_flag("--skip-damaged", recipe.skip_damaged,
                 "Leave out archives, members and Parquet files that cannot be read, and count them")
@@ -82,7 +86,8 @@ void CommandLine::AddRecipe(CLI::App& command, DatasetConfig& snapshot) {
   command.add_flag("--keep-junk", recipe.keep_junk, "Show .DS_Store, ._*, __MACOSX and the like")
       ->group(group);
   AddEncoding(command, recipe.encoding).group(group);
-  add_each("--labels", "TABLE", "Join CSV, TSV, JSON, JSON Lines, Parquet or COCO: a file, a URL or -. Repeatable",
+  add_each("--labels", "TABLE",
+           "Join CSV, TSV, JSON, JSON Lines, Parquet or COCO: a file, a URL or -. Repeatable",
            [&recipe](const std::string& table) { recipe.tables.push_back({table}); });
   add_each("--on", "COLUMN", "The column of the table before it that names the files [found]",
            [&snapshot](const std::string& on) {

@@ -61,7 +61,8 @@ class RowCatalog {
   }
 
   Status AddShard(RowSource::Shard& shard) {
-    for (size_t medium = 0; medium < shard.index.shard.media.size(); ++medium) FEEDFS_TRY(AddMedium(shard, medium));
+    for (size_t medium = 0; medium < shard.index.shard.media.size(); ++medium)
+      FEEDFS_TRY(AddMedium(shard, medium));
     shard.index = {};
     return CheckRows(files_.size(), source_.rows.columns.size());
   }
@@ -88,7 +89,8 @@ class RowCatalog {
         }
         const std::string_view stored = slot < medium.stored_paths.size() ? medium.stored_paths[slot] : "";
         Add(path + cells[i].ExtensionFor(stored), index.way + cells[i].steps,
-            {shard.file, static_cast<FileId>(shard.first_row + row), medium_value, stored_paths_.AddValue(stored), cells[i].size,
+            {shard.file, static_cast<FileId>(shard.first_row + row), medium_value,
+             stored_paths_.AddValue(stored), cells[i].size,
              HashTo64(Encoder().Varint(row).bytes(), seed) | 1});
       }
       ++row;
@@ -109,7 +111,8 @@ class RowCatalog {
       }
       if (!cells.empty() && row < end) FEEDFS_TRY(add_row());
       if (row != end || !cells.empty())
-        return InvalidError("{} is damaged: its column {} has not as many rows as the others; replace it", index.name, Quoted(medium.name));
+        return InvalidError("{} is damaged: its column {} has not as many rows as the others; replace it",
+                            index.name, Quoted(medium.name));
     }
     return {};
   }
@@ -124,11 +127,13 @@ class RowCatalog {
       const File& file = files_[order[i]];
       const std::string_view path = paths_[order[i]];
       if (const std::optional<size_t> other = path == checker.last() ? i - 1 : checker.Add(path)) {
-        return InvalidError("with --rows, {} and {} would both give {}; choose one with a view", old_.Describe(files_[order[*other]].old),
-                            old_.Describe(file.old), Quoted(paths_[order[*other]]));
+        return InvalidError("with --rows, {} and {} would both give {}; choose one with a view",
+                            old_.Describe(files_[order[*other]].old), old_.Describe(file.old),
+                            Quoted(paths_[order[*other]]));
       }
       if (!IsSpellablePath(path))
-        return InvalidError("with --rows, {} would give {}, which cannot be a path; rename it or its column", old_.Describe(file.old), Quoted(path));
+        return InvalidError("with --rows, {} would give {}, which cannot be a path; rename it or its column",
+                            old_.Describe(file.old), Quoted(path));
       if (std::exchange(loaded, file.old) != file.old) {
         FEEDFS_ASSIGN(old, input_.catalog->Get(old_.files[file.old].entry));
         FEEDFS_ASSIGN(key, old.key.empty() ? input_.catalog->PathOf(old) : std::string(old.key));
@@ -165,7 +170,8 @@ class RowCatalog {
       }
       column.value_of_row = std::move(values);
     };
-    for (Column& column : all.columns) gather(column, [&](const Row& row) { return column.value_of_row[row.own]; });
+    for (Column& column : all.columns)
+      gather(column, [&](const Row& row) { return column.value_of_row[row.own]; });
     gather(media_, [](const Row& row) { return row.file->medium; });
     gather(stored_paths_, [](const Row& row) { return row.file->stored_path; });
     for (Column* column : {&media_, &stored_paths_}) {
@@ -176,7 +182,8 @@ class RowCatalog {
       Column& column = own != nullptr ? *own : all.columns.emplace_back(inherited.WithoutValues());
       column.value_of_row.resize(rows.size());
       for (size_t i = 0; i < rows.size(); ++i) {
-        if (own == nullptr || rows[i].file->row == kNoFileId) column.value_of_row[i] = column.AddValue(inherited[rows[i].old]);
+        if (own == nullptr || rows[i].file->row == kNoFileId)
+          column.value_of_row[i] = column.AddValue(inherited[rows[i].old]);
       }
     }
     return std::move(all.columns);
@@ -188,7 +195,8 @@ class RowCatalog {
     const std::vector<RowId>& first_own = source_.rows.first_row;
     for (const uint32_t number : order) {
       const File& file = files_[number];
-      const auto [begin, end] = file.row == kNoFileId ? std::pair(0U, 1U) : std::pair(first_own[file.row], first_own[file.row + 1]);
+      const auto [begin, end] =
+          file.row == kNoFileId ? std::pair(0U, 1U) : std::pair(first_own[file.row], first_own[file.row + 1]);
       for (RowId old = old_.first_row[file.old]; old < old_.first_row[file.old + 1]; ++old) {
         for (RowId own = begin; own < end; ++own) rows.push_back({&file, old, own});
       }

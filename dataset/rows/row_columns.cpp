@@ -50,14 +50,17 @@ class RowGatherer {
 
   Status CheckSize(uint64_t rows) const {
     if (own_.size() + rows_.columns.size() < kMaxColumns && CheckRows(rows, own_.size()).ok()) return {};
-    return InvalidError("{} has more rows or columns than the limits and the memory here allow; choose a part of it", source_.input->name);
+    return InvalidError(
+        "{} has more rows or columns than the limits and the memory here allow; choose a part of it",
+        source_.input->name);
   }
 
   // A file may have `label_id` twice, as its own and as that of its classes.
   static std::vector<std::string> KeysOf(const Shard& shard) {
     std::map<std::string_view, int> uses;
     std::vector<std::string> keys;
-    for (const Shard::Column& column : shard.columns) keys.push_back(fmt::format("{} {}", uses[column.name]++, column.name));
+    for (const Shard::Column& column : shard.columns)
+      keys.push_back(fmt::format("{} {}", uses[column.name]++, column.name));
     return keys;
   }
 
@@ -74,7 +77,9 @@ class RowGatherer {
   void AddOwnColumns() {
     for (const std::string& name : ColumnNamesOf(names_)) {
       const std::string& given = names_.columns[rows_.columns.size()].name;
-      if (name != given) LogInfo("the rows' column {} is called {} here, since that name is taken", Quoted(given), Quoted(name));
+      if (name != given)
+        LogInfo("the rows' column {} is called {} here, since that name is taken", Quoted(given),
+                Quoted(name));
       rows_.columns.emplace_back(name).value_of_row.resize(rows_.rows(), Column::kNull);
     }
     for (const auto& [key, own] : own_) {
@@ -82,7 +87,8 @@ class RowGatherer {
       rows_.columns[own.number].is_class = own.kind == Shard::Column::Kind::kClass;
     }
     for (const std::string& name : bulky_)
-      LogInfo("the column {} is too large to be read unasked; name it in the recipe, as in --metadata={}", Quoted(name), ShellQuote(name));
+      LogInfo("the column {} is too large to be read unasked; name it in the recipe, as in --metadata={}",
+              Quoted(name), ShellQuote(name));
   }
 
   void MoveValues(RowSource::Shard& shard) {
@@ -119,7 +125,8 @@ class RowGatherer {
 
   // Null if the rows have a column of their own by that name.
   Column* Added(const std::string& name) {
-    if (Column* column = rows_.FindColumn(name)) return column < rows_.columns.data() + own_columns_ ? nullptr : column;
+    if (Column* column = rows_.FindColumn(name))
+      return column < rows_.columns.data() + own_columns_ ? nullptr : column;
     Column& column = rows_.columns.emplace_back(name);
     column.value_of_row.resize(rows_.rows(), Column::kNull);
     return &column;
@@ -132,7 +139,9 @@ class RowGatherer {
     };
     const std::string& source = source_.input->name;
     const bool is_alone = source.ends_with("/" + shard.path);
-    for (const auto& [name, value] : {std::pair("split", SplitOfShard(is_alone ? DirOf(source) : source, shard.path)), {"shard", shard.path}}) {
+    for (const auto& [name, value] :
+         {std::pair("split", SplitOfShard(is_alone ? DirOf(source) : source, shard.path)),
+          {"shard", shard.path}}) {
       Column* column = Added(name);
       if (column == nullptr) continue;
       column->is_key = true;
@@ -140,7 +149,8 @@ class RowGatherer {
     }
     if (Column* column = Added("row")) {
       column->is_key = true;
-      for (uint64_t row = 0; row < count; ++row) column->value_of_row[shard.first_row + row] = column->AddValue(std::to_string(row));
+      for (uint64_t row = 0; row < count; ++row)
+        column->value_of_row[shard.first_row + row] = column->AddValue(std::to_string(row));
     }
     for (const auto& [name, value] : PartitionsOf(shard.path)) {
       if (Column* column = Added(Field::IsBuiltIn(name) ? name + "_2" : name)) fill(*column, value);
@@ -178,7 +188,8 @@ void SkipFilteredGroups(RowSource& source, const Recipe& recipe) {
   const bool has_final_labels = recipe.label_from.empty() && rows.FindColumn("label") != nullptr;
   for (const std::string& condition : recipe.where) {
     if (!IsAboutRows(condition, has_final_labels)) continue;
-    if (Result<std::vector<bool>> fewer = TestRows(rows, "--where", condition, passing); fewer.ok()) passing = *std::move(fewer);
+    if (Result<std::vector<bool>> fewer = TestRows(rows, "--where", condition, passing); fewer.ok())
+      passing = *std::move(fewer);
   }
   for (RowSource::Shard& shard : source.shards) {
     if (!shard.has_files()) continue;

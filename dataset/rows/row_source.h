@@ -12,8 +12,8 @@ struct RowSource {
   struct Shard {
     bool has_files() const { return damage.ok() && !index.shard.media.empty(); }
 
-    FileId file = 0;       // In `files`.
-    std::string path;      // Below the source.
+    FileId file = 0;   // In `files`.
+    std::string path;  // Below the source.
     uint64_t size = 0;
     ShardIndex index;
     Status damage;         // If it is being skipped.

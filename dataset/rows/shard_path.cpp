@@ -32,7 +32,9 @@ std::string_view NameOfSeries(std::string_view name) {
   const size_t of = name.rfind("-of-");
   const std::string_view numbered = name.substr(0, of == std::string_view::npos ? 0 : of);
   const size_t dash = numbered.find_last_not_of("0123456789");
-  return dash != std::string_view::npos && dash + 1 < numbered.size() && numbered[dash] == '-' ? name.substr(0, dash) : "";
+  return dash != std::string_view::npos && dash + 1 < numbered.size() && numbered[dash] == '-'
+             ? name.substr(0, dash)
+             : "";
 }
 
 }  // namespace
@@ -43,9 +45,11 @@ std::string SplitOfShard(std::string_view source, std::string_view path) {
   const std::string_view folder = Has(path, '/') ? NameOf(DirOf(path)) : top;
   // save_to_disk gives each split a folder, and push_to_hub a series of files.
   if (series == "data" && path.ends_with(".arrow") && Has(path, '/')) return std::string(folder);
-  if (!series.empty() && series != "data" && (folder == "data" || !SplitAmongWordsOf(series).empty())) return std::string(series);
+  if (!series.empty() && series != "data" && (folder == "data" || !SplitAmongWordsOf(series).empty()))
+    return std::string(series);
   for (std::string_view rest = path; !rest.empty(); rest = DirOf(rest)) {
-    if (const std::string_view split = SplitAmongWordsOf(NameOf(rest)); !split.empty()) return std::string(split);
+    if (const std::string_view split = SplitAmongWordsOf(NameOf(rest)); !split.empty())
+      return std::string(split);
   }
   const bool is_generic = series == "data" || series == "part" || series == "shard" || series == "dataset";
   return FirstOf({std::string(SplitCalled(top)), std::string(is_generic ? "" : series), "train"});
@@ -56,7 +60,8 @@ std::vector<std::pair<std::string, std::string>> PartitionsOf(std::string_view p
   for (const std::string_view folder : Split(DirOf(path), '/')) {
     const auto [column, value] = SplitAt(folder, '=');
     if (column.empty() || column == folder) continue;
-    partitions.emplace_back(DecodePath(column), value == "__HIVE_DEFAULT_PARTITION__" ? "" : DecodePath(value));
+    partitions.emplace_back(DecodePath(column),
+                            value == "__HIVE_DEFAULT_PARTITION__" ? "" : DecodePath(value));
   }
   return partitions;
 }

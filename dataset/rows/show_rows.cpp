@@ -24,20 +24,28 @@ Result<RowSource> FindShards(Input& input) {
     FEEDFS_ASSIGN(const Entry entry, input.catalog->Get(source.files.files[file].entry));
     FEEDFS_ASSIGN(ObjectRef object, input.catalog->ObjectOf(entry));
     const bool is_alone = source.files.size() == 1 && NameOf(input.name) == path;
-    source.shards.push_back({file, std::string(path), entry.size,
-                             {.name = is_alone ? input.name : fmt::format("{}/{}", input.name, path),
-                              .source = input.origins.at(entry.origin).address,
-                              .object = std::move(object),
-                              .member = std::string(entry.member),
-                              .find_points = [catalog = input.catalog](uint64_t id) { return catalog->SeekPointsOf(id); }}});
+    source.shards.push_back(
+        {file,
+         std::string(path),
+         entry.size,
+         {.name = is_alone ? input.name : fmt::format("{}/{}", input.name, path),
+          .source = input.origins.at(entry.origin).address,
+          .object = std::move(object),
+          .member = std::string(entry.member),
+          .find_points = [catalog = input.catalog](uint64_t id) { return catalog->SeekPointsOf(id); }}});
   }
   return source;
 }
 
 class Indexing {
  public:
-  Indexing(std::deque<RowSource>& sources, const Recipe& recipe, Fetcher& fetcher, std::string directory, uint64_t total)
-      : sources_(sources), recipe_(recipe), fetcher_(fetcher), total_(total), indexer_(fetcher, std::move(directory), total) {}
+  Indexing(std::deque<RowSource>& sources, const Recipe& recipe, Fetcher& fetcher, std::string directory,
+           uint64_t total)
+      : sources_(sources),
+        recipe_(recipe),
+        fetcher_(fetcher),
+        total_(total),
+        indexer_(fetcher, std::move(directory), total) {}
   Indexing(const Indexing&) = delete;
   ~Indexing() {
     indexer_.Cancel();
@@ -63,7 +71,8 @@ class Indexing {
     for (RowSource& source : sources_) {
       for (RowSource::Shard& shard : source.shards) {
         if (!shard.damage.ok()) continue;
-        const auto task = std::make_shared<std::packaged_task<Status()>>([work, &shard] { return work(shard.index); });
+        const auto task =
+            std::make_shared<std::packaged_task<Status()>>([work, &shard] { return work(shard.index); });
         results.emplace_back(source.input, &shard, task->get_future());
         pool_.Submit([task] { (*task)(); });
       }
@@ -75,8 +84,9 @@ class Indexing {
       const Status status = result.get();
       if (status.ok()) continue;
       if (!recipe_.skip_damaged || !IsDamage(status)) {
-        return input->catalog->WithRemedy(status.Wrap("cannot read the rows of " + shard->index.name + ": ",
-                           IsDamage(status) ? "; replace it, or give --skip-damaged to leave it out" : ""));
+        return input->catalog->WithRemedy(
+            status.Wrap("cannot read the rows of " + shard->index.name + ": ",
+                        IsDamage(status) ? "; replace it, or give --skip-damaged to leave it out" : ""));
       }
       shard->damage = status;
       if (++warnings_ <= kMostWarnings) LogWarning("skipping {}: {}", shard->index.name, status.message());
@@ -113,9 +123,11 @@ Status ShowRows(std::vector<Input>& inputs, const Recipe& recipe, const DatasetC
   }
   FEEDFS_TRY(Indexing(sources, recipe, *data_path->fetcher, cache.indexes(), total).Run());
   const auto is_table = [](const RowSource::Shard& shard) { return shard.damage.ok() && !shard.has_files(); };
-  if (std::ranges::all_of(sources, [&](const RowSource& source) { return std::ranges::all_of(source.shards, is_table); })) {
+  if (std::ranges::all_of(
+          sources, [&](const RowSource& source) { return std::ranges::all_of(source.shards, is_table); })) {
     return InvalidError(
-        "--rows finds no binary column in {} or beside it, so there is nothing to show as files; if its rows name "
+        "--rows finds no binary column in {} or beside it, so there is nothing to show as files; if its rows "
+        "name "
         "files, give it to --labels, or as @FILE if they are URLs",
         sources.front().shards.front().index.name);
   }

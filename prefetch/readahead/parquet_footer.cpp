@@ -21,7 +21,8 @@ ByteRange ReadRange(Thrift& in) {
   uint64_t size = 0;
   uint64_t begin = UINT64_MAX;
   in.Struct([&](int64_t id, int type) {
-    if (type != Thrift::kI64 || (id != kCompressedSize && id != kDataPageOffset && id != kDictionaryPageOffset))
+    if (type != Thrift::kI64 ||
+        (id != kCompressedSize && id != kDataPageOffset && id != kDictionaryPageOffset))
       return false;
     const auto value = static_cast<uint64_t>(in.Integer());
     if (id == kCompressedSize) size = value;

@@ -18,21 +18,24 @@ uint64_t CountValues(const arrow::ArrayData& data) {
 void WeighFields(const arrow::RecordBatch& batch, const Schema& schema, ShardBuilder& builder) {
   for (const Node& field : schema.fields) {
     const arrow::ArrayData& data = *batch.GetColumnByName(field.name)->data();
-    const bool has_media =
-        std::ranges::any_of(schema.media, [&](const MediumLeaf& medium) { return medium.route.front() == field.name; });
+    const bool has_media = std::ranges::any_of(
+        schema.media, [&](const MediumLeaf& medium) { return medium.route.front() == field.name; });
     if (!has_media && !data.dictionary)
       builder.Weigh(field, CountValues(data), arrow::util::TotalBufferSize(data), batch.num_rows());
   }
 }
 
-arrow::Status PlaceSlots(const arrow::RecordBatch& batch, const Schema& schema, const RemoteFile& file, Shard& shard) {
+arrow::Status PlaceSlots(const arrow::RecordBatch& batch, const Schema& schema, const RemoteFile& file,
+                         Shard& shard) {
   bool are_found = true;
   for (size_t i = 0; i < schema.media.size(); ++i) {
     ForEachSlot(batch, schema.media[i].route, [&](bool begins_row, std::optional<std::string_view> cell) {
       const std::string_view bytes = cell.value_or("");
       const std::optional<uint64_t> offset = bytes.empty() ? 0 : file.OffsetOf(bytes);
       are_found &= offset.has_value();
-      shard.media[i].slots.push_back({begins_row, cell.has_value(), {offset.value_or(0), offset.value_or(0) + bytes.size()},
+      shard.media[i].slots.push_back({begins_row,
+                                      cell.has_value(),
+                                      {offset.value_or(0), offset.value_or(0) + bytes.size()},
                                       std::string(bytes.substr(0, Shard::kHeadSize))});
     });
   }
@@ -58,8 +61,8 @@ arrow::Result<Shard> DescribeArrow(const std::shared_ptr<RemoteFile>& file, cons
                       : arrow::ipc::RecordBatchStreamReader::Open(file, how).Value(&stream);
   }));
   file->ExpectAll();
-  ARROW_ASSIGN_OR_RAISE(const Schema schema,
-                        Schema::Of(has_footer ? *indexed->schema() : *stream->schema(), [](int) { return true; }));
+  ARROW_ASSIGN_OR_RAISE(const Schema schema, Schema::Of(has_footer ? *indexed->schema() : *stream->schema(),
+                                                        [](int) { return true; }));
   ShardBuilder builder(schema, request);
   bool ended = false;
   for (int number = 0; !ended && (!has_footer || number < indexed->num_record_batches()); ++number) {

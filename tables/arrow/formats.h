@@ -1,5 +1,5 @@
-// The two kinds of file. A failure is Invalid for damage, and then says where; NotImplemented, with what is not
-// read; or CapacityError, with the limit.
+// The two kinds of file. A failure is Invalid for damage, and then says where; NotImplemented, with what is
+// not read; or CapacityError, with the limit.
 #pragma once
 
 #include "tables/arrow/remote_file.h"

@@ -26,7 +26,9 @@ arrow::Result<Shard> Describe(const Request& request) {
   if (end.ends_with("ARROW1")) return DescribeArrow(file, request, pool, true);
   if (end.ends_with("PARE")) return arrow::Status::NotImplemented("encryption");
   if (end.empty()) return arrow::Status::Invalid("at offset 0 (it is empty)");
-  if (end.starts_with("version https://git-lfs")) return arrow::Status::Invalid("at offset 0 (it is only a Git LFS pointer, and 'git lfs pull' fetches the file)");
+  if (end.starts_with("version https://git-lfs"))
+    return arrow::Status::Invalid(
+        "at offset 0 (it is only a Git LFS pointer, and 'git lfs pull' fetches the file)");
   ARROW_ASSIGN_OR_RAISE(const auto head, file->ReadAt(0, 8));
   const std::string_view start(*head);
   ARROW_RETURN_NOT_OK(file->Seek(0));
@@ -62,7 +64,8 @@ arrow::Status At(const std::string& place, const std::function<arrow::Status()>&
     status = arrow::Status::Invalid(error.what());
   }
   if (status.ok() || status.IsCapacityError() || status.IsNotImplemented()) return status;
-  if (status.IsOutOfMemory()) return arrow::Status::CapacityError("it needs more than the limit of 4 GiB ", place);
+  if (status.IsOutOfMemory())
+    return arrow::Status::CapacityError("it needs more than the limit of 4 GiB ", place);
   return arrow::Status::Invalid(place, " (", status.message().substr(0, status.message().find('\n')), ")");
 }
 
@@ -76,7 +79,8 @@ int main(int argc, char** argv) {
   } else if (command == "--version") {
     std::cout << "feedfs-arrow " FEEDFS_VERSION ", Apache Arrow " ARROW_VERSION_STRING "\n";
   } else {
-    std::cerr << "feedfs runs this program to read Parquet and Arrow files, for --rows, --labels and @FILE.\n";
+    std::cerr
+        << "feedfs runs this program to read Parquet and Arrow files, for --rows, --labels and @FILE.\n";
     return command == "--help" ? 0 : 2;
   }
   return 0;

@@ -14,7 +14,8 @@ constexpr int64_t kRowsAtOnce = 4096;
 // Some writers give 0 for no dictionary, or for no data page.
 ByteRange RangeOf(const parquet::ColumnChunkMetaData& chunk) {
   auto begin = static_cast<uint64_t>(chunk.data_page_offset());
-  const auto dictionary = static_cast<uint64_t>(chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : 0);
+  const auto dictionary =
+      static_cast<uint64_t>(chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : 0);
   if (dictionary > 0 && (dictionary < begin || begin == 0)) begin = dictionary;
   return {begin, begin + chunk.total_compressed_size()};
 }
@@ -34,7 +35,8 @@ void WeighFields(const parquet::FileMetaData& footer, const Schema& schema, Shar
   }
 }
 
-arrow::Status PlaceChunks(const parquet::FileMetaData& footer, const Schema& schema, uint64_t size, Shard& shard) {
+arrow::Status PlaceChunks(const parquet::FileMetaData& footer, const Schema& schema, uint64_t size,
+                          Shard& shard) {
   for (int number = 0; number < footer.num_row_groups(); ++number) {
     const auto given = footer.RowGroup(number);
     Shard::Group& group = shard.groups.emplace_back(Shard::Group{static_cast<uint64_t>(given->num_rows())});
@@ -42,10 +44,12 @@ arrow::Status PlaceChunks(const parquet::FileMetaData& footer, const Schema& sch
       return arrow::Status::Invalid("row group ", number, " has more rows than the file");
     for (size_t i = 0; i < schema.media.size(); ++i) {
       const auto chunk = given->ColumnChunk(schema.media[i].leaf);
-      if (!chunk->file_path().empty()) return arrow::Status::NotImplemented("columns that lie in other files");
+      if (!chunk->file_path().empty())
+        return arrow::Status::NotImplemented("columns that lie in other files");
       const ByteRange range = RangeOf(*chunk);
       if (range.begin > range.end || range.end > size || chunk->num_values() < given->num_rows())
-        return arrow::Status::Invalid("the sizes of '", schema.media[i].name, "' in row group ", number, " make no sense");
+        return arrow::Status::Invalid("the sizes of '", schema.media[i].name, "' in row group ", number,
+                                      " make no sense");
       group.chunks.push_back({range, static_cast<uint64_t>(chunk->total_uncompressed_size()),
                               static_cast<uint64_t>(chunk->num_values()),
                               arrow::util::Codec::GetCodecAsString(chunk->compression())});
@@ -81,7 +85,8 @@ arrow::Status ReadGroup(parquet::arrow::FileReader& reader, int group, const std
     ARROW_RETURN_NOT_OK((*batch)->Validate());
     ARROW_RETURN_NOT_OK(builder.Add(**batch));
   }
-  return builder.shard().rows == end ? arrow::Status() : arrow::Status::Invalid("it has too few or too many values");
+  return builder.shard().rows == end ? arrow::Status()
+                                     : arrow::Status::Invalid("it has too few or too many values");
 }
 
 }  // namespace
@@ -105,7 +110,8 @@ arrow::Result<Shard> DescribeParquet(const std::shared_ptr<RemoteFile>& file, co
   if (footer.is_encryption_algorithm_set()) return arrow::Status::NotImplemented("encryption");
   ARROW_ASSIGN_OR_RAISE(const Schema schema, Schema::Of(*fields, [&](int leaf) {
                           const parquet::ColumnDescriptor& column = *footer.schema()->Column(leaf);
-                          return column.physical_type() == parquet::Type::BYTE_ARRAY && column.logical_type()->is_none();
+                          return column.physical_type() == parquet::Type::BYTE_ARRAY &&
+                                 column.logical_type()->is_none();
                         }));
   ShardBuilder builder(schema, request);
   ARROW_RETURN_NOT_OK(At("in its footer", [&] {

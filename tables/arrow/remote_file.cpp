@@ -23,7 +23,8 @@ std::optional<uint64_t> RemoteFile::OffsetOf(std::string_view bytes) const {
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
   for (const auto& [given, offset] : given_) {
     const std::shared_ptr<arrow::Buffer> buffer = given.lock();
-    if (buffer && address >= buffer->address() && address + bytes.size() <= buffer->address() + buffer->size())
+    if (buffer && address >= buffer->address() &&
+        address + bytes.size() <= buffer->address() + buffer->size())
       return offset + address - buffer->address();
   }
   return std::nullopt;

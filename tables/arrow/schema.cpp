@@ -15,7 +15,8 @@ constexpr int kMostLeaves = 1900;
 
 class SchemaWalker {
  public:
-  SchemaWalker(Schema& schema, const std::function<bool(int)>& is_plain) : schema_(schema), is_plain_(is_plain) {}
+  SchemaWalker(Schema& schema, const std::function<bool(int)>& is_plain)
+      : schema_(schema), is_plain_(is_plain) {}
 
   // `place` has the route and the lists above `field`.
   arrow::Result<Node> Walk(const arrow::Field& field, const MediumLeaf& place, int depth) {

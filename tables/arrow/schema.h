@@ -14,7 +14,8 @@ struct Node {
   std::vector<int> value_leaves;
   bool has_text = false;  // Among those.
   bool is_list = false;
-  std::vector<std::string> classes;  // Of a top field that Hugging Face calls a ClassLabel, or a list of them.
+  std::vector<std::string>
+      classes;  // Of a top field that Hugging Face calls a ClassLabel, or a list of them.
 };
 
 struct MediumLeaf {

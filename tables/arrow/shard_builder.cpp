@@ -37,11 +37,14 @@ class Cell {
   arrow::Type::type id() const { return array_->type_id(); }
   bool is_null() const { return array_->IsNull(index_); }
   bool is_list() const { return id() != arrow::Type::STRUCT && array_->num_fields() == 1; }
-  Cell Field(const std::string& name) const { return {*As<arrow::StructArray>().GetFieldByName(name), index_}; }
+  Cell Field(const std::string& name) const {
+    return {*As<arrow::StructArray>().GetFieldByName(name), index_};
+  }
 
   void ForEachElement(const std::function<void(const Cell&)>& visit) const {
     const auto each = [&](const auto& list) {
-      for (int64_t i = 0; i < list.value_length(index_); ++i) visit({*list.values(), list.value_offset(index_) + i});
+      for (int64_t i = 0; i < list.value_length(index_); ++i)
+        visit({*list.values(), list.value_offset(index_) + i});
     };
     if (id() == arrow::Type::LIST || id() == arrow::Type::MAP) return each(As<arrow::ListArray>());
     if (id() == arrow::Type::LARGE_LIST) return each(As<arrow::LargeListArray>());
@@ -85,9 +88,11 @@ class Cell {
     if (id() == arrow::Type::INT64) return As<arrow::Int64Array>().Value(index_);
     if (id() == arrow::Type::INT32) return As<arrow::Int32Array>().Value(index_);
     if (id() == arrow::Type::DOUBLE) return As<arrow::DoubleArray>().Value(index_);
-    if (id() == arrow::Type::FIXED_SIZE_BINARY) return arrow::HexEncode(As<arrow::FixedSizeBinaryArray>().GetView(index_));
+    if (id() == arrow::Type::FIXED_SIZE_BINARY)
+      return arrow::HexEncode(As<arrow::FixedSizeBinaryArray>().GetView(index_));
     // By way of text, a float's 0.1 is not 0.10000000149.
-    const std::string text = array_->GetScalar(index_).ValueOr(std::make_shared<arrow::NullScalar>())->ToString();
+    const std::string text =
+        array_->GetScalar(index_).ValueOr(std::make_shared<arrow::NullScalar>())->ToString();
     if (arrow::is_floating(id())) return std::strtod(text.c_str(), nullptr);
     return arrow::is_integer(id()) || id() == arrow::Type::BOOL ? Json::parse(text) : Json(text);
   }
@@ -113,8 +118,10 @@ bool NameClasses(Json& numbers, const std::vector<std::string>& classes) {
   return true;
 }
 
-void VisitSlots(const Cell& cell, std::span<const std::string> route, bool& begins_row, const VisitSlot& visit) {
-  if (cell.is_null() || (route.empty() && !cell.is_list())) return visit(std::exchange(begins_row, false), cell.Bytes());
+void VisitSlots(const Cell& cell, std::span<const std::string> route, bool& begins_row,
+                const VisitSlot& visit) {
+  if (cell.is_null() || (route.empty() && !cell.is_list()))
+    return visit(std::exchange(begins_row, false), cell.Bytes());
   if (!cell.is_list()) return VisitSlots(cell.Field(route.front()), route.subspan(1), begins_row, visit);
   bool is_empty = true;
   cell.ForEachElement([&](const Cell& element) {
@@ -126,7 +133,8 @@ void VisitSlots(const Cell& cell, std::span<const std::string> route, bool& begi
 
 }  // namespace
 
-void ForEachSlot(const arrow::RecordBatch& batch, const std::vector<std::string>& route, const VisitSlot& visit) {
+void ForEachSlot(const arrow::RecordBatch& batch, const std::vector<std::string>& route,
+                 const VisitSlot& visit) {
   const std::shared_ptr<arrow::Array> column = batch.GetColumnByName(route.front());
   for (int64_t row = 0; row < batch.num_rows(); ++row) {
     bool begins_row = true;
@@ -134,7 +142,8 @@ void ForEachSlot(const arrow::RecordBatch& batch, const std::vector<std::string>
   }
 }
 
-ShardBuilder::ShardBuilder(const Schema& schema, const Request& request) : schema_(schema), request_(request) {
+ShardBuilder::ShardBuilder(const Schema& schema, const Request& request)
+    : schema_(schema), request_(request) {
   for (const MediumLeaf& leaf : schema.media)
     shard_.media.push_back({.name = leaf.name, .repetition = static_cast<uint64_t>(leaf.lists)});
 }
@@ -145,7 +154,8 @@ bool ShardBuilder::IsRead(const Node& field) const {
 
 void ShardBuilder::Weigh(const Node& field, uint64_t values, uint64_t bytes, uint64_t rows) {
   const bool is_bulky = bytes / kBulkyBytes > rows || (!field.has_text && values / kBulkyValues > rows);
-  if (is_bulky && IsRead(field) && std::ranges::count(request_.bulky, field.name) == 0) shard_.bulky.push_back(field.name);
+  if (is_bulky && IsRead(field) && std::ranges::count(request_.bulky, field.name) == 0)
+    shard_.bulky.push_back(field.name);
 }
 
 std::vector<int> ShardBuilder::Leaves() const {
@@ -161,7 +171,8 @@ std::vector<int> ShardBuilder::Leaves() const {
 }
 
 arrow::Status ShardBuilder::CheckRows(uint64_t rows) const {
-  const uint64_t most = std::min(kMostCells, kCellsAlwaysAllowed + kCellsPerByte * std::min(request_.size, kMostCells));
+  const uint64_t most =
+      std::min(kMostCells, kCellsAlwaysAllowed + kCellsPerByte * std::min(request_.size, kMostCells));
   if (rows <= most / std::max<size_t>(1, schema_.fields.size())) return {};
   return arrow::Status::CapacityError("it has more than the limit of ", most, " cells for its size");
 }
@@ -179,12 +190,14 @@ arrow::Status ShardBuilder::AddValues(const Node& field, const arrow::Array& arr
     Json json = Cell(array, row).ToJson(field);
     if (numbers != nullptr) numbers->Add(json.is_number() && json < 0 ? "" : TextOf(json));
     if (is_class && !NameClasses(json, field.classes)) {
-      return arrow::Status::Invalid("row ", shard_.rows + row, " has the ", field.name, " ", (*numbers)[shard_.rows + row],
-                                    ", and only ", field.classes.size(), " classes have names");
+      return arrow::Status::Invalid("row ", shard_.rows + row, " has the ", field.name, " ",
+                                    (*numbers)[shard_.rows + row], ", and only ", field.classes.size(),
+                                    " classes have names");
     }
     values.Add(TextOf(json));
     if (values.bytes() > kMostText)
-      return arrow::Status::CapacityError("its column '", field.name, "' has more than the limit of 4 GiB of text");
+      return arrow::Status::CapacityError("its column '", field.name,
+                                          "' has more than the limit of 4 GiB of text");
   }
   return {};
 }
@@ -199,8 +212,9 @@ arrow::Status ShardBuilder::Add(const arrow::RecordBatch& batch) {
     if (schema_.media[i].path_leaf < 0) continue;
     std::vector<std::string> route = schema_.media[i].route;
     route.back() = "path";
-    ForEachSlot(batch, route,
-                [&](bool, std::optional<std::string_view> path) { shard_.media[i].stored_paths.Add(path.value_or("")); });
+    ForEachSlot(batch, route, [&](bool, std::optional<std::string_view> path) {
+      shard_.media[i].stored_paths.Add(path.value_or(""));
+    });
   }
   shard_.rows += batch.num_rows();
   return {};

@@ -39,6 +39,7 @@ class ShardBuilder {
 
 // Visits each slot of the leaf at `route`, with its bytes if it has any.
 using VisitSlot = std::function<void(bool begins_row, std::optional<std::string_view> bytes)>;
-void ForEachSlot(const arrow::RecordBatch& batch, const std::vector<std::string>& route, const VisitSlot& visit);
+void ForEachSlot(const arrow::RecordBatch& batch, const std::vector<std::string>& route,
+                 const VisitSlot& visit);
 
 }  // namespace feedfs

@@ -156,7 +156,9 @@ class Mount:
 
 
 @contextlib.contextmanager
-def mount(system: str, origin: Origin, work: Path, flags: Sequence[str] = (), source: str = SOURCE) -> Iterator[Mount]:
+def mount(
+    system: str, origin: Origin, work: Path, flags: Sequence[str] = (), source: str = SOURCE
+) -> Iterator[Mount]:
     """Mounts it with an empty cache. `system` is feedfs, a peer, or the path of another feedfs."""
     program = BIN / "feedfs" if system == "feedfs" else Path(system) if "/" in system else None
     with tempfile.TemporaryDirectory(dir=work) as folder:

@@ -35,7 +35,9 @@ class Bench:
     def job(self, *arguments: str | Path, prefix: Sequence[str | Path] = (), home: str = "") -> Report:
         command = [*prefix, self.python, "-W", "ignore", HERE / "rows_job.py", self.seed, *arguments]
         quiet = {"HF_HOME": home, "HF_DATASETS_DISABLE_PROGRESS_BARS": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
-        ended = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | quiet, timeout=1800)
+        ended = subprocess.run(
+            command, check=True, stdout=subprocess.PIPE, env=os.environ | quiet, timeout=1800
+        )
         report: Report = json.loads(ended.stdout)
         return report
 
@@ -61,14 +63,25 @@ class Bench:
             before = origin.stats()["bytes"]
             with harness.mount("feedfs", origin, self.work, flags, source) as mount:
                 prefix: list[str | Path] = [] if way == "feedfs" else [harness.BIN / "feedfs", "run", "--"]
-                report = self.job("folder", mount.point, prefix=prefix)
+                # A second epoch would come from the kernel's pages, and so say nothing of a small cache.
+                report = self.job("once" if way == "export" else "folder", mount.point, prefix=prefix)
                 time.sleep(1)  # For what is still being saved.
-                return report | {"mount_s": mount.seconds, "disk_mb": disk_mb(mount.scratch / "cache"), "before": before}
+                return report | {
+                    "mount_s": mount.seconds,
+                    "disk_mb": disk_mb(mount.scratch / "cache"),
+                    "before": before,
+                }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layouts", nargs="+", choices=["4.6", "4.1", "4.0"], default=["4.6"], help="as this version of datasets writes")
+    parser.add_argument(
+        "--layouts",
+        nargs="+",
+        choices=["4.6", "4.1", "4.0"],
+        default=["4.6"],
+        help="as this version of datasets writes",
+    )
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     parser.add_argument("--python", type=Path, help="one with torchvision and datasets, else it is installed")
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 11 GB")
@@ -85,12 +98,14 @@ def main() -> None:
         for way in args.ways:
             harness.load_into_page_cache(dataset)
             with harness.serve(dataset) as origin:
-                report = (bench.by_datasets if way in ("load_dataset", "streaming") else bench.by_feedfs)(way, origin)
+                report = (bench.by_datasets if way in ("load_dataset", "streaming") else bench.by_feedfs)(
+                    way, origin
+                )
                 downloaded = origin.stats()["bytes"] - report.pop("before", 0)
             report = {"system": way, "layout": layout, **report}
-            report["downloaded_over_read"] = round(downloaded / used / len(report["epochs"]), 3)
+            report["downloaded_over_size"] = round(downloaded / used, 3)
             report["first_batch_s"] = round(report["first_batch_s"] + report.get("mount_s", 0), 2)
-            measure.compare(report, local)
+            measure.compare(report, local | {"epochs": local["epochs"][: len(report["epochs"])]})
             print(json.dumps(report), flush=True)
 
 

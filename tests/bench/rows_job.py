@@ -1,6 +1,6 @@
-"""For rows.py: writes the shards, or trains for two epochs. Prints one JSON line.
+"""For rows.py: writes the shards, or trains for two epochs, or once. Prints one JSON line.
 
-Usage: SEED write FOLDER OUT LAYOUT | SEED folder FOLDER | SEED load_dataset|streaming URL...
+Usage: SEED write FOLDER OUT LAYOUT | SEED folder|once FOLDER | SEED load_dataset|streaming URL...
 """
 
 import itertools
@@ -38,11 +38,17 @@ def write(loose: Path, out: Path, layout: str) -> None:
     features = datasets.Features(image=datasets.Image(), label=label, number=datasets.Value("int64"))
     for shard in range(SHARDS):
         rows = [
-            {"image": {"bytes": file.read_bytes(), "path": file.name}, "label": int(file.parent.name), "number": int(file.stem)}
+            {
+                "image": {"bytes": file.read_bytes(), "path": file.name},
+                "label": int(file.parent.name),
+                "number": int(file.stem),
+            }
             for file in files[shard * ROWS_IN_SHARD :][:ROWS_IN_SHARD]
         ]
         table = pyarrow.Table.from_pylist(rows, features.arrow_schema)
-        pyarrow.parquet.write_table(table, out / f"train-{shard:05}-of-{SHARDS:05}.parquet", **LAYOUTS[layout])
+        pyarrow.parquet.write_table(
+            table, out / f"train-{shard:05}-of-{SHARDS:05}.parquet", **LAYOUTS[layout]
+        )
 
 
 class NumberedFolder(ImageFolder):  # type: ignore[misc]
@@ -59,19 +65,28 @@ def collate(rows: list[dict[str, Any]]) -> Any:
 
 def train(way: str, places: list[str], seed: int) -> dict[str, Any]:
     """`spread` is how far apart a batch's rows are stored, as a share of what a uniform shuffle gives."""
-    if way != "folder":
+    is_folder = way in ("folder", "once")
+    if not is_folder:
         import datasets
     start = time.monotonic()
-    if way == "folder":
+    if is_folder:
         dataset = NumberedFolder(places[0], PREPARE)
     elif way == "streaming":
-        dataset = datasets.load_dataset("parquet", data_files=places, split="train", streaming=True).shuffle(seed)
+        dataset = datasets.load_dataset("parquet", data_files=places, split="train", streaming=True).shuffle(
+            seed
+        )
     else:
         dataset = datasets.load_dataset("parquet", data_files=places, split="train", num_proc=WORKERS)
     report: dict[str, Any] = {"scan_s": round(time.monotonic() - start, 2), "epochs": []}
-    loader = DataLoader(dataset, BATCH, shuffle=way != "streaming", num_workers=WORKERS, collate_fn=None if way == "folder" else collate)
+    loader = DataLoader(
+        dataset,
+        BATCH,
+        shuffle=way != "streaming",
+        num_workers=WORKERS,
+        collate_fn=None if is_folder else collate,
+    )
     batches = []
-    for epoch in range(2):
+    for epoch in range(1 if way == "once" else 2):
         if way == "streaming":
             dataset.set_epoch(epoch)
         began, checksum = time.monotonic(), 0

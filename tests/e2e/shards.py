@@ -35,7 +35,9 @@ def pictures(count, size=2000, seed=0, labels=None, **columns):
     generator = random.Random(seed)
     images = [{"bytes": picture(generator, size), "path": f"{seed}_{row}.JPEG"} for row in range(count)]
     labels = labels or [row % len(CLASSES) for row in range(count)]
-    return with_classes(pa.table({"image": pa.array(images, MEDIUM), "label": labels, **columns}), label=CLASSES)
+    return with_classes(
+        pa.table({"image": pa.array(images, MEDIUM), "label": labels, **columns}), label=CLASSES
+    )
 
 
 def parquet(table, **options):

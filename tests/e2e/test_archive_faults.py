@@ -6,7 +6,6 @@ import gzip
 import io
 import os
 import random
-import subprocess
 import tarfile
 import zipfile
 import zlib

@@ -31,8 +31,8 @@ def on_path(feedfs, prefix):
 
 def test_the_deb_holds_the_command_and_the_python_package(feedfs, s3, tmp_path):
     s3.put({"file": b"bytes"})
-    both = "CPACK_COMPONENTS_ALL=Unspecified;torch"
-    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, "-D", both)
+    parts = "CPACK_COMPONENTS_ALL=Unspecified;arrow;torch"
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, "-D", parts)
     (deb,), (torch_deb,) = tmp_path.glob("feedfs_*.deb"), tmp_path.glob("feedfs-torch_*.deb")
     assert "torch" not in output("dpkg-deb", "-f", deb, "Depends")
     assert "libtorch" in output("dpkg-deb", "-f", torch_deb, "Depends")
@@ -49,6 +49,17 @@ def test_the_deb_holds_the_command_and_the_python_package(feedfs, s3, tmp_path):
     assert output(usr / "bin/feedfs", "--version") == "feedfs " + output("dpkg-deb", "-f", deb, "Version")
     env = on_path(feedfs, usr) | {"PYTHONPATH": str(usr / "lib/python3/dist-packages")}
     assert output(sys.executable, "-c", JOB, env=env, cwd=tmp_path).startswith(f"bytes {usr}")
+
+    output("dpkg-deb", "-x", *tmp_path.glob("feedfs-arrow_*.deb"), tmp_path / "root")
+    assert f"{usr}/bin/../lib/feedfs/libparquet" in output("ldd", usr / "bin/feedfs-arrow")
+    assert (
+        len(
+            output(
+                usr / "bin/feedfs", "ls", ROOT / "tests/fixtures/rows-plain.parquet", "--rows", env=env
+            ).split()
+        )
+        == 4
+    )
 
 
 def test_the_wheel_has_the_commands_version(feedfs, s3, prefix, tmp_path):

@@ -64,11 +64,15 @@ def test_every_part_counts_in_an_export_and_a_refresh(feedfs, s3, hub, tmp_path)
         point = feedfs.mount("--cache-size", "0", source=tmp_path / "v.export")
         check_files(point, FILES)
         hub.commit({"other": b""})
-    s3.put({"set.tar.ac": flipped(parts["set.tar.ac"], parts["set.tar.ac"].index(FILES["train/9/00059.bin"]))})
+    s3.put(
+        {"set.tar.ac": flipped(parts["set.tar.ac"], parts["set.tar.ac"].index(FILES["train/9/00059.bin"]))}
+    )
     point = feedfs.mount("--cache-size", "0", source="view://v")
     assert errno_of((point / "train/9/00059.bin").read_bytes) == errno.ESTALE
     feedfs.run("view", "refresh", "v")
-    assert (feedfs.mount(source="view://v") / "train/9/00059.bin").read_bytes() == flipped(FILES["train/9/00059.bin"], 0)
+    assert (feedfs.mount(source="view://v") / "train/9/00059.bin").read_bytes() == flipped(
+        FILES["train/9/00059.bin"], 0
+    )
     del s3.objects["set.tar.ac"]
     assert "set.tar.aa to set.tar.ab: it is cut short" in feedfs.refusal("ls", "s3://data", "--expand")
 
@@ -81,10 +85,18 @@ def test_what_is_not_expanded_is_named(feedfs, s3, name):
     assert f"not expanded: '{name}'" in result.stderr
 
 
-@pytest.mark.parametrize("flags", [["-Hgnu"], ["-Hgnu", "-z"], *(["-Hpax", f"--sparse-version={v}"] for v in ("0.0", "0.1", "1.0"))])
+@pytest.mark.parametrize(
+    "flags",
+    [["-Hgnu"], ["-Hgnu", "-z"], *(["-Hpax", f"--sparse-version={v}"] for v in ("0.0", "0.1", "1.0"))],
+)
 def test_sparse_members_have_their_holes(feedfs, s3, tmp_path, flags):
     generator = random.Random(0)
-    shapes = {"hole": (MIB, []), "tail": (MIB + 4, [MIB]), "head": (MIB, [0]), "many": (10 * MIB, range(7, 9 * MIB, 300_000))}
+    shapes = {
+        "hole": (MIB, []),
+        "tail": (MIB + 4, [MIB]),
+        "head": (MIB, [0]),
+        "many": (10 * MIB, range(7, 9 * MIB, 300_000)),
+    }
     for name, (size, offsets) in shapes.items():
         with open(tmp_path / name, "wb") as file:
             for offset in offsets:
@@ -111,7 +123,9 @@ def test_what_stands_around_an_archive(feedfs, s3):
             "wrapped.zip": b"#!/bin/sh\nexit\n" + zip_of({"1": b"1"}) + b"</html>\n",
         }
     )
-    expected = {f"{name}/1": b"1" for name in ("joined", "zipped", "line", "wrapped")} | {"joined/0": b"x" * 512}
+    expected = {f"{name}/1": b"1" for name in ("joined", "zipped", "line", "wrapped")} | {
+        "joined/0": b"x" * 512
+    }
     expected |= {f"{name}/{path}": data for name in ("joined", "zipped") for path, data in FILES.items()}
     assert contents(feedfs.mount("--expand")) == expected
 
@@ -123,19 +137,34 @@ def test_a_zip_of_over_4_gib_with_no_zip64_records(feedfs, tmp_path, sizes):
         for number, size in enumerate(sizes):
             data, low = b"%d" % number * size if size < 10 else b"", size % 2**32
             common = struct.pack("<5H3L2H", 20, 0, 0, 0, 33, zlib.crc32(data), low, low, 1, 0)
-            directory += b"PK\1\2\x15\0" + common + struct.pack("<3H2L", 0, 0, 0, 0, file.tell() % 2**32) + b"%d" % number
+            directory += (
+                b"PK\1\2\x15\0"
+                + common
+                + struct.pack("<3H2L", 0, 0, 0, 0, file.tell() % 2**32)
+                + b"%d" % number
+            )
             file.write(b"PK\3\4" + common + b"%d" % number + data)
             file.seek(size - len(data), 1)
-        file.write(directory + b"PK\5\6" + struct.pack("<4H2LH", 0, 0, 5, 5, len(directory), file.tell() % 2**32, 0))
+        file.write(
+            directory + b"PK\5\6" + struct.pack("<4H2LH", 0, 0, 5, 5, len(directory), file.tell() % 2**32, 0)
+        )
     point = feedfs.mount("--expand", source=tmp_path / "finder.zip")
     assert [(point / name).stat().st_size for name in files_below(point)] == sizes
     assert [(point / name).read_bytes() for name in "024"] == [b"0" * 5, b"2" * 6, b"4" * 7]
 
 
 def test_a_download_is_an_archive_by_the_name_that_its_server_gives(feedfs, serve):
-    names = {"/1": 'filename="set.zip"', "/2": "filename=x.bin; filename*=UTF-8''../m%C3%A4r.zip", "/3": "filename=notes.docx"}
+    names = {
+        "/1": 'filename="set.zip"',
+        "/2": "filename=x.bin; filename*=UTF-8''../m%C3%A4r.zip",
+        "/3": "filename=notes.docx",
+    }
     data = zip_of({"f": b"1"})
-    server = serve(lambda request: ranged(request, data, {"ETag": '"1"', "Content-Disposition": "attachment; " + names[request.path]}))
+    server = serve(
+        lambda request: ranged(
+            request, data, {"ETag": '"1"', "Content-Disposition": "attachment; " + names[request.path]}
+        )
+    )
     assert contents(feedfs.mount("--expand", source=f"{server.url}/1")) == {"f": b"1"}
     assert feedfs.ls(server.url + "/{1..3}", "--expand") == ["3", "mär/f", "set/f"]
     assert feedfs.ls(server.url + "/{1..3}") == ["1", "2", "3"]

@@ -50,7 +50,12 @@ def test_damage_is_named_or_skipped_and_counted(feedfs, s3, kind):
 def test_random_damage_never_gives_other_rows_than_pyarrow_reads(feedfs, s3):
     generator = random.Random(0)
     table = pictures(12, 40)
-    sound = [parquet(table, compression=codec, use_dictionary=codec == "snappy", row_group_size=5, store_schema=False) for codec in ("none", "snappy", "zstd")]
+    sound = [
+        parquet(
+            table, compression=codec, use_dictionary=codec == "snappy", row_group_size=5, store_schema=False
+        )
+        for codec in ("none", "snappy", "zstd")
+    ]
     for number in range(400):
         data = bytearray(generator.choice(sound))
         data[generator.randrange(len(data))] ^= 1 << generator.randrange(8)
@@ -60,7 +65,11 @@ def test_random_damage_never_gives_other_rows_than_pyarrow_reads(feedfs, s3):
     for key, data in s3.objects.items():
         files = [value for path, value in shown.items() if path.startswith(key.replace(".parquet", "-"))]
         try:
-            expected = [cell["bytes"] for cell in read(data)["image"].to_pylist() if cell and cell["bytes"] is not None]
+            expected = [
+                cell["bytes"]
+                for cell in read(data)["image"].to_pylist()
+                if cell and cell["bytes"] is not None
+            ]
         except (pa.ArrowException, OSError, KeyError, UnicodeError):
             continue
         assert files in ([], expected), key
@@ -74,7 +83,9 @@ def test_a_store_that_fails_is_no_damage_and_a_changed_shard_gives_no_bytes(feed
     s3.put({"a.parquet": parquet(pictures(40, 500, 1))})
     assert errno_of((point / "a-03.jpg").read_bytes) == errno.ESTALE
     s3.tamper = lambda request, reply: None if request.key else reply
-    assert "--skip-damaged" not in feedfs.refusal("ls", "s3://data", "--rows", "--skip-damaged", "--retry-for", "1s")
+    assert "--skip-damaged" not in feedfs.refusal(
+        "ls", "s3://data", "--rows", "--skip-damaged", "--retry-for", "1s"
+    )
 
 
 def test_files_that_would_share_a_path_are_refused(feedfs, s3):

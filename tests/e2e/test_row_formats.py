@@ -7,7 +7,22 @@ import random
 import pytest
 from helpers import check_files, contents, files_below, left_out
 from packing import pack
-from shards import JPEG, LAYOUTS, MEDIUM, PNG, WAV, arrow, images_of, lines_of, numbered, pa, parquet, picture, pictures, read
+from shards import (
+    JPEG,
+    LAYOUTS,
+    MEDIUM,
+    PNG,
+    WAV,
+    arrow,
+    images_of,
+    lines_of,
+    numbered,
+    pa,
+    parquet,
+    picture,
+    pictures,
+    read,
+)
 from tools import module_from_pypi
 
 CODECS = ["none", "snappy", "gzip", "zstd", "brotli", "lz4"]
@@ -35,10 +50,14 @@ def test_duckdb_and_polars_with_each_codec(feedfs, s3, tmp_path):
     for name, table in [("distinct", once), ("repeated", once.take([row % 7 for row in range(2100)]))]:
         (tmp_path / "in").write_bytes(parquet(table))
         for codec in ["uncompressed", *CODECS[1:]]:
-            polars.read_parquet(tmp_path / "in").write_parquet(tmp_path / f"polars-{name}-{codec}.parquet", compression=codec, row_group_size=900)
+            polars.read_parquet(tmp_path / "in").write_parquet(
+                tmp_path / f"polars-{name}-{codec}.parquet", compression=codec, row_group_size=900
+            )
             for version in ["V1", "V2"]:
                 options = f"COMPRESSION {codec}, PARQUET_VERSION {version}, ROW_GROUP_SIZE 2048"
-                duckdb.sql(f"COPY (FROM read_parquet('{tmp_path}/in')) TO '{tmp_path}/duck-{name}-{codec}-{version}.parquet' ({options})")
+                duckdb.sql(
+                    f"COPY (FROM read_parquet('{tmp_path}/in')) TO '{tmp_path}/duck-{name}-{codec}-{version}.parquet' ({options})"
+                )
     polars.read_parquet(tmp_path / "in").write_ipc(tmp_path / "polars.arrow")
     expected = images_of(s3.put({path.name: path.read_bytes() for path in tmp_path.glob("*.*")}))
     point = feedfs.mount("--rows")
@@ -87,7 +106,11 @@ def random_column(generator, rows):
     nested = kind
     for _ in range(depth):
         nested = generator.choice([pa.list_, pa.large_list])(nested)
-    return pa.array([cell(0) for _ in range(rows)], nested), depth, ".list.element" * depth + ".bytes" * (kind == MEDIUM)
+    return (
+        pa.array([cell(0) for _ in range(rows)], nested),
+        depth,
+        ".list.element" * depth + ".bytes" * (kind == MEDIUM),
+    )
 
 
 def slots_of(cell):
@@ -101,7 +124,11 @@ def random_shard(generator):
     columns = {name: random_column(generator, rows) for name in ["a", "b"][: generator.choice([1, 1, 2])]}
     table = pa.table({"number": range(rows)} | {name: column for name, (column, _, _) in columns.items()})
     if generator.random() < 0.15:
-        return "arrow", arrow(table, generator.choice(["stream", "file"]), generator.choice([1, 7, 100])), columns
+        return (
+            "arrow",
+            arrow(table, generator.choice(["stream", "file"]), generator.choice([1, 7, 100])),
+            columns,
+        )
     options = {
         "compression": generator.choice([*CODECS, "snappy", "snappy", "none"]),
         "data_page_version": generator.choice(["1.0", "2.0"]),
@@ -114,7 +141,10 @@ def random_shard(generator):
     }
     encoding = generator.choice([None, None, "PLAIN", "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"])
     if encoding:
-        options |= {"use_dictionary": False, "column_encoding": {name + leaf: encoding for name, (_, _, leaf) in columns.items()}}
+        options |= {
+            "use_dictionary": False,
+            "column_encoding": {name + leaf: encoding for name, (_, _, leaf) in columns.items()},
+        }
     return "parquet", parquet(table, **options), columns
 
 
@@ -135,15 +165,31 @@ def test_random_schemas_values_and_options(feedfs, s3, seed):
                     nulls.add(stem) if value is None else expected.update({stem: value})
     assert left_out(feedfs, "--rows") == dict.fromkeys(nulls, "no_bytes")
     for flags in [(), ("--cache-size", "0")]:
-        found = {path.rpartition(".")[0]: data for path, data in contents(feedfs.mount("--rows", *flags)).items()}
+        found = {
+            path.rpartition(".")[0]: data for path, data in contents(feedfs.mount("--rows", *flags)).items()
+        }
         assert found.keys() == expected.keys()
         assert [stem for stem in expected if found[stem] != expected[stem]] == []
 
 
 def test_the_extension_is_what_the_bytes_or_else_the_stored_path_show(feedfs, s3):
-    cells = [(PNG, "wrong.jpg"), (WAV, None), (b"?", "a/scan.NII.GZ"), (b"PK\3\4", "a.npz"), (b"?", "../$(x).\n"), (b"", None)]
+    cells = [
+        (PNG, "wrong.jpg"),
+        (WAV, None),
+        (b"?", "a/scan.NII.GZ"),
+        (b"PK\3\4", "a.npz"),
+        (b"?", "../$(x).\n"),
+        (b"", None),
+    ]
     s3.put({"a.parquet": parquet(pa.table({"file": pa.array(cells, MEDIUM)}))})
-    assert feedfs.ls("s3://data", "--rows") == ["a-0.png", "a-1.wav", "a-2.nii.gz", "a-3.npz", "a-4.bin", "a-5.bin"]
+    assert feedfs.ls("s3://data", "--rows") == [
+        "a-0.png",
+        "a-1.wav",
+        "a-2.nii.gz",
+        "a-3.npz",
+        "a-4.bin",
+        "a-5.bin",
+    ]
 
 
 def test_values_of_every_type_reach_the_metadata(feedfs, s3):
@@ -174,8 +220,12 @@ def test_values_of_every_type_reach_the_metadata(feedfs, s3):
 
 def test_a_value_of_many_megabytes_is_read_from_its_middle(feedfs, s3):
     generator = random.Random(0)
-    table = pa.table({"image": pa.array([{"bytes": picture(generator, size)} for size in (100, 20 << 20, 100)], MEDIUM)})
-    expected = images_of(s3.put({f"{codec}.parquet": parquet(table, compression=codec) for codec in CODECS[:2] + ["zstd"]}))
+    table = pa.table(
+        {"image": pa.array([{"bytes": picture(generator, size)} for size in (100, 20 << 20, 100)], MEDIUM)}
+    )
+    expected = images_of(
+        s3.put({f"{codec}.parquet": parquet(table, compression=codec) for codec in CODECS[:2] + ["zstd"]})
+    )
     feedfs.ls("s3://data", "--rows", "--cache-size", "0")
     point = feedfs.mount("--rows")
     for path, data in expected.items():

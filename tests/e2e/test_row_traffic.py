@@ -40,7 +40,9 @@ def test_indexing_and_a_shuffled_epoch_download_each_byte_once(feedfs, s3, kind)
 
 
 @pytest.mark.parametrize(("kind", "most"), [("plain", 1), ("arrow", 1), ("snappy", 1.3), ("dictionary", 1.3)])
-def test_from_an_export_a_row_costs_about_its_size_with_no_scan_and_no_arrow(feedfs, s3, tmp_path, kind, most):
+def test_from_an_export_a_row_costs_about_its_size_with_no_scan_and_no_arrow(
+    feedfs, s3, tmp_path, kind, most
+):
     files = images_of(s3.put(shards(kind)))
     feedfs.create("v", "s3://data", "--rows")
     feedfs.run("view", "export", "v", tmp_path / "v.export")
@@ -98,7 +100,9 @@ def test_a_scan_shows_progress_and_is_resumed_after_a_kill(feedfs, s3):
     with subprocess.Popen(command, env=feedfs.env, stderr=subprocess.PIPE, text=True) as scan:
         try:
             assert "indexing rows: " in scan.stderr.readline()
-            eventually(lambda: sum(path.stat().st_size for path in (feedfs.cache / "indexes-v1").iterdir()) > 8192)
+            eventually(
+                lambda: sum(path.stat().st_size for path in (feedfs.cache / "indexes-v1").iterdir()) > 8192
+            )
         finally:
             scan.kill()
     s3.tamper = lambda request, reply: reply

@@ -12,7 +12,9 @@ from tools import python_with_frameworks
 from zoo_cases import OFFLINE
 
 SHARDS = {
-    f"data/{split}-0000{number}-of-0000{count}.parquet": parquet(pictures(40, 200, split + str(number)), row_group_size=10)
+    f"data/{split}-0000{number}-of-0000{count}.parquet": parquet(
+        pictures(40, 200, split + str(number)), row_group_size=10
+    )
     for split, count in [("train", 2), ("validation", 1)]
     for number in range(count)
 }
@@ -32,14 +34,27 @@ def rows(feedfs, *flags):
 def test_a_repository_of_the_hub_is_an_image_folder(feedfs, hub):
     feedfs.env["HF_ENDPOINT"] = hub.url
     hub.commit(SHARDS | {"README.md": b"# Pets"})
-    expected = {f"{path[5:].partition('-')[0]}/{CLASSES[row_of(path) % 4]}/{path[5:]}": data for path, data in IMAGES.items()}
+    expected = {
+        f"{path[5:].partition('-')[0]}/{CLASSES[row_of(path) % 4]}/{path[5:]}": data
+        for path, data in IMAGES.items()
+    }
     assert contents(feedfs.mount(*IMAGE_FOLDER, source="hf://datasets/lab/pets")) == expected
-    assert contents(feedfs.mount("--rows", source="hf://datasets/lab/pets")) == IMAGES | {"README.md": b"# Pets"}
+    assert contents(feedfs.mount("--rows", source="hf://datasets/lab/pets")) == IMAGES | {
+        "README.md": b"# Pets"
+    }
 
 
 def test_a_class_is_its_name_to_text_and_its_number_to_numbers(feedfs, s3):
     s3.put({"a.parquet": parquet(pictures(6, labels=[0, 1, 2, 3, 3, -1]), row_group_size=2)})
-    for condition in ["label = 3", "label = 'hen'", "label_id = 3", "label > 2", "3 = label", "has_label(3)", "label IN (3, 9)"]:
+    for condition in [
+        "label = 3",
+        "label = 'hen'",
+        "label_id = 3",
+        "label > 2",
+        "3 = label",
+        "has_label(3)",
+        "label IN (3, 9)",
+    ]:
         assert rows(feedfs, "--where", condition) == [3, 4], condition
     assert rows(feedfs, "--where", "label IS NULL") == [5]
     assert list(left_out(feedfs, *IMAGE_FOLDER).items()) == [("a-5.jpg", "no_value")]
@@ -53,9 +68,19 @@ def test_a_class_is_its_name_to_text_and_its_number_to_numbers(feedfs, s3):
 def test_lists_of_classes_under_another_name_are_labels(feedfs, s3):
     table = pa.table({"image": [JPEG] * 3, "tags": [[0, 2], [], [2]]})
     s3.put({"a.parquet": parquet(with_classes(table, tags=CLASSES))})
-    assert feedfs.ls("s3://data", "--rows", "--layout", "{label_id}-{label}/{name}") == ["0-tench/a-0.jpg", "2-shark/a-0.jpg", "2-shark/a-2.jpg"]
-    assert rows(feedfs, "--where", "label = 0") == rows(feedfs, "--where", "has_label(0) AND has_label('shark')") == [0]
-    assert [line["label"] for line in lines_of(feedfs.mount("--rows", "--metadata=label") / "metadata.jsonl")] == [["tench", "shark"], [], ["shark"]]
+    assert feedfs.ls("s3://data", "--rows", "--layout", "{label_id}-{label}/{name}") == [
+        "0-tench/a-0.jpg",
+        "2-shark/a-0.jpg",
+        "2-shark/a-2.jpg",
+    ]
+    assert (
+        rows(feedfs, "--where", "label = 0")
+        == rows(feedfs, "--where", "has_label(0) AND has_label('shark')")
+        == [0]
+    )
+    assert [
+        line["label"] for line in lines_of(feedfs.mount("--rows", "--metadata=label") / "metadata.jsonl")
+    ] == [["tench", "shark"], [], ["shark"]]
 
 
 def test_splits_and_partitions_come_from_the_path(feedfs, s3):
@@ -69,15 +94,42 @@ def test_splits_and_partitions_come_from_the_path(feedfs, s3):
         "split=dev%20set/part-0.parquet": "dev set",
     }
     s3.put({key: (arrow if key.endswith("arrow") else parquet)(pictures(1, seed=key)) for key in splits})
-    assert feedfs.ls("s3://data", "--rows", "--layout", "{split}/{shard}") == sorted(f"{split}/{key.replace('/', '_')}" for key, split in splits.items())
-    s3.put({"test/year=2024/a.parquet": parquet(pictures(1)), "test/year=__HIVE_DEFAULT_PARTITION__/b.parquet": parquet(pictures(2))})
-    assert feedfs.ls("s3://data/test", "--rows", "--where", "year > 2000", "--layout", "{split}/{name}") == ["test/a-0.jpg"]
+    assert feedfs.ls("s3://data", "--rows", "--layout", "{split}/{shard}") == sorted(
+        f"{split}/{key.replace('/', '_')}" for key, split in splits.items()
+    )
+    s3.put(
+        {
+            "test/year=2024/a.parquet": parquet(pictures(1)),
+            "test/year=__HIVE_DEFAULT_PARTITION__/b.parquet": parquet(pictures(2)),
+        }
+    )
+    assert feedfs.ls("s3://data/test", "--rows", "--where", "year > 2000", "--layout", "{split}/{name}") == [
+        "test/a-0.jpg"
+    ]
 
 
 def test_the_media_of_a_row_are_one_sample_and_one_line(feedfs, s3):
-    table = pa.table({"image": [JPEG] * 40, "mask": [PNG] * 39 + [None], "frames": [[JPEG, PNG]] * 40, "name": list(map(str, range(40)))})
+    table = pa.table(
+        {
+            "image": [JPEG] * 40,
+            "mask": [PNG] * 39 + [None],
+            "frames": [[JPEG, PNG]] * 40,
+            "name": list(map(str, range(40))),
+        }
+    )
     s3.put({"a.parquet": parquet(table)})
-    paths = feedfs.ls("s3://data", "--rows", "--where", "row < 39", "--sample", "20", "--split", "a=50,b=50", "--layout", "{media}/{name}")
+    paths = feedfs.ls(
+        "s3://data",
+        "--rows",
+        "--where",
+        "row < 39",
+        "--sample",
+        "20",
+        "--split",
+        "a=50,b=50",
+        "--layout",
+        "{media}/{name}",
+    )
     assert list(Counter((path[0], row_of(path)) for path in paths).values()) == [4] * 20
     assert lines_of(feedfs.mount("--rows", "--metadata") / "metadata.jsonl")[39] == {
         "image_file_name": "a-39.image.jpg",
@@ -88,9 +140,15 @@ def test_the_media_of_a_row_are_one_sample_and_one_line(feedfs, s3):
 
 
 def test_shards_may_differ_in_their_columns_and_tables_stay_files(feedfs, s3):
-    s3.put({"a.parquet": parquet(pictures(2, split=["x", "y"])), "b.parquet": parquet(pictures(2, width=[5, 9]))})
+    s3.put(
+        {"a.parquet": parquet(pictures(2, split=["x", "y"])), "b.parquet": parquet(pictures(2, width=[5, 9]))}
+    )
     s3.put({"list.parquet": parquet(pa.table({"a": [1]}))})
-    assert feedfs.ls("s3://data", "--rows", "--where", "split = 'y' OR width > 6 OR media IS NULL") == ["a-1.jpg", "b-1.jpg", "list.parquet"]
+    assert feedfs.ls("s3://data", "--rows", "--where", "split = 'y' OR width > 6 OR media IS NULL") == [
+        "a-1.jpg",
+        "b-1.jpg",
+        "list.parquet",
+    ]
     assert "no binary column" in feedfs.refusal("ls", "s3://data/list.parquet", "--rows")
 
 
@@ -102,12 +160,18 @@ def test_a_bulky_column_is_read_only_if_it_is_named(feedfs, s3):
 
 def test_rows_of_a_view_get_its_columns_and_a_view_of_rows_takes_a_table(feedfs, s3, tmp_path):
     s3.put(SHARDS)
-    (tmp_path / "shards.csv").write_text("file,site\ntrain-00000-of-00002.parquet,north\ntrain-00001-of-00002.parquet,south\n")
+    (tmp_path / "shards.csv").write_text(
+        "file,site\ntrain-00000-of-00002.parquet,north\ntrain-00001-of-00002.parquet,south\n"
+    )
     feedfs.create("shards", "s3://data", "--labels", tmp_path / "shards.csv")
-    assert feedfs.ls("view://shards", "--rows", "--where", "site = 'south' AND row = 3") == ["data/train-00001-of-00002-03.jpg"]
+    assert feedfs.ls("view://shards", "--rows", "--where", "site = 'south' AND row = 3") == [
+        "data/train-00001-of-00002-03.jpg"
+    ]
     feedfs.create("named", "s3://data", "--rows", "--layout", "{stored_path}")
     (tmp_path / "hard.csv").write_text("file,hard\ntrain1_7.JPEG,1\n")
-    assert feedfs.ls("view://named", "--labels", tmp_path / "hard.csv", "--where", "hard AND label = 'hen'") == ["train1_7.JPEG"]
+    assert feedfs.ls(
+        "view://named", "--labels", tmp_path / "hard.csv", "--where", "hard AND label = 'hen'"
+    ) == ["train1_7.JPEG"]
 
 
 def test_a_refresh_keeps_the_whole_recipe(feedfs, s3):
@@ -180,8 +244,16 @@ def test_what_datasets_writes_reaches_image_folder_and_load_dataset(feedfs, tmp_
 
 @pytest.mark.parametrize("write", [parquet, arrow])
 def test_labels_may_be_parquet_or_arrow(feedfs, s3, write):
-    table = pa.table({"image": pa.array([(None, f"{i}.jpg") for i in range(3)], MEDIUM), "label": [2, 0, 2], "code": ["1", "NA", "2"]})
-    s3.put({f"pics/{i}.jpg": b"%d" % i for i in range(3)} | {"labels": write(with_classes(table, label=CLASSES))})
+    table = pa.table(
+        {
+            "image": pa.array([(None, f"{i}.jpg") for i in range(3)], MEDIUM),
+            "label": [2, 0, 2],
+            "code": ["1", "NA", "2"],
+        }
+    )
+    s3.put(
+        {f"pics/{i}.jpg": b"%d" % i for i in range(3)} | {"labels": write(with_classes(table, label=CLASSES))}
+    )
     paths = feedfs.ls("s3://data/pics", "--labels", "s3://data/labels", "--layout", "{label}/{code}/{name}")
     assert paths == ["shark/1/0.jpg", "shark/2/2.jpg", "tench/NA/1.jpg"]
 

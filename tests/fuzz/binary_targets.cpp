@@ -50,7 +50,8 @@ void Tar(const std::string& input) {
     Require(std::exchange(latest, next) < next, "a scan moves on");
     Require(member.kind != RawMember::Kind::kFile || member.step.stored().end <= input.size(),
             "a member lies in the archive");
-    if (member.kind == RawMember::Kind::kFile && member.step.codec == Codec::kSparse) Unpack(member.step, input.substr(member.step.offset, member.step.length));
+    if (member.kind == RawMember::Kind::kFile && member.step.codec == Codec::kSparse)
+      Unpack(member.step, input.substr(member.step.offset, member.step.length));
     return Status();
   });
 }
@@ -79,31 +80,37 @@ void Parquet(const std::string& input) {
 
 // A chunk of a medium, after a byte each for its codec, its two greatest levels, its slots and its rows.
 void Pages(const std::string& input) {
-  constexpr std::array kCodecs = {"uncompressed", "snappy", "gzip", "zstd", "brotli", "lz4_raw", "lz4_hadoop"};
+  constexpr std::array kCodecs = {"uncompressed", "snappy",  "gzip",      "zstd",
+                                  "brotli",       "lz4_raw", "lz4_hadoop"};
   constexpr size_t kStart = 5;
   if (input.size() < kStart) return;
   const auto byte = [&](size_t at) -> uint64_t { return static_cast<uint8_t>(input[at]); };
   const Shard::Medium medium{.definition = byte(1), .repetition = byte(2)};
-  const Shard::Chunk chunk{.range = {kStart, input.size()}, .slots = byte(3), .codec = kCodecs.at(byte(0) % kCodecs.size())};
+  const Shard::Chunk chunk{
+      .range = {kStart, input.size()}, .slots = byte(3), .codec = kCodecs.at(byte(0) % kCodecs.size())};
   MemoryGate gate(kGiB);
   MemoryGate::Lease lease(gate, 0);
   uint64_t spent = 0;
   MemoryStream stream(std::string_view(input).substr(kStart));
   StreamCursor cursor(stream);
-  const Result<std::string> cells = ScanChunk({medium, chunk, byte(4), kStart, lease, [&](uint64_t bytes) { return (spent += bytes) < kMiB; },
-                 [](std::span<const Step>, std::string_view) {}, [](uint64_t) {}}, cursor);
+  const Result<std::string> cells = ScanChunk(
+      {medium, chunk, byte(4), kStart, lease, [&](uint64_t bytes) { return (spent += bytes) < kMiB; },
+       [](std::span<const Step>, std::string_view) {}, [](uint64_t) {}},
+      cursor);
   if (!cells.ok()) return;
   for (Decoder in(*cells); !in.rest().empty();) {
     const Cell cell = Cell::DecodeFrom(in);
     if (!cell.has_bytes()) continue;
-    const std::optional<Member> member = Member::Decode(Encoder().Varint(input.size()).Raw(cell.steps).bytes());
+    const std::optional<Member> member =
+        Member::Decode(Encoder().Varint(input.size()).Raw(cell.steps).bytes());
     Require(member && member->steps.back().size == cell.size, "a value lies in the file");
     std::string bytes = input;
     for (const Step& step : member.value_or(Member()).steps) {
       const std::string stored = std::exchange(bytes, "").substr(step.offset, step.length);
       MemoryStream packed(stored);
       bytes = step.is_slice() ? stored : std::string(step.size, '\0');
-      Require(step.is_slice() || Decompressor(step, packed).Read(bytes).ok(), "a value that was found can be read");
+      Require(step.is_slice() || Decompressor(step, packed).Read(bytes).ok(),
+              "a value that was found can be read");
     }
   }
 }
@@ -119,7 +126,8 @@ void Snappy(const std::string& input) {
   if (const Result<SnappyMap> map = SnappyMap::Of(step, stored); map.ok() && !range.empty()) {
     if (const std::optional<Step> cut = map->Cut(range)) {
       const Result<std::string> bytes = Unsnap(*cut, stored.substr(cut->offset, cut->length));
-      Require(bytes.ok() && *bytes == map->bytes().substr(range.begin, range.size()), "a cut gives its range");
+      Require(bytes.ok() && *bytes == map->bytes().substr(range.begin, range.size()),
+              "a cut gives its range");
     }
   }
   step.state = stored.substr(stored.size() - std::min<size_t>(stored.size(), begin));

@@ -37,7 +37,11 @@ def tar(kind):
 def sparse_tar():
     member = tarfile.TarInfo("holes")
     member.size = 4
-    member.pax_headers = {"GNU.sparse.size": "900", "GNU.sparse.numblocks": "2", "GNU.sparse.map": "5,1,700,3"}
+    member.pax_headers = {
+        "GNU.sparse.size": "900",
+        "GNU.sparse.numblocks": "2",
+        "GNU.sparse.map": "5,1,700,3",
+    }
     return member.tobuf() + b"abcd".ljust(1536, b"\0")
 
 
@@ -135,7 +139,8 @@ SEEDS = {
         b"\"label\" = 7 OR ext IN ('a')",
     ],
     "zip": [zip_file(method) for method in (0, 8, 12, 14)] + [zip_file(8, zip64=True)],
-    "tar": [tar(kind) for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)] + [sparse_tar() * 2],
+    "tar": [tar(kind) for kind in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)]
+    + [sparse_tar() * 2],
     "stream": [b"\0" + codec.compress(TEXT) * 2 for codec in (gzip, bz2, lzma, zstandard)]
     + [b"\4\3\0ab" + zlib.compress(TEXT)[2:]],
     # One row group of one column, whose chunk is 100 bytes at 4.

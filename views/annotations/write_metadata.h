@@ -1,4 +1,5 @@
-// --metadata: the samples' columns as the metadata.jsonl that `datasets` reads beside images, sounds and videos.
+// --metadata: the samples' columns as the metadata.jsonl that `datasets` reads beside images, sounds and
+// videos.
 #pragma once
 
 #include "views/annotations/placed_files.h"

@@ -127,7 +127,8 @@ std::vector<Column> TakeColumns(Table& table, const Key& key) {
     column.value_of_row.reserve(rows.size());
     std::optional<bool> has_numbers;
     for (size_t i = 0; i < rows.size(); ++i) {
-      const bool marked = !column.is_key && !column.is_text && !values[i].empty() && IsOnlyAMissingMark(values[i]);
+      const bool marked =
+          !column.is_key && !column.is_text && !values[i].empty() && IsOnlyAMissingMark(values[i]);
       if (marked && !has_numbers) has_numbers = AreNumbersOrBooleans(values);
       column.value_of_row.push_back(marked && *has_numbers ? Column::kNull : column.AddValue(values[i]));
     }

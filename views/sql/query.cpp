@@ -74,7 +74,7 @@ class Query {
         table_(files),
         typing_(files),
         label_(*Field::Find(files, "label")),
- label_number_(label_.Numbered()) {}
+        label_number_(label_.Numbered()) {}
 
   // `visit` gets the result for each row in turn, which is NULL for those that are not wanted.
   Status Run(bool is_condition, const std::function<Status(sqlite3_stmt*)>& visit) {

@@ -15,8 +15,8 @@ constexpr uint64_t kIsText = 64;
 constexpr uint64_t kIsClass = 128;
 
 uint64_t FlagsOf(const Column& column) {
-  return (column.is_key ? kIsKey : 0) + (column.is_text ? kIsText : 0) + (column.is_class ? kIsClass : 0) + kHasNotation +
-         kDecimalMark * static_cast<uint64_t>(column.notation.decimal_mark) +
+  return (column.is_key ? kIsKey : 0) + (column.is_text ? kIsText : 0) + (column.is_class ? kIsClass : 0) +
+         kHasNotation + kDecimalMark * static_cast<uint64_t>(column.notation.decimal_mark) +
          kDateOrder * static_cast<uint64_t>(column.notation.date_order);
 }
 
