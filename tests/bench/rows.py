@@ -1,4 +1,4 @@
-"""Trains on `random` as Parquet shards, through feedfs and by load_dataset, and prints a JSON line for each way.
+"""Trains on `random` as Parquet shards, through feedfs and by load_dataset. Prints a JSON line a way.
 
 docs/benchmarks.md has the method and the figures.
 """

@@ -55,9 +55,8 @@ def test_duckdb_and_polars_with_each_codec(feedfs, s3, tmp_path):
             )
             for version in ["V1", "V2"]:
                 options = f"COMPRESSION {codec}, PARQUET_VERSION {version}, ROW_GROUP_SIZE 2048"
-                duckdb.sql(
-                    f"COPY (FROM read_parquet('{tmp_path}/in')) TO '{tmp_path}/duck-{name}-{codec}-{version}.parquet' ({options})"
-                )
+                out = tmp_path / f"duck-{name}-{codec}-{version}.parquet"
+                duckdb.sql(f"COPY (FROM read_parquet('{tmp_path}/in')) TO '{out}' ({options})")
     polars.read_parquet(tmp_path / "in").write_ipc(tmp_path / "polars.arrow")
     expected = images_of(s3.put({path.name: path.read_bytes() for path in tmp_path.glob("*.*")}))
     point = feedfs.mount("--rows")
@@ -224,7 +223,9 @@ def test_a_value_of_many_megabytes_is_read_from_its_middle(feedfs, s3):
         {"image": pa.array([{"bytes": picture(generator, size)} for size in (100, 20 << 20, 100)], MEDIUM)}
     )
     expected = images_of(
-        s3.put({f"{codec}.parquet": parquet(table, compression=codec) for codec in CODECS[:2] + ["zstd"]})
+        s3.put(
+            {f"{codec}.parquet": parquet(table, compression=codec) for codec in ("none", "snappy", "zstd")}
+        )
     )
     feedfs.ls("s3://data", "--rows", "--cache-size", "0")
     point = feedfs.mount("--rows")

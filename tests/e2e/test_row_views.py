@@ -207,18 +207,21 @@ def test_a_view_of_version_5_opens(feedfs, s3, fixture):
 WRITE = """
 import datasets, glob, sys
 files = sorted(glob.glob(sys.argv[1] + "/*.png"))
-features = datasets.Features(image=datasets.Image(), label=datasets.ClassLabel(names=list("zyxwvutsrqpo")), text=datasets.Value("string"))
+label = datasets.ClassLabel(names=list("zyxwvutsrqpo"))
+features = datasets.Features(image=datasets.Image(), label=label, text=datasets.Value("string"))
 images = [{"bytes": open(file, "rb").read(), "path": None} for file in files]
-data = datasets.Dataset.from_dict({"image": images, "label": [i % 12 for i in range(24)], "text": [f"{i}" for i in range(24)]}, features)
+columns = {"image": images, "label": [i % 12 for i in range(24)], "text": [f"{i}" for i in range(24)]}
+data = datasets.Dataset.from_dict(columns, features)
 data.to_parquet(sys.argv[2] + "/hub/data/train-00000-of-00001.parquet")
 datasets.DatasetDict(train=data).save_to_disk(sys.argv[2] + "/saved")
 """
 READ = """
 import datasets, json, sys, torchvision
 for folders, captions in zip(sys.argv[1::2], sys.argv[2::2]):
-    labels = {path[-6:-4]: label for path, label in torchvision.datasets.ImageFolder(folders + "/train").samples}
+    samples = torchvision.datasets.ImageFolder(folders + "/train").samples
+    labels = [label for _, label in sorted(samples, key=lambda sample: sample[0][-6:])]
     data = datasets.load_dataset("imagefolder", data_dir=captions)["train"]
-    print(json.dumps([[labels[key] for key in sorted(labels)], [[row["text"], row["image"].width] for row in data]]))
+    print(json.dumps([labels, [[row["text"], row["image"].width] for row in data]]))
 """
 
 
