@@ -35,6 +35,9 @@ std::optional<PartName> ParsePartName(std::string_view path) {
   std::string_view counter = path.substr(rest.size());
   if (is_number && counter.size() >= 2 && EndsWith(rest, ".z") && !NameOf(path).starts_with("._"))
     return PartName{std::string(rest) + (rest.ends_with('z') ? "ip" : "IP"), counter, true};
+  // As split names them if its prefix ends in no mark.
+  if (!is_number && counter.size() > 2 && WithoutArchiveExtension(path.substr(0, path.size() - 2)))
+    return PartName{std::string(path.substr(0, path.size() - 2)), path.substr(path.size() - 2)};
   if (counter.starts_with("part")) counter.remove_prefix(4);
   const auto drop_mark = [&] { rest.remove_suffix(!rest.empty() && Has("._-", rest.back()) ? 1 : 0); };
   drop_mark();

@@ -149,8 +149,9 @@ Result<Expander::Contents> Expander::ExpandOrSkip(Job& job, const Task& task) {
     return Contents{.omitted = {{Omission::kDamaged, task.path}},
                     .warnings = {fmt::format("skipping {}: {}", task.name, status.message())}};
   }
-  const std::string remedy = std::string("; replace it, or give --skip-damaged to ") +
-                             (contents.is_cut_short ? "keep those" : "leave it out");
+  const std::string remedy =
+      std::string(task.stream.object.joining ? "; add any part that is missing, or" : "; replace it, or") +
+      " give --skip-damaged to " + (contents.is_cut_short ? "keep those" : "leave it out");
   return status.Wrap("cannot expand " + task.name + ": ", IsDamage(status) ? remedy : "");
 }
 

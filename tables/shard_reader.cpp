@@ -23,6 +23,16 @@ Result<std::string> ServeBytes(HelperProcess& helper, ShardBytes& bytes, uint64_
   }
 }
 
+// So that their numbers get the name NAME_id, even if the file has such a column.
+void PutClassesFirst(std::vector<Shard::Column>& columns) {
+  auto end = columns.begin();
+  for (auto column = columns.begin(); columns.end() - column >= 2; ++column) {
+    if (column->kind != Shard::Column::Kind::kClass) continue;
+    end = std::rotate(end, column, column + 2);
+    ++column;
+  }
+}
+
 class BytesInMemory : public ShardBytes {
  public:
   explicit BytesInMemory(std::string_view bytes) : bytes_(bytes) {}
@@ -54,6 +64,7 @@ Result<Shard> ShardReader::Describe(ShardBytes& bytes, uint64_t size, std::span<
   if (answer.front() == wire::kFailed) return BadArchiveError(answer.substr(1));
   std::optional<Shard> shard = Shard::Decode(std::string_view(answer).substr(1));
   if (!shard) return BadArchiveError("it is damaged (its columns differ in their numbers of values)");
+  PutClassesFirst(shard->columns);
   const Lock lock(mutex_);
   idle_.push_back(std::move(helper));
   return *std::move(shard);
@@ -77,11 +88,12 @@ Result<Table> TableOfShard(std::string_view bytes) {
   FEEDFS_TRY(shard.status());
   Table table;
   for (Shard::Column& column : shard->columns)
-    table.columns.push_back(
-        {std::move(column.name), std::move(column.values), column.kind != Shard::Column::Kind::kJson});
+    table.columns.push_back({std::move(column.name), std::move(column.values),
+                             column.kind == Shard::Column::Kind::kClass,
+                             column.kind != Shard::Column::Kind::kJson});
   for (Shard::Medium& medium : shard->media) {
     if (medium.repetition == 0 && medium.stored_paths.size() > 0)
-      table.columns.push_back({medium.name + "_path", std::move(medium.stored_paths), true});
+      table.columns.push_back({medium.name + "_path", std::move(medium.stored_paths), false, true});
   }
   if (table.rows() == 0) return InvalidError("it has no rows, or only binary columns; check what wrote it");
   FEEDFS_TRY(table.CheckLimits());

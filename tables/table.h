@@ -23,7 +23,8 @@ struct Table {
   struct Column {
     std::string name;  // May be empty, or repeat another's.
     StringList values;
-    bool is_text = false;  // Its file says so, whatever the cells look like. It is not stored.
+    bool is_class = false;  // The next column has its classes' numbers. It is not stored.
+    bool is_text = false;   // Its file says so, whatever the cells look like. It is not stored.
   };
   // The values are stored.
   enum class Header {

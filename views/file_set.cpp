@@ -88,7 +88,8 @@ Status Inherit(const StoredValues& stored, const Input& input, const Input& view
     ours->inherited = true;
     ours->is_key |= theirs.is_key;
     ours->is_text |= theirs.is_text;
-    ours->is_class |= theirs.is_class;
+    ours->is_list |= theirs.is_list;
+    ours->classes = std::max(ours->classes, theirs.classes);
     ours->notation.Merge(theirs.notation);
     ours->value_of_row.resize(rows_before, Column::kNull);
     for (const RowId row : stored_rows)
@@ -137,9 +138,16 @@ void IndexRows(FileSet& set) {
 
 Column Column::WithoutValues() const {
   Column empty(name);
-  std::tie(empty.is_key, empty.is_text, empty.is_class, empty.notation) =
-      std::tie(is_key, is_text, is_class, notation);
+  std::tie(empty.is_key, empty.is_text, empty.is_list, empty.classes, empty.notation) =
+      std::tie(is_key, is_text, is_list, classes, notation);
   return empty;
+}
+
+void Column::MarkAsClasses() {
+  classes = Classes::kNamed;
+  for (size_t value = 1; value < values.size() && classes == Classes::kNamed; ++value) {
+    if (ParseNumber(values[value])) classes = Classes::kSomeNamedAsNumbers;
+  }
 }
 
 Result<FileSet> FileSet::Load(std::vector<Input> inputs) {
@@ -176,6 +184,14 @@ Column* FileSet::FindColumn(std::string_view name) {
   const auto found =
       std::ranges::find(columns, wanted, [](const Column& column) { return FoldCase(column.name); });
   return found == columns.end() ? nullptr : &*found;
+}
+
+void FileSet::DropColumn(std::string_view name) {
+  const Column* column = FindColumn(name);
+  if (column == nullptr) return;
+  const Column* numbers = NumbersOf(*column);
+  const std::array<std::string, 2> names = {column->name, numbers != nullptr ? numbers->name : column->name};
+  std::erase_if(columns, [&](const Column& other) { return IsIn(other.name, names); });
 }
 
 void FileSet::RepeatRows(const std::vector<RowId>& old_rows) {
@@ -244,8 +260,9 @@ std::optional<Field> Field::Find(const FileSet& files, std::string_view name) {
 }
 
 Field Field::Numbered() const {
-  return column_ != nullptr && column_->is_class ? Find(*files_, column_->name + "_id").value_or(*this)
-                                                 : *this;
+  return column_ != nullptr && column_->classes == Column::Classes::kNamed
+             ? Find(*files_, column_->name + "_id").value_or(*this)
+             : *this;
 }
 
 bool Field::IsBuiltIn(std::string_view name) { return IsIn(FoldCase(name), kBuiltInNames); }

@@ -46,6 +46,9 @@ struct Notation {
 
 // A column that came from a table. Its cells are the text that was written.
 struct Column {
+  // Whether its values are names of classes, whose numbers are in NAME_id. The values are stored.
+  enum class Classes { kNone, kNamed, kSomeNamedAsNumbers };
+
   static constexpr uint32_t kNull = 0;
   explicit Column(std::string column_name) : name(std::move(column_name)) { values.Add(""); }
 
@@ -58,13 +61,15 @@ struct Column {
   }
 
   Column WithoutValues() const;
+  void MarkAsClasses();
 
   std::string name;
   StringList values;
   std::vector<uint32_t> value_of_row;
-  bool is_key = false;     // It is text, even if it looks like numbers.
-  bool is_text = false;    // A typed file had strings there, so it is not to be written as numbers.
-  bool is_class = false;   // Its names stand for the numbers in NAME_id, and none looks like a number itself.
+  bool is_key = false;   // It is text, even if it looks like numbers.
+  bool is_text = false;  // A typed file had strings there, so it is not to be written as numbers.
+  bool is_list = false;  // A file's rows were one list.
+  Classes classes = Classes::kNone;
   bool inherited = false;  // From an input that is a view.
   Notation notation;
 };
@@ -94,6 +99,12 @@ struct FileSet {
   RowId rows() const { return file_of_row.size(); }
   // In any letter case. Null if there is none.
   Column* FindColumn(std::string_view name);
+  // Of a column of classes, or else null.
+  Column* NumbersOf(const Column& column) {
+    return column.classes == Column::Classes::kNone ? nullptr : FindColumn(column.name + "_id");
+  }
+  // With its classes' numbers, which would mislead beside another column of that name.
+  void DropColumn(std::string_view name);
   // Replaces the rows. `old_rows` ascends, and has a row of every file.
   void RepeatRows(const std::vector<RowId>& old_rows);
   // For messages: its path, and its input if there are several.

@@ -69,13 +69,15 @@ Result<Annotations> FindAnnotations(ViewInputs& view_inputs, const std::optional
 
 Status TakeLabelsFrom(const std::string& source, FileSet& files) {
   FEEDFS_ASSIGN(Column label, ColumnOf(files, "--label-from", source, std::vector<bool>(files.size(), true)));
-  label.name = "label";
-  Column* old = files.FindColumn("label");
-  if (old != nullptr) {
-    *old = std::move(label);
-  } else {
-    files.columns.push_back(std::move(label));
+  std::vector<Column> taken;
+  if (const Column* named = files.FindColumn(Trim(source))) {
+    if (const Column* numbers = files.NumbersOf(*named)) taken.emplace_back(*numbers).name = "label_id";
+    std::tie(label.is_text, label.is_list, label.classes) =
+        std::tie(named->is_text, named->is_list, named->classes);
   }
+  taken.emplace_back(std::move(label)).name = "label";
+  for (const Column& column : taken) files.DropColumn(column.name);
+  std::ranges::move(taken, std::back_inserter(files.columns));
   return SpreadLabelLists(files);
 }
 

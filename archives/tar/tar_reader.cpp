@@ -193,7 +193,9 @@ class TarReader {
     const uint64_t least = mark + 2 * kBlockSize;
     const uint64_t first = start_ > bounds_.start ? start_ : 0;
     if (earlier_zeros_from_ > mark || (next != least && next != first + RoundUp(least - first, kUsualRecord)))
-      return DamagedAt(mark, "data follows what looks like its end, so a header is lost");
+      return DamagedAt(mark,
+                       "data follows what looks like its end, so a header is lost, or tars with unusual "
+                       "padding were joined");
     unread_ = latest_.substr(at);
     start_ = next;
     return true;

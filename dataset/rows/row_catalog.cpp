@@ -11,16 +11,21 @@
 namespace feedfs {
 namespace {
 
+// What the Hub and save_to_disk put beside shards.
+constexpr std::array<std::string_view, 6> kDescriptions = {"README.md",          ".gitattributes",
+                                                           "dataset_dict.json",  "dataset_info.json",
+                                                           "dataset_infos.json", "state.json"};
+
 size_t DigitsBelow(uint64_t count) { return std::to_string(Excess(count, 1)).size(); }
 
 class RowCatalog {
  public:
   RowCatalog(RowSource& source, CatalogWriter& writer)
       : source_(source), input_(*source.input), old_(source.files), writer_(writer) {
-    media_.is_key = stored_paths_.is_key = true;
+    media_.is_key = items_.is_key = stored_paths_.is_key = true;
   }
 
-  Status Write() {
+  Status Write(bool keeps_descriptions) {
     auto shard = source_.shards.begin();
     for (FileId file = 0; file < old_.size(); ++file) {
       RowSource::Shard* own = shard != source_.shards.end() && shard->file == file ? &*shard++ : nullptr;
@@ -28,7 +33,7 @@ class RowCatalog {
         FEEDFS_TRY(writer_.AddLeftOut(LeftOut::kDamaged, own->path));
       } else if (own != nullptr && own->has_files()) {
         FEEDFS_TRY(AddShard(*own));
-      } else {
+      } else if (keeps_descriptions || !IsIn(NameOf(old_.paths[file]), kDescriptions)) {
         Add(old_.paths[file], "", {.old = file});
       }
     }
@@ -50,6 +55,7 @@ class RowCatalog {
     FileId row = kNoFileId;  // In the source's rows.
     uint32_t medium = Column::kNull;
     uint32_t stored_path = Column::kNull;
+    uint32_t item = Column::kNull;
     uint64_t size = 0;
     uint64_t group = 0;
   };
@@ -90,8 +96,8 @@ class RowCatalog {
         const std::string_view stored = slot < medium.stored_paths.size() ? medium.stored_paths[slot] : "";
         Add(path + cells[i].ExtensionFor(stored), index.way + cells[i].steps,
             {shard.file, static_cast<FileId>(shard.first_row + row), medium_value,
-             stored_paths_.AddValue(stored), cells[i].size,
-             HashTo64(Encoder().Varint(row).bytes(), seed) | 1});
+             stored_paths_.AddValue(stored), items_.AddValue(medium.repetition > 0 ? std::to_string(i) : ""),
+             cells[i].size, HashTo64(Encoder().Varint(row).bytes(), seed) | 1});
       }
       ++row;
       cells.clear();
@@ -174,7 +180,8 @@ class RowCatalog {
       gather(column, [&](const Row& row) { return column.value_of_row[row.own]; });
     gather(media_, [](const Row& row) { return row.file->medium; });
     gather(stored_paths_, [](const Row& row) { return row.file->stored_path; });
-    for (Column* column : {&media_, &stored_paths_}) {
+    gather(items_, [](const Row& row) { return row.file->item; });
+    for (Column* column : {&media_, &items_, &stored_paths_}) {
       if (all.FindColumn(column->name) == nullptr) all.columns.push_back(std::move(*column));
     }
     for (const Column& inherited : old_.columns) {
@@ -216,14 +223,16 @@ class RowCatalog {
   StringList paths_;
   StringList members_;
   Column media_{"media"};
+  Column items_{"item"};
   Column stored_paths_{"stored_path"};
 };
 
 }  // namespace
 
-Status WriteRowCatalog(RowSource& source, const Fd& file) {
+Status WriteRowCatalog(RowSource& source, const Recipe& recipe, const Fd& file) {
   FEEDFS_ASSIGN(const auto writer, CatalogWriter::Create(file));
-  return RowCatalog(source, *writer).Write();
+  // They are no samples, and untrue of a part.
+  return RowCatalog(source, *writer).Write(!recipe.Reshapes() || !recipe.keep.empty());
 }
 
 }  // namespace feedfs

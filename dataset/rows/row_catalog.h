@@ -2,10 +2,11 @@
 #pragma once
 
 #include "dataset/rows/row_source.h"
+#include "views/recipe.h"
 
 namespace feedfs {
 
 // The shards have been located. `file` is empty. The catalog has the files' values, as a view does.
-Status WriteRowCatalog(RowSource& source, const Fd& file);
+Status WriteRowCatalog(RowSource& source, const Recipe& recipe, const Fd& file);
 
 }  // namespace feedfs

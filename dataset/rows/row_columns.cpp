@@ -38,7 +38,10 @@ class RowGatherer {
     for (RowSource::Shard* shard : shards) MoveValues(*shard);
     for (Column& column : rows_.columns) column.notation.date_order = DateOrderOf(column.values);
     FindLabels();
-    for (const RowSource::Shard* shard : shards) FEEDFS_TRY(AddWhatThePathSays(*shard));
+    std::vector<std::string_view> paths(shards.size());
+    std::ranges::transform(shards, paths.begin(), &RowSource::Shard::path);
+    const std::vector<std::string> splits = SplitsOfShards(source_.input->name, paths);
+    for (size_t i = 0; i < shards.size(); ++i) FEEDFS_TRY(AddWhatThePathSays(*shards[i], splits[i]));
     return SpreadLabelLists(rows_);
   }
 
@@ -84,7 +87,8 @@ class RowGatherer {
     }
     for (const auto& [key, own] : own_) {
       rows_.columns[own.number].is_text = own.kind != Shard::Column::Kind::kJson;
-      rows_.columns[own.number].is_class = own.kind == Shard::Column::Kind::kClass;
+      if (own.kind == Shard::Column::Kind::kClass)
+        rows_.columns[own.number].classes = Column::Classes::kNamed;
     }
     for (const std::string& name : bulky_)
       LogInfo("the column {} is too large to be read unasked; name it in the recipe, as in --metadata={}",
@@ -96,6 +100,7 @@ class RowGatherer {
     const std::vector<Shard::Column> columns = std::exchange(shard.index.shard.columns, {});
     for (size_t i = 0; i < columns.size(); ++i) {
       Column& column = rows_.columns[own_.at(keys[i]).number];
+      own_names_[&shard].insert(FoldCase(column.name));
       for (size_t row = 0; row < columns[i].values.size(); ++row)
         column.value_of_row[shard.first_row + row] = column.AddValue(columns[i].values[row]);
     }
@@ -104,56 +109,42 @@ class RowGatherer {
   void FindLabels() {
     // Where only some shards were read, the others would seem to have no value.
     std::erase_if(rows_.columns, [&](const Column& column) { return bulky_.contains(column.name); });
-    const auto first = std::ranges::find_if(rows_.columns, &Column::is_class);
-    const Column* numbers = first == rows_.columns.end() ? nullptr : rows_.FindColumn(first->name + "_id");
-    if (numbers != nullptr && rows_.FindColumn("label") == nullptr) {
-      std::vector<Column> copies = {*first, *numbers};
-      copies[0].name = "label";
-      copies[1].name = "label_id";
-      if (rows_.FindColumn("label_id") != nullptr) {
-        copies.pop_back();
-        copies[0].is_class = false;
-      }
-      std::ranges::move(copies, std::back_inserter(rows_.columns));
-    }
     for (Column& column : rows_.columns) {
-      for (size_t value = 1; value < column.values.size() && column.is_class; ++value)
-        column.is_class = !ParseNumber(column.values[value]);
+      if (column.classes != Column::Classes::kNone) column.MarkAsClasses();
     }
-    own_columns_ = rows_.columns.size();
+    const auto first = std::ranges::find_if(
+        rows_.columns, [&](const Column& column) { return rows_.NumbersOf(column) != nullptr; });
+    if (first == rows_.columns.end() || rows_.FindColumn("label") != nullptr) return;
+    std::array<Column, 2> copies = {*first, *rows_.NumbersOf(*first)};
+    if (Column* own = rows_.FindColumn("label_id")) own->name += "_2";
+    rows_.columns.emplace_back(std::move(copies[0])).name = "label";
+    rows_.columns.emplace_back(std::move(copies[1])).name = "label_id";
   }
 
-  // Null if the rows have a column of their own by that name.
-  Column* Added(const std::string& name) {
-    if (Column* column = rows_.FindColumn(name))
-      return column < rows_.columns.data() + own_columns_ ? nullptr : column;
+  // Null if the shard has a column of its own by that name.
+  Column* Added(const RowSource::Shard& shard, const std::string& name, bool is_key) {
+    if (own_names_[&shard].contains(FoldCase(name))) return nullptr;
+    if (Column* column = rows_.FindColumn(name)) return column;
     Column& column = rows_.columns.emplace_back(name);
+    column.is_key = is_key;
     column.value_of_row.resize(rows_.rows(), Column::kNull);
     return &column;
   }
 
-  Status AddWhatThePathSays(const RowSource::Shard& shard) {
+  Status AddWhatThePathSays(const RowSource::Shard& shard, const std::string& split) {
     const uint64_t count = shard.index.shard.rows;
-    const auto fill = [&](Column& column, std::string_view value) {
-      std::fill_n(column.value_of_row.begin() + shard.first_row, count, column.AddValue(value));
+    const auto fill = [&](Column* column, std::string_view value) {
+      if (column != nullptr)
+        std::fill_n(column->value_of_row.begin() + shard.first_row, count, column->AddValue(value));
     };
-    const std::string& source = source_.input->name;
-    const bool is_alone = source.ends_with("/" + shard.path);
-    for (const auto& [name, value] :
-         {std::pair("split", SplitOfShard(is_alone ? DirOf(source) : source, shard.path)),
-          {"shard", shard.path}}) {
-      Column* column = Added(name);
-      if (column == nullptr) continue;
-      column->is_key = true;
-      fill(*column, value);
-    }
-    if (Column* column = Added("row")) {
-      column->is_key = true;
+    fill(Added(shard, "split", true), split);
+    fill(Added(shard, "shard", true), shard.path);
+    if (Column* column = Added(shard, "row", true)) {
       for (uint64_t row = 0; row < count; ++row)
         column->value_of_row[shard.first_row + row] = column->AddValue(std::to_string(row));
     }
     for (const auto& [name, value] : PartitionsOf(shard.path)) {
-      if (Column* column = Added(Field::IsBuiltIn(name) ? name + "_2" : name)) fill(*column, value);
+      fill(Added(shard, Field::IsBuiltIn(name) ? name + "_2" : name, false), value);
       FEEDFS_TRY(CheckSize(rows_.rows()));
     }
     return {};
@@ -164,7 +155,7 @@ class RowGatherer {
   std::map<std::string, Own> own_;
   Table names_;
   std::set<std::string> bulky_;
-  size_t own_columns_ = 0;
+  std::map<const RowSource::Shard*, std::set<std::string>> own_names_;
 };
 
 // Whether it says of a row what it will say of the row's files. A column that the rows lack makes it fail.
@@ -172,7 +163,7 @@ bool IsAboutRows(const std::string& condition, bool has_final_labels) {
   return std::ranges::none_of(TokenizeSql(condition), [&](const SqlToken& token) {
     const std::string name = token.is_name() ? FoldCase(token.value) : "";
     return Field::IsBuiltIn(name) || name == "select" || Has(name, "rowid") || name == "oid" ||
-           (!has_final_labels && (name == "label" || name == "has_label"));
+           (!has_final_labels && (name == "label" || name == "label_id" || name == "has_label"));
   });
 }
 

@@ -1,6 +1,7 @@
 #include "dataset/rows/shard_path.h"
 
 #include <map>
+#include <set>
 
 #include "backends/net/url.h"
 #include "base/path.h"
@@ -37,9 +38,9 @@ std::string_view NameOfSeries(std::string_view name) {
              : "";
 }
 
-}  // namespace
-
-std::string SplitOfShard(std::string_view source, std::string_view path) {
+// `with_splits` are the folders in which some file or folder is named for one.
+std::string SplitOfShard(std::string_view source, std::string_view path,
+                         const std::set<std::string_view>& with_splits) {
   const std::string_view series = NameOfSeries(NameOf(path));
   const std::string_view top = NameOf(source.substr(0, source.find_last_not_of('/') + 1));
   const std::string_view folder = Has(path, '/') ? NameOf(DirOf(path)) : top;
@@ -51,8 +52,29 @@ std::string SplitOfShard(std::string_view source, std::string_view path) {
     if (const std::string_view split = SplitAmongWordsOf(NameOf(rest)); !split.empty())
       return std::string(split);
   }
+  // Beside train and test, extra is neither.
+  if (with_splits.contains(FolderOf(path)))
+    return std::string(series.empty() ? WithoutExtension(NameOf(path)) : series);
+  for (std::string_view rest = DirOf(path); !rest.empty(); rest = DirOf(rest)) {
+    if (with_splits.contains(FolderOf(rest))) return std::string(NameOf(rest));
+  }
   const bool is_generic = series == "data" || series == "part" || series == "shard" || series == "dataset";
   return FirstOf({std::string(SplitCalled(top)), std::string(is_generic ? "" : series), "train"});
+}
+
+}  // namespace
+
+std::vector<std::string> SplitsOfShards(std::string_view source, std::span<const std::string_view> paths) {
+  if (paths.size() == 1 && NameOf(source) == paths.front()) source = DirOf(source);
+  std::set<std::string_view> with_splits;
+  for (const std::string_view path : paths) {
+    for (std::string_view rest = path; !rest.empty(); rest = DirOf(rest)) {
+      if (!SplitAmongWordsOf(NameOf(rest)).empty()) with_splits.insert(FolderOf(rest));
+    }
+  }
+  std::vector<std::string> splits;
+  for (const std::string_view path : paths) splits.push_back(SplitOfShard(source, path, with_splits));
+  return splits;
 }
 
 std::vector<std::pair<std::string, std::string>> PartitionsOf(std::string_view path) {

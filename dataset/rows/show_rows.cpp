@@ -133,7 +133,7 @@ Status ShowRows(std::vector<Input>& inputs, const Recipe& recipe, const DatasetC
   }
   for (; !sources.empty(); sources.pop_front()) {
     FEEDFS_ASSIGN(const Fd file, OpenScratch(config));
-    FEEDFS_TRY(WriteRowCatalog(sources.front(), file));
+    FEEDFS_TRY(WriteRowCatalog(sources.front(), recipe, file));
     FEEDFS_TRY(ReplaceCatalog(*sources.front().input, file));
   }
   return {};

@@ -39,7 +39,9 @@ arrow::Status PlaceSlots(const arrow::RecordBatch& batch, const Schema& schema, 
                                       std::string(bytes.substr(0, Shard::kHeadSize))});
     });
   }
-  return are_found ? arrow::Status() : arrow::Status::NotImplemented("media in a compressed Arrow file");
+  return are_found ? arrow::Status()
+                   : arrow::Status::NotImplemented(
+                         "compressed media (as from Feather without compression='uncompressed')");
 }
 
 // A stream that is cut between two batches looks whole to Arrow.

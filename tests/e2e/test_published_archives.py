@@ -33,6 +33,7 @@ def split(folder, data, prefix, *flags):
         ("tar.zst", ".part-", ["-d", "-b", "5000"]),
         ("zip", ".", ["--numeric-suffixes=1", "-a3", "-b", "150000"]),
         ("tar", "_", ["-b", "1M"]),
+        ("tar.gz", "", ["-b", "200000"]),
     ],
 )
 def test_the_parts_of_a_split_file_are_one_archive(feedfs, s3, tmp_path, kind, prefix, flags):

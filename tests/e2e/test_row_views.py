@@ -108,6 +108,52 @@ def test_splits_and_partitions_come_from_the_path(feedfs, s3):
     ]
 
 
+def test_an_unusual_name_beside_splits_is_a_split(feedfs, s3):
+    keys = ["a/train/0.parquet", "a/extra/0.parquet", "b/test.parquet", "b/spare.parquet"]
+    s3.put({key: parquet(pictures(1, seed=key)) for key in keys})
+    assert feedfs.ls("s3://data", "--rows", "--layout", "{split}") == ["extra", "spare", "test", "train"]
+
+
+def test_the_numbers_of_classes_follow_the_label(feedfs, s3, tmp_path):
+    table = pa.table({"image": [JPEG] * 2, "fine_id": [7, 7], "fine": [2, 3], "coarse": [1, 0]})
+    s3.put({"a.parquet": parquet(with_classes(table, fine=CLASSES, coarse=["A", "B"])), "state.json": b"{}"})
+    layout = ["--layout", "{label_id}-{label}/{name}"]
+    assert feedfs.ls("s3://data", "--rows", *layout) == ["2-shark/a-0.jpg", "3-hen/a-1.jpg"]
+    assert feedfs.ls("s3://data", "--rows", "--label-from", "coarse", *layout) == [
+        "0-A/a-1.jpg",
+        "1-B/a-0.jpg",
+    ]
+    assert rows(feedfs, "--label-from", "coarse", "--where", "label = 1") == [0]
+    (tmp_path / "new.csv").write_text("file,label\na-0.jpg,hen\n")
+    for other in [("--labels", tmp_path / "new.csv"), ("--label-from", "upper(coarse)")]:
+        assert "no column 'label_id'" in feedfs.refusal("ls", "s3://data", "--rows", *other, *layout)
+    assert rows(feedfs, "--sample", "100%") == [0, 1]
+
+    s3.put({"b.parquet": parquet(pa.table({"image": [PNG] * 2, "fine": [3, 0]}))})
+    for condition in ["label = 3", "has_label(3)"]:
+        assert feedfs.ls("s3://data", "--rows", "--where", condition) == ["a-1.jpg", "b-0.png"]
+
+
+def test_metadata_keeps_rows_and_lists_as_they_are(feedfs, s3):
+    columns = {
+        "label": [[0, 1, 0], [1]],
+        "text": ["x", "y"],
+        "patient": ["p", "p"],
+        "limit": [1.5, float("inf")],
+    }
+    table = pa.table({"pages": [[JPEG, None, PNG], [JPEG]], "tags": [[1, 1], []], **columns})
+    s3.put({"a.parquet": parquet(with_classes(table, tags=CLASSES))})
+    feedfs.create("grouped", "s3://data", "--rows", "--group", "{patient}")
+    columns |= {
+        "pages_file_names": [["a-0.0.jpg", None, "a-0.2.png"], ["a-1.0.jpg"]],
+        "tags": [["goldfish"] * 2, []],
+        "tags_id": [[1, 1], []],
+    }
+    assert lines_of(feedfs.mount("--metadata", source="view://grouped") / "metadata.jsonl") == [
+        {name: values[row] for name, values in columns.items()} for row in range(2)
+    ]
+
+
 def test_the_media_of_a_row_are_one_sample_and_one_line(feedfs, s3):
     table = pa.table(
         {
@@ -149,6 +195,7 @@ def test_shards_may_differ_in_their_columns_and_tables_stay_files(feedfs, s3):
         "b-1.jpg",
         "list.parquet",
     ]
+    assert feedfs.ls("s3://data", "--rows", "--where", "split = 'train'") == ["b-0.jpg", "b-1.jpg"]
     assert "no binary column" in feedfs.refusal("ls", "s3://data/list.parquet", "--rows")
 
 
@@ -213,6 +260,8 @@ images = [{"bytes": open(file, "rb").read(), "path": None} for file in files]
 columns = {"image": images, "label": [i % 12 for i in range(24)], "text": [f"{i}" for i in range(24)]}
 data = datasets.Dataset.from_dict(columns, features)
 data.to_parquet(sys.argv[2] + "/hub/data/train-00000-of-00001.parquet")
+blank = data.map(lambda row: {"label": -1, "text": ""})
+blank.to_parquet(sys.argv[2] + "/hub/data/test-00000-of-00001.parquet")
 datasets.DatasetDict(train=data).save_to_disk(sys.argv[2] + "/saved")
 """
 READ = """
@@ -238,7 +287,7 @@ def test_what_datasets_writes_reaches_image_folder_and_load_dataset(feedfs, tmp_
     points = [
         feedfs.mount("--rows", *flags, source=tmp_path / "out" / source)
         for source in ("hub", "saved")
-        for flags in (["--layout", NUMBERED], ["--layout", "{split}/{name}", "--metadata=text"])
+        for flags in (["--layout", NUMBERED], ["--layout", "{split}/{name}", "--metadata"])
     ]
     expected = [[number % 12 for number in range(24)], [[str(number), 10 + number] for number in range(24)]]
     assert list(map(json.loads, python(READ, *points).splitlines())) == [expected] * 2
@@ -259,6 +308,7 @@ def test_labels_may_be_parquet_or_arrow(feedfs, s3, write):
     )
     paths = feedfs.ls("s3://data/pics", "--labels", "s3://data/labels", "--layout", "{label}/{code}/{name}")
     assert paths == ["shark/1/0.jpg", "shark/2/2.jpg", "tench/NA/1.jpg"]
+    assert feedfs.ls("s3://data/pics", "--labels", "s3://data/labels", "--where", "label = 0") == ["1.jpg"]
 
 
 def test_a_list_of_urls_may_be_parquet(feedfs, s3, tmp_path):

@@ -72,7 +72,7 @@ Result<std::optional<FolderKey>> FindFolderKey(const FileSet& files, Table& tabl
     column = number;
   }
   if (!column || most <= rows_to_beat) return std::optional<FolderKey>();
-  if (const auto& [name, values, is_text] = table.columns[*column];
+  if (const auto& [name, values, is_class, is_text] = table.columns[*column];
       !is_given && 2 * most < values.size() && ParseUnsigned(values[values.size() - 1])) {
     if (rows_to_beat > 0) return std::optional<FolderKey>();
     return InvalidError(

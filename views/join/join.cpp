@@ -132,6 +132,7 @@ std::vector<Column> TakeColumns(Table& table, const Key& key) {
       if (marked && !has_numbers) has_numbers = AreNumbersOrBooleans(values);
       column.value_of_row.push_back(marked && *has_numbers ? Column::kNull : column.AddValue(values[i]));
     }
+    if (given.is_class) column.MarkAsClasses();
     columns.push_back(std::move(column));
   }
   return columns;
@@ -240,8 +241,10 @@ Status Join(FileSet& files, const FileNames& file_names, Table& table, const std
       CheckRows(CountCombinations(files, key.matches.pairs), files.columns.size() + table.columns.size()));
   ReportJoin(files, table.columns[key.column], key.matches, name);
   MakeNamesUnique(table, key.column, name);
-  std::erase_if(files.columns,
-                [&](const Column& column) { return column.inherited && table.Find(column.name); });
+  for (const Table::Column& given : table.columns) {
+    if (const Column* old = files.FindColumn(given.name); old != nullptr && old->inherited)
+      files.DropColumn(given.name);
+  }
   std::optional<Column> shared = key.names_folders()
                                      ? std::nullopt
                                      : FindSharedKeys(table.columns[key.column].values, key.matches, name);
@@ -285,9 +288,9 @@ Status SpreadLabelLists(FileSet& files) {
   for (RowId row = 0; row < files.rows() && !any_list; ++row) any_list = (*label)[row].starts_with('[');
   if (!any_list) return {};
   std::vector<Column*> lists = {label};
-  if (Column* numbers = label->is_class ? files.FindColumn("label_id") : nullptr) lists.push_back(numbers);
+  if (Column* numbers = files.NumbersOf(*label)) lists.push_back(numbers);
   std::vector<Column> spread;
-  for (const Column* list : lists) spread.push_back(list->WithoutValues());
+  for (const Column* list : lists) spread.emplace_back(list->WithoutValues()).is_list = true;
   std::vector<RowId> old_rows;
   for (RowId row = 0; row < files.rows(); ++row) {
     for (size_t i = 0; i < lists.size(); ++i) {

@@ -204,10 +204,11 @@ class Query {
     const double number = sqlite3_value_double(arguments[0]);
     const auto* wanted = reinterpret_cast<const char*>(sqlite3_value_text(arguments[0]));
     const FileId file = query.files_.file_of_row[query.row_];
-    const Field& field = is_number ? query.label_number_ : query.label_;
     std::string scratch;
     bool found = false;
     for (RowId row = query.files_.first_row[file]; row < query.files_.first_row[file + 1] && !found; ++row) {
+      const Field& field =
+          is_number && query.label_number_.Get(row, scratch) ? query.label_number_ : query.label_;
       const std::optional<std::string_view> label = field.Get(row, scratch);
       found = wanted != nullptr && label &&
               (is_number ? SqlTyping::Equals(field, *label, number)

@@ -207,10 +207,11 @@ Result<std::string> SqlTyping::Rewrite(std::string_view expression, bool is_cond
     const bool compares = use.kind == SqlUse::Kind::kEquality || use.kind == SqlUse::Kind::kOrder;
     if (compares && !use.literals.empty() && std::ranges::all_of(use.literals, is_number) &&
         field->Numbered().column() != field->column()) {
+      // Another source may have plain numbers in that column.
       field = field->Numbered();
       std::string name(field->name());
       RE2::GlobalReplace(&name, "\"", "\"\"");
-      spellings[at] = fmt::format("\"{}\"", name);
+      spellings[at] = fmt::format("coalesce(\"{}\", {})", name, spellings[at]);
     }
     FEEDFS_ASSIGN(const std::optional<Reading> reading, Choose(*field, use, tokens, spellings));
     if (!reading) continue;

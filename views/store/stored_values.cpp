@@ -12,11 +12,13 @@ constexpr uint64_t kHasNotation = 2;
 constexpr uint64_t kDecimalMark = 4;
 constexpr uint64_t kDateOrder = 16;
 constexpr uint64_t kIsText = 64;
-constexpr uint64_t kIsClass = 128;
+constexpr uint64_t kClasses = 128;
+constexpr uint64_t kIsList = 512;
 
 uint64_t FlagsOf(const Column& column) {
-  return (column.is_key ? kIsKey : 0) + (column.is_text ? kIsText : 0) + (column.is_class ? kIsClass : 0) +
-         kHasNotation + kDecimalMark * static_cast<uint64_t>(column.notation.decimal_mark) +
+  return (column.is_key ? kIsKey : 0) + (column.is_text ? kIsText : 0) + (column.is_list ? kIsList : 0) +
+         kClasses * static_cast<uint64_t>(column.classes) + kHasNotation +
+         kDecimalMark * static_cast<uint64_t>(column.notation.decimal_mark) +
          kDateOrder * static_cast<uint64_t>(column.notation.date_order);
 }
 
@@ -67,7 +69,8 @@ Result<StoredValues> StoredValues::Of(const Catalog& catalog) {
       column.value_of_row.push_back(column.AddValue(in.String()));
     column.is_key = (flags & kIsKey) != 0;
     column.is_text = (flags & kIsText) != 0;
-    column.is_class = (flags & kIsClass) != 0;
+    column.is_list = (flags & kIsList) != 0;
+    column.classes = static_cast<Column::Classes>(flags / kClasses % 4);
     column.notation = {static_cast<DecimalMark>(flags / kDecimalMark % 4),
                        static_cast<DateOrder>(flags / kDateOrder % 4)};
     // Views of versions 1 and 2 hold numbers with a point, or else a value that could be read in two ways.
