@@ -143,10 +143,10 @@ Column Column::WithoutValues() const {
   return empty;
 }
 
-void Column::MarkAsClasses() {
-  classes = Classes::kNamed;
-  for (size_t value = 1; value < values.size() && classes == Classes::kNamed; ++value) {
-    if (ParseNumber(values[value])) classes = Classes::kSomeNamedAsNumbers;
+void Column::NoteClasses(const StringList& names) {
+  classes = std::max(classes, Classes::kNamed);
+  for (size_t i = 0; i < names.size() && classes == Classes::kNamed; ++i) {
+    if (ParseNumber(names[i])) classes = Classes::kSomeNamedAsNumbers;
   }
 }
 

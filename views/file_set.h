@@ -61,7 +61,7 @@ struct Column {
   }
 
   Column WithoutValues() const;
-  void MarkAsClasses();
+  void NoteClasses(const StringList& names);
 
   std::string name;
   StringList values;

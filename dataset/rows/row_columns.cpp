@@ -87,8 +87,6 @@ class RowGatherer {
     }
     for (const auto& [key, own] : own_) {
       rows_.columns[own.number].is_text = own.kind != Shard::Column::Kind::kJson;
-      if (own.kind == Shard::Column::Kind::kClass)
-        rows_.columns[own.number].classes = Column::Classes::kNamed;
     }
     for (const std::string& name : bulky_)
       LogInfo("the column {} is too large to be read unasked; name it in the recipe, as in --metadata={}",
@@ -101,6 +99,7 @@ class RowGatherer {
     for (size_t i = 0; i < columns.size(); ++i) {
       Column& column = rows_.columns[own_.at(keys[i]).number];
       own_names_[&shard].insert(FoldCase(column.name));
+      if (columns[i].kind == Shard::Column::Kind::kClass) column.NoteClasses(columns[i].values);
       for (size_t row = 0; row < columns[i].values.size(); ++row)
         column.value_of_row[shard.first_row + row] = column.AddValue(columns[i].values[row]);
     }
@@ -109,9 +108,6 @@ class RowGatherer {
   void FindLabels() {
     // Where only some shards were read, the others would seem to have no value.
     std::erase_if(rows_.columns, [&](const Column& column) { return bulky_.contains(column.name); });
-    for (Column& column : rows_.columns) {
-      if (column.classes != Column::Classes::kNone) column.MarkAsClasses();
-    }
     const auto first = std::ranges::find_if(
         rows_.columns, [&](const Column& column) { return rows_.NumbersOf(column) != nullptr; });
     if (first == rows_.columns.end() || rows_.FindColumn("label") != nullptr) return;

@@ -90,7 +90,6 @@ def test_splits_and_partitions_come_from_the_path(feedfs, s3):
         "default/partial-test/0000.parquet": "test",
         "cifar_valid.parquet": "validation",
         "saved/extra/data-00000-of-00001.arrow": "extra",
-        "contest/part-0.parquet": "train",
         "split=dev%20set/part-0.parquet": "dev set",
     }
     s3.put({key: (arrow if key.endswith("arrow") else parquet)(pictures(1, seed=key)) for key in splits})
@@ -112,6 +111,8 @@ def test_an_unusual_name_beside_splits_is_a_split(feedfs, s3):
     keys = ["a/train/0.parquet", "a/extra/0.parquet", "b/test.parquet", "b/spare.parquet"]
     s3.put({key: parquet(pictures(1, seed=key)) for key in keys})
     assert feedfs.ls("s3://data", "--rows", "--layout", "{split}") == ["extra", "spare", "test", "train"]
+    s3.put({"contest/part-0.parquet": parquet(pictures(1))})
+    assert feedfs.ls("s3://data/contest", "--rows", "--layout", "{split}") == ["train"]
 
 
 def test_the_numbers_of_classes_follow_the_label(feedfs, s3, tmp_path):

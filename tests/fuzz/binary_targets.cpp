@@ -125,7 +125,8 @@ void Snappy(const std::string& input) {
   Step step{.codec = Codec::kSnappy, .length = stored.size(), .size = size};
   if (const Result<SnappyMap> map = SnappyMap::Of(step, stored); map.ok() && !range.empty()) {
     if (const std::optional<Step> cut = map->Cut(range)) {
-      const Result<std::string> bytes = Unsnap(*cut, stored.substr(cut->offset, cut->length));
+      const std::string part(stored.substr(cut->offset, cut->length));
+      const Result<std::string> bytes = cut->is_slice() ? part : Unsnap(*cut, part);
       Require(bytes.ok() && *bytes == map->bytes().substr(range.begin, range.size()),
               "a cut gives its range");
     }

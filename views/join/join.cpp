@@ -132,7 +132,7 @@ std::vector<Column> TakeColumns(Table& table, const Key& key) {
       if (marked && !has_numbers) has_numbers = AreNumbersOrBooleans(values);
       column.value_of_row.push_back(marked && *has_numbers ? Column::kNull : column.AddValue(values[i]));
     }
-    if (given.is_class) column.MarkAsClasses();
+    if (given.is_class) column.NoteClasses(values);
     columns.push_back(std::move(column));
   }
   return columns;
