@@ -105,6 +105,8 @@ class ListSink {
   virtual void NoteRoot(const std::string& /*root*/) {}
   // A source may leave out the paths that do not begin so.
   virtual std::string wanted_prefix() const { return ""; }
+  // If not empty, only these files or folders are wanted. A source that may not list can ask for each.
+  virtual std::span<const std::string> wanted_names() const { return {}; }
 };
 
 // Holds a short listing in memory, and ends one of more than `most` objects with kCancelled.

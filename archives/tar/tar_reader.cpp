@@ -97,8 +97,7 @@ class TarReader {
       const int result = archive_read_next_header(archive_.get(), &entry);
       FEEDFS_TRY(failure_);
       if (result == ARCHIVE_EOF) return CheckEnd(header);
-      if (result != ARCHIVE_OK && !(result == ARCHIVE_WARN && IsAboutCharacters()))
-        return Explain(header, result);
+      if (result != ARCHIVE_OK && !(result == ARCHIVE_WARN && IsHarmless())) return Explain(header, result);
       FEEDFS_ASSIGN(RawMember member, PassData(entry));
       FEEDFS_TRY(take(std::move(member), Position()));
     }
@@ -141,7 +140,11 @@ class TarReader {
   uint64_t Position() const { return start_ + archive_filter_bytes(archive_.get(), 0); }
   // In the C locale, which feedfs never leaves, libarchive gives up converting a pax header's names and keeps
   // their bytes. That is what is wanted: converting would normalise them.
-  bool IsAboutCharacters() const { return archive_errno(archive_.get()) == EILSEQ; }
+  // Nor does feedfs use ACLs, which only the text tells from other attributes that cannot be parsed.
+  bool IsHarmless() const {
+    return archive_errno(archive_.get()) == EILSEQ ||
+           Has(ToLower(Text(archive_error_string(archive_.get()))), "acl");
+  }
 
   // `result` is libarchive's, which asks for a retry if a header is not one.
   Status Explain(uint64_t header, int result) const {

@@ -1,5 +1,6 @@
 #include "backends/azure/azure_config.h"
 
+#include "backends/azure/azure_identity.h"
 #include "backends/net/crypto.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -11,13 +12,6 @@ namespace {
 constexpr const char* kDevelopmentStorage =
     "AccountName=devstoreaccount1;BlobEndpoint=http://127.0.0.1:10000/devstoreaccount1;"
     "AccountKey=Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
-
-// An env file that is not read by a shell leaves its quotes on.
-std::string Variable(const char* name) {
-  const std::string value = FirstOf({GetEnv(name)});
-  const bool quoted = value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0];
-  return quoted ? value.substr(1, value.size() - 2) : value;
-}
 
 // By lower-case name.
 Fields ParseConnectionString(std::string_view text) {
@@ -47,12 +41,15 @@ struct Account {
 };
 
 Result<Account> ReadEnvironment() {
-  const std::string text = Variable("AZURE_STORAGE_CONNECTION_STRING");
+  const std::string text = AzureVariable("AZURE_STORAGE_CONNECTION_STRING");
   if (text.empty()) {
-    const std::string key = FirstOf({Variable("AZURE_STORAGE_KEY"), Variable("AZURE_STORAGE_ACCOUNT_KEY")});
-    return Account{FirstOf({Variable("AZURE_STORAGE_ACCOUNT"), Variable("AZURE_STORAGE_ACCOUNT_NAME")}), key,
-                   Variable("AZURE_STORAGE_SAS_TOKEN"), "",
-                   key.empty() ? "AZURE_STORAGE_SAS_TOKEN" : "AZURE_STORAGE_KEY"};
+    const std::string key =
+        FirstOf({AzureVariable("AZURE_STORAGE_KEY"), AzureVariable("AZURE_STORAGE_ACCOUNT_KEY"),
+                 AzureVariable("AZURE_STORAGE_ACCESS_KEY")});
+    return Account{
+        FirstOf({AzureVariable("AZURE_STORAGE_ACCOUNT"), AzureVariable("AZURE_STORAGE_ACCOUNT_NAME")}), key,
+        AzureVariable("AZURE_STORAGE_SAS_TOKEN"), "",
+        key.empty() ? "AZURE_STORAGE_SAS_TOKEN" : "AZURE_STORAGE_KEY"};
   }
   Fields fields = ParseConnectionString(text);
   Account account{fields["accountname"], fields["accountkey"], fields["sharedaccesssignature"],
@@ -69,35 +66,6 @@ Result<Account> ReadEnvironment() {
       "since a shell cuts it at each semicolon");
 }
 
-Result<Credential> AskManagedIdentity(const CredentialContext& context) {
-  const std::string origin = "the managed identity";
-  const std::string client = Variable("AZURE_CLIENT_ID");
-  if (const std::string file = Variable("AZURE_FEDERATED_TOKEN_FILE"); !file.empty()) {
-    FEEDFS_ASSIGN(const std::string assertion, ReadSecretFile(file));
-    FEEDFS_ASSIGN(
-        const Endpoint authority,
-        ParseEndpoint(FirstOf({Variable("AZURE_AUTHORITY_HOST"), "https://login.microsoftonline.com"})));
-    const Fields grant = {{"grant_type", "client_credentials"},
-                          {"scope", "https://storage.azure.com/.default"},
-                          {"client_id", client},
-                          {"client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"},
-                          {"client_assertion", assertion}};
-    const std::string url = fmt::format("{}/{}/oauth2/v2.0/token", authority.ToString(),
-                                        EncodeQueryValue(Variable("AZURE_TENANT_ID")));
-    return ParseAccessToken(context.transport.Fetch(FormRequest(url, grant, "Microsoft Entra")), origin);
-  }
-  FEEDFS_ASSIGN(
-      const Endpoint service,
-      ParseEndpoint(FirstOf({Variable("AZURE_POD_IDENTITY_AUTHORITY_HOST"), "http://169.254.169.254"})));
-  Fields query = {{"api-version", "2018-02-01"}, {"resource", "https://storage.azure.com/"}};
-  if (!client.empty()) query["client_id"] = client;
-  Request request =
-      MetadataRequest(context, service.ToString() + "/metadata/identity/oauth2/token?" + EncodeFields(query),
-                      {"metadata: true"}, "for --managed-identity, the metadata service");
-  request.http.stall_timeout = {};  // It was asked for, and may have to ask Entra.
-  return ParseAccessToken(context.transport.Fetch(std::move(request)), origin);
-}
-
 Result<CredentialProvider> SecretOf(const Account& account, const std::string& name) {
   if (!account.key.empty()) {
     const std::optional<std::string> key = FromBase64(account.key);
@@ -106,7 +74,7 @@ Result<CredentialProvider> SecretOf(const Account& account, const std::string& n
   }
   // The portal offers a SAS bare, after a question mark, and in a URL.
   const std::string sas = account.sas.substr(account.sas.find('?') + 1);
-  if (sas.empty() || (IsHeaderWord(sas) && DecodeFields(sas).contains("sig")))
+  if (IsHeaderWord(sas) && DecodeFields(sas).contains("sig"))
     return Always({.secret = sas, .origin = account.origin});
   return InvalidError("the SAS in " + account.origin +
                       " has no signature; copy it again, in quotes, since a shell cuts it at each &");
@@ -127,7 +95,9 @@ Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOpti
   FEEDFS_ASSIGN(config.http, HttpOptionsOf(options));
   // Anyone can own an account at Azure, so a view does not get to name the one that is trusted.
   const std::string trusted = known.UrlOf(known.name);
-  config.settings = SettingsAt(config.endpoint, trusted, options);
+  SourceOptions own = options;
+  own.requester_pays = false;
+  config.settings = SettingsAt(config.endpoint, trusted, own);
   config.withholds_token = !MayReceiveTokens(config.endpoint, trusted, options);
   if (options.offline || options.no_sign_request || config.withholds_token) return config;
   // One account's secrets are of no use to another.
@@ -135,16 +105,19 @@ Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOpti
   const std::string name = FirstOf({account, at_azure ? "" : known.name, AccountAt(config.endpoint)});
   if (options.managed_identity) {
     config.credentials = AskManagedIdentity;
-  } else if (known.name.empty() || known.name == name) {
+  } else if ((known.name.empty() || known.name == name) && !(known.key + known.sas).empty()) {
     FEEDFS_ASSIGN(config.credentials, SecretOf(known, name));
+  } else {
+    config.credentials = AskUsersIdentity;
   }
   return config;
 }
 
-std::string SignWithSharedKey(const Credential& key, const std::string& path, const Fields& query,
-                              const HeaderMap& headers) {
+std::string SignWithSharedKey(const Credential& key, std::string_view method, const std::string& path,
+                              const Fields& query, const HeaderMap& headers) {
   const auto header = [&](const char* name) { return headers.contains(name) ? headers.at(name) : ""; };
-  std::string text = fmt::format("GET\n\n\n\n\n\n\n\n{}\n\n\n{}\n", header("if-match"), header("range"));
+  std::string text =
+      fmt::format("{}\n\n\n\n\n\n\n\n{}\n\n\n{}\n", method, header("if-match"), header("range"));
   for (const auto& [name, value] : headers) {
     if (name.starts_with("x-ms-")) text += fmt::format("{}:{}\n", name, value);
   }

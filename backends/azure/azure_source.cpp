@@ -2,17 +2,13 @@
 
 #include "backends/azure/azure_config.h"
 #include "backends/listing/bucket_source.h"
-#include "backends/listing/crawl.h"
 #include "backends/net/dates.h"
 #include "backends/net/range_reader.h"
 #include "backends/net/xml.h"
-#include "base/await.h"
 #include "base/text.h"
 
 namespace feedfs {
 namespace {
-
-constexpr size_t kListingThreads = 48;
 
 Status NotAzures(const std::string& what) {
   return UnreachableError("the reply is not an Azure listing (" + what + ")");
@@ -30,8 +26,10 @@ Result<Page> ParsePage(std::string body, const std::string& root) {
   const pugi::xml_node results = document.child("EnumerationResults");
   if (results.child("Blobs").empty()) return NotAzures("no Blobs");
   Page page{.next_token = std::string(Trim(results.child_value("NextMarker")))};
-  for (const pugi::xml_node item : results.child("Blobs").children("BlobPrefix"))
-    page.folders.push_back(NameIn(item));
+  for (const pugi::xml_node item : results.child("Blobs").children("BlobPrefix")) {
+    if (!NameIn(item).starts_with(root)) return NotAzures("a folder outside the prefix");
+    page.folders.push_back(NameIn(item).substr(root.size()));
+  }
   for (const pugi::xml_node item : results.child("Blobs").children("Blob")) {
     const std::string key = NameIn(item);
     const pugi::xml_node facts = item.child("Properties");
@@ -67,7 +65,7 @@ class AzureSource : public BucketSource {
               const SourceOptions& options)
       : BucketSource(
             {name, fmt::format("az {} {}", config.endpoint.ToString(), location.bucket), config.settings},
-            location.prefix, config.endpoint.ToString(), options.retry_for),
+            location.prefix, config.endpoint.ToString(), options.retry_for, Listing::kFromAnyPrefix),
         endpoint_(config.endpoint),
         container_(location.bucket),
         withholds_token_(config.withholds_token),
@@ -95,56 +93,31 @@ class AzureSource : public BucketSource {
     Fields query;
     HeaderMap headers;
     uint64_t expected_size = 256 * kKiB;
+    const char* method = "GET";
   };
 
   void FetchPage(const std::string& prefix, const PageRequest& page, bool few, PageCallback done) override {
-    AskForPage(prefix, {{"prefix", prefix}, {"marker", page.token}, {"maxresults", few ? "1" : ""}},
-               std::move(done));
-  }
-
-  void AskForPage(const std::string& root, Fields query, PageCallback done) {
+    Fields query = {{"restype", "container"},
+                    {"comp", "list"},
+                    {"include", "metadata"},
+                    {"prefix", prefix + page.folder},
+                    {"marker", page.token},
+                    {"maxresults", few ? "1" : ""},
+                    {"delimiter", page.only_children ? "/" : ""}};
     std::erase_if(query, [](const auto& field) { return field.second.empty(); });
-    query.insert({{"restype", "container"}, {"comp", "list"}, {"include", "metadata"}});
-    const auto parse = [root](std::string body) { return ParsePage(std::move(body), root); };
+    const auto parse = [prefix](std::string body) { return ParsePage(std::move(body), prefix); };
     Send({.query = std::move(query)}, ReceivePage(parse, std::move(done)));
   }
 
-  // A listing cannot start at a key of our choosing, so it is spread by folder.
-  Status ListKeys(const std::string& prefix, ListSink& sink) override {
-    Crawl crawl(sink, retry_for(), kListingThreads);
-    return crawl.Run([&] { return ListFolder(crawl, prefix, prefix); });
-  }
-
-  Status ListFolder(Crawl& crawl, const std::string& root, const std::string& folder) {
-    const auto fetch = [&](const std::string& marker, const char* delimiter) {
-      return crawl.Retry<Page>([&] {
-        return Await<Result<Page>>([&](auto done) {
-          AskForPage(root, {{"prefix", folder}, {"marker", marker}, {"delimiter", delimiter}},
-                     std::move(done));
-        });
-      });
-    };
-    FEEDFS_ASSIGN(Page page, fetch("", ""));
-    if (!page.next_token.empty()) {
-      // Only a folder that is large, but has no more than a page of children, gains by a request for each.
-      FEEDFS_ASSIGN(const Page children, fetch("", "/"));
-      const auto is_below = [&](const std::string& child) {
-        return child.size() > folder.size() && child.starts_with(folder);
-      };
-      if (children.next_token.empty() && std::ranges::all_of(children.folders, is_below)) {
-        for (const std::string& child : children.folders)
-          crawl.Add([this, &crawl, &root, child] { return ListFolder(crawl, root, child); });
-        return crawl.Emit(children.objects);
-      }
-    }
-    for (PagingCheck paging;;) {
-      FEEDFS_TRY(paging.Add(page));
-      if (!page.folders.empty()) return IoError("the store lists folders where blobs were asked for");
-      FEEDFS_TRY(crawl.Emit(page.objects));
-      const std::string marker = page.next_token;
-      if (marker.empty()) return {};
-      FEEDFS_ASSIGN(page, fetch(marker, ""));
-    }
+  Result<ListedObject> Stat(const std::string& key) override {
+    FEEDFS_ASSIGN(const Reply reply, AwaitReply([&](auto handler) {
+                    Send({.key = key, .expected_size = 0, .method = "HEAD"}, std::move(handler));
+                  }));
+    const auto is = [&](const char* mark) { return ToLower(reply.head.Find(mark).value_or("")) == "true"; };
+    if (is("x-ms-meta-hdi_isfolder")) return NotFoundError("it is a folder");
+    FEEDFS_ASSIGN(ListedObject blob, ObjectOfHead(reply.head));
+    blob.readable = !is("x-ms-meta-is_symlink");
+    return blob;
   }
 
   void Send(Call call, std::unique_ptr<ReplyHandler> handler) {
@@ -161,26 +134,29 @@ class AzureSource : public BucketSource {
     if (!held->token.empty()) {
       headers["authorization"] = "Bearer " + held->token;
     } else if (!held->id.empty()) {
-      headers["authorization"] = SignWithSharedKey(*held, url.path, call.query, headers);
+      headers["authorization"] = SignWithSharedKey(*held, call.method, url.path, call.query, headers);
     } else if (!held->secret.empty()) {
       url.query += (url.query.empty() ? "" : "&") + held->secret;
     }
-    return {
-        .http = {.url = url.ToString(), .headers = HeaderLines(headers), .expected_size = call.expected_size},
-        .explain = [this, held, for_object = !call.key.empty()](const HttpHead& head,
-                                                                const std::string& body) {
-          return Explain(head, body, held, for_object);
-        }};
+    return {.http = {.url = url.ToString(),
+                     .headers = HeaderLines(headers),
+                     .method = call.method,
+                     .expected_size = call.expected_size},
+            .explain = [this, held, for_object = !call.key.empty()](const HttpHead& head,
+                                                                    const std::string& body) {
+              return Explain(head, body, held, for_object);
+            }};
   }
 
   Status Explain(const HttpHead& head, const std::string& body, const AuthorizedTransport::Held& held,
                  bool for_object) {
     const XmlError error = ParseXmlError(body);
     const std::string code(head.Find("x-ms-error-code").value_or(error.code));
-    const std::string cause = CauseOf(head, code);
+    const std::string cause = CauseOf(head, code, error.message);
     const auto refusal = RefusalsFor(cause);
-    FEEDFS_TRY(PassingFault(head, code));
-    if (code == "BlobNotFound" || head.status == 412 || head.status == 416) return NotFoundError(cause);
+    FEEDFS_TRY(PassingFault(head, code, error.message));
+    if (code == "BlobNotFound" || head.status == 412 || head.status == 416)
+      return NotFoundError(CauseOf(head, code));
     if (code == "BlobArchived")
       return refusal(Code::kIo, "the blob is in the archive tier; rehydrate it first");
     if (code == "ContainerNotFound")
@@ -192,20 +168,30 @@ class AzureSource : public BucketSource {
     if (head.status == 404 && for_object && code.empty())
       return refusal(Code::kUnavailable, "not from the store");
     if (!denied)
-      return refusal(Code::kInvalid, FirstOf({error.message, "this is not Azure's answer"}) +
-                                         "; check the account and --endpoint-url");
+      return refusal(Code::kInvalid, fmt::format("{}check the account and --endpoint-url",
+                                                 code.empty() ? "this is not Azure's answer; " : ""));
     if (withholds_token_) return refusal(Code::kDenied, kForeignEndpointRemedy);
-    if (held->is_anonymous()) {
+    // Azurite gives this code for a wrong key, and in other words.
+    if (code == "AuthorizationFailure" && Has(error.message, "not authorized"))
       return refusal(Code::kDenied,
-                     "the container is private or does not exist, and the request was anonymous; set "
-                     "AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_CONNECTION_STRING for this "
-                     "account, or add --managed-identity");
+                     "the account's firewall may shut this machine out; check its network rules");
+    if (held->is_anonymous()) {
+      return transport_.Rejected(
+          held,
+          refusal(Code::kDenied,
+                  "the container is private or does not exist, and the request was anonymous; run 'az "
+                  "login', set "
+                  "AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_CONNECTION_STRING for this "
+                  "account, or add --managed-identity"));
     }
     if (!held->token.empty()) {
       const Status denial = refusal(
-          Code::kDenied, "access is denied; the managed identity needs the role Storage Blob Data Reader");
+          Code::kDenied, "access is denied; " + held->origin + " needs the role Storage Blob Data Reader");
       return head.status == 401 ? transport_.Rejected(held, denial) : denial;
     }
+    if (code == "KeyBasedAuthenticationNotPermitted")
+      return refusal(Code::kDenied, "the account takes no keys; unset " + held->origin +
+                                        ", and run 'az login' or add --managed-identity");
     return refusal(
         Code::kDenied,
         held->id.empty()

@@ -1,11 +1,10 @@
-// The conversation with one repository on the Hub: its token, its refusals, and where its files really are.
+// The conversation with one repository or bucket on the Hub: its token, its refusals, and where its files
+// really are.
 #pragma once
 
-#include <map>
-
 #include "backends/hub/hub_location.h"
-#include "backends/net/transport.h"
-#include "base/mutex.h"
+#include "backends/hub/hub_token.h"
+#include "backends/net/locator.h"
 
 namespace feedfs {
 
@@ -13,17 +12,24 @@ struct HubConfig {
   Endpoint endpoint;
   SourceSettings settings;
   HttpOptions http;
-  std::string token;
-  std::string token_origin;
+  std::shared_ptr<HubToken> token;
   bool withholds_token = false;
 };
 
 Result<HubConfig> LoadHubConfig(const SourceOptions& options);
+// Whether it is that of a file on the Hub, or on the mirror in HF_ENDPOINT.
+bool IsHubFile(const Url& url);
+// Of a refusal, with the Hub's own words.
+std::string HubsCause(const HttpHead& head, const std::string& body);
+
+// Begins the version of a bucket's file. Its hash follows.
+inline constexpr std::string_view kXetVersionMark = "xet:";
 
 // Thread-safe.
 class HubClient {
  public:
   HubClient(HubConfig config, HubLocation location, const SourceOptions& options);
+  ~HubClient() { Stop(); }
 
   const HubConfig& config() const { return config_; }
   // The URL of a call about the repository, such as "revision/main".
@@ -37,26 +43,19 @@ class HubClient {
   void Stop() { transport_.Stop(); }
 
  private:
-  using Located = std::function<void(const Result<std::string>& url)>;
-  struct Place {
-    std::string url;  // Empty while the Hub is being asked.
-    std::vector<Located> waiting;
-  };
-
   std::string ResolveUrl(const ObjectRef& object) const;
-  Request ToHub(HttpRequest http, Request::Redirects redirects);
-  void Locate(const std::string& resolve_url, Located done);
-  void OnLocated(const std::string& resolve_url, const Result<Reply>& reply);
+  // A read that is denied for want of a token waits for one, if any read has worked.
+  Request ToHub(HttpRequest http, Request::Redirects redirects, bool is_read);
+  void Locate(const ObjectRef& object, bool is_read, Locator::Located done);
   Status Explain(const HttpHead& head, const std::string& body) const;
-  Status ExplainCdn(const HttpHead& head, const std::string& resolve_url);
 
   const HubConfig config_;
   const HubLocation location_;
   const int connections_;
+  const bool had_access_;
   const std::shared_ptr<SourceContext> context_;
-  Mutex mutex_;
-  std::map<std::string, Place> places_ GUARDED_BY(mutex_);  // By the URL that resolves them.
   Transport transport_;
+  Locator locator_{transport_};
 };
 
 }  // namespace feedfs

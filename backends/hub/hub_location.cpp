@@ -27,7 +27,7 @@ bool IsName(std::string_view name) {
 Result<HubLocation> HubLocation::Parse(std::string_view text) {
   HubLocation location;
   std::string_view segment = TakeSegment(text);
-  if (segment == "datasets" || segment == "spaces" || segment == "models") {
+  if (segment == "datasets" || segment == "spaces" || segment == "models" || segment == "buckets") {
     location.kind = segment;
     segment = TakeSegment(text);
   }
@@ -40,6 +40,8 @@ Result<HubLocation> HubLocation::Parse(std::string_view text) {
         "that is no Hub repository; write hf://datasets/OWNER/NAME[@REVISION]/PATH, or "
         "hf://OWNER/NAME for a model");
   }
+  if (location.is_bucket() && (owner.empty() || !revision.empty()))
+    return InvalidError("a bucket has an owner and no revisions; write hf://buckets/OWNER/NAME/PATH");
   location.repository = fmt::format("{}{}{}", owner, owner.empty() ? "" : "/", name);
   if (!revision.empty()) location.revision = DecodePath(revision);
   if (revision == "~parquet") location.revision = "refs/convert/parquet";
@@ -54,7 +56,8 @@ Result<HubLocation> HubLocation::Parse(std::string_view text) {
 Result<HubLocation> HubLocation::FromPage(std::string_view path) {
   TakeSegment(path);
   std::string uri;
-  const int names = path.starts_with("datasets/") || path.starts_with("spaces/") ? 3 : 2;
+  const int names =
+      path.starts_with("datasets/") || path.starts_with("spaces/") || path.starts_with("buckets/") ? 3 : 2;
   const auto shows_files = [&] {
     const std::string_view page = SplitAt(path, '/').first;
     return page == "tree" || page == "blob" || page == "resolve" || page == "raw";
@@ -64,6 +67,7 @@ Result<HubLocation> HubLocation::FromPage(std::string_view path) {
   // Any other page, such as the viewer, stands for the whole repository.
   if (!shows_files()) return Parse(uri);
   TakeSegment(path);
+  if (uri.starts_with("buckets/")) return Parse(fmt::format("{}/{}", uri, DecodePath(path)));
   const std::string revision(TakeSegment(path));
   return Parse(fmt::format("{}@{}/{}", uri, FirstOf({revision, "main"}), DecodePath(path)));
 }

@@ -1,10 +1,13 @@
 #include "backends/hub/hub_source.h"
 
+#include <sys/stat.h>
+
 #include "backends/hub/hub_client.h"
 #include "backends/listing/crawl.h"
 #include "backends/listing/parallel_list.h"
 #include "backends/net/dates.h"
 #include "backends/net/json.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -22,7 +25,7 @@ Status NotTheHubs(const std::string& what) {
 bool IsHash(std::string_view text) { return text.size() >= 40 && HasOnly(text, "0123456789abcdef"); }
 
 struct Commit {
-  std::string id;
+  std::string id;  // Empty for a bucket.
   int64_t time = 0;
   bool gated = false;
 };
@@ -52,6 +55,16 @@ Result<Page> ParseTree(const Reply& reply, const Commit& commit) {
     }
     if (item["path"].text().empty() || (type == "file" && (!size || *size > kMaxObjectSize)))
       return NotTheHubs("a file with no size");
+    if (commit.id.empty()) {
+      const std::string hash = item["xetHash"].text();
+      const bool is_file = type == "file" && !S_ISLNK(ParseUnsigned(item["mode"].text()).value_or(0));
+      if (is_file && !IsHash(hash)) return NotTheHubs("a file with no hash");
+      page.objects.push_back(
+          {item["path"].text(), std::string(kXetVersionMark) + (is_file ? hash : ""), size.value_or(0),
+           ParseIsoTime(FirstOf({item["mtime"].text(), item["uploadedAt"].text()})) * kNanosPerSecond,
+           is_file, HashTo64(hash)});
+      continue;
+    }
     // A gated repository hides its ids from those who are not let in.
     page.objects.push_back({item["path"].text(),
                             fmt::format("{}{}@{}", kGitVersionMark, IsHash(oid) ? oid : commit.id, commit.id),
@@ -73,7 +86,8 @@ class HubSource : public Source {
   const std::string& store() const override { return store_; }
   SourceSettings settings() const override { return hub_.config().settings; }
   std::string credentials() const override {
-    return hub_.config().token.empty() ? std::string(kAnonymousAccess) : hub_.config().token_origin;
+    HubToken& token = *hub_.config().token;
+    return token.Get().empty() ? std::string(kAnonymousAccess) : token.origin();
   }
 
   Result<std::string> List(ListSink& sink) override {
@@ -83,6 +97,9 @@ class HubSource : public Source {
     FEEDFS_TRY(CannotList(
         name_, crawl.Run([&] { return ListCommit(crawl, root); }),
         fmt::format("the endpoint ({}; set with HF_ENDPOINT)", hub_.config().endpoint.ToString())));
+    if (const HubToken& token = *hub_.config().token; !token.refusal().empty())
+      LogWarning("going on without the token in {}, which got {}; run 'hf auth login'", token.origin(),
+                 token.refusal());
     return root;
   }
 
@@ -90,10 +107,13 @@ class HubSource : public Source {
     hub_.Read(object, range, std::move(sink));
   }
   void Stop() override { hub_.Stop(); }
-  OldVersions FateOfOldVersions() override { return OldVersions::kKept; }
+  OldVersions FateOfOldVersions() override {
+    return location_.is_bucket() ? OldVersions::kLost : OldVersions::kKept;
+  }
 
  private:
   Result<Commit> Pin() {
+    if (location_.is_bucket()) return Commit();
     FEEDFS_ASSIGN(const Reply reply,
                   hub_.Fetch(hub_.ApiUrl("revision/" + EncodeQueryValue(location_.revision))));
     const JsonValue json = JsonValue::Parse(reply.body);
@@ -104,8 +124,10 @@ class HubSource : public Source {
 
   Status ListTree(Crawl& crawl, const Commit& commit, const std::string& folder, bool recursive,
                   const std::function<Status(std::vector<ListedObject>&)>& take) {
-    std::string url = hub_.ApiUrl(fmt::format("tree/{}{}{}{}", commit.id, folder.empty() ? "" : "/",
-                                              EncodePath(folder), recursive ? "?recursive=true" : ""));
+    const std::string below =
+        folder.empty() ? "" : "/" + (location_.is_bucket() ? EncodeQueryValue(folder) : EncodePath(folder));
+    std::string url = hub_.ApiUrl(fmt::format("tree{}{}{}{}", commit.id.empty() ? "" : "/", commit.id, below,
+                                              recursive ? "?recursive=true" : ""));
     PagingCheck paging;
     for (bool first = true; !url.empty(); first = false) {
       Result<Page> page = crawl.Retry<Page>([&]() -> Result<Page> {
@@ -131,7 +153,14 @@ class HubSource : public Source {
     FEEDFS_ASSIGN(const Commit commit, crawl.Retry<Commit>([&] { return Pin(); }));
     size_t count = 0;
     std::optional<ObjectRef> sample;
+    std::optional<ListedObject> namesake;
     const auto take = [&](std::vector<ListedObject>& objects) {
+      // A bucket gives all whose paths begin so, and may have a file and a folder of one name.
+      std::erase_if(objects, [&](const ListedObject& object) {
+        if (!location_.is_bucket() || object.path.starts_with(root)) return false;
+        if (object.path == location_.path) namesake = object;
+        return true;
+      });
       for (ListedObject& object : objects) {
         // A path that names a file may be answered with that file.
         if (object.path == location_.path) root.resize(object.path.rfind('/') + 1);
@@ -146,7 +175,11 @@ class HubSource : public Source {
     const auto found_nothing = [&] {
       return count == 0 && (status.ok() || status.code() == Code::kNotFound);
     };
-    if (found_nothing() && !location_.path.empty()) {
+    if (found_nothing() && namesake) {
+      root = FolderOf(location_.path);
+      std::vector<ListedObject> only = {*std::move(namesake)};
+      status = take(only);
+    } else if (found_nothing() && !location_.path.empty() && !location_.is_bucket()) {
       const std::string parent = std::string(DirOf(location_.path));
       status = ListTree(crawl, commit, parent, false, [&](std::vector<ListedObject>& objects) {
         std::erase_if(objects, [&](const ListedObject& object) { return object.path != location_.path; });

@@ -4,7 +4,11 @@
 #include <cctype>
 
 #include "backends/listing/crawl.h"
+#include "backends/listing/folder_list.h"
+#include "backends/net/dates.h"
+#include "backends/net/range_reader.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -33,6 +37,10 @@ class Relay : public ListSink {
   const std::string start_;
 };
 
+Status NothingUnder(const std::string& name) {
+  return NotFoundError("there is nothing under " + name + "; check the prefix, letter case included");
+}
+
 }  // namespace
 
 std::optional<BucketLocation> BucketLocation::Parse(std::string_view text) {
@@ -45,29 +53,69 @@ std::optional<BucketLocation> BucketLocation::Parse(std::string_view text) {
   return BucketLocation{std::string(bucket), std::string(prefix)};
 }
 
+Result<ListedObject> ObjectOfHead(const HttpHead& head) {
+  const std::optional<uint64_t> size = ParseUnsigned(head.Find("content-length").value_or(""));
+  const std::string_view etag = BareETag(head.Find("etag").value_or(""));
+  const int64_t modified = ParseHttpTime(head.Find("last-modified").value_or(""));
+  if (!size || *size > kMaxObjectSize || !IsPlainVersion(etag) || (etag.empty() && modified == 0))
+    return IoError("the store does not tell the object's size and version");
+  return ListedObject{"", std::string(etag), *size, modified * kNanosPerSecond};
+}
+
 BucketSource::BucketSource(SourceAddress address, std::string prefix, std::string endpoint,
-                           Duration retry_for)
+                           Duration retry_for, Listing listing)
     : address_(std::move(address)),
       prefix_(std::move(prefix)),
       endpoint_(std::move(endpoint)),
-      retry_for_(retry_for) {}
+      retry_for_(retry_for),
+      listing_(listing) {}
 
 Result<std::string> BucketSource::List(ListSink& sink) {
   const std::string root = prefix_.empty() ? "" : prefix_ + "/";
-  const std::string start = sink.wanted_prefix();
+  const std::string wanted = sink.wanted_prefix();
+  const std::string start(listing_ == Listing::kFromAnyFolder ? FolderOf(wanted) : wanted);
   Relay relay(sink, start);
   sink.NoteRoot(root);
-  FEEDFS_TRY(Describe(ListKeys(root + start, relay)));
-  if (relay.count > 0 || !start.empty()) return root;
+  const Status listed = Describe(ListKeys(root + start, relay));
+  const bool is_pattern = !sink.wanted_names().empty();
+  const bool may_not_list =
+      listed.code() == Code::kDenied && relay.count == 0 && (is_pattern || !prefix_.empty());
+  if (may_not_list && is_pattern)
+    return StatEach(root, sink.wanted_names(), sink).ok() ? Result(root) : listed;
+  if (!may_not_list) FEEDFS_TRY(listed);
+  if (relay.count > 0 || !wanted.empty()) return root;
   if (prefix_.empty()) return NotFoundError(name() + " is empty; check the bucket's name");
-  return ListSingleObject(sink);
+  if (!may_not_list && listing_ != Listing::kFromAnyFolder) return ListSingleObject(sink);
+  const std::string folder(FolderOf(prefix_));
+  const std::string only(NameOf(prefix_));
+  sink.NoteRoot(folder);
+  const Status found = StatEach(folder, {&only, 1}, sink);
+  if (found.ok() || found.code() == Code::kCancelled) return found.ok() ? Result(folder) : found;
+  FEEDFS_TRY(listed);
+  return found.code() == Code::kNotFound ? NothingUnder(name()) : Describe(found);
+}
+
+Status BucketSource::StatEach(const std::string& root, std::span<const std::string> names, ListSink& sink) {
+  constexpr size_t kThreads = 48;
+  Crawl crawl(sink, retry_for_, kThreads);
+  const auto stat = [&](const std::string& path) -> Status {
+    FEEDFS_ASSIGN(ListedObject object, crawl.Retry<ListedObject>([&] { return Stat(root + path); }));
+    object.path = path;
+    return crawl.Emit({&object, 1});
+  };
+  return crawl.Run([&] {
+    // If the first is refused, so are the others.
+    FEEDFS_TRY(stat(names.front()));
+    for (const std::string& path : names.subspan(1)) crawl.Add([&] { return stat(path); });
+    return Status();
+  });
 }
 
 Status BucketSource::ListKeys(const std::string& prefix, ListSink& sink) {
   const auto fetch = [&](const PageRequest& page, PageCallback done) {
     FetchPage(prefix, page, false, std::move(done));
   };
-  return ListInParallel(fetch, retry_for_, sink);
+  return (listing_ == Listing::kFromAnyKey ? ListInParallel : ListByFolder)(fetch, retry_for_, sink);
 }
 
 std::unique_ptr<ReplyHandler> BucketSource::ReceivePage(std::function<Result<Page>(std::string)> parse,
@@ -89,8 +137,7 @@ Result<std::string> BucketSource::ListSingleObject(ListSink& sink) {
     });
   };
   FEEDFS_TRY(Describe(ListInParallel(fetch, retry_for_, nearest)));
-  if (nearest.objects.empty())
-    return NotFoundError("there is nothing under " + name() + "; check the prefix, letter case included");
+  if (nearest.objects.empty()) return NothingUnder(name());
   const std::string& rest = nearest.objects[0].path;
   if (rest == "/") return NotFoundError(name() + " is an empty folder; check the prefix");
   if (!rest.empty()) {

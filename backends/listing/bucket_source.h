@@ -23,10 +23,20 @@ struct BucketLocation {
 // For ListedObject::content. `digest` may be empty.
 inline uint64_t ContentOfDigest(std::string_view digest) { return digest.empty() ? 0 : HashTo64(digest); }
 
+// Its size, time and ETag, from the reply to a HEAD.
+Result<ListedObject> ObjectOfHead(const HttpHead& head);
+
 class BucketSource : public Source {
  public:
+  enum class Listing {
+    kFromAnyKey,
+    kFromAnyPrefix,
+    kFromAnyFolder,  // And in no order.
+  };
+
   // `endpoint` is for messages.
-  BucketSource(SourceAddress address, std::string prefix, std::string endpoint, Duration retry_for);
+  BucketSource(SourceAddress address, std::string prefix, std::string endpoint, Duration retry_for,
+               Listing listing = Listing::kFromAnyKey);
 
   const std::string& name() const final { return address_.name; }
   const std::string& store() const final { return address_.store; }
@@ -39,20 +49,22 @@ class BucketSource : public Source {
   virtual void FetchPage(const std::string& prefix, const PageRequest& page, bool few, PageCallback done) = 0;
   // Likewise all of them.
   virtual Status ListKeys(const std::string& prefix, ListSink& sink);
+  // One attempt to learn of an object without listing. Its path is left empty.
+  virtual Result<ListedObject> Stat(const std::string& key) = 0;
   // Parses a reply for FetchPage, and logs the first notice.
   std::unique_ptr<ReplyHandler> ReceivePage(std::function<Result<Page>(std::string)> parse,
                                             PageCallback done);
 
-  Duration retry_for() const { return retry_for_; }
-
  private:
   Result<std::string> ListSingleObject(ListSink& sink);
+  Status StatEach(const std::string& root, std::span<const std::string> names, ListSink& sink);
   Status Describe(const Status& status) const;
 
   const SourceAddress address_;
   const std::string prefix_;
   const std::string endpoint_;
   const Duration retry_for_;
+  const Listing listing_;
   std::atomic<bool> noticed_ = false;
 };
 

@@ -21,13 +21,17 @@ namespace feedfs {
 struct PageRequest {
   std::string start_after;  // Exclusive; need not exist. Empty for the very beginning.
   std::string token;        // From the page before. Overrides start_after.
+  // These two are for listing by folder (folder_list.h).
+  std::string folder;  // Only the paths that begin so.
+  bool only_children = false;
 };
 
 struct Page {
   std::vector<ListedObject> objects;
-  std::string next_token;            // Empty on the last page.
-  std::vector<std::string> folders;  // With their slashes, if they were asked for in place of their objects.
-  std::string notice;                // Something about an object here that the user should know.
+  std::string next_token;  // Empty on the last page.
+  std::vector<std::string>
+      folders;         // Paths, with their slashes, if they were asked for in place of their objects.
+  std::string notice;  // Something about an object here that the user should know.
 };
 
 // Notices a store whose pages would never end.

@@ -36,6 +36,7 @@ class Filter : public ListSink {
   std::string wanted_prefix() const override {
     return {names_.front().begin(), std::ranges::mismatch(names_.front(), names_.back()).in1};
   }
+  std::span<const std::string> wanted_names() const override { return names_; }
 
   Status CheckAllFound(const std::string& folder) const {
     const auto missing = static_cast<size_t>(std::count(found_.begin(), found_.end(), false));

@@ -20,7 +20,10 @@ struct Credential {
   int64_t expires = 0;  // Seconds since 1970, or 0 for never.
   std::string origin;   // For messages: where it came from.
 
-  bool is_guess = false;  // It is anonymous only because a metadata service did not answer in time.
+  bool is_guess = false;  // It is anonymous, but if the store refuses that, a second look may find more.
+  std::string hint;       // If it is anonymous: what went wrong with a provider that is there.
+  std::string region;     // AWS: this machine's, if none is set.
+  std::string project;    // Google: the one to bill.
 
   bool is_anonymous() const { return secret.empty() && token.empty(); }
 };
@@ -30,6 +33,7 @@ struct CredentialContext {
   Transport& transport;
   std::stop_token stop;
   bool insistent = false;  // It is not the first, so a metadata service is given longer.
+  std::string region;      // As Credential's.
 };
 
 // Its calls never overlap.
@@ -41,6 +45,18 @@ Request FormRequest(const std::string& url, const Fields& form, const std::strin
 // It goes past any proxy, and is given a second to answer, or five if `insistent` is set.
 Request MetadataRequest(const CredentialContext& context, const std::string& url,
                         std::vector<std::string> headers, const std::string& what);
+// Repeats a request to a service that may be starting. `patience` is for how long, by the HTTP status, or 0
+// for no answer.
+Result<Reply> FetchWhenReady(const CredentialContext& context, Request request,
+                             const std::function<Duration(int status)>& patience);
+// Whether the firmware says that this machine is of that maker, such as "Amazon" or "Google".
+bool IsMachineOf(std::string_view maker);
+// Runs a vendor's tool, and returns what it printed.
+Result<std::string> AskTool(const CredentialContext& context, const std::vector<std::string>& words);
+// A signed JWT with the times of one hour added to its claims. None if `pem` has no private key.
+std::optional<std::string> SignJwt(Fields header, const Fields& claims, std::string_view pem);
+// For a refusal of an anonymous request, before the usual advice.
+std::string WasAnonymous(const Credential& credential);
 Status ExplainProvider(const HttpHead& head, const std::string& body, const std::string& what);
 // From the JSON in which OAuth grants one.
 Result<Credential> ParseAccessToken(const Result<Reply>& reply, const std::string& origin);
@@ -77,6 +93,11 @@ class AuthorizedTransport {
   // As Transport's. `build` is called here, or on another thread once there are credentials.
   void Send(Builder build, std::unique_ptr<ReplyHandler> handler);
   void Stop();
+
+  // To an address that the store has given, which needs no credentials.
+  void SendBare(Request request, std::unique_ptr<ReplyHandler> handler) {
+    store_.Send(std::move(request), std::move(handler));
+  }
 
   // The store says that `used` has expired. Returns `refusal`, or a transient error if others may do better.
   // Once a request has succeeded that is always so, since a job should pause while someone logs in again.

@@ -26,6 +26,23 @@ std::string Sha1(std::string_view message) {
   return digest;
 }
 
+std::string Md5(std::string_view message) {
+  constexpr size_t kSize = 16;
+  std::string digest(kSize, '\0');
+  EVP_Digest(message.data(), message.size(), Output(digest), nullptr, EVP_md5(), nullptr);
+  return digest;
+}
+
+std::optional<std::string> Thumbprint(std::string_view pem) {
+  const std::unique_ptr<BIO, decltype(&BIO_free)> text(BIO_new_mem_buf(pem.data(), Size(pem)), BIO_free);
+  const std::unique_ptr<X509, decltype(&X509_free)> certificate(
+      PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), X509_free);
+  std::string digest(SHA_DIGEST_LENGTH, '\0');
+  if (!certificate || X509_digest(certificate.get(), EVP_sha1(), Output(digest), nullptr) != 1)
+    return std::nullopt;
+  return digest;
+}
+
 std::string Sha256(std::string_view message) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
   // Finding the algorithm takes a lock, and longer than hashing a request.

@@ -79,6 +79,8 @@ void HttpTransfer::Begin(HttpRequest request, std::unique_ptr<HttpHandler> handl
   error_[0] = '\0';
   last_progress_ = Clock::now();
   if (!host_.empty() && last_progress_ - offered_at_ >= kOfferInterval) OfferAddresses();
+  // libcurl gives each address half of what is left, so one that is silent does not take it all.
+  curl_easy_setopt(easy(), CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(stall_timeout_ / 1ms));
   // Ranges count encoded bytes, so nothing is to be compressed on its way.
   if (!request.HasHeader("accept-encoding:")) request.headers.emplace_back("accept-encoding: identity");
   if (route_.is_kept) {

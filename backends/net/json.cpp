@@ -31,6 +31,13 @@ std::vector<JsonValue> JsonValue::items() const {
   return items;
 }
 
+std::map<std::string, std::string> JsonValue::fields() const {
+  std::map<std::string, std::string> fields;
+  if (!is_object()) return fields;
+  for (const auto& field : value_->items()) fields[field.key()] = (*this)[field.key()].text();
+  return fields;
+}
+
 std::string JsonValue::With(const std::map<std::string, std::string>& fields) const {
   nlohmann::json object = is_object() ? *value_ : nlohmann::json::object();
   for (const auto& [key, text] : fields) object[key] = text;

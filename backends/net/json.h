@@ -24,6 +24,8 @@ class JsonValue {
   // Whatever is absent is such an empty value.
   JsonValue operator[](const std::string& key) const;
   std::vector<JsonValue> items() const;
+  // Those of an object, as text.
+  std::map<std::string, std::string> fields() const;
   // The text of an object with this one's fields, if it has any, and `fields`.
   std::string With(const std::map<std::string, std::string>& fields) const;
 

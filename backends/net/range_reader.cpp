@@ -54,7 +54,7 @@ class RangeReader : public ReplyHandler {
     }
     if (wanted_.empty()) return sink_->OnDone({});
     if (status.ok()) status = UnavailableError("the reply ended early");
-    if (status.code() == Code::kNotFound) status = Changed(SplitAt(status.message(), ':').first);
+    if (status.code() == Code::kNotFound) status = Changed(status.message());
     sink_->OnDone(std::move(status));
   }
 

@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t kMaxSlowSubjects = 4096;
 constexpr size_t kMaxErrorBodySize = 64 * kKiB;
+constexpr size_t kMaxQuotedSize = 600;
 constexpr int kMaxRedirects = 20;
 constexpr uint64_t kLongestPauseSeconds = 3600;
 
@@ -47,7 +48,9 @@ uint64_t PauseAskedFor(const HttpHead& head) {
     quota.emplace(name, value);
   }
   const std::optional<uint64_t> reset = ParseUnsigned(quota["t"]);
-  if (reset && (head.status == 429 || quota["r"] == "0")) return std::min(*reset, kLongestPauseSeconds) + 1;
+  // It comes with every reply, and so is not the reason for each 429.
+  if (reset && (quota["r"] == "0" || (head.status == 429 && quota["r"].empty())))
+    return std::min(*reset, kLongestPauseSeconds) + 1;
   const std::string_view after = head.Find("retry-after").value_or("0");
   if (head.status != 429 && head.status != 503) return 0;
   return std::min(kLongestPauseSeconds,
@@ -163,14 +166,16 @@ Result<Reply> AwaitReply(const std::function<void(std::unique_ptr<ReplyHandler>)
   return Await<Result<Reply>>([&](auto done) { send(CollectReply(std::move(done))); });
 }
 
-std::string CauseOf(const HttpHead& head, std::string_view code) {
-  return fmt::format("HTTP {}{}{}", head.status, code.empty() ? "" : " ", code);
+std::string CauseOf(const HttpHead& head, std::string_view code, std::string_view said) {
+  said = Trim(said).substr(0, kMaxQuotedSize);
+  return fmt::format("HTTP {}{}{}{}", head.status, code.empty() ? "" : " ", code.substr(0, kMaxQuotedSize),
+                     said.empty() ? "" : fmt::format(" ({})", WithSecretsStarred(std::string(said))));
 }
 
-Status PassingFault(const HttpHead& head, std::string_view code) {
-  if (head.status == 429 || head.status == 503) return {Code::kThrottled, CauseOf(head, code)};
+Status PassingFault(const HttpHead& head, std::string_view code, std::string_view said) {
+  if (head.status == 429 || head.status == 503) return {Code::kThrottled, CauseOf(head, code, said)};
   if ((head.status >= 500 && head.status != 501) || head.status == 408)
-    return UnavailableError(CauseOf(head, code));
+    return UnavailableError(CauseOf(head, code, said));
   return {};
 }
 

@@ -60,8 +60,8 @@ std::unique_ptr<ReplyHandler> CollectReply(std::function<void(Result<Reply>)> do
 // Blocks for the reply to what `send` sends.
 Result<Reply> AwaitReply(const std::function<void(std::unique_ptr<ReplyHandler>)>& send);
 
-// "HTTP 404 NoSuchKey". `code` may be empty.
-std::string CauseOf(const HttpHead& head, std::string_view code = "");
+// "HTTP 404 NoSuchKey (what the store said)". Either may be empty.
+std::string CauseOf(const HttpHead& head, std::string_view code = "", std::string_view said = "");
 // Makes errors that give one cause, each with its own advice.
 inline auto RefusalsFor(std::string cause) {
   return [cause = std::move(cause) + ": "](Code code, std::string_view advice) {
@@ -69,7 +69,7 @@ inline auto RefusalsFor(std::string cause) {
   };
 }
 // The error, if any server would mean by this status that the request should be made again; otherwise ok.
-Status PassingFault(const HttpHead& head, std::string_view code = "");
+Status PassingFault(const HttpHead& head, std::string_view code = "", std::string_view said = "");
 // Whether the host is known to take any number of connections.
 bool IsObjectStore(const Url& url);
 // Whether `text` can stand in a header as one word.

@@ -12,7 +12,7 @@ bool LoadXml(std::string& body, pugi::xml_document& document) {
 }
 
 XmlError ParseXmlError(std::string body) {
-  constexpr size_t kMaxFieldSize = 300;
+  constexpr size_t kMaxFieldSize = 600;
   pugi::xml_document document;
   LoadXml(body, document);
   const pugi::xml_node wrapped = document.child("ErrorResponse").child("Error");

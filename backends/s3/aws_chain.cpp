@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "backends/s3/aws_instance.h"
 #include "backends/s3/aws_services.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -22,7 +23,7 @@ Result<CredentialProvider> FixedKeys(Credential keys) {
 
 Credential KeysInEnvironment() {
   return {FirstOf({GetEnv("AWS_ACCESS_KEY_ID")}), FirstOf({GetEnv("AWS_SECRET_ACCESS_KEY")}),
-          FirstOf({GetEnv("AWS_SESSION_TOKEN")}), 0,
+          FirstOf({GetEnv("AWS_SESSION_TOKEN"), GetEnv("AWS_SECURITY_TOKEN")}), 0,
           "the environment (AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY)"};
 }
 
@@ -46,14 +47,15 @@ class Chooser {
     FEEDFS_ASSIGN(CredentialProvider provider, OfProfile(chain_.profile));
     if (provider) return provider;
     if (IsInContainer()) return {FetchContainerKeys};
-    if (IsInstanceMetadataDisabled() ||
-        (!chain_.store_is_aws && GetEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT").empty()))
-      return Always({});
-    return {[](const CredentialContext& context) -> Result<Credential> {
+    const AwsInstance instance(profiles_[chain_.profile]);
+    if (instance.is_disabled() || (!chain_.store_is_aws && !instance.is_named())) return Always({});
+    return {[instance](const CredentialContext& context) -> Result<Credential> {
       // No answer, or no role, is how a machine shows that it has none.
-      Result<Credential> keys = FetchInstanceKeys(context);
-      const bool busy = keys.status().code() == Code::kUnavailable;
-      return keys.ok() || busy ? keys : Credential{.is_guess = !context.insistent};
+      Result<Credential> keys = instance.FetchKeys(context);
+      const Code code = keys.status().code();
+      if (keys.ok() || code == Code::kUnavailable) return keys;
+      return Credential{.is_guess = !context.insistent,
+                        .hint = code == Code::kDenied ? keys.status().message() : ""};
     }};
   }
 
@@ -63,15 +65,16 @@ class Chooser {
     AwsProfile& profile = profiles_[name];
     const std::string origin = fmt::format("profile '{}'", name);
     const Credential keys{profile["aws_access_key_id"], profile["aws_secret_access_key"],
-                          profile["aws_session_token"], 0, origin};
+                          FirstOf({profile["aws_session_token"], profile["aws_security_token"]}), 0, origin};
     // As the source of a role, which may be its own, a profile's keys come first.
     if (!visited_.empty() && HasKeys(keys)) return FixedKeys(keys);
     if (!visited_.insert(name).second)
       return InvalidError(origin + " is its own source_profile, and has no keys; name another");
     if (!profile["role_arn"].empty()) return Role(profile, origin);
     if (!profile["sso_account_id"].empty() || !profile["sso_role_name"].empty()) return Sso(profile, origin);
-    if (HasKeys(keys)) return FixedKeys(keys);
-    if (const std::string command = profile["credential_process"]; !command.empty()) {
+    const std::string command = profile["credential_process"];
+    if (HasKeys(keys) && (command.empty() || !profile.contains(kHasKeysInConfig))) return FixedKeys(keys);
+    if (!command.empty()) {
       return {[command, origin, directory = chain_.directory](const CredentialContext& context) {
         return RunCredentialProcess(context, command, directory, origin);
       }};
@@ -90,7 +93,7 @@ class Chooser {
   std::string ServiceUrl(const std::string& service, const std::string& host, const std::string& region) {
     // If the store is AWS, an endpoint for all services is another store's, and must not see a token.
     return FirstOf({ConfiguredEndpoint(profiles_, chain_.profile, service, !chain_.store_is_aws),
-                    AmazonsEndpoint(host, region)});
+                    "https://" + chain_.hosts.OfService(host, region)});
   }
 
   RoleRequest RoleOf(AwsProfile& profile, const std::string& origin) {
@@ -114,7 +117,8 @@ class Chooser {
     const std::string& source = profile["credential_source"];
     if (source == "Environment") return FixedKeys(KeysInEnvironment());
     if (source == "EcsContainer") return {FetchContainerKeys};
-    if (source == "Ec2InstanceMetadata") return {FetchInstanceKeys};
+    if (source == "Ec2InstanceMetadata")
+      return {std::bind_front(&AwsInstance::FetchKeys, AwsInstance(profiles_[chain_.profile]))};
     const std::string& name = profile["source_profile"];
     FEEDFS_ASSIGN(CredentialProvider caller, OfProfile(name));
     if (caller) return caller;
@@ -167,7 +171,9 @@ Result<CredentialProvider> Choose(const AwsChain& chain) {
 Result<CredentialProvider> FindAwsCredentials(const AwsChain& chain) {
   FEEDFS_TRY(Choose(chain).status());
   return {[chain](const CredentialContext& context) -> Result<Credential> {
-    FEEDFS_ASSIGN(const CredentialProvider provider, Choose(chain));
+    AwsChain here = chain;
+    here.region = FirstOf({context.region, chain.region});
+    FEEDFS_ASSIGN(const CredentialProvider provider, Choose(here));
     return provider(context);
   }};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/net/credentials.h"
+#include "backends/s3/aws_hosts.h"
 #include "backends/s3/aws_profile.h"
 
 namespace feedfs {
@@ -11,6 +12,7 @@ struct AwsChain {
   std::string profile;
   bool profile_is_flag = false;  // Then the environment's keys are passed over.
   std::string region;
+  AwsHosts hosts;
   bool store_is_aws = true;  // An instance's role is of no use to other stores.
   std::string directory;     // What relative paths start from.
 };

@@ -1,5 +1,8 @@
 #include "backends/s3/aws_profile.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -26,8 +29,10 @@ std::string_view CleanValue(std::string_view value) {
 
 std::string ProfileName(std::string_view section) {
   section = Trim(section);
-  if (section.starts_with("profile ") || section.starts_with("profile\t")) section = Trim(section.substr(8));
-  return std::string(Unquote(section));
+  const std::string_view kind = section.substr(0, section.find_first_of(" \t"));
+  const std::string_view name = Unquote(Trim(section.substr(kind.size())));
+  if (kind == "sso-session" || kind == "services") return fmt::format("{} {}", kind, name);
+  return std::string(kind == "profile" && !name.empty() ? name : Unquote(section));
 }
 
 // Gives every line a Unix ending.
@@ -80,8 +85,10 @@ Result<AwsProfiles> ParseAwsProfiles(std::string_view text) {
 }
 
 Result<AwsProfiles> ReadAwsProfiles(const std::string& path) {
+  struct stat info {};
+  if (access(path.c_str(), R_OK) != 0 || stat(path.c_str(), &info) != 0 || S_ISDIR(info.st_mode))
+    return AwsProfiles();
   const Result<std::string> text = ReadFile(path, kMaxFileSize);
-  if (text.status().code() == Code::kNotFound) return AwsProfiles();
   if (!text.ok()) return InvalidError("cannot read the AWS settings: " + text.status().message());
   Result<AwsProfiles> profiles = ParseAwsProfiles(*text);
   if (!profiles.ok()) return InvalidError("cannot use " + path + ": " + profiles.status().message());
@@ -96,18 +103,19 @@ AwsFiles::AwsFiles()
 Result<AwsProfiles> AwsFiles::Read(const std::string& profile) const {
   FEEDFS_ASSIGN(AwsProfiles merged, ReadAwsProfiles(credentials_));
   FEEDFS_ASSIGN(AwsProfiles config, ReadAwsProfiles(config_));
-  for (auto& [name, settings] : config) merged[name].merge(settings);
+  for (auto& [name, settings] : config) {
+    if (!merged[name].contains("aws_access_key_id")) settings[kHasKeysInConfig] = "true";
+    merged[name].merge(settings);
+  }
   if (profile == "default" || merged.contains(profile)) return merged;
-  return InvalidError("there is no profile '{}' in {} or {}; check --profile and AWS_PROFILE", profile,
-                      credentials_, config_);
+  return InvalidError(
+      "there is no profile '{}' in {} or {}; check --profile and AWS_PROFILE, and that you may read those",
+      profile, credentials_, config_);
 }
 
 std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile, const std::string& service,
                                bool generic) {
-  AwsProfile& own = profiles[profile];
-  if (ToLower(FirstOf(
-          {GetEnv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), own["ignore_configured_endpoint_urls"]})) == "true")
-    return "";
+  if (IsSwitchedOn(profiles[profile], "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")) return "";
   std::string variable = "AWS_ENDPOINT_URL_";
   for (const char c : service) variable += static_cast<char>(std::toupper(c));
   return FirstOf({GetEnv(variable.c_str()), generic ? GetEnv("AWS_ENDPOINT_URL") : "",
@@ -122,14 +130,9 @@ std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile,
       {profiles["services " + own["services"]][setting], own[setting], generic ? own["endpoint_url"] : ""});
 }
 
-std::string AmazonsEndpoint(const std::string& service, const std::string& region) {
-  return fmt::format("https://{}.{}.amazonaws.com{}", service, region,
-                     region.starts_with("cn-") ? ".cn" : "");
-}
-
-bool IsValidRegion(std::string_view region) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
-  return !region.empty() && region.size() < 64 && std::ranges::all_of(region, allowed);
+bool IsSwitchedOn(AwsProfile& profile, const char* variable) {
+  return ToLower(FirstOf({GetEnv(variable), profile[ToLower(std::string_view(variable).substr(4))]})) ==
+         "true";
 }
 
 }  // namespace feedfs

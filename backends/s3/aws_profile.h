@@ -19,8 +19,11 @@ using AwsProfiles = std::map<std::string, AwsProfile>;
 
 // Errors give a line's number and never its text, which may be a secret.
 Result<AwsProfiles> ParseAwsProfiles(std::string_view text);
-// A file that does not exist has no profiles.
+// As for Amazon's tools, a file that does not exist or may not be read has no profiles.
 Result<AwsProfiles> ReadAwsProfiles(const std::string& path);
+
+// A setting that AwsFiles adds to a profile whose keys are in the config file, and not in the other.
+inline constexpr const char* kHasKeysInConfig = "keys in config";
 
 // The user's two files. Their paths are resolved at once, since a daemon leaves its directory.
 class AwsFiles {
@@ -41,9 +44,7 @@ std::string ConfiguredEndpoint(AwsProfiles& profiles, const std::string& profile
 // The one that `profile` itself gives.
 std::string EndpointInProfile(AwsProfiles& profiles, const std::string& profile, const std::string& service,
                               bool generic = true);
-// "https://SERVICE.REGION.amazonaws.com", or its like in China.
-std::string AmazonsEndpoint(const std::string& service, const std::string& region);
-// Whether `region` can stand in a host name and a signature.
-bool IsValidRegion(std::string_view region);
+// Whether the variable, or else the profile's setting of its name without AWS_, is true.
+bool IsSwitchedOn(AwsProfile& profile, const char* variable);
 
 }  // namespace feedfs

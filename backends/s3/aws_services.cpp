@@ -5,8 +5,6 @@
 
 #include "backends/net/crypto.h"
 #include "backends/net/dates.h"
-#include "backends/net/json.h"
-#include "backends/net/xml.h"
 #include "backends/s3/sigv4.h"
 #include "base/file.h"
 #include "base/process.h"
@@ -21,12 +19,6 @@ constexpr int64_t kSsoRenewalLead = int64_t{15} * 60;
 Result<Credential> IfComplete(Credential keys) {
   if (!keys.id.empty() && !keys.secret.empty()) return keys;
   return DeniedError(keys.origin + " gave no access key and secret");
-}
-
-Result<Credential> KeysFromJson(const JsonValue& json, const std::string& origin) {
-  return IfComplete({json["AccessKeyId"].text(), json["SecretAccessKey"].text(),
-                     FirstOf({json["SessionToken"].text(), json["Token"].text()}),
-                     ParseIsoTime(json["Expiration"].text()), origin});
 }
 
 Result<Credential> CallSts(const CredentialContext& context, RoleRequest role, const std::string& action,
@@ -45,11 +37,8 @@ Result<Credential> CallSts(const CredentialContext& context, RoleRequest role, c
   FEEDFS_ASSIGN(Reply reply, context.transport.Fetch(std::move(request)));
   pugi::xml_document document;
   LoadXml(reply.body, document);
-  const pugi::xml_node keys =
-      document.document_element().child((action + "Result").c_str()).child("Credentials");
-  const auto field = [&](const char* name) { return std::string(Trim(keys.child_value(name))); };
-  return IfComplete({field("AccessKeyId"), field("SecretAccessKey"), field("SessionToken"),
-                     ParseIsoTime(field("Expiration")), role.origin});
+  return KeysFromXml(document.document_element().child((action + "Result").c_str()).child("Credentials"),
+                     role.origin);
 }
 
 // Amazon's tools share the file, and the refresh token in it may be good for one use only.
@@ -118,6 +107,18 @@ bool MayServeContainers(const Url& url) {
 
 }  // namespace
 
+Result<Credential> KeysFromJson(const JsonValue& json, const std::string& origin) {
+  return IfComplete({json["AccessKeyId"].text(), json["SecretAccessKey"].text(),
+                     FirstOf({json["SessionToken"].text(), json["Token"].text()}),
+                     ParseIsoTime(json["Expiration"].text()), origin});
+}
+
+Result<Credential> KeysFromXml(const pugi::xml_node& keys, const std::string& origin) {
+  const auto field = [&](const char* name) { return std::string(Trim(keys.child_value(name))); };
+  return IfComplete({field("AccessKeyId"), field("SecretAccessKey"), field("SessionToken"),
+                     ParseIsoTime(field("Expiration")), origin});
+}
+
 Result<Credential> AssumeRole(const CredentialContext& context, RoleRequest role, const Credential& caller) {
   return CallSts(context, std::move(role), "AssumeRole", &caller);
 }
@@ -170,33 +171,6 @@ Result<Credential> FetchContainerKeys(const CredentialContext& context) {
   if (!token.empty()) request.http.headers.push_back("authorization: " + token);
   FEEDFS_ASSIGN(const Reply reply, context.transport.Fetch(std::move(request)));
   return KeysFromJson(JsonValue::Parse(reply.body), "the container's role");
-}
-
-bool IsInstanceMetadataDisabled() { return ToLower(Trim(GetEnv("AWS_EC2_METADATA_DISABLED"))) == "true"; }
-
-Result<Credential> FetchInstanceKeys(const CredentialContext& context) {
-  if (IsInstanceMetadataDisabled())
-    return InvalidError("the instance's role is needed, but AWS_EC2_METADATA_DISABLED is set; unset it");
-  const bool ipv6 = ToLower(GetEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE")) == "ipv6";
-  FEEDFS_ASSIGN(const Endpoint service,
-                ParseEndpoint(FirstOf({GetEnv("AWS_EC2_METADATA_SERVICE_ENDPOINT"),
-                                       ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254"})));
-  const auto ask = [&](const char* method, const std::string& path,
-                       const std::string& header) -> Result<std::string> {
-    Request request =
-        MetadataRequest(context, service.ToString() + path, {header}, "the instance's metadata service");
-    request.http.method = method;
-    FEEDFS_ASSIGN(const Reply reply, context.transport.Fetch(std::move(request)));
-    return std::string(Trim(reply.body));
-  };
-  FEEDFS_ASSIGN(const std::string token,
-                ask("PUT", "/latest/api/token", "x-aws-ec2-metadata-token-ttl-seconds: 21600"));
-  if (!IsHeaderWord(token)) return DeniedError("the instance's metadata service gave no token");
-  const std::string roles = "/latest/meta-data/iam/security-credentials/";
-  const std::string header = "x-aws-ec2-metadata-token: " + token;
-  FEEDFS_ASSIGN(const std::string role, ask("GET", roles, header));
-  FEEDFS_ASSIGN(const std::string keys, ask("GET", roles + EncodePath(SplitAt(role, '\n').first), header));
-  return KeysFromJson(JsonValue::Parse(keys), "the instance's role");
 }
 
 }  // namespace feedfs

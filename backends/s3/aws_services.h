@@ -2,6 +2,8 @@
 #pragma once
 
 #include "backends/net/credentials.h"
+#include "backends/net/json.h"
+#include "backends/net/xml.h"
 
 namespace feedfs {
 
@@ -29,10 +31,12 @@ Result<Credential> FetchSsoKeys(const CredentialContext& context, const SsoReque
 Result<Credential> RunCredentialProcess(const CredentialContext& context, const std::string& command,
                                         const std::string& directory, const std::string& origin);
 
-// These two take their addresses from the environment.
+// These take their addresses from the environment.
 bool IsInContainer();
 Result<Credential> FetchContainerKeys(const CredentialContext& context);
-bool IsInstanceMetadataDisabled();
-Result<Credential> FetchInstanceKeys(const CredentialContext& context);
+// From the JSON in which agents and processes give them.
+Result<Credential> KeysFromJson(const JsonValue& json, const std::string& origin);
+// From the XML in which STS and S3 do.
+Result<Credential> KeysFromXml(const pugi::xml_node& keys, const std::string& origin);
 
 }  // namespace feedfs

@@ -1,4 +1,3 @@
-
 #include "backends/blob_store.h"
 #include "backends/listing/bucket_source.h"
 #include "backends/net/dates.h"
@@ -8,8 +7,6 @@
 
 namespace feedfs {
 namespace {
-
-// Stand for answers that are no failure, on their way through the transport.
 
 std::string WithOwnFlags(std::string message, const std::string& flag_prefix) {
   if (flag_prefix == "--") return message;
@@ -97,9 +94,9 @@ class S3BlobStore : public BlobStore {
     if (request.upload) request.timeout = timeout;
     const auto refusal = std::make_shared<int>();
     request.explain = [this, refusal, writes = request.upload.has_value()](const HttpHead& head,
-                                                                           const std::string& code) {
-      *refusal = code == "ConditionalRequestConflict" ? 412 : head.status;
-      return Explain(*refusal, head, code, writes);
+                                                                           const XmlError& error) {
+      *refusal = error.code == "ConditionalRequestConflict" ? 412 : head.status;
+      return Explain(*refusal, head, error, writes);
     };
     auto collector = CollectReply([this, refusal, done = std::move(done)](Result<Reply> reply) {
       if (reply.ok()) return done(std::move(reply), 0);
@@ -108,17 +105,19 @@ class S3BlobStore : public BlobStore {
     bucket_.Send(std::move(request), std::make_unique<ReplyDeadline>(std::move(collector), timeout));
   }
 
-  Status Explain(int refusal, const HttpHead& head, const std::string& code, bool writes) const {
+  Status Explain(int refusal, const HttpHead& head, const XmlError& error, bool writes) const {
+    const std::string& code = error.code;
+    const std::string cause = CauseOf(head, code, error.message);
     if (refusal == 416) return IoError("it ends before that range");
     if (refusal == 412) return IoError("it exists");
     if (refusal == 501) return IoError("the store does not implement this request");
-    if (head.status == 507 || Has(code, "Quota")) return NoSpaceError(CauseOf(head, code) + ": it is full");
+    if (head.status == 507 || Has(code, "Quota")) return NoSpaceError(cause + ": it is full");
     if (code == "NoSuchBucket" || code == "InvalidBucketName") {
       return InvalidError("there is no bucket '{}' at {}; create it, or check --endpoint-url",
                           location_.bucket, bucket_.where());
     }
     if (code != "AccessDenied") return {};
-    return DeniedError("access is denied; it takes {}, so check --profile (the keys: {})",
+    return DeniedError("{}: access is denied; it takes {}, so check --profile (the keys: {})", cause,
                        writes ? "s3:PutObject" : "s3:GetObject and s3:ListBucket", bucket_.credentials());
   }
 
@@ -136,11 +135,10 @@ bool IsS3Url(std::string_view url) {
 
 Result<std::unique_ptr<BlobStore>> OpenBlobStore(const std::string& url, const SourceOptions& options,
                                                  const std::string& flag_prefix) {
-  const std::optional<BucketLocation> location =
-      IsS3Url(url) ? BucketLocation::Parse(url.substr(url.find("://") + 3)) : std::nullopt;
-  const Result<S3Config> config =
-      location ? LoadS3Config(options)
-               : InvalidError("write it as s3://bucket/prefix, and give a host with --endpoint-url");
+  const Result<BucketLocation> location =
+      IsS3Url(url) ? ParseS3Location(url.substr(url.find("://") + 3))
+                   : InvalidError("write it as s3://bucket/prefix, and give a host with --endpoint-url");
+  const Result<S3Config> config = location.ok() ? LoadS3Config(options) : location.status();
   if (!config.ok()) return config.status().WithMessage(WithOwnFlags(config.status().message(), flag_prefix));
   return {std::make_unique<S3BlobStore>(*config, *location, flag_prefix, options)};
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "backends/net/xml.h"
 #include "backends/s3/s3_config.h"
 #include "backends/s3/sigv4.h"
 #include "base/mutex.h"
@@ -17,8 +18,10 @@ struct S3Request {
   uint64_t expected_size = 0;
   std::optional<std::string> upload;  // Makes it a PUT.
   Duration timeout{};                 // As HttpRequest::stall_timeout.
-  // If set, it is asked first about a refusal and its code. Ok leaves that to the bucket.
-  std::function<Status(const HttpHead& head, const std::string& code)> explain;
+  bool is_head = false;
+  bool accepts_gzip = false;
+  // If set, it is asked first about a refusal. Ok leaves that to the bucket.
+  std::function<Status(const HttpHead& head, const XmlError& error)> explain;
 };
 
 // Thread-safe.
@@ -26,31 +29,47 @@ class S3Bucket {
  public:
   S3Bucket(S3Config config, std::string name, const SourceOptions& options);
 
-  // Makes one attempt. If that reveals the bucket's region it fails as transient, and the next goes there.
+  // Makes one attempt. If that reveals the bucket's region, or how the store wants to be asked, it fails as
+  // transient, and the next does better.
   void Send(S3Request request, std::unique_ptr<ReplyHandler> handler);
+  // To where the store has redirected, with no credentials.
+  void SendElsewhere(HttpRequest http, std::unique_ptr<ReplyHandler> handler);
   void Stop() { transport_.Stop(); }
+
+  bool is_directory() const { return parsed_.is_directory(); }
 
   // For messages.
   std::string where() const { return config_.endpoint ? config_.endpoint->ToString() : "AWS"; }
   std::string credentials() const { return transport_.origin(); }
 
  private:
+  // What has been learnt from refusals.
+  struct Manner {
+    std::string region;  // Empty until a reply has named it.
+    bool refuses_paths = false;
+    bool wants_md5 = false;
+  };
   struct Sent {
     AuthorizedTransport::Held keys;
-    std::string region;
+    Manner manner;
     bool for_object = false;
+    bool is_upload = false;
   };
 
-  Request Sign(const S3Request& request, const AuthorizedTransport::Held& keys);
-  Status Explain(const HttpHead& head, const std::string& body, const Sent& sent);
-  Status ExplainDenial(const HttpHead& head, const std::string& code, const AuthorizedTransport::Held& keys);
-  bool MoveToRegion(const std::string& from, const std::string& to);
+  // `are_of_session` tells the keys of a directory bucket from those that it is asked for them with.
+  Request Sign(const S3Request& request, const AuthorizedTransport::Held& keys, bool are_of_session);
+  Result<Credential> CreateSession(const CredentialContext& context);
+  Status Explain(const HttpHead& head, const XmlError& error, const Sent& sent);
+  Status ExplainDenial(const HttpHead& head, const XmlError& error, const Sent& sent);
+  // Returns what has been learnt, if anything.
+  std::string Learn(const HttpHead& head, const XmlError& error, const Sent& sent);
 
   const S3Config config_;
   const std::string name_;
+  const BucketName parsed_ = BucketName::Of(name_);
+  Credential session_opener_;  // Only the provider uses it.
   Mutex mutex_;
-  std::string region_ GUARDED_BY(mutex_);
-  bool region_discovered_ GUARDED_BY(mutex_) = false;
+  Manner manner_ GUARDED_BY(mutex_);
   AuthorizedTransport transport_;
 };
 

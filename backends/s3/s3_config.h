@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backends/net/credentials.h"
+#include "backends/s3/aws_hosts.h"
 
 namespace feedfs {
 
@@ -13,6 +14,7 @@ struct S3Config {
 
   std::optional<Endpoint> endpoint;  // None for AWS itself.
   std::string region;
+  AwsHosts hosts;
   Addressing addressing = Addressing::kAuto;
   bool requester_pays = false;
   bool is_foreign = false;  // Only an export names the endpoint, so requests are anonymous.
@@ -23,7 +25,8 @@ struct S3Config {
 // Reads files, but touches no network.
 Result<S3Config> LoadS3Config(const SourceOptions& options);
 
-// The URL under which the keys of `bucket` lie.
-Endpoint BucketEndpoint(const S3Config& config, const std::string& bucket, const std::string& region);
+// The URL under which the keys of `bucket` lie. `refuses_paths` is what the store has said.
+Endpoint BucketEndpoint(const S3Config& config, const BucketName& bucket, const std::string& region,
+                        bool refuses_paths = false);
 
 }  // namespace feedfs

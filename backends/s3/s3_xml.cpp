@@ -35,6 +35,12 @@ S3Version S3Version::Parse(std::string_view version) {
   return {SplitAt(rest, ' ').second, ParseUnsigned(seconds).value_or(0)};
 }
 
+std::string S3Version::WithTime(std::string_view etag, int64_t seconds, std::string_view fraction) {
+  const bool says_more = !HasOnly(fraction, "0") || !etag.empty();
+  return fmt::format("{}{}{}", kTimeVersionMark, seconds,
+                     says_more ? fmt::format(" {} {}", fraction, etag) : "");
+}
+
 void SharedETags::Add(const std::string& etag, bool late) {
   const Lock lock(mutex_);
   late_ones_ += etags_.insert(etag).second && late ? 1 : 0;
@@ -50,7 +56,8 @@ size_t SharedETags::late_ones() const {
   return late_ones_;
 }
 
-Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared, bool is_first) {
+Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared, bool is_first,
+                           bool only_children) {
   pugi::xml_document document;
   if (!LoadXml(body, document)) return Broken("broken XML");
   const pugi::xml_node root = document.child("ListBucketResult");
@@ -78,18 +85,23 @@ Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETag
       shared->Add(version, true);
     if (version.empty() || (!is_digest && mtime > 0)) {
       const std::string_view fraction = SplitAt(item.child_value("LastModified"), '.').second;
-      const std::string rest =
-          fmt::format(" {} {}", fraction.substr(0, fraction.find_first_not_of("0123456789")), version);
-      const bool says_more = !HasOnly(rest, "0 ") || !version.empty();
-      version = fmt::format("{}{}{}", kTimeVersionMark, mtime, says_more ? rest : "");
+      version =
+          S3Version::WithTime(version, mtime, fraction.substr(0, fraction.find_first_not_of("0123456789")));
     }
     page.objects.push_back({key.substr(prefix.size()), std::move(version), *size, mtime * kNanosPerSecond});
   }
-  // Folders that stand in for their keys would be samples silently missing.
-  if (!root.child("CommonPrefixes").child("Prefix").empty())
-    return Broken("folders where keys were asked for");
+  for (const pugi::xml_node item : root.children("CommonPrefixes")) {
+    if (item.child("Prefix").empty()) continue;
+    // Folders that stand in for their keys would be samples silently missing.
+    if (!only_children) return Broken("folders where keys were asked for");
+    const std::string folder = encoded ? DecodeForm(item.child_value("Prefix")) : item.child_value("Prefix");
+    if (!folder.starts_with(prefix)) return Broken("a folder outside the prefix");
+    page.folders.push_back(folder.substr(prefix.size()));
+  }
   if (truncated == "true") {
     page.next_token = root.child_value("NextContinuationToken");
+    if (page.next_token.empty() && !root.child("Marker").empty() && !page.objects.empty())
+      page.next_token = fmt::format("{}{}{}", kMarkerMark, prefix, page.objects.back().path);
     if (page.next_token.empty()) return Broken("a partial page with no ListObjectsV2 token");
   }
   return page;

@@ -19,6 +19,9 @@ inline constexpr std::string_view kTimeVersionMark = "mtime ";
 struct S3Version {
   static S3Version Parse(std::string_view version);
 
+  // For an object whose ETag is not enough. `fraction` is the digits after its time's second.
+  static std::string WithTime(std::string_view etag, int64_t seconds, std::string_view fraction);
+
   std::string_view etag;           // May be empty.
   std::optional<int64_t> seconds;  // Only if the ETag is not enough.
 };
@@ -38,10 +41,13 @@ class SharedETags {
   size_t late_ones_ GUARDED_BY(mutex_) = 0;
 };
 
+// Begins the token of a store that has only the first version of ListObjects. The last key follows.
+inline constexpr std::string_view kMarkerMark = "marker ";
+
 // A page of ListObjectsV2, with paths relative to `prefix`. Anything amiss is kUnreachable, so it is retried.
 // What it adds to `shared` counts for later pages.
 Result<Page> ParseListPage(std::string body, std::string_view prefix, SharedETags* shared = nullptr,
-                           bool is_first = false);
+                           bool is_first = false, bool only_children = false);
 
 // Both are empty if the version is not there.
 struct VersionSearch {

@@ -32,9 +32,9 @@ void SignV4(const Credential& keys, const SignedParts& parts, HeaderMap& headers
   static const std::string empty_hash = Hex(Sha256(""));
   const std::string& timestamp = Timestamp(parts.now);
   const std::string body_hash = parts.body.empty() ? empty_hash : Hex(Sha256(parts.body));
-  if (parts.service == "s3") headers["x-amz-content-sha256"] = body_hash;
+  if (parts.service.starts_with("s3")) headers["x-amz-content-sha256"] = body_hash;
   headers["x-amz-date"] = timestamp;
-  if (!keys.token.empty()) headers["x-amz-security-token"] = keys.token;
+  if (!keys.token.empty()) headers[parts.token_header] = keys.token;
 
   std::string lines;
   std::string names;

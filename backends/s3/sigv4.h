@@ -22,6 +22,7 @@ struct SignedParts {
   std::string_view service = "s3";
   std::string_view method = "GET";
   std::string_view body;
+  const char* token_header = "x-amz-security-token";
 };
 
 // Signs all of `headers`, which include the host, and adds the headers that carry the signature.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/hub/hub_client.h"
 #include "backends/net/crypto.h"
 #include "backends/net/range_reader.h"
 #include "backends/net/xml.h"
@@ -25,9 +26,11 @@ Status AddHeader(std::string_view line, WebConfig& config) {
 }
 
 Status Explain(const HttpHead& head, const std::string& body, const Url& url) {
-  const std::string code = ParseXmlError(body).code;
-  FEEDFS_TRY(PassingFault(head, code));
-  const auto refusal = RefusalsFor(CauseOf(head, code));
+  const XmlError error = ParseXmlError(body);
+  const std::string& code = error.code;
+  const std::string said = FirstOf({error.message, std::string(head.Find("x-error-message").value_or(""))});
+  FEEDFS_TRY(PassingFault(head, code, said));
+  const auto refusal = RefusalsFor(CauseOf(head, code, said));
   const std::string bucket = url.query.empty() ? BucketUri(url) : "";
   const std::string other = bucket.empty() ? "" : ", or for a folder or with credentials write " + bucket;
   if (head.status == 416) return Changed(CauseOf(head, code));
@@ -39,6 +42,10 @@ Status Explain(const HttpHead& head, const std::string& body, const Url& url) {
     return refusal(Code::kIo, "the object is in an archive tier; restore it first");
   if (head.status != 401 && head.status != 403 && code != "ExpiredToken")
     return refusal(Code::kIo, "the server refuses the request; check the URL");
+  if (IsHubFile(url))
+    return refusal(
+        Code::kDenied,
+        "access is denied; run 'hf auth login' or set HF_TOKEN, and accept the repository's terms");
   if (!url.query.empty())
     return refusal(Code::kDenied,
                    "access is denied; if the URL is signed, it may have expired, so make another");
@@ -54,6 +61,9 @@ Result<WebConfig> WebConfig::Load(const SourceOptions& options) {
   WebConfig config;
   FEEDFS_ASSIGN(config.http, HttpOptionsOf(options));
   for (const std::string& header : options.headers) FEEDFS_TRY(AddHeader(Trim(header), config));
+  // A token that cannot be read is no reason to fail a source that may have no use for it.
+  Result<std::shared_ptr<HubToken>> token = HubToken::Find(!options.offline && !options.no_sign_request);
+  config.hub_token = token.ok() ? *std::move(token) : std::make_shared<HubToken>();
   return config;
 }
 
@@ -83,6 +93,15 @@ Request WebClient::RequestFor(const Url& url, HttpRequest http) const {
   });
   if (!url.login.empty() && !authorized)
     request.private_headers.push_back("authorization: Basic " + Base64(url.login));
+  if (!url.login.empty() || authorized || !IsHubFile(url)) return request;
+  const std::string token = config_.hub_token->Get();
+  if (!token.empty()) request.private_headers.push_back("authorization: Bearer " + token);
+  request.explain = [this, url, token](const HttpHead& head, const std::string& body) {
+    const Status refusal = Explain(head, body, url);
+    const bool may_pass = head.status == 401 && head.url.starts_with(url.origin() + "/") &&
+                          config_.hub_token->NoteRefusal(token, HubsCause(head, body));
+    return may_pass ? UnavailableError(refusal.message()) : refusal;
+  };
   return request;
 }
 

@@ -1,7 +1,7 @@
 // Requests to ordinary web servers: the user's headers, redirects, few connections, and what refusals mean.
 #pragma once
 
-#include "backends/net/transport.h"
+#include "backends/hub/hub_token.h"
 #include "backends/source_context.h"
 #include "base/units.h"
 
@@ -16,6 +16,7 @@ struct WebConfig {
   HttpOptions http;
   std::vector<std::string> public_headers;   // They follow a redirect to anywhere.
   std::vector<std::string> private_headers;  // They may be secrets, and go only to the HeaderHosts.
+  std::shared_ptr<HubToken> hub_token;       // For files on the Hub.
 };
 
 // Thread-safe.

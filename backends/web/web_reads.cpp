@@ -1,5 +1,6 @@
 #include "backends/web/web_reads.h"
 
+#include "backends/hub/hub_client.h"
 #include "backends/net/range_reader.h"
 #include "backends/web/web_version.h"
 #include "base/log.h"
@@ -59,8 +60,18 @@ void WebReads::Read(const Url& url, const ObjectRef& object, ByteRange range,
     SetWay(object, Way::kSpool);
     return UnavailableError("the server ignores ranges");
   };
-  web_.transport().Send(web_.RequestFor(url, RangeRequest("", object, range)),
-                        NewRangeReader(object, range, check, std::move(sink)));
+  const auto send = [this, url, object, range, check,
+                     sink = std::move(sink)](const Result<std::string>& place) {
+    std::unique_ptr<ReplyHandler> reader = NewRangeReader(object, range, check, sink);
+    if (!place.ok()) return reader->OnDone(place.status());
+    const bool is_elsewhere = !place->starts_with(url.origin() + "/");
+    web_.transport().Send(is_elsewhere ? locator_.ToCdn(url.ToString(), RangeRequest(*place, object, range))
+                                       : web_.RequestFor(url, RangeRequest("", object, range)),
+                          std::move(reader));
+  };
+  // The Hub counts each time that it is asked where a file is.
+  if (range.size() == object.size || !IsHubFile(url)) return send(url.ToString());
+  locator_.Locate(url.ToString(), web_.RequestFor(url), nullptr, send);
 }
 
 void WebReads::Stop() {

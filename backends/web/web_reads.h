@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "backends/net/locator.h"
 #include "backends/web/web_client.h"
 #include "backends/web/whole_reads.h"
 #include "base/mutex.h"
@@ -30,6 +31,7 @@ class WebReads {
   void SetWay(const ObjectRef& object, Way way);
 
   WebClient& web_;
+  Locator locator_{web_.transport()};
   Mutex mutex_;
   std::map<std::string, Way> ways_ GUARDED_BY(mutex_);  // By key, unless it is the first.
   WholeReads whole_;

@@ -217,7 +217,7 @@ void CommandLine::AddStoreFlags(CLI::App& command, SourceOptions& options) {
   add_text("--region", options.region, "NAME",
            "S3: where to look first; a bucket elsewhere is found [$AWS_REGION]");
   add_text("--profile", options.profile, "NAME", "S3: a profile in ~/.aws [$AWS_PROFILE]");
-  add_switch("--requester-pays", options.requester_pays, "S3: agree to be billed for the reads");
+  add_switch("--requester-pays", options.requester_pays, "S3 and GCS: agree to be billed for the reads");
   add_switch("--managed-identity", options.managed_identity, "Azure: sign in as this machine or pod");
   group = "Network";
   AddRepeatable(command, "-H,--header", options.headers,

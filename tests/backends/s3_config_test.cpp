@@ -104,14 +104,14 @@ TEST_F(S3ConfigTest, MistakesAreNamed) {
 }
 
 TEST(BucketEndpoint, UsesTheHostNameOnlyWhereTheCertificateFits) {
-  EXPECT_EQ(BucketEndpoint({}, "data", "eu-west-1").ToString(), "https://data.s3.eu-west-1.amazonaws.com");
-  EXPECT_EQ(BucketEndpoint({}, "a.b", "eu-west-1").ToString(), "https://s3.eu-west-1.amazonaws.com/a.b");
-  EXPECT_EQ(BucketEndpoint({}, "data", "cn-north-1").ToString(),
+  EXPECT_EQ(BucketEndpoint({}, {"data"}, "eu-west-1").ToString(), "https://data.s3.eu-west-1.amazonaws.com");
+  EXPECT_EQ(BucketEndpoint({}, {"a.b"}, "eu-west-1").ToString(), "https://s3.eu-west-1.amazonaws.com/a.b");
+  EXPECT_EQ(BucketEndpoint({}, {"data"}, "cn-north-1").ToString(),
             "https://data.s3.cn-north-1.amazonaws.com.cn");
   S3Config custom{.endpoint = Endpoint{"http", "lab:9000", ""}};
-  EXPECT_EQ(BucketEndpoint(custom, "data", "x").ToString(), "http://lab:9000/data");
+  EXPECT_EQ(BucketEndpoint(custom, {"data"}, "x").ToString(), "http://lab:9000/data");
   custom.addressing = S3Config::Addressing::kVirtualHost;
-  EXPECT_EQ(BucketEndpoint(custom, "data", "x").ToString(), "http://data.lab:9000");
+  EXPECT_EQ(BucketEndpoint(custom, {"data"}, "x").ToString(), "http://data.lab:9000");
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ from pathlib import Path
 import minio_server
 import pytest
 import servers
-from fake_hub import FakeHub
+from fake_express import DirectoryBucket
+from fake_hub import FakeBucket, FakeHub
 from fake_s3 import FakeS3
 from helpers import SMALL_CACHE, Feedfs, make_files
 from jobs import COUNT
@@ -23,7 +24,7 @@ def isolated_environment(tmp_path_factory):
     for name in list(os.environ):
         foreign = name.startswith(
             ("AWS_", "GOOGLE_", "AZURE_", "HF_", "XDG_", "FEEDFS_", "MINIO_", "GCE_", "CLOUDSDK_", "HUGGING_")
-        )
+        ) or name.startswith(("MSI_", "IDENTITY_"))
         launchers = re.search(r"^(SLURM_|OMPI_|PET_)|RANK$|WORLD_SIZE$", name)
         if (
             foreign
@@ -102,6 +103,18 @@ def azurite(tmp_path_factory):
 @pytest.fixture
 def hub():
     with closing(FakeHub()) as server:
+        yield server
+
+
+@pytest.fixture
+def hub_bucket():
+    with closing(FakeBucket()) as server:
+        yield server
+
+
+@pytest.fixture
+def directory_bucket():
+    with closing(DirectoryBucket()) as server:
         yield server
 
 

@@ -80,6 +80,9 @@ class FakeHub:
                 }
             while path := path.rpartition("/")[0]:
                 entries[path] = {"type": "directory", "path": path, "size": 0, "oid": "0" * 40}
+        return self.page(request, entries, start)
+
+    def page(self, request, entries, start):
         recursive = request.query.get("recursive", "").lower() == "true"
         below = [
             path
@@ -122,3 +125,50 @@ class FakeHub:
             return Reply(403)
         _, commit, path = request.path.split("/", 2)
         return ranged(request, self.commits[commit][path], {"ETag": '"the-cdns-own"'})
+
+
+class FakeBucket(FakeHub):
+    """A Storage Bucket. It has no revisions, and the CDN has each file under its hash."""
+
+    def __init__(self):
+        super().__init__("buckets/lab/pets")
+        self.files, self.blobs = {}, {}
+
+    def commit(self, files):
+        self.files |= files
+        self.blobs |= {hashlib.sha256(data).hexdigest(): data for data in files.values()}
+
+    def answer(self, request):
+        match = re.fullmatch(
+            rf"/(?:api/{self.repository}/(tree)|{self.repository}/resolve)/?([^?]*).*", request.target
+        )
+        if not match or (self.token and request.headers.get("authorization") != f"Bearer {self.token}"):
+            return error(401, "RepoNotFound")
+        path = unquote(match[2])
+        if match[1]:
+            entries = {
+                name: {
+                    "type": "file",
+                    "path": name,
+                    "size": len(data),
+                    "xetHash": hashlib.sha256(data).hexdigest(),
+                }
+                for name, data in self.files.items()
+            }
+            reply = self.page(request, entries, path)
+            return json_reply([]) if reply.status == 404 else reply
+        if path not in self.files:
+            return error(404, "EntryNotFound")
+        digest = hashlib.sha256(self.files[path]).hexdigest()
+        headers = {
+            "Location": f"{self.cdn_url}/{digest}?Signature={self.signature}",
+            "X-Xet-Hash": digest,
+            "X-Xet-Refresh-Route": f"{self.url}/unused",
+            "X-Linked-Size": len(self.files[path]),
+        }
+        return Reply(302, b"Found", headers)
+
+    def answer_from_cdn(self, request):
+        if int(request.query["Signature"]) != self.signature:
+            return Reply(403)
+        return ranged(request, self.blobs[request.path[1:]], {"ETag": '"the-cdns-own"'})

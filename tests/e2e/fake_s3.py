@@ -22,8 +22,8 @@ class Request:
     method: str = "GET"
 
 
-def error(status, code, **headers):
-    return Reply(status, f"<Error><Code>{code}</Code></Error>".encode(), headers)
+def error(status, code, message="", **headers):
+    return Reply(status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode(), headers)
 
 
 class FakeS3(WebServer):
@@ -63,13 +63,22 @@ class FakeS3(WebServer):
             keys, bytes.fromhex(token) if token else query.get("start-after", "").encode()
         )
         page = keys[start : start + min(self.page_size, int(query.get("max-keys", 1000)))]
-        more = start + len(page) < len(keys)
-        body = f"<EncodingType>url</EncodingType><IsTruncated>{str(more).lower()}</IsTruncated>"
-        if more:
-            body += f"<NextContinuationToken>{page[-1].hex()}</NextContinuationToken>"
-        for key in map(bytes.decode, page):
+        return self.page_of(
+            map(bytes.decode, page), page[-1].hex() if start + len(page) < len(keys) else None
+        )
+
+    def page_of(self, keys, token):
+        """A key that is no object is a folder."""
+        body = f"<EncodingType>url</EncodingType><IsTruncated>{str(token is not None).lower()}</IsTruncated>"
+        if token is not None:
+            body += f"<NextContinuationToken>{token}</NextContinuationToken>"
+        for key in keys:
+            name = quote_plus(key, safe="/")
+            if key not in self.objects:
+                body += f"<CommonPrefixes><Prefix>{name}</Prefix></CommonPrefixes>"
+                continue
             body += (
-                f"<Contents><Key>{quote_plus(key, safe='/')}</Key><ETag>{self.etags[key]}</ETag>"
+                f"<Contents><Key>{name}</Key><ETag>{self.etags[key]}</ETag>"
                 f"<Size>{len(self.objects[key])}</Size>"
                 f"<LastModified>2024-01-{self.day:02}T00:00:00.000Z</LastModified></Contents>"
             )
@@ -110,12 +119,14 @@ class FakeS3(WebServer):
         request = Request(
             key, {name: value for name, value in sent.query.items() if value}, sent.headers, sent.method
         )
+        return self.answer_for(request, sent.body) if bucket == BUCKET else error(404, "NoSuchBucket")
+
+    def answer_for(self, request, body):
+        key = request.key
         with self.recording(request):
             time.sleep(self.delay)
-            if bucket != BUCKET:
-                return error(404, "NoSuchBucket")
-            if sent.method == "PUT":
-                return self.put_object(request, sent.body)
+            if request.method == "PUT":
+                return self.put_object(request, body)
             reply = self.tamper(request, self.get_object(request) if key else self.list_page(request.query))
         if key and reply is not None and reply.status < 300:
             with self.lock:

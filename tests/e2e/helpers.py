@@ -81,6 +81,16 @@ class Feedfs:
         assert result.returncode == 0, result.stderr
         return result
 
+    def add_tool(self, name, script):
+        """Puts a shell script first on PATH."""
+        (self.home / "bin").mkdir(exist_ok=True)
+        (self.home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.home / "bin" / name).chmod(0o755)
+        self.env["PATH"] = f"{self.home}/bin:{os.environ['PATH']}"
+
+    def log(self, point):
+        return Path(self.status(point)["log_file"]).read_text()
+
     def fail(self, *arguments, code=1, **options):
         """Runs a command that has to fail with one line, and returns that."""
         result = self.run(*arguments, code=code, **options)

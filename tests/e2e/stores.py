@@ -5,6 +5,7 @@ import secrets
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
+from fake_express import NAME
 from web import Reply, WebServer, json_reply, send
 
 
@@ -67,6 +68,19 @@ class S3(Store):
         return Reply(200, f"<ListBucketResult>{body}</ListBucketResult>".encode())
 
 
+class Express(S3):
+    def __init__(self, bucket):
+        Store.__init__(self, bucket, bucket.server_port)
+        self.source = f"s3://{NAME}/{self.folder}"
+        self.env = {
+            "AWS_ENDPOINT_URL": self.relay.url,
+            "AWS_ACCESS_KEY_ID": "a",
+            "AWS_SECRET_ACCESS_KEY": "b",
+        }
+
+    upload = Store.upload
+
+
 class Gcs(Store):
     token_field, size_field = "pageToken", "maxResults"
 
@@ -101,11 +115,11 @@ class Azure(Store):
 
 
 class Hub(Store):
-    keeps_old_versions = True
     token_field, size_field = "cursor", "limit"
 
     def __init__(self, hub):
         super().__init__(hub, hub.server.server_port)
+        self.keeps_old_versions = not hub.repository.startswith("buckets/")
         self.source = f"hf://{hub.repository}/{self.folder}"
         self.env = {"HF_ENDPOINT": self.relay.url}
         # The CDN is behind the relay too.

@@ -14,9 +14,11 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from fake_s3 import error
 from helpers import check_files, errno_of, eventually, make_files, stored_and_shown
+from tools import vendors_client
 from web import Reply, json_reply
 
 FILES = make_files(8, 100)
+ROLE = "arn:aws:iam::123456789012:role/reader"
 
 
 def iso(seconds_from_now):
@@ -51,6 +53,7 @@ class Amazon:
         self.life = 3600
         self.down = False
         self.used = []
+        self.imds_token = "hunter2-imds"
         s3.put(FILES)
         s3.tamper = self.guard
 
@@ -100,7 +103,7 @@ class Amazon:
 
     def sts(self, request):
         form = request.form
-        if form["RoleArn"] != "arn:reader":
+        if form["RoleArn"] != ROLE:
             return Reply(
                 403,
                 b"<ErrorResponse><Error><Code>AccessDenied</Code>"
@@ -123,7 +126,9 @@ class Amazon:
         if request.path == "/latest/api/token":
             assert request.method == "PUT" and int(request.headers["x-aws-ec2-metadata-token-ttl-seconds"])
             return Reply(200, b"hunter2-imds")
-        assert request.headers["x-aws-ec2-metadata-token"] == "hunter2-imds"
+        assert request.headers.get("x-aws-ec2-metadata-token") == self.imds_token
+        if request.path == "/latest/meta-data/placement/region":
+            return Reply(200, b"us-west-2")
         role = request.path.removeprefix("/latest/meta-data/iam/security-credentials/")
         return json_reply(self.issue("Token")) if role == "reader" else Reply(200, b"reader")
 
@@ -144,13 +149,14 @@ def set_up(feedfs, amazon, way):
         "clientId": "c",
         "clientSecret": "s",
         "refreshToken": "r1",
+        "registrationExpiresAt": iso(3600),
     }
     (folder / f"sso/cache/{hashlib.sha1(b'lab').hexdigest()}.json").write_text(json.dumps(session))
     fetch = "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())"
     profile, env = {
-        "role": ("role_arn = arn:reader\nsource_profile = base\nexternal_id = outside", {}),
-        "web identity": ("", {"AWS_ROLE_ARN": "arn:reader", "AWS_WEB_IDENTITY_TOKEN_FILE": str(token)}),
-        "web identity profile": (f"role_arn = arn:reader\nweb_identity_token_file = {token}", {}),
+        "role": (f"role_arn = {ROLE}\nsource_profile = base\nexternal_id = outside", {}),
+        "web identity": ("", {"AWS_ROLE_ARN": ROLE, "AWS_WEB_IDENTITY_TOKEN_FILE": str(token)}),
+        "web identity profile": (f"role_arn = {ROLE}\nweb_identity_token_file = {token}", {}),
         "process": (f'credential_process = /usr/bin/python3 -c "{fetch}" {amazon.url}/process', {}),
         "sso": ("sso_session = lab\nsso_account_id = 1\nsso_role_name = reader", {}),
         "container": (
@@ -187,6 +193,57 @@ def test_keys_are_fetched_once_and_again_when_the_store_says_they_expired(feedfs
     assert amazon.issued == issued + 1
     feedfs.create("all", point)
     assert b"hunter2" not in stored_and_shown(feedfs, point)
+
+
+@pytest.mark.parametrize(
+    "way", ["role", "web identity", "web identity profile", "process", "sso", "container", "instance"]
+)
+def test_boto3_gets_its_keys_from_the_same_mocks(feedfs, amazon, way):
+    set_up(feedfs, amazon, way)
+    script = "import boto3; print(boto3.client('s3').list_objects_v2(Bucket='data')['Contents'][0]['Key'])"
+    assert vendors_client(feedfs, script) == min(FILES)
+    assert amazon.used
+
+
+@pytest.mark.parametrize("answer", [None, Reply(405)])
+def test_an_instance_that_gives_no_token_is_asked_without_one(feedfs, amazon, answer):
+    set_up(feedfs, amazon, "instance")
+    amazon.imds_token = None
+    amazon.server.answer = lambda request: answer if request.method == "PUT" else amazon.answer(request)
+    assert feedfs.ls("s3://data") == sorted(FILES)
+    assert "anonymous" in feedfs.fail("ls", "s3://data", env={"AWS_EC2_METADATA_V1_DISABLED": "true"})
+    amazon.server.answer = lambda request: answer if request.method == "PUT" else Reply(401)
+    assert "hop limit" in feedfs.fail("ls", "s3://data")
+
+
+def test_with_no_region_set_it_is_the_instances(feedfs, amazon, serve):
+    set_up(feedfs, amazon, "instance")
+    # What is meant for Amazon ends here.
+    proxy = serve(lambda request: Reply(403))
+    for flags, region in [
+        ((), "us-west-2"),
+        (("--no-sign-request",), "us-west-2"),
+        (("--region", "eu-west-1"), "eu-west-1"),
+    ]:
+        said = feedfs.fail(
+            "ls",
+            "s3://data",
+            "--endpoint-url",
+            "aws",
+            "--retry-for",
+            "0",
+            *flags,
+            env={"https_proxy": proxy.url},
+        )
+        assert proxy.requests[-1].target == f"data.s3.{region}.amazonaws.com:443"
+        assert "--region" in said
+
+
+def test_a_session_of_sso_may_have_a_name_in_quotes(feedfs, amazon):
+    set_up(feedfs, amazon, "sso")
+    config = feedfs.home / ".aws/config"
+    config.write_text(config.read_text().replace("[sso-session lab]", "[sso-session 'lab']"))
+    assert feedfs.ls("s3://data") == sorted(FILES)
 
 
 def test_keys_are_renewed_before_they_expire(feedfs, amazon):
@@ -242,7 +299,7 @@ def test_a_credentials_file_that_is_rewritten_is_read_again(feedfs, amazon):
 @pytest.mark.parametrize(
     ("way", "old", "new", "words"),
     [
-        ("role", "arn:reader", "arn:other", "STS answers HTTP 403 AccessDenied (No role)"),
+        ("role", ROLE, "arn:other", "STS answers HTTP 403 AccessDenied (No role)"),
         ("role", "= base", "= default", "its own source_profile"),
         ("process", "print(", "print('hunter2', ", "did not print JSON"),
         ("process", "/usr/bin/python3", "/nowhere", "try it in a shell"),

@@ -5,16 +5,18 @@ import io
 import itertools
 import json
 import random
+import sys
 import tarfile
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import stores
-from helpers import MIB, check_files, contents, errno_of, files_below, make_files
+from helpers import MIB, ROOT, check_files, contents, errno_of, eventually, files_below, make_files
 from web import Reply
 
-PAGED = ["s3", "gcs", "azure", "hub"]
+PAGED = ["s3", "s3-directory", "gcs", "azure", "hub", "hub-bucket"]
 KINDS = [*PAGED, "nginx"]
 WEB_SERVERS = ["nginx-json", "apache", "python"]
 ODD = [
@@ -38,6 +40,8 @@ def store(request, feedfs):
     makers = {
         "s3": lambda: stores.S3(get("plain_minio")),
         "s3-versioned": lambda: stores.S3(get("plain_minio"), versioned=True),
+        "s3-directory": lambda: stores.Express(get("directory_bucket")),
+        "hub-bucket": lambda: stores.Hub(get("hub_bucket")),
         "gcs": lambda: stores.Gcs(get("gcs_emulator")),
         "azure": lambda: stores.Azure(get("azurite")),
         "hub": lambda: stores.Hub(get("hub")),
@@ -204,6 +208,50 @@ def test_an_epoch_is_fetched_ahead_and_once(feedfs, store):
     assert len(store.relay.requests) == len(files)
     check_files(point, files)
     assert len(store.relay.requests) == len(files)
+
+
+@each(KINDS)
+def test_a_refusal_quotes_the_store(feedfs, store):
+    store.put({"a": b"1"})
+    reason = "a policy of the organisation forbids it"
+    bodies = {
+        stores.Gcs: json.dumps({"error": {"message": reason}}),
+        stores.Hub: json.dumps({"error": reason}),
+    }
+    body = bodies.get(type(store), f"<Error><Code>Forbidden</Code><Message>{reason}</Message></Error>")
+    point = feedfs.mount(source=store.source)
+    store.tamper = lambda request: Reply(
+        403, body.encode(), {"X-Error-Message": reason} if request.method == "HEAD" else {}
+    )
+    assert reason in feedfs.fail("ls", store.source)
+    assert errno_of((point / "a").read_bytes) == errno.EIO
+    eventually(lambda: reason in feedfs.log(point))
+
+
+@each(["s3", "s3-directory", "gcs", "azure"])
+def test_named_objects_need_no_right_to_list(feedfs, store):
+    files = store.put({f"s-{i:02}.bin": b"x" * i for i in range(12)})
+    store.tamper = lambda request: Reply(403) if store.is_listing(request) else store.forward(request)
+    assert contents(feedfs.mount(source=f"{store.source}/s-03.bin")) == {"s-03.bin": b"xxx"}
+    assert contents(feedfs.mount(source=store.source + "/s-{00..11}.bin")) == files
+    for refused in (store.source, store.source + "/s-{00..12}.bin"):
+        assert "HTTP 403" in feedfs.fail("ls", refused)
+
+
+@each(KINDS)
+def test_the_checks_for_a_users_own_store(feedfs, store):
+    store.put(make_files(5, 3000) | {"big {1}": BIG, "empty": b""})
+    command = [sys.executable, "-B", ROOT / "tests/e2e/read_only.py", store.source]
+    result = feedfs.execute(command)
+    assert (result.returncode, "FAILED" in result.stdout) == (0, False), result.stdout + result.stderr
+    assert {request.method for request in store.relay.requests} <= {"GET", "HEAD"}
+    if isinstance(store, stores.Gcs):
+        store.tamper = (
+            lambda request: replace(reply, body=reply.body[::-1])
+            if (reply := store.forward(request)).status == 206
+            else reply
+        )
+        assert "FAILED  ranges" in feedfs.execute(command).stdout
 
 
 @each([*KINDS, "python"])

@@ -3,12 +3,13 @@
 import random
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from fake_hub import FakeHub
-from helpers import MIB, contents, make_files
-from tools import python_with_current_torch
+from helpers import MIB, check_files, contents, eventually, make_files
+from tools import python_with_current_torch, vendors_client
 from web import Reply
 
 SOURCE = "hf://datasets/lab/pets"
@@ -160,3 +161,81 @@ def test_the_token_does_not_go_to_an_endpoint_that_was_meant_for_s3(client, s3):
 def test_a_saved_token_stays_at_home_if_the_user_says_so(client, hub):
     client.ls(SOURCE, env={"HF_TOKEN": "hunter2", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"})
     assert hub.server.requests and "hunter2" not in repr(hub.server.requests)
+
+
+def save_token(client, token):
+    folder = client.home / ".cache/huggingface"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "token").write_text(token)
+    return folder
+
+
+def test_a_job_waits_for_a_new_login(client, hub):
+    hub.token = "a"
+    save_token(client, "a")
+    point = client.mount(source=SOURCE)
+    hub.token = "b"
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(check_files, point, FILES)
+        eventually(lambda: reading.done() or client.status(point)["downloads"]["retries"] > 6)
+        save_token(client, "b")
+        reading.result()
+
+
+def test_a_token_that_has_expired_is_renewed_by_the_hubs_own_tool(client, hub):
+    hub.token = "new"
+    (save_token(client, "old") / "stored_tokens").write_text("[oauth-a]\nhf_token = old\nrefresh_token = r\n")
+    client.add_tool("hf", 'test "$*" = "auth token" && echo new > "$HF_TOKEN_PATH"')
+    assert contents(client.mount(source=SOURCE)) == FILES
+
+
+def test_a_stale_token_does_not_keep_a_public_repository_shut(client, hub, tmp_path):
+    stale = Reply(401, headers={"X-Error-Message": "Invalid credentials"})
+    hub.server.answer = lambda request: stale if "authorization" in request.headers else hub.answer(request)
+    save_token(client, "stale")
+    assert "Invalid credentials" in client.run("ls", SOURCE).stderr
+    assert contents(client.mount(source=SOURCE)) == FILES
+    assert contents(client.mount(source=f"{hub.url}/datasets/lab/pets/resolve/main/README.md")) == {
+        "README.md": b"pets"
+    }
+    assert "Invalid credentials" in client.fail("ls", "hf://datasets/lab/private")
+
+
+def test_a_stray_429_does_not_wait_for_the_quota(client, hub):
+    point = client.mount("--retry-for", "1m", source=SOURCE)
+    stray = [Reply(429, headers={"RateLimit": '"resolvers";r=2900;t=280', "Retry-After": "1"})]
+    hub.server.answer = lambda request: stray.pop() if stray else hub.answer(request)
+    assert contents(point) == FILES
+
+
+def test_the_hubs_urls_in_a_list_get_the_token_and_are_resolved_once(client, hub, tmp_path):
+    hub.token = "hunter2"
+    (tmp_path / "urls").write_text(f"{hub.url}/datasets/lab/pets/resolve/main/data/a%20b.bin\n")
+    assert "HF_TOKEN" in client.fail("ls", f"@{tmp_path}/urls")
+    point = client.mount("--cache-size", "0", source=f"@{tmp_path}/urls", env={"HF_TOKEN": "hunter2"})
+    hub.server.requests.clear()
+    with open(point / "a b.bin", "rb", buffering=0) as file:
+        for offset in (19, 12, 5):
+            hub.signature += offset == 5
+            file.seek(offset * MIB)
+            assert file.read(10) == FILES["data/a b.bin"][offset * MIB :][:10]
+    assert len(hub.resolves()) == 2
+    assert "hunter2" not in repr(hub.cdn.requests)
+
+
+OFFICIAL_BUCKET_CLIENT = """
+from huggingface_hub import HfApi
+files = {file.path: file.xet_hash for file in HfApi().list_bucket_tree("lab/pets", "data/", recursive=True)}
+assert HfApi().get_bucket_file_metadata("lab/pets", "data/c").xet_file_data.file_hash == files["data/c"]
+print(*sorted(files), sep="\\n")
+"""
+
+
+def test_the_official_client_sees_the_same_in_the_mock_of_a_bucket(feedfs, hub_bucket):
+    hub_bucket.token = "t"
+    hub_bucket.commit(FILES | {"data-old/d": b"d"} | make_files(1100, 1, "data"))
+    feedfs.env |= {"HF_ENDPOINT": hub_bucket.url, "HF_TOKEN": "t"}
+    ours = feedfs.ls("https://huggingface.co/buckets/lab/pets/tree/data")
+    assert vendors_client(feedfs, OFFICIAL_BUCKET_CLIENT).splitlines() == [f"data/{path}" for path in ours]
+    assert len(ours) == 1102
+    assert "no revisions" in feedfs.fail("ls", "hf://buckets/lab/pets@main")

@@ -169,3 +169,8 @@ def test_a_download_is_an_archive_by_the_name_that_its_server_gives(feedfs, serv
     assert contents(feedfs.mount("--expand", source=f"{server.url}/1")) == {"f": b"1"}
     assert feedfs.ls(server.url + "/{1..3}", "--expand") == ["3", "mär/f", "set/f"]
     assert feedfs.ls(server.url + "/{1..3}") == ["1", "2", "3"]
+
+
+def test_an_acl_that_cannot_be_parsed_is_no_damage(feedfs, s3):
+    s3.put({"a.tar": tar_of({"odd": {"pax_headers": {"SCHILY.acl.access": "junk"}}, "next": b"1"})})
+    assert contents(feedfs.mount("--expand=merge")) == {"odd": b"", "next": b"1"}

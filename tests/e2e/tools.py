@@ -66,6 +66,17 @@ def module_from_pypi(name, version):
     return importlib.import_module(name)
 
 
+def vendors_client(feedfs, script, *arguments, env=None):
+    """Runs a script with the stores' own Python clients and the command's settings, and returns its output."""
+    options = ["-m", "pip", "install", "-q", "--only-binary", ":all:", "--target"]
+    packages = ["boto3==1.45.11", "google-auth==2.63.7", "azure-identity==1.27.1", "huggingface_hub==2.9.0"]
+    folder = install("vendors", sys.executable, lambda prefix: [*options, prefix, *packages])
+    own = {"PYTHONPATH": str(folder), "HF_HUB_DISABLE_TELEMETRY": "1"}
+    result = feedfs.execute([sys.executable, "-S", "-c", script, *arguments], own | (env or {}))
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
 @cache
 def python_with_current_torch():
     packages = [
