@@ -28,6 +28,15 @@ thread_local HttpLoop* running_loop = nullptr;
 
 Status Abandoned() { return {Code::kCancelled, "it is no longer wanted"}; }
 
+// Having given up on one address, libcurl before 8.4 sets no timer to go on to the next.
+void DriveAll(CURLM* multi) {
+  int running = 0;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  curl_multi_socket_all(multi, &running);
+#pragma GCC diagnostic pop
+}
+
 }  // namespace
 
 HttpLoop::HttpLoop(AddressPool& addresses)
@@ -208,11 +217,14 @@ void HttpLoop::Review() {
   CloseIdle(now);
   std::vector<CURL*> stalled;
   std::vector<CURL*> abandoned;
+  bool is_between_addresses = false;
   for (const auto& [easy, transfer] : active_) {
     if (transfer->is_abandoned()) {
       abandoned.push_back(easy);
     } else if (now - transfer->last_progress() > transfer->stall_timeout()) {
       stalled.push_back(easy);
+    } else if (!transfer->connection() && now - transfer->last_progress() > transfer->stall_timeout() / 2) {
+      is_between_addresses = true;
     }
   }
   for (CURL* easy : abandoned) Finish(easy, Abandoned());
@@ -220,6 +232,8 @@ void HttpLoop::Review() {
     Finish(easy,
            UnreachableError("nothing arrived for " + FormatDuration(active_.at(easy)->stall_timeout())));
   }
+  if (is_between_addresses) DriveAll(multi_.get());
+  FinishCompleted();
 }
 
 void HttpLoop::Finish(CURL* easy, Status status) {

@@ -41,9 +41,14 @@ Result<std::vector<std::string>> AwsInstance::BeginSession(const CredentialConte
 }
 
 Result<Credential> AwsInstance::FetchKeys(const CredentialContext& context) const {
-  FEEDFS_ASSIGN(const std::vector<std::string> session, BeginSession(context));
+  FEEDFS_ASSIGN(std::vector<std::string> session, BeginSession(context));
   const std::string roles = "meta-data/iam/security-credentials/";
-  const Result<std::string> role = Ask(context, "GET", roles, session);
+  Result<std::string> role = Ask(context, "GET", roles, session);
+  if (session.empty() && role.status().code() == Code::kDenied) {
+    // It insists on a token, and may only have been slow to give one.
+    FEEDFS_ASSIGN(session, BeginSession(context));
+    if (!session.empty()) role = Ask(context, "GET", roles, session);
+  }
   if (session.empty() && role.status().code() == Code::kDenied) {
     return role.status().Wrap(
         "",

@@ -2,8 +2,8 @@
 
 Usage: scripts/conformance SOURCE [FLAGS OF FEEDFS...]
 
-It lists SOURCE several times, so choose a folder of at most some thousand files. Of those it reads 12 at random,
-and of each the first 8 MiB and the end, a few times over.
+It lists SOURCE several times, so choose a folder of at most some thousand files. Of those it reads 12 at
+random, and of each the first 8 MiB and the end, a few times over.
 """
 
 import json

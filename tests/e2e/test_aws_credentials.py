@@ -126,7 +126,8 @@ class Amazon:
         if request.path == "/latest/api/token":
             assert request.method == "PUT" and int(request.headers["x-aws-ec2-metadata-token-ttl-seconds"])
             return Reply(200, b"hunter2-imds")
-        assert request.headers.get("x-aws-ec2-metadata-token") == self.imds_token
+        if request.headers.get("x-aws-ec2-metadata-token") != self.imds_token:
+            return Reply(401)
         if request.path == "/latest/meta-data/placement/region":
             return Reply(200, b"us-west-2")
         role = request.path.removeprefix("/latest/meta-data/iam/security-credentials/")
@@ -200,6 +201,9 @@ def test_keys_are_fetched_once_and_again_when_the_store_says_they_expired(feedfs
 )
 def test_boto3_gets_its_keys_from_the_same_mocks(feedfs, amazon, way):
     set_up(feedfs, amazon, way)
+    # Unlike feedfs, it takes a token's newline for part of it, and asks STS only in a region that is set.
+    (feedfs.home / ".aws/token").write_text("hunter2-pod")
+    feedfs.env["AWS_DEFAULT_REGION"] = "us-east-1"
     script = "import boto3; print(boto3.client('s3').list_objects_v2(Bucket='data')['Contents'][0]['Key'])"
     assert vendors_client(feedfs, script) == min(FILES)
     assert amazon.used

@@ -120,7 +120,8 @@ def test_googles_credentials(feedfs, gcs, serve, tmp_path, way):
 
 GOOGLES_TOKEN = """
 import google.auth, google.auth.transport.requests as transport, sys
-credentials, _ = google.auth.load_credentials_from_file(sys.argv[1], ["https://www.googleapis.com/auth/devstorage.read_only"])
+scopes = ["https://www.googleapis.com/auth/devstorage.read_only"]
+credentials, _ = google.auth.load_credentials_from_file(sys.argv[1], scopes)
 credentials.refresh(transport.Request())
 print(credentials.token)
 """
@@ -171,7 +172,9 @@ def test_googles_federated_and_impersonated_accounts(feedfs, gcs, serve, tmp_pat
     file = feedfs.env["GOOGLE_APPLICATION_CREDENTIALS"] = tmp_path / "account.json"
     file.write_text(json.dumps(account))
     tokens.check_renewal(feedfs, feedfs.mount("--endpoint-url", gcs.relay.url, source=gcs.source))
-    # Google's client takes no federated account as a source, and impersonates only at Google.
+    # Google's client impersonates only over HTTPS.
+    account.pop("service_account_impersonation_url", None)
+    file.write_text(json.dumps(account))
     if way != "impersonated":
         assert (
             vendors_client(feedfs, GOOGLES_TOKEN, file, env={"https_proxy": "http://127.0.0.1:1"})

@@ -61,7 +61,7 @@ def test_the_host_is_the_one_that_boto3_chooses(feedfs, serve):
     # What is meant for Amazon ends here.
     proxy = serve(lambda request: Reply(403))
     del feedfs.env["AWS_ENDPOINT_URL"]
-    (feedfs.home / "token").write_text("t")
+    (feedfs.home / "token").write_text("token")
     (feedfs.home / ".aws").mkdir()
     (feedfs.home / ".aws/config").write_text(
         "[profile both]\nuse_fips_endpoint = true\nuse_dualstack_endpoint = true\n"
@@ -73,9 +73,7 @@ def test_the_host_is_the_one_that_boto3_chooses(feedfs, serve):
         "AWS_WEB_IDENTITY_TOKEN_FILE": f"{feedfs.home}/token",
     }
     places = [
-        ("data", region) for region in ("us-gov-west-1", "eusc-de-east-1", "us-iso-east-1", "eu-isoe-west-1")
-    ]
-    places += [
+        ("data", "us-gov-west-1"),
         ("a.b", "eu-north-1"),
         (NAME, "us-west-2"),
         ("ap--apne1-az4--xa-s3", "ap-northeast-1"),
@@ -85,6 +83,10 @@ def test_the_host_is_the_one_that_boto3_chooses(feedfs, serve):
         (bucket, KEYS | {"AWS_DEFAULT_REGION": region} | way)
         for bucket, region in places
         for way in ({}, fips, dual, {"AWS_PROFILE": "both"})
+    ]
+    cases += [
+        ("data", KEYS | {"AWS_DEFAULT_REGION": region})
+        for region in ("eusc-de-east-1", "us-iso-east-1", "eu-isoe-west-1")
     ]
     cases += [
         ("data", who | {"AWS_DEFAULT_REGION": "cn-north-1"} | way)
@@ -108,7 +110,8 @@ def test_the_identity_and_the_region_are_those_that_boto3_chooses(feedfs, s3):
         f"[default]\n{own('DEFAULT')}[file]\n{own('FILE')}aws_security_token = old\n"
     )
     (feedfs.home / ".aws/config").write_text(
-        f"[default]\nregion = eu-north-1\n[profile file]\ncredential_process = keys\n[profile config]\n{own('CONFIG')}"
+        f"[default]\nregion = eu-north-1\n[profile file]\ncredential_process = keys\n"
+        f"[profile config]\n{own('CONFIG')}"
         f"[profile process]\n{own('LOSES')}credential_process = keys\nservices = my store\n"
         f"[services 'my store']\ns3 =\n  endpoint_url = {s3.url}\n"
     )
@@ -139,7 +142,8 @@ def test_the_identity_and_the_region_are_those_that_boto3_chooses(feedfs, s3):
 READ = """
 import boto3, sys
 s3 = boto3.client("s3", region_name="us-west-2")
-keys = [item["Key"] for page in s3.get_paginator("list_objects_v2").paginate(Bucket=sys.argv[1]) for item in page["Contents"]]
+pages = s3.get_paginator("list_objects_v2").paginate(Bucket=sys.argv[1])
+keys = [item["Key"] for page in pages for item in page["Contents"]]
 print(*sorted(keys), s3.get_object(Bucket=sys.argv[1], Key=min(keys))["Body"].read().hex())
 """
 

@@ -67,7 +67,7 @@ def module_from_pypi(name, version):
 
 
 def vendors_client(feedfs, script, *arguments, env=None):
-    """Runs a script with the stores' own Python clients and the command's settings, and returns its output."""
+    """Runs a script with the stores' own Python clients and the command's settings, for its output."""
     options = ["-m", "pip", "install", "-q", "--only-binary", ":all:", "--target"]
     packages = ["boto3==1.45.11", "google-auth==2.63.7", "azure-identity==1.27.1", "huggingface_hub==2.9.0"]
     folder = install("vendors", sys.executable, lambda prefix: [*options, prefix, *packages])
