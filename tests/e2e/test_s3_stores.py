@@ -32,12 +32,11 @@ FILES = make_files(8, 100)
 KEYS = {"AWS_ACCESS_KEY_ID": "ENV", "AWS_SECRET_ACCESS_KEY": "s"}
 ARN = "arn:aws:s3:eu-west-1:123456789012:accesspoint/pics"
 LIST = """
-import boto3, botocore.config, json, os, sys
+import boto3, botocore, json, os, sys
 for bucket, variables in json.loads(sys.argv[1]):
     os.environ.update(variables)
-    config = botocore.config.Config(retries={"total_max_attempts": 1})
     try:
-        boto3.Session().client("s3", config=config).list_objects_v2(Bucket=bucket)
+        boto3.Session().client("s3").list_objects_v2(Bucket=bucket)
     except botocore.exceptions.ProxyConnectionError:
         pass
     for name in variables:
@@ -53,7 +52,7 @@ def first_requests(feedfs, server, cases, what):
         feedfs.attempt("ls", f"s3://{bucket}", "--retry-for", "0", env=variables)
         ours.append(what(server.requests[0]))
     server.requests.clear()
-    vendors_client(feedfs, LIST, json.dumps(cases))
+    vendors_client(feedfs, LIST, json.dumps(cases), env={"AWS_MAX_ATTEMPTS": "1"})
     return ours, [what(request) for request in server.requests]
 
 
