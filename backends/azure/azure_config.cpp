@@ -1,5 +1,8 @@
 #include "backends/azure/azure_config.h"
 
+#include <algorithm>
+#include <array>
+
 #include "backends/azure/azure_identity.h"
 #include "backends/net/crypto.h"
 #include "base/path.h"
@@ -80,6 +83,16 @@ Result<CredentialProvider> SecretOf(const Account& account, const std::string& n
                       " has no signature; copy it again, in quotes, since a shell cuts it at each &");
 }
 
+// That token opens all of the user's accounts, and is sent without being asked for.
+bool MayReceiveUsersToken(const Endpoint& endpoint) {
+  constexpr std::array kDomains = {"core.windows.net", "core.usgovcloudapi.net", "core.chinacloudapi.cn",
+                                   "storage.azure.net", "fabric.microsoft.com"};
+  const Url url{.host = endpoint.host};
+  return url.IsLoopback() ||
+         (endpoint.scheme == "https" &&
+          std::ranges::any_of(kDomains, [&](const char* domain) { return url.IsInDomain(domain); }));
+}
+
 }  // namespace
 
 Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOptions& options) {
@@ -107,7 +120,7 @@ Result<StoreConfig> LoadAzureConfig(const std::string& account, const SourceOpti
     config.credentials = AskManagedIdentity;
   } else if ((known.name.empty() || known.name == name) && !(known.key + known.sas).empty()) {
     FEEDFS_ASSIGN(config.credentials, SecretOf(known, name));
-  } else {
+  } else if (MayReceiveUsersToken(config.endpoint)) {
     config.credentials = AskUsersIdentity;
   }
   return config;

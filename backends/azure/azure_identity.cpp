@@ -81,7 +81,7 @@ std::string AzureVariable(const char* name) {
 
 Result<Credential> AskManagedIdentity(const CredentialContext& context) {
   if (const std::string file = AzureVariable("AZURE_FEDERATED_TOKEN_FILE"); !file.empty()) {
-    FEEDFS_ASSIGN(const std::string assertion, ReadSecretFile(file));
+    FEEDFS_ASSIGN(const std::string assertion, ReadSecretFile(context.Resolve(file)));
     return AskEntra(context, Asserting(assertion), kManaged);
   }
   struct Service {
@@ -117,15 +117,15 @@ Result<Credential> AskUsersIdentity(const CredentialContext& context) {
   const std::string secret = AzureVariable("AZURE_CLIENT_SECRET");
   const std::string certificate = AzureVariable("AZURE_CLIENT_CERTIFICATE_PATH");
   const std::string profile =
-      ExpandTilde(FirstOf({GetEnv("AZURE_CONFIG_DIR"), "~/.azure"})) + "/azureProfile.json";
+      context.Resolve(ExpandTilde(FirstOf({GetEnv("AZURE_CONFIG_DIR"), "~/.azure"}))) + "/azureProfile.json";
   const bool has_principal = !(secret + certificate).empty();
   if (!has_principal && access(profile.c_str(), F_OK) != 0) return Credential();
   if (!context.insistent) return Credential{.is_guess = true};
   if (!has_principal) return AskAz(context);
   if (AzureVariable("AZURE_TENANT_ID").empty() || AzureVariable("AZURE_CLIENT_ID").empty())
     return InvalidError("a service principal needs AZURE_TENANT_ID and AZURE_CLIENT_ID too; set them");
-  FEEDFS_ASSIGN(Fields proof,
-                secret.empty() ? ProveCertificate(certificate) : Result(Fields{{"client_secret", secret}}));
+  FEEDFS_ASSIGN(Fields proof, secret.empty() ? ProveCertificate(context.Resolve(certificate))
+                                             : Result(Fields{{"client_secret", secret}}));
   return AskEntra(context, std::move(proof), "the service principal in AZURE_CLIENT_ID");
 }
 

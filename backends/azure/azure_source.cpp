@@ -178,11 +178,11 @@ class AzureSource : public BucketSource {
     if (held->is_anonymous()) {
       return transport_.Rejected(
           held,
-          refusal(Code::kDenied,
-                  "the container is private or does not exist, and the request was anonymous; run 'az "
-                  "login', set "
-                  "AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_CONNECTION_STRING for this "
-                  "account, or add --managed-identity"));
+          refusal(
+              Code::kDenied,
+              "the container is private or does not exist, and the request was anonymous; run 'az login', "
+              "set AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_CONNECTION_STRING for this "
+              "account, or add --managed-identity"));
     }
     if (!held->token.empty()) {
       const Status denial = refusal(

@@ -84,7 +84,8 @@ class TokenFetcher {
   }
 
   Result<std::string> SubjectToken(const JsonValue& source) const {
-    if (const std::string file = source["file"].text(); !file.empty()) return ReadSecretFile(file);
+    if (const std::string file = source["file"].text(); !file.empty())
+      return ReadSecretFile(context_.Resolve(file));
     Request request = FormRequest("", {}, "for " + path_ + ", the credential_source");
     request.http = {.url = source["url"].text(), .direct = source["url"].text().starts_with("http://")};
     for (const auto& [name, value] : source["headers"].fields()) {

@@ -42,9 +42,12 @@ Result<HubConfig> LoadHubConfig(const SourceOptions& options) {
 }
 
 bool IsHubFile(const Url& url) {
-  if (!Has(url.path, "/resolve/")) return false;
-  static const Result<Endpoint> mirror = ParseEndpoint(GetEnv("HF_ENDPOINT"));
-  return url.origin() == kHub || (mirror.ok() && url.ToString().starts_with(mirror->ToString() + "/"));
+  return TakesHubToken(url) || (url.origin() == kHub && Has(url.path, "/resolve/"));
+}
+
+bool TakesHubToken(const Url& url) {
+  static const Result<Endpoint> hub = ParseEndpoint(FirstOf({GetEnv("HF_ENDPOINT"), std::string(kHub)}));
+  return Has(url.path, "/resolve/") && hub.ok() && url.ToString().starts_with(hub->ToString() + "/");
 }
 
 std::string HubsCause(const HttpHead& head, const std::string& body) {

@@ -19,6 +19,8 @@ struct HubConfig {
 Result<HubConfig> LoadHubConfig(const SourceOptions& options);
 // Whether it is that of a file on the Hub, or on the mirror in HF_ENDPOINT.
 bool IsHubFile(const Url& url);
+// Whether it is on the one of those that the user's token is for.
+bool TakesHubToken(const Url& url);
 // Of a refusal, with the Hub's own words.
 std::string HubsCause(const HttpHead& head, const std::string& body);
 

@@ -10,8 +10,9 @@
 namespace feedfs {
 namespace {
 
-// The Hub may have refused it by mistake.
-constexpr Duration kSetAsideFor = 5s;
+// The Hub may have refused it by mistake. Even what is public has a lower quota without it.
+constexpr Duration kSetAsideIfNeeded = 5s;
+constexpr Duration kSetAsideOtherwise = 1min;
 constexpr Duration kBetweenRenewals = 1min;
 
 Result<std::string> ReadToken(const std::string& file) {
@@ -44,7 +45,8 @@ Result<std::shared_ptr<HubToken>> HubToken::Find(bool is_wanted) {
 
 std::string HubToken::Get() {
   const Lock lock(mutex_);
-  return refusal_.empty() || (is_needed_ && Clock::now() > refused_at_ + kSetAsideFor) ? token_ : "";
+  const Duration set_aside_for = is_needed_ ? kSetAsideIfNeeded : kSetAsideOtherwise;
+  return refusal_.empty() || Clock::now() > refused_at_ + set_aside_for ? token_ : "";
 }
 
 bool HubToken::NoteRefusal(const std::string& sent, const std::string& cause) {

@@ -54,6 +54,7 @@ std::optional<BucketLocation> BucketLocation::Parse(std::string_view text) {
 }
 
 Result<ListedObject> ObjectOfHead(const HttpHead& head) {
+  if (head.Find("content-type").value_or("").ends_with("directory")) return NotFoundError("it is a folder");
   const std::optional<uint64_t> size = ParseUnsigned(head.Find("content-length").value_or(""));
   const std::string_view etag = BareETag(head.Find("etag").value_or(""));
   const int64_t modified = ParseHttpTime(head.Find("last-modified").value_or(""));
@@ -80,8 +81,10 @@ Result<std::string> BucketSource::List(ListSink& sink) {
   const bool is_pattern = !sink.wanted_names().empty();
   const bool may_not_list =
       listed.code() == Code::kDenied && relay.count == 0 && (is_pattern || !prefix_.empty());
-  if (may_not_list && is_pattern)
-    return StatEach(root, sink.wanted_names(), sink).ok() ? Result(root) : listed;
+  if (may_not_list && is_pattern) {
+    FEEDFS_TRY(StatEach(root, sink.wanted_names(), listed, sink));
+    return root;
+  }
   if (!may_not_list) FEEDFS_TRY(listed);
   if (relay.count > 0 || !wanted.empty()) return root;
   if (prefix_.empty()) return NotFoundError(name() + " is empty; check the bucket's name");
@@ -89,19 +92,26 @@ Result<std::string> BucketSource::List(ListSink& sink) {
   const std::string folder(FolderOf(prefix_));
   const std::string only(NameOf(prefix_));
   sink.NoteRoot(folder);
-  const Status found = StatEach(folder, {&only, 1}, sink);
-  if (found.ok() || found.code() == Code::kCancelled) return found.ok() ? Result(folder) : found;
-  FEEDFS_TRY(listed);
-  return found.code() == Code::kNotFound ? NothingUnder(name()) : Describe(found);
+  FEEDFS_TRY(StatEach(folder, {&only, 1}, listed, sink));
+  return folder;
 }
 
-Status BucketSource::StatEach(const std::string& root, std::span<const std::string> names, ListSink& sink) {
+Status BucketSource::StatEach(const std::string& root, std::span<const std::string> names,
+                              const Status& listed, ListSink& sink) {
   constexpr size_t kThreads = 48;
   Crawl crawl(sink, retry_for_, kThreads);
   const auto stat = [&](const std::string& path) -> Status {
-    FEEDFS_ASSIGN(ListedObject object, crawl.Retry<ListedObject>([&] { return Stat(root + path); }));
-    object.path = path;
-    return crawl.Emit({&object, 1});
+    Result<ListedObject> object = crawl.Retry<ListedObject>([&] { return Stat(root + path); });
+    if (object.ok() && object->size == 0 && !listed.ok())
+      return listed.Wrap("", fmt::format(". '{}' is empty, and may stand for a folder", path));
+    if (object.ok()) {
+      object->path = path;
+      return crawl.Emit({&*object, 1});
+    }
+    const Code code = object.status().code();
+    if (code != Code::kNotFound && code != Code::kDenied) return Describe(object.status());
+    if (listed.ok()) return code == Code::kNotFound ? NothingUnder(name()) : Describe(object.status());
+    return listed.Wrap("", fmt::format(". Nor is there an object '{}' that may be read", path));
   };
   return crawl.Run([&] {
     // If the first is refused, so are the others.

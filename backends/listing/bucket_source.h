@@ -57,7 +57,9 @@ class BucketSource : public Source {
 
  private:
   Result<std::string> ListSingleObject(ListSink& sink);
-  Status StatEach(const std::string& root, std::span<const std::string> names, ListSink& sink);
+  // `listed` is how the listing went.
+  Status StatEach(const std::string& root, std::span<const std::string> names, const Status& listed,
+                  ListSink& sink);
   Status Describe(const Status& status) const;
 
   const SourceAddress address_;

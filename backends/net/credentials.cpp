@@ -12,6 +12,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -72,7 +73,7 @@ bool IsMachineOf(std::string_view maker) {
 }
 
 Result<std::string> AskTool(const CredentialContext& context, const std::vector<std::string>& words) {
-  const Result<std::string> output = RunForOutput(words, "", 2min, context.stop);
+  const Result<std::string> output = RunForOutput(words, context.folder, 2min, context.stop);
   if (output.ok()) return std::string(Trim(*output));
   return DeniedError("'{}' failed ({}); try it in a shell", fmt::join(words, " "), output.status().message());
 }
@@ -146,6 +147,7 @@ AuthorizedTransport::AuthorizedTransport(CredentialProvider provider, const Http
                                          const SourceOptions& options)
     : provider_(std::move(provider)),
       had_access_(options.had_access),
+      folder_(ResolvePath(".")),
       store_(http, options.retry_for),
       credential_context_(http, options.retry_for) {}
 
@@ -171,7 +173,7 @@ void AuthorizedTransport::Renew() {
   if (failure_.ok() || Clock::now() >= renewed_at_ + kBetweenRenewals) {
     const bool insistent = current_ != nullptr;
     lock.unlock();
-    Result<Credential> fresh = provider_({credential_context_, stop_.get_token(), insistent});
+    Result<Credential> fresh = provider_({credential_context_, stop_.get_token(), insistent, folder_});
     if (fresh.ok() && !IsHeaderWord(fresh->id + fresh->token))
       fresh = InvalidError("a key or token from " + fresh->origin + " is not plain text");
     lock.lock();

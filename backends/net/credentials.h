@@ -30,9 +30,15 @@ struct Credential {
 
 // What a provider may block on. Both end when the source is stopped.
 struct CredentialContext {
+  // A path of the user's. The daemon has since left the folder that it may be relative to.
+  std::string Resolve(const std::string& path) const {
+    return path.starts_with('/') ? path : folder + "/" + path;
+  }
+
   Transport& transport;
   std::stop_token stop;
   bool insistent = false;  // It is not the first, so a metadata service is given longer.
+  std::string folder;      // The user's current one.
   std::string region;      // As Credential's.
 };
 
@@ -114,6 +120,7 @@ class AuthorizedTransport {
 
   const CredentialProvider provider_;
   const bool had_access_;
+  const std::string folder_;
   Transport store_;
   Transport credential_context_;
   std::stop_source stop_;

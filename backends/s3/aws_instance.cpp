@@ -49,7 +49,7 @@ Result<Credential> AwsInstance::FetchKeys(const CredentialContext& context) cons
     FEEDFS_ASSIGN(session, BeginSession(context));
     if (!session.empty()) role = Ask(context, "GET", roles, session);
   }
-  if (session.empty() && role.status().code() == Code::kDenied) {
+  if (session.empty() && role.status().code() == Code::kDenied && IsExpected()) {
     return role.status().Wrap(
         "",
         ", and gives no token for IMDSv2; in a container, raise its hop limit with 'aws ec2 "

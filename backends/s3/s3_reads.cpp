@@ -21,6 +21,11 @@ Status CheckVersion(const HttpHead& head, const std::string& version) {
   return later == 0 || (later == 1 && !wanted.etag.empty()) ? Status() : Changed("its time differs");
 }
 
+bool SaysUnpacked(const HttpHead& head) {
+  return head.Find("warning").value_or("").starts_with("214") ||
+         (head.Find("x-goog-stored-content-encoding") == "gzip" && head.Find("content-encoding") != "gzip");
+}
+
 }  // namespace
 
 // Each way round shows before any byte is passed on.
@@ -48,22 +53,27 @@ class S3Reads::Attempt : public SinkRelay, public std::enable_shared_from_this<A
     };
     const auto check = [this](const HttpHead& head) {
       FEEDFS_TRY(CheckVersion(head, object_.version));
-      has_other_size_ =
-          head.status == 200 && ParseUnsigned(head.Find("content-length").value_or("")) != object_.size;
-      return Status();
+      if (head.status != 200) return Status();
+      has_other_size_ = ParseUnsigned(head.Find("content-length").value_or("")) != object_.size;
+      has_had_other_size_ |= has_other_size_;
+      // The sizes may agree by chance. But some stores' ETags are weak whatever is asked for.
+      const bool is_weak = head.Find("etag").value_or("").starts_with("W/");
+      seems_recoded_ = SaysUnpacked(head) || (is_weak && !has_had_other_size_ && changes_of_encoding_ < 2);
+      return seems_recoded_ ? UnavailableError("the store changed the encoding") : Status();
     };
     reads_.bucket_.Send(std::move(request), NewRangeReader(object_, range_, check, shared_from_this()));
   }
 
   void OnDone(Status status) override {
     if (redirect_) return ConfirmVersion();
-    if (std::exchange(has_other_size_, false) && status.code() == Code::kUnavailable)
-      return TryOtherEncoding();
+    const bool was_recoded = has_other_size_ || seems_recoded_;
+    has_other_size_ = seems_recoded_ = false;
+    if (was_recoded && status.code() == Code::kUnavailable) return TryOtherEncoding();
     if (status.ok() && changes_of_encoding_ > 0) NoteEncoding();
     const bool may_be_kept = version_id_.empty() && !object_.version.starts_with(kTimeVersionMark) &&
                              !reads_.bucket_.is_directory();
-    status.code() == Code::kStale&& may_be_kept ? FindOldVersion("", status)
-                                                : next()->OnDone(std::move(status));
+    if (status.code() == Code::kStale && may_be_kept) return FindOldVersion("", status);
+    next()->OnDone(std::move(status));
   }
 
  private:
@@ -74,9 +84,8 @@ class S3Reads::Attempt : public SinkRelay, public std::enable_shared_from_this<A
     accepts_gzip_ = !accepts_gzip_;
     if (++changes_of_encoding_ < kMostTries) return Get();
     next()->OnDone(
-        IoError("the store sends another size than it listed, as if it unpacked or packed the object on the "
-                "way; store it "
-                "without a Content-Encoding, or with Cache-Control: no-transform"));
+        IoError("the store unpacks or packs the object on the way, or sends another size than it listed; "
+                "store it without a Content-Encoding, or with Cache-Control: no-transform"));
   }
 
   void NoteEncoding() {
@@ -142,7 +151,9 @@ class S3Reads::Attempt : public SinkRelay, public std::enable_shared_from_this<A
   std::string version_id_;
   bool accepts_gzip_ = false;
   int changes_of_encoding_ = 0;
+  bool has_had_other_size_ = false;
   // Of the latest reply.
+  bool seems_recoded_ = false;
   bool has_other_size_ = false;
   std::optional<Url> redirect_;
 };

@@ -54,7 +54,8 @@ class S3Source : public BucketSource {
                     bucket_.Send({.key = key, .is_head = true, .explain = explain}, std::move(handler));
                   }));
     FEEDFS_ASSIGN(ListedObject object, ObjectOfHead(reply.head));
-    if (!IsDigestETag(object.version, object.size) && (object.version.empty() || object.mtime_ns > 0))
+    // One object does not show whether others have the same ETag.
+    if (object.version.empty() || object.mtime_ns > 0)
       object.version = S3Version::WithTime(object.version, object.mtime_ns / kNanosPerSecond, "");
     return object;
   }

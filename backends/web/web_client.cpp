@@ -93,7 +93,7 @@ Request WebClient::RequestFor(const Url& url, HttpRequest http) const {
   });
   if (!url.login.empty() && !authorized)
     request.private_headers.push_back("authorization: Basic " + Base64(url.login));
-  if (!url.login.empty() || authorized || !IsHubFile(url)) return request;
+  if (!url.login.empty() || authorized || !TakesHubToken(url)) return request;
   const std::string token = config_.hub_token->Get();
   if (!token.empty()) request.private_headers.push_back("authorization: Bearer " + token);
   request.explain = [this, url, token](const HttpHead& head, const std::string& body) {

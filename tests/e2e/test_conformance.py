@@ -230,12 +230,14 @@ def test_a_refusal_quotes_the_store(feedfs, store):
 
 @each(["s3", "s3-directory", "gcs", "azure"])
 def test_named_objects_need_no_right_to_list(feedfs, store):
-    files = store.put({f"s-{i:02}.bin": b"x" * i for i in range(12)})
+    files = store.put({f"s-{i:02}.bin": b"x" * (i + 1) for i in range(12)})
+    store.put({"train": b""})  # As some tools mark a folder.
     store.tamper = lambda request: Reply(403) if store.is_listing(request) else store.forward(request)
-    assert contents(feedfs.mount(source=f"{store.source}/s-03.bin")) == {"s-03.bin": b"xxx"}
+    assert contents(feedfs.mount(source=f"{store.source}/s-03.bin")) == {"s-03.bin": b"xxxx"}
     assert contents(feedfs.mount(source=store.source + "/s-{00..11}.bin")) == files
-    for refused in (store.source, store.source + "/s-{00..12}.bin"):
-        assert "HTTP 403" in feedfs.fail("ls", refused)
+    for refused in ("", "/train", "/{s-01.bin,train}"):
+        assert "HTTP 403" in feedfs.fail("ls", store.source + refused)
+    assert "s-12.bin" in feedfs.fail("ls", store.source + "/s-{00..12}.bin")
 
 
 @each(KINDS)

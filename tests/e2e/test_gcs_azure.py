@@ -162,7 +162,9 @@ def test_googles_federated_and_impersonated_accounts(feedfs, gcs, serve, tmp_pat
         "subject_token_type": "jwt",
         "token_url": f"{url}/token",
     }
-    account["credential_source"] = sources.get(way, {"file": f"{tmp_path}/subject"})
+    account["credential_source"] = sources.get(
+        way, {"file": "subject" if way == "impersonated" else f"{tmp_path}/subject"}
+    )
     if way == "impersonated":
         account = {"type": "impersonated_service_account", "source_credentials": account}
     if way != "file":
@@ -171,7 +173,9 @@ def test_googles_federated_and_impersonated_accounts(feedfs, gcs, serve, tmp_pat
         )
     file = feedfs.env["GOOGLE_APPLICATION_CREDENTIALS"] = tmp_path / "account.json"
     file.write_text(json.dumps(account))
-    tokens.check_renewal(feedfs, feedfs.mount("--endpoint-url", gcs.relay.url, source=gcs.source))
+    tokens.check_renewal(
+        feedfs, feedfs.mount("--endpoint-url", gcs.relay.url, source=gcs.source, cwd=tmp_path)
+    )
     # Google's client impersonates only over HTTPS.
     account.pop("service_account_impersonation_url", None)
     file.write_text(json.dumps(account))
@@ -348,7 +352,7 @@ def test_a_machines_service_that_is_not_ready_is_asked_again(feedfs, azure, entr
 
 @pytest.mark.parametrize("way", ["secret", "certificate", "az login"])
 def test_a_service_principal_or_a_login_is_used_where_anonymous_access_is_refused(
-    feedfs, azure, azurite, entra, tmp_path, way
+    feedfs, azure, azurite, entra, serve, tmp_path, way
 ):
     key, certificate = tmp_path / "key", tmp_path / "certificate"
     openssl(
@@ -383,18 +387,22 @@ def test_a_service_principal_or_a_login_is_used_where_anonymous_access_is_refuse
     feedfs.add_tool("az", f'test "$1 $2" = "account get-access-token" && exec /usr/bin/python3 -c "{fetch}"')
     feedfs.env |= {
         "secret": {"AZURE_CLIENT_SECRET": "hunter2"},
-        "certificate": {"AZURE_CLIENT_CERTIFICATE_PATH": tmp_path / "both"},
-        "az login": {"AZURE_CONFIG_DIR": tmp_path},
+        "certificate": {"AZURE_CLIENT_CERTIFICATE_PATH": "both"},
+        "az login": {"AZURE_CONFIG_DIR": "."},
     }[way]
     azurite.put(FILES, "open")
     assert (
         feedfs.execute([feedfs.program, "ls", "az://open", "--endpoint-url", azurite.endpoint]).returncode
         == 0
     )
+    stranger = serve(lambda request: Reply(403))
+    elsewhere = ["--endpoint-url", "http://a.blob.core.windows.net.test/a", "--proxy", stranger.url]
+    assert "anonymous" in feedfs.fail("ls", "az://private", *elsewhere, cwd=tmp_path)
     assert tokens.issued == 0
-    tokens.check_renewal(feedfs, feedfs.mount(source=azure.source))
+    tokens.check_renewal(feedfs, feedfs.mount(source=azure.source, cwd=tmp_path))
     if way == "az login":
-        script = "from azure.identity import *; print(AzureCliCredential().get_token('https://storage.azure.com/.default').token)"
+        scope = "https://storage.azure.com/.default"
+        script = f"from azure.identity import *; print(AzureCliCredential().get_token('{scope}').token)"
         assert vendors_client(feedfs, script) == tokens.valid
 
 

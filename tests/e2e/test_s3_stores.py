@@ -240,6 +240,45 @@ def test_an_object_that_the_store_unpacks_is_read_as_stored_or_fails_at_once(fee
     eventually(lambda: "Content-Encoding" in feedfs.log(point))
 
 
+@pytest.mark.parametrize(
+    "sign",
+    [{"ETag": "W/{}"}, {"Warning": "214 UploadServer gunzipped"}, {"X-Goog-Stored-Content-Encoding": "gzip"}],
+)
+def test_unpacking_is_noticed_even_if_the_size_stays(feedfs, s3, sign):
+    plain = next(text for n in range(99) if len(gzip.compress(text := b"a" * n)) == n)
+    files = s3.put({"caption": gzip.compress(plain)})
+
+    def unpack(request, reply):
+        if not request.key or request.headers["accept-encoding"] == "gzip":
+            return reply
+        etag = s3.etags[request.key]
+        return Reply(200, plain, {"ETag": etag} | {name: value.format(etag) for name, value in sign.items()})
+
+    s3.tamper = unpack
+    assert contents(feedfs.mount()) == files
+
+
+def test_a_store_whose_etags_are_always_weak(feedfs, s3):
+    s3.put(FILES)
+    s3.tamper = lambda request, reply: (
+        replace(reply, headers=reply.headers | {"ETag": f"W/{s3.etags[request.key]}"})
+        if request.key
+        else reply
+    )
+    assert contents(feedfs.mount()) == FILES
+
+
+def test_an_etag_alone_is_not_trusted_where_no_listing_can_show_it_to_be_shared(feedfs, s3):
+    def gateway(request, reply):
+        own = {"ETag": f'"{"5d41402a" * 4}"', "Last-Modified": f"Mon, 0{day} Jan 2024 00:00:00 GMT"}
+        return Reply(200, s3.objects[request.key], own) if request.key else error(403, "AccessDenied")
+
+    s3.tamper = gateway
+    for day, data in [(1, b"old"), (2, b"new")]:  # noqa: B007
+        s3.put({"a": data})
+        assert contents(feedfs.mount(source="s3://data/a")) == {"a": data}
+
+
 def test_a_redirect_to_a_cdn_is_followed_without_keys_and_only_for_the_listed_version(feedfs, s3, serve):
     files = s3.put({"a": random.Random(0).randbytes(3 * MIB), "b": b"old"})
     cdn = serve(lambda request: ranged(request, s3.objects[request.path[1:]], {"ETag": '"own"'}))
