@@ -75,8 +75,8 @@ class Chooser {
     const std::string command = profile["credential_process"];
     if (HasKeys(keys) && (command.empty() || !profile.contains(kHasKeysInConfig))) return FixedKeys(keys);
     if (!command.empty()) {
-      return {[command, origin, directory = chain_.directory](const CredentialContext& context) {
-        return RunCredentialProcess(context, command, directory, origin);
+      return {[command, origin](const CredentialContext& context) {
+        return RunCredentialProcess(context, command, origin);
       }};
     }
     return profile["login_session"].empty() ? Result(CredentialProvider())
@@ -105,11 +105,9 @@ class Chooser {
     return {ServiceUrl("sts", "sts", chain_.region), chain_.region, fields, origin};
   }
 
-  CredentialProvider WebIdentity(const RoleRequest& role, const std::string& token_file) const {
-    std::string path = ExpandTilde(token_file);
-    if (!path.starts_with('/')) path = chain_.directory + "/" + path;
-    return [role, path](const CredentialContext& context) {
-      return AssumeRoleWithWebIdentity(context, role, path);
+  static CredentialProvider WebIdentity(const RoleRequest& role, const std::string& token_file) {
+    return [role, path = ExpandTilde(token_file)](const CredentialContext& context) {
+      return AssumeRoleWithWebIdentity(context, role, context.Resolve(path));
     };
   }
 

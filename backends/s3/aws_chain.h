@@ -14,7 +14,6 @@ struct AwsChain {
   std::string region;
   AwsHosts hosts;
   bool store_is_aws = true;  // An instance's role is of no use to other stores.
-  std::string directory;     // What relative paths start from.
 };
 
 // Fails at once for a mistake in the settings. The provider reads the files again each time, so keys that a

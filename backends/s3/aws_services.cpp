@@ -136,12 +136,12 @@ Result<Credential> FetchSsoKeys(const CredentialContext& context, const SsoReque
 }
 
 Result<Credential> RunCredentialProcess(const CredentialContext& context, const std::string& command,
-                                        const std::string& directory, const std::string& origin) {
+                                        const std::string& origin) {
   const std::string what = "the credential_process of " + origin;
   std::optional<std::vector<std::string>> words = SplitCommand(command);
   if (!words || words->empty()) return InvalidError(what + " has an open quote; close it");
   words->front() = ExpandTilde(words->front());
-  const Result<std::string> output = RunForOutput(*words, directory, 2min, context.stop);
+  const Result<std::string> output = RunForOutput(*words, context.folder, 2min, context.stop);
   if (!output.ok()) return DeniedError("{} failed ({}); try it in a shell", what, output.status().message());
   const JsonValue json = JsonValue::Parse(*output);
   if (json["Version"].text() == "1") return KeysFromJson(json, what);

@@ -29,7 +29,7 @@ struct SsoRequest {
 Result<Credential> FetchSsoKeys(const CredentialContext& context, const SsoRequest& sso);
 
 Result<Credential> RunCredentialProcess(const CredentialContext& context, const std::string& command,
-                                        const std::string& directory, const std::string& origin);
+                                        const std::string& origin);
 
 // These take their addresses from the environment.
 bool IsInContainer();

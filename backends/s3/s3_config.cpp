@@ -2,7 +2,6 @@
 
 #include "backends/s3/aws_chain.h"
 #include "backends/s3/aws_instance.h"
-#include "base/file.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -53,9 +52,8 @@ Result<S3Config> LoadS3Config(const SourceOptions& options) {
 
   const bool is_aws = !config.endpoint || IsAmazons(config.endpoint->host);
   if (!options.no_sign_request) {
-    FEEDFS_ASSIGN(config.credentials,
-                  FindAwsCredentials({files, name, !options.profile.empty(), config.region, config.hosts,
-                                      is_aws, ResolvePath(".")}));
+    FEEDFS_ASSIGN(config.credentials, FindAwsCredentials({files, name, !options.profile.empty(),
+                                                          config.region, config.hosts, is_aws}));
   }
   if (region.empty() && is_aws) config.credentials = InOwnRegion(config.credentials, AwsInstance(profile));
   return config;

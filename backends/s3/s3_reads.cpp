@@ -102,10 +102,10 @@ class S3Reads::Attempt : public SinkRelay, public std::enable_shared_from_this<A
   void ConfirmVersion() {
     const Fields query = {
         {"encoding-type", "url"}, {"list-type", "2"}, {"max-keys", "1"}, {"prefix", object_.key}};
-    reads_.bucket_.Send({.query = query}, CollectReply([self = shared_from_this()](Result<Reply> reply) {
-                          self->FollowRedirect(reply.ok()
-                                                   ? ParseListPage(std::move(reply->body), self->object_.key)
-                                                   : reply.status());
+    reads_.bucket_.Send({.query = query},
+                        CollectReply([self = shared_from_this()](const Result<Reply>& reply) {
+                          if (!reply.ok()) return self->next()->OnDone(reply.status());
+                          self->FollowRedirect(ParseListPage(reply->body, self->object_.key));
                         }));
   }
 

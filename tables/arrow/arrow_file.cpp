@@ -71,7 +71,8 @@ arrow::Result<Shard> DescribeArrow(const std::shared_ptr<RemoteFile>& file, cons
     const int64_t offset = *file->Tell();
     ARROW_RETURN_NOT_OK(At("in batch " + std::to_string(number), [&] {
       ARROW_ASSIGN_OR_RAISE(const auto batch, has_footer ? indexed->ReadRecordBatch(number) : stream->Next());
-      if ((ended = batch == nullptr)) return CheckEnd(*file, offset);
+      ended = batch == nullptr;
+      if (ended) return CheckEnd(*file, offset);
       ARROW_RETURN_NOT_OK(batch->ValidateFull());
       if (batch->num_rows() == 0) return arrow::Status();
       if (builder.shard().rows == 0) WeighFields(*batch, schema, builder);

@@ -106,7 +106,7 @@ const arrow::DataType& StorageOf(const arrow::DataType& type) {
     return StorageOf(*static_cast<const arrow::ExtensionType&>(type).storage_type());
   if (type.id() == arrow::Type::DICTIONARY)
     return StorageOf(*static_cast<const arrow::DictionaryType&>(type).value_type());
-  return type;
+  return type;  // NOLINT(bugprone-return-const-ref-from-parameter): types belong to their schema.
 }
 
 bool IsBinary(arrow::Type::type id) {

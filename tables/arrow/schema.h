@@ -28,7 +28,7 @@ struct MediumLeaf {
 
 struct Schema {
   // `is_plain` tells whether a binary leaf is just bytes, and no enum or shape.
-  static arrow::Result<Schema> Of(const arrow::Schema& schema, const std::function<bool(int leaf)>& is_plain);
+  static arrow::Result<Schema> Of(const arrow::Schema& given, const std::function<bool(int leaf)>& is_plain);
 
   std::vector<Node> fields;
   std::vector<MediumLeaf> media;

@@ -197,6 +197,7 @@ class Query {
     sqlite3_result_int(context, query.wanted_(query.row_) ? 1 : 0);
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): a Result is read only if it is ok.
   static void HasLabel(sqlite3_context* context, int, sqlite3_value** arguments) noexcept {
     const Query& query = *static_cast<Query*>(sqlite3_user_data(context));
     const int type = sqlite3_value_type(arguments[0]);
