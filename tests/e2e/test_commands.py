@@ -130,7 +130,7 @@ def test_a_wrong_source_or_flag(feedfs, s3, arguments, words):
         (Reply(404, b"Not found"), "--endpoint-url"),
         (
             Reply(400, b"<Error><Code>Odd</Code><Message>odd\x1b[2J\nRequestId:1</Message></Error>"),
-            "odd\\x1b[2J; check",
+            "(odd\\x1b[2J): check",
         ),
     ],
 )

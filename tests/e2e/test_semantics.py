@@ -152,6 +152,7 @@ def test_what_is_left_out_is_counted_and_named(feedfs, s3):
         "no_value": [],
         "damaged": [],
         "duplicate": [],
+        "no_bytes": [],
     }
     s3.put({key: b"1" for keys in left_out.values() for key in keys} | {"a/x.jpg": b"1", "empty/": b""})
     point = feedfs.new_point()
