@@ -226,6 +226,15 @@ void Fetcher::Batch::Flush() {
     fetcher_.scheduler_.Pump(std::exchange(downloads_, {}));
 }
 
+bool Fetcher::IsDownloading(const ObjectRef& object, ByteRange range) {
+  const Subject of = SubjectOf(object);
+  const Lock lock(of.table.mutex);
+  const ChunkTable::Coverage coverage = of.table.Cover(of.id, range);
+  return coverage.gaps.empty() && std::ranges::any_of(coverage.chunks, [](const auto& chunk) {
+           return chunk->state == Chunk::State::kDownloading;
+         });
+}
+
 // Applies `how` to the chunks that overlap `range`, and returns the rest of it.
 Fetcher::Ranges Fetcher::Adopt(const Subject& of, ByteRange range, const FetchOptions& how) {
   ChunkTable::Coverage coverage = of.table.Cover(of.id, range);

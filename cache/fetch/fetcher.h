@@ -107,6 +107,8 @@ class Fetcher {
   enum class Use { kNone, kInUse, kSoon };
   // How much of `range` the disk cache lacks.
   uint64_t MissingBytes(const ObjectRef& object, ByteRange range, Use use = Use::kNone);
+  // Whether some of it is on its way, and the rest in memory.
+  bool IsDownloading(const ObjectRef& object, ByteRange range);
   // Waits for the batches that are being saved, which may go by the pins from before a change.
   void AwaitCurrentSave() { write_back_.AwaitCurrent(); }
 

@@ -191,7 +191,10 @@ uint64_t PredictorThread::Fetch(const Entry& file, const WindowItem& item) {
   const Result<Location> location = catalog_.Locate(file);
   if (!location.ok() || range.empty() || file.is_inline) return 0;
   if (part.is_range() && !read_ahead_.TreeFits()) reused_.NoteFetch(part, item.is_needed_again, Clock::now());
-  if (ask_page_cache_ && served_.Contains(file.id)) {
+  // The kernel denies having what a reader still waits for, and by the time of its answer that may be gone
+  // here.
+  if (ask_page_cache_ && served_.Contains(file.id) &&
+      !fetcher_.IsDownloading(location->object, location->Holding(range))) {
     // A range may share the pages at its ends with its neighbours.
     ask_page_cache_(file.id, part.is_range() ? std::midpoint(range.begin, range.end - 1) : range.end - 1,
                     [inbox = inbox_, part, range](bool held) {
