@@ -115,7 +115,7 @@ TEST(Table, WhatCannotBeReadSaysWhy) {
   EXPECT_THAT(Read("file,label\na,dog\n\nb,big, cat\n"),
               HasSubstr("line 4 has 3 cells, but the header has 2"));
   EXPECT_THAT(Read("file,label\na,café\nb,caf\xe9\n"), HasSubstr("line 3 is not text in UTF-8"));
-  EXPECT_THAT(Read("PAR1\x15\x04...PAR1"), HasSubstr("--labels -"));
+  EXPECT_THAT(Read("PAR1\x15\x04...PAR1"), HasSubstr("it is Parquet or Arrow, packed again"));
   EXPECT_THAT(Read("PK\x03\x04"), HasSubstr("damaged or cut short"));
   EXPECT_THAT(Read(std::string("\x89PNG\r\n\0\0", 8)), HasSubstr("not text"));
   EXPECT_THAT(Read(" \n\n"), HasSubstr("no rows"));
