@@ -69,6 +69,10 @@ std::string HubClient::ApiUrl(const std::string& call) const {
                      call);
 }
 
+bool HubClient::IsAtHub(const std::string& url) const {
+  return url.starts_with(config_.endpoint.ToString() + "/");
+}
+
 std::string HubClient::ResolveUrl(const ObjectRef& object) const {
   const std::string commit =
       location_.is_bucket() ? "" : EncodeQueryValue(SplitAt(object.version, '@').second) + "/";
@@ -79,7 +83,7 @@ std::string HubClient::ResolveUrl(const ObjectRef& object) const {
 Request HubClient::ToHub(HttpRequest http, Request::Redirects redirects, bool is_read) {
   const std::string token = config_.token->Get();
   const auto explain = [this, token, is_read](const HttpHead& head, const std::string& body) {
-    const bool is_about_token = head.status == 401 && head.url.starts_with(config_.endpoint.ToString() + "/");
+    const bool is_about_token = head.status == 401 && IsAtHub(head.url);
     const bool may_pass =
         is_about_token &&
         (config_.token->NoteRefusal(token, HubsCause(head, body)) ||
@@ -116,8 +120,7 @@ void HubClient::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<R
   const std::string resolve_url = ResolveUrl(object);
   const std::string key = resolve_url + object.version;
   const VersionCheck check = [this, key, version = object.version, resolve_url](const HttpHead& head) {
-    if (!location_.is_bucket() || head.url.starts_with(config_.endpoint.ToString() + "/"))
-      return CheckHubVersion(head, version);
+    if (!location_.is_bucket() || IsAtHub(head.url)) return CheckHubVersion(head, version);
     locator_.Forget(key, resolve_url);
     return UnavailableError("the file has moved to the Hub's CDN");
   };
@@ -128,7 +131,7 @@ void HubClient::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<R
   }
   Locate(object, true,
          [this, object, range, sink = std::move(sink), check, key](const Result<std::string>& url) {
-           const bool is_at_hub = url.ok() && url->starts_with(config_.endpoint.ToString() + "/");
+           const bool is_at_hub = url.ok() && IsAtHub(*url);
            std::unique_ptr<ReplyHandler> reader = NewRangeReader(
                object, range, is_at_hub ? check : [](const HttpHead&) { return Status(); }, sink);
            if (!url.ok()) return reader->OnDone(url.status());
@@ -147,8 +150,7 @@ Status HubClient::Explain(const HttpHead& head, const std::string& body) const {
   if (head.status == 429 && !token.exists())
     return refusal(Code::kThrottled, "the Hub's rate limit is used up; a token in HF_TOKEN raises it");
   if (const Status passing = PassingFault(head); !passing.ok()) return passing.WithMessage(cause);
-  if (!head.url.starts_with(config_.endpoint.ToString() + "/"))
-    return UnavailableError(cause + " from the Hub's CDN");
+  if (!IsAtHub(head.url)) return UnavailableError(cause + " from the Hub's CDN");
   if (code == "RevisionNotFound") {
     return refusal(Code::kStale, fmt::format("{} has no such branch, tag or commit; check what follows the "
                                              "@, or if its history was rewritten, list it afresh",

@@ -45,6 +45,7 @@ class HubClient {
   void Stop() { transport_.Stop(); }
 
  private:
+  bool IsAtHub(const std::string& url) const;
   std::string ResolveUrl(const ObjectRef& object) const;
   // A read that is denied for want of a token waits for one, if any read has worked.
   Request ToHub(HttpRequest http, Request::Redirects redirects, bool is_read);

@@ -67,8 +67,8 @@ Endpoint BucketEndpoint(const S3Config& config, const BucketName& bucket, const 
                           : Endpoint{"https", config.hosts.OfStorage(kind, region, bucket.zone), ""};
   // A dot in the name would not match the wildcard certificate.
   const bool fits_host = HasOnly(bucket.label, "abcdefghijklmnopqrstuvwxyz0123456789-");
-  const bool is_amazons = !config.endpoint || IsAmazons(endpoint.host);
-  const bool needs_host = refuses_paths || bucket.is_access_point || (bucket.is_directory() && is_amazons);
+  const bool needs_host = refuses_paths || bucket.is_access_point ||
+                          (bucket.is_directory() && (!config.endpoint || IsAmazons(endpoint.host)));
   const bool automatic = config.addressing == S3Config::Addressing::kAuto;
   if (needs_host ||
       (automatic ? !config.endpoint && fits_host : config.addressing == S3Config::Addressing::kVirtualHost)) {

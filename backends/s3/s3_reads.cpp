@@ -54,21 +54,22 @@ class S3Reads::Attempt : public SinkRelay, public std::enable_shared_from_this<A
     const auto check = [this](const HttpHead& head) {
       FEEDFS_TRY(CheckVersion(head, object_.version));
       if (head.status != 200) return Status();
-      has_other_size_ = ParseUnsigned(head.Find("content-length").value_or("")) != object_.size;
-      has_had_other_size_ |= has_other_size_;
+      const bool has_other_size = ParseUnsigned(head.Find("content-length").value_or("")) != object_.size;
+      has_had_other_size_ |= has_other_size;
       // The sizes may agree by chance. But some stores' ETags are weak whatever is asked for.
       const bool is_weak = head.Find("etag").value_or("").starts_with("W/");
-      seems_recoded_ = SaysUnpacked(head) || (is_weak && !has_had_other_size_ && changes_of_encoding_ < 2);
-      return seems_recoded_ ? UnavailableError("the store changed the encoding") : Status();
+      const bool has_signs =
+          SaysUnpacked(head) || (is_weak && !has_had_other_size_ && changes_of_encoding_ < 2);
+      seems_recoded_ = has_other_size || has_signs;
+      return has_signs ? UnavailableError("the store changed the encoding") : Status();
     };
     reads_.bucket_.Send(std::move(request), NewRangeReader(object_, range_, check, shared_from_this()));
   }
 
   void OnDone(Status status) override {
     if (redirect_) return ConfirmVersion();
-    const bool was_recoded = has_other_size_ || seems_recoded_;
-    has_other_size_ = seems_recoded_ = false;
-    if (was_recoded && status.code() == Code::kUnavailable) return TryOtherEncoding();
+    if (std::exchange(seems_recoded_, false) && status.code() == Code::kUnavailable)
+      return TryOtherEncoding();
     if (status.ok() && changes_of_encoding_ > 0) NoteEncoding();
     const bool may_be_kept = version_id_.empty() && !object_.version.starts_with(kTimeVersionMark) &&
                              !reads_.bucket_.is_directory();
@@ -154,7 +155,6 @@ class S3Reads::Attempt : public SinkRelay, public std::enable_shared_from_this<A
   bool has_had_other_size_ = false;
   // Of the latest reply.
   bool seems_recoded_ = false;
-  bool has_other_size_ = false;
   std::optional<Url> redirect_;
 };
 
