@@ -62,8 +62,12 @@ Result<Credential> S3Bucket::CreateSession(const CredentialContext& context) {
     return DeniedError("{}: check the keys in {}, which need s3express:CreateSession",
                        CauseOf(head, error.code, error.message), opener.origin);
   };
-  FEEDFS_ASSIGN(Reply reply, context.transport.Fetch(Sign({.query = {{"session", ""}}, .explain = explain},
-                                                          std::make_shared<Credential>(opener), false)));
+  const Request ask =
+      Sign({.query = {{"session", ""}}, .explain = explain}, std::make_shared<Credential>(opener), false);
+  Result<Reply> answer = context.transport.Fetch(ask);
+  // A failure is remembered for a second, which would use up the time that a listing has for first contact.
+  if (answer.status().code() == Code::kUnreachable) answer = context.transport.Fetch(ask);
+  FEEDFS_ASSIGN(Reply reply, std::move(answer));
   pugi::xml_document document;
   LoadXml(reply.body, document);
   FEEDFS_ASSIGN(Credential session,
