@@ -1,6 +1,6 @@
 #include "base/hash.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
 #include <xxhash.h>
 #ifdef FEEDFS_XXH_DISPATCH

@@ -25,7 +25,7 @@ Status HelperProcess::Spawn(const std::string& name, const char* variable,
   Result<Subprocess> started =
       Subprocess::Start(arguments, {{theirs.get(), STDIN_FILENO}, {STDERR_FILENO, STDOUT_FILENO}});
   if (!started.ok()) {
-    return IoError("{0}; install the package {1}, or build it with: scripts/build {1}",
+    return IoError("{0}; install feedfs with pip, or the package {1}, or build it with: scripts/build {1}",
                    started.status().message(), name);
   }
   process_.emplace(*std::move(started));
@@ -37,7 +37,9 @@ void HelperProcess::Send(std::string_view head, std::string_view body) const {
 }
 
 Result<std::string> HelperProcess::Receive(std::string_view if_killed) {
-  if (std::optional<std::string> message = wire::Receive(socket_.get())) return *std::move(message);
+  std::optional<std::string> message = wire::Receive(socket_.get());
+  if (message && message->front() == wire::kUnusable) return IoError(message->substr(1));
+  if (message) return *std::move(message);
   const int result = process_->Wait().value_or(0);
   if (WIFSIGNALED(result))
     return IoError("{} died ({}); {}", program_, strsignal(WTERMSIG(result)), if_killed);

@@ -10,6 +10,7 @@
 
 #include "base/lmdb.h"
 #include "base/random_id.h"
+#include "base/thread.h"
 
 namespace feedfs::lmdb {
 namespace {
@@ -92,7 +93,7 @@ Deadline::Deadline(const SharedFile* file) {
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = SIGABRT;
-  event._sigev_un._tid = gettid();
+  event._sigev_un._tid = ThreadId();
   timer_t timer{};
   if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) return;
   timer_ = timer;

@@ -1,7 +1,7 @@
 // Notices and the daemon's log. Each call gives one line, with control characters escaped. Thread-safe.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

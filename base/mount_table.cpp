@@ -43,8 +43,8 @@ std::vector<MountEntry> ParseMountInfo(std::string_view text) {
   return mounts;
 }
 
-std::vector<MountEntry> ReadMountTable() {
-  const Result<std::string> text = ReadFile("/proc/self/mountinfo", kGiB);
+std::vector<MountEntry> ReadMountTable(const std::string& process) {
+  const Result<std::string> text = ReadFile("/proc/" + process + "/mountinfo", kGiB);
   return text.ok() ? ParseMountInfo(*text) : std::vector<MountEntry>();
 }
 

@@ -25,7 +25,7 @@ struct MountEntry {
 };
 
 std::vector<MountEntry> ParseMountInfo(std::string_view text);
-std::vector<MountEntry> ReadMountTable();
+std::vector<MountEntry> ReadMountTable(const std::string& process = "self");
 // The mount that the resolved `path` lies in, or is the point of.
 std::optional<MountEntry> MountHolding(const std::string& path,
                                        const std::vector<MountEntry>& table = ReadMountTable());

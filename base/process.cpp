@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "base/units.h"
 
 namespace feedfs {
@@ -56,15 +57,21 @@ std::optional<std::vector<std::string>> SplitCommand(std::string_view command) {
 
 Result<Subprocess> Subprocess::Start(std::vector<std::string> words,
                                      std::initializer_list<std::pair<int, int>> redirects,
-                                     const std::string& directory) {
+                                     const std::string& directory, std::string variable) {
+  // posix_spawn has no action for this before glibc 2.29.
+  if (access(directory.c_str(), X_OK) == 0)
+    words.insert(words.begin(), {"/bin/sh", "-c", R"(cd -P -- "$0" && exec "$@")", directory});
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
+  std::vector<char*> variables;
+  if (!variable.empty()) variables.push_back(variable.data());  // Of two, the first counts.
+  for (char** each = environ; *each != nullptr; ++each) variables.push_back(*each);
+  variables.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const auto& [ours, theirs] : redirects) posix_spawn_file_actions_adddup2(&actions, ours, theirs);
-  if (access(directory.c_str(), X_OK) == 0) posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
   // The calling thread may have signals blocked, and feedfs ignores some. What nohup has ignored stays so.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -75,9 +82,11 @@ Result<Subprocess> Subprocess::Start(std::vector<std::string> words,
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   Subprocess child;
-  const int error = posix_spawnp(&child.id_, arguments[0], &actions, &attributes, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&child.id_, arguments[0], &actions, &attributes, arguments.data(), variables.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
+  if (error == EAGAIN) return IoError(kNoThread);
   if (error != 0) return ErrnoStatus(error, "cannot run " + words[0]);
   return child;
 }

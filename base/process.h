@@ -29,9 +29,10 @@ std::optional<std::vector<std::string>> SplitCommand(std::string_view command);
 class Subprocess {
  public:
   // Each of `redirects` is a descriptor of this process, and the number that it has in the program.
+  // `variable` is NAME=VALUE, for its environment.
   static Result<Subprocess> Start(std::vector<std::string> words,
                                   std::initializer_list<std::pair<int, int>> redirects,
-                                  const std::string& directory = "");
+                                  const std::string& directory = "", std::string variable = "");
   Subprocess(Subprocess&& other) noexcept : id_(std::exchange(other.id_, 0)) {}
   ~Subprocess();
   // Its wait status, once. None if it has not ended, and is not waited for.

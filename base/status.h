@@ -1,7 +1,7 @@
 // Errors as values. A message names its cause and, where there is one, the remedy; never a secret.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cassert>
 #include <optional>

@@ -12,9 +12,10 @@
 
 namespace feedfs::wire {
 
-// The first byte of an answer. After kFailed comes a message.
+// The first byte of an answer. After the last two comes a message.
 inline constexpr char kDone = 'D';
 inline constexpr char kFailed = 'F';
+inline constexpr char kUnusable = 'U';  // It can do nothing at all, as when its library is missing.
 
 // One message, in two parts.
 inline bool Send(int socket, std::string_view head, std::string_view body) {

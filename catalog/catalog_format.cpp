@@ -1,6 +1,6 @@
 #include "catalog/catalog_format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/hash.h"
 

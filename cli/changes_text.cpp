@@ -1,6 +1,6 @@
 #include "cli/changes_text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "base/units.h"

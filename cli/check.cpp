@@ -1,4 +1,6 @@
 // feedfs check
+#include <fmt/ranges.h>
+
 #include "check/check.h"
 
 #include "base/staged_file.h"

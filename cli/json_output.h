@@ -1,7 +1,7 @@
 // How --json prints a report.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

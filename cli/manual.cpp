@@ -1,5 +1,5 @@
 // The man page. It says what --help says, so the two cannot differ.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/grammar.h"

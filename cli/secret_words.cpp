@@ -1,6 +1,6 @@
 #include "cli/secret_words.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

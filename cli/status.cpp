@@ -21,11 +21,16 @@ using Reports = nlohmann::ordered_json;
 Result<Reports> GatherReports(const std::optional<std::string>& point) {
   Reports reports = Reports::array();
   if (point) {
-    FEEDFS_ASSIGN(const MountEntry mount, FindMount(*point));
-    FEEDFS_ASSIGN(reports[0], FetchReport(mount));
+    const Result<MountEntry> seen = FindMount(*point);
+    const std::optional<MountEntry> mount =
+        seen.ok() ? *seen : MountHolding(ResolvePath(*point), HiddenMounts());
+    if (!mount) return seen.status();
+    FEEDFS_ASSIGN(reports[0], FetchReport(*mount));
     return reports;
   }
-  for (const MountEntry& mount : ReadMountTable()) {
+  std::vector<MountEntry> mounts = ReadMountTable();
+  std::ranges::copy(HiddenMounts(), std::back_inserter(mounts));
+  for (const MountEntry& mount : mounts) {
     if (!mount.is_feedfs() || (geteuid() != 0 && mount.owner != geteuid())) continue;
     const Result<Reports> report = FetchReport(mount);
     reports.push_back(

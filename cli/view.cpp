@@ -1,5 +1,5 @@
 // feedfs view create, refresh, rm, export and import: the commands that change or carry views.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/web/web_source.h"
 #include "base/log.h"

@@ -1,5 +1,6 @@
 // feedfs view log, prune and diff.
 #include <fmt/chrono.h>
+#include <fmt/ranges.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -40,8 +41,10 @@ void PrintVersions(const nlohmann::ordered_json& versions) {
   print("VERSION", "SAVED", "FILES", "SIZE", "CHANGES");
   std::string recipe;
   for (const nlohmann::ordered_json& version : versions) {
-    const std::string saved =
-        fmt::format("{:%Y-%m-%d %H:%M}", fmt::localtime(version.at("saved_at").get<time_t>()));
+    const time_t saved_at = version.at("saved_at");
+    tm local{};
+    localtime_r(&saved_at, &local);
+    const std::string saved = fmt::format("{:%Y-%m-%d %H:%M}", local);
     const uint64_t number = version.at("version");
     if (version.contains("problem")) {
       print(number, saved, "?", "?", Printable(version.at("problem").get<std::string>()));

@@ -1,5 +1,5 @@
 // feedfs view list and show.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

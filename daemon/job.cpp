@@ -10,10 +10,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "daemon/lookahead_setup.h"
 #include "daemon/signal_witness.h"
 #include "dataset/running_mount.h"
 #include "fs/mount_point.h"
+#include "fs/mount_way.h"
+#include "fs/own_namespace.h"
 
 namespace feedfs {
 namespace {
@@ -89,6 +92,16 @@ int RunOnMount(const JobOptions& options, const std::string& point, pid_t daemon
   return status != 0 ? status : 1;
 }
 
+// Returns whether it has.
+Result<bool> EnterNamespaceIfNeeded(const std::string& point) {
+  if (DescriptorNamedBy(point) || GetEnv("FEEDFS_NAMESPACE") == "0") return false;
+  FEEDFS_ASSIGN(const MountWay way, MountWay::Find());
+  if (way.kind != MountWay::kOwnNamespace) return false;
+  FEEDFS_TRY(EnterOwnNamespace());
+  LogInfo("only the job sees this mount, which is in a namespace of its own; 'feedfs doctor' says why");
+  return true;
+}
+
 }  // namespace
 
 void BecomeJob(const JobOptions& options) {
@@ -107,7 +120,10 @@ void BecomeJob(const JobOptions& options) {
 
 Status RunJobOnMount(const JobOptions& options, const OnServing& on_serving) {
   const std::string point = ResolvePath(options.mount.point);
+  FEEDFS_ASSIGN(const bool is_hidden, EnterNamespaceIfNeeded(options.mount.point));
   const bool made = access(point.c_str(), F_OK) != 0 && errno == ENOENT && MakeDirectories(point).ok();
+  // Another job may have a hidden mount on it too, which removing the folder would end.
+  const bool removes = made && !is_hidden;
   // It is left by a run that was killed with all its processes, as in a container that is now started again.
   if (const Result<MountEntry> left = FindMountAt(point, "run");
       left.ok() && Reach(*left).status().code() == Code::kStale)
@@ -116,10 +132,10 @@ Status RunJobOnMount(const JobOptions& options, const OnServing& on_serving) {
   Status status = LaunchDaemon(options.mount, on_serving, [&](const Background& daemon) {
     int code = daemon.AwaitChild();
     if (code == 0) code = RunOnMount(options, point, daemon.child());
-    if (made) rmdir(point.c_str());
+    if (removes) rmdir(point.c_str());
     return code;
   });
-  if (made && getpid() == self) rmdir(point.c_str());
+  if (removes && getpid() == self) rmdir(point.c_str());
   return status;
 }
 

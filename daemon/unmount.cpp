@@ -1,7 +1,6 @@
 #include "daemon/unmount.h"
 
 #include <poll.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -12,11 +11,12 @@
 namespace feedfs {
 namespace {
 
+constexpr long kPidfdOpen = 434;        // On every processor. The headers of Linux 4.18 lack it.
 constexpr int kExitTimeoutMs = 60'000;  // Longer than a shared cache is given for a write.
 
 // Becomes readable when the daemon exits. Invalid if there is none, or the kernel is older than 5.3.
 Fd WatchDaemon(const ControlConnection& connection) {
-  return Fd(static_cast<int>(syscall(SYS_pidfd_open, connection.peer_pid(), 0)));
+  return Fd(static_cast<int>(syscall(kPidfdOpen, connection.peer_pid(), 0)));
 }
 
 // Where else it is bound.

@@ -1,6 +1,6 @@
 #include "dataset/file_reader.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "catalog/inline_file.h"
 

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "base/process.h"
 #include "base/text.h"
 
 namespace feedfs {
@@ -66,6 +68,23 @@ Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount) {
     return false;
   }));
   return report;
+}
+
+std::vector<MountEntry> HiddenMounts() {
+  std::set<std::string> known;
+  for (const MountEntry& mount : ReadMountTable()) known.insert(mount.device);
+  std::vector<MountEntry> hidden;
+  std::error_code ignored;
+  for (const auto& folder : std::filesystem::directory_iterator("/proc", ignored)) {
+    const auto id = static_cast<pid_t>(ParseUnsigned(folder.path().filename().string()).value_or(0));
+    if (id == 0 || StatusField(ReadProcessStatus(id), "Name") != "feedfs") continue;
+    for (const MountEntry& mount : ReadMountTable(std::to_string(id))) {
+      if (mount.is_feedfs() && mount.owner == geteuid() && known.insert(mount.device).second &&
+          ControlConnection::To(ControlAddress::Of(mount), mount.point).ok())
+        hidden.push_back(mount);
+    }
+  }
+  return hidden;
 }
 
 }  // namespace feedfs

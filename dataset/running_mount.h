@@ -24,4 +24,7 @@ Status Ask(const MountEntry& mount, const std::string& request,
 // What `feedfs status --json` prints.
 Result<nlohmann::ordered_json> FetchReport(const MountEntry& mount);
 
+// This user's that only a job sees, since they are in its namespace.
+std::vector<MountEntry> HiddenMounts();
+
 }  // namespace feedfs

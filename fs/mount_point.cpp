@@ -1,10 +1,7 @@
 #include "fs/mount_point.h"
 
-#include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
@@ -19,40 +16,14 @@
 #include "base/abstract_socket.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "fs/fusermount.h"
+#include "fs/mount_way.h"
 
 namespace feedfs {
 namespace {
 
 constexpr std::array kUnmountPausesMs = {0, 100, 200, 300, 400};
-
-Status CheckDevice() {
-  const Result<Fd> device = OpenFile("/dev/fuse", O_RDWR);
-  if (device.ok()) return {};
-  const std::string container = "in a container, start it with --device /dev/fuse --cap-add SYS_ADMIN";
-  if (device.status().code() == Code::kDenied) {
-    return DeniedError("this user may not open /dev/fuse; have root run 'chmod 666 /dev/fuse', or, " +
-                       container);
-  }
-  return NotFoundError("/dev/fuse is missing; have root run 'modprobe fuse', or, " + container);
-}
-
-bool HasFusermount() {
-  const std::string path = GetEnv("PATH") + ":/usr/bin:/bin";
-  return std::ranges::any_of(Split(path, ':'), [](std::string_view folder) {
-    return access((std::string(folder) + "/fusermount3").c_str(), X_OK) == 0;
-  });
-}
-
-// Not even a setuid fusermount3 can have a capability that is outside the bounding set.
-Status CheckCapability() {
-  if (prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 0) return {};
-  return DeniedError(
-      "no process here may mount; start the container with --device /dev/fuse --cap-add SYS_ADMIN "
-      "--security-opt apparmor=unconfined, or mount on the host and bind that in");
-}
 
 Status CheckUnprivileged(const std::string& point, bool allow_others) {
   if (access(point.c_str(), W_OK) != 0) {
@@ -62,20 +33,6 @@ Status CheckUnprivileged(const std::string& point, bool allow_others) {
   if (allow_others && !MayAllowOthers())
     return DeniedError("only root may let other users in; have root add user_allow_other to /etc/fuse.conf");
   return {};
-}
-
-// Returns what fusermount3 said if it failed.
-Status RunFusermount(const std::string& point, bool lazy, bool& busy) {
-  FEEDFS_ASSIGN(const Fd output, OpenScratchFile(""));
-  Result<Subprocess> child =
-      Subprocess::Start({"fusermount3", lazy ? "-uz" : "-u", "--", point}, {{output.get(), STDERR_FILENO}});
-  if (!child.ok()) return child.status().Wrap("", "; install the package fuse3");
-  if (child->Wait() == 0) return {};
-  const std::optional<MountEntry> mount = MountHolding(point);
-  // It gives no errno, but has no other reason to leave a user's own mount in place.
-  busy = !lazy && mount && mount->point == point && mount->owner == geteuid();
-  FEEDFS_ASSIGN(const std::string said, ReadFile(output.ProcPath(), kMiB));
-  return IoError(std::string(Trim(said)));
 }
 
 bool IsConnected(int device) {
@@ -103,22 +60,6 @@ std::optional<int> DescriptorNamedBy(std::string_view point) {
 bool IsStillMounted(const std::string& point, const std::string& number, int device) {
   const std::optional<MountEntry> there = MountHolding(point);
   return there && there->device == number && IsConnected(device);
-}
-
-bool MayAllowOthers() {
-  if (geteuid() == 0) return true;
-  const Result<std::string> text = ReadFile("/etc/fuse.conf", kMiB);
-  if (!text.ok()) return text.status().code() == Code::kDenied;  // Then only fusermount3 can tell.
-  return std::ranges::any_of(Split(*text, '\n'), [](std::string_view line) {
-    return Trim(line.substr(0, line.find('#'))) == "user_allow_other";
-  });
-}
-
-Status CheckMayMount() {
-  FEEDFS_TRY(CheckDevice());
-  FEEDFS_TRY(CheckCapability());
-  if (geteuid() == 0 || HasFusermount()) return {};
-  return NotFoundError("fusermount3 is missing; install the package fuse3");
 }
 
 Status CheckMountPoint(const std::string& point, bool allow_others) {
@@ -150,8 +91,9 @@ Status CheckMountPoint(const std::string& point, bool allow_others) {
     return InvalidError("the mount point " + point +
                         " is not empty, and a mount would hide its files; choose an empty directory");
   }
-  FEEDFS_TRY(CheckMayMount());
-  return geteuid() == 0 ? Status() : CheckUnprivileged(point, allow_others);
+  FEEDFS_ASSIGN(const MountWay way, MountWay::Find());
+  if (way.kind == MountWay::kOwnNamespace) return DeniedError(way.Describe());
+  return way.kind == MountWay::kPrivilege ? Status() : CheckUnprivileged(point, allow_others);
 }
 
 // It goes by the parent folder, which has one identity under all its paths and is not about to be covered.
@@ -171,9 +113,12 @@ Status Unmount(const std::string& point, bool lazy) {
     if (umount2(point.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0) return {};
     if (errno == EBUSY) continue;
     if (errno != EPERM) return ErrnoStatus(errno, "cannot unmount " + point);
-    bool busy = false;
-    status = RunFusermount(point, lazy, busy);
-    if (!busy) return status;
+    const Result<std::string> fusermount = FindFusermount();
+    if (!fusermount.ok()) return fusermount.status().Wrap("cannot unmount " + point + ": ");
+    status = UnmountWithFusermount(*fusermount, point, lazy);
+    const std::optional<MountEntry> mount = MountHolding(point);
+    // It gives no errno, but has no other reason than that it is busy to leave a user's own mount in place.
+    if (status.ok() || lazy || !mount || mount->point != point || mount->owner != geteuid()) return status;
   }
   if (!status.ok()) LogInfo(status.message());
   return IoError("{0} is in use; end what uses it (fuser -vm {1}), or run: feedfs unmount --lazy {1}", point,

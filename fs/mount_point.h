@@ -12,9 +12,6 @@ namespace feedfs {
 // The N of a mount point that is spelt /dev/fd/N, which stands for a device that someone else has mounted.
 std::optional<int> DescriptorNamedBy(std::string_view point);
 
-// Whether this user can mount FUSE filesystems at all, with the remedy if not.
-Status CheckMayMount();
-bool MayAllowOthers();
 // Whether this user can mount a FUSE filesystem on `point` now, with the remedy if not.
 Status CheckMountPoint(const std::string& point, bool allow_others);
 

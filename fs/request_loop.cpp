@@ -38,7 +38,7 @@ std::string StatesOfOtherThreads() {
   std::string states;
   for (const std::string& name : NamesIn("/proc/self/task")) {
     const auto thread = static_cast<pid_t>(ParseUnsigned(name).value_or(0));
-    if (thread != gettid()) states += StatusField(ReadProcessStatus(thread), "State").substr(0, 1);
+    if (thread != ThreadId()) states += StatusField(ReadProcessStatus(thread), "State").substr(0, 1);
   }
   return states;
 }
@@ -121,7 +121,7 @@ Status RequestLoop::AddWorker(std::unique_ptr<IoRing> ring) {
   if (worker.seat == nullptr) return IoError(kNoThread);
   try {
     worker.thread = StartThread("feedfs-fuse", [this, &worker] {
-      worker.seat->thread = gettid();
+      worker.seat->thread = ThreadId();
       Serve(worker, TimePoint::max());
       worker.ring.reset();
       eventfd_write(busy_.get(), 1);
@@ -142,7 +142,7 @@ bool RequestLoop::Help(Seat& seat, std::function<void()> job) {
   ++helping_;
   try {
     helpers_.Submit([&seat, leave, job = std::move(job)] {
-      seat.thread = gettid();
+      seat.thread = ThreadId();
       job();
       leave();
     });

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -12,7 +13,9 @@
 #include "base/thread.h"
 #include "fs/dying_process.h"
 #include "fs/filesystem.h"
+#include "fs/fusermount.h"
 #include "fs/mount_point.h"
+#include "fs/own_namespace.h"
 #include "fs/request_loop.h"
 
 namespace feedfs {
@@ -70,6 +73,17 @@ std::string EscapeOption(std::string_view value) {
   std::string escaped;
   for (const char c : value) escaped += c == ',' || c == '\\' ? std::string{'\\', c} : std::string{c};
   return escaped;
+}
+
+// Of libfuse's arguments, those that are not for the library alone.
+std::string OptionsForFusermount(std::span<const std::string> words) {
+  std::vector<std::string_view> options;
+  for (const std::string& word : words) {
+    const std::string_view option = std::string_view(word).substr(2);
+    if (option != "debug" && option != "auto_unmount")
+      options.push_back(option == "allow_root" ? "allow_other" : option);
+  }
+  return fmt::to_string(fmt::join(options, ","));
 }
 
 // Each name that is looked up from now on leads to the current snapshot.
@@ -143,6 +157,7 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   fuse_args arguments = FUSE_ARGS_INIT(static_cast<int>(pointers.size()), pointers.data());
 
   std::unique_ptr<Session> session(new Session(handover));
+  session->fusermount_options_ = OptionsForFusermount(std::span(words).subspan(1));
   session->fs_->is_read_only = says_read_only && !writable;
   session->fs_->errors.Resume(handover);
   session->fs_->max_read = max_read.value_or(0);
@@ -171,19 +186,19 @@ Status Session::Mount(const std::string& point, Dataset& dataset) {
   const bool is_ours = !DescriptorNamedBy(point);
   fs_->is_read_only |= is_ours && !fs_->scratch;
   HandoverItem* const inherited = handover_.Inherited(kDeviceKey);
+  Fd opened = inherited != nullptr ? std::move(inherited->file) : Fd();
+  if (inherited == nullptr && is_ours && !HasRightToMount()) {
+    FEEDFS_ASSIGN(const std::string fusermount, FindFusermount());
+    FEEDFS_ASSIGN(opened, MountWithFusermount(fusermount, point, fusermount_options_));
+  }
   // libfuse takes over a descriptor that is named so.
   const std::string target =
-      inherited != nullptr
-          ? fmt::format("/dev/fd/{}", fcntl(std::exchange(inherited->file, {}).get(), F_DUPFD_CLOEXEC, 0))
-          : point;
+      opened.valid() ? fmt::format("/dev/fd/{}", fcntl(opened.get(), F_DUPFD_CLOEXEC, 0)) : point;
   bool mounted = false;
-  int error = 0;  // EAGAIN is from the fork for fusermount3.
   const std::string said = ComplaintsOf([&] {
     mounted = fuse_set_signal_handlers(session_.get()) == 0 &&
               fuse_session_mount(session_.get(), target.c_str()) == 0;
-    error = errno;
   });
-  if (!mounted && error == EAGAIN) return IoError(kNoThread);
   if (!mounted) {
     return IoError(
         "cannot mount on {}{}{}; in a container, start it with --cap-add SYS_ADMIN "
@@ -197,7 +212,7 @@ Status Session::Mount(const std::string& point, Dataset& dataset) {
   if (is_ours) {
     const std::optional<MountEntry> entry = MountHolding(point);
     if (!entry || !entry->is_feedfs()) {
-      fuse_session_unmount(session_.get());
+      (void)Unmount(point, true);
       return IoError("the mount is not in /proc/self/mountinfo; is /proc mounted?");
     }
     device_number_ = entry->device;

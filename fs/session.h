@@ -66,6 +66,7 @@ class Session {
   Handover& handover_;
   const std::unique_ptr<Filesystem> fs_;
   std::unique_ptr<fuse_session, void (*)(fuse_session*)> session_;
+  std::string fusermount_options_;
   std::string point_;
   std::string device_number_;
 };

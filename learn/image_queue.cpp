@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/cores.h"
+#include "base/thread.h"
 
 namespace feedfs {
 
@@ -38,7 +39,7 @@ ImageQueue::Item ImageQueue::Load(FileNumber number) const {
          (bytes.empty() || (IsImage(bytes) && file->size <= kLargestImageFile))) {
     const uint64_t step = bytes.empty() && file->size > kSmallFile ? kTouchSize : kSmallFile;
     const Status status = AwaitBytes(bytes, [&](ReadCallback done) {
-      tree_.reader.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, gettid(),
+      tree_.reader.Read(*file, {bytes.size(), std::min(file->size, bytes.size() + step)}, ThreadId(),
                         std::move(done));
     });
     if (!status.ok())

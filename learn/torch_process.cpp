@@ -9,7 +9,7 @@
 namespace feedfs {
 
 Status TorchProcess::Spawn(std::vector<std::string> words) {
-  // libtorch counts the host's cores, whatever the quota.
+  // torch counts the host's cores, whatever the quota.
   if (CgroupLimits::Own().cores) setenv("OMP_NUM_THREADS", std::to_string(UsableCores()).c_str(), 0);
   return process_.Spawn("feedfs-torch", "FEEDFS_TORCH", std::move(words));
 }

@@ -1,7 +1,7 @@
-// What feedfs and feedfs-torch say to each other.
+// What feedfs and feedfs-torch say to each other. Its end is python/feedfs/_torch/.
 //
 // feedfs-torch answers each request, and its start, with kDone or kFailed.
-//  - At the start: the device's name, a line break, and the model's kSettingsFile; or in training, the
+//  - At the start: the device's name, a line break, and the model's feedfs.json; or in training, the
 //    number of its parameters.
 //  - To a BatchHeader and its pixels: a row of floats for each image.
 //  - In training, a 64-bit label for each image comes between those, and the answer is a Step.
@@ -18,7 +18,6 @@ namespace feedfs::wire {
 inline constexpr const char* kServe = "__serve-1";
 // Likewise. The others are the network, the device, the number of classes, the seed and the learning rate.
 inline constexpr const char* kTrain = "__train-1";
-inline constexpr const char* kSettingsFile = "feedfs.json";
 
 // The pixels are bytes: by image, row, column and channel.
 struct alignas(int64_t) BatchHeader {

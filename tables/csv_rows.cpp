@@ -1,9 +1,6 @@
 #include "tables/csv_rows.h"
 
-#include <csv.h>
-
 #include <algorithm>
-#include <memory>
 #include <vector>
 
 #include "base/text.h"
@@ -13,63 +10,91 @@
 namespace feedfs {
 namespace {
 
+bool IsLineBreak(char c) { return c == '\n' || c == '\r'; }
+
+struct CellReader {
+  // Up to the delimiter or the line break. None if a quote is out of place. It lasts until the next call.
+  std::optional<std::string_view> Take() {
+    if (const std::string_view start = AfterBlanks(text); start.starts_with('"') && quoting != Quoting::kNone)
+      return TakeQuoted(start.substr(1));
+    const std::string_view cell(text.begin(), std::ranges::find_if(text, [&](char c) { return Ends(c); }));
+    text.remove_prefix(cell.size());
+    return quoting == Quoting::kStrict && Has(cell, '"') ? std::nullopt : std::optional(cell);
+  }
+
+  std::optional<std::string_view> TakeQuoted(std::string_view rest) {
+    unquoted.clear();
+    for (size_t quote = 0; (quote = rest.find('"')) != std::string_view::npos; unquoted += '"') {
+      unquoted += rest.substr(0, quote);
+      rest.remove_prefix(quote + 1);
+      if (const std::string_view after = AfterBlanks(rest); after.empty() || Ends(after.front())) {
+        if (quoting != Quoting::kStrict && std::ranges::any_of(unquoted, IsLineBreak)) break;
+        text = after;
+        line += std::ranges::count_if(
+            unquoted, [](const char& c) { return c == '\n' || (c == '\r' && (&c)[1] != '\n'); });
+        return unquoted;
+      }
+      if (!rest.starts_with('"') && quoting == Quoting::kStrict) break;
+      rest.remove_prefix(rest.starts_with('"') ? 1 : 0);
+    }
+    return std::nullopt;
+  }
+
+  // Returns whether the row goes on.
+  bool TakeSeparator() {
+    const bool ends_row = text.empty() || IsLineBreak(text.front());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+    line += ends_row ? 1 : 0;
+    return !ends_row;
+  }
+
+  bool Ends(char c) const { return c == delimiter || IsLineBreak(c); }
+  std::string_view AfterBlanks(std::string_view rest) const {
+    while ((rest.starts_with(' ') || rest.starts_with('\t')) && rest.front() != delimiter)
+      rest.remove_prefix(1);
+    return rest;
+  }
+
+  std::string_view text;
+  const char delimiter;
+  const Quoting quoting;
+  size_t line = 1;
+  std::string unquoted;
+};
+
 struct Row {
-  static void OnCell(void* bytes, size_t size, void* self) noexcept {
-    Row& row = *static_cast<Row*>(self);
-    std::string_view cell = TrimCell({static_cast<const char*>(bytes), size});
+  void Add(std::string_view cell) {
+    cell = TrimCell(cell);
     // How leading zeros are kept from a spreadsheet: ="007".
     if (cell.size() >= 3 && cell.starts_with("=\"") && cell.ends_with('"'))
       cell = cell.substr(2, cell.size() - 3);
-    if (row.count > kMaxColumns && (cell.empty() || row.filled > kMaxColumns)) return;
-    if (row.count == row.cells.size()) row.cells.emplace_back();
-    std::string& text = row.cells[row.count++] = cell;
-    if (!cell.empty()) row.filled = row.count;
+    if (count > kMaxColumns && (cell.empty() || filled > kMaxColumns)) return;
+    if (count == cells.size()) cells.emplace_back();
+    std::string& text = cells[count++] = cell;
+    if (!cell.empty()) filled = count;
     if (Has(cell, "\r\n")) std::erase(text, '\r');
   }
-  static void OnEnd(int, void* self) noexcept { static_cast<Row*>(self)->ended = true; }
 
   std::vector<std::string> cells;  // Reused from row to row.
   size_t count = 0;
   size_t filled = 0;
-  bool ended = false;
 };
-
-std::string_view TakeLine(std::string_view& text) {
-  size_t size = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
-  size += text.substr(size).starts_with("\r\n") ? 2 : 1;
-  const std::string_view line = text.substr(0, size);
-  text.remove_prefix(line.size());
-  return line;
-}
 
 }  // namespace
 
 Status ForEachCsvRow(std::string_view text, char delimiter, Quoting quoting, const CsvRowVisitor& visit) {
-  csv_parser parser{};
-  csv_init(&parser, CSV_REPALL_NL | (quoting == Quoting::kStrict ? CSV_STRICT : 0));
-  const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
-  csv_set_delim(&parser, delimiter);
-  csv_set_blk_size(&parser, kMiB);
-  if (quoting == Quoting::kNone) csv_set_quote(&parser, '\0');
-
-  Row row;
-  size_t first_line = 1;
-  for (size_t line = 1; !text.empty(); ++line) {
-    std::string_view bytes = TakeLine(text);
-    bool sound =
-        csv_parse(&parser, bytes.data(), bytes.size(), Row::OnCell, Row::OnEnd, &row) == bytes.size();
-    if (sound && !row.ended && text.empty())
-      sound = csv_parse(&parser, "\n", 1, Row::OnCell, Row::OnEnd, &row) == 1;
-    if (!sound || (!row.ended && (text.empty() || quoting != Quoting::kStrict))) {
-      return InvalidError(
-          "a quote on line {} is not closed; close it, and double any quote that is part of a value",
-          first_line);
-    }
-    if (!row.ended) continue;
-    if (row.filled > 0 && !visit(std::span(row.cells).first(row.filled), first_line)) break;
-    row.count = row.filled = 0;
-    row.ended = false;
-    first_line = line + 1;
+  CellReader reader{text, delimiter, quoting};
+  for (Row row; !reader.text.empty(); row.count = row.filled = 0) {
+    const size_t line = reader.line;
+    do {
+      const std::optional<std::string_view> cell = reader.Take();
+      if (!cell) {
+        return InvalidError(
+            "a quote on line {} is not closed; close it, and double any quote that is part of a value", line);
+      }
+      row.Add(*cell);
+    } while (reader.TakeSeparator());
+    if (row.filled > 0 && !visit(std::span(row.cells).first(row.filled), line)) break;
   }
   return {};
 }

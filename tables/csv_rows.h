@@ -1,4 +1,4 @@
-// Splits delimited text into rows, with libcsv.
+// Splits delimited text into rows.
 #pragma once
 
 #include <functional>

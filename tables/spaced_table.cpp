@@ -1,6 +1,6 @@
 #include "tables/spaced_table.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "tables/unicode.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <utf8proc.h>
 
 #include <algorithm>

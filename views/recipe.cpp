@@ -1,6 +1,6 @@
 #include "views/recipe.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "archives/rows/row_indexer.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "backends/gcs/google_files.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/net/dates.h"
 #include "backends/net/json.h"

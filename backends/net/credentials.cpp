@@ -1,6 +1,6 @@
 #include "backends/net/credentials.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

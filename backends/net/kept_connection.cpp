@@ -11,8 +11,6 @@
 namespace feedfs {
 namespace {
 
-KeptConnection& OwnerOf(http_parser* parser) { return *static_cast<KeptConnection*>(parser->data); }
-
 // Without TLS the socket is used directly, since libcurl searches for its connection in each call.
 CURLcode AsCurl(ssize_t result, size_t& count, CURLcode failure) {
   count = std::max<ssize_t>(result, 0);
@@ -59,11 +57,8 @@ void KeptConnection::Watch(int operation, uint32_t events) const {
 
 std::optional<Status> KeptConnection::Begin(std::string_view request, HttpHead& head, HttpHandler& handler) {
   unsent_ = request;
-  head_ = &head;
-  handler_ = &handler;
-  is_reusable_ = has_received_ = is_in_value_ = has_head_ = is_complete_ = false;
-  http_parser_init(&parser_, HTTP_RESPONSE);
-  parser_.data = this;
+  reply_.emplace(head, handler);
+  is_reusable_ = is_idle_ = false;
   return Send();
 }
 
@@ -89,76 +84,23 @@ std::optional<Status> KeptConnection::Advance(std::span<char> buffer) {
     if (code == CURLE_AGAIN) return std::nullopt;
     is_reusable_ = false;
     if (code != CURLE_OK) return UnreachableError(curl_easy_strerror(code));
-    if (handler_ == nullptr) return UnreachableError("the server has ended an idle connection");
+    if (is_idle_) return UnreachableError("the server has ended an idle connection");
     if (std::optional<Status> outcome = Parse({buffer.data(), size})) return outcome;
     // TLS may hold more that the socket no longer shows.
     if (!is_encrypted_) return std::nullopt;
   }
 }
 
-// With no bytes, the server has closed the connection, which may be how it ends a reply.
+// With no bytes, the server has closed the connection.
 std::optional<Status> KeptConnection::Parse(std::string_view bytes) {
-  has_received_ = has_received_ || !bytes.empty();
-  const size_t parsed = http_parser_execute(&parser_, &Callbacks(), bytes.data(), bytes.size());
-  const http_errno error = HTTP_PARSER_ERRNO(&parser_);
-  if (is_complete_) {
-    // Whatever follows a reply would be taken for the next.
-    is_reusable_ =
-        !bytes.empty() && parsed == bytes.size() && unsent_.empty() && http_should_keep_alive(&parser_) != 0;
-    handler_ = nullptr;
-    ++replies_;
-    return Status();
-  }
-  if (error == HPE_CB_headers_complete || error == HPE_CB_body)
-    return Status(Code::kCancelled, "the reply was refused");
-  if (bytes.empty())
-    return UnreachableError(has_received_ ? "the connection was closed within a reply"
-                                          : "the connection was closed with no reply");
-  if (error != HPE_OK) return UnreachableError("the reply is not HTTP: {}", http_errno_description(error));
-  return std::nullopt;
-}
-
-// Names and values may come in pieces.
-const http_parser_settings& KeptConnection::Callbacks() {
-  static const http_parser_settings callbacks = [] {
-    http_parser_set_max_header_size(kMaxHeadSize);
-    http_parser_settings settings{};
-    settings.on_header_field = [](http_parser* parser, const char* at, size_t size) noexcept {
-      KeptConnection& self = OwnerOf(parser);
-      if (!self.has_head_)
-        self.head_->lines.append(std::exchange(self.is_in_value_, false) ? "\r\n" : "").append(at, size);
-      return 0;
-    };
-    settings.on_header_value = [](http_parser* parser, const char* at, size_t size) noexcept {
-      KeptConnection& self = OwnerOf(parser);
-      if (!self.has_head_)
-        self.head_->lines.append(std::exchange(self.is_in_value_, true) ? "" : ":").append(at, size);
-      return 0;
-    };
-    settings.on_headers_complete = [](http_parser* parser) noexcept {
-      KeptConnection& self = OwnerOf(parser);
-      self.is_in_value_ = false;
-      self.has_head_ = parser->status_code >= 200;
-      if (self.has_head_) {
-        self.head_->status = parser->status_code;
-        return self.handler_->OnHead(*self.head_) ? 0 : -1;
-      }
-      self.head_->lines.clear();  // An interim response: the real one follows.
-      return 0;
-    };
-    settings.on_body = [](http_parser* parser, const char* at, size_t size) noexcept {
-      KeptConnection& self = OwnerOf(parser);
-      return self.has_head_ && self.handler_->OnBody({at, size}) ? 0 : -1;
-    };
-    settings.on_message_complete = [](http_parser* parser) noexcept {
-      KeptConnection& self = OwnerOf(parser);
-      self.is_complete_ = self.has_head_;
-      if (self.is_complete_) http_parser_pause(parser, 1);
-      return 0;
-    };
-    return settings;
-  }();
-  return callbacks;
+  if (bytes.empty()) return reply_->Close();
+  std::optional<Status> outcome = reply_->Parse(bytes);
+  if (!outcome || !outcome->ok()) return outcome;
+  // Whatever follows a reply would be taken for the next.
+  is_reusable_ = bytes.empty() && unsent_.empty() && reply_->keeps_alive();
+  is_idle_ = true;
+  ++replies_;
+  return outcome;
 }
 
 }  // namespace feedfs

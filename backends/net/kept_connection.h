@@ -5,15 +5,12 @@
 #pragma once
 
 #include <curl/curl.h>
-#include <http_parser.h>
 
 #include <span>
 
-#include "backends/net/http_client.h"
+#include "backends/net/reply_parser.h"
 
 namespace feedfs {
-
-inline constexpr size_t kMaxHeadSize = 256 << 10;
 
 // Belongs to one loop's thread.
 class KeptConnection {
@@ -35,14 +32,13 @@ class KeptConnection {
 
   bool is_reusable() const { return is_reusable_; }
   // Whether it failed as one does that the server has closed while it was idle.
-  bool was_stale() const { return replies_ > 0 && !has_received_; }
-  bool has_head() const { return has_head_; }
+  bool was_stale() const { return replies_ > 0 && !reply_->has_begun(); }
+  bool has_head() const { return reply_ && reply_->has_head(); }
 
  private:
   std::optional<Status> Send();
   std::optional<Status> Parse(std::string_view bytes);
   void Watch(int operation, uint32_t events) const;
-  static const http_parser_settings& Callbacks();
 
   CURL* const easy_;
   const bool is_encrypted_;
@@ -53,15 +49,10 @@ class KeptConnection {
   bool is_reusable_ = false;
   bool awaits_room_ = false;
 
-  // Of the current request.
+  // Of the latest request.
   std::string_view unsent_;
-  HttpHead* head_ = nullptr;
-  HttpHandler* handler_ = nullptr;  // Null between requests.
-  http_parser parser_{};
-  bool has_received_ = false;
-  bool is_in_value_ = false;
-  bool has_head_ = false;
-  bool is_complete_ = false;
+  std::optional<ReplyParser> reply_;
+  bool is_idle_ = true;
 };
 
 }  // namespace feedfs

@@ -4,8 +4,11 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <map>
+
+#include "base/path.h"
 
 namespace feedfs {
 namespace {
@@ -27,6 +30,27 @@ std::string FirstCertificateOf(X509_STORE* store) {
   return {text, static_cast<size_t>(size)};
 }
 
+// libcurl knows only the place on the distribution that it was built for.
+const std::string& SystemsBundle() {
+  static const auto* const found = [] {
+    const std::string carried =
+        std::string(FolderOf(ResolvePath("/proc/self/exe"))) + "../libexec/feedfs/cacert.pem";
+    for (const char* path : {"/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
+                             "/etc/pki/tls/certs/ca-bundle.crt",                   // Red Hat, Amazon
+                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora
+                             "/etc/ssl/ca-bundle.pem",                             // SUSE
+                             "/etc/ssl/cert.pem", carried.c_str()}) {
+      if (access(path, F_OK) == 0) return new std::string(path);
+    }
+    return new std::string();
+  }();
+  return *found;
+}
+
+const std::string& BundleOf(const HttpOptions& options) {
+  return options.ca_bundle.empty() ? SystemsBundle() : options.ca_bundle;
+}
+
 TrustStore Load(const std::string& bundle, const std::string& directory) {
   const std::shared_ptr<X509_STORE> store(X509_STORE_new(), X509_STORE_free);
   const bool loaded = store && X509_STORE_load_file(store.get(), bundle.c_str()) == 1 &&
@@ -40,13 +64,12 @@ TrustStore Load(const std::string& bundle, const std::string& directory) {
 }
 
 // It is parsed again once its file has changed.
-TrustStore TrustStoreOf(CURL* easy, const HttpOptions& options) {
+TrustStore TrustStoreOf(const HttpOptions& options) {
   static Mutex mutex;
   static auto* const stores = new std::map<std::pair<std::string, std::string>, TrustStore>();
-  const char* bundle = options.ca_bundle.c_str();
-  if (options.ca_bundle.empty()) curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
+  const std::string& bundle = BundleOf(options);
   struct stat file {};
-  if (bundle == nullptr || stat(bundle, &file) != 0) return {};
+  if (stat(bundle.c_str(), &file) != 0) return {};
   const Lock lock(mutex);
   TrustStore& known = (*stores)[{bundle, options.ca_directory}];
   if (const std::pair version(file.st_ino, file.st_ctime); known.version != version) {
@@ -56,8 +79,8 @@ TrustStore TrustStoreOf(CURL* easy, const HttpOptions& options) {
   return known;
 }
 
-CURLcode OnNewContext(CURL* easy, void* context, void* options) noexcept {
-  const TrustStore trusted = TrustStoreOf(easy, *static_cast<const HttpOptions*>(options));
+CURLcode OnNewContext(CURL*, void* context, void* options) noexcept {
+  const TrustStore trusted = TrustStoreOf(*static_cast<const HttpOptions*>(options));
   if (!trusted.store) return CURLE_SSL_CACERT_BADFILE;
   // It goes beside the context's own store, to which some versions of libcurl add after this.
   return SSL_CTX_set1_verify_cert_store(static_cast<SSL_CTX*>(context), trusted.store.get()) == 1
@@ -69,12 +92,13 @@ CURLcode OnNewContext(CURL* easy, void* context, void* options) noexcept {
 
 void UseTrustStore(CURL* easy, const HttpOptions& options) {
   // These stay in force if the bundle is bad, which libcurl then explains, or if it has another TLS library.
-  if (!options.ca_bundle.empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, options.ca_bundle.c_str());
+  if (!BundleOf(options).empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, BundleOf(options).c_str());
+  if (!SystemsBundle().empty()) curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, SystemsBundle().c_str());
   curl_easy_setopt(easy, CURLOPT_CAPATH,
                    options.ca_directory.empty() ? nullptr : options.ca_directory.c_str());
   // The callback could not tell a proxy's connection, whose authorities are the system's, from the server's.
   if (options.has_tls_proxy) return;
-  TrustStore trusted = TrustStoreOf(easy, options);
+  TrustStore trusted = TrustStoreOf(options);
   if (!trusted.store || curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, &OnNewContext) != CURLE_OK) return;
   curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, &options);
   // libcurl insists on parsing something, so it gets one of the certificates as a stand-in.

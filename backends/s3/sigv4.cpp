@@ -1,6 +1,6 @@
 #include "backends/s3/sigv4.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/net/crypto.h"
 #include "backends/net/dates.h"

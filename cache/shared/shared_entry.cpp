@@ -1,6 +1,6 @@
 #include "cache/shared/shared_entry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/coding.h"
 

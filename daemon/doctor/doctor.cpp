@@ -9,7 +9,7 @@
 #include "dataset/inputs.h"
 #include "dataset/running_mount.h"
 #include "dataset/sharing.h"
-#include "fs/mount_point.h"
+#include "fs/mount_way.h"
 
 namespace feedfs {
 namespace {
@@ -17,9 +17,12 @@ namespace {
 using Verdict = Checkup::Verdict;
 
 void CheckFuse(Checkup& checkup) {
-  const Status usable = CheckMayMount();
-  checkup.Add("FUSE", usable.ok() ? Verdict::kOk : Verdict::kFailed,
-              usable.ok() ? "this user can open /dev/fuse" : usable.message());
+  const Result<MountWay> way = MountWay::Find();
+  checkup.Add("FUSE",
+              !way.ok()                              ? Verdict::kFailed
+              : way->kind == MountWay::kOwnNamespace ? Verdict::kWarning
+                                                     : Verdict::kOk,
+              way.ok() ? way->Describe() : way.status().message());
   for (const MountEntry& mount : ReadMountTable()) {
     if (!mount.is_feedfs() || mount.owner != geteuid()) continue;
     if (const Status reached = Reach(mount).status(); reached.code() == Code::kStale)

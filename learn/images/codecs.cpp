@@ -1,4 +1,4 @@
-#include <stb/stb_image.h>
+#include <png.h>
 #include <turbojpeg.h>
 #include <webp/decode.h>
 
@@ -11,13 +11,6 @@
 namespace feedfs {
 namespace {
 
-Result<Image> Blank(int64_t width, int64_t height, std::string_view format) {
-  if (width <= 0 || height <= 0) return DamagedImage(format);
-  if (static_cast<uint64_t>(width) * height > kMostPixels)
-    return InvalidError("it has more than the limit of " + FormatCount(kMostPixels, "pixel"));
-  return Image{static_cast<int>(width), static_cast<int>(height), std::vector<uint8_t>(3 * width * height)};
-}
-
 Result<Image> DecodeJpeg(std::string_view bytes) {
   JpegReader jpeg;
   FEEDFS_TRY(jpeg.Try([&] {
@@ -25,7 +18,7 @@ Result<Image> DecodeJpeg(std::string_view bytes) {
     jpeg_mem_src(&jpeg, Unsigned(bytes), bytes.size());
     jpeg_read_header(&jpeg, TRUE);
   }));
-  FEEDFS_ASSIGN(Image image, Blank(jpeg.image_width, jpeg.image_height, "JPEG"));
+  FEEDFS_ASSIGN(Image image, BlankImage(jpeg.image_width, jpeg.image_height, "JPEG"));
   const bool inks = jpeg.out_color_space == JCS_CMYK;
   if (!inks) jpeg.out_color_space = JCS_RGB;
   std::vector<uint8_t> cmyk(inks ? image.rgb.size() / 3 * 4 : 0);
@@ -45,7 +38,7 @@ Result<Image> DecodeWebp(std::string_view bytes) {
   int width = 0;
   int height = 0;
   (void)WebPGetInfo(Unsigned(bytes), bytes.size(), &width, &height);
-  FEEDFS_ASSIGN(Image image, Blank(width, height, "WebP"));
+  FEEDFS_ASSIGN(Image image, BlankImage(width, height, "WebP"));
   if (WebPDecodeRGBInto(Unsigned(bytes), bytes.size(), image.rgb.data(), image.rgb.size(), 3 * width) ==
       nullptr)
     return DamagedImage("WebP");
@@ -60,7 +53,7 @@ Result<Image> DecodeTiff(std::string_view bytes) {
   uint32_t height = 0;
   TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
   TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);
-  FEEDFS_ASSIGN(Image image, Blank(width, height, "TIFF"));
+  FEEDFS_ASSIGN(Image image, BlankImage(width, height, "TIFF"));
   // Transparency is to be ignored, but libtiff multiplies by it unless told that this has been done.
   uint16_t extras = 0;
   uint16_t* kinds = nullptr;
@@ -74,29 +67,61 @@ Result<Image> DecodeTiff(std::string_view bytes) {
   return image;
 }
 
-Result<Image> DecodeWithStb(std::string_view bytes, std::string_view format) {
-  const auto size = static_cast<int>(bytes.size());
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  if (stbi_info_from_memory(Unsigned(bytes), size, &width, &height, &channels) == 0)
-    return DamagedImage(format);
-  // A BMP's is negative if its rows go from the top.
-  FEEDFS_ASSIGN(Image image, Blank(width, std::abs(int64_t{height}), format));
-  // Of these formats, stb reads past its buffer if they are deep, and takes what is cut short for whole.
-  if (bytes.starts_with('P')) {
-    if (stbi_is_16_bit_from_memory(Unsigned(bytes), size) != 0) return DamagedImage(format, "16 bits deep");
-    if (bytes.size() < fmt::formatted_size("P5 {} {} 1 ", width, height) + image.rgb.size() / 3 * channels)
-      return DamagedImage(format, "cut short");
+struct PngReader {
+  // As with JpegReader.
+  Status Try(const auto& step) {
+    if (setjmp(png_jmpbuf(png)) != 0) return DamagedImage("PNG");
+    step();
+    return {};
   }
-  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
-      stbi_load_from_memory(Unsigned(bytes), size, &width, &height, nullptr, 3), stbi_image_free);
-  if (!pixels || width != image.width || height != image.height) return DamagedImage(format);
-  std::copy_n(pixels.get(), image.rgb.size(), image.rgb.begin());
+  static void Read(png_structp png, png_bytep buffer, size_t size) {
+    std::string_view& rest = *static_cast<std::string_view*>(png_get_io_ptr(png));
+    if (size > rest.size()) png_longjmp(png, 1);
+    rest.remove_prefix(rest.copy(reinterpret_cast<char*>(buffer), size));
+  }
+  ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
+
+  png_structp png = png_create_read_struct(
+      PNG_LIBPNG_VER_STRING, nullptr, [](png_structp failed, png_const_charp) { png_longjmp(failed, 1); },
+      [](png_structp, png_const_charp) {});
+  png_infop info = png_create_info_struct(png);
+};
+
+// libpng's simple interface would correct the gamma.
+Result<Image> DecodePng(std::string_view bytes) {
+  PngReader reader;
+  if (reader.info == nullptr) throw std::bad_alloc();
+  png_structp png = reader.png;
+  FEEDFS_TRY(reader.Try([&] {
+    png_set_read_fn(png, &bytes, PngReader::Read);
+    png_set_crc_action(png, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_set_user_limits(png, INT32_MAX, INT32_MAX);
+    png_read_info(png, reader.info);
+  }));
+  FEEDFS_ASSIGN(Image image, BlankImage(png_get_image_width(png, reader.info),
+                                        png_get_image_height(png, reader.info), "PNG"));
+  FEEDFS_TRY(reader.Try([&] {
+    png_set_expand(png);
+    png_set_strip_16(png);
+    png_set_strip_alpha(png);
+    png_set_gray_to_rgb(png);
+    const int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, reader.info);
+    for (size_t row = 0; row < size_t{1} * passes * image.height; ++row)
+      png_read_row(png, &image.rgb[row % image.height * image.width * 3], nullptr);
+  }));
   return image;
 }
 
 }  // namespace
+
+Result<Image> BlankImage(int64_t width, int64_t height, std::string_view format) {
+  if (width <= 0 || height <= 0) return DamagedImage(format);
+  if (static_cast<uint64_t>(width) * height > kMostPixels)
+    return InvalidError("it has more than the limit of " + FormatCount(kMostPixels, "pixel"));
+  return Image{static_cast<int>(width), static_cast<int>(height), std::vector<uint8_t>(3 * width * height)};
+}
 
 std::string_view ImageFormatOf(std::string_view bytes) {
   using namespace std::string_view_literals;
@@ -126,7 +151,10 @@ Result<Image> DecodeImage(std::string_view bytes) {
                                       : "it is no JPEG, PNG, WebP, TIFF, BMP, GIF, PPM or PGM");
   if (format == "JPEG") return DecodeJpeg(bytes);
   if (format == "WebP") return DecodeWebp(bytes);
-  return format == "TIFF" ? DecodeTiff(bytes) : DecodeWithStb(bytes, format);
+  if (format == "PNG") return DecodePng(bytes);
+  if (format == "TIFF") return DecodeTiff(bytes);
+  if (format == "GIF") return DecodeGif(bytes);
+  return format == "BMP" ? DecodeBmp(bytes) : DecodeNetpbm(bytes, format);
 }
 
 Result<std::string> EncodeJpeg(const Image& image, int quality) {

@@ -1,6 +1,5 @@
 // Whether an image is whole. This differs from decoding it: what is merely of a kind that DecodeImage lacks
 // passes, and no more pixels are worked out than it takes to meet every byte.
-#include <stb/stb_image.h>
 #include <webp/decode.h>
 
 #include <algorithm>
@@ -17,8 +16,6 @@ namespace {
 // A smaller JPEG is decoded sooner than the tables for that are made.
 constexpr size_t kLeastToStepOver = 8 * kKiB;
 constexpr int kMostPagesChecked = 10'000;
-
-Status CutShort(std::string_view format) { return InvalidError("it is a {} that is cut short", format); }
 
 Status CheckJpeg(std::string_view bytes) {
   JpegReader jpeg;
@@ -42,17 +39,8 @@ Status CheckJpeg(std::string_view bytes) {
   return code == JWRN_JPEG_EOF ? CutShort("JPEG") : status;
 }
 
-Status CheckWithStb(std::string_view bytes, std::string_view format) {
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  const auto size = static_cast<int>(bytes.size());
-  if (stbi_info_from_memory(Unsigned(bytes), size, &width, &height, &channels) != 0 &&
-      uint64_t{1} * width * height > kMostPixels)
-    return {};
-  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
-      stbi_load_from_memory(Unsigned(bytes), size, &width, &height, &channels, 0), stbi_image_free);
-  return pixels ? Status() : DamagedImage(format);
+Status CheckByDecoding(std::string_view bytes, uint64_t width, uint64_t height) {
+  return width * height > kMostPixels ? Status() : DecodeImage(bytes).status();
 }
 
 Status CheckPng(std::string_view bytes) {
@@ -64,7 +52,11 @@ Status CheckPng(std::string_view bytes) {
     const std::string_view chunk = rest.substr(4, 4 + size);
     if (Crc32(0, chunk) != Decoder(rest.substr(8 + size)).Fixed32())
       return DamagedImage("PNG", "a checksum is wrong");
-    if (chunk.starts_with("IEND")) return CheckWithStb(bytes, "PNG");
+    if (chunk.starts_with("IEND")) {
+      Decoder header(bytes.substr(16));
+      const uint32_t width = header.Fixed32();
+      return CheckByDecoding(bytes, width, header.Fixed32());
+    }
     rest.remove_prefix(kAroundChunk + size);
   }
   return CutShort("PNG");
@@ -74,9 +66,7 @@ Status CheckWebp(std::string_view bytes) {
   if (bytes.size() < LittleEndian(bytes, 4, 4) + 8) return CutShort("WebP");
   WebPBitstreamFeatures features;
   if (WebPGetFeatures(Unsigned(bytes), bytes.size(), &features) != VP8_STATUS_OK) return DamagedImage("WebP");
-  return features.has_animation != 0 || uint64_t{1} * features.width * features.height > kMostPixels
-             ? Status()
-             : DecodeImage(bytes).status();
+  return features.has_animation != 0 ? Status() : CheckByDecoding(bytes, features.width, features.height);
 }
 
 Status CheckTiffPage(TIFF* tiff, std::string_view bytes, bool may_decode) {
@@ -121,7 +111,8 @@ Status CheckGif(std::string_view bytes) {
     while (at < bytes.size() && bytes[at] != 0) at += 1 + static_cast<uint8_t>(bytes[at]);
     ++at;
   }
-  return at > bytes.size() ? CutShort("GIF") : CheckWithStb(bytes, "GIF");
+  return at > bytes.size() ? CutShort("GIF")
+                           : CheckByDecoding(bytes, LittleEndian(bytes, 6, 2), LittleEndian(bytes, 8, 2));
 }
 
 // AVIF, HEIC, JPEG 2000 and JPEG XL, which are not decoded.
@@ -150,31 +141,13 @@ Status CheckBmp(std::string_view bytes) {
   return bytes.size() < std::max(size, 14 + header) ? CutShort("BMP") : Status();
 }
 
-Status CheckNetpbm(std::string_view bytes, std::string_view format) {
-  const uint64_t channels = format == "PPM" ? 3 : 1;
-  std::vector<uint64_t> numbers(format == "PBM" ? 2 : 3);  // The width, the height and the greatest value.
-  bytes.remove_prefix(2);
-  for (uint64_t& number : numbers) {
-    while (
-        (bytes = bytes.substr(std::min(bytes.size(), bytes.find_first_not_of(" \t\r\n")))).starts_with('#'))
-      bytes = SplitAt(bytes, '\n').second;
-    const std::string_view digits = bytes.substr(0, bytes.find_first_not_of("0123456789"));
-    number = ParseUnsigned(digits).value_or(0);
-    if (number == 0 || number > INT32_MAX) return DamagedImage(format);
-    bytes.remove_prefix(digits.size());
-  }
-  const uint64_t row =
-      format == "PBM" ? (numbers[0] + 7) / 8 : numbers[0] * channels * (numbers[2] > 255 ? 2 : 1);
-  return Excess(bytes.size(), 1) / row < numbers[1] ? CutShort(format) : Status();
-}
-
 // Loaders go by the bytes and not by the name, and some read these.
 Status CheckOtherImage(std::string_view bytes) {
   const std::string_view box = bytes.substr(std::min<size_t>(4, bytes.size()), 4);
   if (box == "ftyp" || box == "jP  " || box == "JXL ") return CheckBoxes(bytes);
   const bool is_netpbm =
       bytes.size() > 2 && bytes[0] == 'P' && Has("1234f", bytes[1]) && Has(" \t\r\n", bytes[2]);
-  if (is_netpbm && bytes[1] == '4') return CheckNetpbm(bytes, "PBM");
+  if (is_netpbm && bytes[1] == '4') return Netpbm::Parse(bytes, "PBM").status();
   const bool is_bare_stream = bytes.starts_with("\xff\x0a") || bytes.starts_with("\xff\x4f\xff\x51");
   return is_netpbm || is_bare_stream ? Status() : InvalidError("it is named as an image, and is none");
 }
@@ -189,7 +162,7 @@ Status CheckImage(std::string_view bytes) {
   if (format == "TIFF") return CheckTiff(bytes);
   if (format == "BMP") return CheckBmp(bytes);
   if (format == "GIF") return CheckGif(bytes);
-  return format.empty() ? CheckOtherImage(bytes) : CheckNetpbm(bytes, format);
+  return format.empty() ? CheckOtherImage(bytes) : Netpbm::Parse(bytes, format).status();
 }
 
 }  // namespace feedfs

@@ -30,6 +30,26 @@ inline Status DamagedImage(std::string_view format, std::string_view cause = "")
                       cause.empty() ? "" : fmt::format(" ({})", cause));
 }
 
+inline Status CutShort(std::string_view format) {
+  return InvalidError("it is a {} that is cut short", format);
+}
+
+// Black. It fails past kMostPixels.
+Result<Image> BlankImage(int64_t width, int64_t height, std::string_view format);
+Result<Image> DecodeGif(std::string_view bytes);
+Result<Image> DecodeBmp(std::string_view bytes);
+
+// A whole binary PBM, PGM or PPM.
+struct Netpbm {
+  static Result<Netpbm> Parse(std::string_view bytes, std::string_view format);
+
+  int64_t width = 0;
+  int64_t height = 0;
+  int64_t brightest = 1;
+  std::string_view samples;
+};
+Result<Image> DecodeNetpbm(std::string_view bytes, std::string_view format);
+
 struct JpegReader : jpeg_decompress_struct {
   // libjpeg reports a failure only by not returning, so `step` may hold nothing that has a destructor.
   Status Try(const auto& step) {

@@ -235,7 +235,7 @@ int64_t PredictorThread::JobOf(int32_t thread) {
 
 void PredictorThread::Solve(std::function<void()> task) {
   solver_.Submit([this, task = std::move(task)] {
-    (void)setpriority(PRIO_PROCESS, gettid(), kSolversNiceness);
+    (void)setpriority(PRIO_PROCESS, ThreadId(), kSolversNiceness);
     Guard(task);
   });
 }

@@ -1,6 +1,6 @@
 #include "prefetch/seed/shuffle.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -13,6 +13,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Union
 
+from ._programs import find_command
+
 PathLike = Union[str, "os.PathLike[str]"]
 # The job says that the mount serves, and then waits for a line, or for this process to die.
 JOB = ["/bin/sh", "-c", "echo; read -r line; true"]
@@ -64,12 +66,14 @@ def mount(
 
     `point` is a temporary directory unless one is named. `options` are the long flags of `feedfs run`:
     True gives a switch, a list repeats a flag, and a mode is 0o640 or "640".
-    The command is $FEEDFS_COMMAND, else feedfs on PATH.
+    The command is $FEEDFS_COMMAND, else the wheel's own, else feedfs on PATH.
     """
-    name = os.environ.get("FEEDFS_COMMAND") or "feedfs"
-    program = shutil.which(name)
+    name = os.environ.get("FEEDFS_COMMAND")
+    program = shutil.which(name) if name else find_command()
     if program is None:
-        raise MountError(f"the command {name} is not installed; put it on PATH, or name it in FEEDFS_COMMAND")
+        raise MountError(
+            f"the command {name or 'feedfs'} is not installed; put it on PATH, or name it in FEEDFS_COMMAND"
+        )
     sources = [os.fspath(each) for each in ([source] if isinstance(source, (str, os.PathLike)) else source)]
     sources_spelt = [os.path.abspath(each) if each.startswith("-") else each for each in sources]
     flags = spell(options)
@@ -82,6 +86,7 @@ def mount(
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
+        env=os.environ | {"FEEDFS_NAMESPACE": "0"},  # This process would find the folder empty.
     )
     assert process.stdin and process.stdout
     errors: list[str] = []

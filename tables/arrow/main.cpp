@@ -14,12 +14,25 @@ namespace {
 
 constexpr int64_t kMostMemory = int64_t{4} << 30;
 
+// Arrow 21 has none of its own.
+struct CappedPool : arrow::ProxyMemoryPool {
+  using ProxyMemoryPool::ProxyMemoryPool;
+  arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
+    if (size > kMostMemory - bytes_allocated()) return arrow::Status::OutOfMemory("");
+    return ProxyMemoryPool::Allocate(size, alignment, out);
+  }
+  arrow::Status Reallocate(int64_t old_size, int64_t size, int64_t alignment, uint8_t** out) override {
+    if (size - old_size > kMostMemory - bytes_allocated()) return arrow::Status::OutOfMemory("");
+    return ProxyMemoryPool::Reallocate(old_size, size, alignment, out);
+  }
+};
+
 // Parquet goes by its end, so that the footer's request is the first.
 arrow::Result<Shard> Describe(const Request& request) {
   constexpr int64_t kTail = 64 << 10;
   const auto size = static_cast<int64_t>(request.size);
   const auto file = std::make_shared<RemoteFile>(size);
-  arrow::CappedMemoryPool pool(arrow::system_memory_pool(), kMostMemory);
+  CappedPool pool(arrow::system_memory_pool());
   ARROW_ASSIGN_OR_RAISE(const auto tail, file->ReadAt(std::max<int64_t>(0, size - kTail), kTail));
   const std::string_view end(*tail);
   if (end.ends_with("PAR1")) return DescribeParquet(file, request, pool);

@@ -2,7 +2,7 @@
 // of many.
 //
 //   segments DIR COUNT...
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>

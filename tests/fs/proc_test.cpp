@@ -1,5 +1,5 @@
 // What fs/ reads from /proc. The FUSE operations are tested on real mounts, in e2e/.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>

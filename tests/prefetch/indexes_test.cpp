@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "prefetch/order/indexes.h"
 #include "tests/views/cook.h"

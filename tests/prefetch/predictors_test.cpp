@@ -1,5 +1,5 @@
 // The predictors by themselves: reads in, advice out.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "prefetch/fill/epoch_detector.h"
 #include "prefetch/readahead/large_files.h"

@@ -1,5 +1,5 @@
 // Everything below the FUSE layer, together.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <set>

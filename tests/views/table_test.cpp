@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/web/url_table.h"
 #include "base/text.h"

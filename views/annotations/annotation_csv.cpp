@@ -1,4 +1,4 @@
-// Finds the rows and names of a metadata.csv. libcsv does not tell where a cell lies, so they are found here.
+// Finds where the rows and names of a metadata.csv lie. Quotes count as they do for pandas, which loads it.
 #include <algorithm>
 
 #include "base/text.h"

@@ -1,6 +1,6 @@
 // Finds the rows and names of a COCO file and of a metadata.jsonl. RapidJSON is used here because it tells
 // where in the text each value lies.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>

@@ -1,6 +1,6 @@
 #include "views/annotations/write_metadata.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <nlohmann/json.hpp>

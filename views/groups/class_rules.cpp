@@ -1,6 +1,6 @@
 #include "views/groups/class_rules.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

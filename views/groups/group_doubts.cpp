@@ -1,6 +1,6 @@
 #include "views/groups/group_doubts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <unordered_map>

@@ -1,6 +1,6 @@
 #include "views/join/join_report.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

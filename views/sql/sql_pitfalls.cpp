@@ -1,6 +1,6 @@
 #include "views/sql/sql_pitfalls.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
