@@ -40,9 +40,15 @@ function(feedfs_layer folder)
 endfunction()
 
 feedfs_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE rt ${LMDB_LIBRARY} PkgConfig::xxhash PkgConfig::zstd
-             PkgConfig::deflate PkgConfig::uring PkgConfig::utf8proc $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}> spdlog::spdlog_header_only)
+             PkgConfig::deflate PkgConfig::uring PkgConfig::utf8proc spdlog::spdlog_header_only)
+# With GNU's, a machine needs none of glibc's converters, which small images leave out. glibc's header may come first.
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+  target_link_libraries(feedfs_base PRIVATE ${ICONV_LIBRARY})
+  target_compile_definitions(feedfs_base PRIVATE iconv=libiconv iconv_open=libiconv_open iconv_close=libiconv_close)
+endif()
 feedfs_layer(tables PUBLIC feedfs_base PRIVATE nlohmann_json::nlohmann_json PkgConfig::archive
-             PkgConfig::pugixml PkgConfig::utf8proc PkgConfig::zlib)
+             PkgConfig::pugixml PkgConfig::re2 PkgConfig::utf8proc PkgConfig::zlib)
 feedfs_layer(backends PUBLIC feedfs_tables PRIVATE PkgConfig::curl PkgConfig::crypto PkgConfig::pugixml
              PkgConfig::xml nlohmann_json::nlohmann_json)
 feedfs_layer(cache PUBLIC feedfs_backends)

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "base/process.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace feedfs {
 
@@ -76,9 +76,10 @@ std::vector<MountEntry> HiddenMounts() {
   std::vector<MountEntry> hidden;
   std::error_code ignored;
   for (const auto& folder : std::filesystem::directory_iterator("/proc", ignored)) {
-    const auto id = static_cast<pid_t>(ParseUnsigned(folder.path().filename().string()).value_or(0));
-    if (id == 0 || StatusField(ReadProcessStatus(id), "Name") != "feedfs") continue;
-    for (const MountEntry& mount : ReadMountTable(std::to_string(id))) {
+    const std::string id = folder.path().filename();
+    const Result<std::string> name = ReadFile("/proc/" + id + "/comm", kKiB);
+    if (!name.ok() || *name != "feedfs\n") continue;
+    for (const MountEntry& mount : ReadMountTable(id)) {
       if (mount.is_feedfs() && mount.owner == geteuid() && known.insert(mount.device).second &&
           ControlConnection::To(ControlAddress::Of(mount), mount.point).ok())
         hidden.push_back(mount);

@@ -14,8 +14,8 @@ PRIVATE = "libexec/feedfs"
 LICENSES = "share/doc/feedfs/licenses"
 # Their code is in the programs, and in no library.
 COMPILED_IN = {"cli11", "libstdcxx", "nlohmann_json", "rapidjson", "spdlog"}
-INDEX = """feedfs carries these packages of conda-forge. Each folder has a package's licences, and the recipe that
-names its source and its patches. The libraries are the files of libexec/feedfs, and may be replaced.
+INDEX = """feedfs carries these packages of conda-forge. Each folder has a package's licences,
+and the recipe that names its source. The libraries are in libexec/feedfs, and may be replaced.
 
 """
 

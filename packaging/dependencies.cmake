@@ -49,8 +49,6 @@ find_library(LMDB_LIBRARY lmdb)
 if(NOT LMDB_LIBRARY)
   list(APPEND missing lmdb)
 endif()
-# With GNU's, a machine needs none of glibc's converters, which small images leave out.
-find_library(ICONV_LIBRARY iconv)
 
 if(missing)
   list(JOIN missing ", " missing)

@@ -11,7 +11,7 @@ set_target_properties(lock_counter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_R
 # Any compiler can check the fuzz targets; running them takes clang's libFuzzer.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
-target_link_libraries(fuzz_targets PUBLIC feedfs_fs)
+target_link_libraries(fuzz_targets PUBLIC feedfs_fs feedfs_learn)
 if(FEEDFS_SANITIZE MATCHES "fuzzer")
   add_executable(fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_targets)

@@ -8,11 +8,13 @@ from pathlib import Path
 import minio_server
 import pytest
 import servers
+import tools
 from fake_express import DirectoryBucket
 from fake_hub import FakeBucket, FakeHub
 from fake_s3 import FakeS3
 from helpers import SMALL_CACHE, Feedfs, make_files
 from jobs import COUNT
+from users import start_machine
 from web import WebServer
 
 collect_ignore = [] if Path("/dev/nvidiactl").exists() else ["test_gpu.py"]
@@ -70,6 +72,18 @@ def files(s3):
 def point(feedfs, files):
     """A mount whose cache is too small for `files`, which a module may replace with its own."""
     return feedfs.mount(*SMALL_CACHE)
+
+
+@pytest.fixture
+def machine(feedfs, s3):
+    with start_machine(feedfs, s3) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def dist():
+    """What scripts/package has made."""
+    return tools.make_release()
 
 
 def start_minio(folder, tls):

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from helpers import BUILD, ROOT, unavailable
+from helpers import ROOT, unavailable
 from tools import USERS_ENVIRONMENT
 
 SETTINGS = {
@@ -83,14 +83,13 @@ class Host:
 
     def build_feedfs(self, dist):
         """The base is made of Debian's packages, and not pulled."""
-        cpack = ["cpack", "--config", BUILD / "CPackConfig.cmake", "-B", dist]
-        with subprocess.Popen(["timeout", "200", *cpack], stdout=subprocess.DEVNULL) as packing:
-            base = "/var/tmp/base.tar"
-            env = USERS_ENVIRONMENT | {"TMPDIR": "/var/tmp"}
-            self.run("mmdebstrap", "--variant=apt", "bookworm", base, env=env)
-            changes = [f"--change=ENV {name}={os.environ[name]}" for name in ISOLATION]
-            self.podman("import", *changes, base, "debian:12")
-        assert packing.returncode == 0
+        base = "/var/tmp/base.tar"
+        self.run(
+            "mmdebstrap", "--variant=apt", "bookworm", base, env=USERS_ENVIRONMENT | {"TMPDIR": "/var/tmp"}
+        )
+        self.podman(
+            "import", *(f"--change=ENV {name}={os.environ[name]}" for name in ISOLATION), base, "debian:12"
+        )
         self.build("feedfs", "-f", ROOT / "packaging/Containerfile", dist)
 
     def mounts(self):

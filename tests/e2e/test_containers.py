@@ -6,13 +6,13 @@ import json
 import os
 import re
 import sysconfig
-import zlib
 from contextlib import closing
 
 import pytest
 import yaml
 from fake_s3 import FakeS3
 from helpers import ROOT, SMALL_CACHE, eventually, make_files
+from main_job import TRAIN, expect_trained
 from podman_host import start_host
 
 pytestmark = pytest.mark.alone
@@ -29,33 +29,12 @@ RUN echo /host/usr/lib/python3/dist-packages >/usr/lib/python3/dist-packages/hos
 COPY train.py /
 """
 TORCH = "--volume=/usr:/host/usr:ro"
-TRAIN = """
-import glob, json, subprocess, sys, time, zlib
-from torch.utils.data import DataLoader
-
-root = sys.argv[1]
-paths = sorted(glob.glob("train/*/*", root_dir=root))
-
-class Files:
-    def __len__(self):
-        return len(paths)
-    def __getitem__(self, index):
-        with open(f"{root}/{paths[index]}", "rb") as file:
-            return paths[index], zlib.crc32(file.read())
-
-samples = []
-for names, sums in DataLoader(Files(), 32, shuffle=True, num_workers=2):
-    samples += zip(names, sums.tolist())
-    time.sleep(0.04)
-status = subprocess.run(["feedfs", "status", root, "--json"], capture_output=True, text=True)
-print(json.dumps({"samples": samples, "status": status.stdout or status.stderr}))
-"""
 
 
 @pytest.fixture(scope="module")
-def host_with_images(tmp_path_factory):
+def host_with_images(tmp_path_factory, dist):
     with start_host(tmp_path_factory.mktemp("settings")) as host:
-        host.build_feedfs(tmp_path_factory.mktemp("dist"))
+        host.build_feedfs(dist)
         own = "/usr/lib/" + sysconfig.get_config_var("MULTIARCH")
         chosen = [os.path.dirname(os.path.realpath(f"{own}/lib{name}.so.3")) for name in ("blas", "lapack")]
         libraries = [own, *(f"/host{folder}" for folder in (*chosen, own, "/usr/lib"))]
@@ -82,16 +61,6 @@ def recipe(heading, replacements):
         assert old in text
         text = text.replace(old, new)
     return text
-
-
-def expect_trained(report, status, files):
-    """Without the lookahead, every file would wait."""
-    assert sorted(report["samples"]) == [[path, zlib.crc32(files[path])] for path in sorted(files)]
-    assert 10 * status["cache"]["limit_bytes"] < sum(map(len, files.values()))
-    (lookahead,) = status["lookaheads"]
-    assert (lookahead["problem"] or None, lookahead["unread"]) == (None, 0)
-    assert lookahead["files"] >= 0.9 * len(files)
-    assert status["reads"]["waited"] < len(files) / 4
 
 
 def test_a_hosts_mount_is_bound_in(host, feedfs, s3, files):

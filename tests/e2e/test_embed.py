@@ -13,7 +13,7 @@ import torch
 from fake_s3 import error
 from helpers import BUILD, ROOT, eventually
 from packing import flipped, tar_of, zip_of
-from pictures import picture
+from pictures import picture, rare_pictures
 from PIL import Image
 from tools import python_with_current_torch
 from torchvision import transforms
@@ -38,16 +38,19 @@ def embed(feedfs):
 @pytest.mark.parametrize("how", ["bilinear", "bicubic"])
 def test_every_format_gives_pillows_pixels_and_the_rest_is_named(feedfs, s3, embed, how):
     kinds = "PNG:RGB PNG:RGBA PNG:P PNG:L PNG:LA PNG:1 JPEG:RGB JPEG:L JPEG:CMYK"
-    kinds += " WEBP:RGB TIFF:RGB TIFF:RGBA TIFF:L BMP:RGB GIF:P PPM:RGB PPM:L"
+    kinds += (
+        " WEBP:RGB TIFF:RGB TIFF:RGBA TIFF:L BMP:RGB GIF:P PPM:RGB PPM:L BMP:P BMP:L BMP:1 BMP:RGBA GIF:L"
+    )
     good = {f"a/{kind}.jpg": picture(i, *kind.split(":")) for i, kind in enumerate(kinds.split())}
     good |= {f"b/{size}": picture(1, size=size) for size in [(1, 1), (900, 7), (19, 18), (400, 610)]}
     good |= {
         "b/line\nbreak": picture(2, "JPEG", progressive=True),
         "b/large": picture(3, "BMP", size=(1300, 1200)),
     }
+    good |= {f"b/{name}": data for name, data in rare_pictures().items()}
     bad = {
         f"a/cut {kind}": picture(1, kind, size=(300, 300))[:-300]
-        for kind in ("JPEG", "PNG", "WEBP", "TIFF", "PPM")
+        for kind in ("JPEG", "PNG", "WEBP", "TIFF", "PPM", "BMP", "GIF")
     }
     good["b/stray"] = picture(1, "JPEG", size=(300, 300)).replace(b"\xff\xdb", b"stray\xff\xdb", 1)
     bad |= {
@@ -72,7 +75,7 @@ def test_every_format_gives_pillows_pixels_and_the_rest_is_named(feedfs, s3, emb
         else:
             assert np.isnan(row).all(), path
     assert all(f"skipped '{path}'" in result.stderr for path in bad)
-    assert "skipped 20 more that end in '.txt'" in result.stderr and "Skipped 41 files" in result.stdout
+    assert "skipped 20 more that end in '.txt'" in result.stderr and "Skipped 43 files" in result.stdout
     assert sum(request.key == "c/video" for request in s3.gets()) == 1
     assert sorted(path.name for path in feedfs.home.glob("out*")) == ["out.ids", "out.npy", "out.paths.txt"]
     assert len(feedfs.ls("s3://data", "--sample", "4", "--select", "kcenter", "--embeddings", embed[-1])) >= 4

@@ -29,15 +29,11 @@ def on_path(feedfs, prefix):
     return feedfs.env | {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
 
 
-def test_the_deb_holds_the_command_and_the_python_package(feedfs, s3, tmp_path):
+def test_the_debs_hold_the_programs_and_the_python_package(feedfs, s3, dist, tmp_path):
     s3.put({"file": b"bytes"})
-    parts = "CPACK_COMPONENTS_ALL=Unspecified;arrow;torch"
-    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, "-D", parts)
-    (deb,), (torch_deb,) = tmp_path.glob("feedfs_*.deb"), tmp_path.glob("feedfs-torch_*.deb")
-    assert "torch" not in output("dpkg-deb", "-f", deb, "Depends")
-    assert "libtorch" in output("dpkg-deb", "-f", torch_deb, "Depends")
-    assert "usr/bin/feedfs-torch" in output("dpkg-deb", "-c", torch_deb)
-    assert {"fuse3,", "libfuse3-3", "libcurl4"} <= set(output("dpkg-deb", "-f", deb, "Depends").split())
+    (deb,) = dist.glob("feedfs_*.deb")
+    depends = output("dpkg-deb", "-f", deb, "Depends")
+    assert "fuse3" in depends and "libc6" in depends and "torch" not in depends
     output("dpkg-deb", "-x", deb, tmp_path / "root")
     usr = tmp_path / "root/usr"
     for path in [
@@ -46,23 +42,21 @@ def test_the_deb_holds_the_command_and_the_python_package(feedfs, s3, tmp_path):
         "lib/systemd/system/feedfs@.service",
     ]:
         assert (usr / path).stat().st_size > 100
-    assert output(usr / "bin/feedfs", "--version") == "feedfs " + output("dpkg-deb", "-f", deb, "Version")
+    version = output("dpkg-deb", "-f", deb, "Version")
+    assert output(usr / "bin/feedfs", "--version") == "feedfs " + version
     env = on_path(feedfs, usr) | {"PYTHONPATH": str(usr / "lib/python3/dist-packages")}
     assert output(sys.executable, "-c", JOB, env=env, cwd=tmp_path).startswith(f"bytes {usr}")
 
-    output("dpkg-deb", "-x", *tmp_path.glob("feedfs-arrow_*.deb"), tmp_path / "root")
-    assert f"{usr}/bin/../lib/feedfs/libparquet" in output("ldd", usr / "bin/feedfs-arrow")
-    assert (
-        len(
-            output(
-                usr / "bin/feedfs", "ls", ROOT / "tests/fixtures/rows-plain.parquet", "--rows", env=env
-            ).split()
-        )
-        == 4
-    )
+    for name in ("arrow", "torch"):
+        output("dpkg-deb", "-x", *dist.glob(f"feedfs-{name}_*.deb"), tmp_path / "root")
+    assert f"{usr}/bin/../libexec/feedfs/libparquet" in output("ldd", usr / "bin/feedfs-arrow")
+    rows = output(usr / "bin/feedfs", "ls", ROOT / "tests/fixtures/rows-plain.parquet", "--rows", env=env)
+    assert len(rows.split()) == 4
+    said = output(usr / "bin/feedfs-torch", "--version", env={"PATH": os.path.dirname(sys.executable)})
+    assert said.startswith(f"feedfs-torch {version.strip()}, torch ")
 
 
-def test_the_wheel_has_the_commands_version(feedfs, s3, prefix, tmp_path):
+def test_the_python_package_alone_has_the_commands_version(feedfs, s3, prefix, tmp_path):
     s3.put({"file": b"bytes"})
     output("cp", "-r", ROOT / "python", tmp_path)
     pip = [sys.executable, "-m", "pip", "-q", "--disable-pip-version-check"]

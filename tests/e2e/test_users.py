@@ -1,4 +1,4 @@
-"""Users other than root, on a machine as distributions set it up. That is a mount namespace of the test's."""
+"""Users other than root."""
 
 import json
 import os
@@ -8,57 +8,9 @@ import stat
 import subprocess
 import sys
 
-import pytest
-from helpers import ROOT, eventually, is_mounted, is_running, unavailable
+from helpers import ROOT, eventually, is_mounted, is_running
 from packing import tar_of
-
-ALICE, BOB = 61001, 61002
-
-
-class Machine:
-    def __init__(self, feedfs, holder):
-        self.feedfs, self.holder, self.home = feedfs, holder, feedfs.home
-
-    def run(self, user, *command, ok=True):
-        enter = ["nsenter", f"--mount=/proc/{self.holder.pid}/ns/mnt"]
-        become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
-        env = self.feedfs.env | {
-            "HOME": str(self.home / str(user)),
-            "PATH": f"{self.home}/bin:/usr/sbin:/usr/bin",
-        }
-        del env["FEEDFS_CACHE_DIR"]
-        result = subprocess.run(
-            [*enter, *become, *command], env=env, capture_output=True, text=True, timeout=120
-        )
-        assert (result.returncode == 0) == ok, result.stderr
-        return result.stdout if ok else result.stderr
-
-
-@pytest.fixture
-def machine(feedfs, s3):
-    if os.geteuid() != 0:
-        unavailable("acting as other users takes root")
-    s3.put({"a/file": b"bytes"})
-    home = feedfs.home
-    for folder in ("bin", "dev", f"{ALICE}/data", str(BOB)):
-        (home / folder).mkdir(parents=True)
-    for folder, user in {f"{ALICE}/data": ALICE, ALICE: ALICE, BOB: BOB}.items():
-        os.chown(home / str(folder), user, user)
-    home.chmod(0o755)
-    shutil.copy(feedfs.program, home / "bin")
-    (home / "fuse.conf").write_text("#user_allow_other\n")
-    users = "".join(f"u{user}:x:{user}:{user}::{home}/{user}:/bin/sh\n" for user in (0, ALICE, BOB))
-    (home / "passwd").write_text(users)
-    device = os.stat("/dev/fuse").st_rdev
-    script = f"""mount -t tmpfs none dev; mknod -m 666 dev/fuse c {os.major(device)} {os.minor(device)}
-        mount --bind dev/fuse /dev/fuse
-        mount --bind fuse.conf /etc/fuse.conf; mount --bind passwd /etc/passwd
-        mount --bind bin /usr/local/bin; mount -t tmpfs none /run; echo ready; read -r line
-        umount --lazy {ALICE}/data 2>/dev/null"""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(["unshare", "--mount", "sh", "-ec", script], cwd=home, **pipes) as holder:
-        assert holder.stdout.readline() == b"ready\n"
-        yield Machine(feedfs, holder)
+from users import ALICE, BOB
 
 
 def test_only_the_user_who_mounted_reports_scores(machine):

@@ -9,7 +9,7 @@ import sys
 from functools import cache
 
 import zoo_cases
-from helpers import ROOT, unavailable
+from helpers import BUILD, ROOT, unavailable
 
 # Taken before the tests clear the environment, since installers need the user's proxy and settings.
 USERS_ENVIRONMENT = dict(os.environ)
@@ -95,3 +95,19 @@ def python_with_current_torch():
 @cache
 def python_with_frameworks():
     return install_from_conda_forge("frameworks", *zoo_cases.PACKAGES) / "python"
+
+
+def source_files():
+    listed = subprocess.check_output(["git", "-C", ROOT, "ls-files", "-zco", "--exclude-standard"], text=True)
+    return [ROOT / path for path in listed.split("\0") if (ROOT / path).is_file()]
+
+
+def make_release():
+    """Returns its folder. It is made again only if it is out of date."""
+    sums = BUILD / "dist/SHA256SUMS"
+    with open(BUILD / "release.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        changed = max(file.stat().st_mtime for file in source_files() if ROOT / "tests" not in file.parents)
+        if not sums.exists() or sums.stat().st_mtime < changed:
+            subprocess.run([ROOT / "scripts/package"], check=True, env=USERS_ENVIRONMENT)
+    return sums.parent

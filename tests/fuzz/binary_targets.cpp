@@ -5,10 +5,12 @@
 #include "archives/tar/tar_reader.h"
 #include "archives/zip/zip_directory.h"
 #include "archives/zip/zip_member.h"
+#include "backends/net/reply_parser.h"
 #include "base/compression.h"
 #include "base/text.h"
 #include "cache/disk/extent.h"
 #include "fs/announce.h"
+#include "learn/images/image.h"
 #include "prefetch/readahead/parquet_footer.h"
 #include "tables/path_list.h"
 #include "tests/fuzz/targets.h"
@@ -192,6 +194,34 @@ void Export(const std::string& input) {
         return true;
       });
   Require(walked.ok(), "an imported view can be listed");
+}
+
+void Picture(const std::string& input) {
+  (void)CheckImage(input);
+  const Result<Image> image = DecodeImage(input);
+  Require(!image.ok() || image->rgb.size() == size_t{3} * image->width * image->height,
+          "it has all its pixels");
+}
+
+void Reply(const std::string& input) {
+  struct Listener : HttpHandler {
+    bool OnHead(const HttpHead& head) override { return !heard.append(head.lines).empty(); }
+    bool OnBody(std::string_view bytes) override { return !heard.append(bytes).empty(); }
+    void OnDone(const HttpHead&, Status) override {}
+    std::string heard;
+  };
+  const auto hear = [&](size_t step) {
+    HttpHead head;
+    Listener listener;
+    ReplyParser parser(head, listener);
+    std::optional<Status> outcome;
+    for (size_t at = 0; at < input.size() && !outcome; at += step) {
+      std::string_view piece = std::string_view(input).substr(at, step);
+      outcome = parser.Parse(piece);
+    }
+    return listener.heard + outcome.value_or(parser.Close()).message();
+  };
+  Require(hear(1) == hear(input.size()), "it does not matter where a reply is cut");
 }
 
 }  // namespace feedfs::fuzz

@@ -124,6 +124,17 @@ SEEDS = {
         b"1|a b|c\n2|d|e\n",
         b"path: ../d # c\ntrain: &a [x, y]\nval: *a\nnames:\n  0: cat\n  1: 'dog'\nkpt_shape: [17, 3]\n",
     ],
+    "picture": [
+        b"BM\0\0\0\0\0\0\0\0\x3e\0\0\0" + struct.pack("<IiiHH24x", 40, 3, -2, 1, 1) + bytes(range(16)),
+        b"GIF89a\2\0\2\0\x80\0\0abcdef!\xf9\4\1\0\0\1\0,\0\0\0\0\2\0\2\0\x40\2\2\x84Q\0;",
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\x08\0\0\0\0crc.\0\0\0\nIDAT"
+        + zlib.compress(bytes(2)),
+        b"P6 # a\n1 1 99 abc",
+    ],
+    "reply": [
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 206 Part\r\nContent-Length:2\r\nConnection: close\r\n\r\nab",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n0\r\nA: b\r\n\r\n",
+    ],
     "workbook": [
         b'<w><workbookPr date1904="1"/><sheets><sheet name="a" r:id="1"/></sheets></w>|'
         b'<r><r Id="1" Target="s"/></r>|<s><si><t>a</t></si><si><r><t>b</t></r></si></s>|'

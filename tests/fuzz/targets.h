@@ -29,6 +29,8 @@ void Pages(const std::string& input);
 void Snappy(const std::string& input);
 void Records(const std::string& input);
 void Arrays(const std::string& input);
+void Picture(const std::string& input);
+void Reply(const std::string& input);
 void Export(const std::string& input);
 
 }  // namespace feedfs::fuzz

@@ -35,7 +35,7 @@ def embed(model: torch.nn.Module, images: torch.Tensor) -> bytearray:
 def serve_embeddings(wire: Wire, path: str, device_name: str) -> None:
     device = choose_device(wire, device_name)
     extras = {SETTINGS_FILE: b""}
-    remedy = "it has to be TorchScript, as 'python -m feedfs export-model' writes, and may need that version of torch"
+    remedy = "it has to be TorchScript, as 'python -m feedfs export-model' writes with this torch"
     # torch takes only names that are UTF-8.
     with explained(wire, f"torch {torch.__version__} cannot load {path}", remedy), open(path, "rb") as file:
         model = torch.jit.load(file, device, extras).eval()
