@@ -15,7 +15,8 @@ dependencies:
 
   - brotli
   - bzip2
-  - cli11
+  # Later versions lay out --help otherwise, and run its examples together.
+  - cli11<2.5
   - fmt
   - giflib>=5.2
   - jemalloc>=5.3

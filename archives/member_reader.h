@@ -43,7 +43,7 @@ class MemberReader {
   };
   struct alignas(kCacheLine) Shard {
     Mutex mutex;
-    std::condition_variable unzipped;
+    Condition unzipped;
     std::map<Hash128, Whole> wholes GUARDED_BY(mutex);
     std::list<Hash128> held GUARDED_BY(mutex);  // Of those with bytes, the one read longest ago first.
     std::map<Hash128, Large> large GUARDED_BY(mutex);

@@ -40,7 +40,7 @@ class MemoryGate {
 
   const uint64_t budget_;
   Mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   uint64_t used_ GUARDED_BY(mutex_) = 0;
   std::map<size_t, Level> levels_ GUARDED_BY(mutex_);
 };

@@ -1,8 +1,9 @@
 // A mutex and a lock that clang's thread-safety analysis understands. scripts/lint runs that.
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
+
+#include "base/condition.h"
 
 #ifdef __clang__
 #define FEEDFS_LOCKING(attribute) __attribute__((attribute))
@@ -23,7 +24,7 @@ class FEEDFS_LOCKING(capability("mutex")) Mutex : public std::mutex {
   void AssertHeld() const FEEDFS_LOCKING(assert_capability()) {}
 };
 
-// Holds a Mutex until it ends, except between unlock and lock. A condition variable takes it as it is.
+// Holds a Mutex until it ends, except between unlock and lock. A Condition takes it as it is.
 class FEEDFS_LOCKING(scoped_lockable) Lock : public std::unique_lock<std::mutex> {
  public:
   explicit Lock(Mutex& mutex) FEEDFS_LOCKING(acquire_capability(mutex)) : unique_lock(mutex) {}

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/units.h"
@@ -59,7 +60,7 @@ Result<Subprocess> Subprocess::Start(std::vector<std::string> words,
                                      std::initializer_list<std::pair<int, int>> redirects,
                                      const std::string& directory, std::string variable) {
   // posix_spawn has no action for this before glibc 2.29.
-  if (access(directory.c_str(), X_OK) == 0)
+  if (access(directory.c_str(), X_OK) == 0 && ResolvePath(directory) != ResolvePath("."))
     words.insert(words.begin(), {"/bin/sh", "-c", R"(cd -P -- "$0" && exec "$@")", directory});
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);

@@ -43,8 +43,8 @@ class ThreadPool {
   const size_t max_threads_;
   const Duration timeout_;
   Mutex mutex_;
-  std::condition_variable has_work_;
-  std::condition_variable drained_;
+  Condition has_work_;
+  Condition drained_;
   std::deque<std::function<void()>> queue_ GUARDED_BY(mutex_);
   std::list<std::thread> threads_ GUARDED_BY(mutex_);
   std::thread ended_ GUARDED_BY(mutex_);  // The last to end, which the next one joins.

@@ -27,7 +27,7 @@ class Timers {
 
   const char* const name_;
   Mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   std::multimap<TimePoint, std::function<void()>> tasks_ GUARDED_BY(mutex_);
   bool ending_ GUARDED_BY(mutex_) = false;
   std::thread thread_;

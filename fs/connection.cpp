@@ -41,6 +41,10 @@ Result<std::string> ReceiveInit(int device, std::span<char> desk) {
 }  // namespace
 
 void Dispatch(fuse_session* session, std::span<char> request, bool is_repeated) {
+  // feedfs serves none of the later kinds, and a libfuse 3.18 that was built without statx never answers
+  // that.
+  if (HeaderOf(request).opcode > FUSE_LSEEK)
+    return void(SendHeader(session, HeaderOf(request).unique, -ENOSYS));
   // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): it has no flags.
   const fuse_buf buffer{.size = request.size(), .mem = request.data()};
   current_request = &HeaderOf(request);

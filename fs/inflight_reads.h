@@ -73,7 +73,7 @@ class InflightReads {
 
   mutable Sharded<Shard> shards_;
   mutable Mutex mutex_;  // Taken before a shard's. No read takes it.
-  std::condition_variable stop_requested_;
+  Condition stop_requested_;
   mutable StallMeter stall_meter_ GUARDED_BY(mutex_);
   bool stopping_ GUARDED_BY(mutex_) = false;
   std::thread watcher_;

@@ -150,9 +150,10 @@ class TarReader {
   Status Explain(uint64_t header, int result) const {
     if (ended_) return BadArchiveError("it is cut short at offset {}, in the header at {}", given_, header);
     if (result == ARCHIVE_RETRY) return DamagedAt(header, "a header fails its checksum");
-    return DamagedAt(header, archive_errno(archive_.get()) == EINVAL
-                                 ? "a header is larger than the limit of 1 MiB"
-                                 : ToLower(Text(archive_error_string(archive_.get()))));
+    // From version 3.8 it passes over large comments, and has no words for a name that is too large.
+    const std::string said = ToLower(Text(archive_error_string(archive_.get())));
+    const bool is_too_large = said.empty() || archive_errno(archive_.get()) == EINVAL;
+    return DamagedAt(header, is_too_large ? "a header is larger than the limit of 1 MiB" : said);
   }
 
   Result<RawMember> PassData(archive_entry* entry) {

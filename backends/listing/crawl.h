@@ -49,7 +49,7 @@ class Crawl {
   Mutex mutex_;
   std::vector<Task> tasks_ GUARDED_BY(mutex_);
   Status failure_ GUARDED_BY(mutex_);
-  std::condition_variable failed_;
+  Condition failed_;
   ThreadPool pool_;
 };
 

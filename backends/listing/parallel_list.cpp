@@ -33,7 +33,7 @@ struct KeyRange {
 // Carries replies to the listing thread, and outlives a listing that ends early.
 struct Mailbox {
   Mutex mutex;
-  std::condition_variable arrived;
+  Condition arrived;
   std::deque<std::pair<KeyRange*, Result<Page>>> replies GUARDED_BY(mutex);
 };
 

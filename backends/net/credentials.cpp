@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <condition_variable>
 
 #include "backends/net/crypto.h"
 #include "backends/net/json.h"

@@ -110,7 +110,7 @@ class Transport {
   Mutex mutex_;
   std::map<uint64_t, Duration> slow_subjects_ GUARDED_BY(mutex_);
   int exchanges_ GUARDED_BY(mutex_) = 0;
-  std::condition_variable idle_;
+  Condition idle_;
   ThreadPool unsent_{"feedfs-unsent", 1};
   const HttpOptions* const options_;
   const std::shared_ptr<HttpClient> http_ = HttpClient::Shared();

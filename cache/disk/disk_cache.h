@@ -166,7 +166,7 @@ class DiskCache {
       GUARDED_BY(mutex_);              // A compaction has taken them out, and is writing them anew.
   std::atomic<uint64_t> repairs_ = 0;  // How often those three have been handed to the index.
   TimePoint move_overdue_ GUARDED_BY(mutex_);
-  std::condition_variable moved_;
+  Condition moved_;
 
   Mutex writing_;  // Taken before `mutex_`. It is let go while a batch goes to the disk, unless bytes are
                    // pinned.

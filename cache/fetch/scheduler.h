@@ -105,7 +105,7 @@ class Scheduler {
   std::atomic<uint64_t> bytes_received_ = 0;
 
   mutable Mutex mutex_;  // Also guards the changing fields of every Download.
-  std::condition_variable changed_;
+  Condition changed_;
   // By priority. A promoted download stays in its old queue too, and is skipped there.
   std::array<std::deque<std::shared_ptr<Download>>, 3> queues_ GUARDED_BY(mutex_);
   std::multimap<TimePoint, std::shared_ptr<Download>> paused_ GUARDED_BY(mutex_);

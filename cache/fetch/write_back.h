@@ -61,8 +61,8 @@ class WriteBack {
   size_t helpers_ GUARDED_BY(mutex_) = 0;
   std::pair<Code, int> last_failure_ GUARDED_BY(mutex_);
   bool stopping_ GUARDED_BY(mutex_) = false;
-  std::condition_variable needed_;
-  std::condition_variable saved_;
+  Condition needed_;
+  Condition saved_;
   std::thread thread_;
   ThreadPool pool_{"feedfs-save", most_helpers_};
 };

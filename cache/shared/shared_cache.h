@@ -120,7 +120,7 @@ class SharedCache : public ByteSource {
   const SharedCacheOptions options_;
 
   mutable Mutex mutex_;  // Also guards all of a Block but its bytes.
-  std::condition_variable changed_;
+  Condition changed_;
   std::map<std::string, BlockPtr> blocks_
       GUARDED_BY(mutex_);  // By key: from before the claim until they are written.
   std::set<std::string> own_claims_ GUARDED_BY(mutex_);  // Whose download failed.

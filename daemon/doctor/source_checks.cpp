@@ -87,7 +87,7 @@ class Trial : public ReadSink {
 
  private:
   Mutex mutex_;
-  std::condition_variable done_;
+  Condition done_;
   Outcome outcome_ GUARDED_BY(mutex_);
 };
 

@@ -27,7 +27,7 @@ struct Filler::Backlog {
   const Fetcher& fetcher;
 
   Mutex mutex;  // Also guards every Task's count of failures.
-  std::condition_variable changed;
+  Condition changed;
   std::atomic<uint64_t> chunks = 0;
   std::atomic<uint64_t> bytes = 0;
   std::vector<std::shared_ptr<Task>> arrivals GUARDED_BY(mutex);

@@ -66,7 +66,7 @@ class PredictorThread : private Predictor::Host {
     ShardedQueue<ReadEvent> events{1 << 16};  // By reader.
     std::atomic<bool> sleeping = false;
     Mutex mutex;  // A read takes it only to wake the thread.
-    std::condition_variable changed;
+    Condition changed;
     std::vector<Announced> announcements GUARDED_BY(mutex);
     std::vector<Answer> answers GUARDED_BY(mutex);
     PageCacheQuery ask_page_cache GUARDED_BY(mutex);

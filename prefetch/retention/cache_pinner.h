@@ -69,7 +69,7 @@ class CachePinner {
   Filler& filler_;
 
   Mutex mutex_;
-  std::condition_variable changed_;
+  Condition changed_;
   std::map<uint64_t, WorkingSet> sets_ GUARDED_BY(mutex_);
   std::map<std::string, Scoring, std::less<>> scorings_ GUARDED_BY(mutex_);
   bool sets_changed_ GUARDED_BY(mutex_) = false;

@@ -80,7 +80,7 @@ BAD = {
         tar_of({"in.tar": TAR[:10_000]}),
         "'in.tar' in s3://data/holds-cut.tar: it is cut short at offset 10000",
     ),
-    "header.tar": (tar_of({"f": {"pax_headers": {"comment": "x" * 2 * MIB}}}), "limit of 1 MiB"),
+    "header.tar": (tar_of({"f": {"pax_headers": {"path": "x" * 2 * MIB}}}), "limit of 1 MiB"),
     "deep.zip": (zip_of(nested(8)), "deeper than the limit of 8"),
     "bomb.tar.zst": (zstandard.compress(header_of(64 << 30)) + 1025 * ZEROS, "more than the limit"),
     "unfinished.tar.zst": (zstandard.compress(TAR[:8192]) + 100 * ZEROS, "offset 8192 (only zeros follow"),

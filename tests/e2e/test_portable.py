@@ -136,6 +136,14 @@ def test_the_tarball_needs_only_glibc(glibc_alone, s3, certificate):
     assert len(glibc_alone.run(*run, "--", "feedfs", "ls", "data/rows.parquet", "--rows").split()) == 4
 
 
+def test_the_bundled_libfuse_answers_the_kernels_newer_requests(wheel, feedfs, s3):
+    s3.put({"a/file": b"bytes"})
+    feedfs.program = BUILD / "portable/tree/bin/feedfs"
+    point = feedfs.mount()
+    script = 'stat --format "%s %W" "$1/a/file"; sync --file-system "$1"; cp "$1/a/file" "$2"; cat "$2"'
+    assert feedfs.shell(script, point, feedfs.home / "copy").stdout == "5 0\nbytes"
+
+
 def test_each_distributions_certificates_are_found(glibc_alone, s3, certificate):
     s3.put({"file": b"1"})
     listing = ["feedfs", "ls", "s3://data", "--max-age", "0"]
