@@ -5,12 +5,14 @@ channels:
   - nodefaults
 dependencies:
   - auditwheel>=6
+  - binutils
   - cmake>=3.22
   - gxx=13
   - ninja
   - patchelf
   - pip
   - pkg-config
+  # On Arm, make this sysroot_linux-aarch64. pip and scripts/package do so themselves.
   - sysroot_linux-64=2.28
 
   - brotli

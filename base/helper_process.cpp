@@ -19,7 +19,7 @@ Status HelperProcess::Spawn(const std::string& name, const char* variable,
     return ErrnoStatus(errno, "cannot make a socket");
   socket_ = Fd(ends[0]);
   const Fd theirs(ends[1]);
-  const std::string beside = std::string(FolderOf(ResolvePath("/proc/self/exe"))) + name;
+  const std::string beside = std::string(FolderOf(OwnProgram())) + name;
   program_ = FirstOf({GetEnv(variable), access(beside.c_str(), X_OK) == 0 ? beside : name});
   arguments.insert(arguments.begin(), program_);
   Result<Subprocess> started =

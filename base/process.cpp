@@ -28,6 +28,11 @@ std::string_view StatusField(std::string_view status, std::string_view name) {
   return Trim(status.substr(0, status.find('\n')));
 }
 
+const std::string& OwnProgram() {
+  static const auto* const path = new std::string(ResolvePath("/proc/self/exe"));
+  return *path;
+}
+
 std::string BootId() {
   Result<std::string> id = ReadFile("/proc/sys/kernel/random/boot_id", kKiB);
   return id.ok() ? *std::move(id) : "";

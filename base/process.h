@@ -19,6 +19,10 @@ std::string ReadProcessStatus(pid_t id);
 // Empty if there is no such field.
 std::string_view StatusField(std::string_view status, std::string_view name);
 
+// Where this program lay when it started. An upgrade may move it aside, as pip does to a folder in /tmp that
+// anyone can make again.
+const std::string& OwnProgram();
+
 // It is another after each start of the machine. Empty if /proc does not tell.
 std::string BootId();
 

@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "cli/syntax/run_command_line.h"
 
@@ -14,6 +15,7 @@ namespace feedfs {
 namespace {
 
 void PrepareProcess() {
+  (void)OwnProgram();
   // A file-size limit is to be a failed write, like a full disk.
   (void)std::signal(SIGXFSZ, SIG_IGN);
   // If it is ignored, no child can be waited for.

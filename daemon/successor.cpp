@@ -9,6 +9,7 @@
 
 #include "base/lmdb.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "daemon/status_report.h"
 #include "daemon/supervisor.h"
@@ -154,7 +155,7 @@ void RunSuccessor(const ParseWords& parse) {
 }
 
 Status RestartMount(const MountEntry& mount) {
-  return AskSupervisor(mount, "restart " + Hex(ResolvePath("/proc/self/exe")), -1).status();
+  return AskSupervisor(mount, "restart " + Hex(OwnProgram()), -1).status();
 }
 
 Result<Json> RefreshMount(const MountEntry& mount) {

@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/process.h"
@@ -40,6 +42,7 @@ class Supervisor {
   void Tick();
   void Advance();
   Result<ServingProcess> Start(std::shared_ptr<const Fd> program, const char* purpose, int stream = -1);
+  std::shared_ptr<const Fd> CurrentProgram() const;
   void SendItems(ServingProcess& child);
   void Bury(int wait_status);
   void NoteDeath(Death kind, const std::string& what);
@@ -49,7 +52,7 @@ class Supervisor {
 
   const std::string& point_;
   const std::function<void()>& on_serving_;
-  const std::string installed_ = ResolvePath("/proc/self/exe");
+  std::string installed_ = OwnProgram();
   std::shared_ptr<const Fd> program_;  // The last that has served. An upgrade does not change it.
   sigset_t signals_before_{};
   Fd signals_;
@@ -72,6 +75,11 @@ class Supervisor {
 
 std::shared_ptr<const Fd> OpenProgram(const std::string& path) {
   return std::make_shared<const Fd>(open(path.c_str(), O_PATH | O_CLOEXEC));
+}
+
+std::string PlaceOf(const Fd& program) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(program.ProcPath(), ignored);
 }
 
 Supervisor::Supervisor(const std::string& point, const std::function<void()>& on_serving)
@@ -150,7 +158,7 @@ void Supervisor::TakeRequest() {
   Result<ServingProcess> child =
       candidate_ || (server_ && server_->asker)
           ? InvalidError("another refresh or restart is under way; wait for that")
-      : verb == "refresh" ? Start(program_, "refresh", asker->TakeDescriptor().get())
+      : verb == "refresh" ? Start(CurrentProgram(), "refresh", asker->TakeDescriptor().get())
       : verb == "restart" ? Start(OpenProgram(FromHex(path)), "restart")
                           : InvalidError("its supervisor is of an earlier version of feedfs; mount again");
   if (!child.ok()) return void(asker->Send("failed " + Hex(child.status().message())));
@@ -183,7 +191,10 @@ void Supervisor::Hear(ServingProcess& child, const std::string& line) {
     child.stage = Stage::kServing;
     child.silent_ticks = 0;
     child.Answer(true);
-    if (child.program) program_ = child.program;
+    if (child.program && child.program != program_) {
+      program_ = child.program;
+      installed_ = PlaceOf(*program_);
+    }
     if (!std::exchange(has_served_, true)) on_serving_();
   } else if (line == "ending") {
     child.stage = Stage::kEnding;
@@ -218,7 +229,8 @@ void Supervisor::Advance() {
   if (!server_ && has_candidate) {
     server_ = std::exchange(candidate_, {});
   } else if (!server_ && Clock::now() >= next_start_) {
-    Result<ServingProcess> child = Start(tries_installed_ ? OpenProgram(installed_) : program_, "serve");
+    Result<ServingProcess> child =
+        Start(tries_installed_ ? OpenProgram(installed_) : CurrentProgram(), "serve");
     if (!child.ok()) return NoteDeath(Death::kFault, child.status().message());
     server_ = *std::move(child);
   }
@@ -238,6 +250,11 @@ Result<ServingProcess> Supervisor::Start(std::shared_ptr<const Fd> program, cons
   SendItems(child);
   child.link.Send(purpose, stream);
   return child;
+}
+
+// One that has been moved aside would look for its libraries there.
+std::shared_ptr<const Fd> Supervisor::CurrentProgram() const {
+  return FolderOf(PlaceOf(*program_)) == FolderOf(installed_) ? program_ : OpenProgram(installed_);
 }
 
 void Supervisor::SendItems(ServingProcess& child) {

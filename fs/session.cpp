@@ -80,8 +80,7 @@ std::string OptionsForFusermount(std::span<const std::string> words) {
   std::vector<std::string_view> options;
   for (const std::string& word : words) {
     const std::string_view option = std::string_view(word).substr(2);
-    if (option != "debug" && option != "auto_unmount")
-      options.push_back(option == "allow_root" ? "allow_other" : option);
+    if (option != "debug") options.push_back(option == "allow_root" ? "allow_other" : option);
   }
   return fmt::to_string(fmt::join(options, ","));
 }
@@ -140,6 +139,12 @@ Result<std::unique_ptr<Session>> Session::Create(const std::string& source_name,
   std::optional<uint64_t> max_read;
   bool says_read_only = false;
   for (const std::string& option : options) {
+    if (option == "auto_unmount") {
+      LogWarning(
+          "-o auto_unmount is left out, since a mount outlives its serving process; 'feedfs run' unmounts by "
+          "itself");
+      continue;
+    }
     for (const std::string_view each : Split(option, ',')) {
       if (const auto [name, value] = SplitAt(each, '='); name == "max_read")
         max_read = ParseUnsigned(value).value_or(0);

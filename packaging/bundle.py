@@ -29,10 +29,9 @@ def bundle(toolchain: Toolchain, conda: Path, tree: Path, programs: list[Path]) 
             if conda in Path(path).resolve().parents:
                 libraries[name] = Path(path).resolve()
     copies = [Path(shutil.copy(library, tree / PRIVATE / name)) for name, library in libraries.items()]
-    strip = next(conda.glob("bin/*-conda-linux-gnu-strip"))
     for binary in copies + programs:
         binary.chmod(0o755)
-        toolchain.run(strip, "--strip-unneeded", binary)
+        toolchain.run("strip", "--strip-unneeded", binary)
         # The older kind of path comes before the LD_LIBRARY_PATH that GPU images set.
         path = f"$ORIGIN/{os.path.relpath(tree / PRIVATE, binary.parent)}"
         toolchain.run("patchelf", "--force-rpath", "--set-rpath", path, binary)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import platform
 import shutil
 import sys
@@ -75,7 +76,8 @@ def main() -> None:
     toolchain = choose()
     dist, tree = toolchain.build.parent / "dist", toolchain.build / "tree"
     shutil.rmtree(dist, ignore_errors=True)
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", dist, ROOT, shown=True)
+    env = os.environ | {"FEEDFS_BUILD_DIR": str(dist.parent)}
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", dist, ROOT, env=env, shown=True)
     version = run(tree / "bin/feedfs", "--version").split()[1]
     files = [path for path in files_of(tree) if not is_for_pyarrow(path)]
     make_tarball(tree, files, f"feedfs-{version}-linux-{platform.machine()}", dist)

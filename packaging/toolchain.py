@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -50,15 +52,24 @@ def run(*command: str | Path, env: dict[str, str] | None = None, shown: bool = F
 
 
 def make_environment(installer: str, prefix: Path) -> None:
-    wanted, record = ROOT / "environment.yml", prefix / "environment.yml"
-    if record.exists() and record.read_bytes() == wanted.read_bytes():
+    if re.search(r"\s", str(prefix)):
+        raise BuildError(
+            f"conda's compiler cannot work in '{prefix}'; name a folder with no space in FEEDFS_BUILD_DIR"
+        )
+    wanted = (ROOT / "environment.yml").read_text()
+    wanted = wanted.replace("linux-64", f"linux-{platform.machine().replace('x86_64', '64')}")
+    wanted += f"# For {ROOT}, in {prefix}. Neither can move.\n"
+    file, made = prefix.with_name("environment.yml"), prefix / "complete"
+    if made.exists() and file.read_text() == wanted:
         return
     # CMake would keep what it had found in the old one.
     shutil.rmtree(prefix.parent, ignore_errors=True)
+    prefix.parent.mkdir(parents=True)
+    file.write_text(wanted)
     env = os.environ | {"CONDA_ALWAYS_YES": "true", "MAMBA_ALWAYS_YES": "true"}
     env.pop("PYTHONPATH", None)  # pip's, which hides all packages from conda's own Python.
-    run(installer, "env", "create", "--quiet", "--prefix", prefix, "--file", wanted, env=env, shown=True)
-    shutil.copy(wanted, record)
+    run(installer, "env", "create", "--quiet", "--prefix", prefix, "--file", file, env=env, shown=True)
+    made.touch()
 
 
 def choose() -> Toolchain:

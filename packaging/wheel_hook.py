@@ -12,7 +12,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from toolchain import BuildError, choose
+from toolchain import ROOT, BuildError, choose
 from tree import files_of, is_arrows, make_tree
 
 GLIBC_MINOR = 28  # That of environment.yml's sysroot.
@@ -27,6 +27,7 @@ class CommandHook(BuildHookInterface):  # type: ignore[misc]
             sys.exit(f"feedfs: error: {error}")
         system = f"manylinux_2_{GLIBC_MINOR}" if self.toolchain.conda else "linux"
         build_data |= {"pure_python": False, "tag": f"py3-none-{system}_{platform.machine()}"}
+        build_data["force_include_editable"][str(ROOT / "python/feedfs.pth")] = "feedfs.pth"
         # As data they keep their places beside each other, and the command starts with no Python.
         for path in files_of(tree):
             if not is_arrows(path) and not path.startswith(("bin/feedfs-torch", "lib/systemd/")):

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/path.h"
+#include "base/process.h"
 
 namespace feedfs {
 namespace {
@@ -33,8 +34,7 @@ std::string FirstCertificateOf(X509_STORE* store) {
 // libcurl knows only the place on the distribution that it was built for.
 const std::string& SystemsBundle() {
   static const auto* const found = [] {
-    const std::string carried =
-        std::string(FolderOf(ResolvePath("/proc/self/exe"))) + "../libexec/feedfs/cacert.pem";
+    const std::string carried = std::string(FolderOf(OwnProgram())) + "../libexec/feedfs/cacert.pem";
     for (const char* path : {"/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
                              "/etc/pki/tls/certs/ca-bundle.crt",                   // Red Hat, Amazon
                              "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora

@@ -201,6 +201,23 @@ def test_the_extras_and_what_is_said_without_them(wheel, feedfs, s3, tmp_path, v
         "import feedfs\nwith feedfs.mount('s3://data', rows=True) as path: print(len([*path.glob('*.*')]))"
     )
     assert feedfs.execute([programs / "python", "-c", script]).stdout == "4\n"
+    started = feedfs.execute([programs / "python", "-c", "import sys; print(*sys.modules)"]).stdout
+    assert "_feedfs_startup" in started.split()
+
+
+def test_a_program_that_an_upgrade_has_moved_aside_is_not_run_again(wheel, feedfs, s3):
+    """As pip does it. Someone else then makes pip's folder again, with libraries of their own."""
+    s3.put({"file": b"bytes"})
+    feedfs.program = shutil.copytree(BUILD / "portable/tree", feedfs.home / "tree") / "bin/feedfs"
+    point = feedfs.mount()
+    (aside := feedfs.home / "tmp/pip-uninstall").mkdir(parents=True)
+    shutil.copy(feedfs.program.rename(aside / "feedfs"), feedfs.program)
+    shutil.copytree(feedfs.home / "tree/libexec", feedfs.home / "tmp/libexec")
+    (aside / "feedfs").unlink()
+    feedfs.run("refresh", point)
+    with open(f"/proc/{feedfs.kill(point)['pid']}/maps") as maps:
+        assert str(aside.parent) not in maps.read()
+    assert (point / "file").read_bytes() == b"bytes"
 
 
 def test_pip_says_what_is_missing(tmp_path):
@@ -224,9 +241,10 @@ def test_pip_says_what_is_missing(tmp_path):
             text=True,
             timeout=200,
         )
-        assert result.returncode != 0 and "micromamba" in result.stderr
+        assert result.returncode != 0 and "conda" in result.stderr
         return " ".join(result.stderr.split())
 
+    assert "no space in FEEDFS_BUILD_DIR" in attempt(MAMBA_EXE="/bin/false", FEEDFS_BUILD_DIR="a b")
     assert "without: c++, ninja, patchelf, pkg-config." in attempt("cmake")
     # As on Ubuntu 22.04.
     (tmp_path / "fuse3.pc").write_text("Name: fuse3\nDescription: old\nVersion: 3.10.5\n")
