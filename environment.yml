@@ -1,8 +1,6 @@
 # All that it takes to build feedfs, with no root, for any Linux with glibc 2.28 or later.
 name: feedfs
-channels:
-  - conda-forge
-  - nodefaults
+channels: [conda-forge]
 dependencies:
   - auditwheel>=6
   - binutils

@@ -56,20 +56,20 @@ def make_environment(installer: str, prefix: Path) -> None:
         raise BuildError(
             f"conda's compiler cannot work in '{prefix}'; name a folder with no space in FEEDFS_BUILD_DIR"
         )
-    wanted = (ROOT / "environment.yml").read_text()
-    wanted = wanted.replace("linux-64", f"linux-{platform.machine().replace('x86_64', '64')}")
-    wanted += f"# For {ROOT}, in {prefix}. Neither can move.\n"
-    file, made = prefix.with_name("environment.yml"), prefix / "complete"
-    if made.exists() and file.read_text() == wanted:
+    subdir = "linux-" + platform.machine().replace("x86_64", "64")
+    text = (ROOT / "environment.yml").read_text().replace("linux-64", subdir)
+    packages = re.findall(r"^  - (.*)$", text, re.MULTILINE)
+    # Neither an environment nor a CMake build can move.
+    wanted, record = "\n".join([str(ROOT), str(prefix), *packages]), prefix / "made-for"
+    if record.exists() and record.read_text() == wanted:
         return
-    # CMake would keep what it had found in the old one.
     shutil.rmtree(prefix.parent, ignore_errors=True)
-    prefix.parent.mkdir(parents=True)
-    file.write_text(wanted)
-    env = os.environ | {"CONDA_ALWAYS_YES": "true", "MAMBA_ALWAYS_YES": "true"}
-    env.pop("PYTHONPATH", None)  # pip's, which hides all packages from conda's own Python.
-    run(installer, "env", "create", "--quiet", "--prefix", prefix, "--file", file, env=env, shown=True)
-    made.touch()
+    # pip's PYTHONPATH would hide all packages from conda's own Python.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    # Given the file, conda would also ask the channels that the user has set up.
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    run(installer, "create", "--prefix", prefix, *options, *packages, env=env, shown=True)
+    record.write_text(wanted)
 
 
 def choose() -> Toolchain:
