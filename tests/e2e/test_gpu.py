@@ -1,4 +1,6 @@
-"""The lookahead and embed with CUDA. These are collected only on a machine with an NVIDIA GPU."""
+"""The lookahead, embed and train with CUDA. These are collected only on a machine with an NVIDIA GPU."""
+
+import json
 
 import jobs
 import numpy as np
@@ -101,3 +103,18 @@ def test_embeddings_are_those_of_the_cpu_but_for_rounding(feedfs, s3):
         assert f"on {device}" in said
         rows[device] = np.load(output)
     assert np.allclose(rows["cuda"], rows["cpu"], rtol=0, atol=0.005 * abs(rows["cpu"]).max())
+
+
+def test_training_on_the_gpu_follows_that_on_the_cpu(feedfs, s3):
+    s3.put({f"{i % 2}/{i}.png": picture(i) for i in range(64)})
+    command = [
+        "train",
+        feedfs.mount(),
+        "--json",
+        "--model=cnn",
+        "--image-size=32",
+        "--batch-size=16",
+        "--device",
+    ]
+    cpu, cuda = (json.loads(feedfs.run(*command, device).stdout)["losses"] for device in ("cpu", "cuda"))
+    assert len(cuda) == 4 and np.allclose(cuda, cpu, rtol=0.05)
