@@ -40,14 +40,16 @@ Status ReplyParser::TakeBody(std::string_view& bytes) {
   const std::string_view piece = bytes.substr(0, length_.value_or(bytes.size()));
   bytes.remove_prefix(piece.size());
   framing_ = 0;
-  if (length_ && (*length_ -= piece.size()) == 0) part_ = is_chunked_ ? Part::kChunkEnd : Part::kDone;
+  if (length_) *length_ -= piece.size();
+  if (length_ == 0U) part_ = is_chunked_ ? Part::kChunkEnd : Part::kDone;
   return Accepted(handler_.OnBody(piece));
 }
 
 Status ReplyParser::TakeLine(std::string_view& bytes) {
   std::string_view line = bytes.substr(0, std::min(bytes.find('\n'), bytes.size() - 1) + 1);
   bytes.remove_prefix(line.size());
-  if ((framing_ += line.size()) > kMaxHeadSize) return NotHttp("its head is too long");
+  framing_ += line.size();
+  if (framing_ > kMaxHeadSize) return NotHttp("its head is too long");
   if (!line_.empty() || !line.ends_with('\n')) line = line_.append(line);
   if (!line.ends_with('\n')) return {};
   Status status = OnLine(line.substr(0, line.size() - (line.ends_with("\r\n") ? 2 : 1)));
@@ -90,6 +92,7 @@ Status ReplyParser::OnStatus(std::string_view line) {
 
 Status ReplyParser::OnField(std::string_view line) {
   head_.lines.append(line).append("\r\n");
+  if (line.starts_with(' ') || line.starts_with('\t')) return {};  // More of the value above.
   const auto [name, value] = SplitAt(line, ':');
   // It might hide where the body ends.
   if (name.size() == line.size() || Trim(name).size() != name.size()) return NotHttp("a header is malformed");

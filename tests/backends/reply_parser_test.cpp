@@ -43,7 +43,8 @@ TEST(ReplyParser, GivesTheBodyHoweverItIsFramedAndCut) {
     for (char& c : body) c = "0a\r\n:;"[random() % 6];
     const std::string end = seed % 5 == 0 ? "\n" : "\r\n";
     std::string text = seed % 3 == 0 ? "HTTP/1.1 103 Early\r\nContent-Length: 1\r\nETag: no\r\n\r\n" : "";
-    text += fmt::format("HTTP/1.1 206{1}{0}ETag: yes{0}", end, seed % 7 == 0 ? "" : " Partial Content");
+    text += fmt::format("HTTP/1.1 206{1}{0}Long: a,{0} ETag: folded{0}ETag: yes{0}", end,
+                        seed % 7 == 0 ? "" : " Partial Content");
     if (seed % 2 == 0) {
       text += fmt::format("content-LENGTH:  {1} {0}{0}{2}", end, body.size(), body);
     } else {
