@@ -13,8 +13,11 @@ class NotInstalledError(Exception):
     pass
 
 
-def python_with(name: str, packages: list[str]) -> Path:
-    """One that has this interpreter's packages, such as its torch, and these. A failure is remembered too."""
+def python_with(name: str, packages: list[str], alone: str = "") -> Path:
+    """One that has this interpreter's packages, such as its torch, and these. A failure is remembered too.
+
+    The package `alone` comes without those that it requires.
+    """
     folder = WORK / "environments" / name
     outcome = folder / "outcome"
     if not outcome.exists():
@@ -22,6 +25,8 @@ def python_with(name: str, packages: list[str]) -> Path:
         subprocess.run([sys.executable, "-m", "venv", "--system-site-packages", folder], check=True)
         print(f"installing {' '.join(packages)}", file=sys.stderr)
         pip = subprocess.run([folder / "bin/pip", "install", "-q", *packages], capture_output=True, text=True)
+        if alone:
+            subprocess.run([folder / "bin/pip", "install", "-q", "--no-deps", alone], check=True)
         errors = [line.strip() for line in pip.stderr.splitlines() if "error" in line.lower()]
         outcome.write_text("" if pip.returncode == 0 else "; ".join(errors[:3]) or "pip failed")
     if outcome.read_text():
