@@ -62,9 +62,10 @@ def copy_licenses(conda: Path, files: set[Path], folder: Path) -> None:
             raise BuildError(f"{info} has no licence; if conda's cache was cleaned, remove {conda.parent}")
         (folder / name).mkdir(parents=True, exist_ok=True)
         for text in texts:
-            shutil.copytree(text, folder / name, dirs_exist_ok=True) if text.is_dir() else shutil.copy(
-                text, folder / name
-            )
+            if text.is_dir():
+                shutil.copytree(text, folder / name, dirs_exist_ok=True)
+            else:
+                shutil.copy(text, folder / name)
         for recipe in info.glob("recipe/*"):
             if recipe.name in ("meta.yaml", "recipe.yaml"):
                 shutil.copy(recipe, folder / name)
