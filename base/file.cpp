@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -147,6 +148,12 @@ Status MakeDirectories(const std::string& path) {
     }
   }
   return {};
+}
+
+std::optional<std::array<Fd, 2>> MakeSocketPair() {
+  std::array<int, 2> numbers{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, numbers.data()) != 0) return std::nullopt;
+  return std::array{Fd(numbers[0]), Fd(numbers[1])};
 }
 
 std::vector<std::string> NamesIn(const std::string& directory) {

@@ -1,7 +1,9 @@
 // Owners of descriptors and mappings, and whole-buffer I/O. What is created here is private to the user.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -71,6 +73,8 @@ Result<std::string> ReadToEnd(int fd, const std::string& name, uint64_t limit);
 
 // Creates `path` and its missing parents.
 Status MakeDirectories(const std::string& path);
+// Two connected sockets. If it fails, errno says why.
+std::optional<std::array<Fd, 2>> MakeSocketPair();
 // The names in `directory`, sorted. None if it cannot be read.
 std::vector<std::string> NamesIn(const std::string& directory);
 bool IsOnNetwork(const std::string& path);

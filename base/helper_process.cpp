@@ -14,11 +14,10 @@ namespace feedfs {
 
 Status HelperProcess::Spawn(const std::string& name, const char* variable,
                             std::vector<std::string> arguments) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return ErrnoStatus(errno, "cannot make a socket");
-  socket_ = Fd(ends[0]);
-  const Fd theirs(ends[1]);
+  std::optional<std::array<Fd, 2>> ends = MakeSocketPair();
+  if (!ends) return ErrnoStatus(errno, "cannot make a socket");
+  socket_ = std::move(ends->front());
+  const Fd& theirs = ends->back();
   const std::string beside = std::string(FolderOf(OwnProgram())) + name;
   program_ = FirstOf({GetEnv(variable), access(beside.c_str(), X_OK) == 0 ? beside : name});
   arguments.insert(arguments.begin(), program_);

@@ -23,17 +23,15 @@ constexpr timeval kSendTimeout = {.tv_sec = 10, .tv_usec = 0};
 }  // namespace
 
 Result<ServingProcess> ServingProcess::Fork(const sigset_t& signals) {
-  std::array<int, 2> numbers{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, numbers.data()) != 0)
-    return ErrnoStatus(errno, "cannot start the daemon");
-  std::array<Fd, 2> ends = {Fd(numbers[0]), Fd(numbers[1])};
-  setsockopt(numbers[0], SOL_SOCKET, SO_SNDTIMEO, &kSendTimeout, sizeof kSendTimeout);
+  std::optional<std::array<Fd, 2>> ends = MakeSocketPair();
+  if (!ends) return ErrnoStatus(errno, "cannot start the daemon");
+  setsockopt(ends->front().get(), SOL_SOCKET, SO_SNDTIMEO, &kSendTimeout, sizeof kSendTimeout);
   const pid_t id = fork();
   if (id < 0)
     return ErrnoStatus(errno, "cannot start the daemon")
         .Wrap("", "; raise ulimit -u, or the container's limit on processes");
   if (id == 0) sigprocmask(SIG_SETMASK, &signals, nullptr);
-  return ServingProcess{.id = id, .link = LineSocket(std::move(ends[id == 0 ? 1 : 0]))};
+  return ServingProcess{.id = id, .link = LineSocket(std::move((*ends)[id == 0 ? 1 : 0]))};
 }
 
 Result<ServingProcess> ServingProcess::Start(std::shared_ptr<const Fd> program, const std::string& point,

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <cerrno>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -74,9 +73,7 @@ std::vector<MountEntry> HiddenMounts() {
   std::set<std::string> known;
   for (const MountEntry& mount : ReadMountTable()) known.insert(mount.device);
   std::vector<MountEntry> hidden;
-  std::error_code ignored;
-  for (const auto& folder : std::filesystem::directory_iterator("/proc", ignored)) {
-    const std::string id = folder.path().filename();
+  for (const std::string& id : NamesIn("/proc")) {
     const Result<std::string> name = ReadFile("/proc/" + id + "/comm", kKiB);
     if (!name.ok() || *name != "feedfs\n") continue;
     for (const MountEntry& mount : ReadMountTable(id)) {

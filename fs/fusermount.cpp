@@ -2,7 +2,6 @@
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -65,11 +64,10 @@ Result<std::string> FindFusermount() {
 
 Result<Fd> MountWithFusermount(const std::string& program, const std::string& point,
                                const std::string& options) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return ErrnoStatus(errno, "cannot make a socket");
-  LineSocket ours{Fd(ends[0])};
-  const Status ran = RunFusermount({program, "-o", options, "--", point}, Fd(ends[1]).get());
+  std::optional<std::array<Fd, 2>> ends = MakeSocketPair();
+  if (!ends) return ErrnoStatus(errno, "cannot make a socket");
+  LineSocket ours(std::move(ends->front()));
+  const Status ran = RunFusermount({program, "-o", options, "--", point}, ends->back().get());
   if (!ran.ok()) return ran.Wrap("cannot mount on " + point + ": ");
   // It sends a byte, and no line.
   (void)ours.Receive(false);

@@ -1,10 +1,9 @@
 #include "backends/net/reply_parser.h"
 
-#include <strings.h>
-
 #include <algorithm>
 
 #include "base/text.h"
+#include "tables/file_names.h"
 
 namespace feedfs {
 namespace {
@@ -12,10 +11,6 @@ namespace {
 Status NotHttp(std::string_view why) { return UnreachableError("the reply is not HTTP: {}", why); }
 Status Accepted(bool is_wanted) {
   return is_wanted ? Status() : Status(Code::kCancelled, "the reply was refused");
-}
-
-bool IsWord(std::string_view text, std::string_view word) {
-  return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
 }
 
 }  // namespace

@@ -13,7 +13,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -85,20 +84,15 @@ def forgetting(folder: Path) -> Iterator[None]:
     paths = list(folder.iterdir())
     # In an order that the mount makes nothing of.
     files = [os.open(path, os.O_RDONLY) for path in random.SystemRandom().sample(paths, len(paths))]
-    done = threading.Event()
 
     def forget() -> None:
-        while not done.wait(2):
-            for file in files:
-                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+        for file in files:
+            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
 
-    thread = threading.Thread(target=forget)
-    thread.start()
     try:
-        yield
+        with harness.repeating(forget, 2):
+            yield
     finally:
-        done.set()
-        thread.join()
         for file in files:
             os.close(file)
 

@@ -10,7 +10,6 @@ import mmap
 import os
 import secrets
 import sys
-import threading
 import time
 import zlib
 from collections.abc import Iterator
@@ -76,7 +75,6 @@ def consume(case: str, root: Path, loader_flags: list[str], *, lookahead: bool =
 @contextlib.contextmanager
 def watch_heap(report: Report) -> Iterator[None]:
     """Records the most anonymous memory that a feedfs process is seen to hold, from its very start."""
-    done = threading.Event()
 
     def heaps() -> Iterator[int]:
         for pid in filter(str.isdigit, os.listdir("/proc")):
@@ -85,16 +83,10 @@ def watch_heap(report: Report) -> Iterator[None]:
                     yield int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) << 10
 
     def watch() -> None:
-        while not done.wait(0.1):
-            report["heap_mb"] = max([report.get("heap_mb", 0), *(round(heap / 1e6) for heap in heaps())])
+        report["heap_mb"] = max([report.get("heap_mb", 0), *(round(heap / 1e6) for heap in heaps())])
 
-    thread = threading.Thread(target=watch)
-    thread.start()
-    try:
+    with harness.repeating(watch, 0.1):
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def through_mount(args: argparse.Namespace, system: str, dataset: Path, loader_flags: list[str]) -> Report:

@@ -14,6 +14,7 @@ import tarfile
 import zipfile
 
 import pytest
+from harness import make_pem
 from helpers import BUILD, ROOT, SMALL_CACHE, unavailable
 from main_job import TRAIN, expect_trained
 from pictures import picture
@@ -35,15 +36,8 @@ def wheel(dist):
 @pytest.fixture
 def certificate(s3, tmp_path):
     """The store now speaks HTTPS, with this."""
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout key -out certificate -subj /CN=store"
-    subprocess.run(
-        [*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"],
-        cwd=tmp_path,
-        check=True,
-        capture_output=True,
-    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "certificate", tmp_path / "key")
+    context.load_cert_chain(make_pem(tmp_path))
     s3.socket = context.wrap_socket(s3.socket, server_side=True, do_handshake_on_connect=False)
     s3.url = f"https://{s3.host}"
     return (tmp_path / "certificate").read_bytes()
