@@ -19,7 +19,7 @@ from pathlib import Path
 import corpora
 import harness
 
-READERS = 8
+READERS = max(8, os.cpu_count() or 0)
 TURNS = 5
 STORES = ["HTTP", "HTTPS", "S3-like"]
 

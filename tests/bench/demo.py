@@ -39,7 +39,7 @@ def main() -> None:
     step(f"Serving it as {harness.SOURCE} on loopback, {harness.DELAY_MS} ms away, and mounting that")
     with harness.serve(dataset) as origin, harness.mount("feedfs", origin, harness.WORK) as mount:
         step("The same loader on the mount (a minute)")
-        mounted = {"mount_s": mount.seconds, **harness.train(mount.point, LOADER)}
+        mounted = {"mount_s": mount.seconds, **harness.train(mount.point, LOADER, lookahead=True)}
         step("A view: a tenth of the shoes, split for training and validation")
         flags = harness.feedfs_flags(origin, mount.scratch)
         for command in (["create", "shoes", harness.SOURCE, *SHOES], ["show", "shoes"]):
@@ -50,7 +50,7 @@ def main() -> None:
             )
             print(harness.feedfs("view", *command, *flags), end="", file=sys.stderr)
         before = origin.stats()["gets"]
-        samples = harness.train(mount.point / ".views/shoes/train", [*LOADER, "--epochs", "1"])["samples"]
+        samples = harness.train(mount.point / ".views/shoes/train", [*LOADER, "--limit", "inf"])["samples"]
         downloads = origin.stats()["gets"] - before
         print(
             f"An epoch over .views/shoes/train: {samples:,} samples, {downloads} downloads.", file=sys.stderr

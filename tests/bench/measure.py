@@ -28,7 +28,8 @@ CASES = [*RATES, "big", "weights", "wide", "far"]
 
 
 def one_pass(start: float, checksum: int) -> Report:
-    return {"scan_s": 0, "epochs": [{"s": round(time.monotonic() - start, 2), "checksum": checksum}]}
+    epoch = {"s": round(time.monotonic() - start, 2), "seen": 1, "checksum": checksum}
+    return {"samples": 1, "scan_s": 0, "epochs": [epoch]}
 
 
 def read_through(path: Path) -> Report:
@@ -63,7 +64,7 @@ def walk(root: Path) -> Report:
 
 def consume(case: str, root: Path, loader_flags: list[str], *, lookahead: bool = False) -> Report:
     if case in RATES:
-        return harness.train(root, ["--rate", str(RATES[case]), *loader_flags], lookahead=lookahead)
+        return harness.train(root, loader_flags, lookahead=lookahead)
     if case == "big":
         return read_through(root / "blob.bin")
     if case == "weights":
@@ -116,14 +117,22 @@ def warm_from_afar(system: str, work: Path) -> Report:
         return {"system": system, "warm_s": round(time.monotonic() - start, 1), "origin": origin.stats()}
 
 
+def seconds_for(samples: int, epoch: Report) -> float:
+    """Projected from the pace after the first batch, unless the epoch had just that many."""
+    start = epoch.get("first_batch_s", 0)
+    return float(start + (epoch["s"] - start) * samples / epoch["seen"])
+
+
 def compare(report: Report, local: Report) -> None:
+    """Each epoch is set against the local disk's time for as many samples."""
     pairs = list(zip(report["epochs"], local["epochs"], strict=False))
-    comparable = [(a, b) for a, b in pairs if a.get("projected") == b.get("projected") and a["checksum"]]
-    if any(ours["checksum"] != theirs["checksum"] for ours, theirs in comparable):
-        sys.exit(f"{report['system']} delivered other data than the local disk")
-    report["epoch_ratios"] = [round(ours["s"] / theirs["s"], 3) for ours, theirs in pairs]
-    if len(pairs) == len(local["epochs"]):
-        report["total_ratio"] = round(harness.total_seconds(report) / harness.total_seconds(local), 3)
+    for ours, theirs in pairs:
+        sum_of = "checksum" if ours["seen"] == theirs["seen"] else "head"
+        if ours[sum_of] and ours[sum_of] != theirs[sum_of]:
+            sys.exit(f"{report['system']} delivered other data than the local disk")
+    bases = [seconds_for(ours["seen"], theirs) for ours, theirs in pairs]
+    report["epoch_ratios"] = [round(ours["s"] / base, 3) for (ours, _), base in zip(pairs, bases, strict=True)]
+    report["total_ratio"] = round(harness.total_seconds(report) / (local["scan_s"] + sum(bases)), 3)
 
 
 def main() -> None:
@@ -131,8 +140,12 @@ def main() -> None:
     parser.add_argument("case", choices=CASES)
     parser.add_argument("systems", nargs="+", help="feedfs, rclone, s3fs, or the path of another feedfs")
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 7 GB")
-    parser.add_argument("--peer-limit", default="20", help="seconds of a peer's epoch; the rest is projected")
-    parser.add_argument("--limit", default="60", help="seconds of an epoch of wide-*; the rest is projected")
+    parser.add_argument(
+        "--limit", nargs="+", help="the seconds of each epoch [60 for wide-*; else inf inf, or 20 for a peer]"
+    )
+    parser.add_argument("--local-limit", nargs="+", help="the same for the local disk, if they differ")
+    parser.add_argument("--model", help="one of torchvision's, to train in place of a sleep")
+    parser.add_argument("--rate", help="the samples a second that the sleep allows")
     parser.add_argument(
         "--run", action="store_true", help="start the loader by 'feedfs run', for the lookahead"
     )
@@ -147,19 +160,22 @@ def main() -> None:
     dataset = corpora.make("wide" if args.case.startswith("wide") else args.case, args.work)
     loose = corpora.make("random", args.work) if args.case in corpora.ARCHIVES else dataset
     flags = ["--seed", str(secrets.randbits(63)), "--batch", args.batch, "--workers", args.workers]
+    flags += ["--rate", args.rate or str(RATES.get(args.case, 0))]
+    flags += ["--model", args.model] if args.model else []
+    limit = args.limit or (["60"] if args.case.startswith("wide-") else ["inf", "inf"])
     if args.case.startswith("wide-"):
         sampler = "distributed" if args.case == "wide-distributed" else "random"
-        flags += ["--epochs", "1", "--limit", args.limit, "--sampler", sampler]
+        flags += ["--sampler", sampler]
         harness.load_into_page_cache(corpora.make("random", args.work))  # Which its files are links to.
     elif args.case != "wide":
         for folder in {dataset, loose}:
             harness.load_into_page_cache(folder)
 
-    local = consume(args.case, loose, flags)
+    local = consume(args.case, loose, [*flags, "--limit", *(args.local_limit or limit)])
     print(json.dumps({"system": "local", **local}), flush=True)
     for system in args.systems:
-        limit = [] if system not in ("rclone", "s3fs") else ["--limit", args.peer_limit]
-        report = through_mount(args, system, dataset, flags + limit)
+        seconds = args.limit or (["20"] if system in ("rclone", "s3fs") else limit)
+        report = through_mount(args, system, dataset, [*flags, "--limit", *seconds])
         compare(report, local)
         print(json.dumps(report), flush=True)
 

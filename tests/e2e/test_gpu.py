@@ -48,6 +48,23 @@ def test_training_is_foreseen_and_its_losses_are_those_on_a_disk(feedfs, files, 
     assert feedfs.status(point)["reads"]["waited"] < COUNT / 4
 
 
+@pytest.mark.alone
+def test_training_beside_nccl_is_foreseen_and_unchanged(feedfs, files, point):
+    script = """
+    torch.cuda.set_device(0)
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    model = torch.nn.parallel.DistributedDataParallel(model)
+    dataset = Files(sample)
+    losses = fit(DataLoader(dataset, 32, sampler=torch.utils.data.DistributedSampler(dataset), num_workers=4))
+    torch.distributed.destroy_process_group()
+    finish(losses)
+    """
+    feedfs.env["NCCL_SOCKET_IFNAME"] = "lo"
+    assert jobs.run(feedfs, TRAINING + script, point) == jobs.run_locally(feedfs, TRAINING + script, files)
+    lookahead = lookahead_of(feedfs, point)
+    assert not lookahead["problem"] and lookahead["files"] >= 0.9 * 2 * COUNT
+
+
 @pytest.mark.parametrize("counter", ["on_device", "pinned", "registered"])
 def test_the_copy_changes_nothing_that_the_gpu_sees(feedfs, point, counter):
     script = f"""
