@@ -1,5 +1,5 @@
 # The far-away bucket of the benchmarks and the demo.
-add_executable(origin EXCLUDE_FROM_ALL bench/origin.cpp)
+add_executable(origin EXCLUDE_FROM_ALL bench/origin/main.cpp bench/origin/store.cpp)
 find_package(OpenSSL REQUIRED)
 target_link_libraries(origin PRIVATE OpenSSL::SSL)
 

@@ -18,6 +18,7 @@ from pathlib import Path
 import corpora
 import environments
 import harness
+import peers
 from harness import HERE, SOURCE, WORK, Report
 from landscape import samples
 from landscape.libraries import KEYS, LIBRARIES, Job
@@ -26,7 +27,6 @@ from landscape.libraries import KEYS, LIBRARIES, Job
 RATES = {"random": 1000, "fashion": 2500, "detection": 250, "cifar-10": 2500, "coco": 250}
 # An epoch that takes this many times its training steps is cut short, and the rest is projected.
 PATIENCE = 4
-OTHER_MOUNTS = ("rclone", "s3fs")
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,14 @@ class Bench:
         print(json.dumps(run), flush=True)
         return run
 
-    def job(self, library: str, **request: object) -> Report:
+    def job(self, library: str, *launcher: str, **request: object) -> Report:
         keys = {name.upper(): value for name, value in KEYS.items()} | {"AWS_DEFAULT_REGION": "us-east-1"}
         command = [
             "timeout",
             "-k",
             "5",
             str(120 + 4 * PATIENCE * self.seconds),
+            *launcher,
             str(self.pythons[library]),
             "-m",
             "landscape.job",
@@ -120,7 +121,8 @@ class Bench:
                 mount = stack.enter_context(harness.mount(way, origin, WORK))
                 job, mount_s = replace(job, place=str(mount.point)), mount.seconds
             limit = PATIENCE * self.seconds
-            figures = self.job(library, job=asdict(job), rate=RATES[setting.data], limit=limit)
+            launcher = [str(harness.BIN / "feedfs"), "run", "--"] if way == "feedfs" else []
+            figures = self.job(library, *launcher, job=asdict(job), rate=RATES[setting.data], limit=limit)
             return figures | {"mount_s": mount_s, "origin": origin.stats()}
 
     def measure(self, library: str, way: str, setting: Setting) -> None:
@@ -134,7 +136,8 @@ class Bench:
             not setting.subset or label < samples.SUBSET
             for _, label, _ in samples.listed(self.source(setting.data))
         )
-        run = key | {"wanted": wanted} | self.train(library, way, setting, folder)
+        reader = library if way == "remote" or LIBRARIES[library].reads_folders else "pytorch"
+        run = key | {"wanted": wanted} | self.train(reader, way, setting, folder)
         local = self.recall(**key | {"way": "local", "delay_ms": 0}) or run
         sums = {
             each["checksum"]
@@ -161,6 +164,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one setting and short epochs: ten minutes")
     parser.add_argument("--seconds", type=int, help="of an epoch's steps, which sets the data's size [10]")
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=list(LIBRARIES))
+    parser.add_argument("--mounts", nargs="*", choices=peers.NAMES, default=peers.NAMES, help="beside feedfs")
     grid = parser.add_argument_group("Any of these replaces the sweep by all their combinations")
     grid.add_argument("--data", nargs="+", choices=RATES)
     grid.add_argument("--workers", nargs="+", type=int)
@@ -180,14 +184,22 @@ def main() -> None:
     if not any(chosen) and not arguments.quick:
         settings = sweep(Setting())
 
-    pythons, failures = install(arguments.libraries)
+    pythons, failures = install(list(dict.fromkeys(["pytorch", *arguments.libraries])))
     plotter = environments.python_with("plots", ["matplotlib"])
+    failures |= {
+        name: "it could not be installed" for name in arguments.mounts if not peers.install(name, WORK)
+    }
     environments.leave_the_network()
-    failures |= {name: "it is not on PATH" for name in OTHER_MOUNTS if not shutil.which(name)}
     bench = Bench(arguments.seconds or (4 if arguments.quick else 10), pythons, own_data)
     for setting, library in itertools.product(settings, pythons):
-        ways = ["local", "feedfs", *["remote"] * LIBRARIES[library].has_remote]
-        for way in ways + [name for name in OTHER_MOUNTS if library == "pytorch" and name not in failures]:
+        ways = [
+            "local",
+            *["feedfs"] * LIBRARIES[library].reads_folders,
+            *["remote"] * LIBRARIES[library].has_remote,
+        ]
+        for way in ways + [
+            name for name in arguments.mounts if library == "pytorch" and name not in failures
+        ]:
             bench.measure(library, way, setting)
     subprocess.run([plotter, "-m", "landscape.report", bench.results], cwd=HERE, check=True)
     for name, reason in failures.items():

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from harness import WORK, without_proxies
+from peers import OFFLINE
 
 
 class NotInstalledError(Exception):
@@ -36,7 +37,7 @@ def python_with(name: str, packages: list[str], alone: str = "") -> Path:
 
 def leave_the_network() -> None:
     """Runs this program again with loopback alone, since libraries report their use or look for a cloud."""
-    if os.environ.get("FEEDFS_BENCH_OFFLINE"):
+    if os.environ.get(OFFLINE):
         return
     environment = {
         name: value
@@ -44,9 +45,7 @@ def leave_the_network() -> None:
         if not name.startswith(("AWS_", "GOOGLE_", "AZURE_", "HF_"))
     }
     (WORK / "home").mkdir(parents=True, exist_ok=True)
-    environment |= dict.fromkeys(
-        ["FEEDFS_BENCH_OFFLINE", "AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"], "true"
-    )
+    environment |= dict.fromkeys([OFFLINE, "AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"], "true")
     as_root = [] if os.geteuid() == 0 else ["--map-root-user", "--mount"]
     start = ["sh", "-c", 'ip link set lo up && exec "$@"', "-", sys.executable, *sys.argv]
     os.execvpe(

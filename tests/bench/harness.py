@@ -15,13 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import peers
+
 HERE = Path(__file__).parent
 BIN = Path(os.environ.get("FEEDFS_BUILD_DIR", HERE.parents[1] / "build")).resolve() / "bin"
 WORK = Path(tempfile.gettempdir()) / f"feedfs-bench-{os.getuid()}"
 SOURCE = "s3://data/train"
 DELAY_MS = 30
 CONNECTION_MB_PER_S = 90
-# What S3 does besides, as origin.cpp explains. One reply in 100 takes five times the median.
+# What S3 does besides, as origin/main.cpp explains. One reply in 100 takes five times the median.
 LIKE_S3 = ("close=100", "prefix=5500", "tail=2.5")
 
 Report = dict[str, Any]
@@ -134,33 +136,6 @@ def feedfs_flags(origin: Origin, scratch: Path) -> list[str]:
     return ["--endpoint-url", origin.url, *access, *places]
 
 
-def peer_command(peer: str, origin: Origin, point: Path, scratch: Path) -> list[str]:
-    """Each has the fastest settings found for a cold read; rclone's disk cache halves its speed."""
-    if peer.startswith("ratarmount"):
-        base = f"{origin.url}/data/train" if peer == "ratarmount-http" else SOURCE
-        archives = [f"{base}/{path.name}" for path in sorted(origin.dataset.iterdir())]
-        return [
-            "ratarmount",
-            "--foreground",
-            f"--index-folders={scratch}",
-            "--parallelization=0",
-            *archives,
-            str(point),
-        ]
-    if peer == "rclone":
-        remote = f":s3,provider=Other,no_head_object=true,endpoint='{origin.url}':data/train"
-        flags = (
-            "--daemon --read-only --config= --vfs-cache-mode=off --use-server-modtime --dir-cache-time=24h "
-            "--attr-timeout=24h --vfs-read-chunk-streams=32 --vfs-read-chunk-size=8M"
-        )
-        return ["rclone", "mount", remote, str(point), *flags.split()]
-    options = (
-        f"ro,url={origin.url},use_path_request_style,public_bucket=1,use_cache={scratch / 'cache'},"
-        "complement_stat,max_stat_cache_size=2000000,multireq_max=200,parallel_count=30"
-    )
-    return ["s3fs", "data:/train", str(point), "-o", options]
-
-
 @dataclass(frozen=True)
 class Mount:
     point: Path
@@ -176,33 +151,37 @@ class Mount:
 
 @contextlib.contextmanager
 def mount(
-    system: str, origin: Origin, work: Path, flags: Sequence[str] = (), source: str = SOURCE
+    system: str,
+    origin: Origin,
+    work: Path,
+    flags: Sequence[str] = (),
+    source: str = SOURCE,
+    cache_bytes: int | None = None,
 ) -> Iterator[Mount]:
     """Mounts it with an empty cache. `system` is feedfs, a peer, or the path of another feedfs."""
     program = BIN / "feedfs" if system == "feedfs" else Path(system) if "/" in system else None
     with tempfile.TemporaryDirectory(dir=work) as folder:
         scratch, point = Path(folder), Path(folder) / "mount"
         point.mkdir()
+        peer = peers.Peer(system, origin.url, scratch, point, cache_bytes)
+        command = [] if program else peer.command(work)
         start = time.monotonic()
         if program:
-            summary = feedfs("mount", source, point, *feedfs_flags(origin, scratch), *flags, program=program)
-            print(summary, end="", file=sys.stderr)
+            flags = [
+                *feedfs_flags(origin, scratch),
+                *flags,
+                *[f"--cache-size={cache_bytes}"] * bool(cache_bytes),
+            ]
+            print(feedfs("mount", source, point, *flags, program=program), end="", file=sys.stderr)
         else:
-            environment = without_proxies() | {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
-            if system == "ratarmount-s3":
-                environment |= {
-                    "FSSPEC_S3_ENDPOINT_URL": origin.url,
-                    "AWS_ACCESS_KEY_ID": "any",
-                    "AWS_SECRET_ACCESS_KEY": "any",
-                }
-            command = peer_command(system, origin, point, scratch)
-            peer = subprocess.Popen(command, env=environment, stdout=sys.stderr)
+            environment = without_proxies() | peers.ENVIRONMENT | {"FSSPEC_S3_ENDPOINT_URL": origin.url}
+            daemon = subprocess.Popen(command, env=environment, stdout=sys.stderr)
             while not point.is_mount():
-                if peer.poll():
-                    raise subprocess.CalledProcessError(peer.returncode, command[0])
+                if daemon.poll():
+                    raise subprocess.CalledProcessError(daemon.returncode, command[0])
                 time.sleep(0.01)
         try:
-            yield Mount(point, scratch, round(time.monotonic() - start, 2), program)
+            yield Mount(peer.root, scratch, round(time.monotonic() - start, 2), program)
         finally:
             if not program or subprocess.run([program, "unmount", point]).returncode != 0:
                 subprocess.run(["fusermount3", "-uz", point], check=True)

@@ -17,7 +17,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import corpora
+import environments
 import harness
+import peers
 from harness import Report
 
 # The samples a second that the training step allows.
@@ -97,10 +99,10 @@ def through_mount(args: argparse.Namespace, system: str, dataset: Path, loader_f
         origin = stack.enter_context(harness.serve(dataset))
         if case == "wide" and system == "feedfs":
             stack.enter_context(watch_heap(report))
-        flags = ["--cache-size", "1G"] if case.startswith("wide-") else []
-        flags += ["--expand=merge"] if case in corpora.ARCHIVES else []
+        cache_bytes = 1 << 30 if case.startswith("wide-") else None
+        flags = ["--expand=merge"] if case in corpora.ARCHIVES else []
         flags += ["-o", f"max_read={args.max_read}"] if args.max_read else []
-        mount = stack.enter_context(harness.mount(system, origin, args.work, flags))
+        mount = stack.enter_context(harness.mount(system, origin, args.work, flags, cache_bytes=cache_bytes))
         result = consume(case, mount.point, loader_flags, lookahead=args.run and system == "feedfs")
         report.update(mount_s=mount.seconds, **result, origin=origin.stats())
     return report
@@ -131,14 +133,18 @@ def compare(report: Report, local: Report) -> None:
         if ours[sum_of] and ours[sum_of] != theirs[sum_of]:
             sys.exit(f"{report['system']} delivered other data than the local disk")
     bases = [seconds_for(ours["seen"], theirs) for ours, theirs in pairs]
-    report["epoch_ratios"] = [round(ours["s"] / base, 3) for (ours, _), base in zip(pairs, bases, strict=True)]
+    report["epoch_ratios"] = [
+        round(ours["s"] / base, 3) for (ours, _), base in zip(pairs, bases, strict=True)
+    ]
     report["total_ratio"] = round(harness.total_seconds(report) / (local["scan_s"] + sum(bases)), 3)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=CASES)
-    parser.add_argument("systems", nargs="+", help="feedfs, rclone, s3fs, or the path of another feedfs")
+    parser.add_argument(
+        "systems", nargs="+", help=f"feedfs, {', '.join(peers.NAMES)}, or the path of another feedfs"
+    )
     parser.add_argument("--work", type=Path, default=harness.WORK, help="for datasets and caches, 7 GB")
     parser.add_argument(
         "--limit", nargs="+", help="the seconds of each epoch [60 for wide-*; else inf inf, or 20 for a peer]"
@@ -153,6 +159,10 @@ def main() -> None:
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()
+    if others := [peers.install(name, args.work) for name in args.systems if name in peers.NAMES]:
+        if None in others:
+            parser.error("a mount could not be installed; tests/bench/peers.py tells what each needs")
+        environments.leave_the_network()
     if args.case == "far":
         for system in args.systems:
             print(json.dumps(warm_from_afar(system, args.work)), flush=True)
@@ -174,7 +184,7 @@ def main() -> None:
     local = consume(args.case, loose, [*flags, "--limit", *(args.local_limit or limit)])
     print(json.dumps({"system": "local", **local}), flush=True)
     for system in args.systems:
-        seconds = args.limit or (["20"] if system in ("rclone", "s3fs") else limit)
+        seconds = args.limit or (["20"] if system in peers.NAMES else limit)
         report = through_mount(args, system, dataset, [*flags, "--limit", *seconds])
         compare(report, local)
         print(json.dumps(report), flush=True)

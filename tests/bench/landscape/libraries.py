@@ -4,7 +4,7 @@ Each imports its packages only in its own environment. One that cannot filter gi
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,7 @@ class Library:
     modules: tuple[str, ...] = ()  # Imported before the clock starts.
     converts = True
     has_remote = True
+    reads_folders = True
 
     def convert(self, listed: Listed, out: Path) -> None:
         raise NotImplementedError
@@ -73,6 +74,13 @@ class PyTorch(Library):
         return DataLoader(dataset, BATCH, shuffle=True, num_workers=job.workers)
 
 
+def targets_of(paths: list[str], read_annotations: Callable[[], str]) -> dict[str, samples.Target]:
+    if ANNOTATIONS in paths:
+        return samples.targets_in(read_annotations())
+    classes = sorted({os.path.dirname(path) for path in paths})
+    return {path: (classes.index(os.path.dirname(path)), b"") for path in paths}
+
+
 class TorchData(Library):
     """Its last release with DataPipes."""
 
@@ -85,11 +93,7 @@ class TorchData(Library):
 
         store, root = fsspec.url_to_fs(job.place, **job.fsspec)
         paths = [path[len(root) + 1 :] for path in store.find(root)]
-        if ANNOTATIONS in paths:
-            targets = samples.targets_in(store.read_text(f"{root}/{ANNOTATIONS}"))
-        else:
-            classes = sorted({os.path.dirname(path) for path in paths})
-            targets = {path: (classes.index(os.path.dirname(path)), b"") for path in paths}
+        targets = targets_of(paths, lambda: store.read_text(f"{root}/{ANNOTATIONS}"))
         wanted = {f"{job.place}/{path}": target for path, target in targets.items() if job.wants(target[0])}
         pipe = IterableWrapper(list(wanted)).shuffle(buffer_size=len(wanted)).sharding_filter()
         pipe = pipe.open_files_by_fsspec("rb", **job.fsspec).map(
@@ -316,7 +320,80 @@ class Ffcv(Library):
         )
 
 
+class S3Connector(Library):
+    """Amazon's connector for PyTorch. It reads only from S3, so its time on a disk is the DataLoader's."""
+
+    packages = modules = ("s3torchconnector",)
+    converts = reads_folders = False
+
+    def load(self, job: Job) -> Any:
+        from s3torchconnector import S3ClientConfig, S3MapDataset
+
+        settings = S3ClientConfig(throughput_target_gbps=100, unsigned=True, force_path_style=True)
+        files = S3MapDataset.from_prefix(
+            f"{job.place}/", region="us-east-1", endpoint=job.endpoint, s3client_config=settings
+        )
+        paths = [each.key.partition("/")[2] for each in files._dataset_bucket_key_pairs]
+        targets = targets_of(paths, lambda: files[paths.index(ANNOTATIONS)].read().decode())
+        wanted = [
+            index for index, path in enumerate(paths) if path in targets and job.wants(targets[path][0])
+        ]
+        files._transform = lambda file: prepare(file.read(), *targets[file.key.partition("/")[2]])
+        return DataLoader(Subset(files, wanted), BATCH, shuffle=True, num_workers=job.workers)
+
+
+class Lance(Library):
+    packages, modules = ("pylance",), ("lance", "pyarrow")
+
+    def convert(self, listed: Listed, out: Path) -> None:
+        import lance
+        import pyarrow
+
+        lance.write_dataset(pyarrow.Table.from_pylist([record(sample) for sample in listed]), out)
+
+    def load(self, job: Job) -> Any:
+        # Lance is not safe to fork, so its docs have the workers spawned, and kept.
+        workers = {"multiprocessing_context": "spawn", "persistent_workers": True} if job.workers else {}
+        return DataLoader(LanceRows(job), BATCH, shuffle=True, num_workers=job.workers, **workers)
+
+
+class LanceRows:
+    """A batch is one `take`, as in lance.torch.data.SafeLanceDataset."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.table = job, None
+        table = self.open()
+        self.rows = np.arange(table.count_rows())
+        if job.subset:
+            self.rows = np.flatnonzero(table.to_table(["label"])["label"].to_numpy() < SUBSET)
+
+    def open(self) -> Any:
+        import lance
+
+        store = KEYS | {"aws_endpoint": self.job.endpoint, "aws_region": "us-east-1", "allow_http": "true"}
+        return lance.dataset(self.job.place, storage_options=store if self.job.endpoint else None)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitems__(self, indices: list[int]) -> list[Any]:
+        table = self.table = self.open() if self.table is None else self.table
+        return [prepare_record(each) for each in table.take(self.rows[indices]).to_pylist()]
+
+
 LIBRARIES: dict[str, Library] = {
     each.__name__.lower(): each()
-    for each in (PyTorch, TorchData, Hub, DeepLake, Ffcv, WebDataset, Squirrel, LitData, Mosaic)
+    for each in (
+        PyTorch,
+        TorchData,
+        Hub,
+        DeepLake,
+        Ffcv,
+        WebDataset,
+        Squirrel,
+        LitData,
+        Mosaic,
+        S3Connector,
+        Lance,
+    )
 }

@@ -19,13 +19,17 @@ NAMES = {
     "squirrel": "Squirrel",
     "litdata": "LitData",
     "mosaic": "MosaicML",
+    "s3connector": "S3 Connector",
+    "lance": "Lance",
 }
 WAYS = {
     "local": ("local disk", "silver"),
     "feedfs": ("feedfs", "C0"),
     "remote": ("its own remote loading", "C1"),
-    "rclone": ("rclone", "C2"),
-    "s3fs": ("s3fs", "C3"),
+    "gcsfuse": ("gcsfuse", "C2"),
+    "mountpoint": ("Mountpoint", "C3"),
+    "rclone": ("rclone", "C4"),
+    "s3fs": ("s3fs", "C5"),
 }
 LONGEST_BAR = 3  # Times the slowest local epoch.
 
