@@ -55,8 +55,9 @@ void AutoFiller::Judge(const Read& read) {
   // Where files compete for the cache, a hasty fill would be downloaded again and again.
   const bool scattered = stream.scattered || (stream.suspected && SnapshotFits());
   if (scattered) StartFill({file}, file.id, true, now);
-  if (!may_fill_folders || !(file.size <= kSmallFile || scattered || stream.newly_used)) return;
-  if (const auto epoch = epochs_.OnFileRead(file, now)) {
+  const bool is_shard = (scattered || stream.wanders) && SnapshotFits();
+  if (!may_fill_folders || !(file.size <= kSmallFile || scattered || is_shard || stream.newly_used)) return;
+  if (const auto epoch = epochs_.OnFileRead(file, now, is_shard)) {
     for (const Scope& scope : epoch->scopes) StartFill(scope, file.id, epoch->shuffled, now);
   }
 }

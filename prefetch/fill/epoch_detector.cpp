@@ -8,13 +8,15 @@ namespace {
 constexpr Duration kMemory = 2min;
 // This many reads show that a folder is being read, and not merely strayed into.
 constexpr size_t kWellRepresented = 8;
+// Less than that, so that one such file does not stand for its folder.
+constexpr size_t kWorthOfScattered = 6;
 
 }  // namespace
 
-std::optional<Epoch> EpochDetector::OnFileRead(const Entry& file, TimePoint now) {
+std::optional<Epoch> EpochDetector::OnFileRead(const Entry& file, TimePoint now, bool is_scattered) {
   while (!reads_.empty() && now - reads_.front().time > kMemory) reads_.pop_front();
   if (std::ranges::find(reads_, file.id, &Read::file) != reads_.end()) return std::nullopt;
-  reads_.push_back({file.id, file.parent, now});
+  reads_.insert(reads_.end(), is_scattered ? kWorthOfScattered : 1, {file.id, file.parent, now});
 
   std::optional<Epoch> epoch;
   if (const std::optional<Scope> parent = ThirdSibling()) {

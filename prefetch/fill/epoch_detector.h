@@ -34,7 +34,8 @@ class EpochDetector {
   explicit EpochDetector(const Catalog& catalog) : catalog_(catalog) {}
 
   // For the files that no fill covers. Returns an epoch when this read completes the evidence for one.
-  std::optional<Epoch> OnFileRead(const Entry& file, TimePoint now);
+  // A large file that is read in scattered parts holds many samples, and so counts as several files.
+  std::optional<Epoch> OnFileRead(const Entry& file, TimePoint now, bool is_scattered = false);
 
  private:
   struct Read {
@@ -50,7 +51,7 @@ class EpochDetector {
   std::optional<Scope> ThirdSibling() const;
 
   const Catalog& catalog_;
-  std::deque<Read> reads_;  // Of different files, oldest first.
+  std::deque<Read> reads_;  // Oldest first. A file is there as often as it counts.
   // By parent: the folders that were chosen by themselves, one after another.
   std::map<EntryId, std::set<EntryId>> chosen_alone_;
 };

@@ -53,7 +53,8 @@ LargeFiles::Advice LargeFiles::OnRead(const Entry& entry, ByteRange range, TimeP
   // One large read, as posix_fadvise makes, does not say that another will follow.
   advice.is_streaming = stream.length > std::max(shortest, caution.cannot_keep ? 2 * range.size() : 0);
   if (advice.is_streaming && advice.ahead.empty()) ExtendWindow(file, stream, entry.size, advice);
-  if (file.jumps > jumps_before) JudgeJumps(entry.size, file, advice);
+  advice.jumped = file.jumps > jumps_before;
+  if (advice.jumped) JudgeJumps(entry.size, file, advice);
   advice.wanders = file.wanders;
   return advice;
 }

@@ -54,6 +54,7 @@ class LargeFiles {
     // It holds for every read, from a few such jumps on, while the runs are short.
     bool wanders = false;
     bool is_streaming = false;
+    bool jumped = false;  // This read began a stream.
   };
   // What calls for more evidence before reads count as a stream.
   struct Caution {

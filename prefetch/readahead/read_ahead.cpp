@@ -1,6 +1,12 @@
 #include "prefetch/readahead/read_ahead.h"
 
 namespace feedfs {
+namespace {
+
+// The kernel widens its read-ahead in steps up to this, each of which would wait for a round trip.
+constexpr uint64_t kAfterJump = 128 * kKiB;
+
+}  // namespace
 
 ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoint now) {
   Advice advice{.around = {0, file.size}};
@@ -16,7 +22,11 @@ ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoin
   }
   const bool fits = TreeFits();
   advice.stream = large_files_.OnRead(file, range, now, {is_hinted ? longest_hint_.load() : 0, !fits});
-  if (is_hinted || file.size > Capacity() || (!fits && advice.stream.wanders)) advice.around = range;
+  if (is_hinted || file.size > Capacity() || (!fits && advice.stream.wanders)) {
+    advice.around = range;
+  } else if (fits && advice.stream.jumped && range.begin > 0) {
+    advice.around.end = std::min(file.size, advice.around.end + kAfterJump);
+  }
   return advice;
 }
 

@@ -1,7 +1,9 @@
 """What is downloaded ahead of the reader, counted at the store."""
 
+import itertools
 import os
 import random
+import re
 import subprocess
 import sys
 import time
@@ -72,6 +74,33 @@ def test_a_shuffle_over_shards_fills_them_early_only_if_all_fit(feedfs, s3, cach
             assert os.pread(file.fileno(), 4096, at) == shards[name][at : at + 4096]
     assert [fill["state"] for fill in feedfs.wait_for_fills(point)] == ["done"] * filled
     assert s3.bytes_sent == 6 * 16 * MIB if filled else s3.bytes_sent < 16 * MIB
+
+
+def test_a_shuffle_over_many_shards_fills_their_folder_before_each_is_seen(feedfs, s3):
+    content = random.Random(0).randbytes(5 * MIB)
+    s3.put({f"{folder}/{n}/shard": content for folder in ("train", "test") for n in range(24)})
+    point = feedfs.mount()
+
+    def read(shards, places):
+        for at, n in itertools.product(places, shards):
+            with open(point / f"train/{n}/shard", "rb", buffering=0) as file:
+                assert os.pread(file.fileno(), 4096, at * MIB) == content[at * MIB :][:4096]
+
+    read(range(24), [0, 4, 2])  # As for a container's head, its index and a thumbnail.
+    assert feedfs.wait_for_fills(point) == []
+    read(range(0, 24, 3), [1])
+    assert ("train", "done") in [(fill["path"], fill["state"]) for fill in feedfs.wait_for_fills(point)]
+    assert s3.bytes_sent == 24 * len(content)
+
+
+def test_a_sample_that_is_read_in_small_pieces_takes_one_request(feedfs, s3):
+    content = s3.put({"shard": random.Random(0).randbytes(16 * MIB)})["shard"]
+    with open(feedfs.mount() / "shard", "rb", buffering=0) as file:
+        for at in (4 * MIB + 110_000, 9 * MIB + 60_000):
+            pieces = [os.pread(file.fileno(), 4096, at + 4096 * n) for n in range(10)]
+            assert b"".join(pieces) == content[at : at + 40960]
+            spans = [re.findall(r"\d+", request.headers["range"]) for request in s3.gets()]
+            assert any(int(first) <= at and at + 40960 <= int(last) for first, last in spans)
 
 
 def test_a_fill_backs_off_to_what_a_throttling_store_allows(feedfs, s3):
