@@ -20,6 +20,8 @@ OFFLINE = "FEEDFS_BENCH_OFFLINE"  # It is set where there is no network but loop
 ENVIRONMENT = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
+    # gcsfuse's tracing looks for credentials even when it is off. With this, it gives up at once.
+    "GOOGLE_APPLICATION_CREDENTIALS": "/nonexistent",
     "AWS_ACCESS_KEY_ID": "any",
     "AWS_SECRET_ACCESS_KEY": "any",
 }
@@ -43,7 +45,7 @@ def install(name: str, work: Path) -> str | None:
     command = [word.format(folder) for word in recipe.split()]
     if not (folder / "bin" / program).exists() and not os.environ.get(OFFLINE) and shutil.which(command[0]):
         subprocess.run(command)
-    return shutil.which(folder / "bin" / program)
+    return shutil.which(f"{folder}/bin/{program}")
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,13 @@ class Peer:
         return [program, *getattr(self, kind)()]
 
     def gcsfuse(self) -> list[str]:
+        """With the settings of its profile aiml-training, which --disable-autoconfig leaves out."""
         megabytes = self.cache_bytes >> 20 if self.cache_bytes else -1
         flags = (
             "--foreground --disable-autoconfig --anonymous-access --enable-hns=false --log-severity=error "
-            "--profile=aiml-training --kernel-list-cache-ttl-secs=-1 -o ro --only-dir=train "
+            "--implicit-dirs --metadata-cache-ttl-secs=-1 --metadata-cache-negative-ttl-secs=-1 "
+            "--stat-cache-max-size-mb=-1 --kernel-list-cache-ttl-secs=-1 -o ro --only-dir=train "
+            "--experimental-metadata-prefetch-on-mount=sync --experimental-enable-dentry-cache "
             f"--custom-endpoint={self.url}/storage/v1/ --file-cache-max-size-mb={megabytes}"
         )
         return [*flags.split(), f"--cache-dir={self.scratch}/cache", "data", str(self.point)]
