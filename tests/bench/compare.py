@@ -26,7 +26,7 @@ from landscape.libraries import KEYS, LIBRARIES, Job
 # The samples a second that the training step allows.
 RATES = {"random": 1000, "fashion": 2500, "detection": 250, "cifar-10": 2500, "coco": 250}
 # An epoch that takes this many times its training steps is cut short, and the rest is projected.
-PATIENCE = 4
+PATIENCE = 3
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from pathlib import Path
 import corpora
 import environments
 import harness
+import peers
 import zoo_cases
 from harness import Report
 from zoo_cases import CASES, LARGE
 
 COUNTS = {"yolo": 20_000, "volumes": 4000}
 LARGE_MEGABYTES = 1536
+PEERS_SHARE = 0.05  # Of the samples, since the other mounts are slow.
 
 
 def python_with_frameworks(work: Path) -> Path:
@@ -30,7 +32,11 @@ def python_with_frameworks(work: Path) -> Path:
     return prefix / "bin/python"
 
 
-def measure(name: str, python: Path, work: Path, seconds: int) -> Report:
+def seconds_a_sample(ranks: list[Report]) -> float:
+    return float(max(each["seconds"] / each["same"]["samples"] for each in ranks))
+
+
+def measure(name: str, python: Path, work: Path, seconds: int, beside: list[str]) -> Report:
     case, root = CASES[name], work / "zoo-root"
 
     def run(folder: Path, *launcher: str | Path, samples: int = seconds * case.rate) -> list[Report]:
@@ -52,19 +58,27 @@ def measure(name: str, python: Path, work: Path, seconds: int) -> Report:
     local = run(dataset)
     with (
         harness.serve(dataset) as origin,
-        harness.mount("feedfs", origin, work, ["--cache-size", str(size // 16)]) as mount,
+        harness.mount("feedfs", origin, work, cache_bytes=size // 16) as mount,
     ):
         mounted = run(mount.point, harness.BIN / "feedfs", "run", "--")
         status = json.loads(harness.feedfs("status", mount.point, "--json"))
     if [each["same"] for each in mounted] != [each["same"] for each in local]:
         sys.exit(f"{name} trained otherwise on the mount than on the local disk")
-    local_s, mount_s = (max(each["seconds"] for each in reports) for reports in (local, mounted))
+    others = {}
+    for peer in beside:
+        with (
+            harness.serve(dataset) as origin,
+            harness.mount(peer, origin, work, cache_bytes=size // 16) as mount,
+        ):
+            slow = run(mount.point, samples=int(PEERS_SHARE * seconds * case.rate))
+        others[peer] = round(seconds_a_sample(slow) / seconds_a_sample(local), 1)
     population = local[0]["population"]
     used = size * local[0]["same"]["samples"] / population if population else status["reads"]["bytes"]
     return {
         "script": name,
-        "local_s": local_s,
-        "ratio": round(mount_s / local_s, 3),
+        "local_s": max(each["seconds"] for each in local),
+        "ratio": round(seconds_a_sample(mounted) / seconds_a_sample(local), 3),
+        "beside": others,
         "downloaded_per_used": round(status["downloads"]["bytes"] / used, 3),
         "waits": status["reads"]["waited"],
         "problems": [each["problem"] for each in status["lookaheads"] if each["problem"]],
@@ -79,11 +93,13 @@ def main() -> None:
         "--python", type=Path, help="one that has the frameworks [installed from conda-forge]"
     )
     parser.add_argument("--seconds", type=int, default=20, help="of training, at the step's rate")
+    parser.add_argument("--beside", nargs="+", choices=peers.NAMES, default=[], help="other mounts")
     args = parser.parse_args()
+    peers.require(args.beside, args.work)
     python = args.python or python_with_frameworks(args.work)
     environments.leave_the_network()
     for name in args.scripts or CASES:
-        print(json.dumps(measure(name, python, args.work, args.seconds)), flush=True)
+        print(json.dumps(measure(name, python, args.work, args.seconds, args.beside)), flush=True)
 
 
 if __name__ == "__main__":

@@ -159,9 +159,8 @@ def main() -> None:
     parser.add_argument("--batch", default="64")
     parser.add_argument("--workers", default="4")
     args = parser.parse_args()
-    if others := [peers.install(name, args.work) for name in args.systems if name in peers.NAMES]:
-        if None in others:
-            parser.error("a mount could not be installed; tests/bench/peers.py tells what each needs")
+    if others := [name for name in args.systems if name in peers.NAMES]:
+        peers.require(others, args.work)
         environments.leave_the_network()
     if args.case == "far":
         for system in args.systems:

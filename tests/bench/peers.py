@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator
@@ -46,6 +47,11 @@ def install(name: str, work: Path) -> str | None:
     if not (folder / "bin" / program).exists() and not os.environ.get(OFFLINE) and shutil.which(command[0]):
         subprocess.run(command)
     return shutil.which(f"{folder}/bin/{program}")
+
+
+def require(names: list[str], work: Path) -> None:
+    if missing := [name for name in names if not install(name, work)]:
+        sys.exit(f"{missing[0]} could not be installed; {__file__} tells what it needs")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import multiprocessing
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -22,7 +22,7 @@ import small_cnn
 import torch
 from harness import SOURCE, WORK, Report
 from small_cnn import BATCH, Learner
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, RandomSampler
 
 sys.path.insert(0, str(harness.HERE.parents[1] / "python"))
 import feedfs
@@ -31,7 +31,10 @@ SEEDS = (0, 1, 2)
 EMBEDDINGS = WORK / "fashion.npy"
 STEPS = {"1%": 500, "10%": 1500, "30%": 2500, "100%": 4000}
 ROUNDS, PICKS_A_ROUND, STEPS_A_ROUND = 6, 500, 600
-LINK_MB_PER_S, SMALL_CACHE, TARGET, LONGEST_S = 0.125, "16M", 88.0, 600
+LINK_MB_PER_S, SMALL_CACHE, TARGET, LONGEST_S = 0.125, 16 << 20, 88.0, 600
+# A whole run from a small cache: its steps a second, and links that bring a 32nd and an 8th of what it draws.
+PACE, LINKS_MB_PER_S, CACHE_SHARES = 50, (0.1, 0.4), (0.1, 0.03)
+CACHE_BYTES_A_FILE = 300  # What the cache needs for each, beside its content.
 
 
 @cache
@@ -163,23 +166,61 @@ def on_slow_link(sampler: str, seed: int) -> Report:
         return {"method": sampler, "seed": seed, "curve": race(dataset, "shuffle", seed)}
     with (
         harness.serve(dataset, LINK_MB_PER_S) as origin,
-        harness.mount("feedfs", origin, WORK, ["--cache-size", SMALL_CACHE]) as mount,
+        harness.mount("feedfs", origin, WORK, cache_bytes=SMALL_CACHE) as mount,
     ):
         curve = race(mount.point, sampler, seed)
         return {"method": sampler, "seed": seed, "curve": curve, "downloads": origin.stats()["gets"]}
 
 
-def races(samplers: tuple[str, ...], at_once: int) -> list[Report]:
+def whole_run(root: Path, sampler_for: Callable[..., Any], seed: int) -> Report:
+    """The full set's steps, at a fixed pace, so that the link's share is the same on any machine."""
+    learner, dataset, steps = Learner(seed), small_cnn.folder(root), STEPS["100%"]
+    loader = DataLoader(
+        dataset, BATCH, sampler=sampler_for(dataset, num_samples=steps * BATCH), num_workers=1
+    )
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(learner.optimiser, steps)
+    start = time.monotonic()
+    for step, batch in enumerate(loader, 1):
+        learner.step(*batch)
+        schedule.step()
+        time.sleep(max(0, start + step / PACE - time.monotonic()))
+    return {
+        "seed": seed,
+        "seconds": round(time.monotonic() - start),
+        "accuracy": learner.accuracy(*test_set()),
+    }
+
+
+def from_small_cache(link_and_share: tuple[float, float] | None, seed: int) -> Report:
+    dataset = corpora.make("fashion", WORK)
+    if not link_and_share:
+        return {"method": "local disk"} | whole_run(dataset, RandomSampler, seed)
+    link, share = link_and_share
+    size = sum(path.stat().st_size + CACHE_BYTES_A_FILE for path in dataset.glob("*/*"))
+    with (
+        harness.serve(dataset, link) as origin,
+        harness.mount("feedfs", origin, WORK, cache_bytes=int(share * size)) as mount,
+    ):
+        run = whole_run(mount.point, partial(feedfs.WorkingSetSampler, seed=seed), seed)
+        return run | {"method": f"{share:.0%} at {1000 * link:.0f} KB/s", "downloads": origin.stats()["gets"]}
+
+
+def for_each_seed(run: Callable[[Any, int], Report], methods: Iterable[Any], at_once: int) -> list[Report]:
     with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(on_slow_link, *zip(*itertools.product(samplers, SEEDS), strict=True)))
+        return list(pool.map(run, *zip(*itertools.product(methods, SEEDS), strict=True)))
 
 
 PARTS: dict[str, Callable[[], list[Report]]] = {
     "select": partial(on_one_mount, select),
     "active": partial(on_one_mount, active),
     # These mostly wait for their links.
-    "shuffles": partial(races, ("shuffle", "cache first"), len(SEEDS)),
-    "working-sets": partial(races, ("working set", "working set by loss", "local disk"), 1),
+    "shuffles": partial(for_each_seed, on_slow_link, ("shuffle", "cache first"), len(SEEDS)),
+    "working-sets": partial(
+        for_each_seed, on_slow_link, ("working set", "working set by loss", "local disk"), 1
+    ),
+    "small-caches": partial(
+        for_each_seed, from_small_cache, [None, *itertools.product(LINKS_MB_PER_S, CACHE_SHARES)], 2
+    ),
 }
 
 

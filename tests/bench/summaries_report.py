@@ -63,6 +63,17 @@ def race(axes: Any) -> None:
             )
 
 
+def small_caches() -> None:
+    print("\n| Cache and link | Accuracy | Seconds | Downloads |\n|---|---|---|---|")
+    for method, runs in runs_of("small-caches").items():
+        seconds, downloads = (
+            statistics.mean(run.get(key, 0) for run in runs) for key in ("seconds", "downloads")
+        )
+        print(
+            f"| {method} | {spread([run['accuracy'] for run in runs])} | {seconds:.0f} | {downloads:,.0f} |"
+        )
+
+
 def main() -> None:
     figure, (summaries, active, link) = pyplot.subplots(1, 3, figsize=(14, 4.2), layout="constrained")
     compare(summaries, "select", "share")
@@ -70,6 +81,7 @@ def main() -> None:
     compare(active, "active", "labels")
     active.set(title="Active learning", xlabel="Labels")
     race(link)
+    small_caches()
     link.set(title="On a slow link", xlabel="Seconds", ylim=(76, 91))
     for axes in figure.axes:
         axes.grid(alpha=0.25)
