@@ -22,8 +22,7 @@ Status ScanArchive(const Scan& scan, std::string_view name, ArchiveIndex& index)
     std::string start;
     FEEDFS_TRY(ReadInto(start, scan.fetcher, scan.object, scan.range.Intersect({0, scan.range.begin + 512}),
                         {.priority = Priority::kReadAhead}));
-    if (start.starts_with("version https://git-lfs"))
-      return BadArchiveError("it is only a Git LFS pointer ('git lfs pull' fetches the file)");
+    if (IsLfsPointer(start)) return BadArchiveError("it is {}", kLfsPointer);
     if (IsZipName(name)) return ZipFormat().Index(scan, index);
     const bool plain = start.size() > kMagicOffset && start.substr(kMagicOffset).starts_with("ustar");
     if (!plain && start.starts_with("PK\3\4")) return ZipFormat().Index(scan, index);

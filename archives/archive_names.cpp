@@ -22,22 +22,22 @@ bool EndsWith(std::string_view path, std::string_view end) {
          strncasecmp(path.data() + path.size() - end.size(), end.data(), end.size()) == 0;
 }
 
-struct PartName {
+struct VolumeName {
   std::string whole;
   std::string_view counter;  // Its end.
   bool is_disk = false;      // A zip's own kind of part, whose last is called as the whole is.
 };
 
-std::optional<PartName> ParsePartName(std::string_view path) {
+std::optional<VolumeName> ParseVolumeName(std::string_view path) {
   const bool is_number = !path.empty() && path.back() >= '0' && path.back() <= '9';
   std::string_view rest =
       path.substr(0, path.find_last_not_of(is_number ? "0123456789" : "abcdefghijklmnopqrstuvwxyz") + 1);
   std::string_view counter = path.substr(rest.size());
   if (is_number && counter.size() >= 2 && EndsWith(rest, ".z") && !NameOf(path).starts_with("._"))
-    return PartName{std::string(rest) + (rest.ends_with('z') ? "ip" : "IP"), counter, true};
+    return VolumeName{std::string(rest) + (rest.ends_with('z') ? "ip" : "IP"), counter, true};
   // As split names them if its prefix ends in no mark.
   if (!is_number && counter.size() > 2 && WithoutArchiveExtension(path.substr(0, path.size() - 2)))
-    return PartName{std::string(path.substr(0, path.size() - 2)), path.substr(path.size() - 2)};
+    return VolumeName{std::string(path.substr(0, path.size() - 2)), path.substr(path.size() - 2)};
   if (counter.starts_with("part")) counter.remove_prefix(4);
   const auto drop_mark = [&] { rest.remove_suffix(!rest.empty() && Has("._-", rest.back()) ? 1 : 0); };
   drop_mark();
@@ -46,7 +46,7 @@ std::optional<PartName> ParsePartName(std::string_view path) {
     drop_mark();
   }
   if (counter.size() < (is_number ? 1U : 2U) || !WithoutArchiveExtension(rest)) return std::nullopt;
-  return PartName{std::string(rest), counter};
+  return VolumeName{std::string(rest), counter};
 }
 
 std::string CounterAfter(std::string counter) {
@@ -73,7 +73,7 @@ std::optional<std::string_view> WithoutArchiveExtension(std::string_view path) {
 bool IsZipName(std::string_view path) { return EndsWith(path, ".zip"); }
 
 std::optional<std::string> WholeOfFirstPart(std::string_view path) {
-  const std::optional<PartName> name = ParsePartName(path);
+  const std::optional<VolumeName> name = ParseVolumeName(path);
   if (!name || !(HasOnly(name->counter, "a") || ParseUnsigned(name->counter).value_or(2) <= 1))
     return std::nullopt;
   return name->whole;
@@ -81,7 +81,7 @@ std::optional<std::string> WholeOfFirstPart(std::string_view path) {
 
 std::vector<std::string> PartsFrom(std::string_view first,
                                    const std::function<bool(const std::string&)>& exists) {
-  const PartName name = ParsePartName(first).value();
+  const VolumeName name = ParseVolumeName(first).value();
   const std::string stem(first.substr(0, first.size() - name.counter.size()));
   const bool follows_zero =
       ParseUnsigned(name.counter) == 1 && exists(stem + std::string(name.counter.size(), '0'));
@@ -103,7 +103,7 @@ bool LooksLikeOtherArchive(std::string_view path) {
   constexpr std::array<std::string_view, 7> kOthers = {".7z",     ".7z.001",   ".rar",  ".tar.lz4",
                                                        ".tar.lz", ".tar.lzma", ".tar.Z"};
   if (std::ranges::any_of(kOthers, [&](std::string_view end) { return EndsWith(path, end); })) return true;
-  const std::optional<PartName> name = ParsePartName(path);
+  const std::optional<VolumeName> name = ParseVolumeName(path);
   return name && (name->counter.front() <= 'b' && name->counter != "asc" && name->counter != "bak");
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 // What a nested archive counts for against the limit on unpacking, besides its size.
 constexpr uint64_t kCostOfNesting = 64 * kKiB;
-// And a member, besides its path.
+// What a member counts for against that limit, besides its path.
 constexpr uint64_t kCostOfMember = 256;
 
 bool CanBeSought(const Step& step, const SeekPoints& points) {
@@ -160,7 +160,7 @@ Result<ArchiveIndex> Expander::IndexOf(Job& job, const Task& task, const Stream&
                                        std::optional<uint32_t> crc) {
   const Hash128 key = HashTo128(task.lineage, step.in_zip ? 1 : 0);
   ArchiveIndex index = ArchiveIndex::Decode(job.file.Take(key));
-  // It counts as its scan did, so that the verdict is the same.
+  // A saved index is charged what its scan cost, so that every mount meets the limit alike.
   if (index.complete && !step.in_zip && index.codec != Codec::kStored && !job.Spend(index.position))
     return UnpacksTooFar();
   if (index.complete) return index;

@@ -44,7 +44,7 @@ struct ObjectRef {
   uint32_t source = 0;                           // Its number in a SourceSet.
   std::shared_ptr<const Derivation> derivation;  // An object that has one never reaches a ByteSource.
   std::shared_ptr<const Packer> packer;          // Null unless there is a shared cache.
-  uint64_t number = 0;                           // By which that knows it.
+  uint64_t number = 0;                           // By which `packer` knows this object.
   std::shared_ptr<const Joining> joining;        // If it has one, only its parts reach a ByteSource.
 
   // All that fetching `range` brings.

@@ -24,7 +24,7 @@ std::unique_ptr<IoRing> IoRing::Create() {
   auto ring = std::make_unique<io_uring>();
   if (io_uring_queue_init(kDepth, ring.get(), 0) != 0) return nullptr;
   std::unique_ptr<IoRing> made(new IoRing(std::move(ring)));
-  // That came with plain reads.
+  // This feature came in Linux 5.6 with IORING_OP_READ, so it shows that plain reads work.
   return (made->ring_->features & IORING_FEAT_RW_CUR_POS) != 0 ? std::move(made) : nullptr;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/mount_table.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -22,20 +23,18 @@ std::string Contents(const std::string& path) {
 // The folders of the process's groups and of their parents, as far as they are mounted.
 std::vector<std::string> GroupFolders(const std::string& process) {
   const std::string groups = Contents(process + "/cgroup");
-  const std::string mounts = Contents(process + "/mountinfo");
   std::vector<std::string> folders;
-  for (const std::string_view mount : Split(mounts, '\n')) {
-    const bool unified = Has(mount, " - cgroup2 ");
-    const std::vector<std::string_view> fields = Split(mount, ' ');
-    if ((!unified && !Has(mount, " - cgroup ")) || fields.size() < 5) continue;
-    const std::string_view root = fields[3] == "/" ? "" : fields[3];
-    const std::vector<std::string_view> options = Split(fields.back(), ',');
+  for (const MountEntry& mount : ParseMountInfo(Contents(process + "/mountinfo"))) {
+    const bool unified = mount.type == "cgroup2";
+    if (!unified && mount.type != "cgroup") continue;
+    const std::string root = mount.root == "/" ? "" : mount.root;
+    const std::vector<std::string_view> options = Split(mount.options, ',');
     for (const std::string_view group : Split(groups, '\n')) {
       auto [controllers, path] = SplitAt(SplitAt(group, ':').second, ':');
       const bool here = unified ? controllers.empty() : IsIn(SplitAt(controllers, ',').first, options);
       if (!here || !path.starts_with('/') || !IsWithin(path, root)) continue;
       for (path.remove_prefix(root.size());; path = path.substr(0, path.rfind('/'))) {
-        folders.push_back(std::string(fields[4]).append(path));
+        folders.push_back(mount.point + std::string(path));
         if (path.empty()) break;
       }
     }

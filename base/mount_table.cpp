@@ -31,8 +31,8 @@ std::vector<MountEntry> ParseMountInfo(std::string_view text) {
     if (fields.size() < 10) continue;
     const auto dash = std::find(fields.begin() + 6, fields.end(), "-");
     if (fields.end() - dash < 4) continue;
-    MountEntry mount{std::string(fields[2]), Unescape(fields[3]), Unescape(fields[4]), std::string(dash[1]),
-                     Unescape(dash[2])};
+    MountEntry mount{std::string(fields[2]), Unescape(fields[3]), Unescape(fields[4]),
+                     std::string(dash[1]),   Unescape(dash[2]),   std::string(dash[3])};
     for (const std::string_view option : Split(dash[3], ',')) {
       if (option.starts_with("user_id=")) mount.owner = ParseUnsigned(option.substr(8)).value_or(0);
     }

@@ -18,6 +18,7 @@ struct MountEntry {
   std::string point;
   std::string type;
   std::string source;
+  std::string options;  // The filesystem's own, with commas between.
   uid_t owner = 0;      // Of a FUSE mount.
   bool shared = false;  // Mounts made below it reach its copies in containers.
 

@@ -28,6 +28,12 @@ std::string_view StatusField(std::string_view status, std::string_view name) {
   return Trim(status.substr(0, status.find('\n')));
 }
 
+char ProcessState(pid_t id) {
+  const std::string status = ReadProcessStatus(id);
+  const std::string_view state = StatusField(status, "State");
+  return state.empty() ? '\0' : state.front();
+}
+
 const std::string& OwnProgram() {
   static const auto* const path = new std::string(ResolvePath("/proc/self/exe"));
   return *path;

@@ -18,6 +18,8 @@ namespace feedfs {
 std::string ReadProcessStatus(pid_t id);
 // Empty if there is no such field.
 std::string_view StatusField(std::string_view status, std::string_view name);
+// Its letter, as ps shows it. 0 if it is gone or hidden.
+char ProcessState(pid_t id);
 
 // Where this program lay when it started. An upgrade may move it aside, as pip does to a folder in /tmp that
 // anyone can make again.

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <strings.h>
+
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -123,6 +125,10 @@ std::string ShellQuote(std::string_view text) {
 std::string GetEnv(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
+}
+
+bool EqualsIgnoringCase(std::string_view text, std::string_view word) {
+  return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
 }
 
 }  // namespace feedfs

@@ -50,4 +50,17 @@ std::string ShellQuote(std::string_view text);
 // The variable's value, or "" if it is unset.
 std::string GetEnv(const char* name);
 
+// Of ASCII letters.
+bool EqualsIgnoringCase(std::string_view text, std::string_view word);
+
+// On one line, with U+FFFD for what is not UTF-8.
+template <typename Json>
+std::string DumpJson(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// What a clone has in place of a large file that it has not fetched.
+inline bool IsLfsPointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
+inline constexpr std::string_view kLfsPointer = "only a Git LFS pointer; 'git lfs pull' fetches the file";
+
 }  // namespace feedfs

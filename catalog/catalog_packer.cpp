@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/path.h"
 #include "base/units.h"
 
 namespace feedfs {
@@ -26,7 +27,7 @@ Result<CatalogPacker::Beginnings> CatalogPacker::BeginningsFrom(const Catalog& c
   const auto visit = [&](const Entry& file, std::string_view) {
     if (!IsPacked(file)) return true;
     // A view may show it under another name.
-    const std::string_view name = file.key.empty() ? file.name : file.key.substr(file.key.rfind('/') + 1);
+    const std::string_view name = file.key.empty() ? file.name : NameOf(file.key);
     const uint64_t weight = std::max(file.size, kLeastWeight);
     const bool begins = filled + weight > kPackSize ||
                         HashTo64(name, HashTo64(WithoutCommit(file.version))) % kMeanRun < weight;

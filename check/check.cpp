@@ -8,6 +8,7 @@
 #include "dataset/dataset.h"
 #include "dataset/input_bytes.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 #include "views/join/key_match.h"
 
 namespace feedfs {

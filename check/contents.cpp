@@ -5,6 +5,7 @@
 #include "check/subject.h"
 #include "dataset/bulk_reader.h"
 #include "learn/images/image.h"
+#include "tables/file_names.h"
 #include "tables/unicode.h"
 #include "views/groups/file_roles.h"
 
@@ -68,7 +69,8 @@ Status JudgeCopies(Subject& subject, std::vector<FileId> copies) {
 int AnnotationWordsOf(const Subject& subject, FileId file) {
   const std::string_view path = subject.files.paths[file];
   const Roles roles = Roles::Of(WithoutFormats(path), subject.groups.masks_are_class);
-  const bool is_photograph = IsWord(ExtensionOf(path), ".jpg") || IsWord(ExtensionOf(path), ".jpeg");
+  const bool is_photograph =
+      EqualsIgnoringCase(ExtensionOf(path), ".jpg") || EqualsIgnoringCase(ExtensionOf(path), ".jpeg");
   return roles.annotations - (is_photograph && subject.IsMain(file) ? roles.plain : 0);
 }
 

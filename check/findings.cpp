@@ -40,9 +40,7 @@ nlohmann::ordered_json CheckReport::ToJson(size_t most) const {
 Status CheckReport::Save(const std::string& data_dir, const Catalog& tree) const {
   FEEDFS_ASSIGN(const std::string path, PlaceOf(data_dir, tree));
   FEEDFS_TRY(MakeDirectories(std::string(DirOf(path))));
-  return WriteOutput(
-      path, ToJson(kKeptOfEachKind).dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace),
-      077);
+  return WriteOutput(path, DumpJson(ToJson(kKeptOfEachKind)), 077);
 }
 
 std::optional<CheckReport> CheckReport::Load(const std::string& data_dir, const Catalog& tree) try {

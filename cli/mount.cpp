@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "daemon/successor.h"
+#include "daemon/supervisor_client.h"
 #include "daemon/unmount.h"
 #include "dataset/running_mount.h"
 

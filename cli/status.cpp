@@ -82,7 +82,7 @@ Status WatchMounts(const StatusArguments& arguments) {
     const double seconds = Seconds(Clock::now() - std::exchange(asked_at, Clock::now()));
     if (arguments.json) {
       const Reports& shown = arguments.point ? reports->front() : *reports;
-      fmt::print("{}\n", shown.dump(-1, ' ', false, Reports::error_handler_t::replace));
+      fmt::print("{}\n", DumpJson(shown));
     } else {
       const std::string text = DescribeSince(*reports, earlier, seconds);
       fmt::print("{}", terminal ? AsScreen(text) : text);

@@ -127,7 +127,7 @@ std::string JobRows(const Json& job) {
 
 std::string LookaheadRows(const Json& lookahead) {
   const Json& problem = lookahead.at("problem");
-  const uint64_t ranges = lookahead.value("ranges", uint64_t{0});
+  const uint64_t ranges = lookahead.at("ranges");
   return Row("lookahead",
              fmt::format("pid {}, {}; {} foreseen, {} of them in vain{}", lookahead.at("pid").dump(),
                          Text(lookahead.at("state")), FormatCount(lookahead.at("files"), "file"),

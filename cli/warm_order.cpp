@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "fs/announce.h"
+#include "fs/announce_client.h"
 #include "tables/path_list.h"
 #include "tables/unicode.h"
 

@@ -68,7 +68,7 @@ Result<DaemonOptions> InheritOptions(Handover& handover, const ParseWords& parse
   for (std::string* path :
        {&options.point, &options.scratch, &options.log_file, &options.dataset.data_dir, &sources.ca_bundle})
     *path = record.String();
-  // Nobody would answer for the mount.
+  // A chdir into the mount would hang, since no process may be serving it.
   if (const std::string directory(record.String()); !IsWithin(directory, options.point))
     (void)!chdir(directory.c_str());
   options.ends_with_supervisor = record.Varint() != 0;

@@ -14,9 +14,9 @@
 namespace feedfs {
 namespace {
 
-constexpr int kPatience = 1200ms / kSupervisorTick;
+constexpr int kTimeoutTicks = 1200ms / kSupervisorTick;
 // For one that starts, or is short of a core or waits for a disk.
-constexpr int kLongPatience = 30s / kSupervisorTick;
+constexpr int kLongTimeoutTicks = 30s / kSupervisorTick;
 constexpr int kMostDoublings = 8;
 constexpr timeval kSendTimeout = {.tv_sec = 10, .tv_usec = 0};
 
@@ -52,12 +52,13 @@ Result<ServingProcess> ServingProcess::Start(std::shared_ptr<const Fd> program, 
 
 bool ServingProcess::IsHung(int earlier_hangs) const {
   // Listing and saving take as long as they take.
-  if (silent_ticks < kPatience || stage == Stage::kFirstStart || stage == Stage::kEnding) return false;
-  const std::string state(StatusField(ReadProcessStatus(id), "State").substr(0, 1));
-  if (state == "t") return false;  // In a debugger.
-  if (state == "T" || state == "Z") return true;
-  const bool is_busy = !has_pulse || state == "R" || state == "D";
-  return silent_ticks >= (is_busy ? kLongPatience : kPatience) << std::min(earlier_hangs, kMostDoublings);
+  if (silent_ticks < kTimeoutTicks || stage == Stage::kFirstStart || stage == Stage::kEnding) return false;
+  const char state = ProcessState(id);
+  if (state == 't') return false;  // In a debugger.
+  if (state == 'T' || state == 'Z') return true;
+  const bool is_busy = !has_pulse || state == 'R' || state == 'D';
+  return silent_ticks >= (is_busy ? kLongTimeoutTicks : kTimeoutTicks)
+                             << std::min(earlier_hangs, kMostDoublings);
 }
 
 void ServingProcess::Answer(bool has_succeeded) {

@@ -4,6 +4,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "daemon/job_advice.h"
 
 namespace feedfs {
 namespace {
@@ -22,48 +23,7 @@ double HitRate(uint64_t waits, uint64_t all) {
   return all == 0 ? 1 : static_cast<double>(Excess(all, waits)) / static_cast<double>(all);
 }
 
-// What to do if its readers are still waiting. Null if they are not.
-Json Advise(const JobReport& job, Tree& tree, const SchedulerStats& downloads) {
-  using State = JobReport::State;
-  if (job.recent_waits < 0.05) return {};
-  if (tree.prefetcher.auto_filler().IsBeingFilled(job.latest_file))
-    return "the cache is being filled, and the waits will end with that";
-  const Result<Entry> file = tree.catalog.Get(job.latest_file);
-  const bool has_order = job.state == State::kRecognised || job.state == State::kAnnounced;
-  const bool mispredicts = !has_order || job.recent_mispredictions > job.recent_waits / 2;
-  const ReadAhead& read_ahead = tree.prefetcher.read_ahead();
-  const bool has_unknown_parts =
-      file.ok() && read_ahead.IsReadInParts(*file) && !read_ahead.IsHinted(file->id);
-  if ((mispredicts || has_unknown_parts) && job.has_lookahead) {
-    return "some of its reads are not foreseen, as when a dataset chooses files or clips at random; let the "
-           "sampler choose them, or raise --cache-size until the data fits";
-  }
-  if (has_unknown_parts) {
-    return "it reads parts of large files, and nothing tells which; start a job that has a DataLoader with "
-           "'feedfs run -- COMMAND', or have your own loop call feedfs.announce_rows or "
-           "feedfs.announce_ranges, or raise --cache-size until the data fits";
-  }
-  if (mispredicts && job.has_announcement) {
-    return "some of its reads are not in the order that was announced; check that each loader's hint has its "
-           "real order and, with paths=, every file of a sample";
-  }
-  if (has_order) {
-    if (mispredicts)
-      return "some of its reads follow no order; start it with 'feedfs run -- COMMAND', for the lookahead";
-    if (downloads.throttled > 0)
-      return "downloads are behind, and the store has throttled them; ask it for a higher rate, or raise "
-             "--cache-size";
-    if (job.state == State::kAnnounced && !job.has_lookahead && read_ahead.IsHinted(job.latest_file))
-      return "downloads are behind; announce the ranges a few batches before they are read";
-    return "downloads are behind; unless the network is full, mount with a larger --buffer-size or "
-           "--max-requests";
-  }
-  return std::string(job.state == State::kSearching
-                         ? "a seed can take a minute to find; to be spared that,"
-                         : "to end the waits, raise --cache-size until the data fits, or") +
-         " start a PyTorch job with 'feedfs run -- COMMAND', or announce the order with 'feedfs warm "
-         "--order'";
-}
+Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json DescribeJobs(const Daemon& daemon, const SchedulerStats& downloads) {
   constexpr std::array kStates = {"watching", "searching", "recognised", "announced", "unknown"};
@@ -75,7 +35,7 @@ Json DescribeJobs(const Daemon& daemon, const SchedulerStats& downloads) {
                       {"readers", job.readers},
                       {"state", kStates.at(static_cast<size_t>(job.state))},
                       {"path", tree->PathInMount(scope.ok() ? *scope : tree->catalog.root())},
-                      {"order", job.order.empty() ? Json() : Json(job.order)},
+                      {"order", OrNull(job.order)},
                       {"files", job.files},
                       {"predicted", job.predicted},
                       {"waited", job.waits},
@@ -83,7 +43,7 @@ Json DescribeJobs(const Daemon& daemon, const SchedulerStats& downloads) {
                       {"hit_rate", HitRate(job.waits, job.files)},
                       {"recent_hit_rate", 1 - job.recent_waits},
                       {"idle_seconds", Seconds(Clock::now() - job.last_read)},
-                      {"advice", Advise(job, *tree, downloads)}});
+                      {"advice", OrNull(Advise(job, *tree, downloads))}});
     }
   }
   return jobs;
@@ -99,7 +59,7 @@ Json DescribeLookaheads(const Daemon& daemon) {
                             {"files", each.files},
                             {"ranges", each.ranges},
                             {"unread", each.unread},
-                            {"problem", each.problem.empty() ? Json() : Json(each.problem)},
+                            {"problem", OrNull(each.problem)},
                             {"idle_seconds", Seconds(Clock::now() - each.last_heard)}});
     }
   }
@@ -131,8 +91,6 @@ Json DescribeLeftOut(const Catalog& catalog) {
   }
   return reasons;
 }
-
-Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json Describe(const StallReport& stalls) {
   constexpr std::array kVerdicts = {"idle", "keeping_up", "borderline", "holding_up"};

@@ -14,7 +14,6 @@
 #include "daemon/status_report.h"
 #include "daemon/supervisor.h"
 #include "dataset/refresh.h"
-#include "dataset/running_mount.h"
 #include "dataset/sharing.h"
 
 namespace feedfs {
@@ -50,14 +49,14 @@ Result<Succession> AwaitTurn(Handover& handover) {
 }
 
 // The files that settings come from may have gone. Readers then wait, as for credentials that have expired.
-Status AwaitSettings(const DatasetConfig& config, Handover& handover, Duration patience) {
+Status AwaitSettings(const DatasetConfig& config, Handover& handover, Duration timeout) {
   const auto check = [&]() -> Status {
     SourceSet sources;
     FEEDFS_TRY(
         OpenOrigins(KeptRoot::Inherit(handover).value().origins, config.source_options, sources).status());
     return OpenSharedStore(config).status();
   };
-  const TimePoint end = Clock::now() + patience;
+  const TimePoint end = Clock::now() + timeout;
   for (bool has_warned = false;; std::this_thread::sleep_for(kBetweenChecks)) {
     Status status = check();
     if (status.ok() || Clock::now() >= end || handover.supervisor().has_ended()) return status;
@@ -77,7 +76,7 @@ Result<bool> TakeSnapshotAgain(const DaemonOptions& options, Handover& handover,
   FEEDFS_TRY(refresh.status());
   for (const Origin& origin : refresh->dataset().loaded().origins)
     FEEDFS_TRY(CheckPlaces(options, origin.address.name));
-  handover.Tell("report " + Describe(*refresh).dump(-1, ' ', false, Json::error_handler_t::replace));
+  handover.Tell("report " + DumpJson(Describe(*refresh)));
   if (!refresh->changes_anything()) return false;
   FEEDFS_TRY(AwaitTurn(handover).status());
   FEEDFS_TRY(refresh->Commit(handover));
@@ -115,26 +114,6 @@ Status Succeed(Handover& handover, const ParseWords& parse, std::unique_ptr<Daem
   return IoError(error.what());
 }
 
-// Returns the last report.
-Result<std::string> AskSupervisor(const MountEntry& mount, const std::string& request, int descriptor) {
-  Result<ControlConnection> connection = Reach(mount, Responder::kSupervisor);
-  if (connection.status().code() == Code::kNotFound && Reach(mount).ok())
-    return IoError(
-        "{} has no supervisor, which was killed or is newer than its feedfs; unmount it, and mount again",
-        mount.point);
-  FEEDFS_TRY(connection.status());
-  connection->Send(request, descriptor);
-  for (std::string report; !connection->has_ended();) {
-    const std::string line = connection->Receive().value_or("");
-    const auto [verb, rest] = SplitAt(line, ' ');
-    if (verb == "done") return report;
-    if (verb == "failed")
-      return IoError("cannot {} {}: {}", SplitAt(request, ' ').first, mount.point, FromHex(rest));
-    if (verb == "report") report = rest;
-  }
-  return IoError("{} has ended meanwhile; its log tells why", mount.point);
-}
-
 }  // namespace
 
 void RunSuccessor(const ParseWords& parse) {
@@ -152,15 +131,6 @@ void RunSuccessor(const ParseWords& parse) {
     daemon.reset();
   }
   _exit(status.ok() ? 0 : 1);
-}
-
-Status RestartMount(const MountEntry& mount) {
-  return AskSupervisor(mount, "restart " + Hex(OwnProgram()), -1).status();
-}
-
-Result<Json> RefreshMount(const MountEntry& mount) {
-  FEEDFS_ASSIGN(const std::string report, AskSupervisor(mount, "refresh", STDERR_FILENO));
-  return Json::parse(report);
 }
 
 }  // namespace feedfs

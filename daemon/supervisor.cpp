@@ -216,7 +216,7 @@ void Supervisor::Tick() {
     if (++*server_->ticks_since_kill >= kTicksToExit) Bury(SIGKILL);
   } else if (server_->IsHung(deaths_.faults())) {
     // To be stopped is no fault of its own, nor is a slow request as it makes way.
-    const bool is_stopped = StatusField(ReadProcessStatus(server_->id), "State").starts_with('T');
+    const bool is_stopped = ProcessState(server_->id) == 'T';
     if (!is_stopped && !server_->is_asked_to_release) server_->failure = "it hung";
     kill(server_->id, SIGKILL);
     server_->ticks_since_kill = 0;

@@ -16,7 +16,7 @@ namespace {
 constexpr uint64_t kOtherDescriptors = 400;
 // Each request in flight has a socket, and more may be kept alive, to the store and to a shared cache.
 constexpr uint64_t kDescriptorsPerRequest = 3;
-// That of its connection, and libcurl's buffer.
+// For a request's connection, and libcurl's buffer.
 constexpr uint64_t kMemoryPerRequest = 512 * kKiB;
 
 // Indexing archives and then serving them starts a DataPath twice.

@@ -6,7 +6,7 @@
 
 namespace feedfs {
 
-// From when it is first asked until it ends, it has a BulkReader.
+// It holds a BulkReader, and so the cache, from its first read until it is destroyed.
 std::unique_ptr<FileBytes> NewInputBytes(const DatasetConfig& config);
 
 }  // namespace feedfs

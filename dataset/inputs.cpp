@@ -122,7 +122,7 @@ Result<std::optional<Input>> OpenMount(Recipe::Source& source) {
   const std::string path = bytes("path");
   FEEDFS_ASSIGN(Input input, Within({.name = source.uri, .catalog = catalog, .origins = origins}, path));
 
-  const std::string uri = bytes("spelling");
+  const std::string uri = bytes("uri");
   // A source of one object has no folder to name.
   source.live =
       uri.empty() || (!IsView(uri) && (!input.top.is_folder || (!path.empty() && !CanNameFolder(uri, path))));

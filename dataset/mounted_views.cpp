@@ -299,7 +299,7 @@ std::vector<MountedViews::Retired> MountedViews::RetiredAndIdle() {
         version.open && version.uses_when_forgotten != version.uses && idle > version.idle_before_forgetting;
     if (to_forget) {
       version.uses_when_forgotten = version.uses;
-      // It costs a job that still works there its page cache.
+      // Forgetting drops the page cache of a job that still reads it, so wait longer next time.
       version.idle_before_forgetting = std::max(kInUse, 2 * version.idle_before_forgetting);
     }
     retired.push_back({slot, version.name.empty(), version.open, to_forget, version.first_held});

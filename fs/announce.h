@@ -6,12 +6,10 @@
 
 #include <array>
 #include <cstdint>
-#include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/byte_range.h"
-#include "base/file.h"
 
 namespace feedfs {
 
@@ -23,19 +21,14 @@ inline constexpr unsigned kReleaseCommand = _IOWR(0xfe, 'R', AnnounceBuffer);
 inline constexpr unsigned kScoreCommand = _IOWR(0xfe, 'S', AnnounceBuffer);
 inline constexpr unsigned kLookaheadCommand = _IOWR(0xfe, 'P', AnnounceBuffer);
 
+inline constexpr uint32_t kPathsVersion = 1;
+inline constexpr uint32_t kRangesVersion = 2;
+
 // A path, and the bytes of it that are meant. If those are none, the whole file is.
 struct NamedRange {
   std::string_view path;
   ByteRange range;
 };
-
-struct Announced {
-  uint64_t unknown = 0;  // Paths that are no file.
-  std::string first_unknown;
-};
-
-// Tells each mount the order of those of `order` that are its own. Paths may be relative to `base`.
-Result<Announced> AnnounceOrder(const std::string& base, std::span<const NamedRange> order);
 
 struct AnnounceMessage {
   uint64_t token = 0;

@@ -28,7 +28,7 @@ bool StatusShowsDying(std::string_view status) {
   return ((Signals(status, "SigPnd") | Signals(status, "ShdPnd")) & ~survivable) != 0;
 }
 
-// That field has its id in each namespace, from that of /proc inwards.
+// NSpid has this process's id in each namespace from /proc's inwards, so one id means that /proc is ours.
 bool HasOwnProc() {
   const Result<std::string> status = ReadFile("/proc/self/status", kMiB);
   return status.ok() && !Has(StatusField(*status, "NSpid"), '\t');

@@ -60,7 +60,7 @@ void NameCache::ExpireAll() {
 }
 
 void NameCache::ForgetTop(const Catalog& catalog) {
-  Has(FUSE_ROOT_ID);
+  Has(FUSE_ROOT_ID);  // Asking drops the root's cached attributes.
   (void)catalog.ForEachChild(catalog.root(), kRootEntry + 1, [&](const Entry& child) {
     Forget(FUSE_ROOT_ID, child.name);
     return is_attached_.load();

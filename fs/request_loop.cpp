@@ -38,7 +38,7 @@ std::string StatesOfOtherThreads() {
   std::string states;
   for (const std::string& name : NamesIn("/proc/self/task")) {
     const auto thread = static_cast<pid_t>(ParseUnsigned(name).value_or(0));
-    if (thread != ThreadId()) states += StatusField(ReadProcessStatus(thread), "State").substr(0, 1);
+    if (const char state = ProcessState(thread); state != 0 && thread != ThreadId()) states += state;
   }
   return states;
 }
@@ -47,7 +47,7 @@ std::string StatesOfOtherThreads() {
 bool IsInCallOtherThanLock(pid_t thread) {
   const Result<std::string> call = ReadFile(fmt::format("/proc/self/task/{}/syscall", thread), kKiB);
   const std::optional<uint64_t> number = call.ok() ? ParseUnsigned(SplitAt(*call, ' ').first) : std::nullopt;
-  return number && *number != SYS_futex && StatusField(ReadProcessStatus(thread), "State").find('t') != 0;
+  return number && *number != SYS_futex && ProcessState(thread) != 't';
 }
 
 }  // namespace

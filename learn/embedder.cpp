@@ -7,13 +7,14 @@
 #include "catalog/file_identity.h"
 #include "learn/embedding_file.h"
 #include "learn/image_queue.h"
+#include "tables/file_names.h"
 #include "tables/path_list.h"
-#include "views/label_profile.h"
+#include "tables/string_list.h"
 
 namespace feedfs {
 namespace {
 
-// Of those that do not claim to be images, since a dataset may have a caption for each.
+// How many skipped files of one extension get a warning, since each image may have a caption.
 constexpr uint64_t kMostNamedOfOneKind = 10;
 constexpr size_t kMostRowsAtOnce = 4096;
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "views/label_profile.h"
+#include "tables/file_names.h"
 
 namespace feedfs {
 namespace {
@@ -16,8 +16,9 @@ std::map<std::string, std::vector<std::string>> ImagesBelow(const std::string& t
   for (const auto& entry : std::filesystem::recursive_directory_iterator(
            top, std::filesystem::directory_options::follow_directory_symlink)) {
     const std::string path = entry.path();
-    if (IsNamedAsImage(path) && !ToLower(path).ends_with(".gif") && !entry.is_directory())
-      images[entry.path().parent_path()].push_back(path);
+    const std::string name = ToLower(path);
+    const bool is_torchvisions = IsNamedAsImage(path) && !name.ends_with(".gif") && !name.ends_with(".jfif");
+    if (is_torchvisions && !entry.is_directory()) images[entry.path().parent_path()].push_back(path);
   }
   return images;
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "learn/image_queue.h"
+#include "tables/file_names.h"
 
 namespace feedfs {
 namespace {

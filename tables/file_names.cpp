@@ -1,7 +1,5 @@
 #include "tables/file_names.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <unordered_map>
@@ -77,10 +75,6 @@ std::string_view WithoutLastWord(std::string_view name) {
   return name.substr(0, before);
 }
 
-bool IsWord(std::string_view text, std::string_view word) {
-  return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
-}
-
 bool HasDigit(std::string_view text) {
   return std::ranges::any_of(text, [](char c) { return LetterOf(c) == Letter::kDigit; });
 }
@@ -135,6 +129,12 @@ FileKind KindOfFile(std::string_view path) {
     return found->second;
   if (!extension.empty() && HasOnly(NameOf(path), "0123456789.")) return kChunkKind;
   return kChunkKind + 1 + static_cast<FileKind>(HashTo64(extension) >> 33);
+}
+
+bool IsNamedAsImage(std::string_view path) {
+  constexpr std::array<std::string_view, 11> kExtensions = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp",
+                                                            ".gif", ".tif",  ".tiff", ".ppm", ".pgm"};
+  return std::ranges::count(kExtensions, ToLower(ExtensionOf(path))) > 0;
 }
 
 std::string_view WithoutFormats(std::string_view path) {

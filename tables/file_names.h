@@ -13,8 +13,6 @@ std::string_view TakeWord(std::string_view& name);
 
 // Without its last word, and what stands before that. Empty if it has no other.
 std::string_view WithoutLastWord(std::string_view name);
-// In any letter case.
-bool IsWord(std::string_view text, std::string_view word);
 bool HasDigit(std::string_view text);
 // Without its digits, spaces and punctuation.
 std::string LettersOf(std::string_view name);
@@ -48,6 +46,9 @@ FileKind KindOfFile(std::string_view path);
 inline constexpr FileKind kPictureKind = 0;
 inline constexpr FileKind kTextKind = 4;
 inline constexpr FileKind kChunkKind = 5;
+
+// Whether its extension is that of a picture that feedfs decodes.
+bool IsNamedAsImage(std::string_view path);
 
 // Without the extension, and any that stand before it and name a format, as in p01.nii.gz or 1.jpg.json.
 std::string_view WithoutFormats(std::string_view path);

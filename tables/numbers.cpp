@@ -5,7 +5,6 @@
 #include <charconv>
 
 #include "base/text.h"
-#include "tables/file_names.h"
 
 namespace feedfs {
 namespace {
@@ -56,7 +55,7 @@ std::optional<std::string> Respell(std::string_view text, char decimal) {
 
 std::optional<double> ParseNumber(std::string_view text) {
   const std::string_view digits = Unsigned(text);
-  const bool infinite = IsWord(digits, "inf") || IsWord(digits, "infinity");
+  const bool infinite = EqualsIgnoringCase(digits, "inf") || EqualsIgnoringCase(digits, "infinity");
   if (digits.empty() || (!IsDigit(digits.front()) && digits.front() != '.' && !infinite)) return std::nullopt;
   double value = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
@@ -65,8 +64,8 @@ std::optional<double> ParseNumber(std::string_view text) {
 }
 
 std::optional<bool> ParseBoolean(std::string_view text) {
-  if (IsWord(text, "true")) return true;
-  if (IsWord(text, "false")) return false;
+  if (EqualsIgnoringCase(text, "true")) return true;
+  if (EqualsIgnoringCase(text, "false")) return false;
   return std::nullopt;
 }
 
@@ -75,11 +74,11 @@ bool IsOnlyAMissingMark(std::string_view text) {
   const bool spreadsheet_error =
       text.size() > 2 && text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
   return text.empty() || spreadsheet_error || text == "None" ||
-         std::ranges::any_of(kMarks, [&](std::string_view mark) { return IsWord(text, mark); });
+         std::ranges::any_of(kMarks, [&](std::string_view mark) { return EqualsIgnoringCase(text, mark); });
 }
 
 bool IsMissingMark(std::string_view text) {
-  return IsOnlyAMissingMark(text) || text == "-" || text == "?" || IsWord(text, "none");
+  return IsOnlyAMissingMark(text) || text == "-" || text == "?" || EqualsIgnoringCase(text, "none");
 }
 
 DecimalEvidence DecimalEvidence::Of(const StringList& values) {

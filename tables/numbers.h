@@ -16,6 +16,8 @@ std::optional<double> ParseNumber(std::string_view text);
 std::optional<bool> ParseBoolean(std::string_view text);
 // Empty, NA, null and the like.
 bool IsMissingMark(std::string_view text);
+// The same, but for marks that can be real values, such as "-" and "none".
+bool IsOnlyAMissingMark(std::string_view text);
 
 // Which way to read 1,234 or 1.234. The values are stored.
 enum class DecimalMark { kPoint, kComma, kUnclear };
@@ -38,7 +40,5 @@ Result<std::string> ReadNumber(std::string_view text, DecimalMark mark);
 
 // Whether `values` are all numbers or all booleans, but for marks such as NA.
 bool AreNumbersOrBooleans(const StringList& values);
-// Of those marks, whether it cannot well be a value, as "-" and "none" can.
-bool IsOnlyAMissingMark(std::string_view text);
 
 }  // namespace feedfs

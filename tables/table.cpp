@@ -16,17 +16,9 @@ namespace feedfs {
 namespace {
 
 Status RefuseOtherFormats(std::string_view bytes) {
-  struct Format {
-    std::string_view magic;
-    std::string_view advice;
-  };
-  constexpr std::array<Format, 2> kFormats = {{
-      {"\xd0\xcf\x11\xe0", "an old or encrypted spreadsheet; save it as .xlsx or CSV"},
-      {"version https://git-lfs", "a Git LFS pointer; fetch the table with: git lfs pull"},
-  }};
-  for (const Format& format : kFormats) {
-    if (bytes.starts_with(format.magic)) return InvalidError("it is {}", format.advice);
-  }
+  if (bytes.starts_with("\xd0\xcf\x11\xe0"))
+    return InvalidError("it is an old or encrypted spreadsheet; save it as .xlsx or CSV");
+  if (IsLfsPointer(bytes)) return InvalidError("it is {}", kLfsPointer);
   return {};
 }
 

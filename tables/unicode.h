@@ -1,4 +1,4 @@
-// Text as people save and type it.
+// Text as people save and type it, and as it is quoted back to them.
 #pragma once
 
 #include <string>

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "tables/numbers.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 #include "views/select/sampling.h"
 #include "views/view.h"
 

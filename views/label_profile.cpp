@@ -1,10 +1,10 @@
 #include "views/label_profile.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "base/hash.h"
+#include "tables/file_names.h"
 #include "views/select/strata.h"
 
 namespace feedfs {
@@ -28,12 +28,6 @@ struct AmountTally {
 };
 
 }  // namespace
-
-bool IsNamedAsImage(std::string_view path) {
-  constexpr std::array<std::string_view, 11> kExtensions = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp",
-                                                            ".gif", ".tif",  ".tiff", ".ppm", ".pgm"};
-  return std::ranges::count(kExtensions, ToLower(ExtensionOf(path))) > 0;
-}
 
 LabelProfile LabelProfile::Of(const FileSet& files, const Selection& selection) {
   LabelProfile profile{.source = {files.size(), 0}};

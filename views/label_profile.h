@@ -32,7 +32,4 @@ struct LabelProfile {
   std::vector<Label> labels;  // The most kept first.
 };
 
-// By its extension.
-bool IsNamedAsImage(std::string_view path);
-
 }  // namespace feedfs

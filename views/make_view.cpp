@@ -8,6 +8,7 @@
 #include "views/annotations/place_annotations.h"
 #include "views/annotations/write_metadata.h"
 #include "views/join/join.h"
+#include "views/label_lists.h"
 #include "views/select/known_files.h"
 #include "views/sql/query.h"
 #include "views/store/stored_values.h"

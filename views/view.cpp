@@ -8,7 +8,7 @@
 namespace feedfs {
 namespace {
 
-// Version 1 ends before this number.
+// Version 1 stored no number: its description ends before this field.
 constexpr uint64_t kDescriptionVersion = 5;
 
 Status Damaged() {
@@ -46,14 +46,14 @@ std::optional<ViewDescription> ViewDescription::Decode(std::string_view bytes) {
     description.recipe.DecodeSummaryFrom(in);
     description.profile = LabelProfile::DecodeFrom(in);
   }
-  description.recipe.is_migrated = true;
+  description.recipe.is_migrated = true;  // From version 3, the stored value replaces this.
   if (version >= 3) description.recipe.DecodeRulesFrom(in);
   if (version >= 4) {
     for (uint64_t left = in.Varint(); left > 0 && in.ok(); --left)
       description.recipe.keep.emplace_back(in.String());
     description.old_versions = static_cast<OldVersions>(in.Varint());
   } else if (!description.recipe.split.empty()) {
-    // It was a table's column then.
+    // Before version 4, {split} meant a table's column, which is now spelt {(split)}.
     RE2::GlobalReplace(&description.recipe.layout, R"((?i)((?:^|[^{])(?:\{\{)*)\{\s*split\s*\})",
                        R"(\1{(split)})");
   }

@@ -237,7 +237,7 @@ class ChunkScanner {
       values.push_back(Cell::Of(head, body.StepsTo(range)));
       FEEDFS_TRY(body.Pass(size - head.size()));
     }
-    // So a wrong length shows. fastparquet pads with zeros.
+    // Bytes left over mean that a length was wrong. Zeros pass, since fastparquet pads with them.
     FEEDFS_ASSIGN(const std::string_view rest, body.Take(body.left()));
     if (rest.find_first_not_of('\0') != std::string_view::npos)
       return BadArchiveError("a page's values do not fill it");

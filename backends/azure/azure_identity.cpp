@@ -69,7 +69,7 @@ Result<Credential> AskAz(const CredentialContext& context) {
 }
 
 // It answers 410 while it is updated, and 404 while an identity is being set up.
-Duration PatienceWithMachine(int status) { return status == 410 ? 75s : status == 404 ? 10s : 0s; }
+Duration MetadataTimeout(int status) { return status == 410 ? 75s : status == 404 ? 10s : 0s; }
 
 }  // namespace
 
@@ -110,7 +110,7 @@ Result<Credential> AskManagedIdentity(const CredentialContext& context) {
                   EncodeFields(query)),
       {service.header + ": " + service.secret}, "for --managed-identity, the metadata service");
   request.http.stall_timeout = {};  // It was asked for, and may have to ask Entra.
-  return ParseAccessToken(FetchWhenReady(context, std::move(request), PatienceWithMachine), kManaged);
+  return ParseAccessToken(FetchWhenReady(context, std::move(request), MetadataTimeout), kManaged);
 }
 
 Result<Credential> AskUsersIdentity(const CredentialContext& context) {

@@ -2,6 +2,7 @@
 
 #include "backends/azure/azure_config.h"
 #include "backends/listing/bucket_source.h"
+#include "backends/net/authorized_transport.h"
 #include "backends/net/dates.h"
 #include "backends/net/range_reader.h"
 #include "backends/net/xml.h"

@@ -2,6 +2,7 @@
 
 #include "backends/gcs/google_credentials.h"
 #include "backends/listing/bucket_source.h"
+#include "backends/net/authorized_transport.h"
 #include "backends/net/credentials.h"
 #include "backends/net/dates.h"
 #include "backends/net/json.h"

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Duration kLookupInterval = 1s;
 constexpr Duration kKeptFor = 1min;
-// libcurl divides its patience among them.
+// libcurl divides the time for connecting among the addresses that it is given.
 constexpr size_t kMostOffered = 4;
 // A list of URLs may name thousands, of which none needs many connections.
 constexpr size_t kMostHosts = 256;

@@ -84,7 +84,7 @@ void HttpTransfer::Begin(HttpRequest request, std::unique_ptr<HttpHandler> handl
   // Ranges count encoded bytes, so nothing is to be compressed on its way.
   if (!request.HasHeader("accept-encoding:")) request.headers.emplace_back("accept-encoding: identity");
   if (route_.is_kept) {
-    request_ = KeptConnection::Spell(request, route_.origin);
+    request_ = KeptConnection::Serialize(request, route_.origin);
   } else {
     SetRequest(request);
   }

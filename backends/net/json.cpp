@@ -1,5 +1,7 @@
 #include "backends/net/json.h"
 
+#include "base/text.h"
+
 #include <nlohmann/json.hpp>
 
 namespace feedfs {
@@ -41,7 +43,7 @@ std::map<std::string, std::string> JsonValue::fields() const {
 std::string JsonValue::With(const std::map<std::string, std::string>& fields) const {
   nlohmann::json object = is_object() ? *value_ : nlohmann::json::object();
   for (const auto& [key, text] : fields) object[key] = text;
-  return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return DumpJson(object);
 }
 
 }  // namespace feedfs

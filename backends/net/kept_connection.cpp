@@ -27,7 +27,7 @@ bool KeptConnection::Suits(const HttpRequest& request) {
          request.url.find('/', request.url.find("//") + 2) < request.url.find('?');
 }
 
-std::string KeptConnection::Spell(const HttpRequest& request, std::string_view origin) {
+std::string KeptConnection::Serialize(const HttpRequest& request, std::string_view origin) {
   std::string text;
   text.reserve(1024);
   text.append("GET ").append(request.url, origin.size()).append(" HTTP/1.1\r\n");

@@ -18,7 +18,7 @@ class KeptConnection {
   // Whether it can carry this request.
   static bool Suits(const HttpRequest& request);
   // What Begin sends for one that it can. `origin` is its URL up to the path.
-  static std::string Spell(const HttpRequest& request, std::string_view origin);
+  static std::string Serialize(const HttpRequest& request, std::string_view origin);
 
   // `easy` has just connected. Until this ends, `epoll` reports its socket with `tag`.
   KeptConnection(CURL* easy, bool is_encrypted, int epoll, uint64_t tag);

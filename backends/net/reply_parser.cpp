@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "tables/file_names.h"
 
 namespace feedfs {
 namespace {
@@ -91,14 +90,15 @@ Status ReplyParser::OnField(std::string_view line) {
   const auto [name, value] = SplitAt(line, ':');
   // It might hide where the body ends.
   if (name.size() == line.size() || Trim(name).size() != name.size()) return NotHttp("a header is malformed");
-  if (IsWord(name, "content-length")) {
+  if (EqualsIgnoringCase(name, "content-length")) {
     const std::optional<uint64_t> length = ParseUnsigned(Trim(value));
     if (!length || (length_ && length != length_)) return NotHttp("its length is unclear");
     length_ = length;
-  } else if (IsWord(name, "transfer-encoding")) {
-    is_chunked_ = IsWord(Trim(value), "chunked");
-    if (!is_chunked_ && !IsWord(Trim(value), "identity")) return NotHttp("its encoding was not asked for");
-  } else if (IsWord(name, "connection")) {
+  } else if (EqualsIgnoringCase(name, "transfer-encoding")) {
+    is_chunked_ = EqualsIgnoringCase(Trim(value), "chunked");
+    if (!is_chunked_ && !EqualsIgnoringCase(Trim(value), "identity"))
+      return NotHttp("its encoding was not asked for");
+  } else if (EqualsIgnoringCase(name, "connection")) {
     const std::string wishes = ToLower(value);
     keeps_alive_ = (keeps_alive_ || Has(wishes, "keep-alive")) && !Has(wishes, "close");
   }

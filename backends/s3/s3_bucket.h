@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "backends/net/authorized_transport.h"
 #include "backends/net/xml.h"
 #include "backends/s3/s3_config.h"
 #include "backends/s3/sigv4.h"

@@ -28,7 +28,7 @@ Result<std::optional<std::vector<UrlRow>>> ParseUrlLines(std::string_view text) 
   size_t number = 0;
   for (const std::string_view whole : Split(text, !Has(text, '\n') ? '\r' : '\n')) {
     ++number;
-    const std::string_view line = Unquoted(TrimCell(Trim(whole)));
+    const std::string_view line = Unquoted(TrimCell(whole));
     if (line.empty() || line.starts_with('#')) continue;
     if (!rows) {
       if (!BeginsAsUrl(line) && ToLower(line) != "url") break;
@@ -85,8 +85,6 @@ Result<std::vector<UrlRow>> ParseUrlRows(std::string_view bytes, const std::stri
     FEEDFS_ASSIGN(const Table columns, TableOfShard(bytes));
     return UrlRowsOf(columns);
   }
-  if (bytes.starts_with("\x1f\x8b") || bytes.starts_with("PK\x03\x04"))
-    return InvalidError("it is a spreadsheet or compressed; save it as text, CSV or Parquet");
   FEEDFS_ASSIGN(const std::string text, DecodeTable(bytes, name, encoding));
   FEEDFS_ASSIGN(auto lines, ParseUrlLines(text));
   if (lines || Trim(text).empty()) return std::move(lines).value_or(std::vector<UrlRow>());

@@ -28,7 +28,7 @@ class EvictionQueue {
  private:
   struct Ranking {
     std::deque<SegmentId> segments;
-    bool has_all = false;  // That may go.
+    bool has_all = false;  // It holds every segment that may be evicted.
     size_t uses_left = 0;
     WallTime made_at = 0;
   };

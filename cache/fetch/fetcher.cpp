@@ -79,7 +79,7 @@ void Fetcher::Start() {
 
 void Fetcher::Stop() {
   if (stopping_.exchange(true)) return;
-  // After this, nobody is still acting on what it saw before.
+  // Taking each lock once waits out the threads that saw `stopping_` false.
   for (ChunkTable& table : tables_) const Lock passing(table.mutex);
   scheduler_.Stop();
   if (unpacker_) unpacker_->Stop();
@@ -379,7 +379,7 @@ void Fetcher::Tidy() {
   is_trimmed_ = activity_ == before;
 }
 
-// If all of it is in flight, the store's delay is the limit, and so it doubles.
+// Twice the usual bytes in flight, so that the budget grows while the store's delay is what limits it.
 uint64_t Fetcher::read_ahead_budget() const {
   const uint64_t most = config_.memory / 2;
   return config_.spares_memory ? std::clamp(2 * scheduler_.usual_bytes_in_flight(), most / 2, most) : most;

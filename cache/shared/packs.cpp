@@ -11,7 +11,7 @@ static_assert(kPackSize <= SharedEntry::kBlockSize);
 
 // As ObjectRef::number, it marks a pack itself.
 constexpr uint64_t kWholePack = UINT64_MAX;
-// After that its files go alone, and each waits out the fault by itself.
+// How long a pack's files are retried together. After that, each is fetched alone.
 constexpr Duration kRetryMembersFor = 5s;
 constexpr size_t kMostPacksRemembered = 1 << 20;
 
@@ -124,7 +124,7 @@ class PackReader::Whole : public ReadSink {
   void OnData(std::string_view bytes) override { bytes_ += bytes; }
   void OnDone(Status status) override {
     const bool arrived = bytes_.size() == object_.size;
-    // First, or those that wait their turn would be sent for.
+    // Deliver the files before ending any read, or the freed places would start their queued downloads.
     uint64_t offset = 0;
     for (const ObjectRef& member : ContentsOf(object_).members) {
       if (arrived) reader_.keep_(member, std::string_view(bytes_).substr(offset, member.size));
@@ -171,7 +171,7 @@ std::optional<ObjectRef> PackReader::ObjectOf(Pack pack) {
 }
 
 void PackReader::Read(const ObjectRef& object, ByteRange range, std::shared_ptr<ReadSink> sink) {
-  // It is sent because the pack is slow.
+  // A hedge bypasses the pack, since the pack is what is slow.
   if (object.packer && sink->is_hedge()) return builder_.Read(object, range, std::move(sink));
   const std::optional<ObjectRef> pack =
       object.packer && cache_.IsReadable() ? ObjectOf(object.packer->PackOf(object.number)) : std::nullopt;

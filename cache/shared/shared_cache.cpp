@@ -22,7 +22,7 @@ void SharedCache::Read(const ObjectRef& object, ByteRange range, std::shared_ptr
   lock.unlock();
   const std::string store = StoreOf(object) + (origin_.IsOfThisMachine(object) ? options_.machine : "");
   const SharedEntry entry = SharedEntry::At(IdentifyObject(store, object), object.size, range.begin);
-  // If it went further, the download would be found to have ended early.
+  // A read is cut at its block's end. A caller that asked for more sees a download that ended early.
   Look(std::make_shared<Job>(Job{object, entry, entry.Key(), std::move(sink), range.Intersect(entry.block)}));
 }
 
@@ -97,7 +97,7 @@ Status SharedCache::NoteAnswer(Asked asked, const Status& status) {
                           (most_questions_ <= kLowestQuestionLimit && took > 4 * options_.slow_reply);
   const bool slow = on_its_own && took > std::max(options_.slow_reply, kSlowBesideOrigin * origins_latency_);
   questions_.erase(asked);
-  // In a round trip it doubles, or halves.
+  // The limit on lookups in flight doubles in a round trip of prompt answers, and halves in one of slow ones.
   const bool prompt = status.ok() && took < options_.slow_reply / 2;
   if (!prompt) most_questions_ = std::max(most_questions_ - 0.5, kLowestQuestionLimit);
   if (prompt && most_questions_ < 2 * static_cast<double>(questions_.size() + 1)) ++most_questions_;

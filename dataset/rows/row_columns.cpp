@@ -7,7 +7,9 @@
 #include "base/log.h"
 #include "dataset/rows/shard_path.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 #include "views/join/join.h"
+#include "views/label_lists.h"
 #include "views/sql/query.h"
 #include "views/sql/sql_tokens.h"
 

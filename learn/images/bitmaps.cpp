@@ -21,30 +21,36 @@ uint8_t ChannelOf(uint64_t pixel, uint64_t mask) {
 
 }  // namespace
 
-Result<Image> DecodeBmp(std::string_view bytes) {
-  const uint64_t header = LittleEndian(bytes, 14, 4);
-  const bool is_old = header == kOldBmpHeader;
-  const auto width = static_cast<int32_t>(LittleEndian(bytes, 18, is_old ? 2 : 4));
-  // It is negative if the rows go from the top.
-  const int64_t height =
-      static_cast<int32_t>(is_old ? LittleEndian(bytes, 20, 2) : LittleEndian(bytes, 22, 4));
-  const uint64_t depth = LittleEndian(bytes, is_old ? 24 : 28, 2);
+Bmp Bmp::Parse(std::string_view bytes) {
+  Bmp file{.header = LittleEndian(bytes, 14, 4)};
+  const bool is_old = file.header == kOldBmpHeader;
+  file.width = static_cast<int32_t>(LittleEndian(bytes, 18, is_old ? 2 : 4));
+  file.height = static_cast<int32_t>(is_old ? LittleEndian(bytes, 20, 2) : LittleEndian(bytes, 22, 4));
+  file.depth = LittleEndian(bytes, is_old ? 24 : 28, 2);
   const uint64_t packing = is_old ? 0 : LittleEndian(bytes, 30, 4);
-  if (packing != 0 && packing != kBmpWithMasks) return DamagedImage("BMP", "compressed");
+  file.has_masks = packing == kBmpWithMasks;
+  file.is_plain = packing == 0 || file.has_masks;
+  file.palette_entry = is_old ? 3 : 4;
+  file.start = LittleEndian(bytes, 10, 4);
+  // Some writers forget to count the palette.
+  if (file.start == 14 + file.header && file.depth <= 8) file.start += file.palette_entry << file.depth;
+  file.stride = (file.width * file.depth + 31) / 32 * 4;
+  return file;
+}
+
+uint64_t Bmp::End() const { return start + stride * (std::abs(height) - 1) + (width * depth + 7) / 8; }
+
+Result<Image> DecodeBmp(std::string_view bytes) {
+  const Bmp file = Bmp::Parse(bytes);
+  const auto& [header, width, height, depth, is_plain, has_masks, entry, start, stride] = file;
+  if (!is_plain) return DamagedImage("BMP", "compressed");
   if (!IsIn(depth, std::array<uint64_t, 6>{1, 4, 8, 16, 24, 32})) return DamagedImage("BMP");
   FEEDFS_ASSIGN(Image image, BlankImage(width, std::abs(height), "BMP"));
-
-  const uint64_t entry = is_old ? 3 : 4;
-  uint64_t start = LittleEndian(bytes, 10, 4);
-  // Some writers forget to count the palette.
-  if (start == 14 + header && depth <= 8) start += entry << depth;
-  const uint64_t stride = (width * depth + 31) / 32 * 4;
-  if (bytes.size() < start + stride * (image.height - 1) + (width * depth + 7) / 8) return CutShort("BMP");
+  if (bytes.size() < file.End()) return CutShort("BMP");
   const std::string_view front = bytes.substr(0, start);
   std::array<uint64_t, 3> masks = {0xff0000, 0xff00, 0xff};
   if (depth == 16) masks = {0x7c00, 0x3e0, 0x1f};
-  for (size_t i = 0; packing == kBmpWithMasks && depth > 8 && i < 3; ++i)
-    masks[i] = LittleEndian(front, 54 + 4 * i, 4);
+  for (size_t i = 0; has_masks && depth > 8 && i < 3; ++i) masks[i] = LittleEndian(front, 54 + 4 * i, 4);
 
   auto out = image.rgb.begin();
   for (int64_t y = 0; y < image.height; ++y) {

@@ -130,15 +130,11 @@ Status CheckBoxes(std::string_view bytes) {
 }
 
 Status CheckBmp(std::string_view bytes) {
-  const uint64_t header = LittleEndian(bytes, 14, 4);
-  if (!IsIn(header, std::array<uint64_t, 7>{12, 40, 52, 56, 64, 108, 124})) return DamagedImage("BMP");
-  uint64_t size = LittleEndian(bytes, 2, 4);
-  if (header > 12 && LittleEndian(bytes, 30, 4) == 0) {
-    const uint64_t rows = std::abs(int64_t{static_cast<int32_t>(LittleEndian(bytes, 22, 4))});
-    size = LittleEndian(bytes, 10, 4) +
-           (LittleEndian(bytes, 18, 4) * LittleEndian(bytes, 28, 2) + 31) / 32 * 4 * rows;
-  }
-  return bytes.size() < std::max(size, 14 + header) ? CutShort("BMP") : Status();
+  const Bmp file = Bmp::Parse(bytes);
+  if (bytes.size() < 14 + std::min<uint64_t>(file.header, 124)) return CutShort("BMP");
+  const bool is_known = IsIn(file.header, std::array<uint64_t, 7>{12, 40, 52, 56, 64, 108, 124});
+  if (!is_known || file.width <= 0 || file.height == 0 || file.depth > 32) return DamagedImage("BMP");
+  return bytes.size() < (file.is_plain ? file.End() : LittleEndian(bytes, 2, 4)) ? CutShort("BMP") : Status();
 }
 
 // Loaders go by the bytes and not by the name, and some read these.

@@ -11,9 +11,9 @@
 
 #include "learn/images/image.h"
 
-// It has to follow cstdio.
+// jpeglib.h must follow <cstdio>.
 #include <jpeglib.h>
-// And this one that.
+// jerror.h must follow jpeglib.h.
 #include <jerror.h>
 
 namespace feedfs {
@@ -37,6 +37,23 @@ inline Status CutShort(std::string_view format) {
 // Black. It fails past kMostPixels.
 Result<Image> BlankImage(int64_t width, int64_t height, std::string_view format);
 Result<Image> DecodeGif(std::string_view bytes);
+
+// What a BMP's header says.
+struct Bmp {
+  static Bmp Parse(std::string_view bytes);
+  // Of the last pixel, whose row need not be padded. Only if it `is_plain`.
+  uint64_t End() const;
+
+  uint64_t header = 0;  // Its size.
+  int64_t width = 0;
+  int64_t height = 0;  // Negative if the rows go from the top.
+  uint64_t depth = 0;
+  bool is_plain = false;  // Not compressed.
+  bool has_masks = false;
+  uint64_t palette_entry = 0;
+  uint64_t start = 0;
+  uint64_t stride = 0;
+};
 Result<Image> DecodeBmp(std::string_view bytes);
 
 // A whole binary PBM, PGM or PPM.

@@ -1,5 +1,7 @@
 #include "prefetch/fill/auto_filler.h"
 
+#include "prefetch/footprint.h"
+
 #include <algorithm>
 
 namespace feedfs {
@@ -12,10 +14,6 @@ constexpr Duration kInUse = 10s;
 constexpr Duration kShortestRest = 2s;
 // Reads are judged in batches, since waking for each would cost more than it does.
 constexpr Duration kBetweenBatches = 8ms;
-
-uint64_t Footprint(const Catalog& catalog, const Entry& entry) {
-  return CacheFootprint(catalog.CachedSize(entry), entry.is_folder ? entry.files : 1);
-}
 
 }  // namespace
 

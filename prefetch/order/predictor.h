@@ -1,4 +1,4 @@
-// Finds the order in which jobs read, and has their next files fetched. docs/prefetch.md explains it.
+// Finds the order in which jobs read, and has their next files fetched. docs/prediction.md explains it.
 //
 // Each thread that opens files is a ThreadTrace, and those of one parent are a job. A sample that the
 // KnownOrders did not expect goes into its reader's trace. While a job has such traces and is kept waiting,
@@ -22,7 +22,7 @@ struct ReadEvent {
     kOpen,
     kRead,    // Of a file's beginning or end. It stands for an open, if the kernel sends none.
     kRange,   // A read in a file whose ranges are announced, or whose reads are scattered.
-    kPeek,    // Any other read in a large file that is not part of a stream.
+    kPeek,    // Any other read in a large file that is not part of a stream. For ReusedRanges.
     kWaited,  // A read has been answered after a download.
   };
   Kind kind;

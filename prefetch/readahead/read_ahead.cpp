@@ -31,8 +31,12 @@ ReadAhead::Advice ReadAhead::OnRead(const Entry& file, ByteRange range, TimePoin
 }
 
 uint64_t ReadAhead::Capacity() const {
-  if (capacity_ == 0) capacity_ = std::max<uint64_t>(1, fetcher_.cache().Usage().capacity);
-  return capacity_;
+  if (capacity_ != 0) return capacity_;
+  // A successor may serve before its cache is open, and that size must not be remembered.
+  const bool is_settled = !fetcher_.cache().IsReopening();
+  const uint64_t capacity = std::max<uint64_t>(1, fetcher_.cache().Usage().capacity);
+  if (is_settled) capacity_ = capacity;
+  return capacity;
 }
 
 void ReadAhead::NoteHint(FilePart part) {

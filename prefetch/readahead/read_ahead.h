@@ -6,6 +6,7 @@
 #include "cache/fetch/fetcher.h"
 #include "prefetch/file_flags.h"
 #include "prefetch/file_part.h"
+#include "prefetch/footprint.h"
 #include "prefetch/readahead/large_files.h"
 #include "prefetch/readahead/parquet_files.h"
 
@@ -34,9 +35,7 @@ class ReadAhead {
   bool IsReadInParts(const Entry& file) const;
 
   // As the cache's size was when this was first asked.
-  bool TreeFits() const {
-    return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <= Capacity();
-  }
+  bool TreeFits() const { return Footprint(catalog_, catalog_.root()) <= Capacity(); }
 
   // A file counts as hinted from the announcement of a range, until it is announced whole or hints are
   // forgotten. These two are for one thread at a time.

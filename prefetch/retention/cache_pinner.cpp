@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "prefetch/footprint.h"
 
 namespace feedfs {
 namespace {
@@ -95,9 +96,8 @@ uint64_t CachePinner::Budget() const {
   return !fetcher_.config().offline && fetcher_.cache().MayCompact() ? fetcher_.cache().Share() / 5 * 4 : 0;
 }
 
-bool CachePinner::Fits() const {
-  return CacheFootprint(catalog_.CachedSize(catalog_.root()), catalog_.root().files) <=
-         fetcher_.cache().Share();
+bool CachePinner::FitsShare() const {
+  return Footprint(catalog_, catalog_.root()) <= fetcher_.cache().Share();
 }
 
 Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std::span<const Entry> files) {
@@ -107,7 +107,7 @@ Result<std::vector<CachePinner::Presence>> CachePinner::Look(uint64_t token, std
     if (const auto set = sets_.find(token); set != sets_.end() && !stopping_)
       unprotected.insert(set->second.added.begin(), set->second.added.end());
   }
-  const bool fits = Fits();
+  const bool fits = FitsShare();
   std::vector<Presence> found;
   for (const Entry& file : files) {
     Presence& presence = found.emplace_back(Presence{0, true});
@@ -178,7 +178,7 @@ void CachePinner::Pin(std::vector<FileNumber> held, const std::vector<float>& sc
   for (FileNumber file = 0; file < scores.size(); ++file) {
     if (!std::isnan(scores[file])) files.push_back(file);
   }
-  const bool fits = Fits();
+  const bool fits = FitsShare();
   if (files.empty() || (fits && !fetcher_.cache().IsNearlyFull()))
     return fetcher_.cache().retention().Pin(this, nullptr);
   std::ranges::stable_sort(std::span(files).subspan(held_count), std::greater(),

@@ -58,7 +58,7 @@ class CachePinner {
   };
 
   void Run();
-  bool Fits() const;
+  bool FitsShare() const;
   void Pin(std::vector<FileNumber> held, const std::vector<float>& scores) const;
   void Wake(bool& flag) REQUIRES(mutex_);
   bool ForgetSilent() REQUIRES(mutex_);

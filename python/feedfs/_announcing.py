@@ -81,9 +81,9 @@ def _dataset_of(source: Any) -> Any:
 
 
 def _indices_in(item: Any) -> list[Any]:
-    """A sampler gives indices, and a batch sampler lists of them."""
+    """A sampler gives indices, and a batch sampler lists of them. A tuple may be one index."""
     item = item.tolist() if hasattr(item, "tolist") else item
-    return item if isinstance(item, list) else [item]
+    return [*item] if isinstance(item, (list, range)) else [item]
 
 
 def _mark(dataset: Any, holder: object, finder: Finder | None) -> None:

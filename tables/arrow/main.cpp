@@ -6,6 +6,7 @@
 
 #include <iostream>
 
+#include "base/text.h"
 #include "base/wire.h"
 #include "tables/arrow/formats.h"
 
@@ -39,9 +40,7 @@ arrow::Result<Shard> Describe(const Request& request) {
   if (end.ends_with("ARROW1")) return DescribeArrow(file, request, pool, true);
   if (end.ends_with("PARE")) return arrow::Status::NotImplemented("encryption");
   if (end.empty()) return arrow::Status::Invalid("at offset 0 (it is empty)");
-  if (end.starts_with("version https://git-lfs"))
-    return arrow::Status::Invalid(
-        "at offset 0 (it is only a Git LFS pointer, and 'git lfs pull' fetches the file)");
+  if (IsLfsPointer(end)) return arrow::Status::Invalid("at offset 0 (it is ", kLfsPointer, ")");
   ARROW_ASSIGN_OR_RAISE(const auto head, file->ReadAt(0, 8));
   const std::string_view start(*head);
   ARROW_RETURN_NOT_OK(file->Seek(0));

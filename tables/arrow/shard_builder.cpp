@@ -1,5 +1,7 @@
 #include "tables/arrow/shard_builder.h"
 
+#include "base/text.h"
+
 #include <arrow/array.h>
 #include <arrow/extension_type.h>
 #include <arrow/scalar.h>
@@ -104,7 +106,7 @@ class Cell {
 std::string TextOf(const Json& json) {
   if (json.is_string()) return json.get<std::string>();
   if (json.is_number_float() && std::isinf(json.get<double>())) return json > 0 ? "inf" : "-inf";
-  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const std::string text = DumpJson(json);
   return text == "null" ? "" : text;
 }
 

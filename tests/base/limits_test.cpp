@@ -53,6 +53,13 @@ TEST_F(Cgroups, InVersion1AContainerSeesItsOwnGroupAtTheTop) {
   EXPECT_EQ(Limits().memory, 512 * kMiB);
 }
 
+TEST_F(Cgroups, AGroupsNameMayHaveABackslash) {
+  Write("proc/cgroup", R"(0::/my\x2dbox)");
+  Write("proc/mountinfo", Mount(R"(/my\134x2dbox)", "cg", "cgroup2 cgroup2 rw"));
+  Write("cg/memory.max", "1073741824");
+  EXPECT_EQ(Limits().memory, kGiB);
+}
+
 TEST_F(Cgroups, WithoutThemThereIsNoLimit) { EXPECT_FALSE(Limits().cores || Limits().memory); }
 
 }  // namespace

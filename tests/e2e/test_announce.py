@@ -149,6 +149,8 @@ def test_what_is_not_delivered_warns(feedfs, point, files):
         list(package.announce(data.DataLoader(Named(3))))
     with pytest.warns(package.HintWarning, match="IndexError"):
         assert len(list(package.announce(data.DataLoader(Named(3)), paths=lambda index: [][index]))) == 3
+    with pytest.warns(package.HintWarning, match="AttributeError"):
+        assert len(list(package.announce(data.DataLoader(Named(3)), paths=lambda index: index.typo))) == 3
     with pytest.raises(ValueError, match="has 2 entries, but the dataset has 3"):
         package.announce(data.DataLoader(Named(3)), paths=["a", "b"])
     feedfs.make_stale(point)

@@ -9,7 +9,7 @@ import zlib
 import pytest
 from annotated import as_csv, coco_dataset, jpeg, yolo_dataset
 from helpers import files_below
-from pictures import picture
+from pictures import bmp, picture, rare_pictures
 from PIL import Image
 
 FORMATS = {
@@ -78,6 +78,7 @@ def unusual_images():
             "bits.png": picture(15, mode="1"),
             "float.tif": picture(16, "TIFF", "F", compression="tiff_lzw"),
             "palette.bmp": picture(17, "BMP", "P"),
+            "unpadded.bmp": bmp(24)[:-1],
             "padded.gif": picture(18, "GIF") + bytes(500),
             "no-trailer.gif": picture(19, "GIF")[:-1],
             "deep.pgm": b"P5 # comment\n2 1 65535\n\0\1\0\2",
@@ -123,6 +124,8 @@ def test_damaged_images_of_every_format(feedfs, s3):
         for share in (1, 50, 98)
     }
     bad |= {f"cut-{name}": data[: len(data) * 9 // 10] for name, data in rarer_formats().items()}
+    bitmaps = {name: data for name, data in rare_pictures().items() if name.endswith(".bmp")}
+    bad |= {f"sizeless-{name}": b"BM\0\0\0\0" + data[6:-20] for name, data in bitmaps.items()}
     png = picture(2)
     begin = png.index(b"IDAT")
     garbage = b"IDAT" + bytes(len(png) - begin - 20)

@@ -2,6 +2,7 @@
 
 import base64
 import errno
+import gzip
 import hashlib
 import itertools
 import os
@@ -88,6 +89,13 @@ def test_servers_with_habits(feedfs, serve, habit):
         errno_of((feedfs.mount("--cache-size", "0", source="view://before") / "a/1.bin").read_bytes)
         == errno.ESTALE
     )
+
+
+def test_a_list_may_be_compressed(feedfs, serve):
+    server = serve(site(FILES))
+    lines = "".join(f"{server.url}/set/{name}\n" for name in FILES)
+    (feedfs.home / "urls.gz").write_bytes(gzip.compress(lines.encode()))
+    assert sorted(contents(feedfs.mount(source=f"@{feedfs.home}/urls.gz")).values()) == sorted(FILES.values())
 
 
 def test_a_table_gives_paths_and_saves_requests(feedfs, serve):

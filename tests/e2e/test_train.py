@@ -20,7 +20,7 @@ def images(s3, tmp_path):
         pixels[:, :, i % 3] += 50
         Image.fromarray(pixels).save(out := io.BytesIO(), "png")
         files[f"{i % 3}/{'deeper/' * (i % 2)}{i}.png"] = out.getvalue()
-    for path, data in s3.put(files | {"0/notes.txt": b""}).items():
+    for path, data in s3.put(files | {"0/notes.txt": b"", "0/a.jfif": files["0/0.png"]}).items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_bytes(data)
     return tmp_path

@@ -72,6 +72,17 @@ class PrefetcherTest : public ::testing::Test {
   std::optional<FileReader> reader_;
 };
 
+TEST_F(PrefetcherTest, ATreeFitsOnceACacheThatWasLateHasOpened) {
+  AddFolder("train", 4);
+  catalog_ = Must(ListingStore(dir_.path()).Load(source_, {})).catalog;
+  const CacheDisk late{nullptr, [&](auto, auto) { return OpenCache(dir_ / "blocks", kGiB); }};
+  Fetcher fetcher(source_, {late}, FetcherConfig());
+  const ReadAhead read_ahead(*catalog_, fetcher);
+  EXPECT_FALSE(read_ahead.TreeFits());
+  fetcher.Start();
+  EXPECT_TRUE(Eventually([&] { return read_ahead.TreeFits(); }));
+}
+
 TEST_F(PrefetcherTest, ASmallFileIsFetchedWholeAndALargeOneIsNot) {
   source_.Put("small", std::string(3 * kMiB, 's'));
   source_.Put("large", std::string(16 * kMiB, 'l'));

@@ -40,7 +40,7 @@ std::vector<FileId> FindJsonFiles(const FileSet& files) {
   std::vector<FileId> jsons;
   for (FileId file = 0; file < files.size(); ++file) {
     const std::string_view extension = ExtensionOf(files.paths[file]);
-    if (IsWord(extension, ".json") && files.files[file].size > 0) jsons.push_back(file);
+    if (EqualsIgnoringCase(extension, ".json") && files.files[file].size > 0) jsons.push_back(file);
   }
   if (jsons.empty()) return jsons;
   std::vector<uint64_t> stems;
@@ -107,7 +107,7 @@ class Finder {
     return {};
   }
 
-  bool IsJson(FileId file) const { return IsWord(ExtensionOf(files_.paths[file]), ".json"); }
+  bool IsJson(FileId file) const { return EqualsIgnoringCase(ExtensionOf(files_.paths[file]), ".json"); }
 
   Status Excuse(FileId file, const Status& status) const {
     if (status.ok()) return {};

@@ -96,7 +96,7 @@ std::optional<size_t> PartOfKey(std::string_view key) {
 }  // namespace
 
 bool IsNamedAsYaml(std::string_view path) {
-  return IsWord(ExtensionOf(path), ".yaml") || IsWord(ExtensionOf(path), ".yml");
+  return EqualsIgnoringCase(ExtensionOf(path), ".yaml") || EqualsIgnoringCase(ExtensionOf(path), ".yml");
 }
 
 Result<Table> TableOfClassNames(std::string text) {

@@ -11,7 +11,7 @@
 namespace feedfs {
 namespace {
 
-// So many names are looked for everywhere, to learn which folders may have the rest.
+// How many names are looked for in every folder, to learn which folders may have the rest.
 constexpr size_t kProbes = 64;
 
 // In lower case, each between spaces.

@@ -29,7 +29,7 @@ class NameResolver {
   const HashChains by_name_;
 };
 
-// Than the annotation file at `own`, by the folders that they do not share.
+// Whether `base` lies in another part, such as train or val, than the annotation file `own` does.
 bool IsInOtherPart(std::string_view base, std::string_view own);
 
 // A file whose own images are absent may have found those of another part, if they are numbered alike. That

@@ -5,14 +5,14 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 
 namespace feedfs {
 namespace {
 
-std::string JsonString(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string JsonString(std::string_view text) { return DumpJson(nlohmann::json(text)); }
 
 // Each line has every key, and each key one type, since readers take those from the first lines.
 class MetadataWriter {

@@ -61,7 +61,7 @@ Result<ClassNames> ReadClassList(const FileSet& files, FileBytes& bytes, FileId 
 
 bool IsLabelled(const YoloData::Image& image) { return image.labels != kNoFileId; }
 
-// As those of captions are not.
+// Whether the text files that go with the images hold YOLO's labels, and not captions.
 Result<bool> AreLabelFiles(const FileSet& files, FileBytes& bytes,
                            const std::vector<YoloData::Image>& images) {
   std::vector<FileId> wanted;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 
 namespace feedfs {
 namespace {

@@ -46,7 +46,8 @@ Role RoleOfWord(std::string_view word) {
 // As TakeWord, but "ground truth" is one word, and trainannot is two.
 std::pair<std::string_view, Role> TakeRole(std::string_view& text) {
   std::string_view word = TakeWord(text);
-  if (std::string_view rest = text; IsWord(word, "ground") && ToLower(TakeWord(rest)).starts_with("truth")) {
+  if (std::string_view rest = text;
+      EqualsIgnoringCase(word, "ground") && ToLower(TakeWord(rest)).starts_with("truth")) {
     text = rest;
     return {word, Role::kAnnotation};
   }

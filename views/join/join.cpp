@@ -7,9 +7,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "tables/json_table.h"
 #include "tables/numbers.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 #include "views/join/folder_keys.h"
 #include "views/join/join_report.h"
 
@@ -23,9 +23,11 @@ struct Key {
   bool names_folders() const { return matches.by == "folder"; }
 };
 
+std::string NameOfNameless(size_t column) { return fmt::format("column{}", column + 1); }
+
 void NameNamelessColumns(Table& table) {
   for (size_t i = 0; i < table.columns.size(); ++i) {
-    if (table.columns[i].name.empty()) table.columns[i].name = fmt::format("column{}", i + 1);
+    if (table.columns[i].name.empty()) table.columns[i].name = NameOfNameless(i);
   }
 }
 
@@ -152,7 +154,7 @@ std::optional<Column> FindSharedKeys(const StringList& keys, const KeyMatches& m
   return shared;
 }
 
-// Of the rows that a join would make, leaving aside those for values that disagree.
+// How many rows a join would make, not counting those for values that disagree.
 uint64_t CountCombinations(const FileSet& files, std::span<const KeyMatches::Pair> pairs) {
   uint64_t rows = files.rows();
   for (size_t i = 1; i < pairs.size(); ++i) {
@@ -226,14 +228,6 @@ void AddColumn(FileSet& files, Column column, const Combination& rows) {
   }
 }
 
-// In JSON, or as pandas saves a list.
-std::optional<std::vector<std::string>> ParseList(std::string_view text) {
-  if (!text.starts_with("['") || Has(text, '"')) return ParseJsonList(text);
-  std::string json(text);
-  std::ranges::replace(json, '\'', '"');
-  return ParseJsonList(json);
-}
-
 Status Join(FileSet& files, const FileNames& file_names, Table& table, const std::string& name,
             const std::string& on) {
   FEEDFS_ASSIGN(const Key key, FindKey(files, file_names, table, on));
@@ -268,7 +262,7 @@ std::vector<std::string> ColumnNamesOf(const Table& table) {
   std::vector<std::string> names;
   std::set<std::string> taken;
   for (const Table::Column& column : table.columns) {
-    const std::string given = column.name.empty() ? fmt::format("column{}", names.size() + 1) : column.name;
+    const std::string given = column.name.empty() ? NameOfNameless(names.size()) : column.name;
     std::string& unique = names.emplace_back(given);
     for (int n = 2; Field::IsBuiltIn(unique) || !taken.insert(FoldCase(unique)).second; ++n)
       unique = fmt::format("{}_{}", given, n);
@@ -279,32 +273,6 @@ std::vector<std::string> ColumnNamesOf(const Table& table) {
 Status JoinTable(FileSet& files, const FileNames& file_names, Table table, const std::string& name,
                  const std::string& on) {
   return Join(files, file_names, table, name, on).Wrap("cannot join " + name + ": ");
-}
-
-Status SpreadLabelLists(FileSet& files) {
-  Column* label = files.FindColumn("label");
-  if (label == nullptr) return {};
-  bool any_list = false;
-  for (RowId row = 0; row < files.rows() && !any_list; ++row) any_list = (*label)[row].starts_with('[');
-  if (!any_list) return {};
-  std::vector<Column*> lists = {label};
-  if (Column* numbers = files.NumbersOf(*label)) lists.push_back(numbers);
-  std::vector<Column> spread;
-  for (const Column* list : lists) spread.emplace_back(list->WithoutValues()).is_list = true;
-  std::vector<RowId> old_rows;
-  for (RowId row = 0; row < files.rows(); ++row) {
-    for (size_t i = 0; i < lists.size(); ++i) {
-      const std::string_view cell = (*lists[i])[row];
-      for (const std::string& element : ParseList(cell).value_or(std::vector{std::string(cell)}))
-        spread[i].value_of_row.push_back(spread[i].AddValue(element));
-      if (i == 0) old_rows.resize(std::max(old_rows.size() + 1, spread[i].value_of_row.size()), row);
-      spread[i].value_of_row.resize(old_rows.size(), Column::kNull);
-    }
-    FEEDFS_TRY(CheckRows(old_rows.size(), files.columns.size()));
-  }
-  files.RepeatRows(old_rows);
-  for (size_t i = 0; i < lists.size(); ++i) *lists[i] = std::move(spread[i]);
-  return {};
 }
 
 }  // namespace feedfs

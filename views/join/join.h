@@ -21,7 +21,4 @@ Status JoinTable(FileSet& files, const FileNames& file_names, Table table, const
 // What its columns are called once it is joined, but for the `label` of a table with no header.
 std::vector<std::string> ColumnNamesOf(const Table& table);
 
-// Gives a file whose label is a JSON list a row for each element.
-Status SpreadLabelLists(FileSet& files);
-
 }  // namespace feedfs

@@ -51,8 +51,7 @@ Status NoMatrix(std::string_view what) { return InvalidError("it is {}", what); 
 Status RefuseOtherArrays(std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with('\x80'))
     return NoMatrix("an .npz, .pt or pickle file; save the one array with numpy.save(FILE, array)");
-  if (bytes.starts_with("version https://git-lfs"))
-    return NoMatrix("a Git LFS pointer; fetch the array with: git lfs pull");
+  if (IsLfsPointer(bytes)) return NoMatrix(std::string(kLfsPointer));
   return NoMatrix("no .npy file; write one with numpy.save, or with 'feedfs embed'");
 }
 

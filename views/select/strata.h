@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "views/field.h"
 #include "views/file_set.h"
 #include "views/select/sampling.h"
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 #include "views/sql/sql_pitfalls.h"
 #include "views/sql/sql_regexp.h"
 #include "views/sql/sql_table.h"

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "views/field.h"
 #include "views/file_set.h"
 
 struct sqlite3;

@@ -8,6 +8,7 @@
 #include <deque>
 #include <string>
 
+#include "views/field.h"
 #include "views/file_set.h"
 #include "views/sql/sql_uses.h"
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "views/field.h"
 #include "views/file_set.h"
 
 namespace feedfs {

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "tables/unicode.h"
+#include "views/field.h"
 #include "views/file_set.h"
 #include "views/store/view_store.h"
 

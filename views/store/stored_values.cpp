@@ -2,6 +2,7 @@
 
 #include "base/compression.h"
 #include "tables/table.h"
+#include "views/field.h"
 
 namespace feedfs {
 namespace {

@@ -106,7 +106,7 @@ class Escort:
         self._channel = self._channel or Channel()
         try:
             paths = [path for index in indices for path in paths_of(index)]
-        except (LookupError, TypeError, ValueError) as error:
+        except Exception as error:
             return self._channel.warn(f"finding a sample's path raised {error!r}; check paths=")
         self._channel.send(paths)
 
