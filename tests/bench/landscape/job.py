@@ -17,7 +17,8 @@ from landscape.libraries import LIBRARIES, Job
 def epoch(batches: Iterable[Any], job: Job, start: float, rate: float, limit: float) -> dict[str, Any]:
     """The training step is a sleep, as a GPU's looks to the CPU."""
     seen, checksum, first = 0, 0, None
-    for pixels, labels, *_ in batches:
+    remaining = iter(batches)  # It is kept, so that ending the workers of a cut epoch is not timed.
+    for pixels, labels, *_ in remaining:
         first = first or time.monotonic() - start
         if job.subset:
             pixels, labels = pixels[labels < samples.SUBSET], labels[labels < samples.SUBSET]

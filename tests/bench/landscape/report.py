@@ -87,7 +87,7 @@ def draw(axes: Any, title: str, runs: list[Run]) -> None:
     axes.invert_yaxis()
     bars, names = axes.get_legend_handles_labels()
     once = dict(zip(names, bars, strict=True))
-    axes.figure.legend(once.values(), once, loc="outside lower center", ncols=len(once))
+    axes.figure.legend(once.values(), once, loc="outside lower center", ncols=4)
 
 
 def main() -> None:
