@@ -75,7 +75,7 @@ class PrefetcherTest : public ::testing::Test {
 TEST_F(PrefetcherTest, ATreeFitsOnceACacheThatWasLateHasOpened) {
   AddFolder("train", 4);
   catalog_ = Must(ListingStore(dir_.path()).Load(source_, {})).catalog;
-  const CacheDisk late{nullptr, [&](auto, auto) { return OpenCache(dir_ / "blocks", kGiB); }};
+  const CacheDisk late{nullptr, [&](const auto&, const auto&) { return OpenCache(dir_ / "blocks", kGiB); }};
   Fetcher fetcher(source_, {late}, FetcherConfig());
   const ReadAhead read_ahead(*catalog_, fetcher);
   EXPECT_FALSE(read_ahead.TreeFits());
