@@ -192,14 +192,14 @@ def main() -> None:
     environments.leave_the_network()
     bench = Bench(arguments.seconds or (4 if arguments.quick else 10), pythons, own_data)
     for setting, library in itertools.product(settings, pythons):
-        ways = [
-            "local",
-            *["feedfs"] * LIBRARIES[library].reads_folders,
-            *["remote"] * LIBRARIES[library].has_remote,
-        ]
-        for way in ways + [
-            name for name in arguments.mounts if library == "pytorch" and name not in failures
-        ]:
+        ways = ["local"]
+        if LIBRARIES[library].reads_folders:
+            ways.append("feedfs")
+        if LIBRARIES[library].has_remote:
+            ways.append("remote")
+        if library == "pytorch":
+            ways += [name for name in arguments.mounts if name not in failures]
+        for way in ways:
             bench.measure(library, way, setting)
     subprocess.run([plotter, "-m", "landscape.report", bench.results], cwd=HERE, check=True)
     for name, reason in failures.items():

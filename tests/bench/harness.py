@@ -167,11 +167,8 @@ def mount(
         command = [] if program else peer.command(work)
         start = time.monotonic()
         if program:
-            flags = [
-                *feedfs_flags(origin, scratch),
-                *flags,
-                *[f"--cache-size={cache_bytes}"] * bool(cache_bytes),
-            ]
+            size = [f"--cache-size={cache_bytes}"] if cache_bytes else []
+            flags = [*feedfs_flags(origin, scratch), *flags, *size]
             print(feedfs("mount", source, point, *flags, program=program), end="", file=sys.stderr)
         else:
             environment = without_proxies() | peers.ENVIRONMENT | {"FSSPEC_S3_ENDPOINT_URL": origin.url}

@@ -31,7 +31,7 @@ CASES = [*RATES, "big", "weights", "wide", "far"]
 
 def one_pass(start: float, checksum: int) -> Report:
     epoch = {"s": round(time.monotonic() - start, 2), "seen": 1, "checksum": checksum}
-    return {"samples": 1, "scan_s": 0, "epochs": [epoch]}
+    return {"scan_s": 0, "epochs": [epoch]}
 
 
 def read_through(path: Path) -> Report:
